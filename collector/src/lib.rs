@@ -1,0 +1,1 @@
+//! Turns processes into normalized rows.

@@ -1,0 +1,1 @@
+//! Patterns, footprints, costs and hotspots.

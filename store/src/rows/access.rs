@@ -1,0 +1,55 @@
+//! Memory instructions and the accesses that they made.
+
+use super::{Basis, LocationId, ModuleId, SiteId};
+
+/// A memory instruction that ran.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Site {
+    pub id: SiteId,
+    pub module: ModuleId,
+    /// The address in the module, as `objdump` shows it.
+    pub ip: u64,
+    pub instruction: String,
+    pub location: LocationId,
+    /// An instruction that reads and writes counts as both. A repeated string instruction counts
+    /// each element, a gather each active lane. A software prefetch is neither.
+    pub loads: u64,
+    pub stores: u64,
+    /// Whether the two counts were counted or estimated.
+    pub basis: Basis,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    Load,
+    Store,
+    /// A software prefetch, which analyses see and the `accesses` view leaves out.
+    Prefetch,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Access {
+    /// The address in the running process.
+    pub addr: u64,
+    pub site: SiteId,
+    /// In bytes. A repeated string instruction gives one access for each whole range.
+    pub size: u32,
+    pub kind: AccessKind,
+    /// Tells apart the memory operands of one instruction, such as the two sides of a copy.
+    pub operand: u8,
+}
+
+/// Consecutive accesses of one thread, with none left out.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Burst {
+    /// Counts up in order of time.
+    pub id: u32,
+    pub pid: u32,
+    pub thread: u32,
+    pub cpu: Option<u32>,
+    pub time_ns: Option<u64>,
+    /// How many accesses of the run each one here stands for. Zero for a burst that was kept only
+    /// because it shows a rare site, which would bias a sum.
+    pub weight: f64,
+    pub accesses: Vec<Access>,
+}

@@ -1,0 +1,98 @@
+//! What the analyses conclude about a site, a line or a function.
+
+use super::{FileId, ModuleId, SiteId};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pattern {
+    /// One address, or a frame slot.
+    Constant,
+    Strided,
+    /// The address is computed from other loaded data.
+    Indirect,
+    /// The address depends on this load's own earlier result.
+    Chase,
+}
+
+impl Pattern {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Constant => "constant",
+            Self::Strided => "strided",
+            Self::Indirect => "indirect",
+            Self::Chase => "chase",
+        }
+    }
+}
+
+/// Where figures come from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    Exact,
+    #[default]
+    Sampled,
+    Hardware,
+}
+
+impl Basis {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Sampled => "sampled",
+            Self::Hardware => "hardware",
+        }
+    }
+}
+
+/// The measures of the public views.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measures {
+    pub loads: u64,
+    pub stores: u64,
+    pub pattern: Option<Pattern>,
+    pub stride: Option<i64>,
+    pub footprint_bytes: Option<u64>,
+    pub l1_misses: Option<u64>,
+    pub l2_misses: Option<u64>,
+    pub llc_misses: Option<u64>,
+    pub tlb_misses: Option<u64>,
+    pub time_ns: Option<u64>,
+    pub cost_ns: Option<u64>,
+    /// The sampled accesses behind the modelled figures.
+    pub samples: u64,
+    /// Where the addresses come from.
+    pub basis: Basis,
+    pub detail: Detail,
+}
+
+/// Evidence beyond the public measures. It is stored as JSON, so fields can be added freely.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Detail {}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct SiteMeasures {
+    pub site: SiteId,
+    pub measures: Measures,
+}
+
+/// One row for each file and line. Code without lines has one row for each function instead, with
+/// no file and no line.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LineMeasures {
+    pub file: Option<FileId>,
+    pub line: Option<u32>,
+    pub function: Option<String>,
+    pub module: ModuleId,
+    pub measures: Measures,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct FunctionMeasures {
+    pub function: Option<String>,
+    pub module: ModuleId,
+    pub measures: Measures,
+}

@@ -1,0 +1,40 @@
+//! The normalized rows. Times are nanoseconds from the run's start, and unknown is `None`.
+
+mod access;
+mod code;
+mod measures;
+mod run;
+mod source;
+
+pub use access::*;
+pub use code::*;
+pub use measures::*;
+pub use run::*;
+pub use source::*;
+
+macro_rules! row_id {
+    ($(#[$doc:meta] $name:ident),* $(,)?) => {$(
+        #[$doc]
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            /// Ids count up from zero within a run, so they can index a vector. Some go unused.
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+
+row_id! {
+    /// Names a [`Module`].
+    ModuleId,
+    /// Names a [`SourceFile`].
+    FileId,
+    /// Names a [`Location`].
+    LocationId,
+    /// Names a [`Site`].
+    SiteId,
+}

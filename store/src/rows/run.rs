@@ -1,0 +1,40 @@
+//! What describes a run as a whole.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunInfo {
+    pub name: Option<String>,
+    /// The collector, such as `trace`.
+    pub source: String,
+    /// How the collector ran, such as `default`, `exact` or `light`.
+    pub mode: Option<String>,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    pub directory: Option<String>,
+    pub started_unix_ns: i64,
+    pub wall_ns: Option<u64>,
+    /// 128 + the signal if one ended the program.
+    pub exit_code: Option<i32>,
+    /// The machine that the costs are for.
+    pub machine: serde_json::Value,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Thread {
+    pub pid: u32,
+    pub thread: u32,
+    /// The name of the process's program.
+    pub process: Option<String>,
+    pub name: Option<String>,
+    pub loads: Option<u64>,
+    pub stores: Option<u64>,
+    pub time_ns: Option<u64>,
+}
+
+/// A count of something lost, skipped or guessed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stat {
+    pub name: String,
+    pub value: u64,
+}

@@ -1,0 +1,50 @@
+//! The one way in which rows travel: in batches, from a collector to whoever wants them.
+
+use crate::rows::*;
+
+/// Rows of one kind. A kind may come in many batches. Accesses may come before the sites that
+/// they name, because a site's counts are known only when the program has ended.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Batch<'a> {
+    Modules(&'a [Module]),
+    Files(&'a [SourceFile]),
+    Locations(&'a [Location]),
+    Sites(&'a [Site]),
+    /// For analyses only; not stored.
+    Instructions(&'a [Instruction]),
+    Threads(&'a [Thread]),
+    Bursts(&'a [Burst]),
+    /// A piece of one thread's complete access stream, in order. For analyses only; not stored.
+    Stream {
+        pid: u32,
+        thread: u32,
+        accesses: &'a [Access],
+    },
+    Stats(&'a [Stat]),
+    SiteMeasures(&'a [SiteMeasures]),
+    Lines(&'a [LineMeasures]),
+    ProjectLines(&'a [LineMeasures]),
+    Functions(&'a [FunctionMeasures]),
+}
+
+pub type SinkError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Takes batches of rows, and ignores the kinds that it has no use for.
+pub trait Sink: Send {
+    fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError>;
+}
+
+/// A pair of sinks is a sink: both see every batch.
+impl<A: Sink, B: Sink> Sink for (A, B) {
+    fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
+        self.0.accept(batch)?;
+        self.1.accept(batch)
+    }
+}
+
+impl<S: Sink + ?Sized> Sink for &mut S {
+    fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
+        (**self).accept(batch)
+    }
+}

@@ -1,0 +1,106 @@
+//! Every chore of the project, the same locally and in CI.
+
+mod duckdb;
+
+use anyhow::{Context, Result, bail, ensure};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const USAGE: &str = "usage: cargo xtask COMMAND
+  build            build target/release/memlens
+  demo             build, record a bundled example and print its annotated source
+  test [ARGS]      run all tests; ARGS go to cargo test
+  lint             check formatting and run clippy
+  bench [NAME]...  time native, memlens and Cachegrind side by side";
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let Some((chore, rest)) = arguments.split_first() else {
+        bail!(USAGE);
+    };
+    match chore.as_str() {
+        "build" => build(&Workspace::prepare()?),
+        "demo" => {
+            let workspace = Workspace::prepare()?;
+            build(&workspace)?;
+            run(Command::new(workspace.target.join("release/memlens")).arg("demo"))
+        }
+        "test" => {
+            let workspace = Workspace::prepare()?;
+            build(&workspace)?;
+            run(workspace.cargo("test").args(["--release", "--no-fail-fast"]).args(rest))
+        }
+        "lint" => {
+            let workspace = Workspace::prepare()?;
+            run(cargo().args(["fmt", "--all", "--check"]))?;
+            run(workspace.cargo("clippy").args(["--all-targets", "--", "--deny", "warnings"]))
+        }
+        "bench" => {
+            let workspace = Workspace::prepare()?;
+            build(&workspace)?;
+            run(Command::new(workspace.target.join("release/memlens-bench")).args(rest))
+        }
+        _ => bail!("unknown command `{chore}`\n{USAGE}"),
+    }
+}
+
+struct Workspace {
+    target: PathBuf,
+    bundled_duckdb: bool,
+}
+
+impl Workspace {
+    fn prepare() -> Result<Self> {
+        let target = std::env::var_os("CARGO_TARGET_DIR")
+            .map_or_else(|| root().join("target"), |directory| root().join(directory));
+        let bundled_duckdb = match duckdb::install(&root().join("target/duckdb"), &target) {
+            Ok(()) => false,
+            Err(cause) => {
+                eprintln!("No prebuilt DuckDB ({cause:#}).");
+                eprintln!(
+                    "Compiling it from source instead, which takes 20 minutes or more, once."
+                );
+                true
+            }
+        };
+        Ok(Self { target, bundled_duckdb })
+    }
+
+    /// Always the whole workspace, so that all chores share one set of compiled dependencies.
+    fn cargo(&self, subcommand: &str) -> Command {
+        let mut command = cargo();
+        command.args([subcommand, "--workspace", "--locked"]);
+        if self.bundled_duckdb {
+            command.args(["--features", "memlens-store/bundled"]);
+        }
+        command
+    }
+}
+
+fn build(workspace: &Workspace) -> Result<()> {
+    run(workspace.cargo("build").arg("--release"))
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies inside the workspace")
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.current_dir(root());
+    // Build scripts that watch these would rerun whenever xtask and plain cargo take turns.
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(&name);
+        }
+    }
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let status = command.status().with_context(|| format!("cannot start {program}"))?;
+    ensure!(status.success(), "{program} ended with {status}");
+    Ok(())
+}
