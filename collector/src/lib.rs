@@ -1,1 +1,5 @@
 //! Turns processes into normalized rows.
+
+mod record;
+
+pub use record::*;
