@@ -1,1 +1,27 @@
-//! End-to-end tests and benchmarks of the memlens binary.
+//! The harness for end-to-end tests and benchmarks of the memlens binary.
+//!
+//! ```no_run
+//! let sandbox = memlens_tests::Sandbox::new();
+//! let kernels = sandbox.compile("kernels.c", &["-fno-tree-vectorize"]);
+//! sandbox.record(&[], &[&kernels, "stream"]).success();
+//! assert_eq!(sandbox.counts("kernels.c", "stream"), (1 << 25, 0));
+//! ```
+//!
+//! Everything here panics on failure, with the command and its output in the message. Paths are
+//! strings, so that they mix with other arguments.
+
+mod binary;
+mod compile;
+mod lsp;
+mod process;
+mod programs;
+mod recording;
+mod sandbox;
+mod skip;
+
+pub use binary::memlens_binary;
+pub use lsp::{LspClient, file_uri};
+pub use process::{Output, Running, eventually, run};
+pub use programs::{mark, program};
+pub use sandbox::Sandbox;
+pub use skip::{find_tool, have_tools, skip, skip_unavoidable};
