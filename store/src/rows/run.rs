@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct RunInfo {
     pub name: Option<String>,
     /// The collector, such as `trace`.
@@ -20,7 +21,20 @@ pub struct RunInfo {
     pub machine: serde_json::Value,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+impl RunInfo {
+    /// The command, quoted so that a shell would read it back.
+    pub fn command_line(&self) -> String {
+        let plain = |c: char| c.is_alphanumeric() || "_-+=.,:/@%".contains(c);
+        let words =
+            self.command.iter().map(|word| match !word.is_empty() && word.chars().all(plain) {
+                true => word.clone(),
+                false => format!("'{}'", word.replace('\'', r"'\''")),
+            });
+        words.collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Thread {
     pub pid: u32,
     pub thread: u32,

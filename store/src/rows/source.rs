@@ -1,9 +1,10 @@
 //! Where machine code comes from.
 
 use super::{FileId, LocationId, ModuleId};
+use serde::{Deserialize, Serialize};
 
 /// An executable, a library, or a process's generated code.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Module {
     pub id: ModuleId,
     /// A file's path, or a name in brackets such as `[vdso]`.

@@ -1,0 +1,113 @@
+//! Opens the SQLite file, and starts it afresh if it is missing, damaged or of an older version.
+
+use crate::store::open_private;
+use crate::{Error, Result, Store};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+use std::path::Path;
+use std::time::Duration;
+
+const VERSION: i64 = 1;
+const SCHEMA: &str = include_str!("schema.sql");
+
+/// Readers never wait. A writer waits for another to finish its run.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub(super) fn open(store: &Store) -> Result<Connection> {
+    let path = store.catalog_path();
+    if let Some(connection) = open_current(&path)? {
+        return Ok(connection);
+    }
+    let _housekeeping = store.lock()?;
+    if let Some(connection) = open_current(&path)? {
+        return Ok(connection);
+    }
+    // Built aside and renamed, so that nobody can open a catalog that has no tables yet.
+    let fresh = store.runs_directory().join(".catalog");
+    remove(&fresh);
+    open_private(&fresh).map_err(Error::io("create", &path))?;
+    create(&fresh).map_err(explain(&path))?;
+    remove(&path);
+    std::fs::rename(&fresh, &path).map_err(Error::io("create", &path))?;
+    connect(&path).map_err(explain(&path))
+}
+
+/// A stand-in for when the disk is full or read-only.
+pub(super) fn in_memory() -> rusqlite::Result<Connection> {
+    let connection = Connection::open_in_memory()?;
+    connection.execute_batch(SCHEMA)?;
+    Ok(connection)
+}
+
+fn open_current(path: &Path) -> Result<Option<Connection>> {
+    if !path.exists() {
+        return Ok(None);
+    }
+    let opened = connect(path).and_then(|connection| {
+        let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        Ok((connection, version))
+    });
+    match opened.map_err(explain(path)) {
+        Ok((connection, VERSION)) => Ok(Some(connection)),
+        Ok((_, found)) if found > VERSION => {
+            Err(Error::NewerFormat { path: path.into(), found, known: VERSION })
+        }
+        Ok(_) | Err(Error::DamagedCatalog { .. }) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_timeout(PATIENCE)?;
+    // A commit that a power cut undoes is made again from the run file.
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304")?;
+    Ok(connection)
+}
+
+fn create(path: &Path) -> rusqlite::Result<()> {
+    Connection::open(path)?.execute_batch(&format!(
+        "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; PRAGMA auto_vacuum = FULL;
+         BEGIN; {SCHEMA} PRAGMA user_version = {VERSION}; COMMIT; PRAGMA journal_mode = WAL"
+    ))
+}
+
+fn remove(path: &Path) {
+    for suffix in ["", "-wal", "-shm"] {
+        let mut name = path.as_os_str().to_owned();
+        name.push(suffix);
+        let _ = std::fs::remove_file(name);
+    }
+}
+
+/// For `map_err`.
+pub(super) fn explain(path: &Path) -> impl Fn(rusqlite::Error) -> Error {
+    move |error| {
+        let (path, cause) = (path.into(), error.to_string());
+        let Some(failure) = error.sqlite_error() else {
+            return Error::DamagedCatalog { path, cause };
+        };
+        match failure.code {
+            ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown => {
+                Error::DamagedCatalog { path, cause }
+            }
+            ErrorCode::DiskFull => Error::DiskFull { path },
+            _ if failure.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE => {
+                Error::DiskFull { path }
+            }
+            _ => Error::Io { action: "use the catalog", path, cause },
+        }
+    }
+}
+
+/// Tells a file from another that later takes its name.
+#[cfg(unix)]
+pub(super) fn identity(path: &Path) -> Option<u64> {
+    path.metadata().ok().map(|file| std::os::unix::fs::MetadataExt::ino(&file))
+}
+
+/// An open file cannot be replaced here.
+#[cfg(not(unix))]
+pub(super) fn identity(path: &Path) -> Option<u64> {
+    path.exists().then_some(0)
+}

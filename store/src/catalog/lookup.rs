@@ -1,0 +1,182 @@
+//! The questions that the catalog answers.
+
+use super::connection::explain;
+use super::{Catalog, Run, RunId};
+use crate::Result;
+use crate::rows::*;
+use rusqlite::types::Type;
+use rusqlite::{Params, Row, params};
+use serde::de::DeserializeOwned;
+
+/// Which line is charged for code that was inlined.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Scope {
+    /// The innermost frame, as in the `lines` view.
+    Innermost,
+    /// The user's own line, as in the `project_lines` view.
+    Project,
+}
+
+impl Scope {
+    pub(super) fn bit(self) -> u8 {
+        match self {
+            Self::Innermost => 1,
+            Self::Project => 2,
+        }
+    }
+}
+
+/// A [`SourceFile`] of some run, without its text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct IndexedFile {
+    pub run: RunId,
+    pub id: FileId,
+    pub path: String,
+    pub is_project: bool,
+    pub has_text: bool,
+}
+
+const RUNS: &str = "SELECT id, info, totals FROM runs";
+const FILES: &str = "SELECT run, id, path, is_project, has_text FROM files";
+const LINES: &str =
+    "SELECT file, line, function, module, measures FROM lines WHERE run = ? AND scopes & ?";
+const FUNCTIONS: &str = "SELECT function, module, measures FROM functions WHERE run = ?";
+
+impl Catalog {
+    /// Oldest first.
+    pub fn runs(&self) -> Result<Vec<Run>> {
+        self.select(&format!("{RUNS} ORDER BY id"), [], run)
+    }
+
+    pub fn run_by_id(&self, id: RunId) -> Result<Option<Run>> {
+        Ok(self.select(&format!("{RUNS} WHERE id = ?"), [id.0], run)?.pop())
+    }
+
+    pub fn files(&self, run: RunId) -> Result<Vec<IndexedFile>> {
+        self.select(&format!("{FILES} WHERE run = ? ORDER BY id"), [run.0], file)
+    }
+
+    /// The file with exactly this path in each run that has it, latest run first.
+    pub fn files_at(&self, path: &str) -> Result<Vec<IndexedFile>> {
+        self.select(&format!("{FILES} WHERE path = ? ORDER BY run DESC"), [path], file)
+    }
+
+    /// The files whose paths end with these whole components, such as `src/main.c`, latest run
+    /// first. This scans the files of all runs.
+    pub fn files_ending_with(&self, suffix: &str) -> Result<Vec<IndexedFile>> {
+        let query = format!(
+            "{FILES} WHERE path = ?1 OR substr(path, -length(?1) - 1) = '/' || ?1
+             ORDER BY run DESC, id"
+        );
+        self.select(&query, [suffix], file)
+    }
+
+    /// A file's text at the time of recording.
+    pub fn source_text(&self, run: RunId, file: FileId) -> Result<Option<String>> {
+        let query = "SELECT text FROM files WHERE run = ? AND id = ?";
+        Ok(self.select(query, [run.0, file.0], |row| row.get(0))?.pop().flatten())
+    }
+
+    pub fn line(
+        &self,
+        run: RunId,
+        scope: Scope,
+        file: FileId,
+        number: u32,
+    ) -> Result<Option<LineMeasures>> {
+        let query = format!("{LINES} AND file = ? AND line = ?");
+        Ok(self.select(&query, params![run.0, scope.bit(), file.0, number], line)?.pop())
+    }
+
+    /// In order of line.
+    pub fn file_lines(&self, run: RunId, scope: Scope, file: FileId) -> Result<Vec<LineMeasures>> {
+        let query = format!("{LINES} AND file = ? ORDER BY line");
+        self.select(&query, params![run.0, scope.bit(), file.0], line)
+    }
+
+    /// In order of file and line.
+    pub fn lines(&self, run: RunId, scope: Scope) -> Result<Vec<LineMeasures>> {
+        self.select(&format!("{LINES} ORDER BY file, line"), params![run.0, scope.bit()], line)
+    }
+
+    /// In order of name.
+    pub fn functions(&self, run: RunId) -> Result<Vec<FunctionMeasures>> {
+        self.select(&format!("{FUNCTIONS} ORDER BY function"), [run.0], function)
+    }
+
+    pub fn function(
+        &self,
+        run: RunId,
+        module: ModuleId,
+        name: &str,
+    ) -> Result<Option<FunctionMeasures>> {
+        let query = format!("{FUNCTIONS} AND function = ? AND module = ?");
+        Ok(self.select(&query, params![run.0, name, module.0], function)?.pop())
+    }
+
+    pub fn modules(&self, run: RunId) -> Result<Vec<Module>> {
+        self.list(run, "modules")
+    }
+
+    pub fn threads(&self, run: RunId) -> Result<Vec<Thread>> {
+        self.list(run, "threads")
+    }
+
+    pub fn stats(&self, run: RunId) -> Result<Vec<Stat>> {
+        self.list(run, "stats")
+    }
+
+    fn list<T: DeserializeOwned>(&self, run: RunId, name: &str) -> Result<Vec<T>> {
+        let query = "SELECT rows FROM lists WHERE run = ? AND name = ?";
+        Ok(self.select(query, params![run.0, name], |row| json(row, 0))?.pop().unwrap_or_default())
+    }
+
+    pub(super) fn select<T>(
+        &self,
+        query: &str,
+        parameters: impl Params,
+        convert: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        (self.connection.prepare_cached(query))
+            .and_then(|mut statement| statement.query_map(parameters, convert)?.collect())
+            .map_err(explain(&self.path))
+    }
+}
+
+fn run(row: &Row<'_>) -> rusqlite::Result<Run> {
+    Ok(Run { id: RunId(row.get(0)?), info: json(row, 1)?, totals: json(row, 2)? })
+}
+
+fn file(row: &Row<'_>) -> rusqlite::Result<IndexedFile> {
+    Ok(IndexedFile {
+        run: RunId(row.get(0)?),
+        id: FileId(row.get(1)?),
+        path: row.get(2)?,
+        is_project: row.get(3)?,
+        has_text: row.get(4)?,
+    })
+}
+
+fn line(row: &Row<'_>) -> rusqlite::Result<LineMeasures> {
+    Ok(LineMeasures {
+        file: row.get::<_, Option<u32>>(0)?.map(FileId),
+        line: row.get(1)?,
+        function: row.get(2)?,
+        module: ModuleId(row.get(3)?),
+        measures: json(row, 4)?,
+    })
+}
+
+fn function(row: &Row<'_>) -> rusqlite::Result<FunctionMeasures> {
+    Ok(FunctionMeasures {
+        function: row.get(0)?,
+        module: ModuleId(row.get(1)?),
+        measures: json(row, 2)?,
+    })
+}
+
+fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|cause| {
+        rusqlite::Error::FromSqlConversionFailure(column, Type::Text, cause.into())
+    })
+}

@@ -1,0 +1,202 @@
+//! The list of runs and the per-line index, in SQLite. All of it can be made again from the run
+//! files, and is whenever the two disagree.
+
+mod connection;
+mod lookup;
+mod update;
+
+pub use lookup::{IndexedFile, Scope};
+pub(crate) use update::Publisher;
+
+use crate::rows::RunInfo;
+use crate::{Error, Result, RunFile, Store, Totals, partial};
+use connection::explain;
+use rusqlite::Connection;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+/// Counts up from 1 in the order in which runs were added.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RunId(pub u32);
+
+impl std::fmt::Display for RunId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Run {
+    pub id: RunId,
+    pub info: RunInfo,
+    pub totals: Totals,
+}
+
+/// Reads a store's runs. No look-up opens DuckDB or waits for a recording.
+pub struct Catalog {
+    connection: Connection,
+    store: Store,
+    path: PathBuf,
+    seen: State,
+    unreadable: BTreeMap<RunId, Error>,
+}
+
+/// Changes when the catalog's file is replaced, and when another connection commits.
+#[derive(Default, PartialEq)]
+struct State {
+    identity: Option<u64>,
+    commits: i64,
+}
+
+impl Catalog {
+    /// Fails with [`Error::Empty`] if there is no store, and creates none. It opens a run file
+    /// only if the index lacks that run.
+    pub fn open(store: &Store) -> Result<Self> {
+        store.run_files()?;
+        match connection::open(store).and_then(|connection| Self::with(connection, store)) {
+            // The runs can still be read, and removed to make room.
+            Err(Error::DiskFull { .. } | Error::Io { .. }) => {
+                Self::with(connection::in_memory().map_err(explain(&store.catalog_path()))?, store)
+            }
+            result => result,
+        }
+    }
+
+    fn with(connection: Connection, store: &Store) -> Result<Self> {
+        let mut catalog = Self {
+            connection,
+            store: store.clone(),
+            path: store.catalog_path(),
+            seen: State::default(),
+            unreadable: BTreeMap::new(),
+        };
+        catalog.seen = catalog.state()?;
+        catalog.reconcile()?;
+        Ok(catalog)
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Whether runs may have come or gone since the last call. It takes microseconds when nothing
+    /// has changed. It fails with [`Error::Empty`] while the store is deleted.
+    pub fn refresh(&mut self) -> Result<bool> {
+        let now = self.state()?;
+        if now == self.seen {
+            return Ok(false);
+        }
+        if now.identity == self.seen.identity {
+            self.seen = now;
+        } else {
+            *self = Self::open(&self.store)?;
+        }
+        Ok(true)
+    }
+
+    fn state(&self) -> Result<State> {
+        let commits = self.select("PRAGMA data_version", [], |row| row.get(0))?.pop();
+        Ok(State { identity: connection::identity(&self.path), commits: commits.unwrap_or(0) })
+    }
+
+    /// The run files that could not be indexed, and why.
+    pub fn unreadable(&self) -> impl Iterator<Item = (RunId, &Error)> {
+        self.unreadable.iter().map(|(&run, error)| (run, error))
+    }
+
+    /// The run with this id, else the latest with this name. With neither, the latest of all.
+    pub fn run(&self, name_or_id: Option<&str>) -> Result<Run> {
+        let id = self.resolve(name_or_id)?;
+        if let Some(error) = self.unreadable.get(&id) {
+            return Err(error.clone());
+        }
+        self.run_by_id(id)?.ok_or_else(|| self.no_such_run(&id.to_string()))
+    }
+
+    /// Like [`Catalog::run`], but it also finds a run that cannot be read.
+    pub fn resolve(&self, name_or_id: Option<&str>) -> Result<RunId> {
+        let mut ids = indexed(&self.connection).map_err(explain(&self.path))?;
+        ids.extend(self.unreadable.keys());
+        let Some(&latest) = ids.last() else {
+            return Err(Error::Empty { store: self.store.path().into() });
+        };
+        let Some(name) = name_or_id else {
+            return Ok(latest);
+        };
+        if let Some(id) = name.parse().ok().map(RunId).filter(|id| ids.contains(id)) {
+            return Ok(id);
+        }
+        let query = "SELECT id FROM runs WHERE name = ? ORDER BY id";
+        let mut named = self.select(query, [name], |row| row.get(0).map(RunId))?;
+        named.pop().ok_or_else(|| self.no_such_run(name))
+    }
+
+    fn no_such_run(&self, name: &str) -> Error {
+        Error::NoSuchRun { store: self.store.path().into(), name: name.into() }
+    }
+
+    /// Removes a run, and whatever killed recorders have left behind.
+    pub fn remove(&mut self, run: RunId) -> Result<()> {
+        let path = self.store.run_path(run);
+        match std::fs::remove_file(&path) {
+            Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
+                return Err(Error::io("remove", &path)(cause));
+            }
+            _ => {}
+        }
+        partial::sweep(&self.store);
+        self.unreadable.remove(&run);
+        match self.update(run, None) {
+            // The run is gone with its file; a later reader brings the index up to date.
+            Err(Error::DiskFull { .. }) => Ok(()),
+            result => result,
+        }
+    }
+
+    fn reconcile(&mut self) -> Result<()> {
+        let indexed = indexed(&self.connection).map_err(explain(&self.path))?;
+        let files = self.store.run_files()?;
+        for &run in indexed.difference(&files) {
+            self.update(run, None)?;
+        }
+        for &id in files.difference(&indexed) {
+            // A writer renames its file just before it commits, so wait for it and look again.
+            let committed = update::lock(&mut self.connection)
+                .and_then(|transaction| self::indexed(&transaction))
+                .map_err(explain(&self.path))?;
+            if committed.contains(&id) {
+                continue;
+            }
+            match RunFile::open(&self.store, id).and_then(|file| Ok((file.info()?, file.index()?)))
+            {
+                Ok((info, index)) => {
+                    self.update(id, Some((&Run { id, info, totals: index.totals() }, &index)))?
+                }
+                Err(error) if self.store.run_path(id).exists() => {
+                    self.unreadable.insert(id, error);
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces or deletes all that the catalog has on a run.
+    fn update(&mut self, id: RunId, rows: Option<(&Run, &crate::index::Index)>) -> Result<()> {
+        let result = update::lock(&mut self.connection).and_then(|transaction| {
+            update::delete(&transaction, id)?;
+            if let Some((run, index)) = rows {
+                update::insert(&transaction, run, index)?;
+            }
+            transaction.commit()
+        });
+        result.map_err(explain(&self.path))
+    }
+}
+
+fn indexed(connection: &Connection) -> rusqlite::Result<BTreeSet<RunId>> {
+    connection
+        .prepare_cached("SELECT id FROM runs")?
+        .query_map([], |row| row.get(0).map(RunId))?
+        .collect()
+}

@@ -1,0 +1,113 @@
+//! Puts runs into the catalog and takes them out.
+
+use super::connection::{self, explain};
+use super::{Run, RunId, Scope};
+use crate::index::Index;
+use crate::rows::{LineMeasures, RunInfo};
+use crate::{Result, Store};
+use rusqlite::{Connection, Transaction, TransactionBehavior, params};
+use serde::Serialize;
+use std::collections::HashMap;
+
+/// The catalog as a writer sees it.
+pub(crate) struct Publisher {
+    connection: Connection,
+    store: Store,
+}
+
+/// A run that is indexed but not yet visible. It holds the catalog's write lock, so its id is its own.
+pub(crate) struct Pending<'a> {
+    transaction: Transaction<'a>,
+    run: Run,
+}
+
+impl Publisher {
+    pub fn open(store: &Store) -> Result<Self> {
+        Ok(Self { connection: connection::open(store)?, store: store.clone() })
+    }
+
+    pub fn begin(&mut self, info: RunInfo, index: &Index) -> Result<Pending<'_>> {
+        let path = self.store.catalog_path();
+        let failed = explain(&path);
+        let transaction = lock(&mut self.connection).map_err(&failed)?;
+        let used: u32 = transaction
+            .query_row("SELECT coalesce(max(seq), 0) FROM sqlite_sequence", [], |row| row.get(0))
+            .map_err(&failed)?;
+        let on_disk = self.store.run_files()?.last().map_or(0, |run| run.0);
+        let id = RunId(used.max(on_disk).saturating_add(1));
+        let run = Run { id, info, totals: index.totals() };
+        insert(&transaction, &run, index).map_err(&failed)?;
+        Ok(Pending { transaction, run })
+    }
+}
+
+impl Pending<'_> {
+    pub fn id(&self) -> RunId {
+        self.run.id
+    }
+
+    /// The run exists once its file does. If the commit fails, the next reader indexes the file.
+    pub fn commit(self) -> Run {
+        let _ = self.transaction.commit();
+        self.run
+    }
+}
+
+pub(super) fn lock(connection: &mut Connection) -> rusqlite::Result<Transaction<'_>> {
+    connection.transaction_with_behavior(TransactionBehavior::Immediate)
+}
+
+pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rusqlite::Result<()> {
+    let id = run.id.0;
+    catalog.execute(
+        "INSERT INTO runs VALUES (?, ?, ?, ?)",
+        params![id, run.info.name, json(&run.info)?, json(&run.totals)?],
+    )?;
+    catalog.execute(
+        "INSERT INTO lists VALUES (?1, 'modules', ?2), (?1, 'threads', ?3), (?1, 'stats', ?4)",
+        params![id, json(&index.modules)?, json(&index.threads)?, json(&index.stats)?],
+    )?;
+    let mut add = catalog.prepare("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)")?;
+    for file in &index.files {
+        let has_text = file.text.is_some();
+        add.execute(params![id, file.id.0, file.path, file.is_project, has_text, file.text])?;
+    }
+    let mut add = catalog.prepare("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+    for (row, scopes) in merge_scopes(index) {
+        let (file, measures) = (row.file.map(|file| file.0), json(&row.measures)?);
+        add.execute(params![id, file, row.line, scopes, row.function, row.module.0, measures])?;
+    }
+    let mut add = catalog.prepare("INSERT INTO functions VALUES (?, ?, ?, ?)")?;
+    for row in &index.functions {
+        add.execute(params![id, row.function, row.module.0, json(&row.measures)?])?;
+    }
+    Ok(())
+}
+
+/// Gives a line once if it is the same in both scopes.
+fn merge_scopes(index: &Index) -> Vec<(&LineMeasures, u8)> {
+    let mut rows: Vec<_> =
+        index.project_lines.iter().map(|row| (row, Scope::Project.bit())).collect();
+    let by_place: HashMap<_, _> = (index.project_lines.iter().enumerate())
+        .map(|(position, row)| ((row.file, row.line, row.module, &row.function), position))
+        .collect();
+    for row in &index.lines {
+        match by_place.get(&(row.file, row.line, row.module, &row.function)) {
+            Some(&twin) if rows[twin].0 == row => rows[twin].1 |= Scope::Innermost.bit(),
+            _ => rows.push((row, Scope::Innermost.bit())),
+        }
+    }
+    rows
+}
+
+pub(super) fn delete(catalog: &Transaction<'_>, run: RunId) -> rusqlite::Result<()> {
+    for table in ["lists", "files", "lines", "functions"] {
+        catalog.execute(&format!("DELETE FROM {table} WHERE run = ?"), [run.0])?;
+    }
+    catalog.execute("DELETE FROM runs WHERE id = ?", [run.0]).map(drop)
+}
+
+fn json(value: &impl Serialize) -> rusqlite::Result<String> {
+    serde_json::to_string(value)
+        .map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))
+}

@@ -1,0 +1,60 @@
+//! The rows of a run that the catalog keeps a copy of.
+
+use crate::Batch;
+use crate::rows::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Index {
+    pub modules: Vec<Module>,
+    pub files: Vec<SourceFile>,
+    pub threads: Vec<Thread>,
+    pub stats: Vec<Stat>,
+    pub lines: Vec<LineMeasures>,
+    pub project_lines: Vec<LineMeasures>,
+    pub functions: Vec<FunctionMeasures>,
+}
+
+/// The sums over a run's project lines, which include the code without lines.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Totals {
+    pub loads: u64,
+    pub stores: u64,
+    pub time_ns: Option<u64>,
+    pub cost_ns: Option<u64>,
+    pub samples: u64,
+}
+
+impl Totals {
+    pub fn of<'a>(rows: impl IntoIterator<Item = &'a Measures>) -> Self {
+        let add =
+            |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
+        rows.into_iter().fold(Self::default(), |sum, row| Self {
+            loads: sum.loads.saturating_add(row.loads),
+            stores: sum.stores.saturating_add(row.stores),
+            time_ns: add(sum.time_ns, row.time_ns),
+            cost_ns: add(sum.cost_ns, row.cost_ns),
+            samples: sum.samples.saturating_add(row.samples),
+        })
+    }
+}
+
+impl Index {
+    pub fn add(&mut self, batch: Batch<'_>) {
+        match batch {
+            Batch::Modules(rows) => self.modules.extend_from_slice(rows),
+            Batch::Files(rows) => self.files.extend_from_slice(rows),
+            Batch::Threads(rows) => self.threads.extend_from_slice(rows),
+            Batch::Stats(rows) => self.stats.extend_from_slice(rows),
+            Batch::Lines(rows) => self.lines.extend_from_slice(rows),
+            Batch::ProjectLines(rows) => self.project_lines.extend_from_slice(rows),
+            Batch::Functions(rows) => self.functions.extend_from_slice(rows),
+            _ => {}
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
+        Totals::of(self.project_lines.iter().map(|line| &line.measures))
+    }
+}

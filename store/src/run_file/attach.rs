@@ -1,0 +1,82 @@
+//! Opens run files of any age so that they all look like today's tables.
+
+use super::{FORMAT_VERSION, tables};
+use crate::{Error, Result, RunId, Store};
+use duckdb::{Config, Connection};
+use std::collections::HashSet;
+use std::fmt::Display;
+
+/// An in-memory database that never fetches or loads an extension unasked.
+pub(crate) fn connect(settings: &[(&str, &str)]) -> duckdb::Result<Connection> {
+    let mut config = Config::default().enable_autoload_extension(false)?;
+    for (name, value) in settings {
+        config = config.with(name, value)?;
+    }
+    Connection::open_in_memory_with_flags(config)
+}
+
+/// Text as an SQL literal.
+pub(crate) fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+/// DuckDB follows some messages with a stack trace or with our own SQL.
+pub(crate) fn first_line(error: &dyn Display) -> String {
+    error.to_string().lines().next().unwrap_or_default().to_owned()
+}
+
+pub(super) fn damaged(store: &Store, run: RunId, cause: &dyn Display) -> Error {
+    let path = store.run_path(run);
+    // A file that is forbidden or gone is not damaged, and removing it is not the cure.
+    if let Err(cause) = std::fs::File::open(&path) {
+        return Error::io("read", &path)(cause);
+    }
+    let cause = first_line(cause).replace(&format!(" \"{}\"", path.display()), "");
+    Error::DamagedRun { run, path, cause }
+}
+
+/// Gives `database` a view `stored.TABLE` for each table: the rows of all `runs`, with a `run`
+/// column. A table that a file lacks is empty there, and a column that it lacks is NULL.
+pub(crate) fn attach(database: &Connection, store: &Store, runs: &[RunId]) -> Result<()> {
+    for &run in runs {
+        let format =
+            attach_one(database, store, run).map_err(|cause| damaged(store, run, &cause))?;
+        if format > FORMAT_VERSION {
+            let path = store.run_path(run);
+            return Err(Error::NewerFormat { path, found: format, known: FORMAT_VERSION });
+        }
+    }
+    create_views(database, runs).map_err(|cause| match runs {
+        [run] => damaged(store, *run, &cause),
+        _ => Error::Sql(first_line(&cause)),
+    })
+}
+
+fn attach_one(database: &Connection, store: &Store, run: RunId) -> duckdb::Result<i64> {
+    let path = quote(&store.run_path(run).to_string_lossy());
+    database.execute_batch(&format!("ATTACH {path} AS run_{run} (TYPE duckdb, READ_ONLY)"))?;
+    database.query_row(&format!("SELECT format FROM run_{run}.main.run"), [], |row| row.get(0))
+}
+
+fn create_views(database: &Connection, runs: &[RunId]) -> duckdb::Result<()> {
+    let present: HashSet<(String, String)> = database
+        .prepare("SELECT database_name, table_name FROM duckdb_tables()")?
+        .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
+        .collect::<Result<_, _>>()?;
+    let mut script = String::from("CREATE SCHEMA stored;");
+    for table in tables::all() {
+        let name = table.name;
+        script += &format!("CREATE VIEW stored.{name} AS SELECT NULL::BIGINT AS run");
+        for (column, kind) in table.schema() {
+            script += &format!(", NULL::{kind} AS {column}");
+        }
+        script += " WHERE false";
+        for run in runs.iter().filter(|run| present.contains(&(format!("run_{run}"), name.into())))
+        {
+            script +=
+                &format!(" UNION ALL BY NAME SELECT {run} AS run, * FROM run_{run}.main.{name}");
+        }
+        script += ";";
+    }
+    database.execute_batch(&script)
+}

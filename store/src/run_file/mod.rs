@@ -1,0 +1,16 @@
+//! One immutable DuckDB file for each run.
+
+mod attach;
+mod output;
+mod read;
+mod samples;
+pub(crate) mod tables;
+
+pub(crate) use attach::{attach, connect, first_line, quote};
+pub(crate) use output::Output;
+pub use read::RunFile;
+pub use samples::{Filter, SiteSamples};
+
+/// Rises only when an older memlens would misread a file. New tables and columns do not raise it:
+/// a reader ignores those that it does not know, and reads those that a file lacks as empty.
+pub const FORMAT_VERSION: i64 = 1;

@@ -1,0 +1,144 @@
+//! The thread that writes a run file. Starting DuckDB takes longer than a short program runs, so
+//! it happens here, beside the recording.
+
+use super::tables::{self, Table};
+use super::{connect, first_line, quote};
+use crate::{Error, Result};
+use duckdb::arrow::record_batch::RecordBatch;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread::JoinHandle;
+
+/// The chunks that may wait for DuckDB: some tens of megabytes.
+const QUEUE: usize = 64;
+
+/// A file that is not finished is thrown away, so it needs no log. The storage version is pinned
+/// so that upgrading DuckDB does not change what is written. Smaller blocks disable bit packing.
+const OPTIONS: &str =
+    "TYPE duckdb, RECOVERY_MODE 'no_wal_writes', STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 65536";
+
+enum Message {
+    Rows(Table),
+    Commit,
+}
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+pub(crate) struct Output {
+    queue: Option<SyncSender<Message>>,
+    thread: Option<JoinHandle<Result<(), Failure>>>,
+    outcome: Result<()>,
+    store: PathBuf,
+}
+
+impl Output {
+    pub fn start(path: PathBuf, store: &Path) -> Result<Self> {
+        let Some(path) = path.to_str().map(str::to_owned) else {
+            let cause = "DuckDB needs a path that is valid UTF-8".into();
+            return Err(Error::Io { action: "write to", path: store.into(), cause });
+        };
+        let (queue, messages) = sync_channel(QUEUE);
+        let builder = std::thread::Builder::new().name("run-writer".into());
+        let thread = with_signals_blocked(|| builder.spawn(move || write(&path, messages)))
+            .map_err(Error::io("start a thread to write to", store))?;
+        Ok(Self { queue: Some(queue), thread: Some(thread), outcome: Ok(()), store: store.into() })
+    }
+
+    pub fn append(&mut self, rows: Table) -> Result<()> {
+        match &self.queue {
+            Some(queue) if queue.send(Message::Rows(rows)).is_ok() => Ok(()),
+            _ => self.wait(),
+        }
+    }
+
+    /// [`Output::wait`] gives the result.
+    pub fn begin_commit(&mut self) {
+        if let Some(queue) = self.queue.take() {
+            let _ = queue.send(Message::Commit);
+        }
+    }
+
+    /// Returns when the file is closed.
+    pub fn wait(&mut self) -> Result<()> {
+        self.queue = None;
+        if let Some(thread) = self.thread.take() {
+            let result = thread.join().unwrap_or_else(|_| Err("its writer panicked".into()));
+            self.outcome = result.map_err(|cause| self.explain(first_line(&cause)));
+        }
+        self.outcome.clone()
+    }
+
+    /// DuckDB gives the system's error only as text.
+    fn explain(&self, cause: String) -> Error {
+        let path = self.store.clone();
+        if cause.contains("No space left") || cause.contains("quota exceeded") {
+            return Error::DiskFull { path };
+        }
+        Error::Io { action: "write a run to", path, cause }
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        let _ = self.wait();
+    }
+}
+
+fn write(path: &str, messages: Receiver<Message>) -> Result<(), Failure> {
+    let spill = format!("{path}.tmp");
+    let settings = [("threads", "2"), ("memory_limit", "256MB"), ("temp_directory", &spill)];
+    let database = connect(&settings)?;
+    let mut script = format!("ATTACH {} AS output ({OPTIONS}); USE output; BEGIN;", quote(path));
+    for table in tables::all() {
+        let columns: Vec<_> = table.schema().map(|(name, kind)| format!("{name} {kind}")).collect();
+        script += &format!("CREATE TABLE {} ({});", table.name, columns.join(", "));
+    }
+    database.execute_batch(&script)?;
+
+    let mut appenders = HashMap::new();
+    loop {
+        match messages.recv() {
+            Ok(Message::Rows(rows)) => {
+                let appender = match appenders.entry(rows.name) {
+                    Entry::Occupied(entry) => entry.into_mut(),
+                    Entry::Vacant(entry) => entry
+                        .insert(database.appender_to_catalog_and_db(rows.name, "output", "main")?),
+                };
+                appender.append_record_batch(RecordBatch::try_from_iter(rows.columns)?)?;
+            }
+            Ok(Message::Commit) => break,
+            Err(_) => return Ok(()),
+        }
+    }
+    // Dropping an appender flushes it too, but hides the error.
+    for (_, mut appender) in appenders {
+        appender.flush()?;
+    }
+    database.execute_batch("COMMIT; CHECKPOINT output; USE memory; DETACH output")?;
+    Ok(())
+}
+
+/// Threads inherit the mask, so neither the writer nor DuckDB's workers take a signal that the
+/// recorder is waiting for.
+#[cfg(unix)]
+fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    // SAFETY: a signal set is plain data, and these calls touch only the two sets and this
+    // thread's own mask.
+    let before = unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+        before
+    };
+    let spawned = spawn();
+    // SAFETY: `before` is the mask that the call above saved.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
+    spawned
+}
+
+#[cfg(not(unix))]
+fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    spawn()
+}

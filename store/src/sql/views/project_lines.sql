@@ -1,0 +1,10 @@
+-- a source line, with code inlined from libraries charged to the user's own line
+SELECT
+    m.run, f.path AS file, m.line, m.function,
+    m.loads, m.stores, m.pattern, m.stride, m.footprint_bytes,
+    m.l1_misses, m.l2_misses, m.llc_misses, m.tlb_misses,
+    m.time_ns, m.cost_ns, m.samples, m.basis,
+    o.path AS module
+FROM stored.project_lines m
+LEFT JOIN stored.files f ON f.run = m.run AND f.id = m.file
+LEFT JOIN stored.modules o ON o.run = m.run AND o.id = m.module

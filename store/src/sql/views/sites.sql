@@ -1,0 +1,14 @@
+-- a memory instruction
+SELECT
+    s.run, s.id AS site, o.path AS module, s.ip, s.instruction,
+    f.path AS file, i.line, coalesce(i.function, l.function) AS function,
+    s.loads, s.stores, m.pattern, m.stride, m.footprint_bytes,
+    m.l1_misses, m.l2_misses, m.llc_misses, m.tlb_misses,
+    m.time_ns, m.cost_ns, m.samples, coalesce(m.basis, s.basis) AS basis,
+    l.function AS symbol
+FROM stored.sites s
+LEFT JOIN stored.site_measures m ON m.run = s.run AND m.site = s.id
+LEFT JOIN stored.modules o ON o.run = s.run AND o.id = s.module
+LEFT JOIN stored.locations l ON l.run = s.run AND l.id = s.location
+LEFT JOIN stored.frames i ON i.run = s.run AND i.location = s.location AND i.depth = 0
+LEFT JOIN stored.files f ON f.run = i.run AND f.id = i.file

@@ -1,0 +1,167 @@
+//! Where a store is, and what lies in it.
+
+use crate::{Error, Result, RunId};
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+const DIRECTORY: &str = ".memlens";
+
+/// A store's directory. Nothing is created until a run is written.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    pub fn at(root: impl AsRef<Path>) -> Self {
+        let root = root.as_ref();
+        Self { root: std::path::absolute(root).unwrap_or_else(|_| root.into()) }
+    }
+
+    /// `explicit` if given, else `MEMLENS_STORE`, else the store nearest to `directory`.
+    pub fn discover(explicit: Option<&Path>, directory: &Path) -> Self {
+        let variable = std::env::var_os("MEMLENS_STORE").filter(|path| !path.is_empty());
+        explicit
+            .or(variable.as_deref().map(Path::new))
+            .map_or_else(|| Self::nearest(directory), Self::at)
+    }
+
+    /// `.memlens` in the nearest ancestor that has one, else at the git root, else in `directory`.
+    pub fn nearest(directory: &Path) -> Self {
+        let directory = std::path::absolute(directory).unwrap_or_else(|_| directory.into());
+        let home = (directory.ancestors().find(|ancestor| ancestor.join(DIRECTORY).is_dir()))
+            .or_else(|| directory.ancestors().find(|ancestor| ancestor.join(".git").exists()))
+            .unwrap_or(&directory);
+        Self { root: home.join(DIRECTORY) }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.root
+    }
+
+    /// Whether a recording was ever started here.
+    pub fn exists(&self) -> bool {
+        self.runs_directory().is_dir()
+    }
+
+    pub fn run_path(&self, run: RunId) -> PathBuf {
+        self.runs_directory().join(format!("{run}.duckdb"))
+    }
+
+    pub fn catalog_path(&self) -> PathBuf {
+        self.root.join("catalog.sqlite")
+    }
+
+    pub(crate) fn runs_directory(&self) -> PathBuf {
+        self.root.join("runs")
+    }
+
+    pub(crate) fn create(&self) -> Result<()> {
+        let failed = Error::io("create the store", &self.root);
+        fs::create_dir_all(&self.root).map_err(&failed)?;
+        // `--store .` must not lock others out of a project, or hide all of it from git.
+        let is_ours = self.root.ends_with(DIRECTORY)
+            || fs::read_dir(&self.root).map_err(&failed)?.next().is_none();
+        let ignore = self.root.join(".gitignore");
+        if is_ours && !fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {
+            // Only the owner may change the mode; the runs below are private in any case.
+            let _ = make_private(&self.root);
+            fs::write(ignore, "*\n").map_err(&failed)?;
+        }
+        match private_directory().create(self.runs_directory()) {
+            Err(cause) if cause.kind() != ErrorKind::AlreadyExists => Err(failed(cause)),
+            _ => Ok(()),
+        }
+    }
+
+    /// The ids of the run files. They, not the catalog, decide which runs exist.
+    pub(crate) fn run_files(&self) -> Result<BTreeSet<RunId>> {
+        let directory = self.runs_directory();
+        let entries = match fs::read_dir(&directory) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                return Err(Error::Empty { store: self.root.clone() });
+            }
+            entries => entries.map_err(Error::io("list", &directory))?,
+        };
+        let mut runs = BTreeSet::new();
+        for entry in entries {
+            let path = entry.map_err(Error::io("list", &directory))?.path();
+            let id = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok()).map(RunId);
+            runs.extend(id.filter(|&id| self.run_path(id) == path));
+        }
+        Ok(runs)
+    }
+
+    /// Excludes other processes from brief housekeeping until the file is dropped.
+    pub(crate) fn lock(&self) -> Result<File> {
+        let path = self.runs_directory().join(".lock");
+        let file = open_private(&path).map_err(Error::io("open", &path))?;
+        file.lock().map_err(Error::io("lock", &path))?;
+        Ok(file)
+    }
+}
+
+/// Opens a file for writing, creating it for its owner alone if it is missing.
+pub(crate) fn open_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true).truncate(false).open(path)
+}
+
+fn private_directory() -> fs::DirBuilder {
+    #[cfg_attr(not(unix), expect(unused_mut))]
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder
+}
+
+#[cfg(unix)]
+fn make_private(directory: &Path) -> io::Result<()> {
+    fs::set_permissions(directory, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+}
+
+#[cfg(not(unix))]
+fn make_private(_directory: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_existing_store_beats_the_git_root() {
+        let top = tempfile::tempdir().unwrap();
+        let deep = top.path().join("project/src/deep");
+        fs::create_dir_all(&deep).unwrap();
+        fs::create_dir(top.path().join("project/.git")).unwrap();
+        fs::create_dir(top.path().join(".memlens")).unwrap();
+        assert_eq!(Store::nearest(&deep).path(), top.path().join(".memlens"));
+
+        fs::create_dir(top.path().join("project/src/.memlens")).unwrap();
+        assert_eq!(Store::nearest(&deep).path(), top.path().join("project/src/.memlens"));
+    }
+
+    #[test]
+    fn a_directory_with_other_files_is_not_hidden_from_git() {
+        let project = tempfile::tempdir().unwrap();
+        fs::write(project.path().join("main.c"), "").unwrap();
+        Store::at(project.path()).create().unwrap();
+        assert!(!project.path().join(".gitignore").exists());
+    }
+
+    #[test]
+    fn only_canonical_names_are_runs() {
+        let top = tempfile::tempdir().unwrap();
+        let store = Store::at(top.path());
+        store.create().unwrap();
+        for name in ["7.duckdb", "07.duckdb", "8.duckdb.wal", "9.txt", "x.duckdb"] {
+            fs::write(store.runs_directory().join(name), "").unwrap();
+        }
+        assert_eq!(store.run_files().unwrap(), BTreeSet::from([RunId(7)]));
+    }
+}

@@ -1,0 +1,62 @@
+//! Adds a run to a store.
+
+use crate::catalog::Publisher;
+use crate::index::Index;
+use crate::partial::Partial;
+use crate::rows::RunInfo;
+use crate::run_file::{Output, tables};
+use crate::{Batch, Error, Result, Run, Sink, SinkError, Store};
+use std::fs::{self, File};
+
+/// A [`Sink`] that stores what it is given. The run appears, whole, in [`RunWriter::finish`];
+/// a writer that is dropped or killed before then leaves no run.
+pub struct RunWriter {
+    store: Store,
+    index: Index,
+    // Declared before `partial`, so that the file is closed before its directory is removed.
+    output: Output,
+    partial: Partial,
+}
+
+impl RunWriter {
+    /// Creates the store if need be. It fails now, rather than after a long recording, if the
+    /// store cannot take a run.
+    pub fn create(store: &Store) -> Result<Self> {
+        store.create()?;
+        let partial = Partial::create(store)?;
+        let output = Output::start(partial.run_path(), store.path())?;
+        let writer = Self { store: store.clone(), index: Index::default(), output, partial };
+        Publisher::open(store)?;
+        Ok(writer)
+    }
+
+    pub fn finish(mut self, info: RunInfo) -> Result<Run> {
+        self.output.append(tables::run(Some(&info)))?;
+        self.output.begin_commit();
+
+        // The index is written while DuckDB compresses, and shows only once the file is in place.
+        let mut catalog = Publisher::open(&self.store)?;
+        let pending = catalog.begin(info, &self.index)?;
+        self.output.wait()?;
+
+        let (partial, path) = (self.partial.run_path(), self.store.run_path(pending.id()));
+        let failed = Error::io("write", &path);
+        File::options()
+            .write(true)
+            .open(&partial)
+            .and_then(|file| file.sync_all())
+            .map_err(&failed)?;
+        fs::rename(&partial, &path).map_err(&failed)?;
+        // Some systems cannot sync a directory. The run is whole either way.
+        let _ = File::open(self.store.runs_directory()).and_then(|directory| directory.sync_all());
+        Ok(pending.commit())
+    }
+}
+
+impl Sink for RunWriter {
+    fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
+        tables::convert(batch, &mut |rows| self.output.append(rows))?;
+        self.index.add(batch);
+        Ok(())
+    }
+}
