@@ -1,1 +1,8 @@
 //! Patterns, footprints, costs and hotspots.
+
+mod analysis;
+pub mod machine;
+pub mod wording;
+
+pub use analysis::Analysis;
+pub use machine::Machine;

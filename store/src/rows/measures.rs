@@ -71,7 +71,56 @@ pub struct Measures {
 /// Evidence beyond the public measures. It is stored as JSON, so fields can be added freely.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Detail {}
+pub struct Detail {
+    /// Why the accesses are costly, where they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<Finding>,
+    /// The timer samples behind `time_ns` and `cost_ns`. `None` if the time is modelled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_samples: Option<u64>,
+    /// The range in which `cost_ns` probably lies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_interval_ns: Option<(u64, u64)>,
+    /// Time that the model puts down to first touches of pages. It is no part of `cost_ns`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault_ns: Option<u64>,
+    /// Whether `loads` and `stores` are estimates rather than counts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub estimated_counts: bool,
+}
+
+/// A cause of memory cost that has a known remedy, with its evidence.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Finding {
+    PointerChase,
+    LargeStride {
+        stride: i64,
+    },
+    /// Only so many bytes of each fetched line are used.
+    PartialLines {
+        used_bytes: u32,
+    },
+    /// The data would fit the cache, but its addresses fall into few of the sets.
+    SetConflicts {
+        stride: i64,
+    },
+    TlbBound {
+        pages: u64,
+    },
+    BandwidthBound,
+    /// Independent misses, too far apart for the processor to overlap them.
+    ExposedMisses,
+    /// Independent misses that overlap already.
+    ScatteredMisses,
+    /// Threads use different bytes of one line. `other` is the `file:line` on the other side.
+    FalseSharing {
+        other: Option<String>,
+    },
+    TrueSharing {
+        other: Option<String>,
+    },
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct SiteMeasures {
