@@ -1,0 +1,196 @@
+//! Lines and inline chains from DWARF.
+//!
+//! This reads gimli directly instead of through the `addr2line` crate, which parses every unit up
+//! front and takes the code that a linker discarded, left at address 0, for the code that ran.
+
+mod lines;
+mod scopes;
+mod split;
+mod units;
+
+pub(super) use split::SplitFiles;
+
+use super::{
+    RawFrame, Resolved,
+    demangle::{demangle, is_mangled},
+    elf::Elf,
+    range_map::RangeMap,
+};
+use lines::{Lines, Position, Row};
+use scopes::{Name, Scopes};
+use std::{cmp::Reverse, ops::Range, sync::OnceLock};
+use units::Units;
+
+/// How many rows each way may lend their line to an instruction that has none.
+const NEIGHBOUR_ROWS: usize = 32;
+
+#[derive(Debug)]
+pub(super) struct DebugInfo {
+    units: Units,
+    unit_at: RangeMap<usize>,
+    tables: Vec<OnceLock<Box<UnitTables>>>,
+    split: SplitFiles,
+    code_start: u64,
+    /// The first damage met while indexing. Other units are still used.
+    pub damage: Option<String>,
+}
+
+#[derive(Debug, Default)]
+struct UnitTables {
+    lines: Lines,
+    scopes: Scopes,
+    /// The split file and the unit in it that the scopes refer to.
+    split: Option<(Units, usize)>,
+    is_incomplete: bool,
+}
+
+impl DebugInfo {
+    pub fn load(
+        elf: &Elf,
+        supplementary: Option<&Elf>,
+        split: SplitFiles,
+        code_start: u64,
+    ) -> Result<Self, String> {
+        let supplementary = supplementary.map(|elf| Units::load(elf, None)).transpose()?;
+        let units = Units::load(elf, supplementary)?;
+        let (mut ranges, error) = unit_ranges(&units, code_start);
+        ranges.retain(|(range, _)| range.start >= code_start && !range.is_empty());
+        // Where units claim the same code, the narrowest claim wins, and then the first unit: of
+        // the copies of an inline function, that is the one which the linker kept.
+        ranges.sort_unstable_by_key(|(range, unit)| Reverse((range.end - range.start, *unit)));
+        let mut unit_at = RangeMap::default();
+        ranges.into_iter().for_each(|(range, unit)| unit_at.paint(range, unit));
+        let tables = units.headers.iter().map(|_| OnceLock::new()).collect();
+        let damage = units.error.or(error).map(|error| error.to_string());
+        Ok(Self { units, unit_at, tables, split, code_start, damage })
+    }
+
+    pub fn has_lines(&self) -> bool {
+        !self.unit_at.is_empty()
+    }
+
+    /// `function` is set only if DWARF has the full name, as it has for most of C++ and Rust.
+    pub fn resolve(&self, address: u64) -> Resolved<'_> {
+        let Some(unit) = self.unit_at.get(address) else { return Resolved::default() };
+        let tables = self.tables[unit].get_or_init(|| Box::new(self.parse(unit)));
+        let mut resolved = Resolved { is_incomplete: tables.is_incomplete, ..Resolved::default() };
+        let Some((rows, index)) = tables.lines.rows_at(address) else { return resolved };
+        let (mut scope, mut position) = (tables.scopes.at(address), rows[index].position);
+        if position.line == 0
+            && let Some(neighbour) = tables.neighbour(scope, rows, index)
+        {
+            (scope, position) = neighbour;
+            resolved.line_is_guessed = true;
+        }
+        let Some(scope) = scope else {
+            resolved.frames.push(tables.frame(None, position));
+            return resolved;
+        };
+        for (scope, position) in tables.scopes.chain(scope, position) {
+            let name = self.name(unit, tables, scope);
+            resolved.function = name.filter(|name| name.is_qualified).map(|name| &*name.text);
+            resolved.frames.push(tables.frame(name, position));
+        }
+        resolved
+    }
+
+    fn name<'a>(&self, unit: usize, tables: &'a UnitTables, scope: usize) -> Option<&'a Name> {
+        let scope = &tables.scopes.all[scope];
+        let read = || {
+            let (units, unit) = tables.split.as_ref().map_or((&self.units, unit), |(a, b)| (a, *b));
+            let name = units.function_name(unit, scope.entry)?;
+            let is_qualified = is_mangled(&name);
+            Some(Name { text: if is_qualified { demangle(&name) } else { name }, is_qualified })
+        };
+        scope.name.get_or_init(read).as_ref()
+    }
+
+    fn parse(&self, index: usize) -> UnitTables {
+        let Some(unit) = self.units.get(index) else {
+            return UnitTables { is_incomplete: true, ..UnitTables::default() };
+        };
+        let split = self.split.find(unit);
+        let lines = Lines::parse(unit, self.code_start);
+        let entries = split.as_ref().map_or(unit, |split| split.unit.unit_ref(&split.units.dwarf));
+        let scopes = Scopes::parse(entries, self.code_start);
+        let lacks_split = unit.dwo_id.is_some() && split.is_none();
+        UnitTables {
+            is_incomplete: lines.is_err() || scopes.is_err() || lacks_split,
+            lines: lines.unwrap_or_default(),
+            scopes: scopes.unwrap_or_default(),
+            split: split.map(|split| (split.units, split.index)),
+        }
+    }
+}
+
+impl UnitTables {
+    fn frame<'a>(&'a self, name: Option<&'a Name>, position: Position) -> RawFrame<'a> {
+        let file = self.lines.file(position.file).filter(|_| position.line != 0);
+        RawFrame {
+            function: name.map(|name| &*name.text),
+            file,
+            line: file.map(|_| position.line),
+            column: file.and(Some(position.column)).filter(|&column| column != 0),
+        }
+    }
+
+    /// A line for an instruction that the compiler merged or moved and gave line 0. Such a load
+    /// feeds what follows it, so later rows come first. The line must be in the instruction's own
+    /// function; failing that, it is the line of the inlined call.
+    fn neighbour(
+        &self,
+        scope: Option<usize>,
+        rows: &[Row],
+        index: usize,
+    ) -> Option<(Option<usize>, Position)> {
+        let later = rows[index..].iter().take(NEIGHBOUR_ROWS);
+        let mut nearby = later.chain(rows[..index].iter().rev().take(NEIGHBOUR_ROWS));
+        let in_scope = |row: &Row| match (scope, self.scopes.at(row.address)) {
+            (None, None) => Some(row.position),
+            (Some(ours), Some(theirs)) => {
+                Some(self.scopes.chain(theirs, row.position).find(|link| link.0 == ours)?.1)
+            }
+            _ => None,
+        };
+        match nearby.find_map(|row| in_scope(row).filter(|position| position.line != 0)) {
+            Some(position) => Some((scope, Position { column: 0, ..position })),
+            None => self.scopes.all[scope?].caller.map(|(caller, call)| (Some(caller), call)),
+        }
+    }
+}
+
+/// The code of each unit. `.debug_aranges` has it without parsing the unit, but is optional.
+fn unit_ranges(units: &Units, code_start: u64) -> (Vec<(Range<u64>, usize)>, Option<gimli::Error>) {
+    let mut ranges = Vec::new();
+    let mut is_listed = vec![false; units.headers.len()];
+    let mut sets = units.dwarf.debug_aranges.headers();
+    while let Ok(Some(set)) = sets.next() {
+        let Some(unit) = units.index_at(set.debug_info_offset().0) else { continue };
+        let mut entries = set.entries();
+        is_listed[unit] = loop {
+            match entries.next() {
+                Ok(Some(entry)) => ranges.push((entry.range().begin..entry.range().end, unit)),
+                end => break end.is_ok(),
+            }
+        };
+    }
+    let mut first_error = None;
+    for unit in (0..is_listed.len()).filter(|&unit| !is_listed[unit]) {
+        match declared_ranges(units, unit, code_start) {
+            Ok(declared) => ranges.extend(declared.into_iter().map(|range| (range, unit))),
+            Err(error) => first_error = first_error.or(Some(error)),
+        }
+    }
+    (ranges, first_error)
+}
+
+fn declared_ranges(units: &Units, index: usize, code_start: u64) -> gimli::Result<Vec<Range<u64>>> {
+    let unit = units.parse(index)?;
+    let unit = unit.unit_ref(&units.dwarf);
+    let root = unit.entry(unit.header.root_offset())?;
+    if !matches!(root.tag(), gimli::DW_TAG_compile_unit | gimli::DW_TAG_skeleton_unit) {
+        return Ok(Vec::new());
+    }
+    let ranges = scopes::code_ranges(unit, root.attrs())?;
+    Ok(if ranges.is_empty() { Lines::parse(unit, code_start)?.ranges().collect() } else { ranges })
+}

@@ -1,0 +1,101 @@
+//! Collects the files and locations of a run, giving each one id.
+
+use super::{ModuleSymbols, RawFrame, module::Origin, source_text::SourceReader};
+use memlens_store::rows::{FileId, Frame, Location, LocationId, ModuleId, SourceFile, Stat};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::hash::{BuildHasher, RandomState};
+
+#[derive(Debug, Default)]
+pub struct SourceMap {
+    files: Vec<SourceFile>,
+    /// By normalized path, and by every spelling of it that was met.
+    file_ids: FxHashMap<String, FileId>,
+    locations: Vec<Location>,
+    /// By hash, because keys would double the memory that long C++ names take.
+    location_ids: FxHashMap<u64, LocationId>,
+    hasher: RandomState,
+    sources: SourceReader,
+    modules: FxHashSet<ModuleId>,
+    problems: u64,
+    guessed_lines: u64,
+    incomplete: u64,
+}
+
+impl SourceMap {
+    /// The place in the source of the instruction at the ELF address `ip`.
+    pub fn locate(&mut self, module: ModuleId, symbols: &ModuleSymbols, ip: u64) -> LocationId {
+        if self.modules.insert(module) {
+            self.problems += symbols.problems().len() as u64;
+        }
+        let resolved = symbols.resolve(ip);
+        self.guessed_lines += u64::from(resolved.line_is_guessed);
+        self.incomplete += u64::from(resolved.is_incomplete);
+
+        let hash = self.hasher.hash_one((module, resolved.function, &resolved.frames));
+        if let Some(&id) = self.location_ids.get(&hash)
+            && self.is_same(id, module, resolved.function, &resolved.frames)
+        {
+            return id;
+        }
+        let convert = |frame: &RawFrame<'_>| Frame {
+            function: frame.function.map(str::to_owned),
+            file: frame.file.map(|path| self.file_id(path, &symbols.origin)),
+            line: frame.line,
+            column: frame.column,
+        };
+        let frames = resolved.frames.iter().map(convert).collect();
+        let id = LocationId(self.locations.len() as u32);
+        let function = resolved.function.map(str::to_owned);
+        self.locations.push(Location { id, module, function, frames });
+        self.location_ids.insert(hash, id);
+        id
+    }
+
+    /// The rows, each at the index of its id, and the counts of what was missing or guessed.
+    pub fn finish(self) -> (Vec<SourceFile>, Vec<Location>, Vec<Stat>) {
+        let counts = [
+            ("debug_info_problems", self.problems),
+            ("instructions_with_incomplete_debug_info", self.incomplete),
+            ("instructions_with_guessed_line", self.guessed_lines),
+            ("sources_missing", self.sources.missing),
+            ("sources_too_large", self.sources.too_large),
+            ("sources_found_elsewhere", self.sources.found_elsewhere),
+            ("sources_newer_than_binary", self.sources.newer_than_binary),
+        ];
+        let stats = counts.into_iter().filter(|&(_, value)| value > 0);
+        let stats = stats.map(|(name, value)| Stat { name: name.into(), value }).collect();
+        (self.files, self.locations, stats)
+    }
+
+    fn is_same(
+        &self,
+        id: LocationId,
+        module: ModuleId,
+        function: Option<&str>,
+        frames: &[RawFrame<'_>],
+    ) -> bool {
+        let known = &self.locations[id.index()];
+        let is_same_frame = |(known, frame): (&Frame, &RawFrame<'_>)| {
+            (known.function.as_deref(), known.line, known.column)
+                == (frame.function, frame.line, frame.column)
+                && known.file.as_ref() == frame.file.and_then(|path| self.file_ids.get(path))
+        };
+        (known.module, known.function.as_deref(), known.frames.len())
+            == (module, function, frames.len())
+            && known.frames.iter().zip(frames).all(is_same_frame)
+    }
+
+    fn file_id(&mut self, spelling: &str, origin: &Origin) -> FileId {
+        if let Some(&id) = self.file_ids.get(spelling) {
+            return id;
+        }
+        let id = *self.file_ids.entry(origin.root.normalize(spelling)).or_insert_with_key(|path| {
+            let id = FileId(self.files.len() as u32);
+            let (is_project, text) = self.sources.read(path, origin);
+            self.files.push(SourceFile { id, path: path.clone(), is_project, text });
+            id
+        });
+        self.file_ids.insert(spelling.to_owned(), id);
+        id
+    }
+}
