@@ -1,1 +1,51 @@
-fn main() {}
+//! The `memlens` binary: arguments, wiring and rendering.
+
+mod arguments;
+mod commands;
+mod describe;
+mod render;
+mod shell;
+mod signals;
+mod status_line;
+
+use clap::Parser;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Shows what each line's memory accesses cost, and why.
+#[derive(Debug, Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "Start with `memlens demo`, or with `memlens record -- ./app` and `memlens report`."
+)]
+struct Cli {
+    /// Where runs are kept [default: $MEMLENS_STORE, else the nearest .memlens]
+    #[arg(long, global = true, value_name = "DIR", display_order = 100)]
+    store: Option<PathBuf>,
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let Cli { store, command } = Cli::parse();
+    let _caught = signals::Caught::new(signals::Signal::FileTooLarge);
+    command.run(store).unwrap_or_else(|error| {
+        let kind = error.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
+        // The reader, such as `head`, has all that it wanted.
+        if kind == Some(ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        render::tell(&format!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_options_are_consistent() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -2,6 +2,7 @@
 
 mod analysis;
 pub mod machine;
+pub mod slice;
 pub mod wording;
 
 pub use analysis::Analysis;

@@ -28,14 +28,31 @@ pub struct Totals {
 
 impl Totals {
     pub fn of<'a>(rows: impl IntoIterator<Item = &'a Measures>) -> Self {
-        let add =
-            |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
-        rows.into_iter().fold(Self::default(), |sum, row| Self {
-            loads: sum.loads.saturating_add(row.loads),
-            stores: sum.stores.saturating_add(row.stores),
-            time_ns: add(sum.time_ns, row.time_ns),
-            cost_ns: add(sum.cost_ns, row.cost_ns),
-            samples: sum.samples.saturating_add(row.samples),
+        let totals = |&Measures { loads, stores, time_ns, cost_ns, samples, .. }: &Measures| Self {
+            loads,
+            stores,
+            time_ns,
+            cost_ns,
+            samples,
+        };
+        rows.into_iter().map(totals).sum()
+    }
+
+    pub fn accesses(&self) -> u64 {
+        self.loads.saturating_add(self.stores)
+    }
+}
+
+/// A time is unknown only if it is unknown in every part.
+impl std::iter::Sum for Totals {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let add = |a: Option<u64>, b| a.into_iter().chain(b).reduce(u64::saturating_add);
+        parts.fold(Self::default(), |sum, part| Self {
+            loads: sum.loads.saturating_add(part.loads),
+            stores: sum.stores.saturating_add(part.stores),
+            time_ns: add(sum.time_ns, part.time_ns),
+            cost_ns: add(sum.cost_ns, part.cost_ns),
+            samples: sum.samples.saturating_add(part.samples),
         })
     }
 }

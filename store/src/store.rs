@@ -58,7 +58,8 @@ impl Store {
         self.root.join("runs")
     }
 
-    pub(crate) fn create(&self) -> Result<()> {
+    /// Does nothing if the store exists.
+    pub fn create(&self) -> Result<()> {
         let failed = Error::io("create the store", &self.root);
         fs::create_dir_all(&self.root).map_err(&failed)?;
         // `--store .` must not lock others out of a project, or hide all of it from git.

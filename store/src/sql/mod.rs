@@ -78,11 +78,13 @@ impl Session {
         Ok(Self { database, _spill: spill })
     }
 
-    /// Runs one statement; [`split_statements`] takes a script apart.
-    pub fn query(&self, statement: &str) -> Result<Answer> {
-        let mut statement = self.database.prepare(statement).map_err(sql_error)?;
-        statement.raw_execute().map_err(sql_error)?;
-        Answer::collect(&statement).map_err(sql_error)
+    /// Runs one statement; [`split_statements`] takes a script apart. One that only defines or
+    /// sets something gives no answer.
+    pub fn query(&self, statement: &str) -> Result<Option<Answer>> {
+        let mut prepared = self.database.prepare(statement).map_err(sql_error)?;
+        prepared.raw_execute().map_err(sql_error)?;
+        let answer = Answer::collect(&prepared).map_err(sql_error)?;
+        Ok((!statements::is_silent(statement)).then_some(answer))
     }
 
     /// Gives a function with which another thread can stop the running query.
@@ -90,6 +92,12 @@ impl Session {
         let handle = self.database.interrupt_handle();
         move || handle.interrupt()
     }
+}
+
+/// An instant in UTC, as the `runs` view prints it.
+pub fn timestamp(unix_ns: i64) -> Option<String> {
+    let time = duckdb::arrow::temporal_conversions::timestamp_us_to_datetime(unix_ns / 1000)?;
+    Some(format!("{time:?}"))
 }
 
 fn list_runs(database: &Connection, runs: &[Run]) -> duckdb::Result<()> {

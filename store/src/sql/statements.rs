@@ -26,6 +26,15 @@ pub fn split_statements(text: &str) -> Script<'_> {
     script
 }
 
+/// DuckDB answers these with a placeholder, which would spoil the JSON or CSV of the query after.
+pub(super) fn is_silent(statement: &str) -> bool {
+    const SILENT: &str =
+        "ALTER ATTACH BEGIN COMMIT COPY CREATE DETACH DROP LOAD RESET ROLLBACK SET USE";
+    let first = &statement[..token(statement).0.min(statement.len())];
+    let is = |words: &str| words.split(' ').any(|word| word.eq_ignore_ascii_case(first));
+    is(SILENT) || (is("DELETE INSERT UPDATE") && !statement.to_uppercase().contains("RETURNING"))
+}
+
 /// The length of the first token, and whether it is more than space or a comment. An unclosed
 /// quote or comment takes all the rest.
 fn token(text: &str) -> (usize, bool) {

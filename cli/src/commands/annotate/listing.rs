@@ -1,0 +1,97 @@
+//! Source text with figures in its margin, and an explanation under each costly line.
+
+use crate::describe::{UNKNOWN, is_notable, or_unknown, share_of_cost};
+use crate::render::{Output, text};
+use memlens_query::wording::{self, count, duration};
+use memlens_store::Totals;
+use memlens_store::rows::{LineMeasures, Measures, Pattern};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+const TITLES: [&str; 5] = ["cost", "share", "loads", "stores", "pattern"];
+
+/// A narrower terminal gets only some columns of the margin, and keeps its room for the code.
+const ROOMY: usize = 110;
+const NARROW_COLUMNS: [usize; 3] = [0, 2, 4];
+
+pub struct Listing<'a> {
+    pub source: &'a [&'a str],
+    pub lines: &'a [LineMeasures],
+    pub whole: &'a Totals,
+    pub context: Option<u32>,
+}
+
+impl Listing<'_> {
+    pub fn write(&self, output: &mut Output) -> io::Result<()> {
+        let measures: BTreeMap<usize, &Measures> =
+            self.lines.iter().filter_map(|row| Some((row.line? as usize, &row.measures))).collect();
+        let shown = self.shown_lines(&measures);
+        let digits = shown.last().map_or(1, |last| last.to_string().len());
+        let is_narrow = output.width.is_some_and(|width| width < ROOMY);
+        let margin = |cells: [String; 5], number: &str| {
+            let columns = cells.iter().zip([7, 5, 7, 7, 8]).enumerate();
+            let columns = columns.filter(|(at, _)| !is_narrow || NARROW_COLUMNS.contains(at));
+            let cells: Vec<_> =
+                columns.map(|(_, (cell, width))| format!("{cell:>width$}")).collect();
+            format!("{}  {number:>digits$} │", cells.join(" "))
+        };
+        let blank = margin(Default::default(), "");
+        let room =
+            output.width.map(|width| width.saturating_sub(blank.chars().count() + 1).max(20));
+
+        writeln!(output, "{}", output.styled("1", &margin(TITLES.map(Into::into), "")))?;
+        let mut previous = 0;
+        for number in shown {
+            if number > previous + 1 {
+                writeln!(output, "{}", margin(Default::default(), "⋮"))?;
+            }
+            previous = number;
+            let source = number.checked_sub(1).and_then(|at| self.source.get(at)).unwrap_or(&"");
+            let source = text::printable(&text::expand_tabs(source)).into_owned();
+            let source = text::trim_end(&source, room.unwrap_or(usize::MAX));
+            let row = measures.get(&number).copied();
+            let cells = row.map(|row| self.cells(row)).unwrap_or_default();
+            let line = format!("{} {source}", margin(cells, &number.to_string()));
+            match row.filter(|row| is_notable(row, self.whole)) {
+                None => writeln!(output, "{}", line.trim_end())?,
+                Some(row) => {
+                    writeln!(output, "{}", output.styled("1;31", line.trim_end()))?;
+                    for line in self.explanation(row, room) {
+                        writeln!(output, "{blank} {}", output.styled("36", &line))?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Lines with figures are shown even if the text does not reach them.
+    fn shown_lines(&self, measures: &BTreeMap<usize, &Measures>) -> BTreeSet<usize> {
+        let is_near = |&number: &usize| {
+            self.context.map(|context| context as usize).is_none_or(|context| {
+                measures.range(number.saturating_sub(context)..=number + context).next().is_some()
+            })
+        };
+        (1..=self.source.len()).filter(is_near).chain(measures.keys().copied()).collect()
+    }
+
+    fn cells(&self, row: &Measures) -> [String; 5] {
+        [
+            or_unknown(row.cost_ns, duration),
+            share_of_cost(row.cost_ns, self.whole),
+            count(row.loads),
+            count(row.stores),
+            row.pattern.map_or(UNKNOWN, Pattern::as_str).into(),
+        ]
+    }
+
+    fn explanation(&self, row: &Measures, room: Option<usize>) -> Vec<String> {
+        let words = wording::explain(row, self.whole.cost_ns.unwrap_or(0));
+        let parts = [Some(words.headline), Some(words.figures), words.levels, words.finding];
+        let width = room.unwrap_or(usize::MAX).min(90) - 4;
+        let lines =
+            parts.iter().flatten().flat_map(|part| text::wrap(&text::printable(part), Some(width)));
+        let indent = |(at, line)| format!("  {} {line}", if at == 0 { '▲' } else { ' ' });
+        lines.enumerate().map(indent).collect()
+    }
+}

@@ -1,0 +1,86 @@
+//! `memlens annotate`
+
+mod find;
+mod listing;
+
+use crate::describe::{self, MEASURES, Paths, measure_values};
+use crate::render::{Format, OutputArgs, number, string};
+use anyhow::Result;
+use listing::Listing;
+use memlens_store::{Catalog, Scope, Store};
+use std::io::Write;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A source file's path, or the end of one, such as `main.c`
+    pub file: String,
+    /// The run to read [default: the latest]
+    #[arg(long, value_name = "NAME_OR_ID")]
+    pub run: Option<String>,
+    /// Print only the lines with figures, and N lines around each
+    #[arg(long, short = 'C', value_name = "N")]
+    pub context: Option<u32>,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+pub fn run(args: Args, store: &Store) -> Result<()> {
+    let catalog = Catalog::open(store)?;
+    let run = catalog.run(args.run.as_deref())?;
+    let file = find::file(&catalog, run.id, &args.file)?;
+    // What a library inlines is charged to the project's lines, which leaves its own file bare.
+    let scope = if file.is_project { Scope::Project } else { Scope::Innermost };
+    let lines = catalog.file_lines(run.id, scope, file.id)?;
+
+    let mut notes = describe::warnings(&catalog.stats(run.id)?);
+    let source = catalog.source_text(run.id, file.id)?.or_else(|| {
+        let on_disk = find::read_source(&file.path);
+        notes.push(match &on_disk {
+            Ok(_) => "The run holds no text of this file. This is the text on disk, which may have changed.".into(),
+            Err(cause) => format!("The run holds no text of this file, and it cannot be read now: {cause}."),
+        });
+        on_disk.ok()
+    });
+    let source: Vec<&str> = source.iter().flat_map(|text| text.lines()).collect();
+
+    args.output.write(|output| {
+        if output.format.is_data() {
+            let names = [&["file", "line", "function", "text"], &MEASURES[..]].concat();
+            let rows = lines.iter().map(|row| {
+                let text = row.line.and_then(|line| source.get((line as usize).checked_sub(1)?));
+                let place = [
+                    string(Some(&file.path)),
+                    number(row.line),
+                    string(row.function.as_ref()),
+                    string(text),
+                ];
+                place.into_iter().chain(measure_values(&row.measures)).collect()
+            });
+            output.data(&names, rows)?;
+        } else {
+            let heading = [
+                Paths::new().short(&file.path).to_owned(),
+                describe::title(&run),
+                describe::provenance(lines.iter().map(|row| &row.measures)),
+            ];
+            output.heading(&heading)?;
+            let listing = Listing {
+                source: &source,
+                lines: &lines,
+                whole: &run.totals,
+                context: args.context,
+            };
+            let fence = (output.format == Format::Markdown).then(|| fence(&source));
+            fence.iter().try_for_each(|fence| writeln!(output, "{fence}text"))?;
+            listing.write(output)?;
+            fence.iter().try_for_each(|fence| writeln!(output, "{fence}"))?;
+        }
+        notes.iter().try_for_each(|note| output.note(note))
+    })
+}
+
+/// Longer than any row of backticks in the source.
+fn fence(source: &[&str]) -> String {
+    let rows = source.iter().flat_map(|line| line.split(|c| c != '`'));
+    "`".repeat(rows.map(str::len).fold(2, usize::max) + 1)
+}

@@ -1,0 +1,52 @@
+//! One module for each command.
+
+mod annotate;
+mod demo;
+mod doctor;
+mod record;
+mod report;
+mod rm;
+mod runs;
+pub mod sql;
+
+use anyhow::Result;
+use memlens_store::Store;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Run a program, or attach to one, and record its memory accesses
+    Record(record::Args),
+    /// Rank a run's lines, functions, threads or processes by memory cost
+    Report(report::Args),
+    /// Print a source file with each line's figures beside it
+    Annotate(annotate::Args),
+    /// Query runs with SQL
+    Sql(sql::Args),
+    /// List the runs of the store
+    Runs(runs::Args),
+    /// Remove runs
+    Rm(rm::Args),
+    /// Say what this machine can collect, and how to enable the rest
+    Doctor(doctor::Args),
+    /// Record a bundled example and print its annotated source
+    Demo,
+}
+
+impl Command {
+    pub fn run(self, explicit_store: Option<PathBuf>) -> Result<ExitCode> {
+        let store = Store::discover(explicit_store.as_deref(), Path::new("."));
+        match self {
+            Self::Record(args) => return record::run(args, &store),
+            Self::Report(args) => report::run(args, &store),
+            Self::Annotate(args) => annotate::run(args, &store),
+            Self::Sql(args) => sql::run(args, &store),
+            Self::Runs(args) => runs::run(args, &store),
+            Self::Rm(args) => rm::run(args, &store),
+            Self::Doctor(args) => doctor::run(args, &store),
+            Self::Demo => demo::run(&store),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

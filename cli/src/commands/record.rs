@@ -1,0 +1,130 @@
+//! `memlens record`
+
+use crate::render::tell;
+use crate::signals::{Caught, Signal};
+use crate::status_line::StatusLine;
+use crate::{arguments, describe};
+use anyhow::{Result, anyhow};
+use clap::value_parser;
+use memlens_collector::{Clock, Mode, Progress, RecordOptions, Target};
+use memlens_query::wording::{count, duration};
+use memlens_query::{Analysis, Machine};
+use memlens_store::{Run, RunWriter, Store};
+use std::ffi::OsString;
+use std::process::ExitCode;
+use std::time::Duration;
+
+/// A shorter run ends before anyone could read its progress.
+const QUIET_START: Duration = Duration::from_millis(500);
+
+#[derive(Debug, clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("target").required(true),
+    override_usage = "memlens record [OPTIONS] -- COMMAND...\n       memlens record [OPTIONS] --pid PID"
+)]
+pub struct Args {
+    /// The program and its arguments
+    #[arg(group = "target", trailing_var_arg = true)]
+    command: Vec<OsString>,
+    /// Attach to a running process, as with --light, until Ctrl-C or --duration
+    #[arg(long, group = "target", value_parser = value_parser!(u32).range(1..=i64::from(i32::MAX)))]
+    pid: Option<u32>,
+    /// A name for the run, to use in place of its id
+    #[arg(long, value_parser = arguments::run_name)]
+    name: Option<String>,
+    /// Simulate every access: exact footprints and misses, but much slower
+    #[arg(long, conflicts_with = "light")]
+    exact: bool,
+    /// Run native code between bursts: almost no overhead, but counts are estimates
+    #[arg(long)]
+    light: bool,
+    /// Loads between bursts, or microseconds with `--clock time` [default: grows with the run]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=i64::MAX as u64))]
+    period: Option<u64>,
+    /// Consecutive accesses in a burst
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(RecordOptions::MAX_BURST)))]
+    burst: Option<u32>,
+    /// What the period is measured in
+    #[arg(long, value_enum, default_value_t)]
+    clock: ClockName,
+    /// Record only this function; repeat it for several
+    #[arg(long = "function", value_name = "NAME")]
+    functions: Vec<String>,
+    /// Begin recording after this long
+    #[arg(long, value_name = "SECONDS", value_parser = arguments::duration)]
+    delay: Option<Duration>,
+    /// Stop recording after this long
+    #[arg(long, value_name = "SECONDS", value_parser = arguments::positive_duration)]
+    duration: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
+enum ClockName {
+    #[default]
+    Loads,
+    Time,
+}
+
+pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
+    let mut options =
+        RecordOptions::new(args.pid.map_or(Target::Command(args.command), Target::Process));
+    options.mode = match (args.exact, args.light) {
+        (true, _) => Mode::Exact,
+        (_, true) => Mode::Light,
+        _ => Mode::Default,
+    };
+    options.clock = match args.clock {
+        ClockName::Loads => Clock::Loads,
+        ClockName::Time => Clock::Time,
+    };
+    options.period = args.period;
+    options.burst = args.burst;
+    options.functions = args.functions;
+    options.delay = args.delay;
+    options.duration = args.duration;
+
+    let run = record(&options, args.name, store)?;
+    let elsewhere = *store != Store::discover(None, ".".as_ref());
+    let flag =
+        if elsewhere { format!(" --store {}", store.path().display()) } else { String::new() };
+    tell(&format!("run {}: {}", run.id, describe::totals(&run.totals)));
+    tell(&format!("`memlens report{flag}` ranks its lines"));
+    Ok(ExitCode::from(run.info.exit_code.map_or(0, |code| code as u8)))
+}
+
+pub fn record(options: &RecordOptions, name: Option<String>, store: &Store) -> Result<Run> {
+    let machine = Machine::current();
+    let description = serde_json::to_value(&machine)?;
+    let mut sinks = (RunWriter::create(store)?, Analysis::new(machine));
+    let mut status = StatusLine::new();
+    let recording = memlens_collector::record(options, &mut sinks, &mut |progress| {
+        if progress.elapsed >= QUIET_START {
+            status.show(&progress_text(progress));
+        }
+    })?;
+
+    // Saving is brief, and a second Ctrl-C should not throw the recording away.
+    let _caught = [Caught::new(Signal::Interrupt), Caught::new(Signal::Terminate)];
+    let (mut writer, analysis) = sinks;
+    analysis.finish(&mut writer).map_err(|cause| anyhow!("{cause}"))?;
+    let mut info = recording.info;
+    (info.name, info.machine) = (name, description);
+    let run = writer.finish(info)?;
+    drop(status);
+    recording.warnings.iter().for_each(|warning| tell(warning));
+    Ok(run)
+}
+
+fn progress_text(progress: &Progress) -> String {
+    if progress.finishing {
+        return "memlens: resolving lines and saving the run".into();
+    }
+    let tenths = progress.elapsed.as_millis() as u64 / 100;
+    format!(
+        "memlens: recording for {} · {} thread{} · {} bursts · Ctrl-C stops and saves",
+        duration(tenths * 100_000_000),
+        progress.threads,
+        if progress.threads == 1 { "" } else { "s" },
+        count(progress.bursts)
+    )
+}

@@ -1,0 +1,195 @@
+//! The report by line or by function.
+
+use super::{Frame, rank};
+use crate::describe::{
+    self, MEASURES, Paths, UNKNOWN, file_name, is_notable, measure_values, or_unknown,
+    share_of_cost,
+};
+use crate::render::{Fit, Heading, Table, number, string, text};
+use anyhow::Result;
+use memlens_query::wording::{bytes, count, duration, finding_text, finding_title, percent};
+use memlens_store::rows::{FunctionMeasures, LineMeasures, Measures, Module, ModuleId, Pattern};
+use memlens_store::{Catalog, Totals};
+use std::collections::HashMap;
+
+const MOST_FINDINGS: usize = 3;
+const MOST_HINTS: usize = 3;
+
+/// A module without lines gets a hint if it has this share of the cost or of the accesses.
+const HINT_PERCENT: u64 = 5;
+
+/// A line, or a function, which has no `line`.
+struct Row<'a> {
+    line: Option<(&'a str, u32)>,
+    function: Option<String>,
+    module: ModuleId,
+    measures: Measures,
+}
+
+struct Report<'a> {
+    rows: Vec<Row<'a>>,
+    by_line: bool,
+    modules: HashMap<ModuleId, Module>,
+    totals: Totals,
+    paths: Paths,
+}
+
+pub fn lines(frame: Frame<'_>, catalog: &Catalog, lines: Vec<LineMeasures>) -> Result<()> {
+    let files: HashMap<_, _> =
+        catalog.files(frame.run.id)?.into_iter().map(|file| (file.id, file.path)).collect();
+    let row = |LineMeasures { file, line, function, module, measures }| {
+        let path = file.and_then(|file| files.get(&file)).map(String::as_str);
+        Row { line: path.zip(line), function, module, measures }
+    };
+    write(frame, catalog, lines.into_iter().map(row).collect(), true)
+}
+
+pub fn functions(frame: Frame<'_>, catalog: &Catalog, rows: Vec<FunctionMeasures>) -> Result<()> {
+    let row = |FunctionMeasures { function, module, measures }| Row {
+        line: None,
+        function,
+        module,
+        measures,
+    };
+    write(frame, catalog, rows.into_iter().map(row).collect(), false)
+}
+
+fn write(frame: Frame<'_>, catalog: &Catalog, mut rows: Vec<Row<'_>>, by_line: bool) -> Result<()> {
+    rows.sort_by_cached_key(|row| rank(Totals::of([&row.measures])));
+    let report = Report {
+        totals: Totals::of(rows.iter().map(|row| &row.measures)),
+        modules: catalog.modules(frame.run.id)?.into_iter().map(|row| (row.id, row)).collect(),
+        paths: Paths::new(),
+        rows,
+        by_line,
+    };
+    let shown = &report.rows[..report.rows.len().min(frame.limit)];
+    frame.output.write(|output| {
+        let mut notes = Vec::from_iter(frame.omission(report.rows.len()));
+        if output.format.is_data() {
+            let skipped = if by_line { 0 } else { 2 };
+            let names = [&["file", "line", "function", "module"][skipped..], &MEASURES].concat();
+            let rows = shown.iter().map(|row| {
+                let place = [
+                    string(row.line.map(|(file, _)| file)),
+                    number(row.line.map(|(_, line)| line)),
+                    string(row.function.as_ref()),
+                    string(report.module_path(row)),
+                ];
+                place.into_iter().skip(skipped).chain(measure_values(&row.measures)).collect()
+            });
+            output.data(&names, rows)?;
+        } else {
+            let provenance = describe::provenance(report.rows.iter().map(|row| &row.measures));
+            output.heading(&frame.heading(&report.totals, provenance))?;
+            output.table(report.table(shown))?;
+            notes.extend(report.findings(shown));
+        }
+        notes.extend(report.hint());
+        notes.iter().chain(&frame.notes).try_for_each(|note| output.note(note))
+    })
+}
+
+impl Report<'_> {
+    fn module_path(&self, row: &Row<'_>) -> Option<&str> {
+        self.modules.get(&row.module).map(|module| module.path.as_str())
+    }
+
+    /// The line, or the module for code that has none.
+    fn place(&self, row: &Row<'_>) -> String {
+        match row.line {
+            Some((file, line)) => format!("{}:{line}", self.paths.short(file)),
+            None => self.module_path(row).map_or(UNKNOWN, file_name).into(),
+        }
+    }
+
+    fn table(&self, shown: &[Row<'_>]) -> Table {
+        let mut headings = vec![
+            Heading::new("cost", Fit::Number),
+            Heading::new("share", Fit::Number).optional(7),
+            Heading::new("time", Fit::Number).optional(4),
+            Heading::new("loads", Fit::Number).optional(8),
+            Heading::new("stores", Fit::Number).optional(5),
+            Heading::new("pattern", Fit::Whole).optional(6),
+            Heading::new("footprint", Fit::Number).optional(3),
+            Heading::new("L1 miss", Fit::Number).optional(1),
+            Heading::new("DRAM", Fit::Number).optional(2),
+        ];
+        headings.extend(match self.by_line {
+            true => [
+                Heading::new("line", Fit::TrimStart),
+                Heading::new("function", Fit::TrimEnd).optional(9),
+            ],
+            false => [
+                Heading::new("function", Fit::TrimEnd),
+                Heading::new("module", Fit::TrimEnd).optional(5),
+            ],
+        });
+        let cells = |row: &Row<'_>| {
+            let measures = &row.measures;
+            let accesses = measures.loads.saturating_add(measures.stores);
+            let rate = |misses: u64| percent(misses.min(accesses), accesses);
+            let mut names = [self.place(row), row.function.as_deref().unwrap_or(UNKNOWN).into()];
+            if !self.by_line {
+                names.reverse();
+            }
+            let figures = [
+                or_unknown(measures.cost_ns, duration),
+                share_of_cost(measures.cost_ns, &self.totals),
+                or_unknown(measures.time_ns, duration),
+                count(measures.loads),
+                count(measures.stores),
+                measures.pattern.map_or(UNKNOWN, Pattern::as_str).into(),
+                or_unknown(measures.footprint_bytes, bytes),
+                or_unknown(measures.l1_misses, rate),
+                or_unknown(measures.llc_misses, rate),
+            ];
+            figures.into_iter().chain(names).collect()
+        };
+        Table { headings, rows: shown.iter().map(cells).collect() }
+    }
+
+    fn findings(&self, shown: &[Row<'_>]) -> Vec<String> {
+        let paragraph = |row: &Row<'_>| {
+            let finding = row.measures.detail.finding.as_ref()?;
+            let place = match (row.line, &row.function) {
+                (None, Some(function)) => text::trim_end(function, 80),
+                _ => self.place(row),
+            };
+            Some(format!("{place}: {}. {}", finding_title(finding), finding_text(finding)))
+        };
+        let notable = shown.iter().filter(|row| is_notable(&row.measures, &self.totals));
+        notable.filter_map(paragraph).take(MOST_FINDINGS).collect()
+    }
+
+    /// How to get lines for the modules that matter and have none.
+    fn hint(&self) -> Option<String> {
+        let mut parts: Vec<(&Module, Totals)> = Vec::new();
+        for row in &self.rows {
+            let lacks_lines = |module: &&Module| !module.has_lines && !module.path.starts_with('[');
+            let Some(module) = self.modules.get(&row.module).filter(lacks_lines) else { continue };
+            let part = Totals::of([&row.measures]);
+            match parts.iter_mut().find(|(known, _)| known.id == module.id) {
+                Some((_, sum)) => *sum = [*sum, part].into_iter().sum(),
+                None => parts.push((module, part)),
+            }
+        }
+        let is_large = |part: u64, whole: u64| part > whole / 100 * HINT_PERCENT;
+        let names: Vec<_> = (parts.iter())
+            .filter(|(_, part)| {
+                is_large(part.cost_ns.unwrap_or(0), self.totals.cost_ns.unwrap_or(0))
+                    || is_large(part.accesses(), self.totals.accesses())
+            })
+            .take(MOST_HINTS)
+            .map(|(module, _)| file_name(&module.path))
+            .collect();
+        (!names.is_empty()).then(|| {
+            format!(
+                "No source lines in {}. To get them, build with debug info (-g; for Cargo, \
+                 debug = true) and do not strip, or install the debug symbols (the -dbg, -dbgsym \
+                 or -debuginfo package). Then record again.",
+                names.join(", ")
+            )
+        })
+    }
+}

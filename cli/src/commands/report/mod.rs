@@ -1,0 +1,124 @@
+//! `memlens report`
+
+mod code;
+mod filter;
+mod tasks;
+
+use crate::describe;
+use crate::render::{Format, OutputArgs};
+use anyhow::Result;
+use memlens_query::slice::Slice;
+use memlens_query::wording::{count, percent};
+use memlens_store::{Catalog, Run, Scope, Store, Totals};
+use std::cmp::Reverse;
+
+/// About a screenful.
+const DEFAULT_ROWS: usize = 20;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// What a row is
+    #[arg(long, value_enum, default_value_t)]
+    by: By,
+    /// The most rows to print; 0 for all [default: 20, but all for csv and json]
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    /// The run to read [default: the latest]
+    #[arg(long, value_name = "NAME_OR_ID")]
+    run: Option<String>,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    filter: filter::Args,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum By {
+    #[default]
+    Line,
+    Function,
+    Thread,
+    Process,
+}
+
+/// What every kind of report has around its rows.
+struct Frame<'a> {
+    run: &'a Run,
+    /// The filter, in words.
+    only: Option<String>,
+    limit: usize,
+    notes: Vec<String>,
+    output: &'a OutputArgs,
+}
+
+pub fn run(args: Args, store: &Store) -> Result<()> {
+    args.filter.check_usage();
+    let catalog = Catalog::open(store)?;
+    let run = catalog.run(args.run.as_deref())?;
+    let filter = args.filter.resolve(&catalog, run.id)?;
+    let mut frame = Frame {
+        run: &run,
+        only: args.filter.describe(),
+        limit: limit(args.limit, args.output.format),
+        notes: describe::warnings(&catalog.stats(run.id)?),
+        output: &args.output,
+    };
+    let slice = match filter.is_all() && matches!(args.by, By::Line | By::Function) {
+        true => None,
+        false => Some(Slice::read(&catalog, run.id, filter)?),
+    };
+    frame.notes.extend(slice.as_ref().and_then(|slice| unplaced(slice.unplaced(), &run.totals)));
+    match (args.by, slice) {
+        (By::Line, None) => code::lines(frame, &catalog, catalog.lines(run.id, Scope::Project)?),
+        (By::Line, Some(slice)) => code::lines(frame, &catalog, slice.lines()),
+        (By::Thread, Some(slice)) => tasks::write(frame, slice.threads(), true),
+        (By::Process, Some(slice)) => tasks::write(frame, slice.processes(), false),
+        (_, Some(slice)) => code::functions(frame, &catalog, slice.functions()),
+        (_, None) => code::functions(frame, &catalog, catalog.functions(run.id)?),
+    }
+}
+
+fn limit(chosen: Option<usize>, format: Format) -> usize {
+    match chosen {
+        None if !format.is_data() => DEFAULT_ROWS,
+        None | Some(0) => usize::MAX,
+        Some(rows) => rows,
+    }
+}
+
+fn unplaced(unplaced: Totals, whole: &Totals) -> Option<String> {
+    (unplaced.accesses() > whole.accesses() / 100).then(|| {
+        format!(
+            "{} of the run's accesses are on lines that no burst sampled, so no thread or time is \
+             known for them. Record with a smaller --period to place more.",
+            percent(unplaced.accesses(), whole.accesses())
+        )
+    })
+}
+
+/// Costliest first, then the rows whose cost is nothing or unknown, by their accesses.
+fn rank(totals: Totals) -> impl Ord {
+    Reverse((totals.cost_ns.unwrap_or(0), totals.accesses(), totals.time_ns))
+}
+
+impl Frame<'_> {
+    fn heading(&self, totals: &Totals, provenance: String) -> Vec<String> {
+        let mut lines = vec![describe::title(self.run)];
+        lines.extend(self.only.clone());
+        lines.extend([describe::totals(totals), provenance]);
+        lines
+    }
+
+    /// Says why the table has fewer rows than the reader may expect.
+    fn omission(&self, rows: usize) -> Option<String> {
+        if rows == 0 {
+            return Some(match self.only {
+                Some(_) => "No sampled access lies inside the filter. Widen it, or record with a smaller --period.",
+                None => "The run holds no accesses. Check the --function, --delay and --duration that it was recorded with.",
+            }.into());
+        }
+        let more = rows.saturating_sub(self.limit) as u64;
+        (more > 0 && !self.output.format.is_data())
+            .then(|| format!("{} more; --limit 0 prints all.", count(more)))
+    }
+}

@@ -1,0 +1,133 @@
+//! What the report and the annotated source both say about a run and its rows.
+
+use crate::render::{number, string, text};
+use memlens_query::wording::{self, count, duration, percent};
+use memlens_store::rows::{Basis, Measures, Pattern, Stat};
+use memlens_store::sql::Value;
+use memlens_store::{Run, Totals};
+use std::path::{Path, PathBuf};
+
+/// Stands for an unknown figure in a table.
+pub const UNKNOWN: &str = "-";
+
+/// Rows with less of the cost than one part in this many are not worth a paragraph.
+const NOTABLE: u64 = 20;
+
+pub const MEASURES: [&str; 14] = [
+    "loads",
+    "stores",
+    "pattern",
+    "stride",
+    "footprint_bytes",
+    "l1_misses",
+    "l2_misses",
+    "llc_misses",
+    "tlb_misses",
+    "time_ns",
+    "cost_ns",
+    "samples",
+    "basis",
+    "finding",
+];
+
+/// In the order of [`MEASURES`].
+pub fn measure_values(measures: &Measures) -> [Value; MEASURES.len()] {
+    [
+        number(Some(measures.loads)),
+        number(Some(measures.stores)),
+        string(measures.pattern.map(Pattern::as_str)),
+        number(measures.stride),
+        number(measures.footprint_bytes),
+        number(measures.l1_misses),
+        number(measures.l2_misses),
+        number(measures.llc_misses),
+        number(measures.tlb_misses),
+        number(measures.time_ns),
+        number(measures.cost_ns),
+        number(Some(measures.samples)),
+        string(Some(measures.basis.as_str())),
+        string(measures.detail.finding.as_ref().map(wording::finding_title)),
+    ]
+}
+
+pub fn or_unknown<T>(value: Option<T>, word: impl FnOnce(T) -> String) -> String {
+    value.map_or_else(|| UNKNOWN.into(), word)
+}
+
+pub fn share_of_cost(cost_ns: Option<u64>, whole: &Totals) -> String {
+    or_unknown(cost_ns.zip(whole.cost_ns), |(part, whole)| percent(part, whole))
+}
+
+pub fn is_notable(measures: &Measures, whole: &Totals) -> bool {
+    measures.cost_ns.is_some_and(|cost| cost > 0 && cost >= whole.cost_ns.unwrap_or(0) / NOTABLE)
+}
+
+/// `Run 7 (baseline): ./app --fast`
+pub fn title(run: &Run) -> String {
+    let name = run.info.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let mut title =
+        format!("Run {}{name}: {}", run.id, text::trim_end(&run.info.command_line(), 200));
+    if let Some(code) = run.info.exit_code.filter(|&code| code != 0) {
+        title += &format!(" · exit status {code}");
+    }
+    title
+}
+
+/// `4.19 M loads · 12 stores · CPU time 1.2 s · memory cost 780 ms`
+pub fn totals(totals: &Totals) -> String {
+    let mut parts =
+        vec![format!("{} loads", count(totals.loads)), format!("{} stores", count(totals.stores))];
+    parts.extend(totals.time_ns.map(|time| format!("CPU time {}", duration(time))));
+    parts.extend(totals.cost_ns.map(|cost| format!("memory cost {}", duration(cost))));
+    parts.join(" · ")
+}
+
+/// Says which of the figures in `rows` are measured and which are modelled.
+pub fn provenance<'a>(rows: impl Iterator<Item = &'a Measures> + Clone) -> String {
+    let any = |test: fn(&Measures) -> bool| rows.clone().any(test);
+    let counts = if any(|row| row.detail.estimated_counts) { "estimated" } else { "counted" };
+    let time =
+        match (any(|row| row.time_ns.is_some()), any(|row| row.detail.time_samples.is_some())) {
+            (false, _) => "unknown",
+            (true, false) => "modelled",
+            (true, true) => "measured",
+        };
+    let source = match any(|row| row.basis == Basis::Exact) && !any(|row| row.basis != Basis::Exact)
+    {
+        true => "every access".into(),
+        false => format!("{} sampled accesses", count(Totals::of(rows).samples)),
+    };
+    format!(
+        "Loads and stores are {counts}, and time is {time}. Misses, footprints and cost (the time \
+         saved if every access hit L1) are modelled from {source}."
+    )
+}
+
+/// The stats that make the figures less trustworthy.
+pub fn warnings(stats: &[Stat]) -> Vec<String> {
+    let warning = |stat: &Stat| {
+        let meaning = wording::stat_meaning(&stat.name).filter(|meaning| meaning.warns)?;
+        (stat.value > 0).then(|| format!("Warning: {} {}.", count(stat.value), meaning.text))
+    };
+    stats.iter().filter_map(warning).collect()
+}
+
+/// Shortens the paths below the current directory, which terminals and editors can still open.
+pub struct Paths {
+    directory: Option<PathBuf>,
+}
+
+impl Paths {
+    pub fn new() -> Self {
+        Self { directory: std::env::current_dir().ok().filter(|path| path.parent().is_some()) }
+    }
+
+    pub fn short<'a>(&self, path: &'a str) -> &'a str {
+        let below = |directory| Path::new(path).strip_prefix(directory).ok()?.to_str();
+        self.directory.as_ref().and_then(below).unwrap_or(path)
+    }
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}

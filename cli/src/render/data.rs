@@ -1,0 +1,147 @@
+//! Rows for programs to read: CSV and JSON.
+
+use super::text;
+use memlens_store::sql::Value;
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::io::{self, Write};
+
+pub fn csv(
+    out: &mut dyn Write,
+    names: &[&str],
+    rows: impl Iterator<Item = Vec<Value>>,
+    to_terminal: bool,
+) -> io::Result<()> {
+    let field = |value: &Value| {
+        let field = match value {
+            Value::Null => String::new(),
+            Value::Text(text) if is_formula(text) => format!("'{text}"),
+            value => value.to_string(),
+        };
+        if to_terminal { text::printable(&field).into_owned() } else { field }
+    };
+    let header = names.iter().map(|&name| Value::Text(name.into())).collect();
+    let mut writer = csv::Writer::from_writer(out);
+    for row in std::iter::once(header).chain(rows) {
+        writer.write_record(row.iter().map(field)).map_err(|error| match error.into_kind() {
+            // Its kind tells a closed pipe from a failure.
+            csv::ErrorKind::Io(cause) => cause,
+            cause => io::Error::other(format!("{cause:?}")),
+        })?;
+    }
+    writer.flush()
+}
+
+/// Whether a spreadsheet would run it. A mere sign, as in `-O2`, runs nothing.
+fn is_formula(text: &str) -> bool {
+    let text = text.trim_start();
+    text.starts_with('=') || (text.starts_with(['+', '-', '@']) && text.contains(['(', '|', '!']))
+}
+
+pub fn json(
+    out: &mut dyn Write,
+    names: &[&str],
+    rows: impl Iterator<Item = Vec<Value>>,
+) -> io::Result<()> {
+    let names = distinct(names);
+    let mut is_empty = true;
+    for row in rows {
+        out.write_all(if is_empty { b"[\n" } else { b",\n" })?;
+        json_object(out, names.iter().map(AsRef::as_ref).zip(&row))?;
+        is_empty = false;
+    }
+    out.write_all(if is_empty { b"[]\n" } else { b"\n]\n" })
+}
+
+/// A join can give two columns one name, and a JSON reader would keep only the last.
+fn distinct<'a>(names: &[&'a str]) -> Vec<Cow<'a, str>> {
+    let mut taken = HashSet::new();
+    let rename = |&name: &&'a str| {
+        let mut candidate = Cow::from(name);
+        let mut suffix = 0;
+        while (suffix > 0 && names.contains(&&*candidate)) || !taken.insert(candidate.clone()) {
+            suffix += 1;
+            candidate = format!("{name}_{suffix}").into();
+        }
+        candidate
+    };
+    names.iter().map(rename).collect()
+}
+
+fn json_object<'a>(
+    out: &mut dyn Write,
+    fields: impl Iterator<Item = (&'a str, &'a Value)>,
+) -> io::Result<()> {
+    out.write_all(b"{")?;
+    for (position, (name, value)) in fields.enumerate() {
+        out.write_all(if position == 0 { b"" } else { b"," })?;
+        json_string(out, name)?;
+        out.write_all(b":")?;
+        json_value(out, value)?;
+    }
+    out.write_all(b"}")
+}
+
+fn json_value(out: &mut dyn Write, value: &Value) -> io::Result<()> {
+    match value {
+        Value::Number(digits) if digits.ends_with(|c: char| c.is_ascii_digit()) => {
+            out.write_all(digits.as_bytes())
+        }
+        // JSON has no NaN and no infinity.
+        Value::Null | Value::Number(_) => out.write_all(b"null"),
+        Value::Bool(value) => write!(out, "{value}"),
+        Value::Text(text) => json_string(out, text),
+        Value::List(items) => {
+            out.write_all(b"[")?;
+            for (position, item) in items.iter().enumerate() {
+                out.write_all(if position == 0 { b"" } else { b"," })?;
+                json_value(out, item)?;
+            }
+            out.write_all(b"]")
+        }
+        Value::Fields(fields) => {
+            json_object(out, fields.iter().map(|(name, value)| (name.as_str(), value)))
+        }
+    }
+}
+
+fn json_string(out: &mut dyn Write, string: &str) -> io::Result<()> {
+    let quoted = serde_json::to_string(string)?;
+    if !quoted.contains(text::is_unsafe) {
+        return out.write_all(quoted.as_bytes());
+    }
+    quoted.chars().try_for_each(|c| match text::is_unsafe(c) {
+        true => write!(out, "\\u{:04x}", c as u32),
+        false => write!(out, "{c}"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(text: &str) -> Value {
+        Value::Text(text.into())
+    }
+
+    #[test]
+    fn csv_quotes_and_defuses_but_keeps_plain_signs() {
+        let row = vec![text("a,\"b\""), text("=1+1"), text("-O2"), Value::Null];
+        let mut out = Vec::new();
+        csv(&mut out, &["a", "b", "c", "d"], [row].into_iter(), false).unwrap();
+        assert_eq!(String::from_utf8(out).unwrap(), "a,b,c,d\n\"a,\"\"b\"\"\",'=1+1,-O2,\n");
+    }
+
+    #[test]
+    fn json_keeps_every_column_and_is_valid() {
+        let row =
+            vec![Value::Number("-1.5e-7".into()), Value::Number("NaN".into()), text("\u{9b}")];
+        let mut out = Vec::new();
+        json(&mut out, &["a", "a", "a_1"], [row].into_iter()).unwrap();
+        assert!(out.is_ascii());
+        assert_eq!(
+            serde_json::from_slice::<serde_json::Value>(&out).unwrap(),
+            serde_json::json!([{"a": -1.5e-7, "a_2": null, "a_1": "\u{9b}"}])
+        );
+    }
+}

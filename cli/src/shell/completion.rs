@@ -1,0 +1,46 @@
+//! Completes the names of views and columns, and asks for more lines until a statement ends.
+
+use memlens_store::sql::split_statements;
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use std::collections::BTreeSet;
+
+pub struct Helper {
+    pub words: BTreeSet<String>,
+}
+
+impl rustyline::completion::Completer for Helper {
+    type Candidate = String;
+
+    fn complete(
+        &self,
+        line: &str,
+        cursor: usize,
+        _: &rustyline::Context<'_>,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        let start =
+            line[..cursor].trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len();
+        let prefix = line[start..cursor].to_lowercase();
+        Ok((start, self.words.iter().filter(|word| word.starts_with(&prefix)).cloned().collect()))
+    }
+}
+
+impl Validator for Helper {
+    fn validate(&self, context: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
+        let input = context.input();
+        Ok(
+            match super::as_command(input).is_some() || split_statements(input).unfinished.is_none()
+            {
+                true => ValidationResult::Valid(None),
+                false => ValidationResult::Incomplete,
+            },
+        )
+    }
+}
+
+impl rustyline::hint::Hinter for Helper {
+    type Hint = String;
+}
+
+impl rustyline::highlight::Highlighter for Helper {}
+
+impl rustyline::Helper for Helper {}

@@ -1,0 +1,149 @@
+//! The interactive SQL shell.
+
+mod completion;
+
+use crate::commands::sql::write_answer;
+use crate::render::{Fit, Format, Heading, OutputArgs, Table, tell};
+use crate::signals::{self, Caught, Signal};
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::ValueEnum;
+use memlens_store::sql::{Answer, Session, VIEWS, split_statements};
+use memlens_store::{RunId, Store};
+use rustyline::error::ReadlineError;
+use std::io::Write;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+/// A careless `FROM accesses` should not flood the terminal.
+const MOST_ROWS: usize = 1000;
+
+const HELP: &str =
+    "End a statement with a semicolon. Tab completes names, and Ctrl-C stops a query.
+.views           list the views
+.columns VIEW    list a view's columns
+.format FORMAT   print results as table, csv, json or markdown
+.quit            leave; so does Ctrl-D";
+
+struct Shell<'a> {
+    session: &'a Session,
+    output: OutputArgs,
+}
+
+pub fn run(session: &Session, runs: &[RunId], store: &Store, output: OutputArgs) -> Result<()> {
+    ensure!(output.output.is_none(), "--output needs a query: `memlens sql --output FILE QUERY`");
+    let mut shell = Shell { session, output };
+    let config = rustyline::Config::builder()
+        .max_history_size(1000)?
+        .completion_type(rustyline::CompletionType::List);
+    let mut editor =
+        rustyline::Editor::<_, rustyline::history::DefaultHistory>::with_config(config.build())?;
+    editor.set_helper(Some(completion::Helper { words: shell.names()? }));
+    // A first session has no history, and a read-only store keeps none.
+    let history = store.path().join("sql-history");
+    let _ = editor.load_history(&history);
+
+    let runs: Vec<_> = runs.iter().map(RunId::to_string).collect();
+    let views: Vec<_> = VIEWS.iter().map(|view| view.name).collect();
+    OutputArgs::default().write(|output| {
+        output.prose(&format!(
+            "SQL over run {}. Views: {}.",
+            runs.join(" and "),
+            views.join(", ")
+        ))?;
+        output.prose("End a statement with a semicolon; .help lists the commands.")
+    })?;
+    loop {
+        let input = match editor.readline("memlens> ") {
+            Ok(input) => input,
+            Err(ReadlineError::Interrupted) => continue,
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(cause) => bail!("cannot read from the terminal: {cause}"),
+        };
+        let result = match as_command(&input).as_deref() {
+            Some(["quit" | "exit" | "q"]) => return Ok(()),
+            Some(command) => shell.command(command),
+            None => split_statements(&input).complete.iter().try_for_each(|sql| shell.show(sql)),
+        };
+        if let Err(error) = result {
+            tell(&format!("{error:#}"));
+        }
+        if editor.add_history_entry(input.trim())? {
+            let _ = editor.append_history(&history);
+        }
+    }
+}
+
+/// The words of an input that is meant for the shell itself.
+fn as_command(input: &str) -> Option<Vec<&str>> {
+    let input = input.trim().trim_end_matches(';');
+    let bare = ["quit", "exit", "help"].contains(&input).then_some(input);
+    Some(input.strip_prefix(['.', '\\']).or(bare)?.split_whitespace().collect())
+}
+
+impl Shell<'_> {
+    fn names(&self) -> Result<std::collections::BTreeSet<String>> {
+        let names = self.session.query(
+            "SELECT unnest([table_name, column_name]) FROM duckdb_columns()
+             WHERE NOT internal AND database_name = 'memory' AND schema_name = 'main'",
+        )?;
+        Ok(names.iter().flat_map(Answer::rows).flatten().map(|name| name.to_string()).collect())
+    }
+
+    fn command(&mut self, words: &[&str]) -> Result<()> {
+        match words {
+            ["help"] => self.output.write(|output| writeln!(output, "{HELP}")),
+            ["views" | "tables"] => self.output.write(|output| {
+                let headings = [("view", Fit::Whole), ("a row is", Fit::Wrap)];
+                let rows = VIEWS.iter().map(|view| vec![view.name.into(), view.summary().into()]);
+                output.table(Table {
+                    headings: headings.map(|(title, fit)| Heading::new(title, fit)).into(),
+                    rows: rows.collect(),
+                })
+            }),
+            ["columns", view] => self.show(&format!(
+                "SELECT column_name AS \"column\", column_type AS type FROM (DESCRIBE \"{}\")",
+                view.replace('"', "\"\"")
+            )),
+            ["format", name] => {
+                self.output.format = Format::from_str(name, true)
+                    .map_err(|_| anyhow!("the formats are table, csv, json and markdown"))?;
+                Ok(())
+            }
+            _ => bail!("no command `.{}`; .help lists the commands", words.join(" ")),
+        }
+    }
+
+    fn show(&self, statement: &str) -> Result<()> {
+        let Some(answer) = self.query_until_interrupted(statement)? else {
+            return Ok(());
+        };
+        self.output.write(|output| write_answer(output, &answer, MOST_ROWS))?;
+        if answer.row_count() > MOST_ROWS {
+            let count = answer.row_count();
+            tell(&format!("{MOST_ROWS} of {count} rows; `memlens sql QUERY` prints them all"));
+        }
+        Ok(())
+    }
+
+    fn query_until_interrupted(&self, statement: &str) -> Result<Option<Answer>> {
+        let _caught = Caught::new(Signal::Interrupt);
+        let interrupt = self.session.interrupter();
+        let (running, watched) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            // Stopping a query takes a lock, which a signal handler must not do.
+            scope.spawn(move || {
+                while watched.recv_timeout(Duration::from_millis(50))
+                    == Err(RecvTimeoutError::Timeout)
+                {
+                    if signals::take_interrupt() {
+                        interrupt();
+                    }
+                }
+                signals::take_interrupt();
+            });
+            let answer = self.session.query(statement);
+            drop(running);
+            Ok(answer?)
+        })
+    }
+}

@@ -1,0 +1,287 @@
+//! The part of a run that belongs to some threads or to a span of time.
+//!
+//! Counts and timer samples are kept for the run as a whole. Only sampled accesses know their
+//! thread and time, so each row is scaled by the weighted share of its samples inside the filter.
+
+use memlens_store::rows::*;
+use memlens_store::{Catalog, Filter, Result, RunFile, RunId, Scope, SiteSamples, Totals};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
+
+/// A row of `project_lines` or of `functions`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+enum Place {
+    Line(FileId, u32),
+    /// The code of a function that has no lines.
+    Unlined(ModuleId, Option<String>),
+    Function(ModuleId, Option<String>),
+}
+
+impl Place {
+    fn of_line(row: &LineMeasures) -> Self {
+        match row.file.zip(row.line) {
+            Some((file, line)) => Self::Line(file, line),
+            None => Self::Unlined(row.module, row.function.clone()),
+        }
+    }
+
+    fn of_location(location: &Location, project: &FxHashSet<FileId>) -> [Self; 2] {
+        let lines = || location.frames.iter().filter_map(|frame| frame.file.zip(frame.line));
+        let line = match lines().find(|(file, _)| project.contains(file)).or_else(|| lines().next())
+        {
+            Some((file, line)) => Self::Line(file, line),
+            None => Self::Unlined(location.module, location.function.clone()),
+        };
+        [line, Self::Function(location.module, location.function.clone())]
+    }
+}
+
+/// A thread, or a whole process if `thread` is `None`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Task {
+    pub pid: u32,
+    pub thread: Option<u32>,
+    pub process: Option<String>,
+    pub name: Option<String>,
+    pub totals: Totals,
+    /// Whether the loads and stores are the collector's own, and not shares of samples.
+    pub is_counted: bool,
+}
+
+pub struct Slice {
+    filter: Filter,
+    lines: Vec<LineMeasures>,
+    functions: Vec<FunctionMeasures>,
+    threads: Vec<Thread>,
+    samples: FxHashMap<Place, Vec<SiteSamples>>,
+}
+
+impl Slice {
+    pub fn read(catalog: &Catalog, run: RunId, filter: Filter) -> Result<Self> {
+        let file = RunFile::open(catalog.store(), run)?;
+        let project = catalog.files(run)?.into_iter().filter(|file| file.is_project);
+        let project = project.map(|file| file.id).collect();
+        let places: FxHashMap<_, _> = (file.locations()?.iter())
+            .map(|location| (location.id, Place::of_location(location, &project)))
+            .collect();
+        let sites: FxHashMap<_, _> =
+            file.sites()?.iter().map(|site| (site.id, places.get(&site.location))).collect();
+        let mut samples: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for row in file.site_samples(&filter)? {
+            for place in sites.get(&row.site).copied().flatten().into_iter().flatten() {
+                samples.entry(place.clone()).or_default().push(row.clone());
+            }
+        }
+        Ok(Self {
+            filter,
+            lines: catalog.lines(run, Scope::Project)?,
+            functions: catalog.functions(run)?,
+            threads: catalog.threads(run)?,
+            samples,
+        })
+    }
+
+    /// The project lines with a sample inside the filter.
+    pub fn lines(&self) -> Vec<LineMeasures> {
+        let part = |row: &LineMeasures| {
+            let measures = self.inside(&Place::of_line(row), &row.measures)?;
+            Some(LineMeasures { measures, ..row.clone() })
+        };
+        self.lines.iter().filter_map(part).collect()
+    }
+
+    pub fn functions(&self) -> Vec<FunctionMeasures> {
+        let part = |row: &FunctionMeasures| {
+            let place = Place::Function(row.module, row.function.clone());
+            Some(FunctionMeasures { measures: self.inside(&place, &row.measures)?, ..row.clone() })
+        };
+        self.functions.iter().filter_map(part).collect()
+    }
+
+    /// The sum of the lines that no burst reached, which belong to no thread and no time.
+    pub fn unplaced(&self) -> Totals {
+        let rows = self.lines.iter().filter(|row| !self.samples.contains_key(&Place::of_line(row)));
+        Totals::of(rows.map(|row| &row.measures))
+    }
+
+    pub fn threads(&self) -> Vec<Task> {
+        let mut parts: BTreeMap<(u32, u32), Vec<Measures>> = BTreeMap::new();
+        for row in &self.lines {
+            let Some(samples) = self.samples.get(&Place::of_line(row)) else { continue };
+            let mut by_thread: BTreeMap<_, Weight> = BTreeMap::new();
+            for sample in samples.iter().filter(|sample| sample.inside) {
+                by_thread.entry((sample.pid, sample.thread)).or_default().add(sample);
+            }
+            let whole = Weight::of(samples.iter());
+            for (thread, part) in by_thread {
+                parts.entry(thread).or_default().push(scale(&row.measures, part, whole));
+            }
+        }
+        let all_times = self.filter.from_ns.is_none() && self.filter.to_ns.is_none();
+        let mut described: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for thread in &self.threads {
+            described.entry((thread.pid, thread.thread)).or_default().push(thread);
+            if all_times && self.filter.has_thread(thread.pid, thread.thread) {
+                parts.entry((thread.pid, thread.thread)).or_default();
+            }
+        }
+        let task = |((pid, thread), parts): ((u32, u32), Vec<Measures>)| {
+            // A thread that calls exec may have a row for each of its programs.
+            let rows = described.remove(&(pid, thread)).unwrap_or_default();
+            let own = |field: fn(&Thread) -> Option<u64>| -> Option<u64> {
+                (all_times && !rows.is_empty()).then(|| rows.iter().map(|row| field(row)).sum())?
+            };
+            let mut totals = Totals::of(&parts);
+            let counts = own(|row| row.loads).zip(own(|row| row.stores));
+            (totals.loads, totals.stores) = counts.unwrap_or((totals.loads, totals.stores));
+            totals.time_ns = own(|row| row.time_ns).or(totals.time_ns);
+            Task {
+                pid,
+                thread: Some(thread),
+                process: rows.last().and_then(|row| row.process.clone()),
+                name: rows.last().and_then(|row| row.name.clone()),
+                totals,
+                is_counted: counts.is_some(),
+            }
+        };
+        parts.into_iter().map(task).collect()
+    }
+
+    pub fn processes(&self) -> Vec<Task> {
+        let threads = self.threads();
+        let process = |threads: &[Task]| Task {
+            thread: None,
+            name: None,
+            totals: threads.iter().map(|thread| thread.totals).sum(),
+            is_counted: threads.iter().all(|thread| thread.is_counted),
+            ..threads[0].clone()
+        };
+        threads.chunk_by(|a, b| a.pid == b.pid).map(process).collect()
+    }
+
+    fn inside(&self, place: &Place, measures: &Measures) -> Option<Measures> {
+        let samples = self.samples.get(place)?;
+        let part = Weight::of(samples.iter().filter(|sample| sample.inside));
+        let scaled = scale(measures, part, Weight::of(samples.iter()));
+        (scaled.loads > 0 || scaled.stores > 0).then_some(scaled)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Weight {
+    samples: u64,
+    weight: f64,
+}
+
+impl Weight {
+    fn of<'a>(samples: impl Iterator<Item = &'a SiteSamples>) -> Self {
+        let mut sum = Self::default();
+        samples.for_each(|sample| sum.add(sample));
+        sum
+    }
+
+    fn add(&mut self, sample: &SiteSamples) {
+        self.samples += sample.samples;
+        self.weight += sample.weight;
+    }
+}
+
+fn scale(measures: &Measures, part: Weight, whole: Weight) -> Measures {
+    // Bursts kept for a rare site weigh nothing, but may be all that is known of it.
+    let share = match whole.weight > 0.0 {
+        true => part.weight / whole.weight,
+        false => part.samples as f64 / whole.samples as f64,
+    };
+    let scaled = |value: u64| (value as f64 * share).round() as u64;
+    let mut detail = measures.detail.clone();
+    detail.estimated_counts = true;
+    detail.time_samples = detail.time_samples.map(scaled);
+    detail.fault_ns = detail.fault_ns.map(scaled);
+    detail.cost_interval_ns = None;
+    Measures {
+        loads: scaled(measures.loads),
+        stores: scaled(measures.stores),
+        pattern: measures.pattern,
+        stride: measures.stride,
+        // Half of the accesses may touch all of the data, or half of it.
+        footprint_bytes: measures.footprint_bytes.filter(|_| part.samples == whole.samples),
+        l1_misses: measures.l1_misses.map(scaled),
+        l2_misses: measures.l2_misses.map(scaled),
+        llc_misses: measures.llc_misses.map(scaled),
+        tlb_misses: measures.tlb_misses.map(scaled),
+        time_ns: measures.time_ns.map(scaled),
+        cost_ns: measures.cost_ns.map(scaled),
+        samples: part.samples,
+        basis: Basis::Sampled,
+        detail,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Line 1 has 1,000 loads: a quarter by weight in thread 10, the rest in thread 11, which is
+    /// inside the filter. Line 2 has no samples.
+    fn slice(filter: Filter, weights: [f64; 2]) -> Slice {
+        let line = |line, loads| LineMeasures {
+            file: Some(FileId(0)),
+            line: Some(line),
+            function: None,
+            module: ModuleId(0),
+            measures: Measures {
+                loads,
+                cost_ns: Some(loads * 8),
+                footprint_bytes: Some(64),
+                basis: Basis::Exact,
+                ..Measures::default()
+            },
+        };
+        let sample = |thread, weight| SiteSamples {
+            site: SiteId(0),
+            pid: 10,
+            thread,
+            inside: filter.has_thread(10, thread),
+            samples: 5,
+            weight,
+        };
+        let samples = vec![sample(10, weights[0]), sample(11, weights[1])];
+        let counted =
+            Thread { pid: 10, thread: 10, loads: Some(257), stores: Some(0), ..Thread::default() };
+        Slice {
+            filter,
+            lines: vec![line(1, 1000), line(2, 7)],
+            functions: Vec::new(),
+            threads: vec![counted],
+            samples: [(Place::Line(FileId(0), 1), samples)].into_iter().collect(),
+        }
+    }
+
+    fn second_thread() -> Filter {
+        Filter { threads: vec![11], ..Filter::default() }
+    }
+
+    #[test]
+    fn a_line_is_scaled_by_weight_not_by_number_of_samples() {
+        let slice = slice(second_thread(), [10.0, 30.0]);
+        let [LineMeasures { measures, .. }] = &slice.lines()[..] else { panic!("one line") };
+        assert_eq!((measures.loads, measures.cost_ns, measures.samples), (750, Some(6000), 5));
+        assert_eq!((measures.basis, measures.footprint_bytes), (Basis::Sampled, None));
+        assert_eq!(slice.unplaced().loads, 7);
+    }
+
+    #[test]
+    fn weightless_samples_place_a_rare_line() {
+        assert_eq!(slice(second_thread(), [0.0, 0.0]).lines()[0].measures.loads, 500);
+    }
+
+    #[test]
+    fn threads_keep_their_own_counts_and_share_the_cost() {
+        let slice = slice(Filter::default(), [10.0, 30.0]);
+        let figures = |task: &Task| (task.totals.loads, task.totals.cost_ns, task.is_counted);
+        let threads: Vec<_> = slice.threads().iter().map(figures).collect();
+        assert_eq!(threads, [(257, Some(2000), true), (750, Some(6000), false)]);
+        let processes: Vec<_> = slice.processes().iter().map(figures).collect();
+        assert_eq!(processes, [(1007, Some(8000), false)]);
+    }
+}
