@@ -1,0 +1,29 @@
+//! The tracer, end to end: programs behave as they do alone, and their counts are right.
+//!
+//! `MEMLENS_ALL_MODES=1` runs every case in every mode, which takes about twice as long.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+#[macro_use]
+mod case;
+mod expectations;
+mod host;
+
+mod attach;
+mod cachegrind;
+mod controls;
+mod endings;
+mod generated_code;
+mod instructions;
+mod kernels;
+mod languages;
+mod linking;
+mod privileges;
+mod processes;
+mod real_programs;
+mod refusals;
+mod runtime;
+mod signals;
+mod terminal;
+mod threads;
+mod untraceable;
