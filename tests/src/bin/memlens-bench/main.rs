@@ -1,0 +1,64 @@
+//! Times programs alone, under memlens and under Cachegrind, and prints each figure beside its target.
+
+mod growth;
+mod latency;
+mod light;
+mod memory;
+mod overhead;
+mod plan;
+mod table;
+mod timing;
+mod workloads;
+
+use plan::Plan;
+use std::process::ExitCode;
+
+pub struct Section {
+    name: &'static str,
+    about: &'static str,
+    run: fn(&Plan),
+}
+
+const SECTIONS: [Section; 8] = [
+    Section { name: "overhead", about: "default and --light modes", run: overhead::compiled },
+    Section { name: "exact", about: "--exact against Cachegrind", run: overhead::exact },
+    Section { name: "jit", about: "Node and Java", run: overhead::just_in_time },
+    Section { name: "startup", about: "record -- true", run: latency::startup },
+    Section { name: "report", about: "how long a report takes", run: latency::report },
+    Section { name: "hover", about: "how long a hover takes", run: latency::hover },
+    Section { name: "light", about: "--light on runs of 10 s", run: light::run },
+    Section { name: "growth", about: "a run ten times longer", run: growth::run },
+];
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if arguments.iter().any(|argument| argument == "--help" || argument == "-h") {
+        println!("{}", plan::usage());
+        return ExitCode::SUCCESS;
+    }
+    let plan = match Plan::parse(&arguments) {
+        Ok(plan) => plan,
+        Err(problem) => {
+            eprintln!("{problem}\n{}", plan::usage());
+            return ExitCode::from(2);
+        }
+    };
+    println!("{}. Times are the least of {}, for the whole command.", machine(), plan.runs);
+    for section in SECTIONS.iter().filter(|section| plan.wants_section(section.name)) {
+        (section.run)(&plan);
+    }
+    ExitCode::SUCCESS
+}
+
+fn machine() -> String {
+    let read = |path| std::fs::read_to_string(path).unwrap_or_default();
+    let processors = read("/proc/cpuinfo");
+    let model = processors.lines().find_map(|line| line.strip_prefix("model name\t: "));
+    format!(
+        "{}, {} processors, Linux {}, load average {}",
+        model.unwrap_or("Unknown processor"),
+        std::thread::available_parallelism().map_or(1, usize::from),
+        read("/proc/sys/kernel/osrelease").trim(),
+        read("/proc/loadavg").split(' ').next().unwrap_or_default(),
+    )
+}
