@@ -1,8 +1,27 @@
 //! Patterns, footprints, costs and hotspots.
+//!
+//! [`Analysis`] gathers a run's rows. `code` finds loops and data flow in the machine code,
+//! `samples` indexes the bursts, and `evidence` takes both through `footprint`, `misses`, `replay`
+//! and `pattern`. `cost` then shares out the measured time, and `rollup` makes the rows.
 
 mod analysis;
+mod code;
+mod cost;
+mod evidence;
+mod footprint;
+mod lists;
 pub mod machine;
+mod measures;
+mod misses;
+mod pattern;
+mod replay;
+mod rollup;
+mod run;
+mod samples;
 pub mod slice;
+mod source;
+#[cfg(test)]
+mod testing;
 pub mod wording;
 
 pub use analysis::Analysis;

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod annotate;
+mod calibrate;
 mod demo;
 mod doctor;
 mod record;
@@ -28,6 +29,8 @@ pub enum Command {
     Runs(runs::Args),
     /// Remove runs
     Rm(rm::Args),
+    /// Measure the caches and latencies of this machine, for more accurate costs
+    Calibrate(calibrate::Args),
     /// Say what this machine can collect, and how to enable the rest
     Doctor(doctor::Args),
     /// Record a bundled example and print its annotated source
@@ -44,6 +47,7 @@ impl Command {
             Self::Sql(args) => sql::run(args, &store),
             Self::Runs(args) => runs::run(args, &store),
             Self::Rm(args) => rm::run(args, &store),
+            Self::Calibrate(args) => calibrate::run(args),
             Self::Doctor(args) => doctor::run(args, &store),
             Self::Demo => demo::run(&store),
         }?;

@@ -6,7 +6,7 @@ use std::io;
 use std::path::PathBuf;
 
 /// Where the calibration of this kind of machine is kept, if the user has a cache directory.
-pub fn cache_path(machine: &Machine) -> Option<PathBuf> {
+fn cache_path(machine: &Machine) -> Option<PathBuf> {
     let absolute =
         |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let directory =

@@ -1,9 +1,10 @@
 //! The machine that costs are modelled for.
 
 mod cache_file;
+mod calibration;
 mod system;
 
-pub use cache_file::cache_path;
+pub use calibration::calibrate;
 
 use serde::{Deserialize, Serialize};
 

@@ -2,10 +2,12 @@
 
 mod explanation;
 mod findings;
+mod machine;
 mod stats;
 mod units;
 
 pub use explanation::{Explanation, explain, inlay_hint};
 pub use findings::{finding_text, finding_title};
+pub use machine::{MachineFigure, machine_figures, machine_origin};
 pub use stats::{StatMeaning, stat_meaning};
 pub use units::{bytes, count, duration, percent};

@@ -1,0 +1,25 @@
+//! Footprints: the distinct lines that sites touch over the whole run.
+
+mod exact;
+mod regions;
+mod site;
+mod union;
+mod unseen;
+
+pub use exact::{ExactFootprints, Recorder};
+pub use regions::{Piece, gcd, lattice, split};
+pub use site::{SiteFootprint, Sweep};
+pub use union::Union;
+
+use crate::run::Run;
+use crate::samples::{Addresses, Samples};
+
+/// By site.
+pub fn estimate(run: &Run, samples: &Samples, addresses: &[Addresses]) -> Vec<SiteFootprint> {
+    let mut estimator = site::Estimator::new(run, samples);
+    addresses
+        .iter()
+        .enumerate()
+        .map(|(site, addresses)| estimator.estimate(site, addresses))
+        .collect()
+}

@@ -1,0 +1,272 @@
+//! The footprint of one site over the whole run, from its bursts and the shape of its loop.
+
+use super::regions::{Piece, lattice, split};
+use super::unseen::Tally;
+use crate::machine::LINE_BYTES;
+use crate::run::Run;
+use crate::samples::{Addresses, Event, LINE_BITS, Samples, line_key};
+
+const LINE: f64 = LINE_BYTES as f64;
+
+/// A stretch of memory in which a site touches lines.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Region {
+    /// What the samples cover.
+    pub seen: Piece,
+    pub pieces: u32,
+    /// The estimated length in bytes, which reaches beyond the samples at both ends.
+    pub extent: f64,
+    pub lines: f64,
+    /// The site touches at most every so-manieth line.
+    pub period: u64,
+    pub first_burst: u32,
+}
+
+/// How a site goes through memory in long regular runs.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Sweep {
+    /// In bytes, without its direction.
+    pub stride: u64,
+    /// The steps of one pass through the loop, and how many passes there are.
+    pub passes: Option<(f64, f64)>,
+    /// How far each pass is shifted against the one before.
+    pub shift: Option<u64>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct SiteFootprint {
+    /// Sorted by address.
+    pub regions: Vec<Region>,
+    pub sweep: Option<Sweep>,
+}
+
+impl SiteFootprint {
+    pub fn lines(&self) -> f64 {
+        self.regions.iter().map(|region| region.lines).sum()
+    }
+
+    pub fn region_at(&self, address: u64) -> Option<&Region> {
+        let after = self.regions.partition_point(|region| region.seen.start <= address);
+        self.regions.get(after.checked_sub(1)?)
+    }
+
+    /// How many blocks of `1 << bits` bytes the site touches.
+    pub fn blocks(&self, bits: u32) -> f64 {
+        self.regions.iter().map(|region| region.blocks(bits)).sum()
+    }
+}
+
+impl Region {
+    pub fn blocks(&self, bits: u32) -> f64 {
+        self.lines.min((self.extent / (1u64 << bits) as f64).max(1.0))
+    }
+}
+
+/// Holds the buffers that serve one site after another.
+pub struct Estimator<'a> {
+    run: &'a Run,
+    samples: &'a Samples,
+    /// By line: the site and burst that visited it last.
+    visited: Vec<(u32, u32)>,
+    /// The lines of the site's visits.
+    visits: Vec<u64>,
+    pieces: Vec<(Piece, u32)>,
+}
+
+impl<'a> Estimator<'a> {
+    pub fn new(run: &'a Run, samples: &'a Samples) -> Self {
+        let visited = vec![(u32::MAX, 0); samples.lines.keys.len()];
+        Self { run, samples, visited, visits: Vec::new(), pieces: Vec::new() }
+    }
+
+    pub fn estimate(&mut self, site: usize, addresses: &Addresses) -> SiteFootprint {
+        let events = self.samples.of_site(site).filter(|event| !event.is_prefetch());
+        let (count, lines) = events
+            .clone()
+            .fold((0.0, 0.0), |(n, lines), e| (n + 1.0, lines + f64::from(e.lines())));
+        if count == 0.0 {
+            return SiteFootprint::default();
+        }
+        let scale = (self.run.events(site) as f64 / count).max(1.0);
+        if lines > 4.0 * count {
+            return self.of_ranges(events, scale);
+        }
+        let stride =
+            addresses.stride.map(i64::unsigned_abs).or(addresses.is_orderly().then_some(1));
+        let bursts = self.gather(events, stride);
+        let visits = self.visits.len() as f64;
+        // A burst's first event is a visit wherever it falls, which overstates the pace of a sweep.
+        let all_visits = match stride {
+            Some(_) if count >= 3.0 * bursts && visits > bursts => {
+                scale * count * (visits - bursts) / (count - bursts)
+            }
+            _ => scale * visits,
+        };
+        let sweep = stride.map(|stride| self.sweep(site, addresses, stride));
+        let is_long = visits >= 4.0 * self.pieces.len() as f64;
+
+        self.visits.sort_unstable();
+        self.pieces.sort_unstable();
+        let pieces: Vec<Piece> = self.pieces.iter().map(|piece| piece.0).collect();
+        let mut rest = &self.visits[..];
+        let least_gap = stride.unwrap_or(0).max(4 * LINE_BYTES);
+        let regions = split(&pieces, least_gap).into_iter().map(|range| {
+            let first_burst = self.pieces[range.clone()].iter().map(|piece| piece.1).min();
+            let pieces = &pieces[range];
+            let mut region = outline(pieces, first_burst.unwrap_or(0), sweep);
+            let inside;
+            (inside, rest) =
+                rest.split_at(rest.partition_point(|&l| l << LINE_BITS < region.seen.end));
+            let mut tally = tally(inside);
+            if tally.distinct >= 8.0 {
+                region.period = lattice(inside.iter().copied());
+            }
+            tally.room = match sweep {
+                Some(sweep) if sweep.stride > LINE_BYTES => {
+                    let rows = (region.extent / sweep.stride as f64).ceil();
+                    let width = row_width(pieces, sweep);
+                    if width > LINE {
+                        region.period = 1;
+                    }
+                    (rows * width.max(LINE)).min(region.extent + LINE) / LINE
+                }
+                _ => (region.extent / LINE / region.period as f64).ceil(),
+            };
+            tally.all_visits = all_visits * tally.visits / visits;
+            tally.clump = (tally.visits / pieces.len() as f64).max(1.0);
+            Region { lines: if scale > 1.0 { tally.lines() } else { tally.distinct }, ..region }
+        });
+        SiteFootprint { regions: regions.collect(), sweep: sweep.filter(|_| is_long) }
+    }
+
+    /// Lists the site's visits and pieces, and counts its bursts.
+    fn gather<'e>(&mut self, events: impl Iterator<Item = &'e Event>, stride: Option<u64>) -> f64 {
+        self.visits.clear();
+        self.pieces.clear();
+        let reach = stride.map(|stride| stride.max(2 * LINE_BYTES));
+        let (mut bursts, mut previous) = (0.0, None::<&Event>);
+        for event in events {
+            let before = previous.replace(event).filter(|before| before.burst == event.burst);
+            bursts += f64::from(before.is_none());
+            let visitor = (event.site, event.burst);
+            if std::mem::replace(&mut self.visited[event.line as usize], visitor) == visitor {
+                continue;
+            }
+            self.visits.push(line_key(event.address));
+            let piece = Piece { start: event.address, end: event.address + u64::from(event.size) };
+            match self.pieces.last_mut() {
+                Some((last, burst))
+                    if *burst == event.burst
+                        && reach.is_some_and(|reach| {
+                            piece.start + reach >= last.start && piece.start <= last.end + reach
+                        })
+                        && (stride <= Some(LINE_BYTES)
+                            || before.is_some_and(|b| {
+                                Some(b.address.abs_diff(event.address)) == stride
+                            })) =>
+                {
+                    *last =
+                        Piece { start: last.start.min(piece.start), end: last.end.max(piece.end) };
+                }
+                _ => self.pieces.push((piece, event.burst)),
+            }
+        }
+        bursts
+    }
+
+    fn sweep(&self, site: usize, addresses: &Addresses, stride: u64) -> Sweep {
+        let movement = self.run.movement(site).filter(|_| addresses.stride.is_some());
+        let passes = movement.and_then(|movement| {
+            let its_loop = self.run.code.loop_by_id(movement.in_loop);
+            let entries = its_loop.entries? as f64;
+            // The header of a loop that tests at its top runs once more than the body.
+            let steps = self.run.events(site).min(its_loop.iterations) as f64 / entries;
+            Some((steps, entries))
+        });
+        let shift = movement.and_then(|movement| movement.outer_step).map(i64::unsigned_abs);
+        Sweep { stride, passes, shift }
+    }
+
+    /// String instructions say themselves how far they go.
+    fn of_ranges<'e>(&self, events: impl Iterator<Item = &'e Event>, scale: f64) -> SiteFootprint {
+        let mut found: Vec<(Piece, u32)> = events
+            .map(|e| (Piece { start: e.address, end: e.address + u64::from(e.size) }, e.burst))
+            .collect();
+        found.sort_unstable();
+        let pieces: Vec<Piece> = found.iter().map(|piece| piece.0).collect();
+        let regions = split(&pieces, 4 * LINE_BYTES).into_iter().map(|range| {
+            let first_burst = found[range.clone()].iter().map(|piece| piece.1).min();
+            let pieces = &pieces[range];
+            let region = outline(pieces, first_burst.unwrap_or(0), None);
+            let moved: u64 = pieces.iter().map(|piece| piece.end - piece.start).sum();
+            let covered = covered(pieces) as f64;
+            // Ranges that repeat each other show that there is little else.
+            let bytes = if moved as f64 > 2.0 * covered { covered } else { covered * scale };
+            Region { lines: (bytes.min(region.extent) / LINE).ceil(), ..region }
+        });
+        let sweep = Sweep { stride: LINE_BYTES, passes: None, shift: None };
+        SiteFootprint { regions: regions.collect(), sweep: Some(sweep) }
+    }
+}
+
+fn covered(pieces: &[Piece]) -> u64 {
+    let extend = |(sum, reach): (u64, u64), piece: &Piece| {
+        (sum + piece.end.saturating_sub(piece.start.max(reach)), reach.max(piece.end))
+    };
+    pieces.iter().fold((0, 0), extend).0
+}
+
+/// A region's place and extent.
+fn outline(pieces: &[Piece], first_burst: u32, sweep: Option<Sweep>) -> Region {
+    let end = pieces.iter().map(|piece| piece.end).max().unwrap_or(0);
+    let seen = Piece { start: pieces[0].start, end };
+    let span = ((line_key(end - 1) - line_key(seen.start) + 1) << LINE_BITS) as f64;
+    // Beyond each end there is on average as much as between two pieces.
+    let between =
+        (seen.end - seen.start - covered(pieces)) as f64 / (pieces.len() as f64 - 1.0).max(1.0);
+    let mut extent = span + 2.0 * (between - LINE).max(0.0);
+    if let Some(Sweep { stride, passes: Some((steps, passes)), shift }) = sweep {
+        let pass = steps * stride as f64;
+        let nest = pass + shift.unwrap_or(0) as f64 * (passes - 1.0);
+        let fits = |length: f64| span <= length * 1.01 + 2.0 * LINE;
+        // The passes may belong to many runs of the nest that each start over, so the samples
+        // must bear out its length.
+        if fits(nest) && nest <= extent.max(pass) * (1.0 + 4.0 / pieces.len() as f64) {
+            extent = nest.max(span);
+        } else if fits(pass + stride as f64) {
+            extent = pass.max(span);
+        }
+    }
+    Region { seen, pieces: pieces.len() as u32, extent, lines: 0.0, period: 1, first_burst }
+}
+
+/// How many bytes of each stride the passes of a sweep touch between them, as the columns that are
+/// read from the rows of a matrix.
+fn row_width(pieces: &[Piece], sweep: Sweep) -> f64 {
+    let mut offsets: Vec<u64> = pieces.iter().map(|piece| piece.start % sweep.stride).collect();
+    offsets.sort_unstable();
+    offsets.dedup();
+    let round = offsets[0] + sweep.stride - offsets[offsets.len() - 1];
+    let widest_gap = offsets.windows(2).map(|pair| pair[1] - pair[0]).fold(round, u64::max);
+    let seen = (sweep.stride - widest_gap) as f64;
+    let count = offsets.len() as f64;
+    // Offsets that come up again and again are all there are.
+    let is_complete = pieces.len() >= 4 * offsets.len();
+    let estimate =
+        if is_complete { seen + LINE / 2.0 } else { seen * (count + 1.0) / (count - 1.0).max(1.0) };
+    let by_loop = sweep.shift.zip(sweep.passes).map(|(shift, (_, passes))| shift as f64 * passes);
+    let is_believable = |width: &f64| {
+        *width >= seen && !is_complete && (count < 3.0 || *width <= estimate * (1.0 + 4.0 / count))
+    };
+    by_loop.filter(is_believable).unwrap_or(estimate).min(sweep.stride as f64)
+}
+
+fn tally(sorted_visits: &[u64]) -> Tally {
+    let mut tally = Tally { visits: sorted_visits.len() as f64, ..Tally::default() };
+    for same in sorted_visits.chunk_by(|a, b| a == b) {
+        tally.distinct += 1.0;
+        tally.once += f64::from(same.len() == 1);
+        tally.twice += f64::from(same.len() == 2);
+    }
+    tally
+}

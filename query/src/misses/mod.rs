@@ -1,0 +1,21 @@
+//! Cache and TLB misses: simulated where every access is seen, estimated where bursts are.
+
+mod cache;
+mod estimate;
+mod popularity;
+mod reuse;
+mod simulator;
+mod sweeps;
+
+pub use estimate::{Known, estimate, simulate_bursts};
+pub use simulator::Simulator;
+pub use sweeps::{conflicts, early_return};
+
+pub const L1: usize = 0;
+pub const L2: usize = 1;
+pub const LLC: usize = 2;
+pub const TLB: usize = 3;
+
+/// A site's misses over the whole run, by level. A line that the hardware prefetches still counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Misses(pub [f64; 4]);

@@ -1,0 +1,113 @@
+//! Runs the complete access stream through the caches. It sees site ids only: the sites themselves
+//! are described after the program has ended.
+
+use super::Misses;
+use super::cache::Cache;
+use crate::Machine;
+use crate::footprint::{ExactFootprints, Recorder};
+use crate::run::Run;
+use crate::samples::{LINE_BITS, Spaces, line_key};
+use memlens_store::rows::{Access, AccessKind, SiteId};
+use rustc_hash::FxHashMap;
+
+/// Threads take turns on this many cores, which bounds the memory however many there are.
+const CORES: usize = 16;
+pub const TLB_WAYS: u32 = 8;
+
+struct Core {
+    l1: Cache,
+    l2: Cache,
+    tlb: Cache,
+}
+
+/// What lies beyond the first level, and is reached seldom.
+struct Outer {
+    llc: Cache,
+    page_shift: u32,
+    /// By [`SiteId`]: the misses of L1, L2, the last level and the TLB.
+    misses: Vec<[u64; 4]>,
+}
+
+pub struct Simulator {
+    machine: Machine,
+    spaces: Spaces,
+    core_of: FxHashMap<u32, usize>,
+    cores: Vec<Core>,
+    outer: Outer,
+    footprints: Recorder,
+}
+
+impl Simulator {
+    pub fn new(machine: &Machine) -> Self {
+        Self {
+            machine: machine.clone(),
+            spaces: Spaces::default(),
+            core_of: FxHashMap::default(),
+            cores: Vec::new(),
+            outer: Outer {
+                llc: Cache::of(&machine.llc),
+                page_shift: machine.page_bytes.ilog2() - LINE_BITS,
+                misses: Vec::new(),
+            },
+            footprints: Recorder::new(),
+        }
+    }
+
+    pub fn feed(&mut self, pid: u32, thread: u32, accesses: &[Access]) {
+        let space = self.spaces.of(pid);
+        let next = self.core_of.len() % CORES;
+        let number = *self.core_of.entry(thread).or_insert(next);
+        if number == self.cores.len() {
+            let Machine { l1, l2, tlb_entries, .. } = &self.machine;
+            let tlb = Cache::new(u64::from(*tlb_entries), TLB_WAYS);
+            self.cores.push(Core { l1: Cache::of(l1), l2: Cache::of(l2), tlb });
+        }
+        let core = &mut self.cores[number];
+        // Prefetches stay out, so that a load keeps the misses that a prefetch hides.
+        for access in accesses.iter().filter(|access| access.kind != AccessKind::Prefetch) {
+            let address = space.place(access.addr);
+            let last = line_key(address + u64::from(access.size.saturating_sub(1)));
+            let mut line = line_key(address);
+            loop {
+                self.footprints.touch(access.site, line);
+                if core.l1.access(line).is_err() {
+                    self.outer.miss(core, access.site, line);
+                }
+                if line == last {
+                    break;
+                }
+                line += 1;
+            }
+        }
+    }
+
+    /// The misses by site, and the footprints.
+    pub fn finish(self, run: &Run) -> (Vec<Option<Misses>>, ExactFootprints) {
+        let footprints = self.footprints.finish(run);
+        let misses = (0..).zip(&run.sites).map(|(number, site)| {
+            let counts = self.outer.misses.get(site.id.index()).copied().unwrap_or_default();
+            footprints.lines(&[number]).map(|_| Misses(counts.map(|count| count as f64)))
+        });
+        (misses.collect(), footprints)
+    }
+}
+
+impl Outer {
+    /// The TLB is asked only here. It holds more pages than L1 holds lines, so a line in L1 nearly
+    /// always has its page in the TLB.
+    #[inline(never)]
+    fn miss(&mut self, core: &mut Core, site: SiteId, line: u64) {
+        if site.index() >= self.misses.len() {
+            self.misses.resize(site.index() + 1, [0; 4]);
+        }
+        let misses = &mut self.misses[site.index()];
+        misses[0] += 1;
+        if core.l2.access(line).is_err() {
+            misses[1] += 1;
+            misses[2] += u64::from(self.llc.access(line).is_err());
+        }
+        // Folding in higher bits spreads the pages of a large stride over the sets, as hardware does.
+        let page = line >> self.page_shift;
+        misses[3] += u64::from(core.tlb.access(page ^ (page >> 8 & 0xff)).is_err());
+    }
+}
