@@ -3,9 +3,12 @@
 //! Counts and timer samples are kept for the run as a whole. Only sampled accesses know their
 //! thread and time, so each row is scaled by the weighted share of its samples inside the filter.
 
+use crate::source::Source;
 use memlens_store::rows::*;
-use memlens_store::{Catalog, Filter, Result, RunFile, RunId, Scope, SiteSamples, Totals};
-use rustc_hash::{FxHashMap, FxHashSet};
+use memlens_store::{
+    Catalog, Filter, IndexedFile, Result, RunFile, RunId, Scope, SiteSamples, Totals,
+};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 /// A row of `project_lines` or of `functions`.
@@ -25,14 +28,15 @@ impl Place {
         }
     }
 
-    fn of_location(location: &Location, project: &FxHashSet<FileId>) -> [Self; 2] {
-        let lines = || location.frames.iter().filter_map(|frame| frame.file.zip(frame.line));
-        let line = match lines().find(|(file, _)| project.contains(file)).or_else(|| lines().next())
-        {
+    /// The line and the function that a site is charged to.
+    fn of_site(site: &Site, source: &Source) -> [Self; 2] {
+        let function = source.location(site.location).and_then(|place| place.function.clone());
+        let frame = source.project_frame(site.location);
+        let line = match frame.and_then(|frame| frame.file.zip(frame.line)) {
             Some((file, line)) => Self::Line(file, line),
-            None => Self::Unlined(location.module, location.function.clone()),
+            None => Self::Unlined(site.module, function.clone()),
         };
-        [line, Self::Function(location.module, location.function.clone())]
+        [line, Self::Function(site.module, function)]
     }
 }
 
@@ -59,17 +63,22 @@ pub struct Slice {
 impl Slice {
     pub fn read(catalog: &Catalog, run: RunId, filter: Filter) -> Result<Self> {
         let file = RunFile::open(catalog.store(), run)?;
-        let project = catalog.files(run)?.into_iter().filter(|file| file.is_project);
-        let project = project.map(|file| file.id).collect();
-        let places: FxHashMap<_, _> = (file.locations()?.iter())
-            .map(|location| (location.id, Place::of_location(location, &project)))
-            .collect();
+        let without_text = |IndexedFile { id, path, is_project, .. }| SourceFile {
+            id,
+            path,
+            is_project,
+            text: None,
+        };
+        let files = catalog.files(run)?.into_iter().map(without_text).collect();
+        let source = Source::new(files, file.locations()?);
         let sites: FxHashMap<_, _> =
-            file.sites()?.iter().map(|site| (site.id, places.get(&site.location))).collect();
+            file.sites()?.into_iter().map(|site| (site.id, site)).collect();
         let mut samples: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for row in file.site_samples(&filter)? {
-            for place in sites.get(&row.site).copied().flatten().into_iter().flatten() {
-                samples.entry(place.clone()).or_default().push(row.clone());
+            for place in
+                sites.get(&row.site).into_iter().flat_map(|site| Place::of_site(site, &source))
+            {
+                samples.entry(place).or_default().push(row.clone());
             }
         }
         Ok(Self {

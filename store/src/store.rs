@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 const DIRECTORY: &str = ".memlens";
 
@@ -93,6 +94,14 @@ impl Store {
             runs.extend(id.filter(|&id| self.run_path(id) == path));
         }
         Ok(runs)
+    }
+
+    /// Changes when a run's file does. `None` if there is no such file.
+    pub(crate) fn stamp(&self, run: RunId) -> Option<String> {
+        let file = self.run_path(run).metadata().ok()?;
+        let since_epoch =
+            file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Some(format!("{} {}", file.len(), since_epoch.unwrap_or_default().as_nanos()))
     }
 
     /// Excludes other processes from brief housekeeping until the file is dropped.

@@ -36,6 +36,8 @@ impl RunWriter {
 
         // The index is written while DuckDB compresses, and shows only once the file is in place.
         let mut catalog = Publisher::open(&self.store)?;
+        // The catalog's own lock would not do: its file can be replaced while the id is in use.
+        let _id_is_ours = self.store.lock()?;
         let pending = catalog.begin(info, &self.index)?;
         self.output.wait()?;
 

@@ -4,7 +4,7 @@ use crate::render::{Format, OutputArgs, string, text};
 use anyhow::Result;
 use memlens_collector::Check;
 use memlens_store::sql::Value;
-use memlens_store::{Catalog, Error, RunFile, Store};
+use memlens_store::{Catalog, Error, Store};
 use std::io::Write;
 
 #[derive(Debug, clap::Args)]
@@ -56,7 +56,6 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     })
 }
 
-/// Also opens the latest run, which reports would answer from the catalog even if it is damaged.
 fn count_sound_runs(store: &Store) -> Result<usize, Error> {
     let catalog = match Catalog::open(store) {
         Err(Error::Empty { .. }) => return Ok(0),
@@ -65,7 +64,5 @@ fn count_sound_runs(store: &Store) -> Result<usize, Error> {
     if let Some((_, error)) = catalog.unreadable().next() {
         return Err(error.clone());
     }
-    let runs = catalog.runs()?;
-    runs.last().map(|run| RunFile::open(store, run.id)).transpose()?;
-    Ok(runs.len())
+    Ok(catalog.runs()?.len())
 }

@@ -31,6 +31,13 @@ pub(super) fn open(store: &Store) -> Result<Connection> {
     connect(&path).map_err(explain(&path))
 }
 
+/// For damage that shows only after opening.
+pub(super) fn discard(store: &Store) -> Result<()> {
+    let _housekeeping = store.lock()?;
+    remove(&store.catalog_path());
+    Ok(())
+}
+
 /// A stand-in for when the disk is full or read-only.
 pub(super) fn in_memory() -> rusqlite::Result<Connection> {
     let connection = Connection::open_in_memory()?;

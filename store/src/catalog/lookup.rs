@@ -43,9 +43,11 @@ const LINES: &str =
 const FUNCTIONS: &str = "SELECT function, module, measures FROM functions WHERE run = ?";
 
 impl Catalog {
-    /// Oldest first.
+    /// Oldest first, without those that are [unreadable](Catalog::unreadable).
     pub fn runs(&self) -> Result<Vec<Run>> {
-        self.select(&format!("{RUNS} ORDER BY id"), [], run)
+        let mut runs = self.select(&format!("{RUNS} ORDER BY id"), [], run)?;
+        runs.retain(|run| !self.unreadable.contains_key(&run.id));
+        Ok(runs)
     }
 
     pub fn run_by_id(&self, id: RunId) -> Result<Option<Run>> {

@@ -8,6 +8,7 @@ mod update;
 pub use lookup::{IndexedFile, Scope};
 pub(crate) use update::Publisher;
 
+use crate::index::Index;
 use crate::rows::RunInfo;
 use crate::{Error, Result, RunFile, Store, Totals, partial};
 use connection::explain;
@@ -53,7 +54,12 @@ impl Catalog {
     /// only if the index lacks that run.
     pub fn open(store: &Store) -> Result<Self> {
         store.run_files()?;
-        match connection::open(store).and_then(|connection| Self::with(connection, store)) {
+        let open = || connection::open(store).and_then(|connection| Self::with(connection, store));
+        let opened = open().or_else(|error| match error {
+            Error::DamagedCatalog { .. } => connection::discard(store).and_then(|()| open()),
+            error => Err(error),
+        });
+        match opened {
             // The runs can still be read, and removed to make room.
             Err(Error::DiskFull { .. } | Error::Io { .. }) => {
                 Self::with(connection::in_memory().map_err(explain(&store.catalog_path()))?, store)
@@ -115,7 +121,8 @@ impl Catalog {
 
     /// Like [`Catalog::run`], but it also finds a run that cannot be read.
     pub fn resolve(&self, name_or_id: Option<&str>) -> Result<RunId> {
-        let mut ids = indexed(&self.connection).map_err(explain(&self.path))?;
+        let mut ids: BTreeSet<_> =
+            stamps(&self.connection).map_err(explain(&self.path))?.into_keys().collect();
         ids.extend(self.unreadable.keys());
         let Some(&latest) = ids.last() else {
             return Err(Error::Empty { store: self.store.path().into() });
@@ -154,17 +161,21 @@ impl Catalog {
     }
 
     fn reconcile(&mut self) -> Result<()> {
-        let indexed = indexed(&self.connection).map_err(explain(&self.path))?;
+        let indexed = stamps(&self.connection).map_err(explain(&self.path))?;
         let files = self.store.run_files()?;
-        for &run in indexed.difference(&files) {
+        for &run in indexed.keys().filter(|run| !files.contains(run)) {
             self.update(run, None)?;
         }
-        for &id in files.difference(&indexed) {
+        for id in files {
+            let stamp = self.store.stamp(id);
+            if indexed.get(&id) == Some(&stamp) {
+                continue;
+            }
             // A writer renames its file just before it commits, so wait for it and look again.
             let committed = update::lock(&mut self.connection)
-                .and_then(|transaction| self::indexed(&transaction))
+                .and_then(|transaction| stamps(&transaction))
                 .map_err(explain(&self.path))?;
-            if committed.contains(&id) {
+            if committed.get(&id) == Some(&stamp) {
                 continue;
             }
             match RunFile::open(&self.store, id).and_then(|file| Ok((file.info()?, file.index()?)))
@@ -182,11 +193,12 @@ impl Catalog {
     }
 
     /// Replaces or deletes all that the catalog has on a run.
-    fn update(&mut self, id: RunId, rows: Option<(&Run, &crate::index::Index)>) -> Result<()> {
+    fn update(&mut self, id: RunId, rows: Option<(&Run, &Index)>) -> Result<()> {
         let result = update::lock(&mut self.connection).and_then(|transaction| {
             update::delete(&transaction, id)?;
             if let Some((run, index)) = rows {
                 update::insert(&transaction, run, index)?;
+                update::stamp(&transaction, &self.store, id)?;
             }
             transaction.commit()
         });
@@ -194,9 +206,8 @@ impl Catalog {
     }
 }
 
-fn indexed(connection: &Connection) -> rusqlite::Result<BTreeSet<RunId>> {
-    connection
-        .prepare_cached("SELECT id FROM runs")?
-        .query_map([], |row| row.get(0).map(RunId))?
-        .collect()
+/// Every indexed run, and the state of its file at the time.
+fn stamps(connection: &Connection) -> rusqlite::Result<BTreeMap<RunId, Option<String>>> {
+    let mut statement = connection.prepare_cached("SELECT id, stamp FROM runs")?;
+    statement.query_map([], |row| Ok((RunId(row.get(0)?), row.get(1)?)))?.collect()
 }

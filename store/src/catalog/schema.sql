@@ -6,7 +6,9 @@ CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT,
     info TEXT NOT NULL,
-    totals TEXT NOT NULL
+    totals TEXT NOT NULL,
+    -- The run file's size and time. If they change, it was damaged or replaced.
+    stamp TEXT
 );
 
 -- The short lists of a run, each as one JSON array: modules, threads and stats.

@@ -15,9 +15,10 @@ pub(crate) struct Publisher {
     store: Store,
 }
 
-/// A run that is indexed but not yet visible. It holds the catalog's write lock, so its id is its own.
+/// A run that is indexed but not yet visible. It holds the catalog's write lock.
 pub(crate) struct Pending<'a> {
     transaction: Transaction<'a>,
+    store: &'a Store,
     run: Run,
 }
 
@@ -37,7 +38,7 @@ impl Publisher {
         let id = RunId(used.max(on_disk).saturating_add(1));
         let run = Run { id, info, totals: index.totals() };
         insert(&transaction, &run, index).map_err(&failed)?;
-        Ok(Pending { transaction, run })
+        Ok(Pending { transaction, store: &self.store, run })
     }
 }
 
@@ -48,7 +49,8 @@ impl Pending<'_> {
 
     /// The run exists once its file does. If the commit fails, the next reader indexes the file.
     pub fn commit(self) -> Run {
-        let _ = self.transaction.commit();
+        let stamped = stamp(&self.transaction, self.store, self.run.id);
+        let _ = stamped.and_then(|()| self.transaction.commit());
         self.run
     }
 }
@@ -60,7 +62,7 @@ pub(super) fn lock(connection: &mut Connection) -> rusqlite::Result<Transaction<
 pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rusqlite::Result<()> {
     let id = run.id.0;
     catalog.execute(
-        "INSERT INTO runs VALUES (?, ?, ?, ?)",
+        "INSERT INTO runs VALUES (?, ?, ?, ?, NULL)",
         params![id, run.info.name, json(&run.info)?, json(&run.totals)?],
     )?;
     catalog.execute(
@@ -82,6 +84,12 @@ pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rus
         add.execute(params![id, row.function, row.module.0, json(&row.measures)?])?;
     }
     Ok(())
+}
+
+pub(super) fn stamp(catalog: &Transaction<'_>, store: &Store, run: RunId) -> rusqlite::Result<()> {
+    catalog
+        .execute("UPDATE runs SET stamp = ? WHERE id = ?", params![store.stamp(run), run.0])
+        .map(drop)
 }
 
 /// Gives a line once if it is the same in both scopes.

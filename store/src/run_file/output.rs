@@ -88,7 +88,8 @@ impl Drop for Output {
 
 fn write(path: &str, messages: Receiver<Message>) -> Result<(), Failure> {
     let spill = format!("{path}.tmp");
-    let settings = [("threads", "2"), ("memory_limit", "256MB"), ("temp_directory", &spill)];
+    // A second thread spins while it waits, on a core that the analysis needs.
+    let settings = [("threads", "1"), ("memory_limit", "256MB"), ("temp_directory", &spill)];
     let database = connect(&settings)?;
     let mut script = format!("ATTACH {} AS output ({OPTIONS}); USE output; BEGIN;", quote(path));
     for table in tables::all() {

@@ -10,5 +10,9 @@ FROM stored.sites s
 LEFT JOIN stored.site_measures m ON m.run = s.run AND m.site = s.id
 LEFT JOIN stored.modules o ON o.run = s.run AND o.id = s.module
 LEFT JOIN stored.locations l ON l.run = s.run AND l.id = s.location
-LEFT JOIN stored.frames i ON i.run = s.run AND i.location = s.location AND i.depth = 0
+-- The innermost frame that has a line, as in `lines`.
+LEFT JOIN (
+    SELECT DISTINCT ON (run, location) * FROM stored.frames
+    WHERE file IS NOT NULL AND line > 0 ORDER BY run, location, depth
+) i ON i.run = s.run AND i.location = s.location
 LEFT JOIN stored.files f ON f.run = i.run AND f.id = i.file

@@ -1,0 +1,64 @@
+//! Run files of other versions of memlens.
+
+use crate::sample::{add_run, empty_store, select, session};
+use crate::views::assert_shows_the_sample;
+use memlens_store::{Catalog, Error, RunId, RunWriter, Store};
+use std::fs;
+
+/// Changes run 1 as another version might have written it, and drops the index of it.
+fn alter(store: &Store, script: &str) {
+    duckdb::Connection::open(store.run_path(RunId(1))).unwrap().execute_batch(script).unwrap();
+    fs::remove_file(store.catalog_path()).unwrap();
+}
+
+/// The file is the sample as the first release wrote it. Never write it again: add another.
+#[test]
+fn format_1_stays_readable() {
+    let (_directory, store) = empty_store();
+    store.create().unwrap();
+    let mut packed = flate2::read::GzDecoder::new(&include_bytes!("format-1.duckdb.gz")[..]);
+    std::io::copy(&mut packed, &mut fs::File::create(store.run_path(RunId(1))).unwrap()).unwrap();
+    add_run(&store, "beside a run of today");
+    assert_shows_the_sample(&session(&store));
+}
+
+#[test]
+fn what_an_older_file_lacks_is_empty_or_null() {
+    let (_directory, store) = empty_store();
+    add_run(&store, "old");
+    alter(&store, "DROP TABLE threads; ALTER TABLE functions DROP tlb_misses");
+    add_run(&store, "new");
+    let session = session(&store);
+    assert_eq!(select(&session, "SELECT run FROM threads"), ["2"]);
+    assert_eq!(select(&session, "SELECT tlb_misses FROM functions ORDER BY run"), ["NULL", "60"]);
+}
+
+#[test]
+fn what_a_newer_file_adds_is_ignored() {
+    let (_directory, store) = empty_store();
+    add_run(&store, "a");
+    alter(&store, "CREATE TABLE novel AS SELECT 1 AS x; ALTER TABLE sites ADD novel INT");
+    assert_shows_the_sample(&session(&store));
+}
+
+#[test]
+fn a_run_of_a_newer_format_is_refused() {
+    let (_directory, store) = empty_store();
+    add_run(&store, "a");
+    alter(&store, "UPDATE run SET format = 99");
+    let refusal = Catalog::open(&store).unwrap().run(None);
+    assert!(matches!(refusal, Err(Error::NewerFormat { found: 99, .. })), "{refusal:?}");
+}
+
+#[test]
+fn a_catalog_of_a_newer_format_is_refused_and_left_alone() {
+    let (_directory, store) = empty_store();
+    add_run(&store, "a");
+    let catalog = rusqlite::Connection::open(store.catalog_path()).unwrap();
+    catalog.pragma_update(None, "user_version", 99).unwrap();
+    drop(catalog);
+    let before = fs::read(store.catalog_path()).unwrap();
+    assert!(matches!(Catalog::open(&store), Err(Error::NewerFormat { found: 99, .. })));
+    assert!(matches!(RunWriter::create(&store), Err(Error::NewerFormat { .. })));
+    assert_eq!(fs::read(store.catalog_path()).unwrap(), before);
+}
