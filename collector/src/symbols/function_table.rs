@@ -46,9 +46,7 @@ impl FunctionTable {
                 Function::Unnamed { start: range.start, name: OnceLock::new() },
             );
         }
-        for (range, name) in plt::stubs(module, &symbols) {
-            table.add(range, Function::Plain(name.into()));
-        }
+        let stubs = plt::stubs(module, &symbols);
         // Of the aliases at one address, the public one is what people know: malloc, not __malloc.
         symbols.sort_unstable_by_key(|symbol| {
             let underscores = symbol.name.bytes().take_while(|&byte| byte == b'_').count();
@@ -59,6 +57,9 @@ impl FunctionTable {
         symbols.dedup_by_key(|symbol| symbol.range.clone());
         for CodeSymbol { range, name, .. } in symbols {
             table.add(range, Function::Symbol { symbol: name.into(), name: OnceLock::new() });
+        }
+        for (range, name) in stubs {
+            table.add(range, Function::Plain(name.into()));
         }
         for (range, name) in go.into_iter().flat_map(GoTable::functions) {
             table.add(range, Function::Plain(name.into()));
@@ -117,9 +118,6 @@ pub(super) fn code_symbols<'a>(module: &'a Elf, others: &[&'a Elf]) -> Vec<CodeS
                 && code.iter().any(|section| section.contains(&start))
                 && let Ok(name) = symbol.name()
                 && !name.is_empty()
-                // mold names its stubs `foo$plt`; they get the same names as other linkers' stubs.
-                && !name.ends_with("$plt")
-                && !name.ends_with("$pltgot")
             {
                 let (range, is_global) = (start..start.saturating_add(size), symbol.is_global());
                 has_local_symbols |= !is_global;

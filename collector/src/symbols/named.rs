@@ -129,7 +129,7 @@ fn without_generics(name: &str) -> String {
     // Whether we are still inside the leading angle brackets.
     let mut in_self_type = is_qualified;
     for (at, character) in name.char_indices().skip(is_qualified.into()) {
-        let is_operator = plain.trim_end_matches(['<', '>', '=', '-']).ends_with("operator");
+        let is_operator = plain.trim_end_matches(['<', '>', '=', '-', '[']).ends_with("operator");
         match character {
             '<' | '>' | '[' | ']' if depth == 0 && is_operator => plain.push(character),
             '>' if name[..at].ends_with('-') => {}

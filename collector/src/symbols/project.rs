@@ -56,11 +56,24 @@ pub(super) fn is_library(path: &str, origin: &Origin) -> bool {
 }
 
 /// Whether a file that is nowhere on this machine is still taken for the user's. Distributions
-/// build their static libraries with relative paths, and the user's container with absolute ones.
+/// mostly build their static libraries with relative paths, and containers with absolute ones.
 pub(super) fn is_project_when_missing(path: &str) -> bool {
     // After `-trimpath`, only the standard library's paths do not start with a domain.
     let first = path.split('/').next().unwrap_or(path);
-    path.starts_with('/') || (path.ends_with(".go") && first.contains('.'))
+    (path.starts_with('/') && !is_package_build(path))
+        || (path.ends_with(".go") && first.contains('.'))
+}
+
+/// Fedora builds under `/builddir`, and Debian in `/build/*/NAME-VERSION`.
+fn is_package_build(path: &str) -> bool {
+    let has_version = |name: &str| {
+        name.split('-').skip(1).any(|part| {
+            part.starts_with(|first: char| first.is_ascii_digit()) && part.contains('.')
+        })
+    };
+    let debian =
+        path.strip_prefix("/build/").and_then(|rest| rest.rsplit_once('/')?.0.split('/').nth(1));
+    path.starts_with("/builddir/build/") || debian.is_some_and(has_version)
 }
 
 /// `vendor` and `include` are ordinary names, so a package manager's own file must confirm them.

@@ -28,7 +28,9 @@ impl SourceReader {
         }
         let in_place = path.starts_with('/').then(|| origin.root.files(path.as_ref()).next());
         let found = in_place.flatten().or_else(|| {
-            find_by_suffix(path.as_ref(), origin).inspect(|_| self.found_elsewhere += 1)
+            find_by_suffix(path.as_ref(), origin)
+                .or_else(|| find_beside_module(path, origin))
+                .inspect(|_| self.found_elsewhere += 1)
         });
         if found.is_none() && !project::is_project_when_missing(path) {
             return (false, None);
@@ -67,4 +69,12 @@ fn find_by_suffix(path: &Path, origin: &Origin) -> Option<PathBuf> {
         let suffix: PathBuf = parts[parts.len() - length..].iter().collect();
         bases.iter().find_map(|base| origin.root.files(&base.join(&suffix)).next())
     })
+}
+
+/// A project's top directory has another name inside a container, which leaves only the file's
+/// name in common. That is trusted for a file that lies beside the module and is no newer.
+fn find_beside_module(path: &str, origin: &Origin) -> Option<PathBuf> {
+    let name = Path::new(path).file_name().filter(|_| project::is_project_when_missing(path))?;
+    let file = origin.root.files(&origin.path.parent()?.join(name)).next()?;
+    (file.metadata().ok()?.modified().ok()? <= origin.modified?).then_some(file)
 }

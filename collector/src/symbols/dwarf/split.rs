@@ -3,7 +3,10 @@
 use super::units::{Units, load_sections, text};
 use crate::symbols::{bytes, bytes::Reader, elf::Elf, root::Root};
 use gimli::{Dwarf, DwarfPackage, SectionId, Unit, UnitRef};
-use std::path::{Path, PathBuf};
+use std::{
+    error::Error,
+    path::{Path, PathBuf},
+};
 
 #[derive(Debug)]
 pub(in crate::symbols) struct SplitFiles {
@@ -27,8 +30,11 @@ impl SplitFiles {
     }
 
     pub fn add_package(&mut self, elf: &Elf) -> Result<(), String> {
-        let sections = load_sections(elf, SectionId::dwo_name)?;
-        let package = DwarfPackage::load(sections, bytes::owned(Vec::new()));
+        // The index cuts each unit's share out of every section, so none can be left out.
+        let section = |id: SectionId| -> Result<_, Box<dyn Error>> {
+            Ok(elf.section(id.dwo_name().unwrap_or(id.name()))?)
+        };
+        let package = DwarfPackage::load(section, bytes::owned(Vec::new()));
         self.package = Some(package.map_err(|error| error.to_string())?);
         Ok(())
     }

@@ -5,7 +5,7 @@ use gimli::{AttributeValue, Dwarf, SectionId, Unit, UnitHeader, UnitOffset, Unit
 use std::sync::{Arc, OnceLock};
 
 /// Variable locations, macros and name indexes are large, and lines do not need them.
-const NEEDED: [SectionId; 12] = [
+const NEEDED: [SectionId; 10] = [
     SectionId::DebugInfo,
     SectionId::DebugAbbrev,
     SectionId::DebugAddr,
@@ -16,8 +16,6 @@ const NEEDED: [SectionId; 12] = [
     SectionId::DebugRngLists,
     SectionId::DebugStr,
     SectionId::DebugStrOffsets,
-    SectionId::DebugCuIndex,
-    SectionId::DebugTuIndex,
 ];
 
 /// Damaged references can form a cycle.
