@@ -128,7 +128,7 @@ static void redirect(UNUSED int number, UNUSED siginfo_t *info, void *context) {
         REGISTER(context, RIP) = (greg_t)escape;
         REGISTER(context, RAX) = remaining;
     } else {
-        alarm_soon(7);
+        ualarm(2000, 0);
     }
 }
 

@@ -5,27 +5,38 @@ static pthread_barrier_t barrier;
 static __thread long own;
 static volatile long shared;
 
+enum { RACE = 3000000 };
+
+static cpu_set_t allowed;
+
 APART static void race(volatile long *counter) {
-    for (int i = 0; i < 100000; i++) {
+    for (int i = 0; i < RACE; i++) {
         INCREMENT(counter); // @racing
     }
 }
 
-static void *run_race(void *unused) {
+// On a busy machine the scheduler would often keep both racers on one processor.
+static void *race_on(void *nth_processor) {
+    int cpu = 0;
+    for (long left = (long)nth_processor; !CPU_ISSET(cpu, &allowed) || left--;) cpu++;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
     pthread_barrier_wait(&barrier);
     race(&shared);
-    return unused;
+    return NULL;
 }
 
 // One instruction can lose an update only to another processor, never to a thread that takes turns.
 CASE(parallel) {
     long increments = 0;
+    CHECK(sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) > 1);
     pthread_barrier_init(&barrier, NULL, 2);
-    while (shared == increments) {
-        pthread_t other = start(run_race, NULL);
-        run_race(NULL);
+    for (; shared == increments; increments += 2 * RACE) {
+        pthread_t other = start(race_on, (void *)1);
+        race_on(0);
         join(other);
-        increments += 2 * 100000;
     }
     EXPECT("racing", increments, increments);
 }

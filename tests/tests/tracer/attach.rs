@@ -66,7 +66,7 @@ impl Service {
     }
 }
 
-fn may_attach() -> bool {
+pub fn may_attach() -> bool {
     let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     let forbidden = scope.trim() == "3" || scope.trim() == "2" && !is_root();
     if forbidden {

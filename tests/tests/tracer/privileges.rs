@@ -1,8 +1,9 @@
 //! Recording needs no privileges and no perf events.
 
+use crate::attach::may_attach;
 use crate::expectations::Expectations;
 use crate::host::Unprivileged;
-use memlens_tests::{Output, Sandbox, memlens_binary};
+use memlens_tests::{Output, Running, Sandbox, memlens_binary};
 
 #[test]
 fn an_ordinary_user_records_and_reads() {
@@ -16,6 +17,23 @@ fn an_ordinary_user_records_and_reads() {
     let report = user.run(&[&user.memlens, "report", "--format", "csv"]).success();
     assert!(report.stdout.contains("in_thread"), "{report}");
     Expectations::take(&sandbox).check(&sandbox, &recorded);
+}
+
+#[test]
+fn an_ordinary_user_attaches_to_their_own_service() {
+    if !may_attach() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("tracer/service.c", &[]);
+    let user = Unprivileged::new(&sandbox);
+    let mut service = Running::start(&mut user.command(&[&program, "serve"]));
+    service.wait_for("ready");
+    let pid = service.pid().to_string();
+    user.run(&[&user.memlens, "record", "--pid", &pid, "--duration", "1"]).success();
+    service.send("afterwards\n");
+    assert_eq!(service.wait().success().stdout, "ready\nserved afterwards\n");
+    assert!(sandbox.counts("tracer/service.c", "serving").0 > 0);
 }
 
 fn without_perf_events(sandbox: &Sandbox, options: &[&str], command: &[&str]) -> Output {

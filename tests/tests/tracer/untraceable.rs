@@ -37,6 +37,8 @@ fn check_as_command_and_child(
         _ => assert_gap_counted(sandbox, &native, &recorded),
     }
 
+    // Reading it, as another user than the recorder's, may have left files in the way.
+    let _ = fs::remove_dir_all(sandbox.store());
     let command = [&sandbox.compile(SOURCE, &[]), "parent", program];
     let native = run(&command).success();
     Expectations::take(sandbox);
