@@ -1,0 +1,128 @@
+//! One run's figures for one document.
+
+use crate::{
+    definitions::{self, Definition},
+    matching::Subject,
+    settings::{Metric, RunName, Settings},
+    tracking::Tracker,
+};
+use memlens_store::{Catalog, IndexedFile, Result, Run, Scope, Totals, rows::LineMeasures};
+use std::{cell::OnceCell, collections::BTreeMap};
+
+/// A file's rows, by recorded line from 0.
+pub type Rows = BTreeMap<usize, LineMeasures>;
+
+pub struct Figures {
+    pub run: Run,
+    pub file: IndexedFile,
+    pub rows: Rows,
+    pub tracker: Tracker,
+    pub baseline: Option<Baseline>,
+    definitions: OnceCell<Vec<Definition>>,
+}
+
+/// An earlier run to compare with.
+pub struct Baseline {
+    pub run: Run,
+    /// By line of the later run.
+    pub lines: BTreeMap<usize, Totals>,
+}
+
+/// A row, at its place in the document as it is now.
+pub struct Placed<'a> {
+    pub line: usize,
+    pub is_stale: bool,
+    pub row: &'a LineMeasures,
+}
+
+impl Figures {
+    /// From the run that the settings name, or else the latest that has figures for the document.
+    pub fn load(catalog: &Catalog, subject: &Subject<'_>) -> Result<Option<Self>> {
+        let candidates = subject.candidates(catalog)?;
+        let mut runs = runs_of(catalog, &candidates, subject.settings.run.as_ref())?;
+        let Some(mut figures) = Self::first(catalog, subject, &runs)? else { return Ok(None) };
+
+        runs = runs_of(catalog, &candidates, subject.settings.baseline.as_ref())?;
+        if subject.settings.baseline.is_none() {
+            runs.retain(|(run, _)| run.id < figures.run.id);
+            runs.sort_by_key(|(run, _)| run.info.command != figures.run.info.command);
+        }
+        runs.retain(|(run, _)| run.id != figures.run.id);
+        let as_recorded = Subject { text: figures.tracker.recorded(), ..*subject };
+        figures.baseline = Self::first(catalog, &as_recorded, &runs)?.map(|earlier| {
+            let totals = |placed: Placed<'_>| (placed.line, Totals::of([&placed.row.measures]));
+            Baseline { lines: earlier.placed().map(totals).collect(), run: earlier.run }
+        });
+        Ok(Some(figures))
+    }
+
+    fn first(
+        catalog: &Catalog,
+        subject: &Subject<'_>,
+        runs: &[(Run, &[IndexedFile])],
+    ) -> Result<Option<Self>> {
+        for (run, files) in runs {
+            let Some((file, tracker)) = subject.identify(catalog, run, files)? else { continue };
+            let rows = rows_of(catalog, file)?;
+            if !rows.is_empty() {
+                let (run, file, definitions) = (run.clone(), file.clone(), OnceCell::new());
+                return Ok(Some(Self { run, file, rows, tracker, baseline: None, definitions }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The rows whose lines still exist.
+    pub fn placed(&self) -> impl Iterator<Item = Placed<'_>> {
+        self.rows.iter().filter_map(|(&recorded, row)| {
+            let (line, is_stale) = self.tracker.position(recorded)?;
+            Some(Placed { line, is_stale, row })
+        })
+    }
+
+    pub fn costly<'a>(&'a self, settings: &'a Settings) -> impl Iterator<Item = Placed<'a>> {
+        self.placed()
+            .filter(|placed| is_costly(&Totals::of([&placed.row.measures]), &self.run, settings))
+    }
+
+    pub fn definitions(&self) -> &[Definition] {
+        self.definitions.get_or_init(|| definitions::find(&self.rows, self.tracker.recorded()))
+    }
+}
+
+/// The user's own lines carry the library code inlined into them; a library's lines, their own.
+pub fn rows_of(catalog: &Catalog, file: &IndexedFile) -> Result<Rows> {
+    let scope = if file.is_project { Scope::Project } else { Scope::Innermost };
+    let rows = catalog.file_lines(file.run, scope, file.id)?.into_iter();
+    let rows = rows.filter(|row| row.measures.loads > 0 || row.measures.stores > 0);
+    Ok(rows.filter_map(|row| Some((row.line?.checked_sub(1)? as usize, row))).collect())
+}
+
+/// What lines are ranked by. A run too short to have costs is ranked by its accesses.
+pub fn weight(totals: &Totals, run: &Run, settings: &Settings) -> u64 {
+    match (settings.metric, run.totals.cost_ns) {
+        (Metric::Cost, Some(1..)) => totals.cost_ns.unwrap_or(0),
+        _ => totals.accesses(),
+    }
+}
+
+pub fn is_costly(totals: &Totals, run: &Run, settings: &Settings) -> bool {
+    let [part, whole] = [totals, &run.totals].map(|totals| weight(totals, run, settings) as f64);
+    part * 100.0 >= whole * settings.threshold
+}
+
+/// Groups candidates by run, and keeps only the named run if there is a name.
+fn runs_of<'a>(
+    catalog: &Catalog,
+    candidates: &'a [IndexedFile],
+    name: Option<&RunName>,
+) -> Result<Vec<(Run, &'a [IndexedFile])>> {
+    let wanted = name.map(|name| catalog.resolve(Some(&name.to_string()))).transpose()?;
+    let mut runs = Vec::new();
+    for files in candidates.chunk_by(|a, b| a.run == b.run) {
+        if wanted.is_none_or(|wanted| wanted == files[0].run) {
+            runs.extend(catalog.run_by_id(files[0].run)?.map(|run| (run, files)));
+        }
+    }
+    Ok(runs)
+}

@@ -1,0 +1,75 @@
+//! Links edited lines to what they were, so that they can be marked stale.
+
+use super::{Links, taken};
+use crate::text::Text;
+use std::ops::Range;
+
+/// A larger stretch was rewritten rather than edited.
+const MAX_LINES: usize = 24;
+const MIN_LIKENESS: f64 = 0.5;
+
+/// Looks only within stretches that lie between the same two linked lines in both texts.
+pub fn link(old: &Text, new: &Text, links: &mut Links) {
+    let taken = taken(links, old.lines().len());
+    let (mut old_start, mut new_start) = (0, 0);
+    for new_end in 0..=links.len() {
+        let Some(old_end) = links.get(new_end).copied().unwrap_or(Some(taken.len())) else {
+            continue;
+        };
+        let (before, after) = (old_start..old_end, new_start..new_end);
+        if [&before, &after].iter().all(|lines| (1..=MAX_LINES).contains(&lines.len()))
+            && !taken[before.clone()].contains(&true)
+        {
+            for (from, to) in pairs(&words_of(old, before.clone()), &words_of(new, after.clone())) {
+                links[after.start + to] = Some(before.start + from);
+            }
+        }
+        (old_start, new_start) = (old_end + 1, new_end + 1);
+    }
+}
+
+/// Pairs lines that are each other's one best match. A line that was replaced in place counts as
+/// edited whatever it has become, unless that is nothing.
+fn pairs(old: &[Vec<&str>], new: &[Vec<&str>]) -> Vec<(usize, usize)> {
+    if let ([_], [replacement]) = (old, new) {
+        return Vec::from_iter((!replacement.is_empty()).then_some((0, 0)));
+    }
+    // Where no line came or went, staying in place breaks a tie.
+    let in_place = |from, to| if old.len() == new.len() && from == to { 0.001 } else { 0.0 };
+    let row = |from: usize| {
+        (0..new.len()).map(|to| likeness(&old[from], &new[to]) + in_place(from, to)).collect()
+    };
+    let scores: Vec<Vec<f64>> = (0..old.len()).map(row).collect();
+    let is_best = |&(from, to): &(usize, usize)| {
+        let score = scores[from][to];
+        score >= MIN_LIKENESS
+            && (0..new.len()).all(|other| other == to || scores[from][other] < score)
+            && (0..old.len()).all(|other| other == from || scores[other][to] < score)
+    };
+    let all = (0..old.len()).flat_map(|from| (0..new.len()).map(move |to| (from, to)));
+    let mut best: Vec<_> = all.filter(is_best).collect();
+    // Lines that changed places are left out, as they are when their text is unchanged.
+    best.dedup_by(|next, kept| next.1 < kept.1);
+    best
+}
+
+/// The sorted identifiers and numbers of each line.
+fn words_of(text: &Text, lines: Range<usize>) -> Vec<Vec<&str>> {
+    let lines = text.lines()[lines].iter();
+    lines
+        .map(|line| {
+            let words =
+                line.split(|character: char| !character.is_alphanumeric() && character != '_');
+            let mut words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+            words.sort_unstable();
+            words.dedup();
+            words
+        })
+        .collect()
+}
+
+/// The Dice coefficient.
+fn likeness(old: &[&str], new: &[&str]) -> f64 {
+    let shared = old.iter().filter(|word| new.binary_search(word).is_ok()).count();
+    2.0 * shared as f64 / (old.len() + new.len()).max(1) as f64
+}

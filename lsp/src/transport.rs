@@ -1,0 +1,95 @@
+//! Checks each message before tower-lsp-server reads it, because that stops for good at the first
+//! one it cannot decode.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::{fmt::Write, io};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tower_lsp_server::jsonrpc::{Request, Response};
+
+/// A message that cannot be read is replaced by a request of one of these, which get the errors.
+pub const NOT_JSON: &str = "memlens/notJson";
+pub const NOT_A_MESSAGE: &str = "memlens/notAMessage";
+
+const MAX_MESSAGE_BYTES: u64 = 256 << 20;
+const MAX_HEADER_BYTES: u64 = 1 << 20;
+
+/// Copies messages until the input ends.
+pub async fn relay(
+    mut input: impl AsyncBufRead + Unpin,
+    mut output: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
+    while let Some(body) = read_body(&mut input).await? {
+        let body = checked(&body).to_string();
+        output
+            .write_all(format!("Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes())
+            .await?;
+    }
+    Ok(())
+}
+
+/// The body is empty if the headers give no usable length.
+async fn read_body(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<Vec<u8>>> {
+    let (mut length, mut has_headers) = (None, false);
+    loop {
+        let mut line = Vec::new();
+        if input.take(MAX_HEADER_BYTES).read_until(b'\n', &mut line).await? == 0 {
+            return Ok(None);
+        }
+        let line = String::from_utf8_lossy(&line).to_ascii_lowercase();
+        // After a wrong length, the rest of that body precedes the next header on its line.
+        if let Some((_, value)) = line.rsplit_once("content-length:") {
+            length = value.trim().parse().ok().filter(|&length| length <= MAX_MESSAGE_BYTES);
+        }
+        match line.trim().is_empty() {
+            true if has_headers => break,
+            is_blank => has_headers |= !is_blank,
+        }
+    }
+    let mut body = Vec::new();
+    input.take(length.unwrap_or(0)).read_to_end(&mut body).await?;
+    Ok(Some(body))
+}
+
+fn checked(body: &[u8]) -> Value {
+    let refusal = |method, id: &Value| json!({"jsonrpc": "2.0", "id": id, "method": method});
+    let Ok(mut message) = serde_json::from_slice::<Value>(body) else {
+        return refusal(NOT_JSON, &Value::Null);
+    };
+    let is_valid = match message.get("method") {
+        Some(_) => Request::deserialize(&message).is_ok(),
+        None => Response::deserialize(&message).is_ok(),
+    };
+    if !is_valid {
+        let id = message.get("id").filter(|id| id.is_i64() || id.is_string());
+        return refusal(NOT_A_MESSAGE, id.unwrap_or(&Value::Null));
+    }
+    encode_uris(&mut message);
+    message
+}
+
+/// Some clients leave brackets, spaces or accents in a URI as they are, which the parser refuses.
+fn encode_uris(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(encode_uris),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                match field {
+                    Value::String(uri) if name == "uri" || name == "rootUri" => *uri = encoded(uri),
+                    _ => encode_uris(field),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn encoded(uri: &str) -> String {
+    uri.bytes().fold(String::new(), |mut uri, byte| {
+        match byte.is_ascii_graphic() && !br#""<>[\]^`{|}"#.contains(&byte) {
+            true => uri.push(byte.into()),
+            false => _ = write!(uri, "%{byte:02X}"),
+        }
+        uri
+    })
+}
