@@ -13,14 +13,23 @@ pub struct Piece {
     pub end: u64,
 }
 
+/// What lies before a piece: the distance from the start of the last, and the bytes that none covers.
+struct Gap {
+    distance: u64,
+    empty: u64,
+}
+
 /// Cuts the sorted pieces wherever a gap is too wide to be chance. Gaps up to `least` never are.
 pub fn split(pieces: &[Piece], least: u64) -> Vec<Range<usize>> {
-    let mut reach = 0;
-    let gaps: Vec<u64> = pieces
+    let (mut reach, mut last_start) = (0, 0);
+    let gaps: Vec<Gap> = pieces
         .iter()
         .map(|piece| {
-            let gap = piece.start.saturating_sub(reach);
-            reach = reach.max(piece.end);
+            let gap = Gap {
+                distance: piece.start - last_start,
+                empty: piece.start.saturating_sub(reach),
+            };
+            (reach, last_start) = (reach.max(piece.end), piece.start);
             gap
         })
         .collect();
@@ -31,18 +40,20 @@ pub fn split(pieces: &[Piece], least: u64) -> Vec<Range<usize>> {
     regions
 }
 
-fn cut(gaps: &[u64], range: Range<usize>, least: u64, passes: u32, out: &mut Vec<Range<usize>>) {
+fn cut(gaps: &[Gap], range: Range<usize>, least: u64, passes: u32, out: &mut Vec<Range<usize>>) {
     let inner = &gaps[range.start + 1..range.end];
-    let (count, total) = (inner.len() as f64, inner.iter().sum::<u64>() as f64);
+    let count = inner.iter().filter(|gap| gap.distance > 0).count() as f64;
+    let total = inner.iter().map(|gap| gap.distance).sum::<u64>() as f64;
     // Among n uniform points, a gap exceeds the share x of their range with a probability of
     // about n(1 - x)^(n - 1). The limit is where that is one in a thousand.
     let share = if count < 2.0 { 1.0 } else { 1.0 - (0.001 / count).powf(1.0 / (count - 1.0)) };
     let limit = ((total * share) as u64).min(CERTAIN_GAP).max(least);
-    if passes == 0 || inner.iter().all(|&gap| gap <= limit) {
+    if passes == 0 || inner.iter().all(|gap| gap.empty <= limit) {
         return out.push(range);
     }
     let mut start = range.start;
-    for end in (range.start + 1..=range.end).filter(|&at| at == range.end || gaps[at] > limit) {
+    for end in (range.start + 1..=range.end).filter(|&at| at == range.end || gaps[at].empty > limit)
+    {
         cut(gaps, start..end, least, passes - 1, out);
         start = end;
     }

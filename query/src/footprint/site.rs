@@ -17,6 +17,8 @@ pub struct Region {
     /// The estimated length in bytes, which reaches beyond the samples at both ends.
     pub extent: f64,
     pub lines: f64,
+    /// Whether the extent is that of a loop which goes through all of it.
+    pub is_whole: bool,
     /// The site touches at most every so-manieth line.
     pub period: u64,
     pub first_burst: u32,
@@ -68,8 +70,8 @@ pub struct Estimator<'a> {
     samples: &'a Samples,
     /// By line: the site and burst that visited it last.
     visited: Vec<(u32, u32)>,
-    /// The lines of the site's visits.
-    visits: Vec<u64>,
+    /// The lines and bursts of the site's visits.
+    visits: Vec<(u64, u32)>,
     pieces: Vec<(Piece, u32)>,
 }
 
@@ -116,10 +118,10 @@ impl<'a> Estimator<'a> {
             let mut region = outline(pieces, first_burst.unwrap_or(0), sweep);
             let inside;
             (inside, rest) =
-                rest.split_at(rest.partition_point(|&l| l << LINE_BITS < region.seen.end));
-            let mut tally = tally(inside);
+                rest.split_at(rest.partition_point(|visit| visit.0 << LINE_BITS < region.seen.end));
+            let mut tally = Tally::of(inside, bursts);
             if tally.distinct >= 8.0 {
-                region.period = lattice(inside.iter().copied());
+                region.period = lattice(inside.iter().map(|visit| visit.0));
             }
             tally.room = match sweep {
                 Some(sweep) if sweep.stride > LINE_BYTES => {
@@ -133,8 +135,13 @@ impl<'a> Estimator<'a> {
                 _ => (region.extent / LINE / region.period as f64).ceil(),
             };
             tally.all_visits = all_visits * tally.visits / visits;
-            tally.clump = (tally.visits / pieces.len() as f64).max(1.0);
-            Region { lines: if scale > 1.0 { tally.lines() } else { tally.distinct }, ..region }
+            tally.is_tour |= tally.visits > 2.0 * pieces.len() as f64;
+            region.lines = match region.is_whole {
+                _ if scale == 1.0 => tally.distinct,
+                true => tally.most(),
+                false => tally.lines(),
+            };
+            region
         });
         SiteFootprint { regions: regions.collect(), sweep: sweep.filter(|_| is_long) }
     }
@@ -152,7 +159,7 @@ impl<'a> Estimator<'a> {
             if std::mem::replace(&mut self.visited[event.line as usize], visitor) == visitor {
                 continue;
             }
-            self.visits.push(line_key(event.address));
+            self.visits.push((line_key(event.address), event.burst));
             let piece = Piece { start: event.address, end: event.address + u64::from(event.size) };
             match self.pieces.last_mut() {
                 Some((last, burst))
@@ -225,6 +232,7 @@ fn outline(pieces: &[Piece], first_burst: u32, sweep: Option<Sweep>) -> Region {
     let between =
         (seen.end - seen.start - covered(pieces)) as f64 / (pieces.len() as f64 - 1.0).max(1.0);
     let mut extent = span + 2.0 * (between - LINE).max(0.0);
+    let mut is_whole = false;
     if let Some(Sweep { stride, passes: Some((steps, passes)), shift }) = sweep {
         let pass = steps * stride as f64;
         let nest = pass + shift.unwrap_or(0) as f64 * (passes - 1.0);
@@ -232,12 +240,20 @@ fn outline(pieces: &[Piece], first_burst: u32, sweep: Option<Sweep>) -> Region {
         // The passes may belong to many runs of the nest that each start over, so the samples
         // must bear out its length.
         if fits(nest) && nest <= extent.max(pass) * (1.0 + 4.0 / pieces.len() as f64) {
-            extent = nest.max(span);
+            (extent, is_whole) = (nest.max(span), true);
         } else if fits(pass + stride as f64) {
-            extent = pass.max(span);
+            (extent, is_whole) = (pass.max(span), true);
         }
     }
-    Region { seen, pieces: pieces.len() as u32, extent, lines: 0.0, period: 1, first_burst }
+    Region {
+        seen,
+        pieces: pieces.len() as u32,
+        extent,
+        is_whole,
+        lines: 0.0,
+        period: 1,
+        first_burst,
+    }
 }
 
 /// How many bytes of each stride the passes of a sweep touch between them, as the columns that are
@@ -259,14 +275,4 @@ fn row_width(pieces: &[Piece], sweep: Sweep) -> f64 {
         *width >= seen && !is_complete && (count < 3.0 || *width <= estimate * (1.0 + 4.0 / count))
     };
     by_loop.filter(is_believable).unwrap_or(estimate).min(sweep.stride as f64)
-}
-
-fn tally(sorted_visits: &[u64]) -> Tally {
-    let mut tally = Tally { visits: sorted_visits.len() as f64, ..Tally::default() };
-    for same in sorted_visits.chunk_by(|a, b| a == b) {
-        tally.distinct += 1.0;
-        tally.once += f64::from(same.len() == 1);
-        tally.twice += f64::from(same.len() == 2);
-    }
-    tally
 }

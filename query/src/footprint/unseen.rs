@@ -10,34 +10,60 @@ pub struct Tally {
     pub visits: f64,
     /// The visits of the whole run, had it been all bursts.
     pub all_visits: f64,
-    /// How many visits come together, as those of a sweep do. Meetings then come in such numbers too.
-    pub clump: f64,
+    /// How many independent events the lines seen twice amount to. Two bursts that follow the same
+    /// path meet on all of it at once.
+    pub meetings: f64,
+    /// Whether the site goes through its lines in a fixed order, and so leaves none out.
+    pub is_tour: bool,
     /// How many lines the region has room for.
     pub room: f64,
 }
 
 impl Tally {
+    /// Counts sorted pairs of line and burst, from a site that appears in so many `bursts`.
+    pub fn of(visits: &[(u64, u32)], bursts: f64) -> Self {
+        let mut tally = Self { visits: visits.len() as f64, ..Self::default() };
+        let mut pairs = Vec::new();
+        for same in visits.chunk_by(|a, b| a.0 == b.0) {
+            tally.distinct += 1.0;
+            match same {
+                [_] => tally.once += 1.0,
+                [first, second] => pairs.push((first.1, second.1)),
+                _ => {}
+            }
+        }
+        tally.twice = pairs.len() as f64;
+        pairs.sort_unstable();
+        pairs.dedup();
+        // Meetings by chance would be spread over all pairs of bursts.
+        let met = pairs.len() as f64;
+        tally.is_tour = met * 4.0 < tally.twice.min(bursts * (bursts - 1.0) / 2.0);
+        tally.meetings = if tally.is_tour { met } else { tally.twice };
+        tally
+    }
+
+    /// The lines if the visits leave none out and repeat none without need.
+    pub fn most(&self) -> f64 {
+        self.room.min(self.all_visits).max(self.distinct)
+    }
+
     pub fn lines(&self) -> f64 {
-        let most = self.room.min(self.all_visits).max(self.distinct);
+        let most = self.most();
         let room_left = (self.room - self.distinct).max(1.0);
         // Good and Turing: the share of visits that go to lines not seen yet.
         let unseen_visits = self.once * (self.all_visits / self.visits - 1.0).max(0.0);
-        let meetings = self.twice / self.clump;
-        let is_sweep = self.clump > 2.0;
+
         // Chao: how many lines those visits are spread over.
         let population = match self.once {
-            once if is_sweep && meetings < 8.0 && (once > 0.0 || self.distinct == 0.0) => {
-                return most;
-            }
             0.0 => return self.distinct,
             // So few could not be expected to meet in any case. Stay near what was seen.
-            once @ ..32.0 => once * once / (2.0 * self.twice + 1.0),
+            once @ ..32.0 if !self.is_tour => once * once / (2.0 * self.twice + 1.0),
             _ if self.twice == 0.0 => return most,
             once => once * once / (2.0 * self.twice),
         };
-        let tolerance = 1.2 + 2.0 / meetings.max(1.0).sqrt();
+        let tolerance = 1.2 + 2.0 / self.meetings.max(1.0).sqrt();
         let is_uniform = (1.0 / tolerance..tolerance).contains(&(population / room_left));
-        if is_sweep && population * tolerance >= room_left {
+        if self.is_tour && population * tolerance >= room_left {
             return most;
         }
         let population = if is_uniform { room_left } else { population };

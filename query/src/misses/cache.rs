@@ -1,5 +1,12 @@
 //! A set-associative cache with least-recently-used replacement, indexed by virtual address.
 
+pub const TLB_WAYS: u32 = 8;
+
+/// Folding in higher bits spreads the pages of a large stride over the sets, as hardware does.
+pub fn tlb_key(page: u64) -> u64 {
+    page ^ (page >> 8 & 0xff)
+}
+
 pub struct Cache {
     /// Each set's keys plus one, the most recent first. Zero is an empty way, so the pages of a
     /// large cache are not touched before they are needed.

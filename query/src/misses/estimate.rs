@@ -1,7 +1,7 @@
 //! Misses over the whole run, from bursts. What a burst has touched already is simulated; its first
 //! touch of each line is judged by when that line is reused.
 
-use super::cache::Cache;
+use super::cache::{Cache, TLB_WAYS, tlb_key};
 use super::popularity::{Popularity, popularity};
 use super::reuse::{Reuse, Traffic};
 use super::sweeps::{conflicts, early_return, lags};
@@ -70,6 +70,7 @@ struct Model<'a> {
     footprints: &'a [SiteFootprint],
     known: &'a [[Known; 2]],
     lags: Vec<Option<f64>>,
+    tlb: Cache,
     /// By site: the bursts between those in which a sweep appears.
     spacing: Vec<f64>,
     /// By site: its events in the burst at hand.
@@ -96,6 +97,7 @@ pub fn estimate(
         None => 1.0,
     };
     let mut model = Model {
+        tlb: Cache::new(u64::from(run.machine.tlb_entries), TLB_WAYS),
         run,
         samples,
         footprints,
@@ -114,7 +116,7 @@ pub fn estimate(
         *capacity = (cache.bytes / LINE_BYTES) as f64;
     }
     for burst in 0..samples.bursts.len() {
-        model.count_events(burst);
+        model.count_events(burst, &pages);
         model.judge(burst, &samples.lines, &popular[0], 0..TLB, &capacities);
         model.judge(burst, &pages, &popular[1], TLB..TLB + 1, &capacities);
         for event in &samples.events[samples.bursts[burst].events.clone()] {
@@ -136,8 +138,9 @@ impl Model<'_> {
         &mut self.sums[self.samples.events[at].site as usize][half]
     }
 
-    /// Also counts the misses of lines that the burst brought in and lost again.
-    fn count_events(&mut self, burst: usize) {
+    /// Also counts the misses of lines and pages that the burst brought in and lost again.
+    fn count_events(&mut self, burst: usize, pages: &Units) {
+        let mut page_visits = pages.visits.get(burst).iter().peekable();
         let samples = self.samples;
         let mut visits = samples.lines.visits.get(burst).iter().peekable();
         let span = samples.bursts[burst].events.clone();
@@ -146,9 +149,13 @@ impl Model<'_> {
             let event = &samples.events[at];
             self.pace[event.site as usize] += f64::from(event.lines());
             let is_visit = visits.next_if(|visit| visit.event as usize == at).is_some();
+            let is_page_visit = page_visits.next_if(|visit| visit.event as usize == at).is_some();
+            let walks = self.known[at][0] != Known::Hit
+                && self.tlb.access(tlb_key(event.address >> pages.bits)).is_err();
             if event.counts && !event.is_prefetch() {
                 let sums = &mut self.sums[event.site as usize][usize::from(at >= middle)];
                 sums.events += 1.0;
+                sums.misses[TLB] += f64::from(walks && !is_page_visit);
                 if !is_visit && self.known[at][0] == Known::Miss {
                     sums.misses[0] += 1.0;
                     sums.misses[1] += f64::from(self.known[at][1] == Known::Miss);

@@ -2,7 +2,7 @@
 //! are described after the program has ended.
 
 use super::Misses;
-use super::cache::Cache;
+use super::cache::{Cache, TLB_WAYS, tlb_key};
 use crate::Machine;
 use crate::footprint::{ExactFootprints, Recorder};
 use crate::run::Run;
@@ -12,7 +12,6 @@ use rustc_hash::FxHashMap;
 
 /// Threads take turns on this many cores, which bounds the memory however many there are.
 const CORES: usize = 16;
-pub const TLB_WAYS: u32 = 8;
 
 struct Core {
     l1: Cache,
@@ -106,8 +105,6 @@ impl Outer {
             misses[1] += 1;
             misses[2] += u64::from(self.llc.access(line).is_err());
         }
-        // Folding in higher bits spreads the pages of a large stride over the sets, as hardware does.
-        let page = line >> self.page_shift;
-        misses[3] += u64::from(core.tlb.access(page ^ (page >> 8 & 0xff)).is_err());
+        misses[3] += u64::from(core.tlb.access(tlb_key(line >> self.page_shift)).is_err());
     }
 }
