@@ -4,16 +4,12 @@ mod options;
 
 pub use options::*;
 
-use memlens_store::Sink;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod linux;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub use linux::{doctor, record};
 
-pub fn record(
-    _options: &RecordOptions,
-    _sink: &mut dyn Sink,
-    _progress: &mut dyn FnMut(&Progress),
-) -> Result<Recording, RecordError> {
-    Err(RecordError::Trace("recording needs x86-64 Linux".into()))
-}
-
-pub fn doctor() -> Vec<Check> {
-    Vec::new()
-}
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+mod elsewhere;
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+pub use elsewhere::{doctor, record};

@@ -1,1 +1,21 @@
-//! An out-of-process x86-64 translator that counts and samples memory accesses.
+//! An out-of-process x86-64 translator that counts every memory access of a program, and samples
+//! their addresses. It needs no performance counters, no privileges and no rebuild.
+//!
+//! - `translate` turns machine code into counting and tracing copies in a shared code cache.
+//! - `space` serves the threads of one address space as they run in that cache.
+//! - `process` holds the program under ptrace: threads, children, signals and timers.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod api;
+mod bursts;
+mod layout;
+mod modules;
+mod process;
+mod profile;
+mod recorder;
+mod shared_memory;
+mod space;
+mod translate;
+
+pub use api::*;
+pub use process::{probe_ptrace, probe_timer, trace};

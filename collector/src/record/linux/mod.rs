@@ -1,0 +1,92 @@
+//! Recording on x86-64 Linux.
+
+mod doctor;
+mod rows;
+mod sanitizers;
+mod watcher;
+
+pub use doctor::doctor;
+
+use super::{Clock, Mode, Progress, RecordError, RecordOptions, Recording, Target};
+use memlens_store::Sink;
+use memlens_store::rows::{Basis, RunInfo};
+use memlens_tracer as tracer;
+use std::time::{Duration, UNIX_EPOCH};
+use watcher::Watcher;
+
+/// Runs or attaches to the target, and hands its rows to `sink`. From then on this process catches
+/// SIGINT and SIGTERM, so that they cannot lose the run.
+pub fn record(
+    options: &RecordOptions,
+    sink: &mut dyn Sink,
+    progress: &mut dyn FnMut(&Progress),
+) -> Result<Recording, RecordError> {
+    let mode = match (&options.target, options.mode) {
+        (Target::Process(_), Mode::Default) => Mode::Light,
+        (_, mode) => mode,
+    };
+    let watcher = Watcher::new(&options.functions, sink);
+    let mut last = Progress::default();
+    let mut report = |tracer::Progress { elapsed, threads, bursts }| {
+        last = Progress { elapsed, threads, bursts, finishing: false };
+        progress(&last);
+    };
+    let mut trace = tracer::trace(&tracer_options(options, mode), &watcher, &mut report)
+        .map_err(|error| RecordError::Trace(error.to_string()))?;
+    progress(&Progress { elapsed: trace.wall, finishing: true, ..last });
+
+    let seen = watcher.finish().map_err(RecordError::Sink)?;
+    let mut warnings = std::mem::take(&mut trace.warnings);
+    for name in &seen.missing_functions {
+        warnings.push(format!(
+            "no function named `{name}` was found. If it was inlined, name its caller."
+        ));
+    }
+    trace.stats.extend([("functions_not_found", seen.missing_functions.len() as u64)]);
+    let info = RunInfo {
+        source: "trace".into(),
+        mode: Some(mode.as_str().into()),
+        command: trace.command.clone(),
+        directory: match options.target {
+            Target::Command(_) => std::env::current_dir(),
+            Target::Process(pid) => std::fs::read_link(format!("/proc/{pid}/cwd")),
+        }
+        .ok()
+        .map(|path| path.to_string_lossy().into_owned()),
+        started_unix_ns: trace
+            .started
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |since| since.as_nanos() as i64),
+        wall_ns: Some(trace.wall.as_nanos() as u64),
+        exit_code: trace.exit_code,
+        ..RunInfo::default()
+    };
+    let basis = if mode == Mode::Light { Basis::Sampled } else { Basis::Exact };
+    rows::emit(trace, &seen.modules, basis, sink).map_err(RecordError::Sink)?;
+    Ok(Recording { info, warnings })
+}
+
+fn tracer_options(options: &RecordOptions, mode: Mode) -> tracer::Options {
+    let target = match &options.target {
+        Target::Command(command) => tracer::Target::Command(command.clone()),
+        Target::Process(pid) => tracer::Target::Process(*pid),
+    };
+    let mode = match mode {
+        Mode::Default => tracer::Mode::Counting,
+        Mode::Exact => tracer::Mode::Exact,
+        Mode::Light => tracer::Mode::Light,
+    };
+    let defaults = tracer::Options::new(target, mode);
+    tracer::Options {
+        period: match options.clock {
+            Clock::Loads => tracer::Period::Loads(options.period),
+            Clock::Time => tracer::Period::Time(options.period.map(Duration::from_micros)),
+        },
+        burst: options
+            .burst
+            .map_or(defaults.burst, |burst| burst.clamp(1, RecordOptions::MAX_BURST)),
+        delay: options.delay.unwrap_or_default(),
+        duration: options.duration,
+        ..defaults
+    }
+}

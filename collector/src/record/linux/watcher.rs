@@ -1,0 +1,117 @@
+//! What the collector does while the program runs: it loads symbols, and passes the stream on.
+
+use super::{rows, sanitizers};
+use crate::symbols::{Contents, ModuleImage, ModuleSymbols, functions_named};
+use memlens_store::rows::Access;
+use memlens_store::{Batch, Sink, SinkError};
+use memlens_tracer::{self as tracer, Observer};
+use std::fs::File;
+use std::ops::Range;
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+
+pub struct Watcher<'a> {
+    functions: &'a [String],
+    found: Mutex<Vec<bool>>,
+    to_loader: Sender<tracer::Module>,
+    loader: JoinHandle<Vec<ModuleSymbols>>,
+    stream: Mutex<Stream<'a>>,
+}
+
+struct Stream<'a> {
+    sink: &'a mut dyn Sink,
+    buffer: Vec<Access>,
+    outcome: Result<(), SinkError>,
+}
+
+pub struct Seen {
+    /// By module id.
+    pub modules: Vec<ModuleSymbols>,
+    pub missing_functions: Vec<String>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn load(module: tracer::Module) -> ModuleSymbols {
+    let contents = match module.contents {
+        tracer::Contents::File(file) => Contents::File(file),
+        tracer::Contents::Bytes(bytes) => Contents::Bytes(bytes),
+        tracer::Contents::Generated { perf_map } => {
+            let bytes = perf_map.is_file().then(|| std::fs::read(perf_map).ok()).flatten();
+            Contents::Generated {
+                perf_map: bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+            }
+        }
+    };
+    ModuleSymbols::load(ModuleImage { path: module.path, root: module.root, contents })
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(functions: &'a [String], sink: &'a mut dyn Sink) -> Self {
+        let (to_loader, modules) = channel::<tracer::Module>();
+        let loader = std::thread::spawn(move || {
+            // The names of generated code are complete only once the program has ended.
+            let early = |module: tracer::Module| match module.contents {
+                tracer::Contents::Generated { .. } => Err(module),
+                _ => Ok(load(module)),
+            };
+            let loaded: Vec<_> = modules.into_iter().map(early).collect();
+            loaded.into_iter().map(|module| module.unwrap_or_else(load)).collect()
+        });
+        let stream = Mutex::new(Stream { sink, buffer: Vec::new(), outcome: Ok(()) });
+        Self {
+            functions,
+            found: Mutex::new(vec![false; functions.len()]),
+            to_loader,
+            loader,
+            stream,
+        }
+    }
+
+    pub fn finish(self) -> Result<Seen, SinkError> {
+        drop(self.to_loader);
+        let modules = self.loader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        std::mem::replace(&mut lock(&self.stream).outcome, Ok(()))?;
+        let found = lock(&self.found);
+        let missing = self.functions.iter().zip(found.iter()).filter(|(_, found)| !**found);
+        Ok(Seen { modules, missing_functions: missing.map(|(name, _)| name.clone()).collect() })
+    }
+}
+
+impl Observer for Watcher<'_> {
+    fn module(&self, module: tracer::Module) -> Option<Vec<Range<u64>>> {
+        let named = match &module.contents {
+            _ if self.functions.is_empty() => None,
+            tracer::Contents::File(file) => Some(functions_named(file, self.functions)),
+            _ => Some(Vec::new()),
+        };
+        // Modules are announced in the order of their ids. A loader that has gone is noticed in `finish`.
+        let _ = self.to_loader.send(module);
+        let mut found = lock(&self.found);
+        named.iter().flatten().for_each(|(name, _)| found[*name] = true);
+        named.map(|named| named.into_iter().map(|(_, range)| range).collect())
+    }
+
+    fn objection(&self, executable: &File) -> Option<String> {
+        let sanitizer = sanitizers::built_with(executable)?;
+        Some(format!(
+            "it was built with {sanitizer}, whose own accesses would swamp the program's; record a build without the sanitizer"
+        ))
+    }
+
+    fn stream(&self, pid: u32, thread: u32, accesses: &[tracer::Access]) {
+        /// Small enough that the copy never leaves the first-level cache.
+        const PIECE: usize = 512;
+        let Stream { sink, buffer, outcome } = &mut *lock(&self.stream);
+        for piece in accesses.chunks(PIECE) {
+            if outcome.is_ok() {
+                buffer.clear();
+                buffer.extend(piece.iter().map(rows::access));
+                *outcome = sink.accept(Batch::Stream { pid, thread, accesses: buffer });
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! What the tracer is asked, and what it reports.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Target {
+    Command(Vec<OsString>),
+    Process(u32),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Exact counts, and bursts of addresses.
+    Counting,
+    /// Every address goes to [`Observer::stream`].
+    Exact,
+    /// Native code with short visits to the cache.
+    Light,
+}
+
+/// The distance between bursts. `None` starts small and grows with the run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Period {
+    Loads(Option<u64>),
+    Time(Option<Duration>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Options {
+    pub target: Target,
+    pub mode: Mode,
+    pub period: Period,
+    /// Accesses in a burst.
+    pub burst: u32,
+    pub delay: Duration,
+    pub duration: Option<Duration>,
+}
+
+impl Options {
+    pub fn new(target: Target, mode: Mode) -> Self {
+        let period = Period::Loads(None);
+        Self { target, mode, period, burst: 1024, delay: Duration::ZERO, duration: None }
+    }
+}
+
+/// Code that the program has begun to run.
+#[derive(Debug)]
+pub struct Module {
+    /// Counts up from zero.
+    pub id: u32,
+    /// As the process sees it, or a name in brackets.
+    pub path: String,
+    /// Where the process's root is, if it is not the recorder's. Valid while the [`Trace`] lives.
+    pub root: Option<PathBuf>,
+    pub contents: Contents,
+}
+
+#[derive(Debug)]
+pub enum Contents {
+    File(File),
+    Bytes(Vec<u8>),
+    /// Offsets are run-time addresses, which the file may name once the process has ended.
+    Generated {
+        perf_map: PathBuf,
+    },
+}
+
+/// Called from several threads while the program runs.
+pub trait Observer: Sync {
+    /// Returns the offsets at which to record, or `None` for all.
+    fn module(&self, _module: Module) -> Option<Vec<Range<u64>>> {
+        None
+    }
+
+    /// A reason why this executable must run natively.
+    fn objection(&self, _executable: &File) -> Option<String> {
+        None
+    }
+
+    /// The next accesses of a thread, in [`Mode::Exact`].
+    fn stream(&self, _pid: u32, _thread: u32, _accesses: &[Access]) {}
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Progress {
+    pub elapsed: Duration,
+    pub threads: usize,
+    pub bursts: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AccessKind {
+    Load,
+    Store,
+    Prefetch,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Access {
+    pub address: u64,
+    /// An index into [`Trace::instructions`].
+    pub site: u32,
+    pub size: u32,
+    pub kind: AccessKind,
+    pub operand: u8,
+}
+
+#[derive(Debug, Clone)]
+pub struct Burst {
+    pub pid: u32,
+    pub thread: u32,
+    pub time: Duration,
+    /// How many accesses each one stands for; zero if the burst was kept for a rare site.
+    pub weight: f64,
+    pub accesses: Vec<Access>,
+}
+
+/// An instruction that was translated; some never ran.
+#[derive(Debug, Clone, Default)]
+pub struct Instruction {
+    pub module: u32,
+    /// In the module's file.
+    pub offset: u64,
+    pub(crate) encoding: [u8; 15],
+    pub(crate) length: u8,
+    /// Has a memory operand, even if only to prefetch it.
+    pub is_site: bool,
+    pub executions: u64,
+    pub loads: u64,
+    pub stores: u64,
+    /// The program's own CPU time.
+    pub time_ns: f64,
+    pub time_samples: u32,
+}
+
+impl Instruction {
+    pub fn bytes(&self) -> &[u8] {
+        &self.encoding[..self.length.into()]
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Thread {
+    pub pid: u32,
+    pub thread: u32,
+    pub process: Option<String>,
+    pub name: Option<String>,
+    pub loads: u64,
+    pub stores: u64,
+    /// `None` without timer samples.
+    pub time_ns: Option<f64>,
+}
+
+#[derive(Debug)]
+pub struct Trace {
+    pub command: Vec<String>,
+    pub started: SystemTime,
+    pub wall: Duration,
+    /// 128 + the signal if one ended the program; `None` if it still runs.
+    pub exit_code: Option<i32>,
+    pub instructions: Vec<Instruction>,
+    /// In order of time.
+    pub bursts: Vec<Burst>,
+    pub threads: Vec<Thread>,
+    /// Counts of whatever was lost, skipped or guessed.
+    pub stats: BTreeMap<&'static str, u64>,
+    pub warnings: Vec<String>,
+    pub(crate) _roots: Vec<File>,
+}
+
+/// Names the cause and the next step.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub(crate) String);

@@ -1,0 +1,214 @@
+//! Keeps an even sample of bursts in bounded memory, however long the run.
+//!
+//! When the store is full, every other burst goes and the period doubles.
+
+use crate::{Burst, Options, Period};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::time::Duration;
+
+/// With no period given, a run starts densely and with little room, so that a short run has
+/// samples and a long one does not take thousands of bursts only to drop them.
+const FIRST_PERIOD: u64 = 4096;
+const FIRST_INTERVAL: Duration = Duration::from_micros(500);
+const FIRST_ROOM: usize = 128 << 10;
+const DEFAULT_ROOM: usize = 1 << 20;
+/// Accesses kept when the user has chosen the period.
+const CHOSEN_ROOM: usize = 4 << 20;
+/// A burst takes memory of its own, and a round trip; in accesses.
+const LEAST_BURST_COST: usize = 32;
+
+/// A dropped burst leaves this much behind if it has a loop that no kept burst shows.
+const RARE_LENGTH: usize = 192;
+const RARE_REPEATS: u32 = 4;
+const MAX_RARE: usize = 1024;
+
+pub struct Bursts {
+    /// Until `finish`, a weight is the stretch of the run that the burst stands for.
+    kept: Vec<Burst>,
+    rare: Vec<Burst>,
+    used: usize,
+    room: usize,
+    max_room: usize,
+    period: u64,
+    interval: Duration,
+    random: u64,
+    pub taken: u64,
+    pub thinned: u64,
+}
+
+impl Bursts {
+    pub fn new(options: &Options) -> Self {
+        let (period, interval) = match options.period {
+            Period::Loads(period) => (period, None),
+            Period::Time(interval) => (None, interval),
+        };
+        let chosen = period.is_some() || interval.is_some();
+        let least = options.burst as usize * 4;
+        Self {
+            kept: Vec::new(),
+            rare: Vec::new(),
+            used: 0,
+            room: if chosen { CHOSEN_ROOM } else { FIRST_ROOM }.max(least),
+            max_room: if chosen { CHOSEN_ROOM } else { DEFAULT_ROOM }.max(least),
+            period: period.unwrap_or(FIRST_PERIOD.max(least as u64)).clamp(1, 1 << 50),
+            interval: interval.unwrap_or(FIRST_INTERVAL),
+            random: 0x9e37_79b9_7f4a_7c15,
+            taken: 0,
+            thinned: 0,
+        }
+    }
+
+    fn uniform(&mut self) -> f64 {
+        self.random ^= self.random << 13;
+        self.random ^= self.random >> 7;
+        self.random ^= self.random << 17;
+        (self.random >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    /// Jittered, so that bursts do not fall in step with a loop.
+    pub fn next_period(&mut self) -> u64 {
+        (self.period as f64 * (0.5 + self.uniform())) as u64
+    }
+
+    /// A new thread starts anywhere in the period, so that short ones get their share.
+    pub fn first_period(&mut self) -> u64 {
+        (self.period as f64 * self.uniform()) as u64
+    }
+
+    pub fn next_interval(&mut self) -> Duration {
+        self.interval.mul_f64(0.5 + self.uniform())
+    }
+
+    pub fn add(&mut self, burst: Burst) {
+        self.taken += 1;
+        self.used += cost(&burst);
+        self.kept.push(burst);
+        if self.used >= self.room {
+            self.thin();
+        }
+    }
+
+    fn thin(&mut self) {
+        let mut dropped = Vec::new();
+        let mut bursts = std::mem::take(&mut self.kept).into_iter();
+        while let Some(mut kept) = bursts.next() {
+            if let Some(mut other) = bursts.next() {
+                let both = kept.weight + other.weight;
+                // In proportion to what each stands for, which keeps every sum unbiased.
+                if self.uniform() * both > kept.weight {
+                    std::mem::swap(&mut kept, &mut other);
+                }
+                kept.weight = both;
+                dropped.push(other);
+            }
+            self.kept.push(kept);
+        }
+        self.thinned += dropped.len() as u64;
+        self.keep_rare(dropped);
+        self.used = self.kept.iter().map(cost).sum();
+        self.room = (self.room + self.room / 4).min(self.max_room);
+        self.period = (self.period * 2).min(1 << 50);
+        self.interval = self.interval.saturating_mul(2);
+    }
+
+    fn keep_rare(&mut self, dropped: Vec<Burst>) {
+        let mut shown = Vec::new();
+        for access in self.kept.iter().chain(&self.rare).flat_map(|burst| &burst.accesses) {
+            if shown.len() <= access.site as usize {
+                shown.resize(access.site as usize + 1024, false);
+            }
+            shown[access.site as usize] = true;
+        }
+        let mut rescued = FxHashSet::default();
+        for burst in dropped {
+            let mut repeats = FxHashMap::<u32, (usize, u32)>::default();
+            let start = burst.accesses.iter().enumerate().find_map(|(index, access)| {
+                if shown.get(access.site as usize) == Some(&true) || rescued.contains(&access.site)
+                {
+                    return None;
+                }
+                let (first, count) = repeats.entry(access.site).or_insert((index, 0));
+                *count += 1;
+                (*count == RARE_REPEATS && index - *first < RARE_LENGTH).then_some(*first)
+            });
+            if let Some(start) = start.filter(|_| self.rare.len() < MAX_RARE) {
+                let accesses: Vec<_> =
+                    burst.accesses[start..].iter().take(RARE_LENGTH).copied().collect();
+                rescued.extend(accesses.iter().map(|access| access.site));
+                self.rare.push(Burst { weight: 0.0, accesses, ..burst });
+            }
+        }
+    }
+
+    /// Scales the weights so that the bursts add up to the run's `accesses`.
+    pub fn finish(&mut self, accesses: u64) -> Vec<Burst> {
+        let stretch: f64 = self.kept.iter().map(|burst| burst.weight).sum();
+        let mut bursts = std::mem::take(&mut self.kept);
+        for burst in &mut bursts {
+            burst.weight *= accesses as f64 / stretch / burst.accesses.len() as f64;
+        }
+        bursts.append(&mut self.rare);
+        bursts.sort_by_key(|burst| burst.time);
+        bursts
+    }
+}
+
+fn cost(burst: &Burst) -> usize {
+    burst.accesses.len().max(LEAST_BURST_COST)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Access, AccessKind, Mode, Target};
+
+    /// Samples a run of `length` accesses, the one at each position made by the site `site_at` it.
+    fn sample(length: u64, site_at: impl Fn(u64) -> u32) -> Vec<Burst> {
+        let mut bursts = Bursts::new(&Options::new(Target::Process(1), Mode::Counting));
+        let mut position = 0;
+        loop {
+            let period = bursts.next_period();
+            position += period;
+            if position >= length {
+                return bursts.finish(length);
+            }
+            let access = Access {
+                address: 0,
+                site: site_at(position),
+                size: 8,
+                kind: AccessKind::Load,
+                operand: 0,
+            };
+            let time = Duration::from_nanos(position);
+            bursts.add(Burst {
+                pid: 1,
+                thread: 1,
+                time,
+                weight: period as f64,
+                accesses: vec![access; 1024],
+            });
+        }
+    }
+
+    #[test]
+    fn long_runs_stay_bounded_and_even() {
+        for length in [1 << 26, 1 << 33, 1 << 43] {
+            let bursts = sample(length, |position| (position * 4 / length) as u32);
+            assert!(
+                bursts.iter().map(cost).sum::<usize>() <= DEFAULT_ROOM + MAX_RARE * RARE_LENGTH
+            );
+            for quarter in 0..4 {
+                let of_quarter = bursts.iter().filter(|burst| burst.accesses[0].site == quarter);
+                let estimate: f64 =
+                    of_quarter.map(|burst| burst.weight * burst.accesses.len() as f64).sum();
+                assert!((estimate / length as f64 - 0.25).abs() < 0.02, "{length}: {estimate}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_short_early_loop_survives_thinning() {
+        let bursts = sample(1 << 40, |position| u32::from(position < 50_000));
+        assert!(bursts.iter().any(|burst| burst.accesses[0].site == 1));
+    }
+}

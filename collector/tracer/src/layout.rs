@@ -1,0 +1,162 @@
+//! The memory that the recorder shares with a traced process.
+//!
+//! One sparse file holds the code cache, then the data: a control page, the look-up tables and a
+//! block for each thread. In the process the data lies just below the code, and each thread's GS
+//! base points at its own block.
+
+/// A position in the code cache, as opposed to an address of the program.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CodeOffset(pub u32);
+
+const MIB: u64 = 1 << 20;
+
+/// Translated code comes first; stubs, which are cold, have the end to themselves.
+pub const CODE_BYTES: u64 = 640 * MIB;
+pub const STUBS_START: u32 = 512 * MIB as u32;
+pub const STUB_BYTES: u32 = 32;
+/// Where a stub keeps the program address that it stands for.
+pub const STUB_TARGET: u32 = 24;
+
+/// Offsets in the data.
+pub mod control {
+    /// Bumped for each request.
+    pub const DOORBELL: u64 = 0;
+    /// Non-zero while the server polls, so that a request needs no system call.
+    pub const POLLING: u64 = 4;
+    /// A robust mutex that the server holds; the kernel flags it when the server is gone.
+    pub const LIFELINE: u64 = 64;
+    /// A `timespec`: how long a thread sleeps between looks at the lifeline.
+    pub const PATIENCE: u64 = 192;
+}
+
+/// The tables that map a program address to translated code are indexed by its low 16 bits.
+pub const SUBTABLE_BYTES: u64 = 8 << 16;
+/// Every translated call adds a return address, so those are spread over this many subtables.
+pub const RETURN_SUBTABLES: u64 = 16;
+pub const TABLES_START: u64 = MIB;
+pub const THREADS_START: u64 = 32 * MIB;
+pub const THREAD_BYTES: u64 = 32 * MIB;
+pub const MAX_THREADS: u32 = 2048;
+
+/// Offsets in a thread's block.
+pub mod slot {
+    /// The futex word of the mailbox: one of [`super::mailbox`].
+    pub const MAILBOX: u32 = 0;
+    pub const REQUEST: u32 = 4;
+    /// The program address at which the asking thread stands.
+    pub const TARGET: u32 = 8;
+    /// Where it goes on.
+    pub const ANSWER: u32 = 16;
+    /// The address of this block.
+    pub const SELF: u32 = 24;
+    /// How often to poll for an answer before sleeping.
+    pub const SPINS: u32 = 32;
+    pub const RCX: u32 = 64;
+    /// The second borrowed register, which is nearly always r11.
+    pub const SCRATCH: u32 = 72;
+    /// Counts down to the next burst.
+    pub const BUDGET: u32 = 80;
+    /// The address of the next free word of the log.
+    pub const CURSOR: u32 = 88;
+    /// A repeat count or a number of lanes, held across its instruction.
+    pub const AMOUNT: u32 = 96;
+    pub const MASK: u32 = 104;
+    /// Counts down the words that may still be logged.
+    pub const LOG_ROOM: u32 = 112;
+    /// The flags of an asking thread, as `lahf` and `seto` leave them in rax.
+    pub const FLAGS: u32 = 128;
+    /// Its registers, by their number in machine code.
+    pub const SAVED: u32 = 192;
+    /// One byte for each low byte of a system call number: non-zero if the server must look.
+    pub const HOOKS: u32 = 512;
+    /// Three tables of the set bits in the low 2, 4 and 8 bits of a byte. `popcnt` would change flags.
+    pub const BIT_COUNTS: u32 = 768;
+    /// For each copy, the return subtable (divided by 8) for each third byte of an address.
+    pub const RETURN_DIRECTORY: u32 = 2048;
+    /// Two halves, so that one fills while the other is read.
+    pub const LOG: u32 = 8192;
+    pub const COUNTERS: u32 = LOG + 2 * super::LOG_HALF_BYTES;
+}
+
+pub mod mailbox {
+    pub const IDLE: u32 = 0;
+    pub const ASKED: u32 = 1;
+    pub const SLEEPING: u32 = 2;
+}
+
+pub const LOG_HALF_BYTES: u32 = 512 << 10;
+pub const MAX_COUNTERS: u32 = (THREAD_BYTES as u32 - slot::COUNTERS) / 8;
+
+/// The two translations of a block.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Flavor {
+    Counting,
+    /// Also logs addresses.
+    Tracing,
+}
+
+/// One of the four look-up tables.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Table {
+    pub flavor: Flavor,
+    pub returns: bool,
+}
+
+impl Table {
+    pub const ALL: [Self; 4] = [
+        Self { flavor: Flavor::Counting, returns: false },
+        Self { flavor: Flavor::Counting, returns: true },
+        Self { flavor: Flavor::Tracing, returns: false },
+        Self { flavor: Flavor::Tracing, returns: true },
+    ];
+
+    pub fn index(self) -> usize {
+        self.flavor as usize * 2 + usize::from(self.returns)
+    }
+
+    /// The offset in the data of the subtable that holds `address`.
+    pub fn subtable(self, address: u64) -> u64 {
+        let first = self.flavor as u64 * (RETURN_SUBTABLES + 1);
+        let own = if self.returns { 1 + (address >> 16) % RETURN_SUBTABLES } else { 0 };
+        TABLES_START + (first + own) * SUBTABLE_BYTES
+    }
+
+    pub fn bucket(self, address: u64) -> u64 {
+        self.subtable(address) + (address & 0xffff) * 8
+    }
+}
+
+/// Where the shared memory lies in the traced process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Placement {
+    pub data: u64,
+    pub threads: u32,
+}
+
+impl Placement {
+    pub fn data_bytes(threads: u32) -> u64 {
+        THREADS_START + u64::from(threads) * THREAD_BYTES
+    }
+
+    pub fn code(self) -> u64 {
+        self.data + Self::data_bytes(self.threads)
+    }
+
+    pub fn address(self, offset: CodeOffset) -> u64 {
+        self.code() + u64::from(offset.0)
+    }
+
+    pub fn offset_of(self, address: u64) -> Option<CodeOffset> {
+        let offset = address.wrapping_sub(self.code());
+        (offset < CODE_BYTES).then_some(CodeOffset(offset as u32))
+    }
+
+    pub fn contains(self, address: u64) -> bool {
+        (self.data..self.code() + CODE_BYTES).contains(&address)
+    }
+}
+
+/// The offset in the data of a thread's block.
+pub fn thread_block(index: u32) -> u64 {
+    THREADS_START + u64::from(index) * THREAD_BYTES
+}

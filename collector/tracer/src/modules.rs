@@ -1,0 +1,123 @@
+//! Names the files and other memory from which code is run, once for all processes.
+
+use crate::process::procfs::{self, Mapping};
+use crate::{Contents, Module, Observer};
+use rustc_hash::FxHashMap;
+use std::fs::{self, File};
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    File { device: String, inode: u64, path: String },
+    Vdso,
+    Generated { pid: u32 },
+}
+
+#[derive(Clone)]
+pub struct Known {
+    pub id: u32,
+    /// Its offsets are run-time addresses.
+    pub generated: bool,
+    /// The offsets at which to record, if not all.
+    pub recorded: Option<Arc<[Range<u64>]>>,
+}
+
+#[derive(Default)]
+pub struct Modules {
+    known: FxHashMap<Key, Known>,
+    /// Open roots of other mount namespaces, which outlive their processes.
+    pub roots: Vec<File>,
+    root_paths: FxHashMap<(u64, u64, Option<PathBuf>), PathBuf>,
+}
+
+impl Modules {
+    /// `thread` is a live thread of process `pid`, whose `memory` has the mapping.
+    pub fn identify(
+        &mut self,
+        pid: u32,
+        thread: u32,
+        mapping: &Mapping,
+        memory: &File,
+        observer: &dyn Observer,
+    ) -> Known {
+        let path = mapping.path.strip_suffix(" (deleted)").unwrap_or(&mapping.path).to_owned();
+        let key = match mapping.inode {
+            0 if path == "[vdso]" => Key::Vdso,
+            0 => Key::Generated { pid },
+            inode => Key::File { device: mapping.device.clone(), inode, path: path.clone() },
+        };
+        if let Some(known) = self.known.get(&key) {
+            return known.clone();
+        }
+        let contents = match key {
+            Key::File { .. } => open_elf(thread, mapping).map(Contents::File),
+            Key::Vdso => {
+                let mut bytes = vec![0; (mapping.range.end - mapping.range.start) as usize];
+                memory
+                    .read_exact_at(&mut bytes, mapping.range.start)
+                    .ok()
+                    .map(|()| Contents::Bytes(bytes))
+            }
+            Key::Generated { .. } => None,
+        };
+        let root = self.root(thread);
+        let (key, path, contents) = match contents {
+            Some(contents) => (key, path, contents),
+            None => {
+                let key = Key::Generated { pid };
+                if let Some(known) = self.known.get(&key) {
+                    return known.clone();
+                }
+                let name = format!("tmp/perf-{}.map", procfs::innermost_pid(thread).unwrap_or(pid));
+                let perf_map = root.as_deref().unwrap_or(Path::new("/")).join(name);
+                (key, format!("[generated code of {pid}]"), Contents::Generated { perf_map })
+            }
+        };
+        let (id, generated) = (self.known.len() as u32, matches!(key, Key::Generated { .. }));
+        let recorded = observer.module(Module { id, path, root, contents }).map(Arc::from);
+        self.known.entry(key).or_insert(Known { id, generated, recorded }).clone()
+    }
+
+    fn root(&mut self, thread: u32) -> Option<PathBuf> {
+        let identity = |process: &str| {
+            let root = fs::metadata(format!("/proc/{process}/root")).ok()?;
+            Some((root.dev(), root.ino(), fs::read_link(format!("/proc/{process}/ns/mnt")).ok()))
+        };
+        let theirs = identity(&thread.to_string())
+            .filter(|theirs| Some(theirs) != identity("self").as_ref())?;
+        if !self.root_paths.contains_key(&theirs) {
+            let root = File::open(format!("/proc/{thread}/root")).ok()?;
+            self.root_paths
+                .insert(theirs.clone(), format!("/proc/self/fd/{}", root.as_raw_fd()).into());
+            self.roots.push(root);
+            // Holding the namespace keeps its mounts in place.
+            self.roots.extend(File::open(format!("/proc/{thread}/ns/mnt")));
+        }
+        self.root_paths.get(&theirs).cloned()
+    }
+}
+
+/// The mapped file itself where the kernel allows that, since its path may name a newer one.
+fn open_elf(thread: u32, mapping: &Mapping) -> Option<File> {
+    let executable = format!("/proc/{thread}/exe");
+    let is_executable =
+        fs::read_link(&executable).is_ok_and(|path| path == Path::new(&mapping.path));
+    let candidates = [
+        Some(format!("/proc/{thread}/map_files/{:x}-{:x}", mapping.range.start, mapping.range.end)),
+        is_executable.then_some(executable),
+        Some(format!("/proc/{thread}/root{}", mapping.path)),
+        Some(mapping.path.clone()),
+    ];
+    let is_regular = |path: &String| fs::metadata(path).is_ok_and(|metadata| metadata.is_file());
+    let file = candidates
+        .into_iter()
+        .flatten()
+        .filter(is_regular)
+        .find_map(|path| File::open(path).ok())?;
+    let mut magic = [0; 4];
+    (file.read_exact_at(&mut magic, 0).is_ok() && magic == *b"\x7fELF").then_some(file)
+}

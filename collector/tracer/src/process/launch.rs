@@ -1,0 +1,214 @@
+//! Starts a command under ptrace, or attaches to a process, and explains why if that fails.
+
+use super::procfs::{self, Status};
+use super::ptrace;
+use crate::Error;
+use crate::space::gains_privileges;
+use std::ffi::{CString, OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+pub struct Child {
+    pub pid: u32,
+    name: String,
+    /// Yields an errno if the `exec` failed.
+    failure: PipeReader,
+}
+
+impl Child {
+    /// To be asked once the child has ended.
+    pub fn exec_error(&mut self) -> Option<Error> {
+        let mut errno = [0; 4];
+        self.failure.read_exact(&mut errno).ok()?;
+        let (name, cause) = (&self.name, io::Error::from_raw_os_error(i32::from_ne_bytes(errno)));
+        Some(Error(match cause.kind() {
+            io::ErrorKind::NotFound => format!(
+                "cannot run `{name}`: the interpreter or dynamic loader that it names is missing. Check its first line, or `file {name}`."
+            ),
+            _ => format!("cannot run `{name}`: {cause}. Check that it runs without memlens."),
+        }))
+    }
+}
+
+fn find_program(name: &OsStr) -> Result<PathBuf, Error> {
+    let shown = name.to_string_lossy();
+    let runnable = |path: &Path| {
+        fs::metadata(path).is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
+    };
+    if !name.as_bytes().contains(&b'/') {
+        let search = std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
+        let found = std::env::split_paths(&search)
+            .map(|directory| directory.join(name))
+            .find(|path| runnable(path));
+        return found.ok_or_else(|| match runnable(Path::new(name)) {
+            true => Error(format!("command `{shown}` not found in PATH. For the one in this directory, write `./{shown}`.")),
+            false => Error(format!("command `{shown}` not found in PATH. Check its spelling, or give its path.")),
+        });
+    }
+    match fs::metadata(name) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            Err(Error(format!("command `{shown}` not found. Check the path, or build it first.")))
+        }
+        Err(cause) => Err(Error(format!(
+            "cannot run `{shown}`: {cause}. Check the path and its permissions."
+        ))),
+        Ok(metadata) if metadata.is_dir() => {
+            Err(Error(format!("`{shown}` is a directory. Name the program in it.")))
+        }
+        Ok(_) if !runnable(Path::new(name)) => Err(Error(format!(
+            "`{shown}` is not executable. If it is a program, run `chmod +x` on it."
+        ))),
+        Ok(_) => Ok(name.into()),
+    }
+}
+
+/// What kind of program this is, if not one for x86-64 Linux.
+fn foreign_kind(path: &Path) -> Option<&'static str> {
+    let mut header = [0; 20];
+    File::open(path).ok()?.read_exact(&mut header).ok()?;
+    match header {
+        [0x7f, b'E', b'L', b'F', class, .., low, high] => {
+            match (class, u16::from_le_bytes([low, high])) {
+                (2, libc::EM_X86_64) => None,
+                (1, libc::EM_386 | libc::EM_X86_64) => Some("a 32-bit x86 program"),
+                (_, libc::EM_AARCH64) => Some("a program for another architecture (AArch64)"),
+                _ => Some("a program for another architecture"),
+            }
+        }
+        [b'M', b'Z', ..] => Some("a Windows program"),
+        [0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, ..] => {
+            Some("a macOS program or a Java class")
+        }
+        _ => None,
+    }
+}
+
+fn refuse_foreign(path: &Path, shown: &str) -> Result<(), Error> {
+    foreign_kind(path).map_or(Ok(()), |kind| {
+        Err(Error(format!("{shown} is {kind}, and the tracer runs only x86-64 Linux programs. Build it for x86-64 (with gcc, `-m64`).")))
+    })
+}
+
+pub fn launch(command: &[OsString]) -> Result<Child, Error> {
+    let name = command.first().ok_or(Error("no command to record. Give one after `--`.".into()))?;
+    let (path, name) = (find_program(name)?, name.to_string_lossy().into_owned());
+    refuse_foreign(&path, &format!("`{name}`"))?;
+    if gains_privileges(&path) {
+        return Err(Error(format!(
+            "`{name}` is setuid, setgid or has capabilities, which the kernel withholds under ptrace. Record as root, or record a plain copy of it."
+        )));
+    }
+    let strings: Result<Vec<CString>, _> =
+        command.iter().map(|word| CString::new(word.as_bytes())).collect();
+    let strings = strings.map_err(|_| Error("the command holds a NUL byte. Remove it.".into()))?;
+    let arguments: Vec<_> =
+        strings.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
+    let (failure, report) = io::pipe().map_err(cannot_start)?;
+    let pid = fork_traced(|| {
+        // SAFETY: the arguments are NUL-terminated, and these calls are safe after a fork.
+        unsafe {
+            // Rust's runtime ignores SIGPIPE, and that would be inherited.
+            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            libc::execvp(arguments[0], arguments.as_ptr());
+            libc::write(report.as_raw_fd(), libc::__errno_location().cast(), 4);
+        }
+    })?;
+    Ok(Child { pid, name, failure })
+}
+
+fn cannot_start(cause: io::Error) -> Error {
+    Error(format!("cannot start a process: {cause}. Check the limits that `ulimit -a` shows."))
+}
+
+/// Runs `body`, which must be async-signal-safe, in a child that is already traced.
+fn fork_traced(body: impl FnOnce()) -> Result<u32, Error> {
+    let (mut gate, mut opener) = io::pipe().map_err(cannot_start)?;
+    // SAFETY: the child makes only async-signal-safe calls, and never returns.
+    let pid = unsafe { libc::fork() };
+    if pid == 0 {
+        drop(opener);
+        if gate.read_exact(&mut [0]).is_ok() {
+            body();
+        }
+        // SAFETY: ends the child without running anything of the parent's.
+        unsafe { libc::_exit(127) }
+    }
+    let pid = u32::try_from(pid).map_err(|_| cannot_start(io::Error::last_os_error()))?;
+    if let Err(cause) = ptrace::seize(pid, true) {
+        drop(opener);
+        ptrace::wait(pid);
+        return Err(Error(format!("ptrace is forbidden here: {cause}. {}", ptrace_remedy())));
+    }
+    opener.write_all(&[1]).map_err(cannot_start)?;
+    Ok(pid)
+}
+
+fn yama_scope() -> u32 {
+    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").ok();
+    scope.and_then(|text| text.trim().parse().ok()).unwrap_or(0)
+}
+
+fn ptrace_remedy() -> &'static str {
+    let traced = Status::of(std::process::id())
+        .and_then(|status| status.number("TracerPid"))
+        .is_some_and(|pid| pid != 0);
+    match yama_scope() {
+        _ if traced => "Run memlens outside the debugger or strace.",
+        2 => "Run `sudo sysctl kernel.yama.ptrace_scope=1`, or record as root.",
+        3 => "kernel.yama.ptrace_scope is 3: set it to 1 in /etc/sysctl.d and reboot.",
+        _ => {
+            "In a container, start it with `--cap-add SYS_PTRACE`; elsewhere, look for a seccomp filter or a security policy that denies ptrace."
+        }
+    }
+}
+
+/// Whether this process may trace its own children.
+pub fn probe_ptrace() -> Result<(), Error> {
+    let pid = fork_traced(|| {})?;
+    while ptrace::wait(pid).is_some_and(|event| !matches!(event, ptrace::Event::Ended(_))) {
+        let _ = ptrace::order(ptrace::Order::Detach, pid, 0);
+    }
+    Ok(())
+}
+
+/// Returns the process's id and its threads, which go on running.
+pub fn attach(any_thread: u32) -> Result<(u32, Vec<u32>), Error> {
+    let missing =
+        || Error(format!("there is no process {any_thread}. Find its id with `ps` or `pgrep`."));
+    let status = Status::of(any_thread).ok_or_else(missing)?;
+    let pid = status.number("Tgid").ok_or_else(missing)?;
+    refuse_foreign(Path::new(&format!("/proc/{pid}/exe")), &format!("process {pid}"))?;
+    let (mut seized, mut tried, mut failure) = (Vec::new(), std::collections::HashSet::new(), None);
+    // Threads born to a seized one are attached by the kernel; others are caught on the next round.
+    loop {
+        let new: Vec<u32> =
+            procfs::threads(pid).into_iter().filter(|&thread| tried.insert(thread)).collect();
+        let before = seized.len();
+        for thread in new {
+            match ptrace::seize(thread, false) {
+                Ok(()) => seized.push(thread),
+                Err(cause) => failure = Some(cause),
+            }
+        }
+        if seized.len() == before {
+            break;
+        }
+    }
+    if !seized.is_empty() {
+        return Ok((pid, seized));
+    }
+    let remedy = match status.number("TracerPid") {
+        Some(tracer @ 1..) => format!("Process {tracer} is already tracing it; end that first."),
+        _ if yama_scope() == 1 => {
+            "Run `sudo sysctl kernel.yama.ptrace_scope=0`, or record as root.".into()
+        }
+        _ => format!("Record as its owner or as root. {}", ptrace_remedy()),
+    };
+    Err(failure.map_or_else(missing, |cause| {
+        Error(format!("cannot attach to process {pid} with ptrace: {cause}. {remedy}"))
+    }))
+}

@@ -1,0 +1,209 @@
+//! Follows threads and processes as they are born, execute programs and end.
+
+use super::ptrace::{self, Event, Order, Registers};
+use super::{AddressSpace, Session, Task, procfs};
+use crate::Thread;
+use crate::profile::Tally;
+use crate::recorder::lock;
+use std::fs::File;
+
+const MAX_THREAD_ROWS: usize = 100_000;
+/// The code segment of a 32-bit process.
+const COMPATIBILITY_SEGMENT: u64 = 0x23;
+
+impl Session<'_, '_> {
+    /// Takes on the threads that were seized at the start.
+    pub(super) fn adopt(&mut self, threads: &[u32]) {
+        let space = self.add_space(AddressSpace::default());
+        let program = procfs::thread_name(self.root).filter(|_| !self.launched);
+        for &thread in threads {
+            self.add_task(
+                thread,
+                Task { pid: self.root, space, program: program.clone(), ..Task::default() },
+            );
+        }
+        if !self.launched {
+            self.heed_objection(self.root);
+        }
+    }
+
+    fn add_task(&mut self, thread: u32, task: Task) {
+        self.spaces.entry(task.space).or_default().tasks += 1;
+        self.tasks.insert(thread, task);
+        self.start_clock(thread);
+    }
+
+    fn heed_objection(&mut self, pid: u32) {
+        let executable = File::open(format!("/proc/{pid}/exe"));
+        if let Some(reason) =
+            executable.ok().and_then(|file| self.recorder.observer.objection(&file))
+        {
+            self.give_up_on(pid, &reason, None);
+        }
+    }
+
+    pub(super) fn on_birth(&mut self, parent: u32) {
+        let flags = ptrace::registers(parent)
+            .ok()
+            .and_then(|registers| self.clone_flags(parent, &registers));
+        if let Ok(child) = ptrace::event_message(parent).map(|child| child as u32) {
+            // Waited for now, while the parent's cache is sure to be there to say where the child stands.
+            match self.early_births.remove(&child).or_else(|| ptrace::wait(child)) {
+                Some(event @ (Event::Interrupted | Event::GroupStop(_))) => {
+                    self.add_child(parent, child, flags.unwrap_or(0));
+                    self.backlog.push((child, event));
+                }
+                other => self.backlog.extend(other.map(|event| (child, event))),
+            }
+        }
+        self.resume(parent, 0);
+    }
+
+    fn clone_flags(&self, parent: u32, registers: &Registers) -> Option<u64> {
+        match registers.orig_rax as i64 {
+            libc::SYS_clone => Some(registers.rdi),
+            libc::SYS_clone3 => match self.seated(parent) {
+                Some((space, _)) => space.read_word(registers.rdi),
+                None => ptrace::peek(parent, registers.rdi).ok(),
+            },
+            libc::SYS_vfork => Some(libc::CLONE_VM as u64),
+            _ => None,
+        }
+    }
+
+    fn add_child(&mut self, parent: u32, child: u32, flags: u64) {
+        let Task { pid, mut space, ref program, .. } = self.tasks[&parent];
+        let program = program.clone();
+        let home = &self.spaces[&space];
+        let placement =
+            home.server.as_ref().map(|server| server.memory.placement).or(home.inherited);
+        if let Ok(mut registers) = ptrace::registers(child) {
+            if let Some(server) = &home.server {
+                lock(&server.space).recover_child(&mut registers);
+            }
+            if placement.is_some_and(|placement| placement.contains(registers.gs_base)) {
+                registers.gs_base = 0;
+            }
+            let _ = ptrace::set_registers(child, &registers);
+        }
+        if flags & libc::CLONE_VM as u64 == 0 {
+            let seccomp_filters = home.seccomp_filters;
+            space = self.add_space(AddressSpace {
+                inherited: placement,
+                seccomp_filters,
+                ..AddressSpace::default()
+            });
+        }
+        let is_thread = flags & libc::CLONE_THREAD as u64 != 0;
+        // The child of a process that is being let go runs the same untraceable code.
+        if !is_thread && self.releasing.contains_key(&pid) {
+            self.releasing.insert(child, None);
+        }
+        let pid = if is_thread { pid } else { child };
+        self.add_task(
+            child,
+            Task { pid, space, program, wanted: self.recorder.is_open(), ..Task::default() },
+        );
+    }
+
+    pub(super) fn on_exec(&mut self, pid: u32) {
+        let former = ptrace::event_message(pid).map_or(pid, |former| former as u32);
+        let (after, previous) =
+            (self.releasing.get(&pid).copied(), self.tasks.get(&former).map(|task| task.space));
+        let seccomp_filters = previous.and_then(|space| self.spaces[&space].seccomp_filters);
+        for thread in [former, pid] {
+            self.retire(thread, None);
+        }
+        self.releasing.extend(after.map(|after| (pid, after)));
+        let space = self.add_space(AddressSpace { seccomp_filters, ..AddressSpace::default() });
+        let program = Some(procfs::thread_name(pid).unwrap_or_default());
+        self.add_task(
+            pid,
+            Task { pid, space, program, wanted: self.recorder.is_open(), ..Task::default() },
+        );
+        // The event comes from inside execve, whose return would overwrite what is set here.
+        let _ = ptrace::order(Order::ToSyscall, pid, 0);
+        match ptrace::wait(pid) {
+            Some(Event::Syscall) => {}
+            other => return self.backlog.extend(other.map(|event| (pid, event))),
+        }
+        if ptrace::registers(pid).is_ok_and(|registers| registers.cs == COMPATIBILITY_SEGMENT) {
+            self.give_up_on(pid, "it is a 32-bit program", None);
+        }
+        self.heed_objection(pid);
+        self.on_interruption(pid);
+    }
+
+    pub(super) fn on_exiting(&mut self, thread: u32) {
+        if let (Ok(mut registers), Some((mut space, seat))) =
+            (ptrace::registers(thread), self.seated(thread))
+        {
+            space.leave(seat, &mut registers);
+        }
+        let pid = self.tasks[&thread].pid;
+        self.retire(thread, procfs::thread_name(thread));
+        if !self.launched && pid == self.root && !self.has_threads(pid) {
+            self.exit_code = ptrace::event_message(thread)
+                .ok()
+                .map(|status| ptrace::shell_status(status as i32));
+        }
+        let _ = ptrace::order(Order::Detach, thread, 0);
+    }
+
+    pub(super) fn on_end(&mut self, thread: u32, status: i32) {
+        self.early_births.remove(&thread);
+        if self.tasks.get(&thread).is_some_and(|task| task.seat.is_some()) {
+            self.recorder.count("threads_with_unknown_end", 1);
+        }
+        self.retire(thread, None);
+        if thread == self.root {
+            self.exit_code = Some(status);
+        }
+    }
+
+    pub(super) fn has_threads(&self, pid: u32) -> bool {
+        self.tasks.values().any(|task| task.pid == pid)
+    }
+
+    /// Takes the figures of a thread that will not be in the cache again.
+    pub(super) fn retire(&mut self, thread: u32, name: Option<String>) {
+        self.drain_clock(thread);
+        let tally = self.seated(thread).map(|(mut space, seat)| space.dismiss(seat));
+        let Some(task) = self.tasks.remove(&thread) else { return };
+        if let Some(Tally { loads, stores }) = tally {
+            let (process, time_ns) = (task.program, task.clock.total_ns);
+            let row = Thread {
+                pid: task.pid,
+                thread,
+                name: name.or(process.clone()),
+                process,
+                loads,
+                stores,
+                time_ns,
+            };
+            let mut notes = lock(&self.recorder.notes);
+            match notes.threads.len() {
+                MAX_THREAD_ROWS.. => *notes.stats.entry("unlisted_threads").or_default() += 1,
+                _ => notes.threads.push(row),
+            }
+        }
+        if self.releasing.contains_key(&task.pid) && !self.has_threads(task.pid) {
+            self.released(task.pid);
+        }
+        let space = self.spaces.get_mut(&task.space).expect("a space lasts as long as its tasks");
+        space.tasks -= 1;
+        if space.tasks == 0
+            && let Some(server) = self.spaces.remove(&task.space).and_then(|space| space.server)
+        {
+            self.timing.add(lock(&server.space).finish());
+        }
+    }
+}
+
+impl<'scope, 'a> Session<'scope, 'a> {
+    fn add_space(&mut self, space: AddressSpace<'scope, 'a>) -> u64 {
+        self.spaces_made += 1;
+        self.spaces.insert(self.spaces_made, space);
+        self.spaces_made
+    }
+}

@@ -1,0 +1,126 @@
+//! Delivers the program's signals so that its handlers see no trace of the cache.
+
+use super::Session;
+use super::procfs::Status;
+use super::ptrace::{self, Order, Registers, signal_bit};
+use crate::Mode;
+use libc::{
+    SI_TIMER, SIGBUS, SIGCHLD, SIGCONT, SIGFPE, SIGILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP, SIGTSTP,
+    SIGTTIN, SIGTTOU, SIGURG, SIGWINCH, TRAP_BRKPT, TRAP_TRACE,
+};
+use std::time::{Duration, Instant};
+
+const ERESTARTNOHAND: i64 = 514;
+/// How long a thread runs before it takes a signal that came on the heels of the last one.
+const BREATHING_SPACE: Duration = Duration::from_micros(300);
+
+/// A signal that is blocked until the thread next stops.
+pub struct Postponed {
+    mask: u64,
+    pub until: Option<Instant>,
+}
+
+impl Postponed {
+    pub fn end(self, thread: u32) {
+        let _ = ptrace::set_signal_mask(thread, self.mask);
+    }
+}
+
+/// Calls such as `epoll_wait` fail at a stop that would not have happened without ptrace. Has them
+/// restart, unless a handler runs after all. Returns whether the registers have changed.
+pub fn undo_interruption(registers: &mut Registers) -> bool {
+    let interrupted =
+        registers.orig_rax as i64 >= 0 && registers.rax as i64 == -i64::from(libc::EINTR);
+    if interrupted {
+        registers.rax = -ERESTARTNOHAND as u64;
+    }
+    interrupted
+}
+
+impl Session<'_, '_> {
+    pub(super) fn on_signal(&mut self, thread: u32, signal: i32, entering_handler: bool) {
+        let (Ok(mut registers), Ok(mut info)) =
+            (ptrace::registers(thread), ptrace::signal_info(thread))
+        else {
+            return;
+        };
+        // The kernel reports the handler's first instruction with this code, and a step that ran
+        // none, because the handler was removed just then, as a trace trap.
+        if entering_handler
+            && signal == SIGTRAP
+            && [SIGTRAP, TRAP_TRACE, TRAP_BRKPT].contains(&info.code)
+        {
+            return self.on_handler_entry(thread, registers, info.code == SIGTRAP);
+        }
+        self.relay.program_got(signal);
+        let status = Status::of(thread);
+        let has = |set| status.as_ref().is_some_and(|status| status.has_signal(set, signal));
+        let caught = has("SigCgt");
+        if !caught && (has("SigIgn") || [SIGCHLD, SIGURG, SIGWINCH, SIGCONT].contains(&signal)) {
+            if undo_interruption(&mut registers) {
+                let _ = ptrace::set_registers(thread, &registers);
+            }
+            return self.resume(thread, signal);
+        }
+        if !caught && [SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU].contains(&signal) {
+            return self.resume(thread, signal);
+        }
+        let is_fault =
+            [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS].contains(&signal) && info.code > 0;
+        let starved = self
+            .seated(thread)
+            .is_some_and(|(mut space, seat)| space.is_back_from_handler(seat, &registers));
+        // Queued again, a real-time signal would lose its place, unless it is a timer's only one.
+        let may_wait = caught && !is_fault && (signal < 32 || info.code == SI_TIMER);
+        if starved && may_wait && self.postpone(thread, signal) {
+            return;
+        }
+        // A fatal signal goes this way too, so that a core dump shows the program's own state.
+        let (stopped_at, follows) =
+            (registers.rip, self.recorder.options.mode != Mode::Light && self.recorder.is_open());
+        if let Some((mut space, seat)) = self.seated(thread) {
+            if space.leave(seat, &mut registers) {
+                let _ = ptrace::set_registers(thread, &registers);
+            } else if is_fault {
+                space.excuse_escape();
+            }
+        }
+        if is_fault && info.address == stopped_at {
+            info.address = registers.rip;
+            let _ = ptrace::set_signal_info(thread, &info);
+        }
+        let task = self.tasks.get_mut(&thread).expect("events come from tasks");
+        if caught && follows && task.program.is_some() {
+            task.entering_handler = true;
+            let _ = ptrace::order(Order::Step, thread, signal);
+        } else {
+            self.resume(thread, signal);
+        }
+    }
+
+    fn on_handler_entry(&mut self, thread: u32, mut registers: Registers, has_frame: bool) {
+        if let Some((space, _)) = self.seated(thread).filter(|_| has_frame) {
+            space.clear_trap_flag(registers.rsp.wrapping_add(8));
+        }
+        if self.tasks[&thread].seat.is_some() {
+            self.enter(thread, &mut registers, false);
+            let _ = ptrace::set_registers(thread, &registers);
+        }
+        self.resume(thread, 0);
+    }
+
+    /// Delivery takes longer under ptrace than a fast timer's period, which would leave the program
+    /// no time between handlers. The kernel queues a signal again if it is blocked on delivery, and
+    /// the thread stops before it can see its mask in a system call.
+    fn postpone(&mut self, thread: u32, signal: i32) -> bool {
+        let Ok(mask) = ptrace::signal_mask(thread) else { return false };
+        let task = self.tasks.get_mut(&thread).expect("events come from tasks");
+        if ptrace::set_signal_mask(thread, mask | signal_bit(signal)).is_err() {
+            return false;
+        }
+        task.postponed = Some(Postponed { mask, until: Some(Instant::now() + BREATHING_SPACE) });
+        self.schedule.postponed.push(thread);
+        let _ = ptrace::order(Order::ToSyscall, thread, signal);
+        true
+    }
+}

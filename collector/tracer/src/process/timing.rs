@@ -1,0 +1,178 @@
+//! Finds where threads spend their CPU time: from perf_event, or else by interrupting them.
+
+use super::ptrace::{self, Order, Registers};
+use super::timer::Timer;
+use super::{Session, procfs};
+use crate::Mode;
+use crate::space::TimeSplit;
+use std::time::{Duration, Instant};
+
+const DRAIN_EVERY: Duration = Duration::from_millis(50);
+/// An interruption costs the thread tens of microseconds, so they thin out after the first ones.
+const DENSE_INTERRUPTS: (u64, Duration) = (1000, Duration::from_micros(500));
+const SPARSE_INTERVAL: Duration = Duration::from_millis(2);
+const LOOKS_PER_ROUND: usize = 32;
+
+/// One thread's source of timer samples.
+#[derive(Default)]
+pub struct Clock {
+    timer: Option<Timer>,
+    /// It has been interrupted for a sample.
+    sampling: bool,
+    cpu_time_ns: Option<u64>,
+    pub total_ns: Option<f64>,
+}
+
+#[derive(Default)]
+pub struct Timing {
+    running: bool,
+    perf_denied: bool,
+    /// Threads without a timer, in the order in which they are looked at.
+    interrupted: Vec<u32>,
+    interrupts: u64,
+    next_drain: Option<Instant>,
+    next_round: Option<Instant>,
+    split: TimeSplit,
+    native_ns: f64,
+}
+
+impl Timing {
+    pub fn add(&mut self, split: TimeSplit) {
+        self.split.cached += split.cached;
+        self.split.own += split.own;
+    }
+
+    /// How many times more the program did in all than in the cache, going by its own time in each.
+    pub fn scale(&self) -> f64 {
+        // A visit too short for a sample took, at a guess, half the time between two.
+        1.0 + self.native_ns / self.split.own.max(125_000.0)
+    }
+}
+
+impl Session<'_, '_> {
+    pub(super) fn set_timing(&mut self, running: bool) {
+        // In exact mode, nearly all the time is the tracer's.
+        let running = running && self.recorder.options.mode != Mode::Exact;
+        if std::mem::replace(&mut self.timing.running, running) == running {
+            return;
+        }
+        self.timing.interrupted.clear();
+        for thread in self.tasks.keys().copied().collect::<Vec<_>>() {
+            self.drain_clock(thread);
+            self.start_clock(thread);
+        }
+    }
+
+    pub(super) fn start_clock(&mut self, thread: u32) {
+        let Some(task) = self.tasks.get_mut(&thread).filter(|task| task.program.is_some()) else {
+            return;
+        };
+        task.clock.timer = None;
+        if !self.timing.running {
+            return;
+        }
+        if !self.timing.perf_denied {
+            match Timer::start(thread) {
+                Ok(timer) => return task.clock.timer = Some(timer),
+                Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => return,
+                Err(_) => {
+                    self.timing.perf_denied = super::probe_timer().is_err() && self.tasks.len() == 1
+                }
+            }
+        }
+        self.recorder.count("threads_timed_by_interrupts", 1);
+        self.timing.interrupted.push(thread);
+        self.tasks
+            .entry(thread)
+            .and_modify(|task| task.clock.cpu_time_ns = procfs::cpu_time_ns(thread));
+    }
+
+    /// Returns how long it can wait for its next call.
+    pub(super) fn run_clocks(&mut self) -> Duration {
+        let now = Instant::now();
+        if self.timing.next_drain.is_none_or(|due| now >= due) {
+            self.timing.next_drain = Some(now + DRAIN_EVERY);
+            for thread in self.tasks.keys().copied().collect::<Vec<_>>() {
+                self.drain_clock(thread);
+            }
+        }
+        if self.timing.interrupted.is_empty() {
+            return DRAIN_EVERY;
+        }
+        if self.timing.next_round.is_none_or(|due| now >= due) {
+            self.timing.next_round = Some(now + self.interval());
+            self.interrupt_running();
+        }
+        self.timing.next_round.map_or(DRAIN_EVERY, |due| due - now)
+    }
+
+    fn interval(&self) -> Duration {
+        if self.timing.interrupts < DENSE_INTERRUPTS.0 {
+            DENSE_INTERRUPTS.1
+        } else {
+            SPARSE_INTERVAL
+        }
+    }
+
+    fn interrupt_running(&mut self) {
+        let timing = &mut self.timing;
+        timing.interrupted.retain(|thread| self.tasks.contains_key(thread));
+        let looks = timing.interrupted.len().min(LOOKS_PER_ROUND);
+        for thread in &timing.interrupted[..looks] {
+            if let Some(task) = self.tasks.get_mut(thread).filter(|_| procfs::is_running(*thread)) {
+                task.clock.sampling = true;
+                timing.interrupts += 1;
+                let _ = ptrace::order(Order::Interrupt, *thread, 0);
+            }
+        }
+        timing.interrupted.rotate_left(looks);
+    }
+
+    /// The sample stands for the CPU time that the thread has used since its last one.
+    pub(super) fn take_sample(&mut self, thread: u32, registers: &Registers) {
+        let interval = self.interval();
+        let Some(clock) = self.tasks.get_mut(&thread).map(|task| &mut task.clock) else { return };
+        if !std::mem::take(&mut clock.sampling) {
+            return;
+        }
+        let now = procfs::cpu_time_ns(thread);
+        let before = std::mem::replace(&mut clock.cpu_time_ns, now);
+        let used =
+            now.map_or(interval.as_nanos() as u64, |now| now.saturating_sub(before.unwrap_or(0)));
+        let in_syscall = registers.orig_rax as i64 >= 0;
+        if !in_syscall {
+            self.book(thread, &[(registers.rip, used as f64)]);
+        }
+    }
+
+    pub(super) fn drain_clock(&mut self, thread: u32) {
+        let Some(timer) = self.tasks.get_mut(&thread).and_then(|task| task.clock.timer.as_mut())
+        else {
+            return;
+        };
+        let mut samples = Vec::new();
+        self.recorder.count("lost_timer_samples", timer.drain(&mut samples));
+        if !samples.is_empty() {
+            self.book(thread, &samples);
+        }
+    }
+
+    fn book(&mut self, thread: u32, samples: &[(u64, f64)]) {
+        let (mut total, mut native, mut dropped) = (0.0, 0.0, 0);
+        let mut seated = self.seated(thread);
+        for &(address, nanoseconds) in samples {
+            let cached = seated
+                .as_mut()
+                .map_or(Some(false), |(space, seat)| space.add_time(*seat, address, nanoseconds));
+            total += cached.map_or(0.0, |_| nanoseconds);
+            native += if cached == Some(false) { nanoseconds } else { 0.0 };
+            dropped += u64::from(cached.is_none());
+        }
+        drop(seated);
+        self.recorder.count("timer_samples_in_tracer", dropped);
+        self.timing.native_ns += native;
+        self.tasks
+            .entry(thread)
+            .and_modify(|task| *task.clock.total_ns.get_or_insert(0.0) += total);
+    }
+}

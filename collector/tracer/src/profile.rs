@@ -1,0 +1,117 @@
+//! The counts of every instruction, summed over threads, processes and translations.
+
+use crate::Instruction;
+use crate::translate::operands::{Extent, extent, operands};
+use iced_x86::{Decoder, InstructionInfoFactory};
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+
+/// What one execution, or one element if `by_element`, of an instruction accesses.
+#[derive(Clone, Copy)]
+struct Shape {
+    loads: u8,
+    stores: u8,
+    by_element: bool,
+}
+
+/// Loads and stores. A correction may come before the count that it corrects, so sums wrap.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Tally {
+    pub loads: u64,
+    pub stores: u64,
+}
+
+pub struct Profile {
+    pub instructions: Vec<Instruction>,
+    shapes: Vec<Shape>,
+    /// The latest instruction at each offset of each module; generated code may have had others.
+    latest: FxHashMap<(u32, u64), u32>,
+    replaced: FxHashMap<(u32, u64, [u8; 15]), u32>,
+    info: InstructionInfoFactory,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self {
+            instructions: Vec::new(),
+            shapes: Vec::new(),
+            latest: FxHashMap::default(),
+            replaced: FxHashMap::default(),
+            info: InstructionInfoFactory::new(),
+        }
+    }
+}
+
+impl Profile {
+    /// Appends the index of each instruction in `code`, which lies at `offset` of `module`.
+    pub fn intern(&mut self, module: u32, offset: u64, code: &[u8], indices: &mut Vec<u32>) {
+        for decoded in Decoder::new(64, code, 0) {
+            let (start, length) = (decoded.ip() as usize, decoded.len());
+            let mut encoding = [0; 15];
+            encoding[..length].copy_from_slice(&code[start..start + length]);
+            let (offset, new) = (offset.wrapping_add(decoded.ip()), self.instructions.len() as u32);
+            let index = match self.latest.entry((module, offset)) {
+                Entry::Vacant(vacant) => *vacant.insert(new),
+                Entry::Occupied(mut latest) => {
+                    let before = self.instructions[*latest.get() as usize].encoding;
+                    if before != encoding {
+                        self.replaced.insert((module, offset, before), *latest.get());
+                        latest.insert(
+                            self.replaced.get(&(module, offset, encoding)).copied().unwrap_or(new),
+                        );
+                    }
+                    *latest.get()
+                }
+            };
+            indices.push(index);
+            if index == new {
+                let operands = operands(&decoded, &mut self.info);
+                self.shapes.push(Shape {
+                    loads: operands.iter().filter(|operand| operand.loads).count() as u8,
+                    stores: operands.iter().filter(|operand| operand.stores).count() as u8,
+                    by_element: !operands.is_empty() && extent(&decoded) != Extent::Once,
+                });
+                let (length, is_site) = (length as u8, !operands.is_empty());
+                self.instructions.push(Instruction {
+                    module,
+                    offset,
+                    encoding,
+                    length,
+                    is_site,
+                    ..Instruction::default()
+                });
+            }
+        }
+    }
+
+    pub fn find(&self, module: u32, offset: u64) -> Option<u32> {
+        self.latest.get(&(module, offset)).copied()
+    }
+
+    pub fn add_executions(&mut self, index: u32, count: i64, tally: &mut Tally) {
+        let instruction = &mut self.instructions[index as usize];
+        instruction.executions = instruction.executions.wrapping_add_signed(count);
+        if !self.shapes[index as usize].by_element {
+            self.add_elements(index, count, tally);
+        }
+    }
+
+    pub fn add_elements(&mut self, index: u32, count: i64, tally: &mut Tally) {
+        let (instruction, shape) =
+            (&mut self.instructions[index as usize], self.shapes[index as usize]);
+        for (sum, each) in [
+            (&mut instruction.loads, shape.loads),
+            (&mut tally.loads, shape.loads),
+            (&mut instruction.stores, shape.stores),
+            (&mut tally.stores, shape.stores),
+        ] {
+            *sum = sum.wrapping_add_signed(count.wrapping_mul(each.into()));
+        }
+    }
+
+    pub fn add_time(&mut self, index: u32, nanoseconds: f64, samples: u32) {
+        let instruction = &mut self.instructions[index as usize];
+        instruction.time_ns += nanoseconds;
+        instruction.time_samples += samples;
+    }
+}

@@ -1,0 +1,142 @@
+//! What all address spaces of one recording share.
+//!
+//! A space's own lock comes before any of these, and none of these is held while taking another.
+
+use crate::bursts::Bursts;
+use crate::modules::Modules;
+use crate::profile::Profile;
+use crate::{Observer, Options, Thread, Trace};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+/// A server's wish that a process be let go, which only the ptrace thread can do.
+pub struct Release {
+    pub thread: u32,
+    pub reason: String,
+    /// A thread whose process must be let go first.
+    pub after: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Notes {
+    pub stats: BTreeMap<&'static str, u64>,
+    pub warnings: Vec<String>,
+    pub threads: Vec<Thread>,
+    pub releases: Vec<Release>,
+}
+
+pub struct Recorder<'a> {
+    pub options: &'a Options,
+    pub observer: &'a dyn Observer,
+    pub start: Instant,
+    pub cpus: usize,
+    /// While false, threads are sent back to native code at their next request.
+    open: AtomicBool,
+    pub modules: Mutex<Modules>,
+    pub profile: Mutex<Profile>,
+    pub bursts: Mutex<Bursts>,
+    pub notes: Mutex<Notes>,
+}
+
+/// A panic elsewhere ends the recording anyway; it should not hide behind a second one.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+const MAX_WARNINGS: usize = 10;
+
+impl<'a> Recorder<'a> {
+    pub fn new(options: &'a Options, observer: &'a dyn Observer) -> Self {
+        Self {
+            options,
+            observer,
+            start: Instant::now(),
+            cpus: std::thread::available_parallelism().map_or(1, usize::from),
+            open: AtomicBool::new(false),
+            modules: Mutex::default(),
+            profile: Mutex::default(),
+            bursts: Mutex::new(Bursts::new(options)),
+            notes: Mutex::default(),
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open.load(Ordering::Acquire)
+    }
+
+    pub fn set_open(&self, open: bool) {
+        self.open.store(open, Ordering::Release);
+    }
+
+    pub fn count(&self, stat: &'static str, amount: u64) {
+        if amount > 0 {
+            *lock(&self.notes).stats.entry(stat).or_default() += amount;
+        }
+    }
+
+    pub fn warn(&self, warning: String) {
+        let warnings = &mut lock(&self.notes).warnings;
+        if warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    pub fn ask_release(&self, release: Release) {
+        lock(&self.notes).releases.push(release);
+        crate::process::wake();
+    }
+}
+
+impl Recorder<'_> {
+    /// `scale` is how many times more the program did than was counted.
+    pub fn into_trace(
+        self,
+        command: Vec<String>,
+        started: SystemTime,
+        wall: Duration,
+        exit_code: Option<i32>,
+        scale: f64,
+    ) -> Trace {
+        let mut instructions = std::mem::take(&mut lock(&self.profile).instructions);
+        let mut threads = std::mem::take(&mut lock(&self.notes).threads);
+        // Only a thread whose last position was lost can leave a count below zero.
+        let settle = |count: &mut u64| {
+            *count = (*count as i64).max(0) as u64;
+            if scale != 1.0 {
+                *count = (*count as f64 * scale).round() as u64;
+            }
+        };
+        for instruction in &mut instructions {
+            [&mut instruction.executions, &mut instruction.loads, &mut instruction.stores]
+                .into_iter()
+                .for_each(settle);
+        }
+        for thread in &mut threads {
+            [&mut thread.loads, &mut thread.stores].into_iter().for_each(settle);
+        }
+        let accesses = instructions
+            .iter()
+            .fold(0u64, |sum, i| sum.saturating_add(i.loads).saturating_add(i.stores));
+        let (bursts, thinned) = {
+            let mut bursts = lock(&self.bursts);
+            (bursts.finish(accesses), bursts.thinned)
+        };
+        self.count("thinned_bursts", thinned);
+        let Notes { stats, warnings, .. } = std::mem::take(&mut *lock(&self.notes));
+        let _roots = std::mem::take(&mut lock(&self.modules).roots);
+        Trace {
+            command,
+            started,
+            wall,
+            exit_code,
+            instructions,
+            bursts,
+            threads,
+            stats,
+            warnings,
+            _roots,
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Turns threads' counters and timer samples into figures for the program's instructions.
+
+use super::{Seat, Space};
+use crate::Mode;
+use crate::layout::Flavor;
+use crate::recorder::lock;
+use crate::translate::Counter;
+use crate::translate::marks::{NO_BLOCK, SETTLED, State};
+use rustc_hash::FxHashMap;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// What an added instruction costs in a block that is not waiting for anything.
+const ADDED_INSTRUCTION_NS: f64 = 0.14;
+const NOT_INTERNED: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Default)]
+struct Time {
+    nanoseconds: f64,
+    samples: u32,
+}
+
+impl Time {
+    fn add(&mut self, nanoseconds: f64) {
+        self.nanoseconds += nanoseconds;
+        self.samples += 1;
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    /// For each block, where the profile's indices of its instructions start in `sites`.
+    starts: Vec<u32>,
+    sites: Vec<u32>,
+    passes: Vec<u64>,
+    /// By block and instruction.
+    cached_time: FxHashMap<(u32, u8), Time>,
+    /// By module and offset.
+    native_time: FxHashMap<(u32, u64), Time>,
+    /// Times that a thread was sent to native code and did not fault there.
+    pub escapes: u64,
+}
+
+/// CPU time of an address space, by where it was sampled.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct TimeSplit {
+    /// In the counting copy, with the added code.
+    pub cached: f64,
+    /// The program's own part of that.
+    pub own: f64,
+}
+
+impl Space<'_> {
+    /// The profile's indices of a block's instructions.
+    fn sites(&mut self, index: u32) -> std::ops::Range<usize> {
+        let (ledger, block) = (&mut self.ledger, &self.translator.blocks[index as usize]);
+        ledger.starts.resize(self.translator.blocks.len(), NOT_INTERNED);
+        if ledger.starts[index as usize] == NOT_INTERNED {
+            ledger.starts[index as usize] = ledger.sites.len() as u32;
+            let origin = &self.text.origins[block.origin as usize];
+            let (offset, code) = (origin.offset(block.address), self.translator.block_bytes(block));
+            lock(&self.recorder.profile).intern(origin.module.id, offset, code, &mut ledger.sites);
+        }
+        let start = ledger.starts[index as usize] as usize;
+        start..start + usize::from(block.instructions)
+    }
+
+    pub(super) fn site(&mut self, block: u32, instruction: u8) -> u32 {
+        let start = self.sites(block).start;
+        self.ledger.sites[start + usize::from(instruction)]
+    }
+
+    /// Adds `count(i)` executions to the instruction at each index `i` of a block.
+    fn add_executions(&mut self, seat: Seat, block: u32, count: impl Fn(u8) -> i64) {
+        let sites = self.sites(block);
+        let mut tally = self.guest(seat).tally;
+        let mut profile = lock(&self.recorder.profile);
+        for (index, &site) in self.ledger.sites[sites].iter().enumerate() {
+            profile.add_executions(site, count(index as u8), &mut tally);
+        }
+        self.guest_mut(seat).tally = tally;
+    }
+
+    pub(super) fn add_elements(&mut self, seat: Seat, block: u32, instruction: u8, count: u64) {
+        let (site, recorder) = (self.site(block, instruction), self.recorder);
+        lock(&recorder.profile).add_elements(site, count as i64, &mut self.guest_mut(seat).tally);
+    }
+
+    /// Moves a thread's counters into the profile, and leaves them zero for the next thread.
+    pub(super) fn harvest(&mut self, seat: Seat) {
+        let thread = self.guest(seat).block.clone();
+        self.ledger.passes.resize(self.translator.blocks.len(), 0);
+        for (index, counter) in thread.counters(self.translator.counters.len()).iter().enumerate() {
+            let steps = counter.load(Relaxed);
+            if steps == 0 {
+                continue;
+            }
+            counter.store(0, Relaxed);
+            match self.translator.counters[index] {
+                Counter::Passes { block, from, times } => {
+                    let count = (steps as i64).wrapping_mul(times.into());
+                    let passes = &mut self.ledger.passes[block as usize];
+                    *passes = passes.saturating_add(count.max(0) as u64);
+                    self.add_executions(seat, block, |index| if index >= from { count } else { 0 });
+                }
+                Counter::Elements { block, instruction } => {
+                    self.add_elements(seat, block, instruction, steps)
+                }
+            }
+        }
+    }
+
+    /// A block is counted at one point, so a thread that leaves it elsewhere has run more or less.
+    pub(super) fn correct_for_leaving(&mut self, seat: Seat, state: State) {
+        let Some(block) = self.translator.blocks.get(state.block as usize) else { return };
+        let balanced = [(0, 0), (block.instructions, 1)].contains(&(state.done, state.surplus));
+        if block.recorded && !balanced && state.surplus != SETTLED {
+            self.add_executions(seat, state.block, |index| {
+                i64::from(index < state.done) - i64::from(state.surplus)
+            });
+        }
+    }
+
+    /// Books a timer sample. Returns whether it was in the cache, or `None` if it was dropped as
+    /// the tracer's own.
+    pub fn add_time(&mut self, seat: Seat, address: u64, nanoseconds: f64) -> Option<bool> {
+        let Some(position) = self.memory.placement.offset_of(address) else {
+            if self.recorder.options.mode != Mode::Light {
+                return None;
+            }
+            let (pid, thread) = (self.guest(seat).pid, self.guest(seat).thread);
+            if let Some(origin) = self.text.origin(address, pid, thread, self.recorder) {
+                let origin = &self.text.origins[origin as usize];
+                if !origin.is_recorded(address) {
+                    return None;
+                }
+                let place = (origin.module.id, origin.offset(address));
+                self.ledger.native_time.entry(place).or_default().add(nanoseconds);
+            }
+            return Some(false);
+        };
+        let is_stub = self.translator.links.stub_at(position).is_some();
+        let state = self
+            .translator
+            .marks
+            .at(position)
+            .filter(|state| !is_stub && state.block != NO_BLOCK)?;
+        let block = &self.translator.blocks[state.block as usize];
+        if block.flavor == Flavor::Tracing || !block.recorded {
+            return None;
+        }
+        let instruction = state.done.min(block.instructions - 1);
+        self.ledger.cached_time.entry((state.block, instruction)).or_default().add(nanoseconds);
+        Some(true)
+    }
+
+    /// Moves the timer samples into the profile, once every thread has been dismissed.
+    ///
+    /// Samples on added code cannot just be dropped: one lands after a stalled load, whatever
+    /// follows it. So a block keeps all its time less what the added code can have cost, but no
+    /// less than its own instructions' share.
+    pub fn finish(&mut self) -> TimeSplit {
+        let mut block_times = FxHashMap::<u32, f64>::default();
+        let cached_time = std::mem::take(&mut self.ledger.cached_time);
+        for (&(block, _), time) in &cached_time {
+            *block_times.entry(block).or_default() += time.nanoseconds;
+        }
+        let mut split = TimeSplit::default();
+        for ((index, instruction), time) in cached_time {
+            let block = &self.translator.blocks[index as usize];
+            let (own, added) = (f64::from(block.instructions), f64::from(block.added));
+            let passes =
+                self.ledger.passes.get(index as usize).map_or(0.0, |&passes| passes as f64);
+            let overhead = passes * added * ADDED_INSTRUCTION_NS / block_times[&index];
+            let nanoseconds = time.nanoseconds * (1.0 - overhead).max(own / (own + added));
+            split.cached += time.nanoseconds;
+            split.own += nanoseconds;
+            let site = self.site(index, instruction);
+            lock(&self.recorder.profile).add_time(site, nanoseconds, time.samples);
+        }
+        let mut unplaced = 0;
+        let mut profile = lock(&self.recorder.profile);
+        for ((module, offset), time) in self.ledger.native_time.drain() {
+            match profile.find(module, offset) {
+                Some(site) => profile.add_time(site, time.nanoseconds, time.samples),
+                None => unplaced += u64::from(time.samples),
+            }
+        }
+        drop(profile);
+        self.recorder.count("timer_samples_in_unvisited_code", unplaced);
+        self.recorder.count("native_escapes", self.ledger.escapes);
+        split
+    }
+}

@@ -1,0 +1,198 @@
+//! One address space under the tracer: its code cache, and the threads that run in it.
+
+mod accounting;
+mod recovery;
+mod sampling;
+pub mod server;
+mod syscalls;
+mod text;
+mod thread_block;
+
+use crate::layout::{CodeOffset, Flavor, Table};
+use crate::profile::Tally;
+use crate::recorder::{Recorder, Release};
+use crate::shared_memory::SharedMemory;
+use crate::translate::discover::Obstacle;
+use crate::translate::log::Reader;
+use crate::translate::{Pacing, Translator};
+use crate::{Access, Mode, Period};
+use std::io;
+use std::sync::Arc;
+use text::ProgramText;
+use thread_block::ThreadBlock;
+
+pub use accounting::TimeSplit;
+pub use syscalls::gains_privileges;
+
+/// A thread that has a block in the shared memory.
+struct Guest {
+    pid: u32,
+    thread: u32,
+    block: ThreadBlock,
+    fs_base: u64,
+    tally: Tally,
+    sampler: sampling::Sampler,
+    /// Its request stays unanswered, because its process is being let go.
+    parked: bool,
+    /// Where its last return from a signal handler was sent.
+    resumed_at: u64,
+}
+
+pub struct Space<'a> {
+    recorder: &'a Recorder<'a>,
+    pub memory: Arc<SharedMemory>,
+    translator: Translator,
+    text: ProgramText,
+    /// By the index of their block.
+    guests: Vec<Option<Guest>>,
+    ledger: accounting::Ledger,
+    readers: Vec<Reader>,
+    accesses: Vec<Access>,
+}
+
+/// Names a thread within its space.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Seat(usize);
+
+/// Why a thread has to run an address natively.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Refusal {
+    /// It will most likely fault there, and must do so at the program's own address.
+    NotCode,
+    /// Its whole process has to be let go, for this reason.
+    Untraceable(&'static str),
+}
+
+impl<'a> Space<'a> {
+    pub fn new(
+        recorder: &'a Recorder<'a>,
+        memory: SharedMemory,
+        pid: u32,
+        thread: u32,
+    ) -> io::Result<Self> {
+        let options = recorder.options;
+        let pacing = match options.period {
+            _ if options.mode == Mode::Light => Pacing::Visits,
+            Period::Loads(Some(_)) => Pacing::EveryLoad,
+            _ => Pacing::Estimated,
+        };
+        let memory = Arc::new(memory);
+        Ok(Self {
+            recorder,
+            translator: Translator::new(memory.clone(), pacing),
+            memory,
+            text: ProgramText::open(pid, thread, options.mode)?,
+            guests: Vec::new(),
+            ledger: accounting::Ledger::default(),
+            readers: Vec::new(),
+            accesses: Vec::new(),
+        })
+    }
+
+    /// `None` if the space has no room for another thread.
+    pub fn admit(&mut self, pid: u32, thread: u32) -> Option<Seat> {
+        let index = self.guests.iter().position(Option::is_none).unwrap_or(self.guests.len());
+        if index == self.guests.len() {
+            if index >= self.memory.placement.threads as usize
+                || self.memory.grow_to(index as u32 + 1).is_err()
+            {
+                return None;
+            }
+            self.guests.push(None);
+        }
+        let block = ThreadBlock::new(self.memory.clone(), index as u32);
+        let sampler = sampling::Sampler::new(&block, self.recorder);
+        let tally = Tally::default();
+        self.guests[index] = Some(Guest {
+            pid,
+            thread,
+            block,
+            fs_base: 0,
+            tally,
+            sampler,
+            parked: false,
+            resumed_at: 0,
+        });
+        self.share_out_spins();
+        Some(Seat(index))
+    }
+
+    /// Takes a thread's counts, once it has left the cache for good.
+    pub fn dismiss(&mut self, seat: Seat) -> Tally {
+        self.close_log(seat);
+        self.harvest(seat);
+        let tally = self.guests[seat.0].take().map(|guest| guest.tally);
+        self.share_out_spins();
+        tally.unwrap_or_default()
+    }
+
+    /// Polling for an answer pays only while the server has a processor to itself.
+    fn share_out_spins(&self) {
+        let threads = self.guests.iter().flatten().count();
+        if threads <= self.recorder.cpus + 1 {
+            let spins = if threads < self.recorder.cpus { 6000 } else { 100 };
+            self.guests.iter().flatten().for_each(|guest| guest.block.set_spins(spins));
+        }
+    }
+
+    fn guest(&self, seat: Seat) -> &Guest {
+        self.guests[seat.0].as_ref().expect("a seat lasts until it is dismissed")
+    }
+
+    fn guest_mut(&mut self, seat: Seat) -> &mut Guest {
+        self.guests[seat.0].as_mut().expect("a seat lasts until it is dismissed")
+    }
+
+    /// The translation of `address`, made now if need be.
+    fn code_for(
+        &mut self,
+        seat: Seat,
+        address: u64,
+        flavor: Flavor,
+        table: Option<Table>,
+    ) -> Result<CodeOffset, Refusal> {
+        let code = match self.translator.links.code(flavor, address) {
+            Some(code) => code,
+            None => {
+                let Guest { pid, thread, .. } = *self.guest(seat);
+                let origin = self
+                    .text
+                    .origin(address, pid, thread, self.recorder)
+                    .ok_or(Refusal::NotCode)?;
+                let text = &mut self.text.reader(origin);
+                self.translator.translate(address, flavor, table, text, origin).map_err(refusal)?
+            }
+        };
+        if let Some(table) = table {
+            self.translator.make_reachable(table, address, code);
+        }
+        Ok(code)
+    }
+
+    fn ask_release(&mut self, seat: Seat, reason: &str, after: Option<u32>) {
+        let guest = self.guest_mut(seat);
+        guest.parked = true;
+        let thread = guest.thread;
+        self.recorder.ask_release(Release { thread, reason: reason.into(), after });
+    }
+
+    /// Drops translations of code that changed while the threads ran natively.
+    pub fn revalidate(&mut self) {
+        for page in self.text.changed_pages() {
+            self.text.forget(&page);
+            self.translator.invalidate(page);
+        }
+    }
+}
+
+fn refusal(obstacle: Obstacle) -> Refusal {
+    Refusal::Untraceable(match obstacle {
+        Obstacle::Undecodable => return Refusal::NotCode,
+        Obstacle::UsesGs => "it uses the GS segment, which the tracer needs for itself",
+        Obstacle::FarTransfer => "it makes a far jump, call or return",
+        Obstacle::RestartableSequence => {
+            "it enters an rseq critical section, which cannot run from a copy"
+        }
+        Obstacle::CacheFull => "its translations filled the code cache",
+    })
+}

@@ -1,0 +1,156 @@
+//! Moves a stopped thread out of the cache, with the registers that it would have natively, or in.
+
+use super::{Refusal, Seat, Space};
+use crate::layout::{mailbox, slot};
+use crate::process::Registers;
+use crate::translate::assembler::{Gpr, RCX};
+use crate::translate::marks::{Resume, State, owes};
+use crate::translate::routines::SAVED_REGISTERS;
+use std::sync::atomic::Ordering;
+
+fn register(registers: &mut Registers, register: Gpr) -> &mut u64 {
+    let r = registers;
+    let in_order = [
+        &mut r.rax, &mut r.rcx, &mut r.rdx, &mut r.rbx, &mut r.rsp, &mut r.rbp, &mut r.rsi,
+        &mut r.rdi, &mut r.r8, &mut r.r9, &mut r.r10, &mut r.r11, &mut r.r12, &mut r.r13,
+        &mut r.r14, &mut r.r15,
+    ];
+    in_order.into_iter().nth(register.0.into()).expect("there are sixteen")
+}
+
+impl Space<'_> {
+    /// Whether a thread is still exactly where its last signal handler returned to. True only once,
+    /// since a loop may bring it there again.
+    pub fn is_back_from_handler(&mut self, seat: Seat, registers: &Registers) -> bool {
+        std::mem::take(&mut self.guest_mut(seat).resumed_at) == registers.rip
+    }
+
+    /// A thread that was sent to an address which holds no code has faulted there, as it should.
+    pub fn excuse_escape(&mut self) {
+        self.ledger.escapes = self.ledger.escapes.saturating_sub(1);
+    }
+
+    /// Gives a new thread or process the registers that it would have natively. It was made by a
+    /// system call in this space, where nothing is borrowed.
+    pub fn recover_child(&self, registers: &mut Registers) {
+        let position = self.memory.placement.offset_of(registers.rip);
+        if let Some(state) = position.and_then(|position| self.translator.marks.at(position)) {
+            registers.rip = self.address_in_block(state);
+            registers.rcx = registers.rip;
+        }
+    }
+
+    fn address_in_block(&self, state: State) -> u64 {
+        let Some(block) = self.translator.blocks.get(state.block as usize) else { return 0 };
+        let decoder = iced_x86::Decoder::new(64, self.translator.block_bytes(block), 0);
+        block.address
+            + decoder.into_iter().take(state.done.into()).map(|i| i.len() as u64).sum::<u64>()
+    }
+
+    /// Returns false, and changes nothing, if the thread is not in the cache.
+    pub fn leave(&mut self, seat: Seat, registers: &mut Registers) -> bool {
+        let Some(position) = self.memory.placement.offset_of(registers.rip) else { return false };
+        if let Some(stub) = self.translator.links.stub_at(position) {
+            registers.rip = stub.target;
+            return true;
+        }
+        let Some(state) = self.translator.marks.at(position) else { return false };
+        let thread = self.guest(seat).block.clone();
+        let owed = |debt: u16| state.owes & debt != 0;
+        registers.rip = match state.resume {
+            Resume::InBlock => self.address_in_block(state),
+            Resume::Taken => self.translator.blocks[state.block as usize].taken,
+            Resume::InR11 => registers.r11,
+            Resume::InTargetSlot => thread.get(slot::TARGET),
+            Resume::RequestedStub => {
+                let stub =
+                    self.translator.links.stub_at(crate::layout::CodeOffset(thread.request()));
+                stub.map_or(0, |stub| stub.target)
+            }
+        };
+        if owed(owes::REGISTERS) {
+            for saved in SAVED_REGISTERS {
+                *register(registers, saved) = thread.saved(saved);
+            }
+            // The request will be made again if it is still needed. A wait for it must not restart.
+            thread.mailbox().store(mailbox::IDLE, Ordering::SeqCst);
+            registers.orig_rax = u64::MAX;
+        }
+        if owed(owes::FLAGS) {
+            let [overflow, low, ..] = thread.get(slot::FLAGS).to_le_bytes().map(u64::from);
+            registers.eflags = registers.eflags & !0x8d5 | low & 0xd5 | (overflow & 1) << 11;
+        }
+        for (debt, borrowed, home) in
+            [(owes::RCX, RCX, slot::RCX), (owes::SCRATCH, state.scratch, slot::SCRATCH)]
+        {
+            if owed(debt) {
+                *register(registers, borrowed) = thread.get(home);
+            }
+        }
+        if owed(owes::SYSCALL_RCX) {
+            registers.rcx = registers.rip;
+        }
+        if owed(owes::POP) {
+            let block = self.translator.blocks.get(state.block as usize);
+            registers.rsp =
+                registers.rsp.wrapping_add(block.map_or(8, |block| block.stack_bytes.into()));
+        }
+        self.settle_instruction(seat, state, registers);
+        self.correct_for_leaving(seat, state);
+        true
+    }
+
+    /// Books what the instruction at hand has accessed, and unlogs it if it has not run.
+    fn settle_instruction(&mut self, seat: Seat, state: State, registers: &Registers) {
+        let thread = self.guest(seat).block.clone();
+        let amount = thread.get(slot::AMOUNT);
+        if state.owes & owes::REPEATS != 0 {
+            let instruction = state.done - u8::from(state.owes & owes::ELEMENTS != 0);
+            self.add_elements(seat, state.block, instruction, amount.wrapping_sub(registers.rcx));
+        } else if state.owes & owes::ELEMENTS != 0 {
+            self.add_elements(seat, state.block, state.done - 1, amount);
+        }
+        if state.owes & owes::UNLOG != 0 {
+            let probes = &self.translator.probes;
+            let index = probes.partition_point(|probe| {
+                (probe.block, probe.instruction) < (state.block, state.done)
+            });
+            let bytes = probes.get(index).map_or(0, |probe| probe.words() as u64 * 8);
+            thread.set(slot::CURSOR, thread.get(slot::CURSOR).wrapping_sub(bytes));
+        }
+    }
+
+    /// Points a stopped thread that is in native code at the translation of where it stands.
+    /// `afresh` says that it has run natively since it was last here.
+    pub fn enter(
+        &mut self,
+        seat: Seat,
+        registers: &mut Registers,
+        afresh: bool,
+    ) -> Result<(), Refusal> {
+        if afresh {
+            self.readmit(seat);
+        }
+        let code = self.code_for(seat, registers.rip, self.current_flavor(seat), None);
+        self.ledger.escapes += u64::from(code == Err(Refusal::NotCode));
+        registers.rip = self.memory.placement.address(code?);
+        let guest = self.guest_mut(seat);
+        registers.gs_base = guest.block.address();
+        guest.fs_base = registers.fs_base;
+        Ok(())
+    }
+
+    /// Stepping a thread into a handler can leave the trap flag in the signal frame.
+    pub fn clear_trap_flag(&self, context: u64) {
+        const FRAME_FLAGS: u64 = 176;
+        const TRAP_FLAG: u64 = 1 << 8;
+        let address = context.wrapping_add(FRAME_FLAGS);
+        if let Some(flags) = self.text.read_word(address).filter(|flags| flags & TRAP_FLAG != 0) {
+            let _ = self.text.write_word(address, flags & !TRAP_FLAG);
+        }
+    }
+
+    pub fn read_word(&self, address: u64) -> Option<u64> {
+        self.text.read_word(address)
+    }
+}

@@ -1,0 +1,195 @@
+//! Empties threads' logs into bursts and, in exact mode, into the stream of all accesses.
+
+use super::thread_block::ThreadBlock;
+use super::{Seat, Space};
+use crate::layout::{Flavor, slot};
+use crate::recorder::{Recorder, lock};
+use crate::translate::log;
+use crate::{Access, Burst, Mode, Period};
+use std::sync::atomic::AtomicU64;
+
+/// No block logs more, so a thread with this much room always gets on.
+const LEAST_ROOM: u64 = 1200;
+/// Under the time clock the budget never runs out by itself; it only measures the work done.
+const ENDLESS: u64 = 1 << 62;
+
+/// One thread's place between bursts.
+pub struct Sampler {
+    half: u32,
+    burst: Vec<Access>,
+    /// What its budget was last set to.
+    granted: u64,
+    /// The work that the coming burst stands for, as far as it is known.
+    stretch: u64,
+    /// In exact mode, the accesses still to pass before the next burst.
+    skip: u64,
+}
+
+impl Sampler {
+    pub fn new(block: &ThreadBlock, recorder: &Recorder) -> Self {
+        let mut sampler = Self { half: 0, burst: Vec::new(), granted: 0, stretch: 0, skip: 0 };
+        let mut bursts = lock(&recorder.bursts);
+        let (first, usual) = (bursts.first_period(), bursts.next_period());
+        sampler.grant(block, recorder, first, usual);
+        sampler.open_log(block, recorder);
+        sampler
+    }
+
+    fn grant(&mut self, block: &ThreadBlock, recorder: &Recorder, period: u64, stands_for: u64) {
+        (self.granted, self.stretch, self.skip) = match recorder.options.period {
+            Period::Loads(_) => (period, stands_for, period),
+            Period::Time(_) => (ENDLESS, 0, ENDLESS),
+        };
+        block.set(slot::BUDGET, self.granted);
+    }
+
+    fn open_log(&self, block: &ThreadBlock, recorder: &Recorder) {
+        let wanted = match recorder.options.mode {
+            Mode::Exact => u64::MAX,
+            // Most records are two words, and the last block has to fit whole.
+            _ => (u64::from(recorder.options.burst) - self.burst.len() as u64) * 2 + 200,
+        };
+        block.open_log(self.half, wanted.max(LEAST_ROOM));
+    }
+}
+
+impl Space<'_> {
+    /// The copy in which a thread goes on after an interruption.
+    pub(super) fn current_flavor(&self, seat: Seat) -> Flavor {
+        let guest = self.guest(seat);
+        let in_burst =
+            !guest.sampler.burst.is_empty() || !guest.block.log(guest.sampler.half).is_empty();
+        if in_burst || self.recorder.options.mode == Mode::Exact {
+            Flavor::Tracing
+        } else {
+            Flavor::Counting
+        }
+    }
+
+    /// Answers a thread whose log is full, and reads the log while the thread runs on.
+    pub(super) fn turn_log(&mut self, seat: Seat, target: u64) {
+        let recorder = self.recorder;
+        let guest = self.guest_mut(seat);
+        let block = guest.block.clone();
+        let words = block.log(guest.sampler.half);
+        guest.sampler.half ^= 1;
+        if recorder.options.mode == Mode::Exact {
+            guest.sampler.open_log(&block, recorder);
+            self.send(seat, target, Flavor::Tracing, None);
+            return self.read_log(seat, words);
+        }
+        self.read_log(seat, words);
+        // A loop that accesses nothing, or nothing recorded, ends the burst.
+        if words.is_empty() {
+            self.end_burst(seat);
+        }
+        self.guest(seat).sampler.open_log(&block, recorder);
+        self.send(seat, target, self.current_flavor(seat), None);
+    }
+
+    /// Takes what a stopped or waiting thread has logged so far, and ends its burst.
+    pub(super) fn close_log(&mut self, seat: Seat) {
+        let guest = self.guest(seat);
+        let block = guest.block.clone();
+        self.read_log(seat, block.log(guest.sampler.half));
+        if !self.guest(seat).sampler.burst.is_empty() {
+            self.end_burst(seat);
+        }
+        self.guest(seat).sampler.open_log(&block, self.recorder);
+    }
+
+    fn read_log(&mut self, seat: Seat, words: &[AtomicU64]) {
+        if words.is_empty() {
+            return;
+        }
+        for index in self.readers.len()..self.translator.probes.len() {
+            let probe = &self.translator.probes[index];
+            let (block, instruction) = (probe.block, probe.instruction);
+            let site = self.site(block, instruction);
+            self.readers.push(self.translator.probes[index].reader(site));
+        }
+        let mut accesses = std::mem::take(&mut self.accesses);
+        accesses.clear();
+        let guest = self.guest(seat);
+        if !log::read(words, &self.readers, &self.translator.probes, guest.fs_base, &mut accesses) {
+            self.recorder.count("damaged_logs", 1);
+        }
+        if self.recorder.options.mode == Mode::Exact {
+            self.recorder.observer.stream(guest.pid, guest.thread, &accesses);
+            self.cut_bursts(seat, &accesses);
+        } else {
+            self.extend_burst(seat, &accesses);
+        }
+        self.accesses = accesses;
+    }
+
+    fn cut_bursts(&mut self, seat: Seat, mut accesses: &[Access]) {
+        while !accesses.is_empty() {
+            let sampler = &mut self.guest_mut(seat).sampler;
+            let skipped = sampler.skip.min(accesses.len() as u64);
+            sampler.skip -= skipped;
+            accesses = &accesses[skipped as usize..];
+            accesses = &accesses[self.extend_burst(seat, accesses)..];
+        }
+    }
+
+    /// Returns how many of the accesses it took.
+    fn extend_burst(&mut self, seat: Seat, accesses: &[Access]) -> usize {
+        let length = self.recorder.options.burst as usize;
+        let burst = &mut self.guest_mut(seat).sampler.burst;
+        let taken = accesses.len().min(length - burst.len());
+        burst.extend_from_slice(&accesses[..taken]);
+        if burst.len() == length {
+            self.end_burst(seat);
+        }
+        taken
+    }
+
+    fn end_burst(&mut self, seat: Seat) {
+        let recorder = self.recorder;
+        let guest = self.guest_mut(seat);
+        let accesses = std::mem::take(&mut guest.sampler.burst);
+        let (pid, thread, length) = (guest.pid, guest.thread, accesses.len() as u64);
+        let mut bursts = lock(&recorder.bursts);
+        if length > 0 {
+            let weight = guest.sampler.stretch.max(length) as f64;
+            bursts.add(Burst { pid, thread, time: recorder.start.elapsed(), weight, accesses });
+        }
+        // The period runs from the start of one burst to the start of the next.
+        let period = bursts.next_period();
+        guest.sampler.grant(&guest.block, recorder, period.saturating_sub(length), period);
+    }
+
+    /// Has every thread start a burst at its next check. A running thread may overwrite the news,
+    /// so callers repeat it.
+    pub fn start_bursts(&mut self) {
+        let exact = self.recorder.options.mode == Mode::Exact;
+        for guest in self.guests.iter_mut().flatten() {
+            let left = if exact { guest.sampler.skip } else { guest.block.get(slot::BUDGET) };
+            if guest.sampler.granted == ENDLESS && (1..=ENDLESS).contains(&left) {
+                guest.sampler.stretch = ENDLESS - left;
+            }
+            guest.sampler.skip = 0;
+            guest.block.set(slot::BUDGET, 0);
+        }
+    }
+
+    /// Has every thread come to the server at its next check, where a closed recorder sends it
+    /// back to native code.
+    pub fn evict(&self) {
+        for guest in self.guests.iter().flatten() {
+            guest.block.set(slot::BUDGET, 0);
+            guest.block.set(slot::LOG_ROOM, 0);
+        }
+    }
+
+    /// Undoes `evict` for a thread that is about to enter the cache again.
+    pub(super) fn readmit(&mut self, seat: Seat) {
+        let recorder = self.recorder;
+        self.close_log(seat);
+        let mut bursts = lock(&recorder.bursts);
+        let (first, usual) = (bursts.first_period(), bursts.next_period());
+        let guest = self.guest_mut(seat);
+        guest.sampler.grant(&guest.block, recorder, first, usual);
+    }
+}

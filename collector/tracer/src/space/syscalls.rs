@@ -1,0 +1,184 @@
+//! Looks at the few system calls that concern the tracer, just before a thread makes them.
+
+use super::{Refusal, Seat, Space};
+use crate::Mode;
+use crate::layout::CodeOffset;
+use crate::translate::assembler::{R8, R10, RAX, RDI, RDX, RSI, RSP};
+use std::ffi::{CString, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+const ARCH_SET_GS: u64 = 0x1001;
+const ARCH_SET_FS: u64 = 0x1002;
+const ARCH_GET_GS: u64 = 0x1004;
+const ARCH_SHSTK_ENABLE: u64 = 0x5001;
+/// Where a signal frame keeps the instruction pointer, from the start of its `ucontext_t`.
+const FRAME_RIP: u64 = 168;
+
+/// The table in which translated code looks up the low byte of a system call's number.
+pub fn hooks() -> [u8; 256] {
+    use libc::*;
+    let memory = [SYS_mmap, SYS_munmap, SYS_mprotect, SYS_pkey_mprotect, SYS_mremap, SYS_shmdt];
+    let control = [SYS_rt_sigreturn, SYS_arch_prctl, SYS_ptrace, SYS_execve, SYS_execveat];
+    // Once the recorder is gone, nobody would give a new thread a block of its own. Asking first
+    // sends the parent back to native code.
+    let births = [SYS_clone, SYS_clone3, SYS_fork, SYS_vfork];
+    let mut table = [0; 256];
+    for number in memory.into_iter().chain(control).chain(births) {
+        table[number as usize % 256] = 1;
+    }
+    table
+}
+
+impl Space<'_> {
+    /// `address` is that of the program's instruction, and `position` that of its copy.
+    pub(super) fn before_syscall(&mut self, seat: Seat, address: u64, position: CodeOffset) {
+        let block = self.guest(seat).block.clone();
+        let [number, first, second, third, fourth, fifth] =
+            [RAX, RDI, RSI, RDX, R10, R8].map(|r| block.saved(r));
+        let mut onward = self.memory.placement.address(position);
+        match i64::from(number as i32) {
+            libc::SYS_mmap if fourth & libc::MAP_FIXED as u64 == 0 => {}
+            libc::SYS_mmap | libc::SYS_munmap | libc::SYS_mprotect | libc::SYS_pkey_mprotect => {
+                if !self.remap(seat, first, second) {
+                    return;
+                }
+            }
+            libc::SYS_mremap => {
+                let moved_to = if fourth & libc::MREMAP_FIXED as u64 == 0 { 0 } else { third };
+                if !self.remap(seat, first, second) || !self.remap(seat, fifth, moved_to) {
+                    return;
+                }
+            }
+            libc::SYS_shmdt => {
+                let thread = self.guest(seat).thread;
+                let mapping = crate::process::procfs::mappings(thread)
+                    .into_iter()
+                    .find(|m| m.range.start == first);
+                if !self.remap(seat, first, mapping.map_or(0, |mapping| mapping.range.end - first))
+                {
+                    return;
+                }
+            }
+            libc::SYS_rt_sigreturn => {
+                if let Err(Refusal::Untraceable(reason)) =
+                    self.before_sigreturn(seat, block.saved(RSP))
+                {
+                    return self.ask_release(seat, reason, None);
+                }
+            }
+            libc::SYS_arch_prctl => match first {
+                ARCH_SET_FS => {
+                    self.close_log(seat);
+                    self.guest_mut(seat).fs_base = second;
+                }
+                ARCH_SET_GS | ARCH_GET_GS => {
+                    return self.ask_release(
+                        seat,
+                        "it uses the GS segment, which the tracer needs for itself",
+                        None,
+                    );
+                }
+                ARCH_SHSTK_ENABLE => return self.ask_release(seat, "it uses a shadow stack", None),
+                _ => {}
+            },
+            libc::SYS_ptrace => {
+                let attaches = [libc::PTRACE_ATTACH, libc::PTRACE_SEIZE].contains(&(first as _));
+                return self.ask_release(
+                    seat,
+                    "it uses ptrace itself",
+                    attaches.then_some(second as u32),
+                );
+            }
+            number @ (libc::SYS_execve | libc::SYS_execveat) => {
+                let (directory, path) = if number == libc::SYS_execve {
+                    (libc::AT_FDCWD, first)
+                } else {
+                    (first as i32, second)
+                };
+                if self.resolve(seat, directory, path).is_some_and(|path| gains_privileges(&path)) {
+                    return self.ask_release(
+                        seat,
+                        "it runs a setuid program, which would lose its privileges",
+                        None,
+                    );
+                }
+            }
+            libc::SYS_clone | libc::SYS_clone3 | libc::SYS_fork | libc::SYS_vfork
+                if self.recorder.options.mode == Mode::Light =>
+            {
+                onward = address
+            }
+            _ => {}
+        }
+        block.answer(onward);
+    }
+
+    /// Forgets the code in a range that is about to change. Returns false if the process is let go.
+    fn remap(&mut self, seat: Seat, start: u64, length: u64) -> bool {
+        let range = start..start.saturating_add(length).saturating_add(4095) & !4095;
+        if length == 0 || range.is_empty() {
+            return true;
+        }
+        let placement = self.memory.placement;
+        if placement.contains(start) || range.contains(&placement.data) {
+            self.ask_release(seat, "it maps or unmaps the addresses that the tracer uses", None);
+            return false;
+        }
+        self.text.forget(&range);
+        self.translator.invalidate(range);
+        true
+    }
+
+    /// Handlers see, and may edit, the program's own address; the return must lead into the cache.
+    fn before_sigreturn(&mut self, seat: Seat, frame: u64) -> Result<(), Refusal> {
+        let saved_rip = frame.wrapping_add(FRAME_RIP);
+        let address = self.text.read_word(saved_rip).ok_or(Refusal::NotCode)?;
+        // A second signal may have made the thread start this system call again.
+        if self.memory.placement.contains(address) || self.recorder.options.mode == Mode::Light {
+            return Ok(());
+        }
+        let code = self.code_for(seat, address, self.current_flavor(seat), None);
+        self.ledger.escapes += u64::from(code == Err(Refusal::NotCode));
+        let code = self.memory.placement.address(code?);
+        self.guest_mut(seat).resumed_at = code;
+        self.text
+            .write_word(saved_rip, code)
+            .map_err(|_| Refusal::Untraceable("its signal frame cannot be written"))
+    }
+
+    /// The recorder's path for what the thread calls `path`.
+    fn resolve(&self, seat: Seat, directory: i32, path: u64) -> Option<PathBuf> {
+        let (thread, path) = (self.guest(seat).thread, self.text.read_path(path)?);
+        let (start, path) = match path.strip_prefix(b"/") {
+            Some(rest) => ("root".into(), rest),
+            None if directory == libc::AT_FDCWD => ("cwd".into(), &path[..]),
+            None => (format!("fd/{directory}"), &path[..]),
+        };
+        let mut resolved = PathBuf::from(format!("/proc/{thread}/{start}"));
+        resolved.extend(
+            Path::new(OsStr::from_bytes(path)).components().filter(|part| part.as_os_str() != "/"),
+        );
+        Some(resolved)
+    }
+}
+
+/// Whether running this file grants something that the kernel withholds under our ptrace.
+pub fn gains_privileges(path: &Path) -> bool {
+    // SAFETY: these calls only read the caller's identity.
+    let (user, group) = unsafe { (libc::geteuid(), libc::getegid()) };
+    let (Ok(metadata), Ok(name)) = (path.metadata(), CString::new(path.as_os_str().as_bytes()))
+    else {
+        return false;
+    };
+    // SAFETY: both strings end in NUL, and a size of zero writes nothing.
+    let capabilities = unsafe {
+        libc::getxattr(name.as_ptr(), c"security.capability".as_ptr(), std::ptr::null_mut(), 0)
+    };
+    user != 0
+        && metadata.is_file()
+        && (metadata.mode() & libc::S_ISUID != 0 && metadata.uid() != user
+            || metadata.mode() & libc::S_ISGID != 0 && metadata.gid() != group
+            || capabilities > 0)
+}

@@ -1,0 +1,106 @@
+//! The recorder's side of one thread's block in the shared memory.
+
+use super::syscalls::hooks;
+use crate::layout::{Flavor, LOG_HALF_BYTES, Table, mailbox, slot, thread_block};
+use crate::shared_memory::{SharedMemory, futex_wake};
+use crate::translate::assembler::Gpr;
+use crate::translate::routines::saved;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+#[derive(Clone)]
+pub struct ThreadBlock {
+    memory: Arc<SharedMemory>,
+    start: u64,
+}
+
+impl ThreadBlock {
+    /// The counters are zero already, in a new block and in one that was harvested.
+    pub fn new(memory: Arc<SharedMemory>, index: u32) -> Self {
+        let block = Self { memory, start: thread_block(index) };
+        block.mailbox().store(mailbox::IDLE, Ordering::Relaxed);
+        block.set_spins(100);
+        if block.get(slot::SELF) == block.address() {
+            return block;
+        }
+        block.set(slot::SELF, block.address());
+        block.memory.write_data(block.start + u64::from(slot::HOOKS), &hooks());
+        for (table, mask) in [3, 15, 255].into_iter().enumerate() {
+            let counts: [u8; 256] = std::array::from_fn(|byte| (byte & mask).count_ones() as u8);
+            block.memory.write_data(
+                block.start + u64::from(slot::BIT_COUNTS) + table as u64 * 256,
+                &counts,
+            );
+        }
+        for flavor in [Flavor::Counting, Flavor::Tracing] {
+            for byte in 0..256 {
+                let subtable = Table { flavor, returns: true }.subtable(u64::from(byte) << 16);
+                let entry = slot::RETURN_DIRECTORY + (flavor as u32 * 256 + byte) * 8;
+                block.set(entry, (block.memory.placement.data + subtable) / 8);
+            }
+        }
+        block
+    }
+
+    /// In the traced process.
+    pub fn address(&self) -> u64 {
+        self.memory.placement.data + self.start
+    }
+
+    pub fn get(&self, slot: u32) -> u64 {
+        self.memory.word(self.start + u64::from(slot)).load(Ordering::Acquire)
+    }
+
+    pub fn set(&self, slot: u32, value: u64) {
+        self.memory.word(self.start + u64::from(slot)).store(value, Ordering::Release);
+    }
+
+    pub fn set_spins(&self, spins: u64) {
+        self.set(slot::SPINS, spins);
+    }
+
+    /// A register of a thread that waits for an answer.
+    pub fn saved(&self, register: Gpr) -> u64 {
+        self.get(saved(register))
+    }
+
+    pub fn mailbox(&self) -> &AtomicU32 {
+        self.memory.half_word(self.start + u64::from(slot::MAILBOX))
+    }
+
+    pub fn is_asking(&self) -> bool {
+        self.mailbox().load(Ordering::SeqCst) != mailbox::IDLE
+    }
+
+    pub fn request(&self) -> u32 {
+        self.memory.half_word(self.start + u64::from(slot::REQUEST)).load(Ordering::Acquire)
+    }
+
+    pub fn answer(&self, address: u64) {
+        self.set(slot::ANSWER, address);
+        if self.mailbox().swap(mailbox::IDLE, Ordering::SeqCst) == mailbox::SLEEPING {
+            futex_wake(self.mailbox());
+        }
+    }
+
+    pub fn counters(&self, count: usize) -> &[AtomicU64] {
+        self.memory.words(self.start + u64::from(slot::COUNTERS), count)
+    }
+
+    fn log_start(half: u32) -> u64 {
+        u64::from(slot::LOG + half * LOG_HALF_BYTES)
+    }
+
+    /// Has the thread log up to `words` words from the start of one half.
+    pub fn open_log(&self, half: u32, words: u64) {
+        self.set(slot::CURSOR, self.address() + Self::log_start(half));
+        self.set(slot::LOG_ROOM, words.min(u64::from(LOG_HALF_BYTES / 8)));
+    }
+
+    /// What the thread has logged in the half that it was given.
+    pub fn log(&self, half: u32) -> &[AtomicU64] {
+        let bytes = self.get(slot::CURSOR).wrapping_sub(self.address() + Self::log_start(half));
+        let words = bytes.min(LOG_HALF_BYTES.into()) / 8;
+        self.memory.words(self.start + Self::log_start(half), words as usize)
+    }
+}

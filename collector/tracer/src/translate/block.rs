@@ -1,0 +1,209 @@
+//! Lays out a region's blocks and emits their bodies.
+
+use super::assembler::{R11, RCX, at};
+use super::counting::Plan;
+use super::discover::{Decoded, Discovery, Flow, Text};
+use super::links::Purpose;
+use super::marks::{Resume, State};
+use super::operands::{Extent, extent};
+use super::{Block, Translator};
+use crate::layout::{CodeOffset, Flavor, Table};
+
+/// Code that a block jumps to, placed after the region so that the common path stays dense.
+pub struct OutOfLine {
+    pub field: CodeOffset,
+    pub state: State,
+    pub kind: Detour,
+}
+
+pub enum Detour {
+    /// The budget ran out before the instruction at `address`.
+    StartBurst { address: u64 },
+    /// An unrolled loop ended early, and goes on at `next`.
+    LeaveLoop { next: u64 },
+    /// Swaps the pushed return address for the program's own; an indirect call has no `target`.
+    Call { return_address: u64, target: Option<u64> },
+}
+
+/// A counter's store and reload take several cycles, longer than a tight loop's own iteration.
+/// Unrolled, the loop pays once for many laps.
+fn laps(code: &[Decoded]) -> i8 {
+    let loops =
+        matches!(code[code.len() - 1].flow, Flow::Branch(_, to) if to == code[0].instruction.ip());
+    match code.len() {
+        _ if !loops => 1,
+        0..=8 => 8,
+        9..=24 => 4,
+        _ => 1,
+    }
+}
+
+impl Translator {
+    pub(super) fn emit_region(
+        &mut self,
+        found: &Discovery,
+        root: u64,
+        table: Option<Table>,
+        text: &dyn Text,
+        origin: u32,
+    ) {
+        let address = |index: usize| {
+            Some(found.instructions[found.blocks.get(index)?.start].instruction.ip())
+        };
+        self.labels.clear();
+        self.labels.extend((0..found.blocks.len()).filter_map(address).map(|at| (at, None)));
+        let mut passes = self.pace(found).into_iter();
+        for (index, range) in found.blocks.iter().enumerate() {
+            let code = &found.instructions[range.clone()];
+            let start = self.add_block(code, origin, text);
+            if let Some(table) = table.filter(|_| index == 0 && address(0) == Some(root)) {
+                self.emit_landing(table, root, start);
+            }
+            self.enter(start);
+            let pace = passes.next().flatten();
+            self.emit_block(code, address(index + 1), text.is_volatile(), pace);
+        }
+        for detour in std::mem::take(&mut self.out_of_line) {
+            self.asm.close(detour.field, self.asm.here());
+            self.enter(detour.state);
+            match detour.kind {
+                Detour::StartBurst { address } => self.emit_burst_start(address),
+                Detour::LeaveLoop { next } => {
+                    self.emit_count_keeping_flags(-detour.state.surplus + 1);
+                    self.emit_edge(None, next);
+                }
+                Detour::Call { return_address, target } => {
+                    self.emit_call_detour(return_address, target)
+                }
+            }
+        }
+        for (field, address) in std::mem::take(&mut self.forward_jumps) {
+            self.asm.close(field, self.labels[&address].expect("every block was emitted"));
+        }
+    }
+
+    /// Returns the state at the block's start.
+    fn add_block(&mut self, code: &[Decoded], origin: u32, text: &dyn Text) -> State {
+        let (address, last) = (code[0].instruction.ip(), &code[code.len() - 1]);
+        let start = self.text.len() as u32;
+        code.iter().for_each(|decoded| self.text.extend_from_slice(decoded.bytes()));
+        self.blocks.push(Block {
+            address,
+            taken: last.instruction.near_branch_target(),
+            text: start..self.text.len() as u32,
+            origin,
+            stack_bytes: match last.flow {
+                Flow::Return => last.instruction.stack_pointer_increment() as u32,
+                _ => 8,
+            },
+            instructions: code.len() as u8,
+            added: 0.0,
+            flavor: self.flavor,
+            recorded: text.is_recorded(address),
+        });
+        // The counters of a block that is not recorded are never read, so its surplus is moot.
+        State { block: self.blocks.len() as u32 - 1, ..State::outside(Resume::InBlock, 0) }
+    }
+
+    pub(super) fn charge(&mut self, instructions: f32) {
+        if let Some(block) = self.blocks.get_mut(self.state.block as usize) {
+            block.added += instructions;
+        }
+    }
+
+    fn emit_block(
+        &mut self,
+        code: &[Decoded],
+        following: Option<u64>,
+        volatile: bool,
+        pace: Option<u32>,
+    ) {
+        let address = code[0].instruction.ip();
+        let recorded = self.blocks[self.state.block as usize].recorded;
+        let tracing = recorded && self.flavor == Flavor::Tracing;
+        let laps = if recorded && !tracing && !volatile { laps(code) } else { 1 };
+        if laps > 1 {
+            self.asm.align(16);
+        }
+        self.labels.insert(address, Some(self.asm.here()));
+        if volatile {
+            self.emit_self_check(address);
+        }
+        if tracing {
+            self.emit_log_check(code);
+        }
+        let (last, body) = code.split_last().expect("blocks are not empty");
+        if let Flow::Branch(condition, _) = last.flow {
+            for lap in 1..laps {
+                body.iter().for_each(|decoded| self.emit_instruction(decoded, true));
+                let field = self.asm.open_jump(Some(condition.inverse()));
+                let state = State { done: code.len() as u8, ..self.state };
+                let kind = Detour::LeaveLoop { next: last.instruction.next_ip() };
+                self.out_of_line.push(OutOfLine { field, state, kind });
+                self.enter(State { done: 0, surplus: -lap, ..self.state });
+            }
+        }
+        let plan = recorded.then(|| Plan::new(code, laps, pace));
+        for (index, decoded) in code.iter().enumerate() {
+            if let Some(plan) = plan.filter(|plan| plan.before == index) {
+                self.emit_count(plan, decoded.instruction.ip());
+            }
+            match decoded.flow {
+                Flow::Next | Flow::Trap => self.emit_instruction(decoded, recorded),
+                _ if tracing => self.emit_record(&decoded.instruction, Extent::Once, false),
+                _ => {}
+            }
+        }
+        self.emit_transfer(last, following);
+        self.blocks.last_mut().expect("just added").added /= f32::from(laps);
+    }
+
+    fn emit_instruction(&mut self, decoded: &Decoded, recorded: bool) {
+        let instruction = &decoded.instruction;
+        let tracing = recorded && self.flavor == Flavor::Tracing;
+        match if recorded { extent(instruction) } else { Extent::Once } {
+            Extent::Once => {
+                if tracing {
+                    self.emit_record(instruction, Extent::Once, false);
+                }
+                self.emit_copy(decoded, 0);
+            }
+            Extent::Repeated => self.emit_repeated(decoded, tracing),
+            Extent::Lanes(lanes) => self.emit_masked(decoded, lanes, tracing),
+        }
+    }
+
+    /// Code in writable memory compares a checksum of its original bytes before each pass.
+    fn emit_self_check(&mut self, address: u64) {
+        let bytes = self.block_bytes(&self.blocks[self.state.block as usize]).to_vec();
+        self.borrow_both();
+        self.asm.constant(R11, address);
+        self.asm.constant(RCX, 0);
+        let width = [8, 4, 1].into_iter().find(|&width| width <= bytes.len()).unwrap_or(1);
+        let mut expected = 0;
+        for step in 0..bytes.len().div_ceil(width) {
+            // The last piece overlaps the one before it rather than read past the block.
+            let offset = (step * width).min(bytes.len() - width);
+            self.asm.raw(&[0xf2]);
+            let opcode = [0x0f, 0x38, if width == 1 { 0xf0 } else { 0xf1 }];
+            self.asm.op(width == 8, &opcode, RCX.0, at(R11, offset as i32)); // crc32
+            expected = crc32c(expected, &bytes[offset..offset + width]);
+            self.charge(1.0);
+        }
+        self.asm.op(false, &[0x8d], RCX.0, at(RCX, (expected as i32).wrapping_neg()));
+        let unchanged = self.asm.skip_if_rcx_is_zero();
+        let borrowed = self.state;
+        self.return_both();
+        let stub = self.links.add_stub(address, Purpose::Stale(self.regions.len() as u32));
+        self.asm.jump(None, stub);
+        self.asm.land(unchanged);
+        self.enter(borrowed);
+        self.return_both();
+        self.charge(9.0);
+    }
+}
+
+fn crc32c(seed: u32, bytes: &[u8]) -> u32 {
+    // SAFETY: the tracer refuses to start on a processor without SSE 4.2.
+    bytes.iter().fold(seed, |crc, &byte| unsafe { std::arch::x86_64::_mm_crc32_u8(crc, byte) })
+}

@@ -1,0 +1,87 @@
+//! What the program's own state is at every position in the code cache.
+//!
+//! A signal, a kill or a detach can stop a thread anywhere. The mark that covers that position says
+//! where the program stands, which registers are borrowed, and how far the counters are off.
+
+use super::assembler::{Gpr, R11};
+use crate::layout::CodeOffset;
+
+/// The program address at which a stopped thread goes on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Resume {
+    /// After the instructions of the block that are done.
+    InBlock,
+    /// At the target of the block's last instruction.
+    Taken,
+    InR11,
+    /// At the target of the stub named in the request slot.
+    RequestedStub,
+    InTargetSlot,
+}
+
+/// What has to be undone or finished.
+pub mod owes {
+    pub const RCX: u16 = 1;
+    pub const SCRATCH: u16 = 1 << 1;
+    pub const BOTH: u16 = RCX | SCRATCH;
+    /// The stack pointer is too low by the block's `stack_bytes`.
+    pub const POP: u16 = 1 << 2;
+    /// The mailbox's registers are in their slots.
+    pub const REGISTERS: u16 = 1 << 3;
+    pub const FLAGS: u16 = 1 << 4;
+    /// After a system call, rcx holds the address that follows it.
+    pub const SYSCALL_RCX: u16 = 1 << 5;
+    /// The instruction at hand has so far repeated as often as the amount slot less rcx.
+    pub const REPEATS: u16 = 1 << 6;
+    /// The elements of the instruction just done are still to be counted: its repeats, or else
+    /// the amount slot.
+    pub const ELEMENTS: u16 = 1 << 7;
+    /// The log ends with a record of an instruction that has not run.
+    pub const UNLOG: u16 = 1 << 8;
+}
+
+pub const NO_BLOCK: u32 = u32::MAX;
+/// A surplus which says that the counters are right although the pass is not complete.
+pub const SETTLED: i8 = i8::MIN;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct State {
+    pub block: u32,
+    pub owes: u16,
+    /// How many of the block's instructions have run in this pass.
+    pub done: u8,
+    /// Passes through the block that are counted, less those that are complete.
+    pub surplus: i8,
+    pub resume: Resume,
+    pub scratch: Gpr,
+}
+
+impl State {
+    pub fn outside(resume: Resume, owes: u16) -> Self {
+        Self { block: NO_BLOCK, owes, done: 0, surplus: 0, resume, scratch: R11 }
+    }
+}
+
+/// Code is only ever appended, so the marks are sorted.
+#[derive(Default)]
+pub struct Marks {
+    offsets: Vec<CodeOffset>,
+    states: Vec<State>,
+}
+
+impl Marks {
+    pub fn set(&mut self, from: CodeOffset, state: State) {
+        match self.states.last_mut() {
+            Some(last) if self.offsets.last() == Some(&from) => *last = state,
+            _ => {
+                self.offsets.push(from);
+                self.states.push(state);
+            }
+        }
+    }
+
+    pub fn at(&self, position: CodeOffset) -> Option<State> {
+        let after = self.offsets.partition_point(|&offset| offset <= position);
+        after.checked_sub(1).map(|index| self.states[index])
+    }
+}

@@ -1,0 +1,298 @@
+//! Turns the program's machine code into code that also counts, and logs addresses.
+//!
+//! The translator takes bytes and writes to the shared memory; it knows nothing of processes.
+
+pub mod assembler;
+mod block;
+mod control_flow;
+mod counting;
+pub mod discover;
+pub mod links;
+pub mod log;
+mod logging;
+pub mod marks;
+pub mod operands;
+mod relocate;
+pub mod routines;
+mod rseq;
+
+use crate::layout::{CodeOffset, Flavor, MAX_COUNTERS, Placement, STUBS_START, Table, slot};
+use crate::shared_memory::SharedMemory;
+use assembler::{Assembler, R11, RCX, own};
+use discover::{Obstacle, Text};
+use iced_x86::{Encoder, InstructionInfoFactory};
+use links::{Landing, Links};
+use marks::{Marks, Resume, State, owes};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Straight-line code of the program, as translated once.
+pub struct Block {
+    pub address: u64,
+    /// The target of the last instruction, if it is a direct branch.
+    pub taken: u64,
+    /// Its bytes in `Translator::text`.
+    text: Range<u32>,
+    /// The caller's name for the mapping that it came from.
+    pub origin: u32,
+    /// What its return pops.
+    pub stack_bytes: u32,
+    pub instructions: u8,
+    /// Roughly how many instructions the translation adds to each pass.
+    pub added: f32,
+    pub flavor: Flavor,
+    pub recorded: bool,
+}
+
+/// What one step of a counter stands for.
+#[derive(Debug, Clone, Copy)]
+pub enum Counter {
+    /// `times` executions of each instruction of the block from `from` on.
+    Passes { block: u32, from: u8, times: i8 },
+    /// One element or lane of an instruction.
+    Elements { block: u32, instruction: u8 },
+}
+
+/// Blocks that were translated together and jump straight to each other, so they also go together.
+struct Region {
+    flavor: Flavor,
+    code: Range<CodeOffset>,
+    blocks: Range<u32>,
+    landings: Vec<u32>,
+    live: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pacing {
+    /// Loops and recursion take a guess at their accesses off the budget, which costs least.
+    Estimated,
+    /// Every block takes its loads off the budget.
+    EveryLoad,
+    /// Like `Estimated`, for threads that only visit the cache: they also report back after each
+    /// system call, during which the visit may have ended.
+    Visits,
+}
+
+pub struct Translator {
+    memory: Arc<SharedMemory>,
+    placement: Placement,
+    pacing: Pacing,
+    pub links: Links,
+    pub marks: Marks,
+    pub blocks: Vec<Block>,
+    pub counters: Vec<Counter>,
+    pub probes: Vec<log::Probe>,
+    text: Vec<u8>,
+    regions: Vec<Region>,
+    /// The regions made from each page of the program.
+    pages: BTreeMap<u64, Vec<u32>>,
+    shared_return: [CodeOffset; 2],
+    encoder: Encoder,
+    info: InstructionInfoFactory,
+
+    // The region being emitted.
+    asm: Assembler,
+    flavor: Flavor,
+    state: State,
+    /// Its blocks by address, and where each starts once it is emitted.
+    labels: FxHashMap<u64, Option<CodeOffset>>,
+    forward_jumps: Vec<(CodeOffset, u64)>,
+    new_landings: Vec<Landing>,
+    out_of_line: Vec<block::OutOfLine>,
+}
+
+const PAGE_SHIFT: u32 = 12;
+/// Instructions translated at one go. Bursts and generated code use less of what lies ahead.
+const REGION_LIMIT: usize = 1500;
+const SMALL_REGION_LIMIT: usize = 200;
+/// No instruction becomes more code, counters or stubs than this.
+const WORST_CASE: (usize, usize, usize) = (1024, 10, 4);
+
+impl Translator {
+    pub fn new(memory: Arc<SharedMemory>, pacing: Pacing) -> Self {
+        let mut translator = Self {
+            placement: memory.placement,
+            links: Links::new(memory.clone()),
+            memory,
+            pacing,
+            marks: Marks::default(),
+            blocks: Vec::new(),
+            counters: Vec::new(),
+            probes: Vec::new(),
+            text: Vec::new(),
+            regions: Vec::new(),
+            pages: BTreeMap::new(),
+            shared_return: Default::default(),
+            encoder: Encoder::new(64),
+            info: InstructionInfoFactory::new(),
+            asm: Assembler::default(),
+            flavor: Flavor::Counting,
+            state: State::outside(Resume::InR11, 0),
+            labels: FxHashMap::default(),
+            forward_jumps: Vec::new(),
+            new_landings: Vec::new(),
+            out_of_line: Vec::new(),
+        };
+        translator.emit_routines();
+        translator
+    }
+
+    pub fn block_bytes(&self, block: &Block) -> &[u8] {
+        &self.text[block.text.start as usize..block.text.end as usize]
+    }
+
+    /// Translates the code at `root`, which must have no translation yet, and what it branches to.
+    /// `table` names the look-up that led here, if one did.
+    pub fn translate(
+        &mut self,
+        root: u64,
+        flavor: Flavor,
+        table: Option<Table>,
+        text: &mut dyn Text,
+        origin: u32,
+    ) -> Result<CodeOffset, Obstacle> {
+        let small = flavor == Flavor::Tracing || text.is_volatile();
+        let limit = if small { SMALL_REGION_LIMIT } else { REGION_LIMIT };
+        let found =
+            discover::discover(root, text, limit, |at| self.links.code(flavor, at).is_some())?;
+        let found = rseq::stop_before_critical_sections(found, root, text)?;
+        let size = found.instructions.len();
+        if self.asm.origin as usize + size * WORST_CASE.0 > STUBS_START as usize
+            || self.counters.len() + size * WORST_CASE.1 > MAX_COUNTERS as usize
+            || !self.links.has_room_for(size * WORST_CASE.2)
+        {
+            return Err(Obstacle::CacheFull);
+        }
+        self.flavor = flavor;
+        self.asm.align(16);
+        let (start, first_block) = (self.asm.here(), self.blocks.len() as u32);
+        self.emit_region(&found, root, table, text, origin);
+        self.flush();
+
+        let region = self.regions.len() as u32;
+        let blocks = first_block..self.blocks.len() as u32;
+        for block in &self.blocks[first_block as usize..] {
+            let end = block.address + block.text.len() as u64 - 1;
+            for page in block.address >> PAGE_SHIFT..=end >> PAGE_SHIFT {
+                let regions = self.pages.entry(page).or_default();
+                if regions.last() != Some(&region) {
+                    regions.push(region);
+                }
+            }
+        }
+        for (&address, code) in &self.labels {
+            self.links.publish(flavor, address, code.expect("every block was emitted"));
+        }
+        let landings =
+            self.new_landings.drain(..).map(|landing| self.links.add_landing(landing)).collect();
+        self.regions.push(Region {
+            flavor,
+            code: start..self.asm.here(),
+            blocks,
+            landings,
+            live: true,
+        });
+        Ok(self.labels[&root].expect("the root was emitted"))
+    }
+
+    /// Lets look-ups in `table` find `code`, the existing translation of `address`.
+    pub fn make_reachable(&mut self, table: Table, address: u64, code: CodeOffset) {
+        if self.links.has_landing(table, address) || self.asm.origin + 128 > STUBS_START {
+            return;
+        }
+        let region = self.regions.partition_point(|region| region.code.end <= code);
+        let Some(state) = self.marks.at(code) else { return };
+        self.emit_landing(table, address, state);
+        self.asm.jump(None, code);
+        self.flush();
+        let landings = self.new_landings.drain(..).map(|landing| self.links.add_landing(landing));
+        self.regions[region].landings.extend(landings);
+    }
+
+    /// Forgets the translations of the code in `range`. Their memory is never reused, so a thread
+    /// that is still in one leaves it safely.
+    pub fn invalidate(&mut self, range: Range<u64>) {
+        if range.is_empty() {
+            return;
+        }
+        let pages = range.start >> PAGE_SHIFT..=(range.end - 1) >> PAGE_SHIFT;
+        let regions: Vec<u32> =
+            self.pages.extract_if(pages, |_, _| true).flat_map(|(_, r)| r).collect();
+        for region in regions {
+            self.invalidate_region(region);
+        }
+    }
+
+    /// Returns the region's flavor.
+    pub fn invalidate_region(&mut self, index: u32) -> Flavor {
+        let region = &mut self.regions[index as usize];
+        if std::mem::take(&mut region.live) {
+            for block in region.blocks.clone() {
+                self.links.withdraw(
+                    region.flavor,
+                    self.blocks[block as usize].address,
+                    &region.code,
+                );
+            }
+            for landing in std::mem::take(&mut region.landings) {
+                self.links.remove_landing(landing);
+            }
+        }
+        region.flavor
+    }
+
+    fn flush(&mut self) {
+        self.memory.write_code(CodeOffset(self.asm.origin), &self.asm.bytes);
+        self.asm.origin = self.asm.here().0;
+        self.asm.bytes.clear();
+    }
+
+    /// From here on, `state` describes the program.
+    fn enter(&mut self, state: State) {
+        self.state = state;
+        self.marks.set(self.asm.here(), state);
+    }
+
+    fn owe(&mut self, debts: u16) {
+        self.enter(State { owes: self.state.owes | debts, ..self.state });
+    }
+
+    fn settle(&mut self, debts: u16) {
+        self.enter(State { owes: self.state.owes & !debts, ..self.state });
+    }
+
+    fn borrow_rcx(&mut self) {
+        self.asm.store(own(slot::RCX), RCX);
+        self.owe(owes::RCX);
+    }
+
+    fn return_rcx(&mut self) {
+        self.asm.load(RCX, own(slot::RCX));
+        self.settle(owes::RCX);
+    }
+
+    fn borrow(&mut self, scratch: assembler::Gpr) {
+        self.asm.store(own(slot::SCRATCH), scratch);
+        self.state.scratch = scratch;
+        self.owe(owes::SCRATCH);
+    }
+
+    fn return_scratch(&mut self) {
+        self.asm.load(self.state.scratch, own(slot::SCRATCH));
+        self.settle(owes::SCRATCH);
+    }
+
+    fn borrow_both(&mut self) {
+        self.asm.store(own(slot::RCX), RCX);
+        self.state.owes |= owes::RCX;
+        self.borrow(R11);
+    }
+
+    fn return_both(&mut self) {
+        self.asm.load(RCX, own(slot::RCX));
+        self.state.owes &= !owes::RCX;
+        self.return_scratch();
+    }
+}

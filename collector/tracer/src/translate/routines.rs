@@ -1,0 +1,116 @@
+//! The code that all blocks share: returning, and asking the server for something.
+//!
+//! A request goes through shared memory, not a trap. That is several times faster, a trap would
+//! reset a blocked SIGTRAP's handler, and a thread that finds the server gone can go on natively.
+
+use super::Translator;
+use super::assembler::{Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at, own};
+use super::marks::{Resume, State, owes};
+use crate::layout::{Flavor, STUB_TARGET, Table, control, mailbox, slot};
+
+/// Those that the mailbox changes, and those that the server reads for a system call.
+pub const SAVED_REGISTERS: [Gpr; 7] = [RAX, RDX, RSI, RDI, R8, R10, RSP];
+
+pub fn saved(register: Gpr) -> u32 {
+    slot::SAVED + u32::from(register.0) * 8
+}
+
+const FUTEX_OWNER_DIED: u32 = 1 << 30;
+
+impl Translator {
+    pub(super) fn emit_routines(&mut self) {
+        self.links.ask_for_stub = self.asm.here();
+        self.enter(State::outside(Resume::RequestedStub, 0));
+        self.borrow_both();
+        self.asm.op(false, &[0x8b], RCX.0, own(slot::REQUEST));
+        self.asm.constant(R11, self.placement.code());
+        self.asm.load(R11, at(R11, STUB_TARGET as i32).plus(RCX, 1));
+        let ask = self.asm.here();
+        self.emit_ask();
+        self.enter(State::outside(Resume::InR11, owes::BOTH));
+        for table in Table::ALL {
+            self.links.ask_for_target[table.index()] = self.asm.here();
+            self.asm.store_constant(false, own(slot::REQUEST), table.index() as u32);
+            self.asm.jump(None, ask);
+        }
+        for flavor in [Flavor::Counting, Flavor::Tracing] {
+            self.asm.align(64);
+            self.flavor = flavor;
+            self.shared_return[flavor as usize] = self.asm.here();
+            self.enter(State::outside(Resume::InR11, owes::SCRATCH | owes::POP));
+            self.emit_return_lookup(&[0xc3], 8);
+        }
+        self.flush();
+    }
+
+    /// Entered with the program address in r11, and rcx and r11 in their slots.
+    fn emit_ask(&mut self) {
+        self.enter(State::outside(Resume::InR11, owes::BOTH));
+        self.asm.store(own(slot::TARGET), R11);
+        // With no answer, the thread goes on in the program's own code.
+        self.asm.store(own(slot::ANSWER), R11);
+        for register in SAVED_REGISTERS {
+            self.asm.store(own(saved(register)), register);
+        }
+        self.enter(State::outside(Resume::InTargetSlot, owes::BOTH | owes::REGISTERS));
+        self.asm.raw(&[0x9f, 0x0f, 0x90, 0xc0]); // lahf; seto al
+        self.asm.store(own(slot::FLAGS), RAX);
+        self.owe(owes::FLAGS);
+        self.emit_ring_and_wait();
+        self.asm.load(RAX, own(slot::FLAGS));
+        self.asm.raw(&[0x04, 0x7f, 0x9e]); // add al, 127; sahf
+        for register in [RAX, RDX, RSI, RDI, R10] {
+            self.asm.load(register, own(saved(register)));
+        }
+        self.asm.load(RCX, own(slot::RCX));
+        self.asm.load(R11, own(slot::SCRATCH));
+        self.asm.op(false, &[0xff], 4, own(slot::ANSWER)); // jmp
+    }
+
+    fn emit_ring_and_wait(&mut self) {
+        let (asm, data) = (&mut self.asm, self.placement.data);
+        let mut answered = Vec::new();
+        let mut leave_if_answered = |asm: &mut super::assembler::Assembler| {
+            asm.op(false, &[0x83], 7, own(slot::MAILBOX)); // cmp
+            asm.raw(&[mailbox::IDLE as u8]);
+            answered.push(asm.open_jump(Some(Condition::EQUAL)));
+        };
+        let futex = |asm: &mut super::assembler::Assembler, operation: i32, value: u32| {
+            asm.constant(RSI, operation as u64);
+            asm.constant(RDX, value.into());
+            asm.constant(RAX, libc::SYS_futex as u64);
+            asm.raw(&[0x0f, 0x05]);
+        };
+        asm.store_constant(false, own(slot::MAILBOX), mailbox::ASKED);
+        asm.constant(RDI, data + control::DOORBELL);
+        asm.raw(&[0xf0, 0xff, 0x07]); // lock inc dword [rdi]
+        asm.raw(&[0x83, 0x7f, (control::POLLING - control::DOORBELL) as u8, 0]); // cmp dword [rdi+n], 0
+        let polling = asm.skip_if(Condition::NOT_EQUAL);
+        futex(asm, libc::FUTEX_WAKE, 1);
+        asm.land(polling);
+
+        asm.load(RDX, own(slot::SPINS));
+        let spin = asm.here();
+        leave_if_answered(asm);
+        asm.raw(&[0xf3, 0x90, 0xff, 0xca]); // pause; dec edx
+        asm.jump(Some(Condition::GREATER), spin);
+
+        let sleep = asm.here();
+        asm.constant(RAX, mailbox::ASKED.into());
+        asm.constant(RDX, mailbox::SLEEPING.into());
+        asm.raw(&[0xf0]);
+        asm.op(false, &[0x0f, 0xb1], RDX.0, own(slot::MAILBOX)); // lock cmpxchg
+        leave_if_answered(asm);
+        asm.constant(RDI, data + control::LIFELINE);
+        asm.raw(&[0xf7, 0x07]); // test dword [rdi], imm32
+        asm.raw(&FUTEX_OWNER_DIED.to_le_bytes());
+        let abandoned = asm.open_jump(Some(Condition::NOT_EQUAL));
+        asm.load(RDI, own(slot::SELF));
+        asm.constant(R10, data + control::PATIENCE);
+        futex(asm, libc::FUTEX_WAIT, mailbox::SLEEPING);
+        asm.jump(None, sleep);
+        for field in answered.into_iter().chain([abandoned]) {
+            asm.close(field, asm.here());
+        }
+    }
+}
