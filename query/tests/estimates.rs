@@ -265,7 +265,7 @@ proptest! {
 
 #[test]
 fn the_first_writer_of_a_large_array_has_its_page_faults() {
-    let write = |i| Access { kind: AccessKind::Store, ..load(0, i * 64) };
+    let write = |i: u64| Access { kind: AccessKind::Store, ..load(0, i * 64) };
     let accesses: Vec<_> =
         (0..65_536).map(write).chain((0..65_536).map(|i| load(1, i * 64))).collect();
     let sites = [Site { stores: 65_536, ..site(0, 0) }, site(1, 65_536)];
