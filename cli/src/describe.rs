@@ -50,6 +50,10 @@ pub fn measure_values(measures: &Measures) -> [Value; MEASURES.len()] {
     ]
 }
 
+pub fn counted(value: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(value), if value == 1 { "" } else { "s" })
+}
+
 pub fn or_unknown<T>(value: Option<T>, word: impl FnOnce(T) -> String) -> String {
     value.map_or_else(|| UNKNOWN.into(), word)
 }
@@ -75,8 +79,7 @@ pub fn title(run: &Run) -> String {
 
 /// `4.19 M loads · 12 stores · CPU time 1.2 s · memory cost 780 ms`
 pub fn totals(totals: &Totals) -> String {
-    let mut parts =
-        vec![format!("{} loads", count(totals.loads)), format!("{} stores", count(totals.stores))];
+    let mut parts = vec![counted(totals.loads, "load"), counted(totals.stores, "store")];
     parts.extend(totals.time_ns.map(|time| format!("CPU time {}", duration(time))));
     parts.extend(totals.cost_ns.map(|cost| format!("memory cost {}", duration(cost))));
     parts.join(" · ")

@@ -1,5 +1,6 @@
 //! `memlens doctor`
 
+use crate::describe::counted;
 use crate::render::{Format, OutputArgs, string, text};
 use anyhow::Result;
 use memlens_collector::Check;
@@ -17,8 +18,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let mut checks = memlens_collector::doctor();
     checks.push(match count_sound_runs(store) {
         Ok(runs) => {
-            let plural = if runs == 1 { "" } else { "s" };
-            let detail = format!("{runs} run{plural} in {}", store.path().display());
+            let detail = format!("{} in {}", counted(runs as u64, "run"), store.path().display());
             Check { name: "store", available: true, detail, remedy: None }
         }
         Err(error) => {

@@ -10,7 +10,7 @@ mod rm;
 mod runs;
 pub mod sql;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use memlens_store::Store;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -35,6 +35,8 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Record a bundled example and print its annotated source
     Demo,
+    /// Serve hovers and inlay hints to an editor, over standard input and output
+    Lsp,
 }
 
 impl Command {
@@ -50,6 +52,7 @@ impl Command {
             Self::Calibrate(args) => calibrate::run(args),
             Self::Doctor(args) => doctor::run(args, &store),
             Self::Demo => demo::run(&store),
+            Self::Lsp => memlens_lsp::serve(explicit_store).context("the language server failed"),
         }?;
         Ok(ExitCode::SUCCESS)
     }

@@ -7,7 +7,7 @@ use crate::{arguments, describe};
 use anyhow::{Result, anyhow};
 use clap::value_parser;
 use memlens_collector::{Clock, Mode, Progress, RecordOptions, Target};
-use memlens_query::wording::{count, duration};
+use memlens_query::wording::duration;
 use memlens_query::{Analysis, Machine};
 use memlens_store::{Run, RunWriter, Store};
 use std::ffi::OsString;
@@ -121,10 +121,9 @@ fn progress_text(progress: &Progress) -> String {
     }
     let tenths = progress.elapsed.as_millis() as u64 / 100;
     format!(
-        "memlens: recording for {} · {} thread{} · {} bursts · Ctrl-C stops and saves",
+        "memlens: recording for {} · {} · {} · Ctrl-C stops and saves",
         duration(tenths * 100_000_000),
-        progress.threads,
-        if progress.threads == 1 { "" } else { "s" },
-        count(progress.bursts)
+        describe::counted(progress.threads as u64, "thread"),
+        describe::counted(progress.bursts, "burst")
     )
 }

@@ -11,6 +11,9 @@ const GAP: u16 = 2;
 /// Text is not squeezed below this width.
 const NARROWEST: usize = 16;
 
+/// Optional columns go before text is squeezed below this width.
+const COMFORTABLE: usize = 20;
+
 /// What gives when a column is too wide.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fit {
@@ -65,7 +68,7 @@ impl Table {
         self.make_printable();
         if let Some(width) = width {
             self.drop_optional_columns(width);
-            if self.least_width() > width && !self.rows.is_empty() {
+            if self.width_with(&self.natural_widths(), NARROWEST) > width && !self.rows.is_empty() {
                 return self.write_records(out);
             }
             self.trim_cells(width);
@@ -136,12 +139,8 @@ impl Table {
         widths.sum::<usize>() + usize::from(GAP) * natural.len().saturating_sub(1)
     }
 
-    fn least_width(&self) -> usize {
-        self.width_with(&self.natural_widths(), NARROWEST)
-    }
-
     fn drop_optional_columns(&mut self, width: usize) {
-        while self.least_width() > width {
+        while self.width_with(&self.natural_widths(), COMFORTABLE) > width {
             let ranks = self.headings.iter().enumerate();
             let Some((_, column)) = ranks.filter_map(|(at, h)| Some((h.rank?, at))).min() else {
                 return;
@@ -188,7 +187,7 @@ mod tests {
     #[test]
     fn a_table_gives_way_step_by_step() {
         assert!(rendered(None).ends_with("\n   5  chase    a/very/long/path/to/main.c:12\n"));
-        assert!(rendered(Some(33)).ends_with("\n   5  chase    …path/to/main.c:12\n"));
+        assert!(rendered(Some(38)).ends_with("\n   5  chase    …long/path/to/main.c:12\n"));
         assert!(rendered(Some(24)).ends_with("\n   5  …path/to/main.c:12\n"));
         assert_eq!(rendered(Some(10)), "cost  5\nline  a/very/long/path/to/main.c:12\n");
     }

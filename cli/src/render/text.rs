@@ -68,13 +68,19 @@ fn fitting(characters: impl Iterator<Item = char>, width: usize) -> Vec<char> {
     characters.take_while(fits).collect()
 }
 
-/// Breaks at spaces. A word that is too long gets a line of its own.
+/// Breaks at spaces, or between the items of a list such as `L1 9 % · DRAM 91 %`. A piece that is
+/// too long gets a line of its own.
 pub fn wrap(text: &str, width: Option<usize>) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for word in text.split(' ') {
+    let is_list = text.contains(" · ")
+        && text.split(" · ").all(|item| width.is_none_or(|width| item.width() <= width));
+    let gap = if is_list { " · " } else { " " };
+    for word in text.split(gap) {
         match lines.last_mut() {
-            Some(line) if width.is_none_or(|width| line.width() + 1 + word.width() <= width) => {
-                line.push(' ');
+            Some(line)
+                if width.is_none_or(|width| line.width() + gap.width() + word.width() <= width) =>
+            {
+                line.push_str(gap);
                 line.push_str(word);
             }
             _ => lines.push(word.into()),
@@ -118,6 +124,7 @@ mod tests {
     #[test]
     fn wrapping_fills_lines() {
         assert_eq!(wrap("aa bb cc toolongword", Some(5)), ["aa bb", "cc", "toolongword"]);
+        assert_eq!(wrap("a 1 · b 2 · c 3", Some(13)), ["a 1 · b 2", "c 3"]);
     }
 
     #[test]

@@ -8,11 +8,13 @@ use memlens_store::rows::{LineMeasures, Measures, Pattern};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-const TITLES: [&str; 5] = ["cost", "share", "loads", "stores", "pattern"];
+const TITLES: [&str; 6] = ["cost", "share", "loads", "stores", "accesses", "pattern"];
+const WIDTHS: [usize; 6] = [7, 5, 7, 7, 8, 8];
 
-/// A narrower terminal gets only some columns of the margin, and keeps its room for the code.
+/// A narrower terminal gets a smaller margin, and keeps its room for the code.
 const ROOMY: usize = 110;
-const NARROW_COLUMNS: [usize; 3] = [0, 2, 4];
+const ROOMY_COLUMNS: &[usize] = &[0, 1, 2, 3, 5];
+const NARROW_COLUMNS: &[usize] = &[0, 4, 5];
 
 pub struct Listing<'a> {
     pub source: &'a [&'a str],
@@ -28,11 +30,10 @@ impl Listing<'_> {
         let shown = self.shown_lines(&measures);
         let digits = shown.last().map_or(1, |last| last.to_string().len());
         let is_narrow = output.width.is_some_and(|width| width < ROOMY);
-        let margin = |cells: [String; 5], number: &str| {
-            let columns = cells.iter().zip([7, 5, 7, 7, 8]).enumerate();
-            let columns = columns.filter(|(at, _)| !is_narrow || NARROW_COLUMNS.contains(at));
+        let columns = if is_narrow { NARROW_COLUMNS } else { ROOMY_COLUMNS };
+        let margin = |cells: [String; 6], number: &str| {
             let cells: Vec<_> =
-                columns.map(|(_, (cell, width))| format!("{cell:>width$}")).collect();
+                columns.iter().map(|&at| format!("{:>1$}", cells[at], WIDTHS[at])).collect();
             format!("{}  {number:>digits$} │", cells.join(" "))
         };
         let blank = margin(Default::default(), "");
@@ -75,12 +76,13 @@ impl Listing<'_> {
         (1..=self.source.len()).filter(is_near).chain(measures.keys().copied()).collect()
     }
 
-    fn cells(&self, row: &Measures) -> [String; 5] {
+    fn cells(&self, row: &Measures) -> [String; 6] {
         [
             or_unknown(row.cost_ns, duration),
             share_of_cost(row.cost_ns, self.whole),
             count(row.loads),
             count(row.stores),
+            count(row.loads.saturating_add(row.stores)),
             row.pattern.map_or(UNKNOWN, Pattern::as_str).into(),
         ]
     }
