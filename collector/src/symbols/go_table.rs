@@ -30,6 +30,15 @@ const INLINE_TREE_DATA: usize = 3;
 const INLINED_CALL_BYTES: usize = 16;
 const MAX_INLINE_DEPTH: usize = 100;
 
+/// What tells a Go program's own files from the others.
+#[derive(Debug)]
+pub(super) struct GoBuild {
+    /// The directory of its sources.
+    pub standard_library: Option<String>,
+    /// Its import path.
+    pub main_module: Option<String>,
+}
+
 #[derive(Debug)]
 pub(super) struct GoTable {
     text: u64,
@@ -83,8 +92,20 @@ impl GoTable {
         })
     }
 
-    /// The directory of the standard library's sources, with its final slash.
-    pub fn standard_library(&self) -> Option<&str> {
+    pub fn build(&self, elf: &Elf) -> GoBuild {
+        // The text that `go version -m` prints.
+        let info = elf
+            .section(".go.buildinfo")
+            .map(|info| String::from_utf8_lossy(&info).into_owned())
+            .unwrap_or_default();
+        let main_module = info.split_once("\nmod\t").and_then(|(_, rest)| rest.split('\t').next());
+        GoBuild {
+            standard_library: self.standard_library().map(str::to_owned),
+            main_module: main_module.map(str::to_owned),
+        }
+    }
+
+    fn standard_library(&self) -> Option<&str> {
         let start = self.functions().find(|(_, name)| *name == "runtime.main")?.0.start;
         let directory = self.frames(start)?.last()?.file?.strip_suffix("runtime/proc.go")?;
         Some(directory).filter(|directory| !directory.is_empty())

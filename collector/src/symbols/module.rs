@@ -6,7 +6,7 @@ use super::{
     dwarf::{DebugInfo, SplitFiles},
     elf::{Elf, Layout},
     function_table::{Function, FunctionTable, code_symbols},
-    go_table::GoTable,
+    go_table::{GoBuild, GoTable},
     root::Root,
 };
 use memlens_store::rows::{Module, ModuleId};
@@ -44,7 +44,7 @@ pub(super) struct Origin {
     pub modified: Option<SystemTime>,
     /// Its lines come from a distribution's debug package.
     pub is_from_distribution: bool,
-    pub go_standard_library: Option<String>,
+    pub go: Option<GoBuild>,
 }
 
 #[derive(Debug, Default)]
@@ -140,8 +140,7 @@ impl ModuleSymbols {
         self.build_id = elf.build_id().map(hex);
         self.layout = Layout::of(elf);
         self.go = GoTable::new(elf);
-        self.origin.go_standard_library =
-            self.go.as_ref().and_then(GoTable::standard_library).map(str::to_owned);
+        self.origin.go = self.go.as_ref().map(|go| go.build(elf));
 
         let path = &self.origin.path;
         let mut search = Search { root: &self.origin.root, problems: &mut self.problems };

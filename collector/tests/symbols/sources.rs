@@ -55,6 +55,19 @@ fn remapped_sources_are_found_near_the_binary() {
 }
 
 #[test]
+fn a_trimmed_go_build_has_only_its_main_module_as_the_project() {
+    let Some(shop) = Workshop::with(&["go"]) else { return };
+    shop.run(
+        "mkdir -p app/slices; cp search.go app; cd app; echo 'package slices' > slices/slices.go
+         go mod init app; go build -trimpath -buildvcs=false",
+    );
+    let reading = shop.read("app/app", &shop.addresses("app/app", "<main."));
+    assert!(reading.charges_library_code_to(shop.call_line("search.go")));
+    assert_eq!(reading.project_files(), ["search.go"]);
+    assert!(reading.file("search.go").text.is_some());
+}
+
+#[test]
 fn a_containers_file_comes_before_ours() {
     let Some(shop) = Workshop::with(&["gcc"]) else { return };
     shop.run("gcc -O2 -g walk.c -o walk; mkdir -p \"root$PWD\"; echo inside > \"root$PWD/walk.c\"");

@@ -126,7 +126,8 @@ impl Workshop {
 
 pub fn skip<T>(reason: &str) -> Option<T> {
     assert!(std::env::var_os("MEMLENS_NO_SKIP").is_none_or(|value| value != "1"), "{reason}");
-    writeln!(std::io::stderr(), "SKIPPED: {reason}").unwrap();
+    // Unlike `eprintln!`, the handle is not captured by the test runner.
+    std::io::stderr().write_all(format!("SKIPPED: {reason}\n").as_bytes()).unwrap();
     None
 }
 
