@@ -6,13 +6,14 @@ use crate::{
     settings::{Metric, RunName, Settings},
     tracking::Tracker,
 };
-use memlens_store::{Catalog, IndexedFile, Result, Run, Scope, Totals, rows::LineMeasures};
+use memlens_store::{Catalog, IndexedFile, Result, Run, Scope, Store, Totals, rows::LineMeasures};
 use std::{cell::OnceCell, collections::BTreeMap};
 
 /// A file's rows, by recorded line from 0.
 pub type Rows = BTreeMap<usize, LineMeasures>;
 
 pub struct Figures {
+    pub store: Store,
     pub run: Run,
     pub file: IndexedFile,
     pub rows: Rows,
@@ -21,11 +22,21 @@ pub struct Figures {
     definitions: OnceCell<Vec<Definition>>,
 }
 
-/// An earlier run to compare with.
+/// An earlier run to compare with. Only a hover needs its rows, and reads one at a time.
 pub struct Baseline {
     pub run: Run,
-    /// By line of the later run.
-    pub lines: BTreeMap<usize, Totals>,
+    file: IndexedFile,
+    /// From its text to that of the later run.
+    tracker: Tracker,
+}
+
+impl Baseline {
+    /// The earlier figures of a line of the later run.
+    pub fn totals(&self, catalog: &Catalog, line: usize) -> Option<Totals> {
+        let number = self.tracker.origin(line)?.line as u32 + 1;
+        let row = catalog.line(self.run.id, scope(&self.file), self.file.id, number).ok()??;
+        Some(Totals::of([&row.measures]))
+    }
 }
 
 /// A row, at its place in the document as it is now.
@@ -49,10 +60,12 @@ impl Figures {
         }
         runs.retain(|(run, _)| run.id != figures.run.id);
         let as_recorded = Subject { text: figures.tracker.recorded(), ..*subject };
-        figures.baseline = Self::first(catalog, &as_recorded, &runs)?.map(|earlier| {
-            let totals = |placed: Placed<'_>| (placed.line, Totals::of([&placed.row.measures]));
-            Baseline { lines: earlier.placed().map(totals).collect(), run: earlier.run }
-        });
+        for (run, files) in runs {
+            if let Some((file, tracker)) = as_recorded.identify(catalog, &run, files)? {
+                figures.baseline = Some(Baseline { run, file: file.clone(), tracker });
+                break;
+            }
+        }
         Ok(Some(figures))
     }
 
@@ -66,7 +79,16 @@ impl Figures {
             let rows = rows_of(catalog, file)?;
             if !rows.is_empty() {
                 let (run, file, definitions) = (run.clone(), file.clone(), OnceCell::new());
-                return Ok(Some(Self { run, file, rows, tracker, baseline: None, definitions }));
+                let store = catalog.store().clone();
+                return Ok(Some(Self {
+                    store,
+                    run,
+                    file,
+                    rows,
+                    tracker,
+                    baseline: None,
+                    definitions,
+                }));
             }
         }
         Ok(None)
@@ -91,9 +113,12 @@ impl Figures {
 }
 
 /// The user's own lines carry the library code inlined into them; a library's lines, their own.
+fn scope(file: &IndexedFile) -> Scope {
+    if file.is_project { Scope::Project } else { Scope::Innermost }
+}
+
 pub fn rows_of(catalog: &Catalog, file: &IndexedFile) -> Result<Rows> {
-    let scope = if file.is_project { Scope::Project } else { Scope::Innermost };
-    let rows = catalog.file_lines(file.run, scope, file.id)?.into_iter();
+    let rows = catalog.file_lines(file.run, scope(file), file.id)?.into_iter();
     let rows = rows.filter(|row| row.measures.loads > 0 || row.measures.stores > 0);
     Ok(rows.filter_map(|row| Some((row.line?.checked_sub(1)? as usize, row))).collect())
 }

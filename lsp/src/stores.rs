@@ -69,13 +69,17 @@ impl Stores {
         Ok(Entry { catalog, version: self.last_version, has_runs })
     }
 
+    pub fn catalog(&self, store: &Store) -> Option<&Catalog> {
+        self.open.get(store).filter(|entry| entry.has_runs).map(|entry| &entry.catalog)
+    }
+
     /// Reads from a store that [`Self::check`] found ready, and reports a failure.
     pub fn read<T>(
         &mut self,
         store: &Store,
         read: impl FnOnce(&Catalog) -> Result<T, Error>,
     ) -> Option<T> {
-        let error = match read(&self.open.get(store).filter(|entry| entry.has_runs)?.catalog) {
+        let error = match read(self.catalog(store)?) {
             Ok(value) => return Some(value),
             Err(error) => error,
         };

@@ -157,10 +157,12 @@ impl Workspace {
 
     fn view_of<'a>(&'a self, document: &'a Document) -> Option<View<'a>> {
         let Document { uri, text, figures, .. } = document;
+        let figures = figures.as_ref()?;
         Some(View {
             uri,
             text,
-            figures: figures.as_ref()?,
+            figures,
+            catalog: self.stores.catalog(&figures.store),
             settings: &self.settings,
             abilities: self.abilities,
         })

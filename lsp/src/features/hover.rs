@@ -74,7 +74,7 @@ fn describe_function(view: &View<'_>, definition: &Definition, markup: &mut Mark
 /// `Since run 6: cost 1.2 s → 780 ms (−35 %) · same accesses`
 fn change(view: &View<'_>, line: usize, now: Totals) -> Option<String> {
     let baseline = view.figures.baseline.as_ref()?;
-    let before = baseline.lines.get(&line)?;
+    let before = baseline.totals(view.catalog?, line)?;
     let compare = |what: &str, before: u64, now: u64, show: fn(u64) -> String| {
         let sign = if now < before { '−' } else { '+' };
         let (from, to) = (show(before), show(now));
@@ -102,6 +102,9 @@ fn name(run: &Run) -> String {
 
 /// `run 7, 2 min ago`
 fn when(run: &Run) -> String {
+    if run.info.started_unix_ns == 0 {
+        return name(run);
+    }
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
     let age = match now - run.info.started_unix_ns / 1_000_000_000 {
         ..60 => "just now".to_owned(),

@@ -19,7 +19,7 @@ use crate::{
     text::Text,
 };
 use memlens_query::wording::{self, Explanation};
-use memlens_store::rows::Measures;
+use memlens_store::{Catalog, rows::Measures};
 use tower_lsp_server::ls_types::{Range, Uri};
 
 /// A document that has figures.
@@ -27,6 +27,8 @@ pub struct View<'a> {
     pub uri: &'a Uri,
     pub text: &'a Text,
     pub figures: &'a Figures,
+    /// That of the figures, unless it has just failed.
+    pub catalog: Option<&'a Catalog>,
     pub settings: &'a Settings,
     pub abilities: Abilities,
 }
