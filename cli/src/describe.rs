@@ -10,9 +10,6 @@ use std::path::{Path, PathBuf};
 /// Stands for an unknown figure in a table.
 pub const UNKNOWN: &str = "-";
 
-/// Rows with less of the cost than one part in this many are not worth a paragraph.
-const NOTABLE: u64 = 20;
-
 pub const MEASURES: [&str; 14] = [
     "loads",
     "stores",
@@ -62,8 +59,11 @@ pub fn share_of_cost(cost_ns: Option<u64>, whole: &Totals) -> String {
     or_unknown(cost_ns.zip(whole.cost_ns), |(part, whole)| percent(part, whole))
 }
 
+/// Whether a row is worth a paragraph. It takes less if there is a remedy to offer.
 pub fn is_notable(measures: &Measures, whole: &Totals) -> bool {
-    measures.cost_ns.is_some_and(|cost| cost > 0 && cost >= whole.cost_ns.unwrap_or(0) / NOTABLE)
+    let percent = if measures.detail.finding.is_some() { 1 } else { 10 };
+    let least = whole.cost_ns.unwrap_or(0) / 100 * percent;
+    measures.cost_ns.is_some_and(|cost| cost > least)
 }
 
 /// `Run 7 (baseline): ./app --fast`

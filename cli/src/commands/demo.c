@@ -1,53 +1,57 @@
-// Four loops add up the same two million numbers. Only the order in memory differs.
+// Four loops add up the same two million numbers.
+// Only the order in memory differs.
 #include <stdlib.h>
 
-enum { COLUMNS = 1024, ROWS = 2048, COUNT = ROWS * COLUMNS, PASSES = 4 };
+#define LOOP __attribute__((noinline)) long
+enum { SIDE = 1024, ROWS = 2048, N = ROWS * SIDE };
 
-typedef struct Node { struct Node *next; long value, unused[6]; } Node;
+long grid[N];
+int order[N];
+struct node {
+    struct node *next;
+    long value, unused[6];
+} nodes[N];
 
-__attribute__((noinline)) long by_rows(const long *grid) {
-    long sum = 0;
-    for (long i = 0; i < COUNT; i++)
+LOOP by_rows(long sum) {
+    for (long i = 0; i < N; i++)
         sum += grid[i];
     return sum;
 }
 
-__attribute__((noinline)) long by_columns(const long *grid) {
-    long sum = 0;
-    for (long column = 0; column < COLUMNS; column++)
-        for (long row = 0; row < ROWS; row++)
-            sum += grid[row * COLUMNS + column];
+LOOP by_columns(long sum) {
+    for (long x = 0; x < SIDE; x++)
+        for (long y = 0; y < ROWS; y++)
+            sum += grid[y * SIDE + x];
     return sum;
 }
 
-// The next two visit the same nodes in the same order.
-__attribute__((noinline)) long by_index(const Node *nodes, const int *order) {
-    long sum = 0;
-    for (long i = 0; i < COUNT; i++)
+// The next two visit the nodes in the same order.
+LOOP by_index(long sum) {
+    for (long i = 0; i < N; i++)
         sum += nodes[order[i]].value;
     return sum;
 }
 
-__attribute__((noinline)) long by_links(const Node *node) {
-    long sum = 0;
-    for (; node; node = node->next) sum += node->value;
+LOOP by_links(long sum, struct node *n) {
+    for (; n; n = n->next) sum += n->value;
     return sum;
 }
 
 int main(void) {
-    long *grid = malloc(COUNT * sizeof *grid), total = 0;
-    int *order = calloc(COUNT, sizeof *order);
-    Node *nodes = malloc(COUNT * sizeof *nodes), *head = NULL;
-    if (!grid || !order || !nodes) return 1;
-    for (int i = 0; i < COUNT; i++) {
+    struct node *head = NULL;
+    for (int i = 0; i < N; i++) {
         int other = rand() % (i + 1);
-        order[i] = order[other], order[other] = i, grid[i] = i;
+        order[i] = order[other], order[other] = i;
+        grid[i] = nodes[i].value = i;
     }
-    for (int i = COUNT - 1; i >= 0; i--)
-        nodes[order[i]].next = head, nodes[order[i]].value = i, head = &nodes[order[i]];
-    for (int pass = 0; pass < PASSES; pass++) {
-        total += by_rows(grid) + by_columns(grid) + by_index(nodes, order) + by_links(head);
-        __asm__ volatile("" ::: "memory"); // Keeps the compiler from merging the passes.
+    for (int i = N - 1; i >= 0; i--) {
+        nodes[order[i]].next = head;
+        head = &nodes[order[i]];
     }
-    return total != 2L * PASSES * COUNT * (COUNT - 1);
+    long sum = 0;
+    for (int pass = 0; pass < 4; pass++) {
+        sum = by_columns(by_rows(sum));
+        sum = by_links(by_index(sum), head);
+    }
+    return sum != 8L * N * (N - 1);
 }

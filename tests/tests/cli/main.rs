@@ -1,0 +1,9 @@
+//! The command line, as users and scripts see it.
+
+mod annotate;
+mod common;
+mod documentation;
+mod report;
+mod runs;
+mod sql;
+mod terminal;
