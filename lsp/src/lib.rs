@@ -29,12 +29,18 @@ pub fn serve(store: Option<PathBuf>) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let result = runtime.block_on(async {
         let (checked, input) = duplex(PIPE_BYTES);
-        let relay = tokio::spawn(transport::relay(BufReader::new(stdin()), checked));
+        let initialized = tokio::sync::watch::Sender::new(false);
+        let relay = tokio::spawn(transport::relay(
+            BufReader::new(stdin()),
+            checked,
+            initialized.subscribe(),
+        ));
         let refuse = |error: fn() -> Error| move |_: &Server| ready(Err::<(), _>(error()));
-        let (service, socket) = LspService::build(|client| Server::start(client, store))
-            .custom_method(transport::NOT_JSON, refuse(Error::parse_error))
-            .custom_method(transport::NOT_A_MESSAGE, refuse(Error::invalid_request))
-            .finish();
+        let (service, socket) =
+            LspService::build(|client| Server::start(client, store, initialized))
+                .custom_method(transport::NOT_JSON, refuse(Error::parse_error))
+                .custom_method(transport::NOT_A_MESSAGE, refuse(Error::invalid_request))
+                .finish();
         // One message at a time keeps edits in order. No handler waits for the client.
         let server = tower_lsp_server::Server::new(input, stdout(), socket).concurrency_level(1);
         server.serve(service).await;

@@ -13,7 +13,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 use tower_lsp_server::{Client, LanguageServer, jsonrpc::Result, ls_types::*};
 
 /// A look costs a few system calls, and unlike a file watcher it works on every file system.
@@ -25,14 +25,15 @@ pub struct Server {
     workspace: Arc<Mutex<Workspace>>,
     notices: mpsc::UnboundedSender<(Notice, Abilities)>,
     opened: Arc<Notify>,
+    initialized: watch::Sender<bool>,
 }
 
 impl Server {
-    pub fn start(client: Client, store: Option<PathBuf>) -> Self {
+    pub fn start(client: Client, store: Option<PathBuf>, initialized: watch::Sender<bool>) -> Self {
         let (notices, outbox) = mpsc::unbounded_channel();
         tokio::spawn(deliver(client.clone(), outbox));
         let workspace = Arc::new(Mutex::new(Workspace::new(store)));
-        let server = Self { client, workspace, notices, opened: Arc::default() };
+        let server = Self { client, workspace, notices, opened: Arc::default(), initialized };
         tokio::spawn(server.clone().watch());
         server
     }
@@ -139,6 +140,7 @@ impl LanguageServer for Server {
             workspace.change_folders(&folders.map_or_else(|| Vec::from_iter(root), uris), &[]);
             workspace.configure(&params.initialization_options.unwrap_or_default());
         });
+        self.initialized.send_replace(true);
         let version = Some(env!("CARGO_PKG_VERSION").into());
         Ok(InitializeResult {
             capabilities: capabilities(abilities.encoding),

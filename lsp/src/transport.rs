@@ -3,8 +3,12 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::{fmt::Write, io};
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use std::{fmt::Write, io, time::Duration};
+use tokio::{
+    io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    sync::watch,
+    time::timeout,
+};
 use tower_lsp_server::jsonrpc::{Request, Response};
 
 /// A message that cannot be read is replaced by a request of one of these, which get the errors.
@@ -14,16 +18,25 @@ pub const NOT_A_MESSAGE: &str = "memlens/notAMessage";
 const MAX_MESSAGE_BYTES: u64 = 256 << 20;
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
-/// Copies messages until the input ends.
+/// A wrong `initialize` is refused without the server's knowledge.
+const INITIALIZE_PATIENCE: Duration = Duration::from_millis(500);
+
+/// Copies messages until the input ends. What follows `initialize` is held back until the server
+/// has seen that, because a script may send it all at once.
 pub async fn relay(
     mut input: impl AsyncBufRead + Unpin,
     mut output: impl AsyncWrite + Unpin,
+    mut initialized: watch::Receiver<bool>,
 ) -> io::Result<()> {
     while let Some(body) = read_body(&mut input).await? {
-        let body = checked(&body).to_string();
+        let message = checked(&body);
+        let body = message.to_string();
         output
             .write_all(format!("Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes())
             .await?;
+        if message["method"] == "initialize" {
+            let _ = timeout(INITIALIZE_PATIENCE, initialized.wait_for(|&is_done| is_done)).await;
+        }
     }
     Ok(())
 }

@@ -4,8 +4,8 @@ use super::{Links, taken};
 use crate::text::Text;
 use std::ops::Range;
 
-/// A larger stretch was rewritten rather than edited.
-const MAX_LINES: usize = 24;
+/// A stretch with more pairs of lines than this was rewritten rather than edited.
+const MAX_PAIRS: usize = 600;
 const MIN_LIKENESS: f64 = 0.5;
 
 /// Looks only within stretches that lie between the same two linked lines in both texts.
@@ -17,7 +17,7 @@ pub fn link(old: &Text, new: &Text, links: &mut Links) {
             continue;
         };
         let (before, after) = (old_start..old_end, new_start..new_end);
-        if [&before, &after].iter().all(|lines| (1..=MAX_LINES).contains(&lines.len()))
+        if (1..=MAX_PAIRS).contains(&(before.len() * after.len()))
             && !taken[before.clone()].contains(&true)
         {
             for (from, to) in pairs(&words_of(old, before.clone()), &words_of(new, after.clone())) {
