@@ -5,7 +5,7 @@
 use crate::bursts::Bursts;
 use crate::modules::Modules;
 use crate::profile::Profile;
-use crate::{Observer, Options, Thread, Trace};
+use crate::{Mode, Observer, Options, Target, Thread, Trace};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -68,6 +68,12 @@ impl<'a> Recorder<'a> {
 
     pub fn set_open(&self, open: bool) {
         self.open.store(open, Ordering::Release);
+    }
+
+    /// A child that is born in the cache shares its parent's block until the recorder steps in,
+    /// and an attached process has to outlive a recorder that never does.
+    pub fn clones_natively(&self) -> bool {
+        self.options.mode == Mode::Light || matches!(self.options.target, Target::Process(_))
     }
 
     pub fn count(&self, stat: &'static str, amount: u64) {

@@ -86,8 +86,8 @@ impl Session<'_, '_> {
                     return Err(io::Error::other("it has sandboxed itself with seccomp"));
                 }
                 home.seccomp_filters = filters;
-                let memory =
-                    Injector::new(thread, *registers, &mut self.backlog)?.map(home.inherited)?;
+                let memory = Injector::new(thread, *registers, !self.launched, &mut self.backlog)?
+                    .map(home.inherited)?;
                 vacant.insert(Server::start(
                     self.scope,
                     Space::new(self.recorder, memory, task.pid, thread)?,
@@ -177,7 +177,7 @@ impl Session<'_, '_> {
             // A service is left as it was found. Only visits are sure to leave no cache address behind.
             if home.tasks == 1 && !self.launched && self.recorder.options.mode == Mode::Light {
                 rewind_syscall(&mut registers);
-                let _ = Injector::new(thread, registers, &mut self.backlog)
+                let _ = Injector::new(thread, registers, true, &mut self.backlog)
                     .and_then(|mut injector| injector.unmap(placement));
             }
         }

@@ -2,6 +2,7 @@
 
 use super::procfs::{self, Mapping};
 use super::ptrace::{self, Event, Order, Registers};
+use super::way_back::WayBack;
 use crate::layout::{CODE_BYTES, MAX_THREADS, Placement};
 use crate::shared_memory::SharedMemory;
 use std::fs::File;
@@ -29,6 +30,28 @@ pub fn rewind_syscall(registers: &mut Registers) {
     registers.orig_rax = u64::MAX;
 }
 
+/// Runs `action` with a process's soft limit on descriptors raised to its hard one.
+fn with_more_descriptors<T>(pid: u32, action: impl FnOnce() -> T) -> T {
+    let before = set_descriptor_limit(pid, None);
+    let result = action();
+    set_descriptor_limit(pid, before);
+    result
+}
+
+/// `None` asks for the hard limit. Returns the soft limit from before.
+pub fn set_descriptor_limit(pid: u32, soft: Option<u64>) -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls get valid or null pointers.
+    unsafe {
+        if libc::prlimit(pid as i32, libc::RLIMIT_NOFILE, std::ptr::null(), &mut limit) != 0 {
+            return None;
+        }
+        let wanted = libc::rlimit { rlim_cur: soft.unwrap_or(limit.rlim_max), ..limit };
+        libc::prlimit(pid as i32, libc::RLIMIT_NOFILE, &wanted, std::ptr::null_mut());
+    }
+    Some(limit.rlim_cur)
+}
+
 /// Restores the thread's registers and signal mask when dropped.
 pub struct Injector<'a> {
     thread: u32,
@@ -40,6 +63,7 @@ pub struct Injector<'a> {
     empty_string: u64,
     /// Takes events that are not ours to handle, such as the thread's death.
     backlog: &'a mut Vec<(u32, Event)>,
+    _way_back: Option<WayBack>,
     missed_stop: bool,
     missed_sigstop: bool,
 }
@@ -49,6 +73,7 @@ impl<'a> Injector<'a> {
     pub fn new(
         thread: u32,
         registers: Registers,
+        attached: bool,
         backlog: &'a mut Vec<(u32, Event)>,
     ) -> io::Result<Self> {
         let memory = File::open(format!("/proc/{thread}/mem"))?;
@@ -71,6 +96,13 @@ impl<'a> Injector<'a> {
         let [gadget, empty_string] =
             found.ok_or_else(|| io::Error::other("it has no system call instruction"))?;
         let mask = ptrace::signal_mask(thread)?;
+        let _way_back =
+            attached.then(|| WayBack::install(thread, &mappings, &registers, mask)).flatten();
+        let gadget = _way_back.as_ref().map_or(gadget, |way_back| way_back.start);
+        ptrace::set_registers(
+            thread,
+            &Registers { rip: gadget, rax: libc::SYS_getpid as u64, ..registers },
+        )?;
         ptrace::set_signal_mask(thread, u64::MAX)?;
         Ok(Self {
             thread,
@@ -80,6 +112,7 @@ impl<'a> Injector<'a> {
             gadget,
             empty_string,
             backlog,
+            _way_back,
             missed_stop: false,
             missed_sigstop: false,
         })
@@ -119,8 +152,14 @@ impl<'a> Injector<'a> {
 
     /// `inherited` is the parent's shared memory, which a forked child must not go on using.
     pub fn map(&mut self, inherited: Option<Placement>) -> io::Result<SharedMemory> {
-        let descriptor =
-            self.syscall(libc::SYS_memfd_create, &[self.empty_string, libc::MFD_CLOEXEC.into()])?;
+        let (thread, arguments) = (self.thread, [self.empty_string, libc::MFD_CLOEXEC.into()]);
+        let mut create = || self.syscall(libc::SYS_memfd_create, &arguments);
+        let descriptor = match create() {
+            Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
+                with_more_descriptors(thread, create)?
+            }
+            other => other?,
+        };
         let mapped = self.map_descriptor(descriptor, inherited);
         self.syscall(libc::SYS_close, &[descriptor])?;
         mapped
@@ -183,8 +222,8 @@ impl<'a> Injector<'a> {
 
 impl Drop for Injector<'_> {
     fn drop(&mut self) {
-        let _ = ptrace::set_registers(self.thread, &self.registers);
         let _ = ptrace::set_signal_mask(self.thread, self.mask);
+        let _ = ptrace::set_registers(self.thread, &self.registers);
         if self.missed_sigstop {
             ptrace::send_signal(self.thread, libc::SIGSTOP);
         }

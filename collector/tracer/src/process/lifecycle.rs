@@ -56,6 +56,9 @@ impl Session<'_, '_> {
                 other => self.backlog.extend(other.map(|event| (child, event))),
             }
         }
+        if self.recorder.clones_natively() && self.recorder.is_open() {
+            self.tasks.entry(parent).and_modify(|task| task.wanted = true);
+        }
         self.resume(parent, 0);
     }
 

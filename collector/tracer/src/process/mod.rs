@@ -14,6 +14,7 @@ mod schedule;
 mod signals;
 mod timer;
 mod timing;
+mod way_back;
 
 pub use launch::probe_ptrace;
 pub use own_signals::wake;
@@ -102,7 +103,8 @@ pub fn trace(
         }
         Target::Process(pid) => (None, launch::attach(*pid)?, procfs::command_line(*pid)),
     };
-    own_signals::raise_descriptor_limit();
+    // Each thread's timer and each process's memory takes descriptors.
+    inject::set_descriptor_limit(0, None);
     let (exit_code, wall, scale) = std::thread::scope(|scope| {
         let mut session = Session {
             scope,
@@ -180,6 +182,7 @@ impl<'a> Session<'_, 'a> {
             match event {
                 // Only a command that was let go reports a plain stop.
                 Event::Signal(signal) if thread == self.root => self.follow_stop(signal),
+                Event::Signal(signal) => drop(ptrace::order(Order::Continue, thread, signal)),
                 Event::Exiting => drop(ptrace::order(Order::Detach, thread, 0)),
                 _ => drop(self.early_births.insert(thread, event)),
             }

@@ -118,17 +118,3 @@ impl Drop for OwnSignals {
         }
     }
 }
-
-/// Each thread's timer and each process's memory takes descriptors.
-pub fn raise_descriptor_limit() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is valid for both calls.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            libc::setrlimit(
-                libc::RLIMIT_NOFILE,
-                &libc::rlimit { rlim_cur: limit.rlim_max, ..limit },
-            );
-        }
-    }
-}

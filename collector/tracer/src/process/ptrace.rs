@@ -55,8 +55,26 @@ fn wait_with(thread: i32, flags: i32) -> Option<(u32, Event)> {
     }
 }
 
+/// A signal that has been waited for is lost if the tracer dies before it is passed on. So a stop
+/// for a signal is only looked at, and is reported again until the thread is resumed.
 pub fn poll_any() -> Option<(u32, Event)> {
-    wait_with(-1, libc::WNOHANG | libc::WUNTRACED)
+    let flags = libc::WEXITED
+        | libc::WSTOPPED
+        | libc::WNOHANG
+        | libc::WNOWAIT
+        | libc::__WALL
+        | libc::__WNOTHREAD;
+    // SAFETY: `info` is valid for the call, which fills in these fields or leaves them zero.
+    let (thread, code, status) = unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(libc::P_ALL, 0, &mut info, flags);
+        (info.si_pid(), info.si_code, info.si_status())
+    };
+    match (thread, code, status) {
+        (0, ..) => None,
+        (_, libc::CLD_TRAPPED, 1..=64) => Some((thread as u32, Event::Signal(status))),
+        _ => wait_with(thread, libc::WNOHANG | libc::WUNTRACED),
+    }
 }
 
 pub fn wait(thread: u32) -> Option<Event> {

@@ -67,7 +67,7 @@ impl Session<'_, '_> {
             }
             next = next.min(self.schedule.next_burst);
         }
-        (next - now).min(self.run_clocks()).min(self.end_postponements())
+        next.saturating_sub(now).min(self.run_clocks()).min(self.end_postponements())
     }
 
     /// Returns whether a visit is on.

@@ -106,7 +106,7 @@ impl Space<'_> {
                 }
             }
             libc::SYS_clone | libc::SYS_clone3 | libc::SYS_fork | libc::SYS_vfork
-                if self.recorder.options.mode == Mode::Light =>
+                if self.recorder.clones_natively() =>
             {
                 onward = address
             }

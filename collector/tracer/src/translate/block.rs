@@ -179,17 +179,20 @@ impl Translator {
         self.borrow_both();
         self.asm.constant(R11, address);
         self.asm.constant(RCX, 0);
-        let width = [8, 4, 1].into_iter().find(|&width| width <= bytes.len()).unwrap_or(1);
-        let mut expected = 0;
-        for step in 0..bytes.len().div_ceil(width) {
-            // The last piece overlaps the one before it rather than read past the block.
-            let offset = (step * width).min(bytes.len() - width);
-            self.asm.raw(&[0xf2]);
+        let mut offset = 0;
+        while offset < bytes.len() {
+            // Aligned, because the program may run with the alignment check on, as Java briefly does.
+            let fits = |width: &usize| {
+                (address as usize + offset).is_multiple_of(*width) && offset + width <= bytes.len()
+            };
+            let width = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
+            self.asm.raw(if width == 2 { &[0x66, 0xf2] } else { &[0xf2] });
             let opcode = [0x0f, 0x38, if width == 1 { 0xf0 } else { 0xf1 }];
             self.asm.op(width == 8, &opcode, RCX.0, at(R11, offset as i32)); // crc32
-            expected = crc32c(expected, &bytes[offset..offset + width]);
             self.charge(1.0);
+            offset += width;
         }
+        let expected = crc32c(&bytes);
         self.asm.op(false, &[0x8d], RCX.0, at(RCX, (expected as i32).wrapping_neg()));
         let unchanged = self.asm.skip_if_rcx_is_zero();
         let borrowed = self.state;
@@ -203,7 +206,7 @@ impl Translator {
     }
 }
 
-fn crc32c(seed: u32, bytes: &[u8]) -> u32 {
+fn crc32c(bytes: &[u8]) -> u32 {
     // SAFETY: the tracer refuses to start on a processor without SSE 4.2.
-    bytes.iter().fold(seed, |crc, &byte| unsafe { std::arch::x86_64::_mm_crc32_u8(crc, byte) })
+    bytes.iter().fold(0, |crc, &byte| unsafe { std::arch::x86_64::_mm_crc32_u8(crc, byte) })
 }

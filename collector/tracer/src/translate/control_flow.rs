@@ -137,6 +137,7 @@ impl Translator {
             None => self.emit_jump_lookup(),
         }
         if let Some(field) = literal {
+            self.asm.align(8);
             self.asm.close(field, self.asm.here());
             self.asm.raw(&return_address.to_le_bytes());
         }

@@ -187,7 +187,11 @@ impl Translator {
         // rcx = amount - rcx, without touching the flags.
         self.asm.load(R11, own(slot::AMOUNT));
         self.asm.raw(&[0x48, 0xf7, 0xd1]); // not rcx
-        self.asm.lea(RCX, at(R11, 1).plus(RCX, 1));
+        let instruction = &decoded.instruction;
+        let counts_in_ecx = instruction
+            .op_kinds()
+            .any(|kind| matches!(kind, OpKind::MemorySegESI | OpKind::MemoryESEDI));
+        self.asm.op(!counts_in_ecx, &[0x8d], RCX.0, at(R11, 1).plus(RCX, 1));
         self.emit_add_rcx(Counter::Elements { block, instruction: done });
         if tracing {
             self.asm.store(own(slot::AMOUNT), RCX);

@@ -1,0 +1,72 @@
+//! Code that undoes an injected system call without the recorder.
+//!
+//! An attached process must survive the recorder's death at any moment, also while one of its
+//! threads holds our registers and signal mask. So that thread makes our calls from a few
+//! instructions, put in the vDSO's padding for the time, that go on to restore its own.
+
+use super::Registers;
+use super::procfs::Mapping;
+use crate::translate::assembler::{Assembler, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+const ROOM: usize = 192;
+
+/// Takes the code out again when dropped.
+pub struct WayBack {
+    memory: File,
+    /// The address of its first instruction, a `syscall`.
+    pub start: u64,
+}
+
+impl WayBack {
+    pub fn install(
+        thread: u32,
+        mappings: &[Mapping],
+        registers: &Registers,
+        mask: u64,
+    ) -> Option<Self> {
+        let start =
+            mappings.iter().find(|mapping| mapping.path == "[vdso]")?.range.end - ROOM as u64;
+        let memory =
+            File::options().read(true).write(true).open(format!("/proc/{thread}/mem")).ok()?;
+        let mut padding = [0; ROOM];
+        memory.read_exact_at(&mut padding, start).ok().filter(|()| padding == [0; ROOM])?;
+        let (mut asm, r) = (Assembler::default(), registers);
+        let mask_address = start + ROOM as u64 - 8;
+        let unblock = [
+            (RAX, libc::SYS_rt_sigprocmask as u64),
+            (RDI, libc::SIG_SETMASK as u64),
+            (RSI, mask_address),
+            (RDX, 0),
+            (R10, 8),
+        ];
+        let restore = [
+            (RAX, r.rax),
+            (RCX, r.rcx),
+            (RDX, r.rdx),
+            (RSI, r.rsi),
+            (RDI, r.rdi),
+            (R8, r.r8),
+            (Gpr(9), r.r9),
+            (R10, r.r10),
+            (R11, r.r11),
+        ];
+        for constants in [&unblock[..], &restore[..]] {
+            asm.raw(&[0x0f, 0x05]);
+            constants.iter().for_each(|&(register, value)| asm.constant(register, value));
+        }
+        asm.raw(&[0xff, 0x25, 0, 0, 0, 0]); // jmp [rip]
+        asm.raw(&r.rip.to_le_bytes());
+        asm.bytes.resize(ROOM - 8, 0);
+        asm.raw(&mask.to_le_bytes());
+        memory.write_all_at(&asm.bytes, start).ok()?;
+        Some(Self { memory, start })
+    }
+}
+
+impl Drop for WayBack {
+    fn drop(&mut self) {
+        let _ = self.memory.write_all_at(&[0; ROOM], self.start);
+    }
+}
