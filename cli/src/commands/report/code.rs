@@ -12,7 +12,7 @@ use memlens_store::rows::{FunctionMeasures, LineMeasures, Measures, Module, Modu
 use memlens_store::{Catalog, Totals};
 use std::collections::HashMap;
 
-const MOST_FINDINGS: usize = 3;
+const MOST_FINDINGS: usize = 4;
 const MOST_HINTS: usize = 3;
 
 /// A module without lines gets a hint if it has this share of the cost or of the accesses.
@@ -149,17 +149,24 @@ impl Report<'_> {
         Table { headings, rows: shown.iter().map(cells).collect() }
     }
 
+    /// A paragraph for each different finding, which names the rows that have it.
     fn findings(&self, shown: &[Row<'_>]) -> Vec<String> {
-        let paragraph = |row: &Row<'_>| {
-            let finding = row.measures.detail.finding.as_ref()?;
+        let mut groups: Vec<(String, Vec<String>)> = Vec::new();
+        for row in shown.iter().filter(|row| is_notable(&row.measures, &self.totals)) {
+            let Some(finding) = &row.measures.detail.finding else { continue };
+            let words = format!("{}. {}", finding_title(finding), finding_text(finding));
             let place = match (row.line, &row.function) {
-                (None, Some(function)) => text::trim_end(function, 80),
+                (None, Some(function)) => text::trim_end(function, 60),
                 _ => self.place(row),
             };
-            Some(format!("{place}: {}. {}", finding_title(finding), finding_text(finding)))
-        };
-        let notable = shown.iter().filter(|row| is_notable(&row.measures, &self.totals));
-        notable.filter_map(paragraph).take(MOST_FINDINGS).collect()
+            match groups.iter_mut().find(|(known, _)| *known == words) {
+                Some((_, places)) => places.push(place),
+                None => groups.push((words, vec![place])),
+            }
+        }
+        let paragraph =
+            |(words, places): &(String, Vec<String>)| format!("{}: {words}", places.join(", "));
+        groups.iter().take(MOST_FINDINGS).map(paragraph).collect()
     }
 
     /// How to get lines for the modules that matter and have none.
