@@ -29,12 +29,11 @@ pub mod control {
     pub const PATIENCE: u64 = 192;
 }
 
-/// The tables that map a program address to translated code are indexed by its low 16 bits.
-pub const SUBTABLE_BYTES: u64 = 8 << 16;
-/// Every translated call adds a return address, so those are spread over this many subtables.
-pub const RETURN_SUBTABLES: u64 = 16;
-pub const TABLES_START: u64 = MIB;
-pub const THREADS_START: u64 = 32 * MIB;
+/// The tables that map a program address to translated code are indexed by its low 16 bits, and the
+/// shadow stacks by those of the stack pointer.
+pub const TABLE_BYTES: u32 = 8 << 16;
+const TABLES_START: u64 = MIB;
+pub const THREADS_START: u64 = 2 * MIB;
 pub const THREAD_BYTES: u64 = 32 * MIB;
 pub const MAX_THREADS: u32 = 2048;
 
@@ -49,7 +48,7 @@ pub mod slot {
     pub const ANSWER: u32 = 16;
     /// The address of this block.
     pub const SELF: u32 = 24;
-    /// How often to poll for an answer before sleeping.
+    /// How often to poll for an answer after waking the server.
     pub const SPINS: u32 = 32;
     pub const RCX: u32 = 64;
     /// The second borrowed register, which is nearly always r11.
@@ -71,11 +70,11 @@ pub mod slot {
     pub const HOOKS: u32 = 512;
     /// Three tables of the set bits in the low 2, 4 and 8 bits of a byte. `popcnt` would change flags.
     pub const BIT_COUNTS: u32 = 768;
-    /// For each copy, the return subtable (divided by 8) for each third byte of an address.
-    pub const RETURN_DIRECTORY: u32 = 2048;
     /// Two halves, so that one fills while the other is read.
-    pub const LOG: u32 = 8192;
-    pub const COUNTERS: u32 = LOG + 2 * super::LOG_HALF_BYTES;
+    pub const LOG: u32 = 4096;
+    /// For each flavor, the landing of the last call made at each stack pointer. It is only a guess.
+    pub const SHADOW_STACKS: u32 = LOG + 2 * super::LOG_HALF_BYTES;
+    pub const COUNTERS: u32 = SHADOW_STACKS + 2 * super::TABLE_BYTES;
 }
 
 pub mod mailbox {
@@ -84,6 +83,8 @@ pub mod mailbox {
     pub const SLEEPING: u32 = 2;
 }
 
+/// Polls for an answer that take about a tenth of a millisecond.
+pub const SPINS: u64 = 4000;
 pub const LOG_HALF_BYTES: u32 = 512 << 10;
 pub const MAX_COUNTERS: u32 = (THREAD_BYTES as u32 - slot::COUNTERS) / 8;
 
@@ -95,34 +96,16 @@ pub enum Flavor {
     Tracing,
 }
 
-/// One of the four look-up tables.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Table {
-    pub flavor: Flavor,
-    pub returns: bool,
-}
+impl Flavor {
+    pub const ALL: [Self; 2] = [Self::Counting, Self::Tracing];
 
-impl Table {
-    pub const ALL: [Self; 4] = [
-        Self { flavor: Flavor::Counting, returns: false },
-        Self { flavor: Flavor::Counting, returns: true },
-        Self { flavor: Flavor::Tracing, returns: false },
-        Self { flavor: Flavor::Tracing, returns: true },
-    ];
-
-    pub fn index(self) -> usize {
-        self.flavor as usize * 2 + usize::from(self.returns)
-    }
-
-    /// The offset in the data of the subtable that holds `address`.
-    pub fn subtable(self, address: u64) -> u64 {
-        let first = self.flavor as u64 * (RETURN_SUBTABLES + 1);
-        let own = if self.returns { 1 + (address >> 16) % RETURN_SUBTABLES } else { 0 };
-        TABLES_START + (first + own) * SUBTABLE_BYTES
-    }
-
+    /// The offset in the data of the table entry for `address`.
     pub fn bucket(self, address: u64) -> u64 {
-        self.subtable(address) + (address & 0xffff) * 8
+        TABLES_START + self as u64 * u64::from(TABLE_BYTES) + (address & 0xffff) * 8
+    }
+
+    pub fn shadow_stack(self) -> u32 {
+        slot::SHADOW_STACKS + self as u32 * TABLE_BYTES
     }
 }
 

@@ -4,7 +4,9 @@ use crate::Instruction;
 use crate::translate::operands::{Extent, extent, operands};
 use iced_x86::{Decoder, InstructionInfoFactory};
 use rustc_hash::FxHashMap;
-use std::collections::hash_map::Entry;
+
+const LINE: usize = 32;
+const NONE: u32 = u32::MAX;
 
 /// What one execution, or one element if `by_element`, of an instruction accesses.
 #[derive(Clone, Copy)]
@@ -25,7 +27,9 @@ pub struct Profile {
     pub instructions: Vec<Instruction>,
     shapes: Vec<Shape>,
     /// The latest instruction at each offset of each module; generated code may have had others.
-    latest: FxHashMap<(u32, u64), u32>,
+    /// Neighbours share an entry of `lines`, because a million single ones would all miss the cache.
+    latest: Vec<[u32; LINE]>,
+    lines: FxHashMap<(u32, u64), u32>,
     replaced: FxHashMap<(u32, u64, [u8; 15]), u32>,
     info: InstructionInfoFactory,
 }
@@ -35,7 +39,8 @@ impl Default for Profile {
         Self {
             instructions: Vec::new(),
             shapes: Vec::new(),
-            latest: FxHashMap::default(),
+            latest: Vec::new(),
+            lines: FxHashMap::default(),
             replaced: FxHashMap::default(),
             info: InstructionInfoFactory::new(),
         }
@@ -50,19 +55,21 @@ impl Profile {
             let mut encoding = [0; 15];
             encoding[..length].copy_from_slice(&code[start..start + length]);
             let (offset, new) = (offset.wrapping_add(decoded.ip()), self.instructions.len() as u32);
-            let index = match self.latest.entry((module, offset)) {
-                Entry::Vacant(vacant) => *vacant.insert(new),
-                Entry::Occupied(mut latest) => {
-                    let before = self.instructions[*latest.get() as usize].encoding;
-                    if before != encoding {
-                        self.replaced.insert((module, offset, before), *latest.get());
-                        latest.insert(
-                            self.replaced.get(&(module, offset, encoding)).copied().unwrap_or(new),
-                        );
-                    }
-                    *latest.get()
+            let line = *self.lines.entry((module, offset / LINE as u64)).or_insert_with(|| {
+                self.latest.push([NONE; LINE]);
+                self.latest.len() as u32 - 1
+            });
+            let latest = &mut self.latest[line as usize][offset as usize % LINE];
+            match self.instructions.get(*latest as usize) {
+                None => *latest = new,
+                Some(before) if before.encoding != encoding => {
+                    self.replaced.insert((module, offset, before.encoding), *latest);
+                    *latest =
+                        self.replaced.get(&(module, offset, encoding)).copied().unwrap_or(new);
                 }
-            };
+                Some(_) => {}
+            }
+            let index = *latest;
             indices.push(index);
             if index == new {
                 let operands = operands(&decoded, &mut self.info);
@@ -85,7 +92,8 @@ impl Profile {
     }
 
     pub fn find(&self, module: u32, offset: u64) -> Option<u32> {
-        self.latest.get(&(module, offset)).copied()
+        let line = *self.lines.get(&(module, offset / LINE as u64))?;
+        Some(self.latest[line as usize][offset as usize % LINE]).filter(|&index| index != NONE)
     }
 
     pub fn add_executions(&mut self, index: u32, count: i64, tally: &mut Tally) {

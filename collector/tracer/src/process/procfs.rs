@@ -7,6 +7,7 @@ use std::ops::Range;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mapping {
     pub range: Range<u64>,
+    pub readable: bool,
     pub writable: bool,
     pub executable: bool,
     pub shared: bool,
@@ -23,6 +24,7 @@ fn parse_mapping(line: &str) -> Option<Mapping> {
     let permissions = fields.next()?;
     Some(Mapping {
         range: hex(start)?..hex(end)?,
+        readable: permissions.contains('r'),
         writable: permissions.contains('w'),
         executable: permissions.contains('x'),
         shared: permissions.contains('s'),

@@ -1,6 +1,7 @@
 //! One address space under the tracer: its code cache, and the threads that run in it.
 
 mod accounting;
+mod polling;
 mod recovery;
 mod sampling;
 pub mod server;
@@ -8,7 +9,7 @@ mod syscalls;
 mod text;
 mod thread_block;
 
-use crate::layout::{CodeOffset, Flavor, Table};
+use crate::layout::{CodeOffset, Flavor};
 use crate::profile::Tally;
 use crate::recorder::{Recorder, Release};
 use crate::shared_memory::SharedMemory;
@@ -48,6 +49,7 @@ pub struct Space<'a> {
     ledger: accounting::Ledger,
     readers: Vec<Reader>,
     accesses: Vec<Access>,
+    bursts_ended: u64,
 }
 
 /// Names a thread within its space.
@@ -86,6 +88,7 @@ impl<'a> Space<'a> {
             ledger: accounting::Ledger::default(),
             readers: Vec::new(),
             accesses: Vec::new(),
+            bursts_ended: 0,
         })
     }
 
@@ -113,7 +116,6 @@ impl<'a> Space<'a> {
             parked: false,
             resumed_at: 0,
         });
-        self.share_out_spins();
         Some(Seat(index))
     }
 
@@ -121,18 +123,7 @@ impl<'a> Space<'a> {
     pub fn dismiss(&mut self, seat: Seat) -> Tally {
         self.close_log(seat);
         self.harvest(seat);
-        let tally = self.guests[seat.0].take().map(|guest| guest.tally);
-        self.share_out_spins();
-        tally.unwrap_or_default()
-    }
-
-    /// Polling for an answer pays only while the server has a processor to itself.
-    fn share_out_spins(&self) {
-        let threads = self.guests.iter().flatten().count();
-        if threads <= self.recorder.cpus + 1 {
-            let spins = if threads < self.recorder.cpus { 6000 } else { 100 };
-            self.guests.iter().flatten().for_each(|guest| guest.block.set_spins(spins));
-        }
+        self.guests[seat.0].take().map(|guest| guest.tally).unwrap_or_default()
     }
 
     fn guest(&self, seat: Seat) -> &Guest {
@@ -149,7 +140,7 @@ impl<'a> Space<'a> {
         seat: Seat,
         address: u64,
         flavor: Flavor,
-        table: Option<Table>,
+        looked_up: bool,
     ) -> Result<CodeOffset, Refusal> {
         let code = match self.translator.links.code(flavor, address) {
             Some(code) => code,
@@ -160,11 +151,13 @@ impl<'a> Space<'a> {
                     .origin(address, pid, thread, self.recorder)
                     .ok_or(Refusal::NotCode)?;
                 let text = &mut self.text.reader(origin);
-                self.translator.translate(address, flavor, table, text, origin).map_err(refusal)?
+                self.translator
+                    .translate(address, flavor, looked_up, text, origin)
+                    .map_err(refusal)?
             }
         };
-        if let Some(table) = table {
-            self.translator.make_reachable(table, address, code);
+        if looked_up {
+            self.translator.make_reachable(flavor, address, code);
         }
         Ok(code)
     }

@@ -131,7 +131,7 @@ impl Space<'_> {
         if afresh {
             self.readmit(seat);
         }
-        let code = self.code_for(seat, registers.rip, self.current_flavor(seat), None);
+        let code = self.code_for(seat, registers.rip, self.current_flavor(seat), false);
         self.ledger.escapes += u64::from(code == Err(Refusal::NotCode));
         registers.rip = self.memory.placement.address(code?);
         let guest = self.guest_mut(seat);

@@ -75,7 +75,7 @@ impl Space<'_> {
         guest.sampler.half ^= 1;
         if recorder.options.mode == Mode::Exact {
             guest.sampler.open_log(&block, recorder);
-            self.send(seat, target, Flavor::Tracing, None);
+            self.send(seat, target, Flavor::Tracing, false);
             return self.read_log(seat, words);
         }
         self.read_log(seat, words);
@@ -84,7 +84,7 @@ impl Space<'_> {
             self.end_burst(seat);
         }
         self.guest(seat).sampler.open_log(&block, recorder);
-        self.send(seat, target, self.current_flavor(seat), None);
+        self.send(seat, target, self.current_flavor(seat), false);
     }
 
     /// Takes what a stopped or waiting thread has logged so far, and ends its burst.
@@ -146,6 +146,7 @@ impl Space<'_> {
     }
 
     fn end_burst(&mut self, seat: Seat) {
+        self.bursts_ended += 1;
         let recorder = self.recorder;
         let guest = self.guest_mut(seat);
         let accesses = std::mem::take(&mut guest.sampler.burst);

@@ -1,17 +1,17 @@
 //! The thread that answers one address space's requests.
 
+use super::polling::Polling;
 use super::{Refusal, Seat, Space};
-use crate::layout::{CodeOffset, Flavor, Table, control, slot};
+use crate::Mode;
+use crate::layout::{CodeOffset, Flavor, SPINS, control, slot};
 use crate::recorder::lock;
 use crate::shared_memory::{SharedMemory, futex_wait, futex_wake};
 use crate::translate::links::Purpose;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread::{Scope, ScopedJoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-/// Requests come in flurries, and waking a sleeper costs tens of microseconds in a VM.
-const POLL_FOR: Duration = Duration::from_micros(150);
 const PATIENCE: Duration = Duration::from_millis(100);
 
 /// Stops the server when dropped, after which a thread that asks goes on natively.
@@ -26,7 +26,7 @@ impl<'scope, 'a: 'scope> Server<'scope, 'a> {
     pub fn start(scope: &'scope Scope<'scope, 'a>, space: Space<'a>) -> std::io::Result<Self> {
         let memory = space.memory.clone();
         memory.word(control::PATIENCE + 8).store(PATIENCE.as_nanos() as u64, SeqCst);
-        let poll_for = if space.recorder.cpus > 1 { POLL_FOR } else { Duration::ZERO };
+        let polling = Polling::new(space.recorder.cpus);
         let (space, stop) = (Arc::new(Mutex::new(space)), Arc::new(AtomicBool::new(false)));
         let shared = (space.clone(), memory.clone(), stop.clone());
         let (holding, held) = std::sync::mpsc::channel();
@@ -35,7 +35,7 @@ impl<'scope, 'a: 'scope> Server<'scope, 'a> {
             move || {
                 shared.1.hold_lifeline();
                 let _ = holding.send(());
-                serve(&shared.0, &shared.1, &shared.2, poll_for);
+                serve(&shared.0, &shared.1, &shared.2, polling);
             },
         )?;
         let _ = held.recv();
@@ -58,37 +58,46 @@ impl Drop for Server<'_, '_> {
     }
 }
 
-fn serve(space: &Mutex<Space>, memory: &SharedMemory, stop: &AtomicBool, poll_for: Duration) {
-    let (doorbell, polling) =
+fn serve(space: &Mutex<Space>, memory: &SharedMemory, stop: &AtomicBool, mut polling: Polling) {
+    let (doorbell, is_polling) =
         (memory.half_word(control::DOORBELL), memory.half_word(control::POLLING));
     loop {
-        polling.store(1, SeqCst);
         let rung = doorbell.load(SeqCst);
         if stop.load(SeqCst) {
             return;
         }
-        lock(space).answer_all();
-        let since = Instant::now();
-        while doorbell.load(SeqCst) == rung && since.elapsed() < poll_for {
-            std::hint::spin_loop();
+        let more_may_follow = lock(space).answer_all(polling.pays());
+        if more_may_follow && polling.is_worth_a_try() {
+            is_polling.store(1, SeqCst);
+            let caught = polling.poll(|| doorbell.load(SeqCst) != rung);
+            if caught {
+                continue;
+            }
         }
-        if doorbell.load(SeqCst) == rung {
-            polling.store(0, SeqCst);
-            futex_wait(doorbell, rung, Duration::from_secs(60));
-        }
+        is_polling.store(0, SeqCst);
+        futex_wait(doorbell, rung, Duration::from_secs(60));
     }
 }
 
 impl Space<'_> {
-    fn answer_all(&mut self) {
+    /// Returns whether another request is likely to follow at once.
+    fn answer_all(&mut self, trips_are_cheap: bool) -> bool {
+        self.translator.trips_are_cheap = trips_are_cheap;
+        let mut more_may_follow = false;
         for index in 0..self.guests.len() {
-            if self.guests[index]
+            let Some(guest) = self.guests[index]
                 .as_ref()
-                .is_some_and(|guest| !guest.parked && guest.block.is_asking())
-            {
-                self.answer(Seat(index));
-            }
+                .filter(|guest| !guest.parked && guest.block.is_asking())
+            else {
+                continue;
+            };
+            guest.block.set(slot::SPINS, if trips_are_cheap { SPINS } else { 1 });
+            let bursts = self.bursts_ended;
+            self.answer(Seat(index));
+            more_may_follow |=
+                self.bursts_ended == bursts || self.recorder.options.mode == Mode::Exact;
         }
+        more_may_follow
     }
 
     fn answer(&mut self, seat: Seat) {
@@ -98,14 +107,14 @@ impl Space<'_> {
             self.close_log(seat);
             return self.guest(seat).block.answer(target);
         }
-        if let Some(&table) = Table::ALL.get(request as usize) {
-            return self.send(seat, target, table.flavor, Some(table));
+        if let Some(&flavor) = Flavor::ALL.get(request as usize) {
+            return self.send(seat, target, flavor, true);
         }
         match self.translator.links.stub_at(CodeOffset(request)).map(|stub| stub.purpose) {
-            Some(Purpose::Translate(flavor)) => self.send(seat, target, flavor, None),
+            Some(Purpose::Translate(flavor)) => self.send(seat, target, flavor, false),
             Some(Purpose::Stale(region)) => {
                 let flavor = self.translator.invalidate_region(region);
-                self.send(seat, target, flavor, None);
+                self.send(seat, target, flavor, false);
             }
             Some(Purpose::LogFull) => self.turn_log(seat, target),
             Some(Purpose::Syscall(position)) => self.before_syscall(seat, target, position),
@@ -114,8 +123,8 @@ impl Space<'_> {
     }
 
     /// Answers a thread with the place at which it runs `target`.
-    pub(super) fn send(&mut self, seat: Seat, target: u64, flavor: Flavor, table: Option<Table>) {
-        match self.code_for(seat, target, flavor, table) {
+    pub(super) fn send(&mut self, seat: Seat, target: u64, flavor: Flavor, looked_up: bool) {
+        match self.code_for(seat, target, flavor, looked_up) {
             Ok(code) => self.guest(seat).block.answer(self.memory.placement.address(code)),
             Err(Refusal::NotCode) => {
                 self.ledger.escapes += 1;

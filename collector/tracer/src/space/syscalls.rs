@@ -139,7 +139,7 @@ impl Space<'_> {
         if self.memory.placement.contains(address) || self.recorder.options.mode == Mode::Light {
             return Ok(());
         }
-        let code = self.code_for(seat, address, self.current_flavor(seat), None);
+        let code = self.code_for(seat, address, self.current_flavor(seat), false);
         self.ledger.escapes += u64::from(code == Err(Refusal::NotCode));
         let code = self.memory.placement.address(code?);
         self.guest_mut(seat).resumed_at = code;

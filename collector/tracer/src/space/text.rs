@@ -16,6 +16,7 @@ use std::os::unix::fs::FileExt;
 const PAGE: u64 = 4096;
 /// Enough for an instruction that starts on a page's last byte.
 const OVERHANG: usize = 32;
+const MAX_PAGES: usize = 1024;
 
 /// An executable mapping from which code was translated.
 pub struct Origin {
@@ -45,7 +46,11 @@ pub struct ProgramText {
     /// The origins that still hold, by start address. Only those asked for are kept, so that a
     /// change which another thread has announced but not yet made is not captured half-way.
     current: BTreeMap<u64, u32>,
+    /// Mappings that were asked about, by start address: their end, and whether they are read-only.
+    data: BTreeMap<u64, (u64, bool)>,
+    /// Recently read. Those that can change unnoticed are kept for one translation only.
     pages: FxHashMap<u64, Vec<u8>>,
+    fleeting_pages: Vec<u64>,
     /// For each page read, a hash of it; kept only when threads also run natively, unwatched.
     fingerprints: Option<FxHashMap<u64, u64>>,
 }
@@ -57,7 +62,9 @@ impl ProgramText {
             maps: File::open(format!("/proc/{pid}/maps"))?,
             origins: Vec::new(),
             current: BTreeMap::new(),
+            data: BTreeMap::new(),
             pages: FxHashMap::default(),
+            fleeting_pages: Vec::new(),
             fingerprints: (mode == Mode::Light).then(FxHashMap::default),
         })
     }
@@ -103,7 +110,9 @@ impl ProgramText {
             .take_while(|&(_, &index)| self.origins[index as usize].range.end > range.start);
         for start in overlapping.map(|(&start, _)| start).collect::<Vec<_>>() {
             self.current.remove(&start);
+            self.pages.clear();
         }
+        self.data.retain(|&start, &mut (end, _)| end <= range.start || range.end <= start);
     }
 
     /// The pages whose bytes are no longer those that were translated.
@@ -111,11 +120,19 @@ impl ProgramText {
         let Some(fingerprints) = &mut self.fingerprints else { return Vec::new() };
         let changed = fingerprints
             .extract_if(|&page, before| fingerprint(&read_page(&self.memory, page)) != *before);
-        changed.map(|(page, _)| page..page + PAGE).collect()
+        let changed = changed.map(|(page, _)| page..page + PAGE).collect();
+        self.pages.clear();
+        self.data.clear();
+        changed
     }
 
     pub fn reader(&mut self, origin: u32) -> Reader<'_> {
-        self.pages.clear();
+        for page in self.fleeting_pages.drain(..) {
+            self.pages.remove(&page);
+        }
+        if self.pages.len() > MAX_PAGES {
+            self.pages.clear();
+        }
         Reader { text: self, origin }
     }
 
@@ -173,8 +190,9 @@ impl Text for Reader<'_> {
     fn bytes(&mut self, address: u64) -> &[u8] {
         let page = address & !(PAGE - 1);
         let watched = !self.is_volatile() && self.origin().range.contains(&address);
-        let ProgramText { pages, memory, fingerprints, .. } = &mut *self.text;
+        let ProgramText { pages, fleeting_pages, memory, fingerprints, .. } = &mut *self.text;
         let bytes = pages.entry(page).or_insert_with(|| {
+            fleeting_pages.extend((!watched).then_some(page));
             let bytes = read_page(memory, page);
             if let Some(fingerprints) = fingerprints.as_mut().filter(|_| watched) {
                 fingerprints.entry(page).or_insert_with(|| fingerprint(&bytes));
@@ -182,6 +200,29 @@ impl Text for Reader<'_> {
             bytes
         });
         bytes.get((address - page) as usize..).unwrap_or_default()
+    }
+
+    fn constant(&mut self, address: u64) -> Option<u64> {
+        let text = &mut *self.text;
+        let known = text.data.range(..=address).next_back().map(|(_, known)| *known);
+        let (end, read_only) = known.filter(|&(end, _)| address < end).or_else(|| {
+            let mapping = procfs::reread_mappings(&text.maps)
+                .into_iter()
+                .find(|m| m.range.contains(&address))?;
+            // The kernel writes to some mappings that have no file.
+            let read_only =
+                mapping.readable && !mapping.writable && !mapping.shared && mapping.inode != 0;
+            text.data.insert(mapping.range.start, (mapping.range.end, read_only));
+            Some((mapping.range.end, read_only))
+        })?;
+        if !read_only || end - address < 8 {
+            return None;
+        }
+        if let Some(fingerprints) = &mut text.fingerprints {
+            let page = address & !(PAGE - 1);
+            fingerprints.entry(page).or_insert_with(|| fingerprint(&read_page(&text.memory, page)));
+        }
+        text.read_word(address)
     }
 
     fn is_recorded(&self, address: u64) -> bool {

@@ -1,7 +1,7 @@
 //! The recorder's side of one thread's block in the shared memory.
 
 use super::syscalls::hooks;
-use crate::layout::{Flavor, LOG_HALF_BYTES, Table, mailbox, slot, thread_block};
+use crate::layout::{LOG_HALF_BYTES, mailbox, slot, thread_block};
 use crate::shared_memory::{SharedMemory, futex_wake};
 use crate::translate::assembler::Gpr;
 use crate::translate::routines::saved;
@@ -19,7 +19,7 @@ impl ThreadBlock {
     pub fn new(memory: Arc<SharedMemory>, index: u32) -> Self {
         let block = Self { memory, start: thread_block(index) };
         block.mailbox().store(mailbox::IDLE, Ordering::Relaxed);
-        block.set_spins(100);
+        block.set(slot::SPINS, 1);
         if block.get(slot::SELF) == block.address() {
             return block;
         }
@@ -31,13 +31,6 @@ impl ThreadBlock {
                 block.start + u64::from(slot::BIT_COUNTS) + table as u64 * 256,
                 &counts,
             );
-        }
-        for flavor in [Flavor::Counting, Flavor::Tracing] {
-            for byte in 0..256 {
-                let subtable = Table { flavor, returns: true }.subtable(u64::from(byte) << 16);
-                let entry = slot::RETURN_DIRECTORY + (flavor as u32 * 256 + byte) * 8;
-                block.set(entry, (block.memory.placement.data + subtable) / 8);
-            }
         }
         block
     }
@@ -53,10 +46,6 @@ impl ThreadBlock {
 
     pub fn set(&self, slot: u32, value: u64) {
         self.memory.word(self.start + u64::from(slot)).store(value, Ordering::Release);
-    }
-
-    pub fn set_spins(&self, spins: u64) {
-        self.set(slot::SPINS, spins);
     }
 
     /// A register of a thread that waits for an answer.

@@ -87,11 +87,13 @@ impl Assembler {
         CodeOffset(self.origin + self.bytes.len() as u32)
     }
 
+    #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
     }
 
     /// An instruction with a memory operand; `register` may also be an opcode extension.
+    #[inline(always)]
     pub fn op(&mut self, wide: bool, opcode: &[u8], register: u8, mem: Mem) {
         if mem.segment != 0 {
             self.bytes.push(mem.segment);
@@ -118,7 +120,11 @@ impl Assembler {
         } else {
             self.bytes.push(modrm | base & 7);
         }
-        self.raw(&mem.displacement.to_le_bytes()[..width]);
+        match width {
+            4 => self.raw(&mem.displacement.to_le_bytes()),
+            1 => self.bytes.push(mem.displacement as u8),
+            _ => {}
+        }
     }
 
     pub fn load(&mut self, to: Gpr, from: Mem) {

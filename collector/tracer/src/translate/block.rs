@@ -1,13 +1,13 @@
 //! Lays out a region's blocks and emits their bodies.
 
 use super::assembler::{R11, RCX, at};
-use super::counting::Plan;
+use super::count_plan::{Free, Plan};
 use super::discover::{Decoded, Discovery, Flow, Text};
 use super::links::Purpose;
 use super::marks::{Resume, State};
 use super::operands::{Extent, extent};
 use super::{Block, Translator};
-use crate::layout::{CodeOffset, Flavor, Table};
+use crate::layout::{CodeOffset, Flavor};
 
 /// Code that a block jumps to, placed after the region so that the common path stays dense.
 pub struct OutOfLine {
@@ -21,8 +21,6 @@ pub enum Detour {
     StartBurst { address: u64 },
     /// An unrolled loop ended early, and goes on at `next`.
     LeaveLoop { next: u64 },
-    /// Swaps the pushed return address for the program's own; an indirect call has no `target`.
-    Call { return_address: u64, target: Option<u64> },
 }
 
 /// A counter's store and reload take several cycles, longer than a tight loop's own iteration.
@@ -43,7 +41,7 @@ impl Translator {
         &mut self,
         found: &Discovery,
         root: u64,
-        table: Option<Table>,
+        looked_up: bool,
         text: &dyn Text,
         origin: u32,
     ) {
@@ -56,8 +54,8 @@ impl Translator {
         for (index, range) in found.blocks.iter().enumerate() {
             let code = &found.instructions[range.clone()];
             let start = self.add_block(code, origin, text);
-            if let Some(table) = table.filter(|_| index == 0 && address(0) == Some(root)) {
-                self.emit_landing(table, root, start);
+            if looked_up && index == 0 && address(0) == Some(root) {
+                self.emit_landing(root, start);
             }
             self.enter(start);
             let pace = passes.next().flatten();
@@ -71,9 +69,6 @@ impl Translator {
                 Detour::LeaveLoop { next } => {
                     self.emit_count_keeping_flags(-detour.state.surplus + 1);
                     self.emit_edge(None, next);
-                }
-                Detour::Call { return_address, target } => {
-                    self.emit_call_detour(return_address, target)
                 }
             }
         }
@@ -89,7 +84,10 @@ impl Translator {
         code.iter().for_each(|decoded| self.text.extend_from_slice(decoded.bytes()));
         self.blocks.push(Block {
             address,
-            taken: last.instruction.near_branch_target(),
+            taken: match last.flow {
+                Flow::Jump(target) | Flow::Call(target) => target,
+                _ => last.instruction.near_branch_target(),
+            },
             text: start..self.text.len() as u32,
             origin,
             stack_bytes: match last.flow {
@@ -143,10 +141,15 @@ impl Translator {
                 self.enter(State { done: 0, surplus: -lap, ..self.state });
             }
         }
-        let plan = recorded.then(|| Plan::new(code, laps, pace));
+        let plan = recorded.then(|| Plan::new(code, laps, pace, tracing));
         for (index, decoded) in code.iter().enumerate() {
             if let Some(plan) = plan.filter(|plan| plan.before == index) {
                 self.emit_count(plan, decoded.instruction.ip());
+                if let Free::Register(_) = plan.free {
+                    self.asm.raw(decoded.bytes());
+                    self.enter(State { done: self.state.done + 1, owes: 0, ..self.state });
+                    continue;
+                }
             }
             match decoded.flow {
                 Flow::Next | Flow::Trap => self.emit_instruction(decoded, recorded),

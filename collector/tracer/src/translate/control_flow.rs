@@ -4,14 +4,13 @@
 //! that the processor goes on predicting returns.
 
 use super::Translator;
-use super::assembler::{Condition, FS, Gpr, Mem, R11, RAX, RCX, RSP, at, own};
-use super::block::{Detour, OutOfLine};
+use super::assembler::{Condition, FS, Gpr, Mem, R11, RAX, RCX, RSP, Skip, at, own};
 use super::discover::{Decoded, Flow};
 use super::links::{Landing, Purpose};
 use super::marks::{Resume, State, owes};
 use super::operands::{Address, explicit_address};
-use crate::layout::{Flavor, Table, slot};
-use iced_x86::{Code, Instruction, OpKind, Register};
+use crate::layout::{CodeOffset, Flavor, slot};
+use iced_x86::{Instruction, OpKind, Register};
 
 impl Translator {
     /// The state once the block's last instruction has run.
@@ -52,7 +51,7 @@ impl Translator {
             }
             Flow::IndirectJump => {
                 self.emit_load_target(instruction);
-                return self.emit_jump_lookup();
+                return self.emit_indirect_jump();
             }
             Flow::Return => return self.emit_return(last),
             Flow::Syscall => return self.emit_syscall(instruction),
@@ -104,109 +103,117 @@ impl Translator {
         self.asm.load(R11, Mem { segment, ..mem });
     }
 
+    /// The real call pushes the address of the landing that follows it. That goes on the shadow
+    /// stack, and the program's own return address takes its place. An indirect call has no `target`.
     fn emit_call(&mut self, return_address: u64, target: Option<u64>) {
-        let field = self.asm.open_call();
-        let state = State { owes: self.state.owes | owes::POP, ..self.state };
-        self.out_of_line.push(OutOfLine {
-            field,
-            state,
-            kind: Detour::Call { return_address, target },
-        });
+        let calling = self.state;
         let returned = State { owes: 0, ..self.finished(Resume::InBlock) };
-        self.emit_landing(Table { flavor: self.flavor, returns: true }, return_address, returned);
-        self.charge(10.0);
-    }
+        let callee = self.asm.open_call();
+        let expected = self.emit_address_check(return_address, returned);
+        self.return_guards.push(CodeOffset(self.asm.here().0 - 1));
+        self.asm.jump(None, self.unexpected_return[self.flavor as usize]);
 
-    pub(super) fn emit_call_detour(&mut self, return_address: u64, target: Option<u64>) {
-        let mut literal = None;
-        if return_address <= i32::MAX as u64 {
-            self.asm.store_constant(true, at(RSP, 0), return_address as u32);
-            self.state.owes &= !owes::POP;
-        } else {
-            // One whole store, because the return's load cannot be forwarded from two halves.
-            self.asm.lea(RSP, at(RSP, 8));
-            self.settle(owes::POP);
-            self.asm.raw(&[0xff, 0x35, 0, 0, 0, 0]); // push [rip+literal]
-            literal = Some(crate::layout::CodeOffset(self.asm.here().0 - 4));
+        self.asm.close(callee, self.asm.here());
+        self.enter(State { owes: calling.owes | owes::POP, ..calling });
+        let scratch = if target.is_some() { R11 } else { RCX };
+        if target.is_some() {
+            self.borrow(R11);
+        }
+        let shadow = self.emit_shadow_slot(scratch);
+        self.asm.op(false, &[0x8f], 0, shadow); // pop
+        self.settle(owes::POP);
+        match i32::try_from(return_address) {
+            Ok(low) => {
+                self.asm.raw(&[0x68]); // push
+                self.asm.raw(&low.to_le_bytes());
+            }
+            Err(_) => {
+                self.asm.constant(scratch, return_address);
+                self.asm.raw(if scratch == R11 { &[0x41, 0x53] } else { &[0x51] }); // push
+            }
         }
         match target {
             Some(target) => {
                 self.enter(self.finished(Resume::Taken));
+                self.return_scratch();
                 self.emit_edge(None, target);
             }
-            None => self.emit_jump_lookup(),
+            None => self.emit_indirect_jump(),
         }
-        if let Some(field) = literal {
-            self.asm.align(8);
-            self.asm.close(field, self.asm.here());
-            self.asm.raw(&return_address.to_le_bytes());
-        }
+        self.emit_arrival(expected, returned);
+        self.charge(12.0);
     }
 
-    /// Jumps to the first landing in the chain of the address in r11.
-    fn emit_jump_lookup(&mut self) {
+    fn emit_shadow_slot(&mut self, index: Gpr) -> Mem {
+        // movzx index, sp
+        self.asm.raw(if index == R11 { &[0x44, 0x0f, 0xb7, 0xdc] } else { &[0x0f, 0xb7, 0xcc] });
+        own(self.flavor.shadow_stack()).plus(index, 8)
+    }
+
+    fn emit_indirect_jump(&mut self) {
         self.enter(self.finished(Resume::InR11));
-        let table = Table { flavor: self.flavor, returns: false };
-        self.asm.constant(RCX, (self.placement.data + table.subtable(0)) / 8);
-        let empty = self.emit_bucket_load();
-        self.asm.raw(&[0xff, 0xe1]); // jmp rcx
-        self.asm.land(empty);
-        self.asm.jump(None, self.links.ask_for_target[table.index()]);
+        self.emit_lookup();
         self.charge(13.0);
     }
 
-    /// Subtables are aligned, so the index can be merged into the base without arithmetic.
-    fn emit_bucket_load(&mut self) -> super::assembler::Skip {
+    /// Jumps to the first landing in the chain of the address in r11.
+    pub(super) fn emit_lookup(&mut self) {
+        // The table is aligned, so the index can be merged into its base without arithmetic.
+        self.asm.constant(RCX, (self.placement.data + self.flavor.bucket(0)) / 8);
         self.asm.raw(&[0x66, 0x44, 0x89, 0xd9]); // mov cx, r11w
         self.asm.load(RCX, Mem::default().plus(RCX, 8));
-        self.asm.skip_if_rcx_is_zero()
+        let empty = self.asm.skip_if_rcx_is_zero();
+        self.asm.raw(&[0xff, 0xe1]); // jmp rcx
+        self.asm.land(empty);
+        self.asm.jump(None, self.links.ask_for_target[self.flavor as usize]);
     }
 
+    /// Returns to the landing on the shadow stack, which checks that it is the right one.
     fn emit_return(&mut self, last: &Decoded) {
-        self.borrow(R11);
+        self.borrow_both();
         self.asm.load(R11, at(RSP, 0));
         self.state.owes |= owes::POP;
         self.enter(self.finished(Resume::InR11));
-        self.charge(3.0);
-        if last.instruction.code() == Code::Retnq {
-            return self.asm.jump(None, self.shared_return[self.flavor as usize]);
-        }
-        let [low, high] = last.instruction.immediate16().to_le_bytes();
-        self.emit_return_lookup(&[0xc2, low, high], last.instruction.stack_pointer_increment());
-    }
-
-    /// Entered with the return address both in r11 and on the stack.
-    pub(super) fn emit_return_lookup(&mut self, ret: &[u8], stack_bytes: i32) {
-        let table = Table { flavor: self.flavor, returns: true };
-        self.borrow_rcx();
-        self.asm.load_byte(RCX, at(RSP, 2));
-        self.asm.load(RCX, own(slot::RETURN_DIRECTORY + self.flavor as u32 * 2048).plus(RCX, 8));
-        let empty = self.emit_bucket_load();
+        let shadow = self.emit_shadow_slot(RCX);
+        self.asm.load(RCX, shadow);
+        let empty = self.asm.skip_if_rcx_is_zero();
+        let leave = self.asm.here();
         self.asm.store(at(RSP, 0), RCX);
-        self.asm.raw(ret);
+        self.asm.raw(last.bytes());
         self.asm.land(empty);
-        self.asm.lea(RSP, at(RSP, stack_bytes));
-        self.settle(owes::POP);
-        self.asm.jump(None, self.links.ask_for_target[table.index()]);
+        self.asm
+            .constant(RCX, self.placement.address(self.unexpected_return[self.flavor as usize]));
+        self.asm.jump(None, leave);
+        self.charge(7.0);
     }
 
-    /// Falls through in the state `arrived` if r11 holds `address`, and tries the next landing if not.
-    pub(super) fn emit_landing(&mut self, table: Table, address: u64, arrived: State) {
-        let start = self.asm.here();
-        self.enter(State { resume: Resume::InR11, owes: owes::BOTH, scratch: R11, ..arrived });
-        if address <= i32::MAX as u64 {
-            self.asm.lea(RCX, at(R11, -(address as i32)));
-        } else {
-            self.asm.constant(RCX, address.wrapping_neg());
-            self.asm.lea(RCX, at(RCX, 0).plus(R11, 1));
-        }
-        let hit = self.asm.skip_if_rcx_is_zero();
+    /// Falls through in the state `arrived` if r11 holds `address`, and tries the next landing of
+    /// its chain if not.
+    pub(super) fn emit_landing(&mut self, address: u64, arrived: State) {
+        let (start, flavor) = (self.asm.here(), self.flavor);
+        let hit = self.emit_address_check(address, arrived);
         let miss_field = self.asm.patchable_jump(None);
-        self.asm.close(miss_field, self.links.ask_for_target[table.index()]);
+        self.asm.close(miss_field, self.links.ask_for_target[flavor as usize]);
+        self.emit_arrival(hit, arrived);
+        self.new_landings.push(Landing { flavor, address, start, miss_field });
+    }
+
+    fn emit_address_check(&mut self, address: u64, arrived: State) -> Skip {
+        self.enter(State { resume: Resume::InR11, owes: owes::BOTH, scratch: R11, ..arrived });
+        match i32::try_from(address) {
+            Ok(low) => self.asm.lea(RCX, at(R11, -low)),
+            Err(_) => {
+                self.asm.constant(RCX, address.wrapping_neg());
+                self.asm.lea(RCX, at(RCX, 0).plus(R11, 1));
+            }
+        }
+        self.asm.skip_if_rcx_is_zero()
+    }
+
+    fn emit_arrival(&mut self, hit: Skip, arrived: State) {
         self.asm.land(hit);
         self.enter(State { owes: owes::BOTH, scratch: R11, ..arrived });
         self.return_both();
-        self.new_landings.push(Landing { table, address, start, miss_field });
     }
 
     fn emit_syscall(&mut self, instruction: &Instruction) {

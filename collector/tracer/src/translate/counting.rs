@@ -1,55 +1,14 @@
 //! Emits the counters, and the budget checks that start bursts.
 
-use super::assembler::{Condition, Mem, R11, RCX, at, own};
+use super::assembler::{Condition, Gpr, Mem, R11, RCX, at, own};
 use super::block::{Detour, OutOfLine};
+use super::count_plan::{Free, Plan, overwrites_flags};
 use super::discover::{Decoded, Discovery, Flow};
 use super::marks::{SETTLED, State, owes};
 use super::operands::{Extent, Lanes, operands, probably_accesses_memory};
 use super::{Counter, Pacing, Translator};
 use crate::layout::{CodeOffset, Flavor, slot};
-use iced_x86::{Code, Instruction, Mnemonic, OpKind, Register, RflagsBits};
-
-/// Where and how a block counts its passes.
-#[derive(Clone, Copy)]
-pub struct Plan {
-    /// The index of the instruction before which it counts.
-    pub before: usize,
-    /// That instruction sets all arithmetic flags anew, so counting may change them.
-    flags_are_free: bool,
-    laps: i8,
-    /// What a pass takes off the budget.
-    pace: Option<u32>,
-}
-
-impl Plan {
-    pub fn new(code: &[Decoded], laps: i8, pace: Option<u32>) -> Self {
-        // One that cannot fault is best: no handler then sees the flags in between.
-        let setter = |safe: bool| {
-            code.iter().position(|decoded| {
-                overwrites_flags(&decoded.instruction)
-                    && !(safe && probably_accesses_memory(&decoded.instruction))
-            })
-        };
-        let before = setter(true).or_else(|| setter(false));
-        Self { before: before.unwrap_or(0), flags_are_free: before.is_some(), laps, pace }
-    }
-}
-
-fn overwrites_flags(instruction: &Instruction) -> bool {
-    use Mnemonic::*;
-    const ARITHMETIC: u32 =
-        RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::CF | RflagsBits::PF;
-    // An undefined flag may be left as it was, so only AF of the logical operations is let pass.
-    let defined = instruction.rflags_modified() & !instruction.rflags_undefined();
-    defined & ARITHMETIC == ARITHMETIC
-        && instruction.rflags_read() == 0
-        && instruction.rflags_modified() & RflagsBits::AF != 0
-        && !instruction.is_string_instruction()
-        && !matches!(
-            instruction.mnemonic(),
-            Shl | Sal | Shr | Sar | Shld | Shrd | Syscall | Popfq | Popf
-        )
-}
+use iced_x86::{Code, Instruction, OpKind, Register};
 
 impl Translator {
     /// What each block of a region takes off the budget, if it checks it.
@@ -77,6 +36,12 @@ impl Translator {
             sums.push((code[0].instruction.ip(), total));
             total += own;
             let cheap = || code.iter().any(|decoded| overwrites_flags(&decoded.instruction));
+            if last.instruction.is_ip_rel_memory_operand()
+                && matches!(last.flow, Flow::Jump(_) | Flow::IndirectJump)
+            {
+                // A PLT stub.
+                return None;
+            }
             // Every cycle in the program has a backward or an indirect transfer.
             match last.flow {
                 Flow::Jump(to) | Flow::Branch(_, to) | Flow::CountBranch(to)
@@ -94,7 +59,7 @@ impl Translator {
                     Some(own + 12)
                 }
                 Flow::IndirectCall if cheap() => Some(own + 12),
-                Flow::IndirectJump if !last.instruction.is_ip_rel_memory_operand() => Some(own + 6),
+                Flow::IndirectJump => Some(own + 6),
                 _ => None,
             }
         };
@@ -109,22 +74,26 @@ impl Translator {
     /// `address` is that of the instruction which follows.
     pub(super) fn emit_count(&mut self, plan: Plan, address: u64) {
         let amount = plan.pace.map(|pace| pace * plan.laps as u32);
-        if plan.flags_are_free {
-            let counter = self.add_counter(Counter::Passes {
-                block: self.state.block,
-                from: 0,
-                times: plan.laps,
-            });
-            self.asm.increment_changing_flags(counter);
-            self.enter(State { surplus: 1, ..self.state });
-            self.charge(2.0);
-        } else {
-            self.emit_count_keeping_flags(plan.laps);
-            self.charge(5.0);
+        let counter = Counter::Passes { block: self.state.block, from: 0, times: plan.laps };
+        match plan.free {
+            Free::Flags => {
+                let counter = self.add_counter(counter);
+                self.asm.increment_changing_flags(counter);
+                self.enter(State { surplus: 1, ..self.state });
+                self.charge(2.0);
+            }
+            Free::Register(register) => {
+                self.emit_step_in(register, counter, State { surplus: 1, ..self.state });
+                self.charge(4.0);
+            }
+            Free::Nothing => {
+                self.emit_count_keeping_flags(plan.laps);
+                self.charge(5.0);
+            }
         }
         let Some(amount) = amount else { return };
         let state = self.state;
-        let field = if plan.flags_are_free {
+        let field = if plan.free == Free::Flags {
             self.asm.subtract_changing_flags(own(slot::BUDGET), amount);
             self.charge(3.0);
             self.asm.open_jump(Some(Condition::SIGN))
@@ -144,13 +113,18 @@ impl Translator {
 
     /// Adds one to a new counter, after which `then` holds.
     fn emit_step(&mut self, counter: Counter, then: State) {
-        let counter = self.add_counter(counter);
-        self.borrow(R11);
-        self.asm.load(R11, counter);
-        self.asm.lea(R11, at(R11, 1));
-        self.asm.store(counter, R11);
-        self.enter(State { owes: then.owes | owes::SCRATCH, scratch: R11, ..then });
+        // Taking turns keeps one counter from waiting for the last one's reload. r11 has other work.
+        self.emit_step_in(Gpr(8 + (self.counters.len() % 3) as u8), counter, then);
         self.return_scratch();
+    }
+
+    fn emit_step_in(&mut self, scratch: Gpr, counter: Counter, then: State) {
+        let counter = self.add_counter(counter);
+        self.borrow(scratch);
+        self.asm.load(scratch, counter);
+        self.asm.lea(scratch, at(scratch, 1));
+        self.asm.store(counter, scratch);
+        self.enter(State { owes: then.owes | owes::SCRATCH, scratch, ..then });
     }
 
     /// Returns the open jump that is taken if the budget is overdrawn.

@@ -17,6 +17,8 @@ pub trait Text {
     fn is_volatile(&self) -> bool;
     /// At least one instruction's worth of bytes, unless memory ends first.
     fn bytes(&mut self, address: u64) -> &[u8];
+    /// The word at `address`, if it cannot change without a system call.
+    fn constant(&mut self, address: u64) -> Option<u64>;
     /// Whether accesses made at this address are wanted.
     fn is_recorded(&self, address: u64) -> bool;
 }
@@ -71,18 +73,28 @@ pub struct Discovery {
     pub instructions: Vec<Decoded>,
     /// Ranges of `instructions`, in order of address.
     pub blocks: Vec<Range<usize>>,
+    /// The addresses of the words that were taken to be constant.
+    pub constants: Vec<u64>,
+}
+
+/// How much to translate before it is needed.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    pub instructions: usize,
+    /// Compilers put cold code far ahead of the branch to it.
+    pub bytes_ahead: u64,
 }
 
 pub fn discover(
     root: u64,
     text: &mut dyn Text,
-    limit: usize,
+    reach: Reach,
     is_translated: impl Fn(u64) -> bool,
 ) -> Result<Discovery, Obstacle> {
     let (span, volatile) = (text.span(), text.is_volatile());
-    let mut instructions: Vec<Decoded> = Vec::with_capacity(256);
-    let mut seen = FxHashMap::<u64, usize>::with_capacity_and_hasher(256, Default::default());
-    let mut pending = vec![root];
+    let mut instructions: Vec<Decoded> = Vec::with_capacity(64);
+    let mut seen = FxHashMap::<u64, usize>::with_capacity_and_hasher(64, Default::default());
+    let (mut pending, mut constants) = (vec![root], Vec::new());
     while let Some(mut address) = pending.pop() {
         let first = instructions.len();
         loop {
@@ -91,18 +103,34 @@ pub fn discover(
                 break;
             }
             let length = instructions.len() - first;
-            let unwanted = || instructions.len() >= limit || is_translated(address);
+            let unwanted = || instructions.len() >= reach.instructions || is_translated(address);
             if !span.contains(&address) || length == 0 && address != root && unwanted() {
                 break;
             }
-            let decoded = match decode(address, text) {
+            let mut decoded = match decode(address, text) {
                 Ok(decoded) => Decoded { starts_block: length == 0, ..decoded },
                 Err(obstacle) if instructions.is_empty() => return Err(obstacle),
                 Err(_) => break,
             };
+            let indirect = matches!(decoded.flow, Flow::IndirectCall | Flow::IndirectJump);
+            if indirect && decoded.instruction.is_ip_rel_memory_operand() && !volatile {
+                // Calls through a read-only GOT are as good as direct.
+                let word = decoded.instruction.ip_rel_memory_address();
+                if let Some(target) = text.constant(word) {
+                    constants.push(word);
+                    decoded.flow = if decoded.flow == Flow::IndirectCall {
+                        Flow::Call(target)
+                    } else {
+                        Flow::Jump(target)
+                    };
+                }
+            }
             seen.insert(address, instructions.len());
             instructions.push(decoded);
             address = decoded.instruction.next_ip();
+            let near = |target: u64| {
+                Some(target).filter(|target| target.abs_diff(address) <= reach.bytes_ahead)
+            };
             match decoded.flow {
                 Flow::Next => {
                     // A store may change the very next instruction, which must be checked afresh.
@@ -112,9 +140,9 @@ pub fn discover(
                     }
                     pending.push(address);
                 }
-                Flow::Jump(target) | Flow::Transaction(target) => pending.push(target),
+                Flow::Jump(target) | Flow::Transaction(target) => pending.extend(near(target)),
                 Flow::Branch(_, target) | Flow::CountBranch(target) => {
-                    pending.extend([target, address])
+                    pending.extend(near(target).into_iter().chain([address]))
                 }
                 Flow::Call(_) | Flow::IndirectCall | Flow::Syscall => pending.push(address),
                 Flow::Trap | Flow::IndirectJump | Flow::Return => {}
@@ -130,7 +158,7 @@ pub fn discover(
         }
     }
     blocks.sort_unstable_by_key(|block| instructions[block.start].instruction.ip());
-    Ok(Discovery { instructions, blocks })
+    Ok(Discovery { instructions, blocks, constants })
 }
 
 fn may_store_to_code(instruction: &Instruction) -> bool {

@@ -2,9 +2,7 @@
 //! targets come and go, and hash chains for targets known only at run time.
 
 use super::assembler::{Assembler, own};
-use crate::layout::{
-    CODE_BYTES, CodeOffset, Flavor, STUB_BYTES, STUB_TARGET, STUBS_START, Table, slot,
-};
+use crate::layout::{CODE_BYTES, CodeOffset, Flavor, STUB_BYTES, STUB_TARGET, STUBS_START, slot};
 use crate::shared_memory::SharedMemory;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -30,7 +28,7 @@ pub struct Stub {
 /// A check that the target in r11 is `address`, followed by that address's code.
 #[derive(Debug, Clone, Copy)]
 pub struct Landing {
-    pub table: Table,
+    pub flavor: Flavor,
     pub address: u64,
     pub start: CodeOffset,
     /// The displacement of the jump that is taken for any other target.
@@ -59,7 +57,7 @@ pub struct Links {
     chains: FxHashMap<u32, u32>,
     landings: Vec<(Landing, u32)>,
     pub ask_for_stub: CodeOffset,
-    pub ask_for_target: [CodeOffset; 4],
+    pub ask_for_target: [CodeOffset; 2],
 }
 
 impl Links {
@@ -144,21 +142,21 @@ impl Links {
         }
     }
 
-    fn chain(&self, table: Table, address: u64) -> impl Iterator<Item = u32> {
-        let first = self.chains.get(&(table.bucket(address) as u32)).copied();
+    fn chain(&self, flavor: Flavor, address: u64) -> impl Iterator<Item = u32> {
+        let first = self.chains.get(&(flavor.bucket(address) as u32)).copied();
         std::iter::successors(first, |&index| {
             Some(self.landings[index as usize].1).filter(|&n| n != NONE)
         })
     }
 
-    pub fn has_landing(&self, table: Table, address: u64) -> bool {
-        self.chain(table, address).any(|index| self.landings[index as usize].0.address == address)
+    pub fn has_landing(&self, flavor: Flavor, address: u64) -> bool {
+        self.chain(flavor, address).any(|index| self.landings[index as usize].0.address == address)
     }
 
     /// Puts a landing, whose code is in place, at the head of its chain.
     pub fn add_landing(&mut self, landing: Landing) -> u32 {
         let index = self.landings.len() as u32;
-        let bucket = landing.table.bucket(landing.address);
+        let bucket = landing.flavor.bucket(landing.address);
         let next = self.chains.insert(bucket as u32, index).unwrap_or(NONE);
         self.landings.push((landing, next));
         if let Some((next, _)) = self.landings.get(next as usize) {
@@ -171,17 +169,17 @@ impl Links {
     }
 
     pub fn remove_landing(&mut self, index: u32) {
-        let (Landing { table, address, .. }, next) = self.landings[index as usize];
+        let (Landing { flavor, address, .. }, next) = self.landings[index as usize];
         let next_start = self.landings.get(next as usize).map(|(landing, _)| landing.start);
         let previous =
-            self.chain(table, address).find(|&other| self.landings[other as usize].1 == index);
+            self.chain(flavor, address).find(|&other| self.landings[other as usize].1 == index);
         if let Some(previous) = previous {
             let (landing, link) = &mut self.landings[previous as usize];
             *link = next;
-            let onward = next_start.unwrap_or(self.ask_for_target[table.index()]);
+            let onward = next_start.unwrap_or(self.ask_for_target[flavor as usize]);
             return self.memory.redirect(landing.miss_field, onward);
         }
-        let bucket = table.bucket(address);
+        let bucket = flavor.bucket(address);
         match next {
             NONE => self.chains.remove(&(bucket as u32)),
             _ => self.chains.insert(bucket as u32, next),

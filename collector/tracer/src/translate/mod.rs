@@ -5,6 +5,7 @@
 pub mod assembler;
 mod block;
 mod control_flow;
+mod count_plan;
 mod counting;
 pub mod discover;
 pub mod links;
@@ -16,10 +17,10 @@ mod relocate;
 pub mod routines;
 mod rseq;
 
-use crate::layout::{CodeOffset, Flavor, MAX_COUNTERS, Placement, STUBS_START, Table, slot};
+use crate::layout::{CodeOffset, Flavor, MAX_COUNTERS, Placement, STUBS_START, slot};
 use crate::shared_memory::SharedMemory;
 use assembler::{Assembler, R11, RCX, own};
-use discover::{Obstacle, Text};
+use discover::{Obstacle, Reach, Text};
 use iced_x86::{Encoder, InstructionInfoFactory};
 use links::{Landing, Links};
 use marks::{Marks, Resume, State, owes};
@@ -61,6 +62,8 @@ struct Region {
     code: Range<CodeOffset>,
     blocks: Range<u32>,
     landings: Vec<u32>,
+    /// Its part of `Translator::return_guards`.
+    return_guards: Range<usize>,
     live: bool,
 }
 
@@ -79,6 +82,8 @@ pub struct Translator {
     memory: Arc<SharedMemory>,
     placement: Placement,
     pacing: Pacing,
+    /// Whether a request is answered within microseconds just now.
+    pub trips_are_cheap: bool,
     pub links: Links,
     pub marks: Marks,
     pub blocks: Vec<Block>,
@@ -88,7 +93,10 @@ pub struct Translator {
     regions: Vec<Region>,
     /// The regions made from each page of the program.
     pages: BTreeMap<u64, Vec<u32>>,
-    shared_return: [CodeOffset; 2],
+    /// Looks up the address in r11.
+    unexpected_return: [CodeOffset; 2],
+    /// For each call, the displacement of the short jump that an expected return takes.
+    return_guards: Vec<CodeOffset>,
     encoder: Encoder,
     info: InstructionInfoFactory,
 
@@ -104,9 +112,18 @@ pub struct Translator {
 }
 
 const PAGE_SHIFT: u32 = 12;
-/// Instructions translated at one go. Bursts and generated code use less of what lies ahead.
-const REGION_LIMIT: usize = 1500;
-const SMALL_REGION_LIMIT: usize = 200;
+/// Translating code that never runs takes time and spreads out the code that does, so it is worth
+/// it only to save requests. Bursts and generated code use less of what lies ahead.
+fn reach(trips_are_cheap: bool, fleeting: bool) -> Reach {
+    let (instructions, bytes_ahead) = match (trips_are_cheap, fleeting) {
+        (true, true) => (16, 32),
+        (true, false) => (100, 64),
+        (false, true) => (60, 128),
+        (false, false) => (400, 512),
+    };
+    Reach { instructions, bytes_ahead }
+}
+
 /// No instruction becomes more code, counters or stubs than this.
 const WORST_CASE: (usize, usize, usize) = (1024, 10, 4);
 
@@ -117,6 +134,7 @@ impl Translator {
             links: Links::new(memory.clone()),
             memory,
             pacing,
+            trips_are_cheap: true,
             marks: Marks::default(),
             blocks: Vec::new(),
             counters: Vec::new(),
@@ -124,7 +142,8 @@ impl Translator {
             text: Vec::new(),
             regions: Vec::new(),
             pages: BTreeMap::new(),
-            shared_return: Default::default(),
+            unexpected_return: Default::default(),
+            return_guards: Vec::new(),
             encoder: Encoder::new(64),
             info: InstructionInfoFactory::new(),
             asm: Assembler::default(),
@@ -144,17 +163,16 @@ impl Translator {
     }
 
     /// Translates the code at `root`, which must have no translation yet, and what it branches to.
-    /// `table` names the look-up that led here, if one did.
+    /// `looked_up` says that an indirect branch led here.
     pub fn translate(
         &mut self,
         root: u64,
         flavor: Flavor,
-        table: Option<Table>,
+        looked_up: bool,
         text: &mut dyn Text,
         origin: u32,
     ) -> Result<CodeOffset, Obstacle> {
-        let small = flavor == Flavor::Tracing || text.is_volatile();
-        let limit = if small { SMALL_REGION_LIMIT } else { REGION_LIMIT };
+        let limit = reach(self.trips_are_cheap, flavor == Flavor::Tracing || text.is_volatile());
         let found =
             discover::discover(root, text, limit, |at| self.links.code(flavor, at).is_some())?;
         let found = rseq::stop_before_critical_sections(found, root, text)?;
@@ -168,17 +186,20 @@ impl Translator {
         self.flavor = flavor;
         self.asm.align(16);
         let (start, first_block) = (self.asm.here(), self.blocks.len() as u32);
-        self.emit_region(&found, root, table, text, origin);
+        let first_guard = self.return_guards.len();
+        self.emit_region(&found, root, looked_up, text, origin);
         self.flush();
 
         let region = self.regions.len() as u32;
         let blocks = first_block..self.blocks.len() as u32;
-        for block in &self.blocks[first_block as usize..] {
-            let end = block.address + block.text.len() as u64 - 1;
-            for page in block.address >> PAGE_SHIFT..=end >> PAGE_SHIFT {
-                let regions = self.pages.entry(page).or_default();
-                if regions.last() != Some(&region) {
-                    regions.push(region);
+        let code = self.blocks[first_block as usize..]
+            .iter()
+            .map(|block| (block.address, block.text.len() as u64));
+        let mut last_page = u64::MAX;
+        for (start, length) in code.chain(found.constants.iter().map(|&address| (address, 8))) {
+            for page in start >> PAGE_SHIFT..=(start + length - 1) >> PAGE_SHIFT {
+                if std::mem::replace(&mut last_page, page) != page {
+                    self.pages.entry(page).or_default().push(region);
                 }
             }
         }
@@ -192,19 +213,21 @@ impl Translator {
             code: start..self.asm.here(),
             blocks,
             landings,
+            return_guards: first_guard..self.return_guards.len(),
             live: true,
         });
         Ok(self.labels[&root].expect("the root was emitted"))
     }
 
-    /// Lets look-ups in `table` find `code`, the existing translation of `address`.
-    pub fn make_reachable(&mut self, table: Table, address: u64, code: CodeOffset) {
-        if self.links.has_landing(table, address) || self.asm.origin + 128 > STUBS_START {
+    /// Lets look-ups find `code`, the existing translation of `address`.
+    pub fn make_reachable(&mut self, flavor: Flavor, address: u64, code: CodeOffset) {
+        if self.links.has_landing(flavor, address) || self.asm.origin + 128 > STUBS_START {
             return;
         }
         let region = self.regions.partition_point(|region| region.code.end <= code);
         let Some(state) = self.marks.at(code) else { return };
-        self.emit_landing(table, address, state);
+        self.flavor = flavor;
+        self.emit_landing(address, state);
         self.asm.jump(None, code);
         self.flush();
         let landings = self.new_landings.drain(..).map(|landing| self.links.add_landing(landing));
@@ -235,6 +258,9 @@ impl Translator {
                     self.blocks[block as usize].address,
                     &region.code,
                 );
+            }
+            for &guard in &self.return_guards[region.return_guards.clone()] {
+                self.memory.write_code(guard, &[0]);
             }
             for landing in std::mem::take(&mut region.landings) {
                 self.links.remove_landing(landing);

@@ -124,6 +124,13 @@ pub fn operands(instruction: &Instruction, factory: &mut InstructionInfoFactory)
         let address = explicit_address(instruction);
         return vec![Operand { address, thread_local, size: 1, loads: false, stores: false }];
     }
+    // Most instructions touch no memory, and the full answer is slow.
+    let is_implicit =
+        matches!(instruction.mnemonic(), Mnemonic::Leave | Mnemonic::Clzero | Mnemonic::Monitor);
+    let has_operand = instruction.op_kinds().any(|kind| kind >= OpKind::MemorySegSI);
+    if !has_operand && !is_implicit && !instruction.is_stack_instruction() {
+        return Vec::new();
+    }
     let element = match extent(instruction) {
         Extent::Once => None,
         Extent::Repeated => Some(instruction.memory_size().size()),

@@ -1,4 +1,4 @@
-//! The code that all blocks share: returning, and asking the server for something.
+//! The code that all blocks share: looking up an unexpected return, and asking the server for something.
 //!
 //! A request goes through shared memory, not a trap. That is several times faster, a trap would
 //! reset a blocked SIGTRAP's handler, and a thread that finds the server gone can go on natively.
@@ -6,7 +6,7 @@
 use super::Translator;
 use super::assembler::{Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at, own};
 use super::marks::{Resume, State, owes};
-use crate::layout::{Flavor, STUB_TARGET, Table, control, mailbox, slot};
+use crate::layout::{Flavor, SPINS, STUB_TARGET, control, mailbox, slot};
 
 /// Those that the mailbox changes, and those that the server reads for a system call.
 pub const SAVED_REGISTERS: [Gpr; 7] = [RAX, RDX, RSI, RDI, R8, R10, RSP];
@@ -28,17 +28,13 @@ impl Translator {
         let ask = self.asm.here();
         self.emit_ask();
         self.enter(State::outside(Resume::InR11, owes::BOTH));
-        for table in Table::ALL {
-            self.links.ask_for_target[table.index()] = self.asm.here();
-            self.asm.store_constant(false, own(slot::REQUEST), table.index() as u32);
+        for flavor in Flavor::ALL {
+            self.links.ask_for_target[flavor as usize] = self.asm.here();
+            self.asm.store_constant(false, own(slot::REQUEST), flavor as u32);
             self.asm.jump(None, ask);
-        }
-        for flavor in [Flavor::Counting, Flavor::Tracing] {
-            self.asm.align(64);
             self.flavor = flavor;
-            self.shared_return[flavor as usize] = self.asm.here();
-            self.enter(State::outside(Resume::InR11, owes::SCRATCH | owes::POP));
-            self.emit_return_lookup(&[0xc3], 8);
+            self.unexpected_return[flavor as usize] = self.asm.here();
+            self.emit_lookup();
         }
         self.flush();
     }
@@ -85,11 +81,12 @@ impl Translator {
         asm.constant(RDI, data + control::DOORBELL);
         asm.raw(&[0xf0, 0xff, 0x07]); // lock inc dword [rdi]
         asm.raw(&[0x83, 0x7f, (control::POLLING - control::DOORBELL) as u8, 0]); // cmp dword [rdi+n], 0
+        asm.constant(RDX, SPINS);
         let polling = asm.skip_if(Condition::NOT_EQUAL);
         futex(asm, libc::FUTEX_WAKE, 1);
+        asm.load(RDX, own(slot::SPINS));
         asm.land(polling);
 
-        asm.load(RDX, own(slot::SPINS));
         let spin = asm.here();
         leave_if_answered(asm);
         asm.raw(&[0xf3, 0x90, 0xff, 0xca]); // pause; dec edx
