@@ -27,7 +27,7 @@ pub fn describe(instruction: &Instruction) -> Semantics {
             operands,
             flow: flow(instruction),
             linear: linear(instruction),
-            latency: if hint == MemoryHint::Atomic { 12 } else { latency(instruction.mnemonic()) },
+            latency: if hint == MemoryHint::Atomic { 10 } else { latency(instruction.mnemonic()) },
             hint,
         }
     })

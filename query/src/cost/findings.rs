@@ -17,10 +17,7 @@ pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Find
     let (run, machine) = (evidence.run, &evidence.run.machine);
     let (stall, misses) = (cost.stall?, evidence.misses[site]?.0);
     let events = run.events(site) as f64;
-    if cost.stretch_share < LEAST_SHARE
-        || cost.cost? < LEAST_COST_NS
-        || stall < LEAST_STALL * machine.cycle_ns * events
-    {
+    if cost.cost? < LEAST_COST_NS || stall < LEAST_STALL * machine.cycle_ns * events {
         return None;
     }
     if let Some(sharing) = evidence.sharing[site]
@@ -32,6 +29,11 @@ pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Find
         } else {
             Finding::TrueSharing { other }
         });
+    }
+
+    // Sharing needs no such proof: it costs nothing in a run whose threads took turns on one core.
+    if cost.stretch_share < LEAST_SHARE {
+        return None;
     }
 
     let (shape, footprint) = (evidence.shapes[site], &evidence.footprints[site]);

@@ -1,5 +1,6 @@
 //! Footprints: the distinct lines that sites touch over the whole run.
 
+mod census;
 mod exact;
 mod regions;
 mod site;
@@ -7,7 +8,7 @@ mod union;
 mod unseen;
 
 pub use exact::{ExactFootprints, Recorder};
-pub use regions::{Piece, gcd, lattice, split};
+pub use regions::{Piece, gcd, lattice, split, split_by_density};
 pub use site::{SiteFootprint, Sweep};
 pub use union::Union;
 

@@ -1,12 +1,14 @@
 //! The footprint of one site over the whole run, from its bursts and the shape of its loop.
 
-use super::regions::{Piece, lattice, split};
-use super::unseen::Tally;
+use super::census::Census;
+use super::regions::{Piece, lattice, split, split_and_join, split_by_density};
+use super::unseen::{Sighting, Tally};
 use crate::machine::LINE_BYTES;
 use crate::run::Run;
 use crate::samples::{Addresses, Event, LINE_BITS, Samples, line_key};
 
 const LINE: f64 = LINE_BYTES as f64;
+const ENOUGH_LATE_EVENTS: f64 = 16.0;
 
 /// A stretch of memory in which a site touches lines.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -70,15 +72,22 @@ pub struct Estimator<'a> {
     samples: &'a Samples,
     /// By line: the site and burst that visited it last.
     visited: Vec<(u32, u32)>,
-    /// The lines and bursts of the site's visits.
-    visits: Vec<(u64, u32)>,
+    visits: Vec<Sighting>,
+    census: Census,
     pieces: Vec<(Piece, u32)>,
 }
 
 impl<'a> Estimator<'a> {
     pub fn new(run: &'a Run, samples: &'a Samples) -> Self {
         let visited = vec![(u32::MAX, 0); samples.lines.keys.len()];
-        Self { run, samples, visited, visits: Vec::new(), pieces: Vec::new() }
+        Self {
+            run,
+            samples,
+            visited,
+            visits: Vec::new(),
+            census: Census::new(samples),
+            pieces: Vec::new(),
+        }
     }
 
     pub fn estimate(&mut self, site: usize, addresses: &Addresses) -> SiteFootprint {
@@ -95,15 +104,9 @@ impl<'a> Estimator<'a> {
         }
         let stride =
             addresses.stride.map(i64::unsigned_abs).or(addresses.is_orderly().then_some(1));
+        let late_events = events.clone().filter(|event| event.is_late).count() as f64;
         let bursts = self.gather(events, stride);
         let visits = self.visits.len() as f64;
-        // A burst's first event is a visit wherever it falls, which overstates the pace of a sweep.
-        let all_visits = match stride {
-            Some(_) if count >= 3.0 * bursts && visits > bursts => {
-                scale * count * (visits - bursts) / (count - bursts)
-            }
-            _ => scale * visits,
-        };
         let sweep = stride.map(|stride| self.sweep(site, addresses, stride));
         let is_long = visits >= 4.0 * self.pieces.len() as f64;
 
@@ -111,22 +114,24 @@ impl<'a> Estimator<'a> {
         self.pieces.sort_unstable();
         let pieces: Vec<Piece> = self.pieces.iter().map(|piece| piece.0).collect();
         let mut rest = &self.visits[..];
-        let least_gap = stride.unwrap_or(0).max(4 * LINE_BYTES);
-        let regions = split(&pieces, least_gap).into_iter().map(|range| {
+        let mut widest_row = 0.0f64;
+        let regions = self.ranges(stride).into_iter().map(|range| {
             let first_burst = self.pieces[range.clone()].iter().map(|piece| piece.1).min();
             let pieces = &pieces[range];
             let mut region = outline(pieces, first_burst.unwrap_or(0), sweep);
             let inside;
-            (inside, rest) =
-                rest.split_at(rest.partition_point(|visit| visit.0 << LINE_BITS < region.seen.end));
+            let last = line_key(pieces.iter().map(|piece| piece.start).max().unwrap_or(0));
+            let last = if stride.is_some() { line_key(region.seen.end - 1) } else { last };
+            (inside, rest) = rest.split_at(rest.partition_point(|visit| visit.key <= last));
             let mut tally = Tally::of(inside, bursts);
             if tally.distinct >= 8.0 {
-                region.period = lattice(inside.iter().map(|visit| visit.0));
+                region.period = lattice(inside.iter().map(|visit| visit.key));
             }
             tally.room = match sweep {
                 Some(sweep) if sweep.stride > LINE_BYTES => {
                     let rows = (region.extent / sweep.stride as f64).ceil();
                     let width = row_width(pieces, sweep);
+                    widest_row = widest_row.max(width);
                     if width > LINE {
                         region.period = 1;
                     }
@@ -134,8 +139,21 @@ impl<'a> Estimator<'a> {
                 }
                 _ => (region.extent / LINE / region.period as f64).ceil(),
             };
-            tally.all_visits = all_visits * tally.visits / visits;
-            tally.is_tour |= tally.visits > 2.0 * pieces.len() as f64;
+            // A line is new to a burst wherever the burst begins, so early events overstate how
+            // fast the site moves on.
+            let pace = if is_long && count >= 3.0 * bursts {
+                (visits - bursts) / (count - bursts) * tally.visits / visits
+            } else if late_events >= ENOUGH_LATE_EVENTS && count >= 1.5 * bursts {
+                (inside.iter().filter(|visit| visit.is_late).count() as f64 + tally.visits / visits)
+                    / (late_events + 1.0)
+            } else {
+                tally.visits / count
+            };
+            tally.all_visits = scale * count * pace;
+            if !region.is_whole {
+                tally.room = tally.room.min(self.census.bound(inside));
+            }
+            tally.is_tour |= tally.visits > 16.0 * pieces.len() as f64;
             region.lines = match region.is_whole {
                 _ if scale == 1.0 => tally.distinct,
                 true => tally.most(),
@@ -143,7 +161,38 @@ impl<'a> Estimator<'a> {
             };
             region
         });
-        SiteFootprint { regions: regions.collect(), sweep: sweep.filter(|_| is_long) }
+        let regions = regions.collect();
+        // Where the code does not say how far the passes are shifted, the width that they cover does.
+        let sweep = sweep.filter(|_| is_long).map(|sweep| {
+            let spread = sweep
+                .passes
+                .filter(|_| widest_row > LINE)
+                .map(|(_, passes)| (widest_row / passes).ceil() as u64);
+            Sweep { shift: sweep.shift.or(spread), ..sweep }
+        });
+        SiteFootprint { regions, sweep }
+    }
+
+    /// Which of the sorted pieces make up each region.
+    fn ranges(&self, stride: Option<u64>) -> Vec<std::ops::Range<usize>> {
+        const LEAST_GAP: u64 = 4 * LINE_BYTES;
+        if let Some(stride) = stride {
+            return split_and_join(&self.pieces, stride.max(LEAST_GAP), 0);
+        }
+        let mut found = Vec::new();
+        for range in split_and_join(&self.pieces, LEAST_GAP, 64) {
+            let pieces = &self.pieces[range.clone()];
+            let mut lines: Vec<u64> = pieces.iter().map(|piece| line_key(piece.0.start)).collect();
+            lines.dedup();
+            let place = |index: usize| {
+                let line = lines.get(index).copied().unwrap_or(u64::MAX);
+                range.start + pieces.partition_point(|piece| line_key(piece.0.start) < line)
+            };
+            found.extend(
+                split_by_density(&lines).into_iter().map(|part| place(part.start)..place(part.end)),
+            );
+        }
+        found
     }
 
     /// Lists the site's visits and pieces, and counts its bursts.
@@ -159,7 +208,12 @@ impl<'a> Estimator<'a> {
             if std::mem::replace(&mut self.visited[event.line as usize], visitor) == visitor {
                 continue;
             }
-            self.visits.push((line_key(event.address), event.burst));
+            self.visits.push(Sighting {
+                key: line_key(event.address),
+                burst: event.burst,
+                line: event.line,
+                is_late: event.is_late,
+            });
             let piece = Piece { start: event.address, end: event.address + u64::from(event.size) };
             match self.pieces.last_mut() {
                 Some((last, burst))
@@ -237,11 +291,15 @@ fn outline(pieces: &[Piece], first_burst: u32, sweep: Option<Sweep>) -> Region {
         let pass = steps * stride as f64;
         let nest = pass + shift.unwrap_or(0) as f64 * (passes - 1.0);
         let fits = |length: f64| span <= length * 1.01 + 2.0 * LINE;
-        // The passes may belong to many runs of the nest that each start over, so the samples
-        // must bear out its length.
-        if fits(nest) && nest <= extent.max(pass) * (1.0 + 4.0 / pieces.len() as f64) {
+        // A nest may be run many times over, and an index may wrap round, so the samples must bear
+        // out a length.
+        let is_borne_out = |length: f64| {
+            pieces.len() == 1 && length <= pass
+                || length <= extent * (1.0 + 4.0 / pieces.len() as f64)
+        };
+        if fits(nest) && is_borne_out(nest) {
             (extent, is_whole) = (nest.max(span), true);
-        } else if fits(pass + stride as f64) {
+        } else if fits(pass + stride as f64) && is_borne_out(pass) {
             (extent, is_whole) = (pass.max(span), true);
         }
     }

@@ -1,5 +1,14 @@
 //! How many distinct lines a whole run touches, from how often a sample meets the same line twice.
 
+/// A site's first touch of a line in a burst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sighting {
+    pub key: u64,
+    pub burst: u32,
+    pub line: u32,
+    pub is_late: bool,
+}
+
 /// The bursts' visits to one region. A visit is a burst's first touch of a line.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Tally {
@@ -20,15 +29,15 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Counts sorted pairs of line and burst, from a site that appears in so many `bursts`.
-    pub fn of(visits: &[(u64, u32)], bursts: f64) -> Self {
+    /// Counts sorted sightings by a site that appears in so many `bursts`.
+    pub fn of(visits: &[Sighting], bursts: f64) -> Self {
         let mut tally = Self { visits: visits.len() as f64, ..Self::default() };
         let mut pairs = Vec::new();
-        for same in visits.chunk_by(|a, b| a.0 == b.0) {
+        for same in visits.chunk_by(|a, b| a.key == b.key) {
             tally.distinct += 1.0;
             match same {
                 [_] => tally.once += 1.0,
-                [first, second] => pairs.push((first.1, second.1)),
+                [first, second] => pairs.push((first.burst, second.burst)),
                 _ => {}
             }
         }

@@ -14,6 +14,8 @@ use crate::samples::{Addresses, Event, Samples, Units, Visit, line_key};
 /// A site with this many events in the second halves of bursts is judged by those alone. They have
 /// the longer history.
 const ENOUGH_LATE_EVENTS: f64 = 24.0;
+/// With this many events, a site's own footprint says how soon it comes back to a line.
+const ENOUGH_OWN_EVENTS: usize = 128;
 
 /// What a burst's own history says about an event at one level.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,6 +64,7 @@ struct Outlook {
     /// The stride and steps between a sweep's visits to one line.
     cycle: Option<(u64, f64)>,
     first_share: f64,
+    is_pooled: bool,
 }
 
 struct Model<'a> {
@@ -75,6 +78,12 @@ struct Model<'a> {
     spacing: Vec<f64>,
     /// By site: its events in the burst at hand.
     pace: Vec<f64>,
+    /// By site: its visits in the burst at hand, to the units being judged.
+    visits: Vec<f64>,
+    /// The addresses of those visits by all sites, in order.
+    visited: Vec<u64>,
+    /// By site: the pieces of all its regions.
+    pieces: Vec<f64>,
     /// By site: over the first and the second halves of bursts.
     sums: Vec<[Sums; 2]>,
 }
@@ -105,6 +114,12 @@ pub fn estimate(
         lags: lags(run, addresses, footprints),
         spacing: sites.clone().map(spacing).collect(),
         pace: vec![0.0; sites.len()],
+        visits: vec![0.0; sites.len()],
+        visited: Vec::new(),
+        pieces: footprints
+            .iter()
+            .map(|f| f.regions.iter().map(|r| f64::from(r.pieces)).sum())
+            .collect(),
         sums: vec![Default::default(); sites.len()],
     };
     let pages = Units::of_pages(samples, run.machine.page_bytes.ilog2());
@@ -134,8 +149,8 @@ impl Model<'_> {
     }
 
     fn sums_of(&mut self, at: usize) -> &mut Sums {
-        let half = usize::from(self.elapsed(at) >= 0.5);
-        &mut self.sums[self.samples.events[at].site as usize][half]
+        let event = &self.samples.events[at];
+        &mut self.sums[event.site as usize][usize::from(event.is_late)]
     }
 
     /// Also counts the misses of lines and pages that the burst brought in and lost again.
@@ -143,9 +158,7 @@ impl Model<'_> {
         let mut page_visits = pages.visits.get(burst).iter().peekable();
         let samples = self.samples;
         let mut visits = samples.lines.visits.get(burst).iter().peekable();
-        let span = samples.bursts[burst].events.clone();
-        let middle = span.start + span.len().div_ceil(2);
-        for at in span {
+        for at in samples.bursts[burst].events.clone() {
             let event = &samples.events[at];
             self.pace[event.site as usize] += f64::from(event.lines());
             let is_visit = visits.next_if(|visit| visit.event as usize == at).is_some();
@@ -153,7 +166,7 @@ impl Model<'_> {
             let walks = self.known[at][0] != Known::Hit
                 && self.tlb.access(tlb_key(event.address >> pages.bits)).is_err();
             if event.counts && !event.is_prefetch() {
-                let sums = &mut self.sums[event.site as usize][usize::from(at >= middle)];
+                let sums = &mut self.sums[event.site as usize][usize::from(event.is_late)];
                 sums.events += 1.0;
                 sums.misses[TLB] += f64::from(walks && !is_page_visit);
                 if !is_visit && self.known[at][0] == Known::Miss {
@@ -169,10 +182,29 @@ impl Model<'_> {
         let site = event.site as usize;
         let footprint = &self.footprints[site];
         let Some(sweep) = footprint.sweep else {
-            let Popularity { rate, first_share } = popular[visit.unit as usize];
-            let reuse = Reuse::Rate(f64::from(rate));
+            let Popularity { rate, first_share, is_repeated } = popular[visit.unit as usize];
+            let is_pooled = rate > 0.0;
+            let mut rate = f64::from(rate);
+            // The pool mixes all phases of the run. The traffic to the site's own region, now,
+            // bounds the rate from both sides.
+            let is_telling =
+                !is_pooled || self.samples.by_site.get(site).len() >= ENOUGH_OWN_EVENTS;
+            if let Some(region) =
+                footprint.region_at(event.address | (LINE_BYTES - 1)).filter(|_| is_telling)
+            {
+                let rate_of = |visits: f64| -(-(visits / region.blocks(bits)).min(0.95)).ln_1p();
+                if !is_repeated {
+                    let before =
+                        |address: u64| self.visited.partition_point(|&other| other < address);
+                    let all = before(region.seen.end) - before(region.seen.start);
+                    rate = rate.min(rate_of(all.max(1) as f64));
+                }
+                rate = rate
+                    .max(rate_of(self.visits[site] * f64::from(region.pieces) / self.pieces[site]));
+            }
+            let reuse = Reuse::Rate(rate);
             let (reuses, first_share) = ([(1.0, reuse), (0.0, reuse)], f64::from(first_share));
-            return (rate > 0.0).then_some(Outlook { reuses, cycle: None, first_share });
+            return (rate > 0.0).then_some(Outlook { reuses, cycle: None, first_share, is_pooled });
         };
         let unit = (1u64 << bits) as f64;
         let step_time = self.spacing[site] / self.pace[site];
@@ -182,7 +214,12 @@ impl Model<'_> {
         let (share, steps) = early.map_or((0.0, whole), |early| (early.share, early.steps));
         let after = |steps: f64| Reuse::After(steps * step_time);
         let reuses = [(share, after(steps)), (1.0 - share, after(whole))];
-        Some(Outlook { reuses, cycle: Some((sweep.stride, steps)), first_share: 0.0 })
+        Some(Outlook {
+            reuses,
+            cycle: Some((sweep.stride, steps)),
+            first_share: 0.0,
+            is_pooled: false,
+        })
     }
 
     fn judge(
@@ -196,8 +233,16 @@ impl Model<'_> {
         let (samples, machine) = (self.samples, &self.run.machine);
         let visits = units.visits.get(burst);
         let size = |event: &Event| f64::from((event.size >> units.bits).max(1));
+        let sites =
+            || visits.iter().map(|visit| samples.events[visit.event as usize].site as usize);
+        sites().for_each(|site| self.visits[site] += 1.0);
+        self.visited.clear();
+        self.visited
+            .extend(visits.iter().map(|visit| samples.events[visit.event as usize].address));
+        self.visited.sort_unstable();
         let outlooks: Vec<_> =
             visits.iter().map(|v| self.outlook(v, units.bits, popular)).collect();
+        sites().for_each(|site| self.visits[site] = 0.0);
         let mut traffic = Traffic::new();
         for (visit, outlook) in visits.iter().zip(&outlooks) {
             let reuses = outlook.iter().flat_map(|outlook| outlook.reuses);
@@ -217,7 +262,7 @@ impl Model<'_> {
             }
             let (known, elapsed) = (self.known[at], self.elapsed(at));
             let sums = self.sums_of(at);
-            if outlook.is_none_or(|outlook| outlook.cycle.is_some()) {
+            if outlook.is_none_or(|outlook| !outlook.is_pooled) {
                 sums.unpooled[usize::from(levels.start == TLB)] += size(event);
             }
             let Some(outlook) = outlook else { continue };
@@ -237,7 +282,7 @@ impl Model<'_> {
                 };
                 if !is_certain {
                     let chance: f64 = outlook.reuses.iter().map(chance).sum();
-                    above = above.min(chance.max(outlook.first_share));
+                    above = above.min(chance + (1.0 - chance) * outlook.first_share);
                 }
                 sums.misses[level] += above * size(event);
             }

@@ -1,13 +1,14 @@
 //! How often each sampled line or page is visited, from how many bursts saw it and its neighbours.
 //! All sites are pooled, because they keep each other's data in the cache.
 
-use crate::footprint::{Piece, lattice, split};
+use crate::footprint::{Piece, lattice, split, split_by_density};
 use crate::lists::Lists;
 use crate::samples::{Samples, Units};
 
 /// Neighbours are pooled in zones of about this many units: enough for some to be seen twice, and
 /// few enough to tell adjacent arrays apart.
 const ZONE: usize = 1024;
+const SMALL_REGION: usize = 64;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Popularity {
@@ -15,6 +16,8 @@ pub struct Popularity {
     pub rate: f32,
     /// The share of its visits that are the first of the whole run.
     pub first_share: f32,
+    /// Whether several bursts saw it, so that the rate is its own and not its zone's.
+    pub is_repeated: bool,
 }
 
 /// By unit. Only the weighted bursts count, and in them the visits by sites that are `pooled`.
@@ -40,8 +43,19 @@ pub fn popularity(samples: &Samples, units: &Units, pooled: &[bool]) -> Vec<Popu
 
     let mut found = vec![Popularity::default(); units.keys.len()];
     let mut last_zone_of = vec![usize::MAX; samples.bursts.len()];
-    let regions = split(&pieces, 64 << units.bits);
-    let zones = regions.into_iter().flat_map(|range| {
+    // Stray units say little alone, so small regions are pooled with each other.
+    let mut regions = split(&pieces, 64 << units.bits);
+    regions.dedup_by(|next, last| {
+        let joins = next.len() < SMALL_REGION && last.len() < SMALL_REGION;
+        last.end = if joins { next.end } else { last.end };
+        joins
+    });
+    let keys: Vec<u64> = seen.iter().map(|unit| unit.0).collect();
+    let even = regions.into_iter().flat_map(|range| {
+        let parts = split_by_density(&keys[range.clone()]).into_iter();
+        parts.map(move |part| range.start + part.start..range.start + part.end)
+    });
+    let zones = even.flat_map(|range| {
         let size = range.len().div_ceil((range.len() / ZONE).max(1));
         seen[range].chunks(size)
     });
@@ -59,8 +73,11 @@ pub fn popularity(samples: &Samples, units: &Units, pooled: &[bool]) -> Vec<Popu
             let rate = -(-(expected / duration).min(0.95)).ln_1p();
             let first_share = 1.0 / (1.0 + expected * (weights / weighted - 1.0));
             let first_share = first_share.min(1.0 / count as f64);
-            found[unit as usize] =
-                Popularity { rate: rate as f32, first_share: first_share as f32 };
+            found[unit as usize] = Popularity {
+                rate: rate as f32,
+                first_share: first_share as f32,
+                is_repeated: count > 1,
+            };
         }
     }
     found
@@ -76,8 +93,10 @@ fn expected_counts(zone: &[(u64, u32)], count_of: impl Fn(u32) -> usize) -> [f64
     }
     let period = if zone.len() >= 8 { lattice(zone.iter().map(|unit| unit.0)) } else { 1 };
     let room = ((zone[zone.len() - 1].0 - zone[0].0) / period + 1) as f64;
-    // No zone can be spread more thinly than over all of its room.
-    let thinnest = having[1].max(1.0) / room;
+    // No zone can be spread more thinly than over all of its room, unless it is in use only for a
+    // while. Then its units would have met, and have not.
+    let once = having[1].max(1.0);
+    let thinnest = (once / room).min(2.0 * (having[2] + 1.0) / once);
     std::array::from_fn(|count| {
         let (these, next) = (having[count], having[count + 1]);
         let turing = (count + 1) as f64 * next / these.max(1.0);

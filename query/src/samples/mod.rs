@@ -31,6 +31,8 @@ pub struct Event {
     pub is_second_operand: bool,
     /// Whether estimates for its site should use it.
     pub counts: bool,
+    /// Whether it is in the second half of its burst, and so has some history.
+    pub is_late: bool,
 }
 
 impl Event {
@@ -108,10 +110,13 @@ impl Samples {
                             stores,
                             is_second_operand: access.operand != 0,
                             counts: weight > 0.0,
+                            is_late: false,
                         });
                     }
                 }
             }
+            let middle = (first + events.len()).div_ceil(2);
+            events[middle..].iter_mut().for_each(|event| event.is_late = true);
             let ordinal: &mut u32 = ordinals.entry((burst.pid, burst.thread)).or_default();
             *ordinal += u32::from(weight > 0.0);
             let (thread, ordinal) = (burst.thread, *ordinal);

@@ -1,0 +1,84 @@
+//! Each finding appears on the function that is named after it, and none on its repaired twin.
+
+use crate::machine;
+use memlens_tests::{Sandbox, mark, program, skip_unavoidable};
+use serde_json::Value;
+
+const SOURCE: &str = "analysis/findings.c";
+
+/// Returns the annotated source, with its explanations each on one line.
+fn check_in(sandbox: &Sandbox, name: &str, title: &str) -> String {
+    let binary = sandbox.compile(SOURCE, &["-fno-tree-vectorize"]);
+    sandbox.record(&[], &[&binary, name]).success();
+    let report = sandbox.memlens(&["report", "--by", "function", "--format", "json"]).success();
+    let rows: Vec<Value> = serde_json::from_str(&report.stdout).expect("rows in JSON");
+    let row =
+        |name: &str| rows.iter().find(|row| row["function"] == name).expect("a row for each twin");
+    assert_eq!(row(name)["finding"], title, "{}", row(name));
+    let twin = row(&format!("{name}_repaired"));
+    assert_eq!(twin["finding"], Value::Null, "{twin}");
+    let listing = sandbox.memlens(&["annotate", &program(SOURCE)]).success().stdout;
+    listing.split_whitespace().filter(|&word| word != "│").collect::<Vec<_>>().join(" ")
+}
+
+#[track_caller]
+fn check(name: &str, title: &str, evidence: &str) {
+    let listing = check_in(&Sandbox::new(), name, title);
+    assert!(listing.contains(evidence), "{listing}");
+}
+
+#[test]
+fn pointer_chase() {
+    check("pointer_chase", "Pointer chase", "visiting order");
+}
+
+#[test]
+fn large_stride() {
+    check("large_stride", "Large stride", "31.2 KiB from the last");
+}
+
+#[test]
+fn set_conflicts() {
+    check("set_conflicts", "Set conflicts", "64 KiB apart");
+}
+
+#[test]
+fn partial_lines() {
+    check("partial_lines", "Partly used lines", "Only 8 of the 64 bytes");
+}
+
+#[test]
+fn bandwidth_bound() {
+    check("bandwidth_bound", "Bandwidth-bound", "Move fewer bytes");
+}
+
+#[test]
+fn exposed_misses() {
+    check("exposed_misses", "Exposed misses", "Prefetch the address");
+}
+
+#[test]
+fn scattered_misses() {
+    check("scattered_misses", "Scattered misses", "overlap already");
+}
+
+#[test]
+fn true_sharing() {
+    check("true_sharing", "True sharing", "the same bytes");
+}
+
+#[test]
+fn false_sharing_names_the_other_line() {
+    let other = format!("same cache line at findings.c:{}", mark(SOURCE, "false_sharing"));
+    check("false_sharing", "False sharing", &other);
+}
+
+#[test]
+fn tlb_bound() {
+    let sandbox = Sandbox::new();
+    if machine(&sandbox)["page_bytes"] != 4096 {
+        return skip_unavoidable("this machine backs large arrays with huge pages by itself");
+    }
+    let listing = check_in(&sandbox, "tlb_bound", "TLB-bound");
+    assert!(listing.contains("4,096 pages"), "{listing}");
+}

@@ -1,0 +1,75 @@
+//! Modelled misses against Cachegrind's, for the same caches.
+
+use crate::{machine, number};
+use memlens_tests::{Sandbox, have_tools, skip_unavoidable};
+use std::collections::HashMap;
+
+const FUNCTIONS: [&str; 8] =
+    ["forward", "field", "columns", "lookup", "hashed", "list", "hops", "descend"];
+
+/// By function: its misses in the first and in the last level.
+fn cachegrind(sandbox: &Sandbox, program: &str, caches: &[String; 2]) -> HashMap<String, [u64; 2]> {
+    let tool = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=misses"];
+    sandbox.run(&[&tool[..], &[&caches[0], &caches[1], program]].concat()).success();
+    let text = std::fs::read_to_string(sandbox.path("misses")).expect("Cachegrind's output");
+    let (mut found, mut function, mut events) = (HashMap::<_, [u64; 2]>::new(), "", Vec::new());
+    for line in text.lines() {
+        if let Some(names) = line.strip_prefix("events:") {
+            events = names.split_whitespace().collect();
+        } else if let Some(name) = line.strip_prefix("fn=") {
+            function = name;
+        } else if line.starts_with(|c: char| c.is_ascii_digit()) {
+            for (event, count) in events.iter().zip(line.split_whitespace().skip(1)) {
+                if let Some(level) = ["D1m", "DLm"].iter().position(|kind| event.starts_with(kind))
+                {
+                    found.entry(function.to_owned()).or_default()[level] +=
+                        count.parse::<u64>().unwrap();
+                }
+            }
+        }
+    }
+    found
+}
+
+/// Cachegrind has two levels, so its last one stands for L2. `tolerances` are shares of its L1
+/// misses.
+fn check(options: &[&str], tolerances: &[(&str, f64)]) {
+    if !have_tools(&["valgrind"]) {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let machine = machine(&sandbox);
+    let geometry =
+        |level: &str| (number(&machine[level], "bytes"), number(&machine[level], "ways"));
+    if ["l1", "l2"].map(geometry).iter().any(|(bytes, ways)| !(bytes / ways).is_power_of_two()) {
+        return skip_unavoidable("Cachegrind cannot simulate this machine's caches");
+    }
+    let caches = [("D1", "l1"), ("LL", "l2")].map(|(option, level)| {
+        format!("--{option}={},{},64", geometry(level).0, geometry(level).1)
+    });
+    let program =
+        sandbox.compile("analysis/shapes.c", &["-gdwarf-4", "-fno-ipa-cp", "-fno-ipa-sra"]);
+    let expected = cachegrind(&sandbox, &program, &caches);
+    sandbox.record(options, &[&program]).success();
+    for function in FUNCTIONS {
+        let row =
+            &sandbox.sql(&format!("select * from functions where function = '{function}'"))[0];
+        let expected = expected[function];
+        for (&(column, tolerance), misses) in tolerances.iter().zip(expected) {
+            let error = number(row, column).abs_diff(misses) as f64;
+            assert!(error <= tolerance * expected[0] as f64, "Cachegrind has {expected:?}: {row}");
+        }
+    }
+}
+
+#[test]
+fn simulated_from_every_access() {
+    check(&["--exact"], &[("l1_misses", 0.02), ("l2_misses", 0.05)]);
+}
+
+/// The arrays are near the size of L2, where hits depend on what ran just before, which bursts do
+/// not show.
+#[test]
+fn estimated_from_bursts() {
+    check(&[], &[("l1_misses", 0.2)]);
+}
