@@ -119,7 +119,11 @@ impl Recorder<'_> {
                 .into_iter()
                 .for_each(settle);
         }
+        // Threads' samples still hold the counting code, which only the instructions are cleared of.
+        let own: f64 = instructions.iter().map(|instruction| instruction.time_ns).sum();
+        let sampled: f64 = threads.iter().filter_map(|thread| thread.time_ns).sum();
         for thread in &mut threads {
+            thread.time_ns = thread.time_ns.map(|time| time * own / sampled.max(1.0));
             [&mut thread.loads, &mut thread.stores].into_iter().for_each(settle);
         }
         let accesses = instructions

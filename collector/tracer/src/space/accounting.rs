@@ -187,6 +187,7 @@ impl Space<'_> {
         }
         drop(profile);
         self.recorder.count("timer_samples_in_unvisited_code", unplaced);
+        self.recorder.count("unrecorded_rseq_sections", self.translator.sections.len() as u64);
         self.recorder.count("native_escapes", self.ledger.escapes);
         split
     }

@@ -184,7 +184,7 @@ fn refusal(obstacle: Obstacle) -> Refusal {
         Obstacle::UsesGs => "it uses the GS segment, which the tracer needs for itself",
         Obstacle::FarTransfer => "it makes a far jump, call or return",
         Obstacle::RestartableSequence => {
-            "it enters an rseq critical section, which cannot run from a copy"
+            "it enters an rseq critical section of a form that cannot run from a copy"
         }
         Obstacle::CacheFull => "its translations filled the code cache",
     })

@@ -68,6 +68,12 @@ impl Space<'_> {
                 stub.map_or(0, |stub| stub.target)
             }
         };
+        // The kernel would not restart a critical section for us: it was told of the copy.
+        if let Some(exit) =
+            self.translator.sections.iter().find_map(|section| section.exit(registers.rip))
+        {
+            registers.rip = exit;
+        }
         if owed(owes::REGISTERS) {
             for saved in SAVED_REGISTERS {
                 *register(registers, saved) = thread.saved(saved);

@@ -202,6 +202,12 @@ impl Text for Reader<'_> {
         bytes.get((address - page) as usize..).unwrap_or_default()
     }
 
+    fn peek(&mut self, address: u64) -> Option<[u64; 4]> {
+        let mut words = [[0; 8]; 4];
+        self.text.memory.read_exact_at(words.as_flattened_mut(), address).ok()?;
+        Some(words.map(u64::from_le_bytes))
+    }
+
     fn constant(&mut self, address: u64) -> Option<u64> {
         let text = &mut *self.text;
         let known = text.data.range(..=address).next_back().map(|(_, known)| *known);

@@ -163,6 +163,9 @@ impl Translator {
 
     fn emit_instruction(&mut self, decoded: &Decoded, recorded: bool) {
         let instruction = &decoded.instruction;
+        if self.copying.is_some() {
+            return self.emit_in_section(decoded);
+        }
         let tracing = recorded && self.flavor == Flavor::Tracing;
         match if recorded { extent(instruction) } else { Extent::Once } {
             Extent::Once => {

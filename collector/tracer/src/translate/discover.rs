@@ -19,6 +19,8 @@ pub trait Text {
     fn bytes(&mut self, address: u64) -> &[u8];
     /// The word at `address`, if it cannot change without a system call.
     fn constant(&mut self, address: u64) -> Option<u64>;
+    /// Four words of data.
+    fn peek(&mut self, address: u64) -> Option<[u64; 4]>;
     /// Whether accesses made at this address are wanted.
     fn is_recorded(&self, address: u64) -> bool;
 }

@@ -47,6 +47,23 @@ pub struct Block {
     pub recorded: bool,
 }
 
+impl Block {
+    /// Stands for a jump to `address` that the program itself does not make.
+    fn empty(address: u64, origin: u32, flavor: Flavor) -> Self {
+        Self {
+            address,
+            taken: 0,
+            text: 0..0,
+            origin,
+            stack_bytes: 0,
+            instructions: 0,
+            added: 0.0,
+            flavor,
+            recorded: false,
+        }
+    }
+}
+
 /// What one step of a counter stands for.
 #[derive(Debug, Clone, Copy)]
 pub enum Counter {
@@ -89,6 +106,7 @@ pub struct Translator {
     pub blocks: Vec<Block>,
     pub counters: Vec<Counter>,
     pub probes: Vec<log::Probe>,
+    pub sections: Vec<rseq::Section>,
     text: Vec<u8>,
     regions: Vec<Region>,
     /// The regions made from each page of the program.
@@ -109,6 +127,7 @@ pub struct Translator {
     forward_jumps: Vec<(CodeOffset, u64)>,
     new_landings: Vec<Landing>,
     out_of_line: Vec<block::OutOfLine>,
+    copying: Option<rseq::Copying>,
 }
 
 const PAGE_SHIFT: u32 = 12;
@@ -139,6 +158,8 @@ impl Translator {
             blocks: Vec::new(),
             counters: Vec::new(),
             probes: Vec::new(),
+            sections: Vec::new(),
+            copying: None,
             text: Vec::new(),
             regions: Vec::new(),
             pages: BTreeMap::new(),
@@ -173,9 +194,18 @@ impl Translator {
         origin: u32,
     ) -> Result<CodeOffset, Obstacle> {
         let limit = reach(self.trips_are_cheap, flavor == Flavor::Tracing || text.is_volatile());
-        let found =
+        let mut found =
             discover::discover(root, text, limit, |at| self.links.code(flavor, at).is_some())?;
-        let found = rseq::stop_before_critical_sections(found, root, text)?;
+        let section = rseq::set_apart(&mut found, root, text);
+        let mut section_text;
+        let text: &dyn Text = match &section {
+            Some(section) => {
+                section_text = rseq::SectionText { text, section };
+                found = self.discover_section(&mut section_text)?;
+                &section_text
+            }
+            None => text,
+        };
         let size = found.instructions.len();
         if self.asm.origin as usize + size * WORST_CASE.0 > STUBS_START as usize
             || self.counters.len() + size * WORST_CASE.1 > MAX_COUNTERS as usize
@@ -187,7 +217,11 @@ impl Translator {
         self.asm.align(16);
         let (start, first_block) = (self.asm.here(), self.blocks.len() as u32);
         let first_guard = self.return_guards.len();
+        if let Some(section) = &section {
+            self.begin_section(section.clone());
+        }
         self.emit_region(&found, root, looked_up, text, origin);
+        self.end_section(origin);
         self.flush();
 
         let region = self.regions.len() as u32;

@@ -1,58 +1,198 @@
-//! Spots the critical sections of restartable sequences.
+//! Translates the critical sections of restartable sequences.
 //!
-//! The kernel restarts one only while the instruction pointer is inside it, which it never is in a
-//! copy. A process that is about to enter one has to go on natively.
+//! The kernel restarts a section only while the instruction pointer is inside the range that its
+//! descriptor names. So a section is copied in one piece, with nothing added that a restart would
+//! leave half done, and the program is made to arm a descriptor of the copy. Its accesses go
+//! unrecorded.
 
-use super::discover::{Decoded, Discovery, Obstacle, Text};
+use super::assembler::Gpr;
+use super::discover::{Decoded, Discovery, Flow, Obstacle, Reach, Text, discover};
+use super::marks::{Resume, State};
+use super::{Block, Translator};
+use crate::layout::CodeOffset;
 use iced_x86::{Code, OpKind};
+use std::ops::Range;
 
-/// Leaves out the blocks that arm a critical section, so that reaching one is a request of its own.
-pub fn stop_before_critical_sections(
-    mut found: Discovery,
-    root: u64,
-    text: &mut dyn Text,
-) -> Result<Discovery, Obstacle> {
-    let instructions = &found.instructions;
-    found.blocks.retain(|block| !arms_section(&instructions[block.clone()], text));
-    match found.blocks.iter().any(|block| instructions[block.start].instruction.ip() == root) {
-        true => Ok(found),
-        false => Err(Obstacle::RestartableSequence),
+#[derive(Debug, Clone)]
+pub struct Section {
+    /// The `lea` that takes the descriptor's address; the store that arms it follows.
+    armed_at: u64,
+    critical: Range<u64>,
+    abort: u64,
+    signature: [u8; 4],
+    flags: u32,
+    /// Whether it is armed in the usual way, which the copy can imitate.
+    is_usual: bool,
+}
+
+impl Section {
+    /// Where a thread goes on that is taken out of the copy at `address`.
+    pub fn exit(&self, address: u64) -> Option<u64> {
+        match address {
+            _ if self.critical.contains(&address) => Some(self.abort),
+            _ => (self.armed_at..self.critical.start).contains(&address).then_some(self.armed_at),
+        }
     }
 }
 
-/// Looks for the store of a pointer to a `struct rseq_cs` whose section starts right after it.
-fn arms_section(code: &[Decoded], text: &mut dyn Text) -> bool {
-    code.iter().enumerate().any(|(index, decoded)| {
-        let instruction = &decoded.instruction;
-        let descriptor = match instruction.code() {
-            Code::Lea_r64_m if instruction.is_ip_rel_memory_operand() => {
-                instruction.ip_rel_memory_address()
-            }
-            Code::Mov_rm64_imm32 | Code::Mov_r32_imm32 | Code::Mov_r64_imm64 => {
-                instruction.immediate(1)
-            }
-            _ => return false,
-        };
-        let is_stored = |decoded: &Decoded| {
-            let store = &decoded.instruction;
-            store.op0_kind() == OpKind::Memory
-                && (store.ip() == instruction.ip()
-                    || store.code() == Code::Mov_rm64_r64
-                        && store.op1_register() == instruction.op0_register().full_register())
-        };
-        if descriptor % 32 != 0
-            || descriptor < 1 << 16
-            || !code[index..].iter().take(4).any(is_stored)
+/// A section whose copy is being emitted.
+pub struct Copying {
+    section: Section,
+    descriptor: CodeOffset,
+    start: CodeOffset,
+    end: Option<CodeOffset>,
+}
+
+/// Ends blocks before they arm a section, so that each is asked for by itself. Returns the section
+/// that starts at `root`, if one does.
+pub fn set_apart(found: &mut Discovery, root: u64, text: &mut dyn Text) -> Option<Section> {
+    for block in &mut found.blocks {
+        let code = &found.instructions[block.clone()];
+        if let Some((index, section)) =
+            (0..code.len()).find_map(|index| Some((index, armed_by(&code[index..], text)?)))
         {
-            return false;
+            if section.armed_at == root {
+                return Some(section);
+            }
+            block.end = block.start + index;
         }
-        let Some(words) = text.bytes(descriptor).as_chunks::<8>().0.first_chunk::<4>() else {
-            return false;
-        };
-        let [version_and_flags, start, length, abort] = words.map(u64::from_le_bytes);
-        version_and_flags as u32 == 0
-            && start.wrapping_sub(instruction.ip()) < 128
-            && (1..4096).contains(&length)
-            && text.span().contains(&abort)
+    }
+    found.blocks.retain(|block| !block.is_empty());
+    None
+}
+
+/// Looks for the store of a pointer to a `struct rseq_cs` whose section starts right after it.
+fn armed_by(code: &[Decoded], text: &mut dyn Text) -> Option<Section> {
+    let first = &code[0].instruction;
+    let descriptor = match first.code() {
+        Code::Lea_r64_m if first.is_ip_rel_memory_operand() => first.ip_rel_memory_address(),
+        Code::Mov_rm64_imm32 | Code::Mov_r32_imm32 | Code::Mov_r64_imm64 => first.immediate(1),
+        _ => return None,
+    };
+    if descriptor % 32 != 0 || descriptor < 1 << 16 {
+        return None;
+    }
+    let store = code.iter().take(4).map(|decoded| &decoded.instruction).find(|store| {
+        let stores_it = store.code() == Code::Mov_rm64_r64
+            && store.op1_register() == first.op0_register().full_register();
+        store.op0_kind() == OpKind::Memory && (store.ip() == first.ip() || stores_it)
+    })?;
+    let [version_and_flags, start, length, abort] = text.peek(descriptor)?;
+    let is_plausible = version_and_flags as u32 == 0
+        && start.wrapping_sub(first.ip()) < 128
+        && (1..4096).contains(&length);
+    if !is_plausible || !text.span().contains(&abort) {
+        return None;
+    }
+    Some(Section {
+        armed_at: first.ip(),
+        critical: start..start + length,
+        abort,
+        signature: *text.bytes(abort - 4).first_chunk()?,
+        flags: (version_and_flags >> 32) as u32,
+        is_usual: first.op0_kind() == OpKind::Register
+            && store.ip() == first.next_ip()
+            && store.next_ip() == start,
     })
+}
+
+/// Shows a section alone, as code that is not recorded.
+pub struct SectionText<'a> {
+    pub text: &'a mut dyn Text,
+    pub section: &'a Section,
+}
+
+impl Text for SectionText<'_> {
+    fn span(&self) -> Range<u64> {
+        self.section.armed_at..self.section.critical.end
+    }
+
+    fn is_volatile(&self) -> bool {
+        false
+    }
+
+    fn bytes(&mut self, address: u64) -> &[u8] {
+        self.text.bytes(address)
+    }
+
+    fn constant(&mut self, _: u64) -> Option<u64> {
+        None
+    }
+
+    fn peek(&mut self, _: u64) -> Option<[u64; 4]> {
+        None
+    }
+
+    fn is_recorded(&self, _: u64) -> bool {
+        false
+    }
+}
+
+impl Translator {
+    pub(super) fn discover_section(&self, text: &mut SectionText) -> Result<Discovery, Obstacle> {
+        let whole = Reach { instructions: usize::MAX, bytes_ahead: u64::MAX };
+        let found = discover(text.section.armed_at, text, whole, |_| false)?;
+        let borrows_nothing = |decoded: &Decoded| {
+            let (instruction, target) =
+                (&decoded.instruction, decoded.instruction.ip_rel_memory_address());
+            let in_reach = !instruction.is_ip_rel_memory_operand()
+                || instruction.code() == Code::Lea_r64_m
+                || target <= i32::MAX as u64
+                || target.abs_diff(self.placement.address(self.asm.here())) < 2000 << 20;
+            in_reach
+                && matches!(
+                    decoded.flow,
+                    Flow::Next | Flow::Trap | Flow::Jump(_) | Flow::Branch(..)
+                )
+        };
+        let can_be_copied = text.section.is_usual && found.instructions.iter().all(borrows_nothing);
+        if can_be_copied { Ok(found) } else { Err(Obstacle::RestartableSequence) }
+    }
+
+    /// Leaves room for the copy's descriptor.
+    pub(super) fn begin_section(&mut self, section: Section) {
+        self.asm.align(32);
+        let descriptor = self.asm.here();
+        self.asm.raw(&[0; 32]);
+        self.copying = Some(Copying { section, descriptor, start: descriptor, end: None });
+    }
+
+    pub(super) fn emit_in_section(&mut self, decoded: &Decoded) {
+        let Some(mut copying) = self.copying.take() else { return };
+        let instruction = &decoded.instruction;
+        match Gpr::of(instruction.op0_register())
+            .filter(|_| instruction.ip() == copying.section.armed_at)
+        {
+            Some(register) => {
+                self.asm.constant(register, self.placement.address(copying.descriptor));
+                self.enter(State { done: self.state.done + 1, ..self.state });
+            }
+            None => self.emit_copy(decoded, 0),
+        }
+        if instruction.next_ip() == copying.section.critical.start {
+            copying.start = self.asm.here();
+        } else if instruction.next_ip() == copying.section.critical.end {
+            copying.end = Some(self.asm.here());
+        }
+        self.copying = Some(copying);
+    }
+
+    /// Emits the abort handler and fills in the descriptor.
+    pub(super) fn end_section(&mut self, origin: u32) {
+        let Some(Copying { section, descriptor, start, end }) = self.copying.take() else { return };
+        let length = end.unwrap_or(self.asm.here()).0 - start.0;
+        self.asm.raw(&section.signature);
+        let abort = self.placement.address(self.asm.here());
+        self.blocks.push(Block::empty(section.abort, origin, self.flavor));
+        self.enter(State {
+            block: self.blocks.len() as u32 - 1,
+            ..State::outside(Resume::InBlock, 0)
+        });
+        self.emit_linked_jump(None, self.flavor, section.abort);
+        let words =
+            [u64::from(section.flags) << 32, self.placement.address(start), length.into(), abort];
+        let at = (descriptor.0 - self.asm.origin) as usize;
+        self.asm.bytes[at..at + 32].copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+        self.sections.push(section);
+    }
 }

@@ -1,0 +1,109 @@
+//! Random instruction sequences must do the same translated as natively, and the tracer must report
+//! the accesses that single-stepping the native run shows.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod generator;
+mod program;
+mod stepper;
+
+use memlens_tracer::{Access, AccessKind, Mode, Observer, Options, Period, Target, Trace, trace};
+use program::Program;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+/// An access as `(instruction, address, bytes, is a store)`.
+type Seen = (u64, u64, u64, bool);
+
+#[derive(Default)]
+struct Log(Mutex<Vec<Access>>);
+
+impl Observer for Log {
+    fn stream(&self, _: u32, _: u32, accesses: &[Access]) {
+        self.0.lock().unwrap().extend_from_slice(accesses);
+    }
+}
+
+fn traced(program: &Program, mode: Mode, period: Option<u64>) -> (Trace, Vec<Seen>, Vec<u8>) {
+    let target = Target::Command(vec![program.path.clone().into()]);
+    let options =
+        Options { period: Period::Loads(period), burst: 20, ..Options::new(target, mode) };
+    let log = Log::default();
+    let trace = trace(&options, &log, &mut |_| {}).unwrap();
+    assert_eq!((trace.exit_code, &trace.warnings[..]), (Some(0), &[][..]), "{program} in {mode:?}");
+    let seen = |access: &Access| {
+        let at = trace.instructions[access.site as usize].offset;
+        (at, access.address, access.size.into(), access.kind == AccessKind::Store)
+    };
+    let accesses = log.0.into_inner().unwrap();
+    let stream = accesses.iter().filter(|access| access.kind != AccessKind::Prefetch).map(seen);
+    let stream = stream.filter(|seen| program.body.contains(&seen.0)).collect();
+    (trace, stream, program.take_final_state())
+}
+
+/// Executions, loads and stores by instruction.
+fn counts(program: &Program, trace: &Trace) -> BTreeMap<u64, [u64; 3]> {
+    let ran = trace
+        .instructions
+        .iter()
+        .filter(|each| each.executions > 0 && program.body.contains(&each.offset));
+    ran.map(|each| (each.offset, [each.executions, each.loads, each.stores])).collect()
+}
+
+fn first_difference<T: PartialEq>(
+    left: impl IntoIterator<Item = T>,
+    right: impl IntoIterator<Item = T>,
+) -> Option<(usize, Option<T>, Option<T>)> {
+    let (mut left, mut right) = (left.into_iter(), right.into_iter());
+    let pairs = (0..).map(|index| (index, left.next(), right.next()));
+    pairs
+        .take_while(|(_, left, right)| left.is_some() || right.is_some())
+        .find(|(_, left, right)| left != right)
+}
+
+fn matches_single_stepping(seed: u64) {
+    let program = Program::new(seed, 12, false);
+    let expected = stepper::run(&program);
+    let state = program.take_final_state();
+    for (mode, period) in [(Mode::Exact, None), (Mode::Counting, None), (Mode::Counting, Some(50))]
+    {
+        let (trace, stream, translated) = traced(&program, mode, period);
+        assert_eq!(first_difference(&state, &translated), None, "state of {program} in {mode:?}");
+        let counted = counts(&program, &trace);
+        assert_eq!(
+            first_difference(&expected.counts, &counted),
+            None,
+            "counts of {program} in {mode:?}"
+        );
+        if mode == Mode::Exact {
+            assert_eq!(
+                first_difference(&expected.accesses, &stream),
+                None,
+                "accesses of {program}"
+            );
+        }
+    }
+}
+
+/// A timer takes the thread out of the cache at whatever position it is in.
+fn survives_signals(seed: u64) {
+    let (mode, rounds) =
+        if seed.is_multiple_of(3) { (Mode::Exact, 10_000) } else { (Mode::Counting, 100_000) };
+    let calm = Program::new(seed, rounds, false);
+    assert!(std::process::Command::new(&calm.path).status().unwrap().success(), "{calm}");
+    let state = calm.take_final_state();
+    let expected = counts(&calm, &traced(&calm, Mode::Counting, None).0);
+    let stormy = Program::new(seed, rounds, true);
+    let (trace, _, translated) = traced(&stormy, mode, None);
+    assert_eq!(first_difference(&state, &translated), None, "state of {stormy}");
+    assert_eq!(first_difference(&expected, &counts(&stormy, &trace)), None, "counts of {stormy}");
+    let handled = trace.instructions.iter().find(|each| each.offset == stormy.handler);
+    assert!(handled.is_some_and(|handler| handler.executions > 0), "{stormy} got no signal");
+}
+
+/// One test, because a process holds one recording at a time.
+#[test]
+fn random_programs_run_and_count_as_they_do_natively() {
+    let seeds = std::env::var("MEMLENS_SEEDS").map_or(48, |seeds| seeds.parse().unwrap());
+    (0..seeds).for_each(matches_single_stepping);
+    (0..seeds / 2).for_each(survives_signals);
+}
