@@ -13,6 +13,7 @@
 mod binary;
 mod compile;
 mod lsp;
+mod misses;
 mod process;
 mod programs;
 mod recording;

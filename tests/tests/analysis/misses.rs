@@ -2,34 +2,9 @@
 
 use crate::{machine, number};
 use memlens_tests::{Sandbox, have_tools, skip_unavoidable};
-use std::collections::HashMap;
 
 const FUNCTIONS: [&str; 8] =
     ["forward", "field", "columns", "lookup", "hashed", "list", "hops", "descend"];
-
-/// By function: its misses in the first and in the last level.
-fn cachegrind(sandbox: &Sandbox, program: &str, caches: &[String; 2]) -> HashMap<String, [u64; 2]> {
-    let tool = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=misses"];
-    sandbox.run(&[&tool[..], &[&caches[0], &caches[1], program]].concat()).success();
-    let text = std::fs::read_to_string(sandbox.path("misses")).expect("Cachegrind's output");
-    let (mut found, mut function, mut events) = (HashMap::<_, [u64; 2]>::new(), "", Vec::new());
-    for line in text.lines() {
-        if let Some(names) = line.strip_prefix("events:") {
-            events = names.split_whitespace().collect();
-        } else if let Some(name) = line.strip_prefix("fn=") {
-            function = name;
-        } else if line.starts_with(|c: char| c.is_ascii_digit()) {
-            for (event, count) in events.iter().zip(line.split_whitespace().skip(1)) {
-                if let Some(level) = ["D1m", "DLm"].iter().position(|kind| event.starts_with(kind))
-                {
-                    found.entry(function.to_owned()).or_default()[level] +=
-                        count.parse::<u64>().unwrap();
-                }
-            }
-        }
-    }
-    found
-}
 
 /// Cachegrind has two levels, so its last one stands for L2. `tolerances` are shares of its L1
 /// misses.
@@ -49,7 +24,7 @@ fn check(options: &[&str], tolerances: &[(&str, f64)]) {
     });
     let program =
         sandbox.compile("analysis/shapes.c", &["-gdwarf-4", "-fno-ipa-cp", "-fno-ipa-sra"]);
-    let expected = cachegrind(&sandbox, &program, &caches);
+    let expected = sandbox.cachegrind_misses(&[&caches[0], &caches[1]], &[&program]);
     sandbox.record(options, &[&program]).success();
     for function in FUNCTIONS {
         let row =

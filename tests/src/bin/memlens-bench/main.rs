@@ -1,5 +1,6 @@
 //! Times programs alone, under memlens and under Cachegrind, and prints each figure beside its target.
 
+mod accuracy;
 mod growth;
 mod latency;
 mod light;
@@ -19,7 +20,7 @@ pub struct Section {
     run: fn(&Plan),
 }
 
-const SECTIONS: [Section; 8] = [
+const SECTIONS: [Section; 9] = [
     Section { name: "overhead", about: "default and --light modes", run: overhead::compiled },
     Section { name: "exact", about: "--exact against Cachegrind", run: overhead::exact },
     Section { name: "jit", about: "Node and Java", run: overhead::just_in_time },
@@ -28,6 +29,7 @@ const SECTIONS: [Section; 8] = [
     Section { name: "hover", about: "how long a hover takes", run: latency::hover },
     Section { name: "light", about: "--light on runs of 10 s", run: light::run },
     Section { name: "growth", about: "a run ten times longer", run: growth::run },
+    Section { name: "accuracy", about: "costs against the stopwatch", run: accuracy::run },
 ];
 
 fn main() -> ExitCode {
