@@ -15,7 +15,8 @@ pub enum Batch<'a> {
     Instructions(&'a [Instruction]),
     Threads(&'a [Thread]),
     Bursts(&'a [Burst]),
-    /// A piece of one thread's complete access stream, in order. For analyses only; not stored.
+    /// A piece of one thread's access stream, in order. It leaves out only accesses that can change
+    /// neither a cache nor a site's footprint. For analyses only; not stored.
     Stream {
         pid: u32,
         thread: u32,

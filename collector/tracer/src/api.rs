@@ -82,7 +82,8 @@ pub trait Observer: Sync {
         None
     }
 
-    /// The next accesses of a thread, in [`Mode::Exact`].
+    /// The next accesses of a thread, in [`Mode::Exact`]. Those that can change neither a cache nor
+    /// a site's footprint may be left out.
     fn stream(&self, _pid: u32, _thread: u32, _accesses: &[Access]) {}
 }
 

@@ -60,8 +60,8 @@ pub mod slot {
     /// A repeat count or a number of lanes, held across its instruction.
     pub const AMOUNT: u32 = 96;
     pub const MASK: u32 = 104;
-    /// Counts down the words that may still be logged.
-    pub const LOG_ROOM: u32 = 112;
+    /// The register that is borrowed for the cursor.
+    pub const CURSOR_REGISTER: u32 = 112;
     /// The flags of an asking thread, as `lahf` and `seto` leave them in rax.
     pub const FLAGS: u32 = 128;
     /// Its registers, by their number in machine code.
@@ -70,8 +70,10 @@ pub mod slot {
     pub const HOOKS: u32 = 512;
     /// Three tables of the set bits in the low 2, 4 and 8 bits of a byte. `popcnt` would change flags.
     pub const BIT_COUNTS: u32 = 768;
+    /// One byte for each third byte of the cursor: non-zero if the thread must hand in its log.
+    pub const LOG_IS_FULL: u32 = 1536;
     /// Two halves, so that one fills while the other is read.
-    pub const LOG: u32 = 4096;
+    pub const LOG: u32 = super::LOG_CHUNK_BYTES;
     /// For each flavor, the landing of the last call made at each stack pointer. It is only a guess.
     pub const SHADOW_STACKS: u32 = LOG + 2 * super::LOG_HALF_BYTES;
     pub const COUNTERS: u32 = SHADOW_STACKS + 2 * super::TABLE_BYTES;
@@ -85,7 +87,9 @@ pub mod mailbox {
 
 /// Polls for an answer that take about a tenth of a millisecond.
 pub const SPINS: u64 = 4000;
-pub const LOG_HALF_BYTES: u32 = 512 << 10;
+/// The last chunk of a half is slack: a thread goes on to its next check once it is in there.
+pub const LOG_CHUNK_BYTES: u32 = 64 << 10;
+pub const LOG_HALF_BYTES: u32 = 5 * LOG_CHUNK_BYTES;
 pub const MAX_COUNTERS: u32 = (THREAD_BYTES as u32 - slot::COUNTERS) / 8;
 
 /// The two translations of a block.

@@ -2,7 +2,6 @@
 
 use super::{Seat, Space};
 use crate::Mode;
-use crate::layout::Flavor;
 use crate::recorder::lock;
 use crate::translate::Counter;
 use crate::translate::marks::{NO_BLOCK, SETTLED, State};
@@ -145,7 +144,7 @@ impl Space<'_> {
             .at(position)
             .filter(|state| !is_stub && state.block != NO_BLOCK)?;
         let block = &self.translator.blocks[state.block as usize];
-        if block.flavor == Flavor::Tracing || !block.recorded {
+        if block.logs || !block.recorded {
             return None;
         }
         let instruction = state.done.min(block.instructions - 1);

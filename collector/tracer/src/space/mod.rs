@@ -14,9 +14,9 @@ use crate::profile::Tally;
 use crate::recorder::{Recorder, Release};
 use crate::shared_memory::SharedMemory;
 use crate::translate::discover::Obstacle;
-use crate::translate::log::Reader;
+use crate::translate::log_reader::Reader;
 use crate::translate::{Pacing, Translator};
-use crate::{Access, Mode, Period};
+use crate::{Mode, Period};
 use std::io;
 use std::sync::Arc;
 use text::ProgramText;
@@ -47,8 +47,7 @@ pub struct Space<'a> {
     /// By the index of their block.
     guests: Vec<Option<Guest>>,
     ledger: accounting::Ledger,
-    readers: Vec<Reader>,
-    accesses: Vec<Access>,
+    reader: Reader,
     bursts_ended: u64,
 }
 
@@ -86,8 +85,7 @@ impl<'a> Space<'a> {
             text: ProgramText::open(pid, thread, options.mode)?,
             guests: Vec::new(),
             ledger: accounting::Ledger::default(),
-            readers: Vec::new(),
-            accesses: Vec::new(),
+            reader: Reader::default(),
             bursts_ended: 0,
         })
     }

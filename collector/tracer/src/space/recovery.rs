@@ -93,6 +93,10 @@ impl Space<'_> {
                 *register(registers, borrowed) = thread.get(home);
             }
         }
+        // After the others, one of which may have been borrowed from the cursor.
+        if let Some(cursor) = state.cursor {
+            *register(registers, cursor) = thread.get(slot::CURSOR_REGISTER);
+        }
         if owed(owes::SYSCALL_RCX) {
             registers.rcx = registers.rip;
         }
@@ -106,7 +110,7 @@ impl Space<'_> {
         true
     }
 
-    /// Books what the instruction at hand has accessed, and unlogs it if it has not run.
+    /// Books what the instruction at hand has accessed, and ends the log with the last one that ran.
     fn settle_instruction(&mut self, seat: Seat, state: State, registers: &Registers) {
         let thread = self.guest(seat).block.clone();
         let amount = thread.get(slot::AMOUNT);
@@ -116,14 +120,10 @@ impl Space<'_> {
         } else if state.owes & owes::ELEMENTS != 0 {
             self.add_elements(seat, state.block, state.done - 1, amount);
         }
-        if state.owes & owes::UNLOG != 0 {
-            let probes = &self.translator.probes;
-            let index = probes.partition_point(|probe| {
-                (probe.block, probe.instruction) < (state.block, state.done)
-            });
-            let bytes = probes.get(index).map_or(0, |probe| probe.words() as u64 * 8);
-            thread.set(slot::CURSOR, thread.get(slot::CURSOR).wrapping_sub(bytes));
-        }
+        thread.set(
+            slot::CURSOR,
+            thread.get(slot::CURSOR).wrapping_add_signed(i64::from(state.log_words) * 8),
+        );
     }
 
     /// Points a stopped thread that is in native code at the translation of where it stands.

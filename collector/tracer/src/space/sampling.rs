@@ -1,33 +1,32 @@
 //! Empties threads' logs into bursts and, in exact mode, into the stream of all accesses.
 
 use super::thread_block::ThreadBlock;
-use super::{Seat, Space};
+use super::{Guest, Seat, Space};
 use crate::layout::{Flavor, slot};
 use crate::recorder::{Recorder, lock};
-use crate::translate::log;
 use crate::{Access, Burst, Mode, Period};
 use std::sync::atomic::AtomicU64;
 
-/// No block logs more, so a thread with this much room always gets on.
-const LEAST_ROOM: u64 = 1200;
 /// Under the time clock the budget never runs out by itself; it only measures the work done.
 const ENDLESS: u64 = 1 << 62;
 
 /// One thread's place between bursts.
 pub struct Sampler {
     half: u32,
+    log_start: u32,
     burst: Vec<Access>,
     /// What its budget was last set to.
     granted: u64,
     /// The work that the coming burst stands for, as far as it is known.
     stretch: u64,
-    /// In exact mode, the accesses still to pass before the next burst.
+    /// In exact mode, the words of the log still to pass before the next burst.
     skip: u64,
 }
 
 impl Sampler {
     pub fn new(block: &ThreadBlock, recorder: &Recorder) -> Self {
-        let mut sampler = Self { half: 0, burst: Vec::new(), granted: 0, stretch: 0, skip: 0 };
+        let mut sampler =
+            Self { half: 0, log_start: 0, burst: Vec::new(), granted: 0, stretch: 0, skip: 0 };
         let mut bursts = lock(&recorder.bursts);
         let (first, usual) = (bursts.first_period(), bursts.next_period());
         sampler.grant(block, recorder, first, usual);
@@ -43,13 +42,13 @@ impl Sampler {
         block.set(slot::BUDGET, self.granted);
     }
 
-    fn open_log(&self, block: &ThreadBlock, recorder: &Recorder) {
+    fn open_log(&mut self, block: &ThreadBlock, recorder: &Recorder) {
         let wanted = match recorder.options.mode {
             Mode::Exact => u64::MAX,
-            // Most records are two words, and the last block has to fit whole.
-            _ => (u64::from(recorder.options.burst) - self.burst.len() as u64) * 2 + 200,
+            // Most accesses take one word, and in a large program two.
+            _ => (u64::from(recorder.options.burst) - self.burst.len() as u64) * 5 / 4 + 16,
         };
-        block.open_log(self.half, wanted.max(LEAST_ROOM));
+        self.log_start = block.open_log(self.half, wanted);
     }
 }
 
@@ -58,7 +57,7 @@ impl Space<'_> {
     pub(super) fn current_flavor(&self, seat: Seat) -> Flavor {
         let guest = self.guest(seat);
         let in_burst =
-            !guest.sampler.burst.is_empty() || !guest.block.log(guest.sampler.half).is_empty();
+            !guest.sampler.burst.is_empty() || !guest.block.log(guest.sampler.log_start).is_empty();
         if in_burst || self.recorder.options.mode == Mode::Exact {
             Flavor::Tracing
         } else {
@@ -71,7 +70,7 @@ impl Space<'_> {
         let recorder = self.recorder;
         let guest = self.guest_mut(seat);
         let block = guest.block.clone();
-        let words = block.log(guest.sampler.half);
+        let words = block.log(guest.sampler.log_start);
         guest.sampler.half ^= 1;
         if recorder.options.mode == Mode::Exact {
             guest.sampler.open_log(&block, recorder);
@@ -79,11 +78,7 @@ impl Space<'_> {
             return self.read_log(seat, words);
         }
         self.read_log(seat, words);
-        // A loop that accesses nothing, or nothing recorded, ends the burst.
-        if words.is_empty() {
-            self.end_burst(seat);
-        }
-        self.guest(seat).sampler.open_log(&block, recorder);
+        self.guest_mut(seat).sampler.open_log(&block, recorder);
         self.send(seat, target, self.current_flavor(seat), false);
     }
 
@@ -91,58 +86,48 @@ impl Space<'_> {
     pub(super) fn close_log(&mut self, seat: Seat) {
         let guest = self.guest(seat);
         let block = guest.block.clone();
-        self.read_log(seat, block.log(guest.sampler.half));
+        self.read_log(seat, block.log(guest.sampler.log_start));
         if !self.guest(seat).sampler.burst.is_empty() {
             self.end_burst(seat);
         }
-        self.guest(seat).sampler.open_log(&block, self.recorder);
+        let recorder = self.recorder;
+        self.guest_mut(seat).sampler.open_log(&block, recorder);
     }
 
-    fn read_log(&mut self, seat: Seat, words: &[AtomicU64]) {
+    fn read_log(&mut self, seat: Seat, mut words: &[AtomicU64]) {
         if words.is_empty() {
             return;
         }
-        for index in self.readers.len()..self.translator.probes.len() {
+        for index in self.reader.known()..self.translator.probes.len() {
             let probe = &self.translator.probes[index];
-            let (block, instruction) = (probe.block, probe.instruction);
-            let site = self.site(block, instruction);
-            self.readers.push(self.translator.probes[index].reader(site));
+            let site = self.site(probe.block, probe.instruction);
+            self.reader.learn(&self.translator.probes[index], site);
         }
-        let mut accesses = std::mem::take(&mut self.accesses);
-        accesses.clear();
-        let guest = self.guest(seat);
-        if !log::read(words, &self.readers, &self.translator.probes, guest.fs_base, &mut accesses) {
-            self.recorder.count("damaged_logs", 1);
+        let (recorder, exact) = (self.recorder, self.recorder.options.mode == Mode::Exact);
+        let Guest { pid, thread, fs_base, .. } = *self.guest(seat);
+        self.reader.set_fs_base(fs_base);
+        if exact {
+            let stream = &mut |accesses: &[Access]| recorder.observer.stream(pid, thread, accesses);
+            self.reader.read_changes(words, &self.translator.probes, stream);
         }
-        if self.recorder.options.mode == Mode::Exact {
-            self.recorder.observer.stream(guest.pid, guest.thread, &accesses);
-            self.cut_bursts(seat, &accesses);
-        } else {
-            self.extend_burst(seat, &accesses);
+        let length = recorder.options.burst as usize;
+        while !words.is_empty() {
+            let sampler = &mut self.guests[seat.0].as_mut().expect("looked at above").sampler;
+            if exact {
+                let rest = self.reader.skip(words, &self.translator.probes, sampler.skip);
+                sampler.skip = sampler.skip.saturating_sub((words.len() - rest.len()) as u64);
+                words = rest;
+            }
+            words = self.reader.read(words, &self.translator.probes, &mut sampler.burst, length);
+            if sampler.burst.len() >= length {
+                sampler.burst.truncate(length);
+                self.end_burst(seat);
+                if !exact {
+                    break;
+                }
+            }
         }
-        self.accesses = accesses;
-    }
-
-    fn cut_bursts(&mut self, seat: Seat, mut accesses: &[Access]) {
-        while !accesses.is_empty() {
-            let sampler = &mut self.guest_mut(seat).sampler;
-            let skipped = sampler.skip.min(accesses.len() as u64);
-            sampler.skip -= skipped;
-            accesses = &accesses[skipped as usize..];
-            accesses = &accesses[self.extend_burst(seat, accesses)..];
-        }
-    }
-
-    /// Returns how many of the accesses it took.
-    fn extend_burst(&mut self, seat: Seat, accesses: &[Access]) -> usize {
-        let length = self.recorder.options.burst as usize;
-        let burst = &mut self.guest_mut(seat).sampler.burst;
-        let taken = accesses.len().min(length - burst.len());
-        burst.extend_from_slice(&accesses[..taken]);
-        if burst.len() == length {
-            self.end_burst(seat);
-        }
-        taken
+        recorder.count("damaged_logs", std::mem::take(&mut self.reader.damaged));
     }
 
     fn end_burst(&mut self, seat: Seat) {
@@ -180,7 +165,7 @@ impl Space<'_> {
     pub fn evict(&self) {
         for guest in self.guests.iter().flatten() {
             guest.block.set(slot::BUDGET, 0);
-            guest.block.set(slot::LOG_ROOM, 0);
+            guest.block.call_in_log();
         }
     }
 

@@ -1,7 +1,7 @@
 //! The recorder's side of one thread's block in the shared memory.
 
 use super::syscalls::hooks;
-use crate::layout::{LOG_HALF_BYTES, mailbox, slot, thread_block};
+use crate::layout::{LOG_CHUNK_BYTES, LOG_HALF_BYTES, mailbox, slot, thread_block};
 use crate::shared_memory::{SharedMemory, futex_wake};
 use crate::translate::assembler::Gpr;
 use crate::translate::routines::saved;
@@ -76,20 +76,30 @@ impl ThreadBlock {
         self.memory.words(self.start + u64::from(slot::COUNTERS), count)
     }
 
-    fn log_start(half: u32) -> u64 {
-        u64::from(slot::LOG + half * LOG_HALF_BYTES)
+    /// Has the thread log about `words` words in one half. Returns where they start in the block.
+    pub fn open_log(&self, half: u32, words: u64) -> u32 {
+        let slack = slot::LOG + (half + 1) * LOG_HALF_BYTES - LOG_CHUNK_BYTES;
+        let start = slack - words.min(u64::from(LOG_HALF_BYTES - LOG_CHUNK_BYTES) / 8) as u32 * 8;
+        self.set(slot::CURSOR, self.address() + u64::from(start));
+        let mut is_full = [1; 256];
+        for chunk in start / LOG_CHUNK_BYTES..slack / LOG_CHUNK_BYTES {
+            is_full
+                [((self.address() / u64::from(LOG_CHUNK_BYTES)) as usize + chunk as usize) % 256] =
+                0;
+        }
+        self.memory.write_data(self.start + u64::from(slot::LOG_IS_FULL), &is_full);
+        start
     }
 
-    /// Has the thread log up to `words` words from the start of one half.
-    pub fn open_log(&self, half: u32, words: u64) {
-        self.set(slot::CURSOR, self.address() + Self::log_start(half));
-        self.set(slot::LOG_ROOM, words.min(u64::from(LOG_HALF_BYTES / 8)));
+    /// Has the thread hand in its log at its next check.
+    pub fn call_in_log(&self) {
+        self.memory.write_data(self.start + u64::from(slot::LOG_IS_FULL), &[1; 256]);
     }
 
-    /// What the thread has logged in the half that it was given.
-    pub fn log(&self, half: u32) -> &[AtomicU64] {
-        let bytes = self.get(slot::CURSOR).wrapping_sub(self.address() + Self::log_start(half));
+    /// What the thread has logged from `start` on.
+    pub fn log(&self, start: u32) -> &[AtomicU64] {
+        let bytes = self.get(slot::CURSOR).wrapping_sub(self.address() + u64::from(start));
         let words = bytes.min(LOG_HALF_BYTES.into()) / 8;
-        self.memory.words(self.start + Self::log_start(half), words as usize)
+        self.memory.words(self.start + u64::from(start), words as usize)
     }
 }

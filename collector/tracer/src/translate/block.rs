@@ -96,7 +96,7 @@ impl Translator {
             },
             instructions: code.len() as u8,
             added: 0.0,
-            flavor: self.flavor,
+            logs: false,
             recorded: text.is_recorded(address),
         });
         // The counters of a block that is not recorded are never read, so its surplus is moot.
@@ -127,7 +127,7 @@ impl Translator {
         if volatile {
             self.emit_self_check(address);
         }
-        if tracing {
+        if self.flavor == Flavor::Tracing && self.copying.is_none() {
             self.emit_log_check(code);
         }
         let (last, body) = code.split_last().expect("blocks are not empty");
@@ -141,22 +141,32 @@ impl Translator {
                 self.enter(State { done: 0, surplus: -lap, ..self.state });
             }
         }
-        let plan = recorded.then(|| Plan::new(code, laps, pace, tracing));
+        let plan = recorded.then(|| Plan::new(code, laps, pace));
         for (index, decoded) in code.iter().enumerate() {
+            if tracing {
+                self.emit_records(code, index);
+                if !matches!(decoded.flow, Flow::Next) {
+                    self.close_run();
+                }
+            }
             if let Some(plan) = plan.filter(|plan| plan.before == index) {
                 self.emit_count(plan, decoded.instruction.ip());
                 if let Free::Register(_) = plan.free {
                     self.asm.raw(decoded.bytes());
-                    self.enter(State { done: self.state.done + 1, owes: 0, ..self.state });
+                    self.enter(State {
+                        done: self.state.done + 1,
+                        owes: 0,
+                        log_words: self.words_in_run(),
+                        ..self.state
+                    });
                     continue;
                 }
             }
-            match decoded.flow {
-                Flow::Next | Flow::Trap => self.emit_instruction(decoded, recorded),
-                _ if tracing => self.emit_record(&decoded.instruction, Extent::Once, false),
-                _ => {}
+            if matches!(decoded.flow, Flow::Next | Flow::Trap) {
+                self.emit_instruction(decoded, recorded);
             }
         }
+        self.close_run();
         self.emit_transfer(last, following);
         self.blocks.last_mut().expect("just added").added /= f32::from(laps);
     }
@@ -168,12 +178,7 @@ impl Translator {
         }
         let tracing = recorded && self.flavor == Flavor::Tracing;
         match if recorded { extent(instruction) } else { Extent::Once } {
-            Extent::Once => {
-                if tracing {
-                    self.emit_record(instruction, Extent::Once, false);
-                }
-                self.emit_copy(decoded, 0);
-            }
+            Extent::Once => self.emit_copy(decoded, 0),
             Extent::Repeated => self.emit_repeated(decoded, tracing),
             Extent::Lanes(lanes) => self.emit_masked(decoded, lanes, tracing),
         }

@@ -16,7 +16,7 @@ impl Translator {
     /// The state once the block's last instruction has run.
     fn finished(&self, resume: Resume) -> State {
         let done = self.blocks[self.state.block as usize].instructions;
-        State { done, resume, owes: self.state.owes & !owes::UNLOG, ..self.state }
+        State { done, resume, log_words: 0, ..self.state }
     }
 
     /// `following` is the address of the block that is emitted next.

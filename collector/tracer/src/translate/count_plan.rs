@@ -26,8 +26,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `logs` says that other code comes between the counter and the next instruction.
-    pub fn new(code: &[Decoded], laps: i8, pace: Option<u32>, logs: bool) -> Self {
+    pub fn new(code: &[Decoded], laps: i8, pace: Option<u32>) -> Self {
         let instructions = || code.iter().map(|decoded| &decoded.instruction).enumerate();
         let flags = |may_fault: bool| {
             let found = instructions().find(|(_, each)| {
@@ -39,7 +38,7 @@ impl Plan {
             let mut found = instructions().filter_map(|(index, each)| {
                 Some((index, Free::Register(overwritten_register(each)?)))
             });
-            found.next().filter(|_| pace.is_none() && !logs)
+            found.next().filter(|_| pace.is_none())
         };
         // An instruction that cannot fault is best: no fault handler then sees the changed flags.
         let (before, free) =

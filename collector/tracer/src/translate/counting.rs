@@ -99,7 +99,7 @@ impl Translator {
             self.asm.open_jump(Some(Condition::SIGN))
         } else {
             self.charge(8.0);
-            self.emit_spend_keeping_flags(slot::BUDGET, amount)
+            self.emit_spend_keeping_flags(amount)
         };
         self.out_of_line.push(OutOfLine { field, state, kind: Detour::StartBurst { address } });
     }
@@ -128,11 +128,11 @@ impl Translator {
     }
 
     /// Returns the open jump that is taken if the budget is overdrawn.
-    pub(super) fn emit_spend_keeping_flags(&mut self, budget: u32, amount: u32) -> CodeOffset {
+    fn emit_spend_keeping_flags(&mut self, amount: u32) -> CodeOffset {
         self.borrow_rcx();
-        self.asm.load(RCX, own(budget));
+        self.asm.load(RCX, own(slot::BUDGET));
         self.asm.lea(RCX, at(RCX, -(amount as i32)));
-        self.asm.store(own(budget), RCX);
+        self.asm.store(own(slot::BUDGET), RCX);
         self.asm.raw(&[0x48, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9]); // bswap rcx; movzx ecx, cl
         let solvent = self.asm.skip_if_rcx_is_zero();
         let borrowed = self.state;
@@ -173,7 +173,7 @@ impl Translator {
         self.return_both();
         if tracing {
             let backwards = self.follows_std(decoded.instruction.ip());
-            self.emit_record(&decoded.instruction, Extent::Repeated, backwards);
+            self.emit_long_record(&decoded.instruction, Extent::Repeated, backwards);
         }
     }
 
@@ -219,7 +219,7 @@ impl Translator {
         self.asm.store(own(slot::AMOUNT), R11);
         self.return_both();
         if tracing {
-            self.emit_record(&decoded.instruction, Extent::Lanes(lanes), false);
+            self.emit_long_record(&decoded.instruction, Extent::Lanes(lanes), false);
         }
         self.emit_copy(decoded, owes::ELEMENTS);
         self.borrow_both();

@@ -1,33 +1,55 @@
-//! Reads the log that the tracing copy writes.
+//! The records that the tracing copy writes.
 //!
-//! A record is a probe's number, an address for each operand, then a repeat count or a mask if the
-//! instruction has one, then the index vector of a gather.
+//! Most are one word: a probe's number in the top 16 bits, over a value from which the address
+//! follows. A long record starts with a word of [`LONG`] over the probe's number. Then come an address
+//! for each operand, a repeat count or a mask if the instruction has one, and the index vector of
+//! a gather.
 
 use super::operands::{Extent, Lanes, Operand, Spread};
 use crate::{Access, AccessKind};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+pub const LONG: u32 = 0xffff;
 pub const INDEX_WORDS: usize = 8;
 
-/// An instruction of the tracing copy that writes records.
+/// A place in the tracing copy that writes records.
 pub struct Probe {
     pub block: u32,
-    /// Its index in the block.
+    /// The index of its instruction in the block.
     pub instruction: u8,
+    pub form: Form,
+}
+
+pub enum Form {
+    /// One ordinary operand, the instruction's `number`th, at the record's value plus `addend`.
+    Short {
+        operand: Operand,
+        number: u8,
+        addend: u64,
+    },
+    Long(Unusual),
+}
+
+/// All operands of an instruction that repeats, has lanes, or is odd in another way.
+pub struct Unusual {
     operands: Vec<Operand>,
     extent: Extent,
     backwards: bool,
 }
 
 impl Probe {
-    pub fn new(
+    pub fn short(block: u32, instruction: u8, operand: Operand, number: u8, addend: u64) -> Self {
+        Self { block, instruction, form: Form::Short { operand, number, addend } }
+    }
+
+    pub fn long(
         block: u32,
         instruction: u8,
         operands: Vec<Operand>,
         extent: Extent,
         backwards: bool,
     ) -> Self {
-        Self { block, instruction, operands, extent, backwards }
+        Self { block, instruction, form: Form::Long(Unusual { operands, extent, backwards }) }
     }
 
     pub fn words_for(operands: usize, extent: Extent) -> usize {
@@ -41,23 +63,17 @@ impl Probe {
         }
     }
 
-    pub fn words(&self) -> usize {
-        Self::words_for(self.operands.len(), self.extent)
-    }
-
-    pub fn reader(&self, site: u32) -> Reader {
-        let mut plain = None;
-        if let ([operand], Extent::Once) = (&self.operands[..], self.extent)
-            && !operand.thread_local
-            && operand.loads != operand.stores
-            && let Ok(size) = u16::try_from(operand.size)
-        {
-            plain = Some((size, if operand.loads { AccessKind::Load } else { AccessKind::Store }));
+    /// The length of its record, if that starts with a header.
+    pub fn long_words(&self) -> usize {
+        match &self.form {
+            Form::Short { .. } => 2,
+            Form::Long(unusual) => Self::words_for(unusual.operands.len(), unusual.extent),
         }
-        Reader { site, plain }
     }
+}
 
-    fn expand(&self, site: u32, record: &[AtomicU64], fs_base: u64, into: &mut Vec<Access>) {
+impl Unusual {
+    pub fn expand(&self, site: u32, record: &[AtomicU64], fs_base: u64, into: &mut Vec<Access>) {
         let extra = || record[1 + self.operands.len()].load(Relaxed);
         for (index, operand) in self.operands.iter().enumerate() {
             let base = if operand.thread_local { fs_base } else { 0 };
@@ -115,42 +131,4 @@ fn lane_index(vector: &[AtomicU64], lane: usize, index_bytes: u8) -> u64 {
         8 => vector[lane].load(Relaxed),
         _ => (vector[lane / 2].load(Relaxed) >> (lane % 2 * 32)) as i32 as u64,
     }
-}
-
-/// The little that most records need of their probe, kept apart so that it stays in cache.
-#[derive(Clone, Copy)]
-pub struct Reader {
-    site: u32,
-    plain: Option<(u16, AccessKind)>,
-}
-
-/// Returns false if the log is damaged, which takes a stray write by the program.
-pub fn read(
-    mut log: &[AtomicU64],
-    readers: &[Reader],
-    probes: &[Probe],
-    fs_base: u64,
-    into: &mut Vec<Access>,
-) -> bool {
-    while let [header, first, ..] = log {
-        let number = header.load(Relaxed) as usize;
-        let Some(&Reader { site, plain }) = readers.get(number) else { return false };
-        if let Some((size, kind)) = plain {
-            into.push(Access {
-                address: first.load(Relaxed),
-                site,
-                size: size.into(),
-                kind,
-                operand: 0,
-            });
-            log = &log[2..];
-            continue;
-        }
-        let Some((record, rest)) = log.split_at_checked(probes[number].words()) else {
-            return false;
-        };
-        probes[number].expand(site, record, fs_base, into);
-        log = rest;
-    }
-    log.is_empty()
 }

@@ -1,31 +1,181 @@
-//! Emits the code that writes an instruction's record to the log; see [`super::log`] for the format.
+//! Emits the code that writes records to the log; see [`super::log`] for their format.
+//!
+//! For a run of ordinary instructions the cursor stays in a register that they do not use, so that
+//! most accesses cost two stores.
 
 use super::Translator;
-use super::assembler::{R11, RAX, RCX, at, own};
-use super::discover::Decoded;
+use super::assembler::{Gpr, Mem, R11, RAX, RCX, RSP, at, own};
+use super::discover::{Decoded, Flow};
 use super::links::Purpose;
-use super::log::{INDEX_WORDS, Probe};
-use super::marks::owes;
-use super::operands::{Address, Extent, Lanes, Spread, extent, operands};
+use super::log::{INDEX_WORDS, LONG, Probe};
+use super::marks::State;
+use super::operands::{Address, Extent, Lanes, Operand, Spread, extent, operands};
 use crate::layout::slot;
 use iced_x86::{Code, Instruction, MemoryOperand, Register};
 
+/// The log is checked at least once in so many bytes of straight code, which cannot then write more
+/// than the log's slack.
+const CHECK_SHIFT: u32 = 9;
+/// What the marks can hold.
+const MAX_RUN_WORDS: i8 = 100;
+
+/// Instructions whose records are written from one loading of the cursor.
+#[derive(Clone, Copy)]
+pub struct Run {
+    /// The index in the block of the first instruction that needs the register back.
+    until: usize,
+    words: i8,
+}
+
 impl Translator {
-    /// Takes the block's words off the log's room, and has the log emptied if they do not fit.
+    /// Has the log emptied if it is full, in those blocks that every cycle and long path must pass.
     pub(super) fn emit_log_check(&mut self, code: &[Decoded]) {
-        let mut words = |decoded: &Decoded| {
-            let instruction = &decoded.instruction;
-            Probe::words_for(operands(instruction, &mut self.info).len(), extent(instruction))
+        let (start, last) = (code[0].instruction.ip(), &code[code.len() - 1]);
+        let is_close_ahead =
+            |to: u64| to > last.instruction.ip() && to >> CHECK_SHIFT == start >> CHECK_SHIFT;
+        let can_wait = match last.flow {
+            Flow::Next | Flow::Trap => true,
+            Flow::Jump(to) | Flow::Branch(_, to) | Flow::CountBranch(to) | Flow::Call(to) => {
+                is_close_ahead(to)
+            }
+            _ => false,
         };
-        let words: usize = code.iter().map(&mut words).sum();
-        // A loop without accesses spends a little too, or a burst could stay in it for ever.
-        let field = self.emit_spend_keeping_flags(slot::LOG_ROOM, words.max(1) as u32);
-        let stub = self.links.add_stub(code[0].instruction.ip(), Purpose::LogFull);
-        self.asm.close(field, stub);
+        if can_wait && is_close_ahead(last.instruction.next_ip()) {
+            return;
+        }
+        self.borrow_rcx();
+        self.asm.load_byte(RCX, own(slot::CURSOR + 2));
+        self.asm.load_byte(RCX, own(slot::LOG_IS_FULL).plus(RCX, 1));
+        let has_room = self.asm.skip_if_rcx_is_zero();
+        let borrowed = self.state;
+        self.return_rcx();
+        let stub = self.links.add_stub(start, Purpose::LogFull);
+        self.asm.jump(None, stub);
+        self.asm.land(has_room);
+        self.enter(borrowed);
+        self.return_rcx();
+        self.charge(5.0);
+    }
+
+    /// Logs the instruction at `index` of the block, unless it repeats or has lanes.
+    pub(super) fn emit_records(&mut self, code: &[Decoded], index: usize) {
+        let instruction = &code[index].instruction;
+        let operands = operands(instruction, &mut self.info);
+        let is_short = |operand: &Operand| {
+            (operand.loads || operand.stores)
+                && operand.size <= 64
+                && !matches!(operand.address, Address::ByteIndexed(_))
+        };
+        let is_ordinary = extent(instruction) == Extent::Once && operands.iter().all(is_short);
+        if self
+            .run
+            .is_some_and(|run| !is_ordinary || run.until == index || run.words > MAX_RUN_WORDS)
+        {
+            self.close_run();
+        }
+        if !is_ordinary {
+            if extent(instruction) == Extent::Once {
+                self.emit_long_record(instruction, Extent::Once, false);
+            }
+            return;
+        }
+        for (number, operand) in operands.into_iter().enumerate() {
+            let run = self.run.unwrap_or_else(|| self.open_run(code, index));
+            let words = self.emit_short_record(operand, number as u8, run.words);
+            self.run = Some(Run { words: run.words + words, ..run });
+        }
+    }
+
+    fn open_run(&mut self, code: &[Decoded], from: usize) -> Run {
+        let mut free: u16 = !(1 << RSP.0);
+        let mut until = from;
+        for decoded in &code[from..] {
+            let used = self.info.info(&decoded.instruction).used_registers().iter();
+            let left = used
+                .filter_map(|used| Gpr::of(used.register()))
+                .fold(free, |free, r| free & !(1 << r.0));
+            if left == 0 {
+                break;
+            }
+            (free, until) = (left, until + 1);
+        }
+        let register = Gpr(free.ilog2() as u8);
+        self.asm.store(own(slot::CURSOR_REGISTER), register);
+        self.enter(State { cursor: Some(register), ..self.state });
+        self.asm.load(register, own(slot::CURSOR));
+        self.blocks[self.state.block as usize].logs = true;
+        Run { until, words: 0 }
+    }
+
+    pub(super) fn close_run(&mut self) {
+        let (Some(run), Some(register)) = (self.run.take(), self.state.cursor) else { return };
+        self.asm.lea(register, at(register, i32::from(run.words) * 8));
+        self.asm.store(own(slot::CURSOR), register);
+        // What is left is the record of an instruction that has not run yet.
+        self.enter(State { log_words: self.state.log_words - run.words, ..self.state });
+        self.asm.load(register, own(slot::CURSOR_REGISTER));
+        self.enter(State { cursor: None, ..self.state });
+    }
+
+    /// How far the cursor's slot is behind, once the instruction at hand has run.
+    pub(super) fn words_in_run(&self) -> i8 {
+        self.run.map_or(0, |run| run.words)
+    }
+
+    /// Returns the number of words.
+    fn emit_short_record(&mut self, operand: Operand, number: u8, offset: i8) -> i8 {
+        let cursor = self.state.cursor.expect("a run is open");
+        let probe = self.probes.len() as u32;
+        let is_near = probe < LONG;
+        let record = i32::from(offset) * 8;
+        let value = at(cursor, if is_near { record } else { record + 8 });
+        let addend = match operand.address {
+            Address::Fixed(address) => {
+                self.asm.store_constant(true, value, 0);
+                address
+            }
+            Address::Computed(Mem {
+                base: Some(base),
+                index: None,
+                narrow: false,
+                displacement,
+                ..
+            }) => {
+                self.asm.store(value, base);
+                i64::from(displacement) as u64
+            }
+            Address::Computed(mem) | Address::ByteIndexed(mem) => {
+                let scratch = if cursor == R11 { RCX } else { R11 };
+                self.borrow(scratch);
+                self.asm.lea(scratch, mem);
+                self.asm.store(value, scratch);
+                self.return_scratch();
+                0
+            }
+        };
+        if is_near {
+            self.asm.raw(&[0x66]);
+            self.asm.op(false, &[0xc7], 0, at(cursor, record + 6)); // mov word
+            self.asm.raw(&(probe as u16).to_le_bytes());
+        } else {
+            self.emit_long_header(at(cursor, record));
+        }
+        self.probes.push(Probe::short(self.state.block, self.state.done, operand, number, addend));
+        if is_near { 1 } else { 2 }
+    }
+
+    /// For the probe that is added next.
+    fn emit_long_header(&mut self, record: Mem) {
+        self.asm.store_constant(false, record, self.probes.len() as u32);
+        self.asm.store_constant(
+            false,
+            Mem { displacement: record.displacement + 4, ..record },
+            LONG << 16,
+        );
     }
 
     /// A repeated instruction is logged after it has run, any other before.
-    pub(super) fn emit_record(
+    pub(super) fn emit_long_record(
         &mut self,
         instruction: &Instruction,
         extent: Extent,
@@ -55,15 +205,16 @@ impl Translator {
         if let Extent::Lanes(Lanes { spread: Spread::Indexed { indices, .. }, .. }) = extent {
             self.emit_store_vector(indices, (words - INDEX_WORDS as i32) * 8);
         }
-        self.asm.store_constant(true, at(RCX, 0), self.probes.len() as u32);
+        self.emit_long_header(at(RCX, 0));
+        self.blocks[self.state.block as usize].logs = true;
         self.asm.lea(RCX, at(RCX, words * 8));
         self.asm.store(own(slot::CURSOR), RCX);
         if extent != Extent::Repeated {
-            self.owe(owes::UNLOG);
+            self.enter(State { log_words: -words as i8, ..self.state });
         }
         self.return_both();
         let index = self.state.done - u8::from(extent == Extent::Repeated);
-        self.probes.push(Probe::new(self.state.block, index, operands, extent, backwards));
+        self.probes.push(Probe::long(self.state.block, index, operands, extent, backwards));
     }
 
     /// Leaves the address in r11. `dirty` says that rcx and r11 no longer hold the program's values.

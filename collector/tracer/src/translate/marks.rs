@@ -36,8 +36,6 @@ pub mod owes {
     /// The elements of the instruction just done are still to be counted: its repeats, or else
     /// the amount slot.
     pub const ELEMENTS: u16 = 1 << 7;
-    /// The log ends with a record of an instruction that has not run.
-    pub const UNLOG: u16 = 1 << 8;
 }
 
 pub const NO_BLOCK: u32 = u32::MAX;
@@ -54,11 +52,24 @@ pub struct State {
     pub surplus: i8,
     pub resume: Resume,
     pub scratch: Gpr,
+    /// The register that is borrowed for the log's cursor.
+    pub cursor: Option<Gpr>,
+    /// The words by which the cursor's slot is behind the instructions that have run.
+    pub log_words: i8,
 }
 
 impl State {
     pub fn outside(resume: Resume, owes: u16) -> Self {
-        Self { block: NO_BLOCK, owes, done: 0, surplus: 0, resume, scratch: R11 }
+        Self {
+            block: NO_BLOCK,
+            owes,
+            done: 0,
+            surplus: 0,
+            resume,
+            scratch: R11,
+            cursor: None,
+            log_words: 0,
+        }
     }
 }
 

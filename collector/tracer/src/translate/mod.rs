@@ -10,6 +10,7 @@ mod counting;
 pub mod discover;
 pub mod links;
 pub mod log;
+pub mod log_reader;
 mod logging;
 pub mod marks;
 pub mod operands;
@@ -43,13 +44,14 @@ pub struct Block {
     pub instructions: u8,
     /// Roughly how many instructions the translation adds to each pass.
     pub added: f32,
-    pub flavor: Flavor,
     pub recorded: bool,
+    /// Whether it writes to the log.
+    pub logs: bool,
 }
 
 impl Block {
     /// Stands for a jump to `address` that the program itself does not make.
-    fn empty(address: u64, origin: u32, flavor: Flavor) -> Self {
+    fn empty(address: u64, origin: u32) -> Self {
         Self {
             address,
             taken: 0,
@@ -58,8 +60,8 @@ impl Block {
             stack_bytes: 0,
             instructions: 0,
             added: 0.0,
-            flavor,
             recorded: false,
+            logs: false,
         }
     }
 }
@@ -128,6 +130,7 @@ pub struct Translator {
     new_landings: Vec<Landing>,
     out_of_line: Vec<block::OutOfLine>,
     copying: Option<rseq::Copying>,
+    run: Option<logging::Run>,
 }
 
 const PAGE_SHIFT: u32 = 12;
@@ -160,6 +163,7 @@ impl Translator {
             probes: Vec::new(),
             sections: Vec::new(),
             copying: None,
+            run: None,
             text: Vec::new(),
             regions: Vec::new(),
             pages: BTreeMap::new(),

@@ -14,8 +14,13 @@ impl Translator {
         } else {
             self.asm.raw(decoded.bytes());
         }
-        let owed = self.state.owes & !owes::UNLOG | debts;
-        self.enter(State { done: self.state.done + 1, owes: owed, ..self.state });
+        let owed = self.state.owes | debts;
+        self.enter(State {
+            done: self.state.done + 1,
+            owes: owed,
+            log_words: self.words_in_run(),
+            ..self.state
+        });
         if owed & owes::SCRATCH != 0 {
             self.return_scratch();
         }

@@ -183,7 +183,7 @@ impl Translator {
         let length = end.unwrap_or(self.asm.here()).0 - start.0;
         self.asm.raw(&section.signature);
         let abort = self.placement.address(self.asm.here());
-        self.blocks.push(Block::empty(section.abort, origin, self.flavor));
+        self.blocks.push(Block::empty(section.abort, origin));
         self.enter(State {
             block: self.blocks.len() as u32 - 1,
             ..State::outside(Resume::InBlock, 0)

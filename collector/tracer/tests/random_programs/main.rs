@@ -23,21 +23,41 @@ impl Observer for Log {
     }
 }
 
-fn traced(program: &Program, mode: Mode, period: Option<u64>) -> (Trace, Vec<Seen>, Vec<u8>) {
+struct Outcome {
+    trace: Trace,
+    stream: Vec<Seen>,
+    state: Vec<u8>,
+}
+
+fn traced(program: &Program, mode: Mode, period: Option<u64>, burst: u32) -> Outcome {
     let target = Target::Command(vec![program.path.clone().into()]);
-    let options =
-        Options { period: Period::Loads(period), burst: 20, ..Options::new(target, mode) };
+    let options = Options { period: Period::Loads(period), burst, ..Options::new(target, mode) };
     let log = Log::default();
     let trace = trace(&options, &log, &mut |_| {}).unwrap();
     assert_eq!((trace.exit_code, &trace.warnings[..]), (Some(0), &[][..]), "{program} in {mode:?}");
+    let stream = in_body(program, &trace, &log.0.into_inner().unwrap());
+    Outcome { trace, stream, state: program.take_final_state() }
+}
+
+fn in_body(program: &Program, trace: &Trace, accesses: &[Access]) -> Vec<Seen> {
     let seen = |access: &Access| {
         let at = trace.instructions[access.site as usize].offset;
         (at, access.address, access.size.into(), access.kind == AccessKind::Store)
     };
-    let accesses = log.0.into_inner().unwrap();
-    let stream = accesses.iter().filter(|access| access.kind != AccessKind::Prefetch).map(seen);
-    let stream = stream.filter(|seen| program.body.contains(&seen.0)).collect();
-    (trace, stream, program.take_final_state())
+    let real = accesses.iter().filter(|access| access.kind != AccessKind::Prefetch).map(seen);
+    real.filter(|seen| program.body.contains(&seen.0)).collect()
+}
+
+/// For each instruction and line that it touches, its misses in a small direct-mapped cache.
+fn effects(accesses: &[Seen]) -> BTreeMap<(u64, u64), u32> {
+    let (mut cache, mut effects) = ([0; 64], BTreeMap::new());
+    for &(at, address, bytes, _) in accesses {
+        for line in address / 64..=(address + bytes - 1) / 64 {
+            let missed = std::mem::replace(&mut cache[line as usize % 64], line) != line;
+            *effects.entry((at, line)).or_default() += u32::from(missed);
+        }
+    }
+    effects
 }
 
 /// Executions, loads and stores by instruction.
@@ -64,9 +84,13 @@ fn matches_single_stepping(seed: u64) {
     let program = Program::new(seed, 12, false);
     let expected = stepper::run(&program);
     let state = program.take_final_state();
-    for (mode, period) in [(Mode::Exact, None), (Mode::Counting, None), (Mode::Counting, Some(50))]
-    {
-        let (trace, stream, translated) = traced(&program, mode, period);
+    // The first has one burst of everything.
+    for (mode, period, burst) in [
+        (Mode::Exact, Some(1), 1 << 20),
+        (Mode::Counting, None, 20),
+        (Mode::Counting, Some(50), 20),
+    ] {
+        let Outcome { trace, stream, state: translated } = traced(&program, mode, period, burst);
         assert_eq!(first_difference(&state, &translated), None, "state of {program} in {mode:?}");
         let counted = counts(&program, &trace);
         assert_eq!(
@@ -74,11 +98,24 @@ fn matches_single_stepping(seed: u64) {
             None,
             "counts of {program} in {mode:?}"
         );
+        let mut bursts =
+            trace.bursts.iter().map(|burst| in_body(&program, &trace, &burst.accesses));
         if mode == Mode::Exact {
             assert_eq!(
-                first_difference(&expected.accesses, &stream),
+                first_difference(&expected.accesses, &bursts.next().unwrap()),
                 None,
                 "accesses of {program}"
+            );
+            assert_eq!(
+                first_difference(effects(&expected.accesses), effects(&stream)),
+                None,
+                "stream of {program}"
+            );
+        }
+        for burst in bursts.filter(|burst| !burst.is_empty()) {
+            assert!(
+                expected.accesses.windows(burst.len()).any(|window| window == burst),
+                "a burst of {program}"
             );
         }
     }
@@ -91,11 +128,12 @@ fn survives_signals(seed: u64) {
     let calm = Program::new(seed, rounds, false);
     assert!(std::process::Command::new(&calm.path).status().unwrap().success(), "{calm}");
     let state = calm.take_final_state();
-    let expected = counts(&calm, &traced(&calm, Mode::Counting, None).0);
+    let expected = counts(&calm, &traced(&calm, Mode::Counting, None, 20).trace);
     let stormy = Program::new(seed, rounds, true);
-    let (trace, _, translated) = traced(&stormy, mode, None);
+    let Outcome { trace, state: translated, .. } = traced(&stormy, mode, None, 500);
     assert_eq!(first_difference(&state, &translated), None, "state of {stormy}");
     assert_eq!(first_difference(&expected, &counts(&stormy, &trace)), None, "counts of {stormy}");
+    assert_eq!(trace.stats.get("damaged_logs"), None, "{stormy}");
     let handled = trace.instructions.iter().find(|each| each.offset == stormy.handler);
     assert!(handled.is_some_and(|handler| handler.executions > 0), "{stormy} got no signal");
 }
