@@ -18,9 +18,12 @@ const CHOSEN_ROOM: usize = 4 << 20;
 const LEAST_BURST_COST: usize = 32;
 
 /// A dropped burst leaves this much behind if it has a loop that no kept burst shows.
-const RARE_LENGTH: usize = 192;
+pub const RARE_LENGTH: usize = 192;
 const RARE_REPEATS: u32 = 4;
 const MAX_RARE: usize = 1024;
+/// Extra bursts are rationed, since each needs code translated for tracing.
+const GLANCE_EVERY: Duration = Duration::from_millis(10);
+const GLANCES_AT_ONCE: u32 = 16;
 
 pub struct Bursts {
     /// Until `finish`, a weight is the stretch of the run that the burst stands for.
@@ -32,6 +35,8 @@ pub struct Bursts {
     period: u64,
     interval: Duration,
     random: u64,
+    /// The time by which the extra bursts so far have been earned.
+    glances_paid: Duration,
     pub taken: u64,
     pub thinned: u64,
 }
@@ -53,6 +58,7 @@ impl Bursts {
             period: period.unwrap_or(FIRST_PERIOD.max(least as u64)).clamp(1, 1 << 50),
             interval: interval.unwrap_or(FIRST_INTERVAL),
             random: 0x9e37_79b9_7f4a_7c15,
+            glances_paid: Duration::ZERO,
             taken: 0,
             thinned: 0,
         }
@@ -86,6 +92,19 @@ impl Bursts {
         if self.used >= self.room {
             self.thin();
         }
+    }
+
+    pub fn may_glance(&mut self, now: Duration) -> bool {
+        let paid = self.glances_paid.max(now) + GLANCE_EVERY;
+        let may = self.rare.len() < MAX_RARE && paid <= now + GLANCE_EVERY * GLANCES_AT_ONCE;
+        if may {
+            self.glances_paid = paid;
+        }
+        may
+    }
+
+    pub fn add_rare(&mut self, burst: Burst) {
+        self.rare.extend(Some(burst).filter(|burst| !burst.accesses.is_empty()));
     }
 
     fn thin(&mut self) {

@@ -6,6 +6,7 @@ use super::procfs::{self, Status};
 use super::ptrace::{self, Order, Registers};
 use super::signals::undo_interruption;
 use crate::Mode;
+use crate::layout::slot;
 use crate::recorder::lock;
 use crate::space::server::Server;
 use crate::space::{Refusal, Space};
@@ -40,7 +41,25 @@ impl Session<'_, '_> {
         if ours(registers.rip) {
             return false;
         }
-        if registers.gs_base != 0 && !ours(registers.gs_base) {
+        let mut foreign_gs = registers.gs_base != 0 && !ours(registers.gs_base);
+        // A killed recorder leaves its blocks behind, and perhaps a thread that has yet to notice.
+        if foreign_gs
+            && ptrace::peek(thread, registers.gs_base + u64::from(slot::SELF)).ok()
+                == Some(registers.gs_base)
+            && !self.launched
+        {
+            let mappings = procfs::mappings(thread);
+            let is_abandoned = |address| {
+                mappings
+                    .iter()
+                    .any(|m| m.range.contains(&address) && m.path.starts_with("/memfd: "))
+            };
+            if is_abandoned(registers.rip) {
+                return false;
+            }
+            foreign_gs = !is_abandoned(registers.gs_base);
+        }
+        if foreign_gs {
             self.give_up_on(
                 task.pid,
                 "it uses the GS segment, which the tracer needs for itself",
@@ -174,8 +193,8 @@ impl Session<'_, '_> {
             if placement.contains(registers.gs_base) {
                 registers.gs_base = 0;
             }
-            // A service is left as it was found. Only visits are sure to leave no cache address behind.
-            if home.tasks == 1 && !self.launched && self.recorder.options.mode == Mode::Light {
+            // The last thread to go leaves the address space as it was found.
+            if home.tasks == 1 {
                 rewind_syscall(&mut registers);
                 let _ = Injector::new(thread, registers, true, &mut self.backlog)
                     .and_then(|mut injector| injector.unmap(placement));

@@ -31,7 +31,14 @@ impl WayBack {
         let memory =
             File::options().read(true).write(true).open(format!("/proc/{thread}/mem")).ok()?;
         let mut padding = [0; ROOM];
-        memory.read_exact_at(&mut padding, start).ok().filter(|()| padding == [0; ROOM])?;
+        memory.read_exact_at(&mut padding, start).ok()?;
+        // A recorder that was killed has left its code there, which a thread may still be in.
+        let is_leftover = padding.starts_with(&[0x0f, 0x05, 0xb8, libc::SYS_rt_sigprocmask as u8]);
+        if padding != [0; ROOM] && !is_leftover
+            || (start..start + ROOM as u64).contains(&registers.rip)
+        {
+            return None;
+        }
         let (mut asm, r) = (Assembler::default(), registers);
         let mask_address = start + ROOM as u64 - 8;
         let unblock = [

@@ -35,8 +35,10 @@ struct Guest {
     sampler: sampling::Sampler,
     /// Its request stays unanswered, because its process is being let go.
     parked: bool,
-    /// Where its last return from a signal handler was sent.
-    resumed_at: u64,
+    /// Its latest return from a signal handler.
+    handler_return: Option<syscalls::HandlerReturn>,
+    /// It has taken a signal since then, or was made to wait for one.
+    signalled: bool,
 }
 
 pub struct Space<'a> {
@@ -112,7 +114,8 @@ impl<'a> Space<'a> {
             tally,
             sampler,
             parked: false,
-            resumed_at: 0,
+            handler_return: None,
+            signalled: false,
         });
         Some(Seat(index))
     }

@@ -22,7 +22,9 @@ impl Space<'_> {
     /// Whether a thread is still exactly where its last signal handler returned to. True only once,
     /// since a loop may bring it there again.
     pub fn is_back_from_handler(&mut self, seat: Seat, registers: &Registers) -> bool {
-        std::mem::take(&mut self.guest_mut(seat).resumed_at) == registers.rip
+        let guest = self.guest_mut(seat);
+        let is_there = guest.handler_return.is_some_and(|latest| latest.code == registers.rip);
+        !std::mem::replace(&mut guest.signalled, true) && is_there
     }
 
     /// A thread that was sent to an address which holds no code has faulted there, as it should.
@@ -105,6 +107,7 @@ impl Space<'_> {
             registers.rsp =
                 registers.rsp.wrapping_add(block.map_or(8, |block| block.stack_bytes.into()));
         }
+        self.restore_frame(seat, registers.rsp);
         self.settle_instruction(seat, state, registers);
         self.correct_for_leaving(seat, state);
         true

@@ -2,6 +2,7 @@
 
 use super::thread_block::ThreadBlock;
 use super::{Guest, Seat, Space};
+use crate::bursts::RARE_LENGTH;
 use crate::layout::{Flavor, slot};
 use crate::recorder::{Recorder, lock};
 use crate::{Access, Burst, Mode, Period};
@@ -21,12 +22,21 @@ pub struct Sampler {
     stretch: u64,
     /// In exact mode, the words of the log still to pass before the next burst.
     skip: u64,
+    /// During an extra burst, the budget that was left for the regular one.
+    set_aside: Option<u64>,
 }
 
 impl Sampler {
     pub fn new(block: &ThreadBlock, recorder: &Recorder) -> Self {
-        let mut sampler =
-            Self { half: 0, log_start: 0, burst: Vec::new(), granted: 0, stretch: 0, skip: 0 };
+        let mut sampler = Self {
+            half: 0,
+            log_start: 0,
+            burst: Vec::new(),
+            granted: 0,
+            stretch: 0,
+            skip: 0,
+            set_aside: None,
+        };
         let mut bursts = lock(&recorder.bursts);
         let (first, usual) = (bursts.first_period(), bursts.next_period());
         sampler.grant(block, recorder, first, usual);
@@ -39,14 +49,20 @@ impl Sampler {
             Period::Loads(_) => (period, stands_for, period),
             Period::Time(_) => (ENDLESS, 0, ENDLESS),
         };
+        self.set_aside = None;
         block.set(slot::BUDGET, self.granted);
+    }
+
+    fn length(&self, recorder: &Recorder) -> usize {
+        let usual = recorder.options.burst as usize;
+        if self.set_aside.is_some() { usual.min(RARE_LENGTH) } else { usual }
     }
 
     fn open_log(&mut self, block: &ThreadBlock, recorder: &Recorder) {
         let wanted = match recorder.options.mode {
             Mode::Exact => u64::MAX,
             // Most accesses take one word, and in a large program two.
-            _ => (u64::from(recorder.options.burst) - self.burst.len() as u64) * 5 / 4 + 16,
+            _ => (self.length(recorder) - self.burst.len()) as u64 * 5 / 4 + 16,
         };
         self.log_start = block.open_log(self.half, wanted);
     }
@@ -110,7 +126,7 @@ impl Space<'_> {
             let stream = &mut |accesses: &[Access]| recorder.observer.stream(pid, thread, accesses);
             self.reader.read_changes(words, &self.translator.probes, stream);
         }
-        let length = recorder.options.burst as usize;
+        let length = self.guest(seat).sampler.length(recorder);
         while !words.is_empty() {
             let sampler = &mut self.guests[seat.0].as_mut().expect("looked at above").sampler;
             if exact {
@@ -137,6 +153,16 @@ impl Space<'_> {
         let accesses = std::mem::take(&mut guest.sampler.burst);
         let (pid, thread, length) = (guest.pid, guest.thread, accesses.len() as u64);
         let mut bursts = lock(&recorder.bursts);
+        if let Some(budget) = guest.sampler.set_aside.take() {
+            bursts.add_rare(Burst {
+                pid,
+                thread,
+                time: recorder.start.elapsed(),
+                weight: 0.0,
+                accesses,
+            });
+            return guest.block.set(slot::BUDGET, budget);
+        }
         if length > 0 {
             let weight = guest.sampler.stretch.max(length) as f64;
             bursts.add(Burst { pid, thread, time: recorder.start.elapsed(), weight, accesses });
@@ -144,6 +170,30 @@ impl Space<'_> {
         // The period runs from the start of one burst to the start of the next.
         let period = bursts.next_period();
         guest.sampler.grant(&guest.block, recorder, period.saturating_sub(length), period);
+    }
+
+    /// Has a waiting thread take a short extra burst in the loop that it is about to reach. Late
+    /// in a run the period is long, and a brief loop would otherwise never be seen.
+    pub(super) fn glance_at_new_loop(&mut self, seat: Seat) {
+        const FIRST_LAPS: u64 = 32;
+        let recorder = self.recorder;
+        if recorder.options.period != Period::Loads(None)
+            || recorder.options.mode != Mode::Counting
+            || self.current_flavor(seat) != Flavor::Counting
+        {
+            return;
+        }
+        let guest = self.guest_mut(seat);
+        let budget = guest.block.get(slot::BUDGET);
+        let is_far_off = budget as i64 > 1 << 14;
+        if is_far_off
+            && guest.sampler.set_aside.is_none()
+            && lock(&recorder.bursts).may_glance(recorder.start.elapsed())
+        {
+            guest.sampler.set_aside = Some(budget);
+            guest.block.set(slot::BUDGET, FIRST_LAPS);
+            guest.sampler.open_log(&guest.block, recorder);
+        }
     }
 
     /// Has every thread start a burst at its next check. A running thread may overwrite the news,

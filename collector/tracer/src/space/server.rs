@@ -125,7 +125,12 @@ impl Space<'_> {
     /// Answers a thread with the place at which it runs `target`.
     pub(super) fn send(&mut self, seat: Seat, target: u64, flavor: Flavor, looked_up: bool) {
         match self.code_for(seat, target, flavor, looked_up) {
-            Ok(code) => self.guest(seat).block.answer(self.memory.placement.address(code)),
+            Ok(code) => {
+                if std::mem::take(&mut self.translator.has_new_loop) {
+                    self.glance_at_new_loop(seat);
+                }
+                self.guest(seat).block.answer(self.memory.placement.address(code));
+            }
             Err(Refusal::NotCode) => {
                 self.ledger.escapes += 1;
                 self.guest(seat).block.answer(target);

@@ -16,16 +16,25 @@ const ARCH_SHSTK_ENABLE: u64 = 0x5001;
 /// Where a signal frame keeps the instruction pointer, from the start of its `ucontext_t`.
 const FRAME_RIP: u64 = 168;
 
+/// A signal frame whose saved `address` was replaced by that of its translation, `code`.
+#[derive(Clone, Copy)]
+pub struct HandlerReturn {
+    frame: u64,
+    address: u64,
+    pub code: u64,
+}
+
 /// The table in which translated code looks up the low byte of a system call's number.
 pub fn hooks() -> [u8; 256] {
     use libc::*;
     let memory = [SYS_mmap, SYS_munmap, SYS_mprotect, SYS_pkey_mprotect, SYS_mremap, SYS_shmdt];
     let control = [SYS_rt_sigreturn, SYS_arch_prctl, SYS_ptrace, SYS_execve, SYS_execveat];
+    let limits = [SYS_setrlimit, SYS_prlimit64, SYS_mlockall];
     // Once the recorder is gone, nobody would give a new thread a block of its own. Asking first
     // sends the parent back to native code.
     let births = [SYS_clone, SYS_clone3, SYS_fork, SYS_vfork];
     let mut table = [0; 256];
-    for number in memory.into_iter().chain(control).chain(births) {
+    for number in memory.into_iter().chain(control).chain(limits).chain(births) {
         table[number as usize % 256] = 1;
     }
     table
@@ -83,6 +92,16 @@ impl Space<'_> {
                 ARCH_SHSTK_ENABLE => return self.ask_release(seat, "it uses a shadow stack", None),
                 _ => {}
             },
+            // The shared memory is sparse, but these would count or fill all of it.
+            libc::SYS_setrlimit if self.limits_address_space(first, second) => {
+                return self.ask_release(seat, "it limits its address space", None);
+            }
+            libc::SYS_prlimit64
+                if first as u32 == 0 && self.limits_address_space(second, third) =>
+            {
+                return self.ask_release(seat, "it limits its address space", None);
+            }
+            libc::SYS_mlockall => return self.ask_release(seat, "it locks all its memory", None),
             libc::SYS_ptrace => {
                 let attaches = [libc::PTRACE_ATTACH, libc::PTRACE_SEIZE].contains(&(first as _));
                 return self.ask_release(
@@ -115,6 +134,11 @@ impl Space<'_> {
         block.answer(onward);
     }
 
+    fn limits_address_space(&self, resource: u64, limit: u64) -> bool {
+        resource as u32 == libc::RLIMIT_AS as u32
+            && self.text.read_word(limit).is_some_and(|soft| soft < 1 << 40)
+    }
+
     /// Forgets the code in a range that is about to change. Returns false if the process is let go.
     fn remap(&mut self, seat: Seat, start: u64, length: u64) -> bool {
         let range = start..start.saturating_add(length).saturating_add(4095) & !4095;
@@ -135,17 +159,28 @@ impl Space<'_> {
     fn before_sigreturn(&mut self, seat: Seat, frame: u64) -> Result<(), Refusal> {
         let saved_rip = frame.wrapping_add(FRAME_RIP);
         let address = self.text.read_word(saved_rip).ok_or(Refusal::NotCode)?;
-        // A second signal may have made the thread start this system call again.
-        if self.memory.placement.contains(address) || self.recorder.options.mode == Mode::Light {
+        if self.recorder.options.mode == Mode::Light {
             return Ok(());
         }
         let code = self.code_for(seat, address, self.current_flavor(seat), false);
         self.ledger.escapes += u64::from(code == Err(Refusal::NotCode));
         let code = self.memory.placement.address(code?);
-        self.guest_mut(seat).resumed_at = code;
+        let guest = self.guest_mut(seat);
+        (guest.handler_return, guest.signalled) =
+            (Some(HandlerReturn { frame, address, code }), false);
         self.text
             .write_word(saved_rip, code)
             .map_err(|_| Refusal::Untraceable("its signal frame cannot be written"))
+    }
+
+    /// Undoes `before_sigreturn` for a thread that leaves the cache before it has made the call.
+    pub(super) fn restore_frame(&self, seat: Seat, stack_pointer: u64) {
+        if let Some(HandlerReturn { frame, address, code }) = self.guest(seat).handler_return
+            && frame == stack_pointer
+            && self.text.read_word(frame + FRAME_RIP) == Some(code)
+        {
+            let _ = self.text.write_word(frame + FRAME_RIP, address);
+        }
     }
 
     /// The recorder's path for what the thread calls `path`.

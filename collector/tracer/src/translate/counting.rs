@@ -49,6 +49,7 @@ impl Translator {
                 {
                     let header = sums.partition_point(|&(address, _)| address < to);
                     let spanned = sums.get(header).map_or(own, |&(_, before)| total - before);
+                    self.has_new_loop |= spanned > 0 && matches!(last.flow, Flow::Branch(..));
                     // A pass skips some of the blocks in between.
                     Some((own + ((spanned - own) / 2).min(32)).max(1))
                 }

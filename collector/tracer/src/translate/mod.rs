@@ -103,6 +103,8 @@ pub struct Translator {
     pacing: Pacing,
     /// Whether a request is answered within microseconds just now.
     pub trips_are_cheap: bool,
+    /// Set when a region with a loop that accesses memory is translated for counting.
+    pub has_new_loop: bool,
     pub links: Links,
     pub marks: Marks,
     pub blocks: Vec<Block>,
@@ -157,6 +159,7 @@ impl Translator {
             memory,
             pacing,
             trips_are_cheap: true,
+            has_new_loop: false,
             marks: Marks::default(),
             blocks: Vec::new(),
             counters: Vec::new(),
