@@ -4,7 +4,7 @@ use crate::catalog::Publisher;
 use crate::index::Index;
 use crate::partial::Partial;
 use crate::rows::RunInfo;
-use crate::run_file::{Output, tables};
+use crate::run_file::{Output, Shared, tables};
 use crate::{Batch, Error, Result, Run, Sink, SinkError, Store};
 use std::fs::{self, File};
 
@@ -13,6 +13,7 @@ use std::fs::{self, File};
 pub struct RunWriter {
     store: Store,
     index: Index,
+    shared: Shared,
     // Declared before `partial`, so that the file is closed before its directory is removed.
     output: Output,
     partial: Partial,
@@ -25,12 +26,30 @@ impl RunWriter {
         store.create()?;
         let partial = Partial::create(store)?;
         let output = Output::start(partial.run_path(), store.path())?;
-        let writer = Self { store: store.clone(), index: Index::default(), output, partial };
+        let writer = Self {
+            store: store.clone(),
+            index: Index::default(),
+            shared: Shared::default(),
+            output,
+            partial,
+        };
         Publisher::open(store)?;
         Ok(writer)
     }
 
     pub fn finish(mut self, info: RunInfo) -> Result<Run> {
+        self.publish(info)
+    }
+
+    /// Like [`RunWriter::finish`], for a process that is about to end: it leaves nothing behind on
+    /// disk, but does not spend time on freeing memory.
+    pub fn finish_and_leak(mut self, info: RunInfo) -> Result<Run> {
+        let run = self.publish(info)?;
+        std::mem::forget((self.index, self.shared, self.output));
+        Ok(run)
+    }
+
+    fn publish(&mut self, info: RunInfo) -> Result<Run> {
         self.output.append(tables::run(Some(&info)))?;
         self.output.begin_commit();
 
@@ -57,7 +76,7 @@ impl RunWriter {
 
 impl Sink for RunWriter {
     fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
-        tables::convert(batch, &mut |rows| self.output.append(rows))?;
+        tables::convert(batch, &mut self.shared, &mut |rows| self.output.append(rows))?;
         self.index.add(batch);
         Ok(())
     }

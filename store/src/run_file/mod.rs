@@ -4,12 +4,14 @@ mod attach;
 mod output;
 mod read;
 mod samples;
+mod shared;
 pub(crate) mod tables;
 
 pub(crate) use attach::{attach, connect, first_line, quote};
 pub(crate) use output::Output;
 pub use read::RunFile;
 pub use samples::{Filter, SiteSamples};
+pub(crate) use shared::Shared;
 
 /// Rises only when an older memlens would misread a file. New tables and columns do not raise it:
 /// a reader ignores those that it does not know, and reads those that a file lacks as empty.

@@ -5,19 +5,27 @@ use super::tables::{self, Table};
 use super::{connect, first_line, quote};
 use crate::{Error, Result};
 use duckdb::arrow::record_batch::RecordBatch;
+use duckdb::{Appender, Connection};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 /// The chunks that may wait for DuckDB: some tens of megabytes.
-const QUEUE: usize = 64;
+const QUEUE: usize = 192;
+
+/// A pause this long means that the recorder is computing, and has left a core free.
+const PAUSE: Duration = Duration::from_millis(10);
+/// Fewer cells take less time to compress than an extra checkpoint does.
+const WORTH_SAVING: usize = 200_000;
 
 /// A file that is not finished is thrown away, so it needs no log. The storage version is pinned
-/// so that upgrading DuckDB does not change what is written. Smaller blocks disable bit packing.
+/// so that upgrading DuckDB does not change what is written; later versions have no dictionary
+/// compression without FSST. Smaller blocks disable bit packing.
 const OPTIONS: &str =
-    "TYPE duckdb, RECOVERY_MODE 'no_wal_writes', STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 65536";
+    "TYPE duckdb, RECOVERY_MODE 'no_wal_writes', STORAGE_VERSION 'v1.2.0', BLOCK_SIZE 65536";
 
 enum Message {
     Rows(Table),
@@ -28,8 +36,10 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 pub(crate) struct Output {
     queue: Option<SyncSender<Message>>,
-    thread: Option<JoinHandle<Result<(), Failure>>>,
+    thread: Option<JoinHandle<Result<Option<Connection>, Failure>>>,
     outcome: Result<()>,
+    /// Has let go of the file. Shutting it down is slow, so that waits until the run is in place.
+    engine: Option<Connection>,
     store: PathBuf,
 }
 
@@ -43,11 +53,18 @@ impl Output {
         let builder = std::thread::Builder::new().name("run-writer".into());
         let thread = with_signals_blocked(|| builder.spawn(move || write(&path, messages)))
             .map_err(Error::io("start a thread to write to", store))?;
-        Ok(Self { queue: Some(queue), thread: Some(thread), outcome: Ok(()), store: store.into() })
+        Ok(Self {
+            queue: Some(queue),
+            thread: Some(thread),
+            outcome: Ok(()),
+            engine: None,
+            store: store.into(),
+        })
     }
 
     pub fn append(&mut self, rows: Table) -> Result<()> {
         match &self.queue {
+            Some(_) if rows.cells() == 0 => Ok(()),
             Some(queue) if queue.send(Message::Rows(rows)).is_ok() => Ok(()),
             _ => self.wait(),
         }
@@ -65,7 +82,9 @@ impl Output {
         self.queue = None;
         if let Some(thread) = self.thread.take() {
             let result = thread.join().unwrap_or_else(|_| Err("its writer panicked".into()));
-            self.outcome = result.map_err(|cause| self.explain(first_line(&cause)));
+            self.outcome = result
+                .map(|engine| self.engine = engine)
+                .map_err(|cause| self.explain(first_line(&cause)));
         }
         self.outcome.clone()
     }
@@ -86,12 +105,19 @@ impl Drop for Output {
     }
 }
 
-fn write(path: &str, messages: Receiver<Message>) -> Result<(), Failure> {
+fn write(path: &str, messages: Receiver<Message>) -> Result<Option<Connection>, Failure> {
     let spill = format!("{path}.tmp");
-    // A second thread spins while it waits, on a core that the analysis needs.
-    let settings = [("threads", "1"), ("memory_limit", "256MB"), ("temp_directory", &spill)];
+    let settings = [
+        // A second thread spins while it waits, on a core that the analysis needs.
+        ("threads", "1"),
+        ("async_threads", "0"),
+        ("memory_limit", "256MB"),
+        ("temp_directory", &spill),
+    ];
     let database = connect(&settings)?;
-    let mut script = format!("ATTACH {} AS output ({OPTIONS}); USE output; BEGIN;", quote(path));
+    // Trying these two on each column takes a third of the time, and saves an eighth of the size.
+    let mut script = String::from("SET disabled_compression_methods = 'fsst,rle';");
+    script += &format!("ATTACH {} AS output ({OPTIONS}); USE output; BEGIN;", quote(path));
     for table in tables::all() {
         let columns: Vec<_> = table.schema().map(|(name, kind)| format!("{name} {kind}")).collect();
         script += &format!("CREATE TABLE {} ({});", table.name, columns.join(", "));
@@ -99,9 +125,12 @@ fn write(path: &str, messages: Receiver<Message>) -> Result<(), Failure> {
     database.execute_batch(&script)?;
 
     let mut appenders = HashMap::new();
+    let mut unsaved = 0;
     loop {
-        match messages.recv() {
+        let patience = if unsaved < WORTH_SAVING { Duration::MAX } else { PAUSE };
+        match messages.recv_timeout(patience) {
             Ok(Message::Rows(rows)) => {
+                unsaved += rows.cells();
                 let appender = match appenders.entry(rows.name) {
                     Entry::Occupied(entry) => entry.into_mut(),
                     Entry::Vacant(entry) => entry
@@ -109,16 +138,24 @@ fn write(path: &str, messages: Receiver<Message>) -> Result<(), Failure> {
                 };
                 appender.append_record_batch(RecordBatch::try_from_iter(rows.columns)?)?;
             }
+            Err(RecvTimeoutError::Timeout) => {
+                flush(&mut appenders)?;
+                database.execute_batch("COMMIT; CHECKPOINT output; BEGIN")?;
+                unsaved = 0;
+            }
             Ok(Message::Commit) => break,
-            Err(_) => return Ok(()),
+            Err(RecvTimeoutError::Disconnected) => return Ok(None),
         }
     }
-    // Dropping an appender flushes it too, but hides the error.
-    for (_, mut appender) in appenders {
-        appender.flush()?;
-    }
+    flush(&mut appenders)?;
     database.execute_batch("COMMIT; CHECKPOINT output; USE memory; DETACH output")?;
-    Ok(())
+    drop(appenders);
+    Ok(Some(database))
+}
+
+/// Dropping an appender flushes it too, but hides the error.
+fn flush(appenders: &mut HashMap<&str, Appender<'_>>) -> duckdb::Result<()> {
+    appenders.drain().try_for_each(|(_, mut appender)| appender.flush())
 }
 
 /// Threads inherit the mask, so neither the writer nor DuckDB's workers take a signal that the

@@ -33,8 +33,8 @@ impl RunFile {
     }
 
     pub fn sites(&self) -> Result<Vec<Site>> {
-        let query =
-            "SELECT id, module, ip, instruction, location, loads, stores, basis FROM stored.sites";
+        let query = "SELECT s.id, module, ip, instruction, location, loads, stores, basis
+                     FROM stored.sites s JOIN stored.forms f ON f.id = s.form ORDER BY module, ip, s.id";
         self.select(query, |row| {
             Ok(Site {
                 id: SiteId(row.get(0)?),
@@ -50,7 +50,12 @@ impl RunFile {
     }
 
     pub fn site_measures(&self) -> Result<Vec<SiteMeasures>> {
-        self.select(&format!("SELECT site, {MEASURES} FROM stored.site_measures"), |row| {
+        let query = format!(
+            "SELECT site, {MEASURES} FROM stored.site_outcomes m
+             JOIN stored.outcomes o ON o.id = m.outcome LEFT JOIN stored.sites s ON s.id = m.site
+             ORDER BY site"
+        );
+        self.select(&query, |row| {
             Ok(SiteMeasures { site: SiteId(row.get(0)?), measures: measures(row, 1)? })
         })
     }

@@ -4,6 +4,7 @@
 //! or given another meaning.
 
 use super::FORMAT_VERSION;
+use super::shared::{Form, Outcome, Shared};
 use crate::rows::*;
 use crate::{Batch, Result};
 use duckdb::arrow::array::*;
@@ -25,6 +26,10 @@ pub(crate) struct Table {
 }
 
 impl Table {
+    pub fn cells(&self) -> usize {
+        self.columns.iter().map(|(_, values)| values.len()).sum()
+    }
+
     /// Each column's name and SQL type.
     pub fn schema(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         self.columns.iter().map(|(name, values)| {
@@ -49,19 +54,25 @@ pub(crate) fn all() -> Vec<Table> {
         files(&[]),
         locations(&[]),
         frames(&[]),
-        sites(&[]),
+        sites(&[], Vec::new()),
+        forms(&[]),
         threads(&[]),
         bursts(&[]),
         accesses(&[]),
         stats(&[]),
-        site_measures(&[]),
+        site_outcomes(&[], Vec::new()),
+        outcomes(&[]),
         lines("lines", &[]),
         lines("project_lines", &[]),
         functions(&[]),
     ]
 }
 
-pub(crate) fn convert(batch: Batch<'_>, emit: &mut dyn FnMut(Table) -> Result<()>) -> Result<()> {
+pub(crate) fn convert(
+    batch: Batch<'_>,
+    shared: &mut Shared,
+    emit: &mut dyn FnMut(Table) -> Result<()>,
+) -> Result<()> {
     match batch {
         Batch::Modules(rows) => emit(modules(rows)),
         Batch::Files(rows) => rows.chunks(16).map(files).try_for_each(emit),
@@ -69,7 +80,11 @@ pub(crate) fn convert(batch: Batch<'_>, emit: &mut dyn FnMut(Table) -> Result<()
             .chunks(CHUNK_ROWS)
             .flat_map(|rows| [locations(rows), frames(rows)])
             .try_for_each(emit),
-        Batch::Sites(rows) => rows.chunks(CHUNK_ROWS).map(sites).try_for_each(emit),
+        Batch::Sites(rows) => rows.chunks(CHUNK_ROWS).try_for_each(|rows| {
+            let (ids, new) = shared.forms(rows);
+            emit(sites(rows, ids))?;
+            emit(forms(&new))
+        }),
         Batch::Threads(rows) => emit(threads(rows)),
         Batch::Bursts(mut rows) => {
             emit(bursts(rows))?;
@@ -86,7 +101,11 @@ pub(crate) fn convert(batch: Batch<'_>, emit: &mut dyn FnMut(Table) -> Result<()
             Ok(())
         }
         Batch::Stats(rows) => emit(stats(rows)),
-        Batch::SiteMeasures(rows) => rows.chunks(CHUNK_ROWS).map(site_measures).try_for_each(emit),
+        Batch::SiteMeasures(rows) => rows.chunks(CHUNK_ROWS).try_for_each(|rows| {
+            let (ids, new) = shared.outcomes(rows);
+            emit(site_outcomes(rows, ids))?;
+            emit(outcomes(&new))
+        }),
         Batch::Lines(rows) => {
             rows.chunks(CHUNK_ROWS).map(|rows| lines("lines", rows)).try_for_each(emit)
         }
@@ -117,6 +136,23 @@ impl<'a, Row> Columns<'a, Row> {
         self
     }
 
+    /// For the columns of large tables: narrow, and with no null mask.
+    fn ids(mut self, name: &'static str, ids: Vec<u32>) -> Self {
+        self.table.columns.push((name, Arc::new(UInt32Array::from(ids))));
+        self
+    }
+
+    fn id(self, name: &'static str, value: impl Fn(&Row) -> u32) -> Self {
+        let ids = self.rows.iter().map(value).collect();
+        self.ids(name, ids)
+    }
+
+    fn count(mut self, name: &'static str, value: impl Fn(&Row) -> u64) -> Self {
+        let values = self.rows.iter().map(|row| value(row).cast_signed());
+        self.table.columns.push((name, Arc::new(Int64Array::from_iter_values(values))));
+        self
+    }
+
     fn int<V: Into<i64>>(self, name: &'static str, value: impl Fn(&Row) -> Option<V>) -> Self {
         self.column::<Int64Array, i64>(name, |row| value(row).map(Into::into))
     }
@@ -135,9 +171,11 @@ impl<'a, Row> Columns<'a, Row> {
     }
 
     fn measures(self, of: impl Fn(&Row) -> &Measures) -> Self {
-        self.wide("loads", |row| Some(of(row).loads))
-            .wide("stores", |row| Some(of(row).stores))
-            .text("pattern", |row| of(row).pattern.map(Pattern::as_str))
+        self.count("loads", |row| of(row).loads).count("stores", |row| of(row).stores).outcome(of)
+    }
+
+    fn outcome(self, of: impl Fn(&Row) -> &Measures) -> Self {
+        self.text("pattern", |row| of(row).pattern.map(Pattern::as_str))
             .int("stride", |row| of(row).stride)
             .wide("footprint_bytes", |row| of(row).footprint_bytes)
             .wide("l1_misses", |row| of(row).l1_misses)
@@ -146,7 +184,7 @@ impl<'a, Row> Columns<'a, Row> {
             .wide("tlb_misses", |row| of(row).tlb_misses)
             .wide("time_ns", |row| of(row).time_ns)
             .wide("cost_ns", |row| of(row).cost_ns)
-            .wide("samples", |row| Some(of(row).samples))
+            .count("samples", |row| of(row).samples)
             .text("basis", |row| Some(of(row).basis.as_str()))
             .text("detail", |row| json(&of(row).detail))
     }
@@ -205,16 +243,23 @@ fn frames(locations: &[Location]) -> Table {
         .table
 }
 
-fn sites(rows: &[Site]) -> Table {
+fn sites(rows: &[Site], forms: Vec<u32>) -> Table {
     Columns::of("sites", rows)
-        .int("id", |row| Some(row.id.0))
-        .int("module", |row| Some(row.module.0))
-        .wide("ip", |row| Some(row.ip))
-        .text("instruction", |row| Some(&row.instruction))
-        .int("location", |row| Some(row.location.0))
-        .wide("loads", |row| Some(row.loads))
-        .wide("stores", |row| Some(row.stores))
-        .text("basis", |row| Some(row.basis.as_str()))
+        .id("id", |row| row.id.0)
+        .ids("form", forms)
+        .count("ip", |row| row.ip)
+        .id("location", |row| row.location.0)
+        .count("loads", |row| row.loads)
+        .count("stores", |row| row.stores)
+        .table
+}
+
+fn forms(rows: &[Form<'_>]) -> Table {
+    Columns::of("forms", rows)
+        .id("id", |row| row.id)
+        .int("module", |row| Some(row.site.module.0))
+        .text("instruction", |row| Some(&row.site.instruction))
+        .text("basis", |row| Some(row.site.basis.as_str()))
         .table
 }
 
@@ -243,23 +288,29 @@ fn bursts(rows: &[Burst]) -> Table {
 
 /// By far the largest table, so its columns are narrow and have no null masks.
 fn accesses(bursts: &[Burst]) -> Table {
-    let all = || bursts.iter().flat_map(|burst| &burst.accesses);
-    let burst = bursts.iter().flat_map(|burst| burst.accesses.iter().map(|_| burst.id));
-    let seq = bursts.iter().flat_map(|burst| 0..burst.accesses.len() as u32);
-    let addr = all().map(|access| access.addr.cast_signed());
-    let kind = all().map(|access| match access.kind {
+    /// Burst by burst, because a flattened iterator neither knows its length nor vectorizes.
+    fn column<T>(bursts: &[Burst], value: impl Fn(&Burst, u32, &Access) -> T) -> Vec<T> {
+        let mut values = Vec::with_capacity(bursts.iter().map(|burst| burst.accesses.len()).sum());
+        for burst in bursts {
+            let accesses = burst.accesses.iter().enumerate();
+            values.extend(accesses.map(|(seq, access)| value(burst, seq as u32, access)));
+        }
+        values
+    }
+    let addr = column(bursts, |_, _, access| access.addr.cast_signed());
+    let kind = column(bursts, |_, _, access| match access.kind {
         AccessKind::Load => LOAD,
         AccessKind::Store => STORE,
         AccessKind::Prefetch => PREFETCH,
     });
     let columns: Vec<(_, ArrayRef)> = vec![
-        ("burst", Arc::new(UInt32Array::from_iter_values(burst))),
-        ("seq", Arc::new(UInt32Array::from_iter_values(seq))),
-        ("site", Arc::new(UInt32Array::from_iter_values(all().map(|access| access.site.0)))),
-        ("addr", Arc::new(Int64Array::from_iter_values(addr))),
-        ("size", Arc::new(UInt32Array::from_iter_values(all().map(|access| access.size)))),
-        ("kind", Arc::new(UInt8Array::from_iter_values(kind))),
-        ("operand", Arc::new(UInt8Array::from_iter_values(all().map(|access| access.operand)))),
+        ("burst", Arc::new(UInt32Array::from(column(bursts, |burst, _, _| burst.id)))),
+        ("seq", Arc::new(UInt32Array::from(column(bursts, |_, seq, _| seq)))),
+        ("site", Arc::new(UInt32Array::from(column(bursts, |_, _, access| access.site.0)))),
+        ("addr", Arc::new(Int64Array::from(addr))),
+        ("size", Arc::new(UInt32Array::from(column(bursts, |_, _, access| access.size)))),
+        ("kind", Arc::new(UInt8Array::from(kind))),
+        ("operand", Arc::new(UInt8Array::from(column(bursts, |_, _, access| access.operand)))),
     ];
     Table { name: "accesses", columns }
 }
@@ -271,11 +322,12 @@ fn stats(rows: &[Stat]) -> Table {
         .table
 }
 
-fn site_measures(rows: &[SiteMeasures]) -> Table {
-    Columns::of("site_measures", rows)
-        .int("site", |row| Some(row.site.0))
-        .measures(|row| &row.measures)
-        .table
+fn site_outcomes(rows: &[SiteMeasures], outcomes: Vec<u32>) -> Table {
+    Columns::of("site_outcomes", rows).id("site", |row| row.site.0).ids("outcome", outcomes).table
+}
+
+fn outcomes(rows: &[Outcome<'_>]) -> Table {
+    Columns::of("outcomes", rows).id("id", |row| row.id).outcome(|row| row.measures).table
 }
 
 fn lines(name: &'static str, rows: &[LineMeasures]) -> Table {

@@ -123,3 +123,22 @@ fn bursts_of_any_length_survive_chunking() {
     let query = "SELECT burst, count(*) FROM accesses WHERE addr = seq GROUP BY ALL ORDER BY ALL";
     assert_eq!(select(&session(&store), query), ["0 10000", "2 10000", "3 130000", "4 1"]);
 }
+
+/// The writer uses a pause to compress what it has, and must then go on in the same tables.
+#[test]
+fn rows_on_both_sides_of_a_pause_appear_together_or_not_at_all() {
+    let (_directory, store) = empty_store();
+    let paused_writer = || {
+        let mut writer = sample::writer(&store);
+        for ids in [2..50_000, 50_000..50_002] {
+            let site = |id| Site { id: SiteId(id), ..sample::sites().remove(0) };
+            writer.accept(Batch::Sites(&ids.map(site).collect::<Vec<_>>())).unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(300));
+        }
+        writer
+    };
+    drop(paused_writer());
+    paused_writer().finish_and_leak(sample::info("a")).unwrap();
+    let query = "SELECT run, instruction, count(*), count(DISTINCT site) FROM sites GROUP BY ALL";
+    assert_eq!(select(&session(&store), query), ["1 mov rax, [rax] 50002 50002"]);
+}

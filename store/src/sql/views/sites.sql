@@ -1,14 +1,16 @@
 -- a memory instruction
 SELECT
-    s.run, s.id AS site, o.path AS module, s.ip, s.instruction,
+    s.run, s.id::BIGINT AS site, o.path AS module, s.ip, t.instruction,
     f.path AS file, i.line, coalesce(i.function, l.function) AS function,
     s.loads, s.stores, m.pattern, m.stride, m.footprint_bytes,
     m.l1_misses, m.l2_misses, m.llc_misses, m.tlb_misses,
-    m.time_ns, m.cost_ns, m.samples, coalesce(m.basis, s.basis) AS basis,
+    m.time_ns, m.cost_ns, m.samples, coalesce(m.basis, t.basis) AS basis,
     l.function AS symbol
 FROM stored.sites s
-LEFT JOIN stored.site_measures m ON m.run = s.run AND m.site = s.id
-LEFT JOIN stored.modules o ON o.run = s.run AND o.id = s.module
+LEFT JOIN stored.forms t ON t.run = s.run AND t.id = s.form
+LEFT JOIN stored.site_outcomes x ON x.run = s.run AND x.site = s.id
+LEFT JOIN stored.outcomes m ON m.run = s.run AND m.id = x.outcome
+LEFT JOIN stored.modules o ON o.run = s.run AND o.id = t.module
 LEFT JOIN stored.locations l ON l.run = s.run AND l.id = s.location
 -- The innermost frame that has a line, as in `lines`.
 LEFT JOIN (
