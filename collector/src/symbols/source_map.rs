@@ -1,9 +1,9 @@
 //! Collects the files and locations of a run, giving each one id.
 
-use super::{ModuleSymbols, RawFrame, module::Origin, source_text::SourceReader};
+use super::{ModuleSymbols, RawFrame, Resolved, module::Origin, source_text::SourceReader};
 use memlens_store::rows::{FileId, Frame, Location, LocationId, ModuleId, SourceFile, Stat};
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::hash::{BuildHasher, RandomState};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use std::hash::BuildHasher;
 
 #[derive(Debug, Default)]
 pub struct SourceMap {
@@ -13,7 +13,7 @@ pub struct SourceMap {
     locations: Vec<Location>,
     /// By hash, because keys would double the memory that long C++ names take.
     location_ids: FxHashMap<u64, LocationId>,
-    hasher: RandomState,
+    last: Option<LocationId>,
     sources: SourceReader,
     modules: FxHashSet<ModuleId>,
     problems: u64,
@@ -31,7 +31,24 @@ impl SourceMap {
         self.guessed_lines += u64::from(resolved.line_is_guessed);
         self.incomplete += u64::from(resolved.is_incomplete);
 
-        let hash = self.hasher.hash_one((module, resolved.function, &resolved.frames));
+        // Neighbours often share a place, and always do in a function without lines.
+        if let Some(id) =
+            self.last.filter(|&id| self.is_same(id, module, resolved.function, &resolved.frames))
+        {
+            return id;
+        }
+        let id = self.intern(module, symbols, &resolved);
+        self.last = Some(id);
+        id
+    }
+
+    fn intern(
+        &mut self,
+        module: ModuleId,
+        symbols: &ModuleSymbols,
+        resolved: &Resolved<'_>,
+    ) -> LocationId {
+        let hash = FxBuildHasher.hash_one((module, resolved.function, &resolved.frames));
         if let Some(&id) = self.location_ids.get(&hash)
             && self.is_same(id, module, resolved.function, &resolved.frames)
         {

@@ -4,13 +4,17 @@ use crate::semantics::describe;
 use crate::symbols::{ModuleSymbols, SourceMap};
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use memlens_store::rows::{
-    Access, AccessKind, Basis, Burst, Instruction, ModuleId, Site, SiteId, Stat, Thread,
+    Access, AccessKind, Basis, Burst, Instruction, LocationId, ModuleId, Site, SiteId, Stat, Thread,
 };
 use memlens_store::{Batch, Sink, SinkError};
 use memlens_tracer::{self as tracer, Trace};
+use std::sync::mpsc::{channel, sync_channel};
 
-const INSTRUCTIONS_PER_BATCH: usize = 8192;
-const ACCESSES_PER_BATCH: usize = 1 << 17;
+/// Small enough that a batch is still in the cache when the sinks read it.
+const INSTRUCTIONS_PER_BATCH: usize = 4096;
+const ACCESSES_PER_BATCH: usize = 1 << 15;
+/// How far the decoder may run ahead.
+const BATCHES_AHEAD: usize = 16;
 
 pub fn access(access: &tracer::Access) -> Access {
     let kind = match access.kind {
@@ -33,12 +37,34 @@ pub fn emit(
     basis: Basis,
     sink: &mut dyn Sink,
 ) -> Result<(), SinkError> {
-    emit_bursts(std::mem::take(&mut trace.bursts), sink)?;
     let module_rows: Vec<_> =
         modules.iter().zip(0..).map(|(symbols, id)| symbols.row(ModuleId(id))).collect();
     sink.accept(Batch::Modules(&module_rows))?;
     let mut sources = SourceMap::default();
-    emit_code(&trace.instructions, modules, basis, &mut sources, sink)?;
+    let (code, bursts) =
+        (std::mem::take(&mut trace.instructions), std::mem::take(&mut trace.bursts));
+    std::thread::scope(|scope| {
+        let (to_sinks, decoded) = sync_channel(BATCHES_AHEAD);
+        let (to_decoder, spent) = channel();
+        std::thread::Builder::new().name("decoder".into()).spawn_scoped(scope, move || {
+            let mut lifter = Lifter::new(&code, basis);
+            for places in executed(&code, modules).chunks(INSTRUCTIONS_PER_BATCH) {
+                let mut batch = spent.try_recv().unwrap_or_default();
+                lifter.fill(&mut batch, places);
+                if to_sinks.send(batch).is_err() {
+                    break;
+                }
+            }
+        })?;
+        emit_bursts(bursts, sink)?;
+        for mut batch in decoded {
+            locate(&mut batch, modules, &mut sources);
+            sink.accept(Batch::Sites(&batch.sites))?;
+            sink.accept(Batch::Instructions(&batch.instructions))?;
+            let _ = to_decoder.send(batch);
+        }
+        Ok::<_, SinkError>(())
+    })?;
     let (files, locations, mut stats) = sources.finish();
     sink.accept(Batch::Files(&files))?;
     sink.accept(Batch::Locations(&locations))?;
@@ -81,61 +107,109 @@ fn emit_bursts(bursts: Vec<tracer::Burst>, sink: &mut dyn Sink) -> Result<(), Si
     sink.accept(Batch::Bursts(&batch))
 }
 
-fn emit_code(
-    all: &[tracer::Instruction],
-    modules: &[ModuleSymbols],
+/// An instruction's module, its address there, and its index in the trace.
+type Place = (u32, u64, u32);
+
+/// The instructions that ran, in order.
+fn executed(all: &[tracer::Instruction], modules: &[ModuleSymbols]) -> Vec<Place> {
+    let ip = |each: &tracer::Instruction| modules[each.module as usize].address_of(each.offset);
+    let follows = |a: &tracer::Instruction, b: &tracer::Instruction| {
+        (a.module, a.offset.wrapping_add(a.bytes().len() as u64)) == (b.module, b.offset)
+    };
+    // Neighbours are translated together, so sorting their stretches does nearly all the work.
+    let mut next = 0;
+    let number = |stretch: &[tracer::Instruction]| {
+        let first = next;
+        next += stretch.len() as u32;
+        (stretch[0].module, ip(&stretch[0]), first..next)
+    };
+    let mut stretches: Vec<_> = all.chunk_by(follows).map(number).collect();
+    stretches.sort_unstable_by_key(|(module, ip, _)| (*module, *ip));
+    let mut places = Vec::with_capacity(all.len());
+    for index in stretches.into_iter().flat_map(|(_, _, indices)| indices) {
+        let each = &all[index as usize];
+        if each.executions > 0 || each.loads + each.stores > 0 {
+            places.push((each.module, ip(each), index));
+        }
+    }
+    // Stretches overlap where code was replaced, or entered in the middle of an instruction. A
+    // merge sort is quick on what is nearly in order.
+    places.sort();
+    places
+}
+
+/// Goes back and forth between the threads, so that its memory and its texts are allocated once.
+#[derive(Default)]
+struct CodeBatch {
+    instructions: Vec<Instruction>,
+    /// One for each instruction that has a site, in the same order.
+    sites: Vec<Site>,
+}
+
+/// Decodes instructions into rows that lack only their locations.
+struct Lifter<'a> {
+    all: &'a [tracer::Instruction],
     basis: Basis,
-    sources: &mut SourceMap,
-    sink: &mut dyn Sink,
-) -> Result<(), SinkError> {
-    let timed = all.iter().any(|instruction| instruction.time_samples > 0);
-    let ran =
-        all.iter().zip(0..).filter(|(each, _)| each.executions > 0 || each.loads + each.stores > 0);
-    let place = |each: &tracer::Instruction| modules[each.module as usize].address_of(each.offset);
-    let mut order: Vec<(u32, u64, u32)> =
-        ran.map(|(each, index)| (each.module, place(each), index)).collect();
-    order.sort_unstable();
-    let mut formatter = formatter();
-    let (mut sites, mut instructions) = (Vec::new(), Vec::new());
-    for batch in order.chunks(INSTRUCTIONS_PER_BATCH) {
-        for &(module, ip, index) in batch {
-            let (each, module) = (&all[index as usize], ModuleId(module));
+    is_timed: bool,
+    formatter: IntelFormatter,
+    spare_texts: Vec<String>,
+}
+
+impl<'a> Lifter<'a> {
+    fn new(all: &'a [tracer::Instruction], basis: Basis) -> Self {
+        let is_timed = all.iter().any(|instruction| instruction.time_samples > 0);
+        Self { all, basis, is_timed, formatter: formatter(), spare_texts: Vec::new() }
+    }
+
+    fn fill(&mut self, batch: &mut CodeBatch, places: &[Place]) {
+        batch.instructions.clear();
+        batch.instructions.reserve(places.len());
+        self.spare_texts.extend(batch.sites.drain(..).map(|site| site.instruction));
+        for &(module, ip, index) in places {
+            let (each, module) = (&self.all[index as usize], ModuleId(module));
             let decoded = Decoder::with_ip(64, each.bytes(), ip, DecoderOptions::NONE).decode();
-            let location = (each.is_site || each.time_samples > 0)
-                .then(|| sources.locate(module, &modules[module.index()], ip));
-            if let Some(location) = location.filter(|_| each.is_site) {
-                let mut instruction = String::with_capacity(32);
-                formatter.format(&decoded, &mut instruction);
-                let (loads, stores) = (each.loads, each.stores);
-                sites.push(Site {
+            if each.is_site {
+                let mut instruction =
+                    self.spare_texts.pop().unwrap_or_else(|| String::with_capacity(40));
+                instruction.clear();
+                self.formatter.format(&decoded, &mut instruction);
+                batch.sites.push(Site {
                     id: SiteId(index),
                     module,
                     ip,
                     instruction,
-                    location,
-                    loads,
-                    stores,
-                    basis,
+                    location: LocationId::default(),
+                    loads: each.loads,
+                    stores: each.stores,
+                    basis: self.basis,
                 });
             }
-            instructions.push(Instruction {
+            batch.instructions.push(Instruction {
                 module,
                 ip,
                 length: decoded.len() as u8,
                 executions: each.executions,
-                time_ns: timed.then_some(each.time_ns as u64),
+                time_ns: self.is_timed.then_some(each.time_ns as u64),
                 time_samples: each.time_samples,
                 site: each.is_site.then_some(SiteId(index)),
-                location,
+                location: None,
                 semantics: describe(&decoded),
             });
         }
-        sink.accept(Batch::Sites(&sites))?;
-        sink.accept(Batch::Instructions(&instructions))?;
-        sites.clear();
-        instructions.clear();
     }
-    Ok(())
+}
+
+fn locate(batch: &mut CodeBatch, modules: &[ModuleSymbols], sources: &mut SourceMap) {
+    let mut sites = batch.sites.iter_mut();
+    for each in &mut batch.instructions {
+        if each.site.is_some() || each.time_samples > 0 {
+            let location = sources.locate(each.module, &modules[each.module.index()], each.ip);
+            each.location = Some(location);
+            if let Some(site) = each.site.and_then(|_| sites.next()) {
+                site.location = location;
+            }
+        }
+    }
 }
 
 /// Close to `objdump -M intel`.
