@@ -3,6 +3,8 @@
 mod arguments;
 mod commands;
 mod describe;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod render;
 mod shell;
 mod signals;
@@ -12,6 +14,10 @@ use clap::Parser;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: huge_pages::HugePages = huge_pages::HugePages;
 
 /// Shows what each line's memory accesses cost, and why.
 #[derive(Debug, Parser)]
