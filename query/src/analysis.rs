@@ -2,10 +2,11 @@
 
 use crate::Machine;
 use crate::evidence::Evidence;
-use crate::measures::Measurer;
+use crate::measures::{Measurer, Verdicts};
 use crate::misses::Simulator;
+use crate::parallel::join;
 use crate::rollup;
-use crate::run::Run;
+use crate::run::{Run, SiteNumbers};
 use crate::samples::Samples;
 use crate::source::Source;
 use memlens_store::rows::*;
@@ -44,18 +45,41 @@ impl Analysis {
     /// Emits site measures, lines, project lines, functions and stats.
     pub fn finish(self, sink: &mut dyn Sink) -> Result<(), SinkError> {
         let source = Source::new(self.files, self.locations);
-        let run = Run::new(self.machine, source, self.sites, self.instructions);
-        let samples = Samples::new(&run, self.bursts);
+        let (numbers, count) = (SiteNumbers::new(&self.sites), self.sites.len());
+        let (samples, run) = join(
+            || Samples::new(&numbers, count, self.bursts),
+            || Run::new(self.machine, source, self.sites, self.instructions),
+        );
         let (misses, footprints) = self.simulator.map(|simulator| simulator.finish(&run)).unzip();
         let evidence = Evidence::gather(&run, &samples, misses);
-        let measurer = &mut Measurer::new(&evidence, footprints);
+        let verdicts = Verdicts::new(&evidence, footprints);
+        let measurer = || Measurer::new(&evidence, &verdicts);
 
-        sink.accept(Batch::SiteMeasures(&rollup::sites(&run, measurer)))?;
-        let lines = rollup::lines(&run, measurer, |at| run.source.innermost_frame(at));
+        let ((lines, project_lines), functions) = join(
+            || {
+                let lines =
+                    rollup::lines(&run, &mut measurer(), |at| run.source.innermost_frame(at));
+                let project_lines = match run
+                    .sites
+                    .iter()
+                    .any(|site| run.source.is_inlined_from_library(site.location))
+                {
+                    true => Some(rollup::lines(&run, &mut measurer(), |at| {
+                        run.source.project_frame(at)
+                    })),
+                    false => None,
+                };
+                (lines, project_lines)
+            },
+            || {
+                rollup::sites(&run, &mut measurer(), sink)?;
+                Ok::<_, SinkError>(rollup::functions(&run, &mut measurer()))
+            },
+        );
+        let functions = functions?;
         sink.accept(Batch::Lines(&lines))?;
-        let lines = rollup::lines(&run, measurer, |at| run.source.project_frame(at));
-        sink.accept(Batch::ProjectLines(&lines))?;
-        sink.accept(Batch::Functions(&rollup::functions(&run, measurer)))?;
+        sink.accept(Batch::ProjectLines(project_lines.as_ref().unwrap_or(&lines)))?;
+        sink.accept(Batch::Functions(&functions))?;
         sink.accept(Batch::Stats(&stats(&evidence)))
     }
 }

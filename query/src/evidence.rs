@@ -3,8 +3,9 @@
 use crate::cost::{Sharing, sharing};
 use crate::footprint::{self, SiteFootprint};
 use crate::misses::{self, Misses};
+use crate::parallel::join;
 use crate::pattern::{Shape, shape};
-use crate::replay::{Replay, replay};
+use crate::replay::{self, Timing};
 use crate::run::Run;
 use crate::samples::{Addresses, Samples, addresses};
 use memlens_store::rows::MemoryHint;
@@ -16,7 +17,7 @@ pub struct Evidence<'a> {
     pub addresses: Vec<Addresses>,
     pub footprints: Vec<SiteFootprint>,
     pub misses: Vec<Option<Misses>>,
-    pub replay: Replay,
+    pub timing: Timing,
     pub shapes: Vec<Shape>,
     pub sharing: Vec<Option<Sharing>>,
 }
@@ -29,25 +30,32 @@ impl<'a> Evidence<'a> {
         simulated: Option<Vec<Option<Misses>>>,
     ) -> Self {
         let addresses = addresses(samples);
-        let footprints = footprint::estimate(run, samples, &addresses);
-        let known = misses::simulate_bursts(run, samples);
-        let mut misses = simulated.unwrap_or_else(|| {
-            let mut misses = misses::estimate(run, samples, &addresses, &footprints, &known);
-            // Frame slots and globals are used too often to leave L1, and a burst cannot show the
-            // rare time that one does.
-            for site in (0..run.sites.len()).filter(|&site| run.is_fixed(site)) {
-                misses[site] = Some(Misses::default());
-            }
-            misses
-        });
-        for site in (0..run.sites.len()).filter(|&site| run.hint(site) == MemoryHint::Prefetch) {
-            misses[site] = Some(Misses::default());
-        }
-        let replay = replay(run, samples, &known, &misses, &footprints);
-        let shapes = (0..run.sites.len())
-            .map(|site| shape(run, site, &addresses[site], replay.dependence[site]))
-            .collect();
-        let sharing = sharing(samples);
-        Self { run, samples, addresses, footprints, misses, replay, shapes, sharing }
+        let ((script, sharing), (footprints, known, misses)) = join(
+            || (replay::script(run, samples), sharing(samples)),
+            || {
+                let footprints = footprint::estimate(run, samples, &addresses);
+                let known = misses::simulate_bursts(run, samples);
+                let is_estimated = simulated.is_none();
+                let mut misses = simulated.unwrap_or_else(|| {
+                    misses::estimate(run, samples, &addresses, &footprints, &known)
+                });
+                for (site, misses) in misses.iter_mut().enumerate() {
+                    // Frame slots and globals are used too often to leave L1, and a burst cannot
+                    // show the rare time that one does.
+                    if (is_estimated && run.is_fixed(site))
+                        || run.hint(site) == MemoryHint::Prefetch
+                    {
+                        *misses = Some(Misses::default());
+                    }
+                }
+                (footprints, known, misses)
+            },
+        );
+        let shape_of = |site| shape(run, site, &addresses[site], script.dependence[site]);
+        let (shapes, timing) = join(
+            || (0..run.sites.len()).map(shape_of).collect(),
+            || replay::time(run, samples, &script, &known, &misses, &footprints),
+        );
+        Self { run, samples, addresses, footprints, misses, timing, shapes, sharing }
     }
 }

@@ -10,12 +10,26 @@ use memlens_store::rows::{Basis, Detail, Finding, Measures, Pattern};
 /// A stall of less than this many cycles for each access does not make a site the costliest.
 const NOTICEABLE_CYCLES: f64 = 0.02;
 
-pub struct Measurer<'a> {
-    evidence: &'a Evidence<'a>,
-    pub costs: Costs,
+/// What is concluded about each site from the evidence.
+pub struct Verdicts {
+    costs: Costs,
     findings: Vec<Option<Finding>>,
     faults: Vec<Option<f64>>,
     exact: Option<ExactFootprints>,
+}
+
+impl Verdicts {
+    pub fn new(evidence: &Evidence, exact: Option<ExactFootprints>) -> Self {
+        let costs = cost::costs(evidence);
+        let findings = costs.sites.iter().enumerate();
+        let findings = findings.map(|(site, cost)| cost::finding(evidence, site, cost)).collect();
+        Self { costs, findings, faults: cost::faults(evidence), exact }
+    }
+}
+
+pub struct Measurer<'a> {
+    evidence: &'a Evidence<'a>,
+    verdicts: &'a Verdicts,
     union: Union<'a>,
 }
 
@@ -25,17 +39,12 @@ fn sum(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
 }
 
 impl<'a> Measurer<'a> {
-    pub fn new(evidence: &'a Evidence<'a>, exact: Option<ExactFootprints>) -> Self {
-        let costs = cost::costs(evidence);
-        let findings = costs.sites.iter().enumerate();
-        Self {
-            evidence,
-            findings: findings.map(|(site, cost)| cost::finding(evidence, site, cost)).collect(),
-            faults: cost::faults(evidence),
-            costs,
-            exact,
-            union: Union::new(evidence.samples, &evidence.footprints),
-        }
+    pub fn new(evidence: &'a Evidence<'a>, verdicts: &'a Verdicts) -> Self {
+        Self { evidence, verdicts, union: Union::new(evidence.samples, &evidence.footprints) }
+    }
+
+    pub fn is_time_measured(&self) -> bool {
+        self.verdicts.costs.is_measured
     }
 
     pub fn measure(&mut self, group: &[u32]) -> Measures {
@@ -46,7 +55,7 @@ impl<'a> Measurer<'a> {
             |of: &dyn Fn(usize) -> u64| sites().fold(0u64, |sum, s| sum.saturating_add(of(s)));
         let is_known = self.is_mostly_known(group);
         let footprint = self.footprint(group).filter(|_| is_known);
-        let costs = || sites().map(|site| &self.costs.sites[site]);
+        let costs = || sites().map(|site| &self.verdicts.costs.sites[site]);
         let misses = |level: usize| {
             let misses = sum(sites().map(|site| evidence.misses[site].map(|m| m.0[level])));
             misses.filter(|_| is_known).map(|count| count.round() as u64)
@@ -54,7 +63,7 @@ impl<'a> Measurer<'a> {
         let cost = sum(costs().map(|cost| cost.cost)).filter(|_| is_known);
         let time_samples = sum(costs().map(|cost| cost.samples));
         let costliest = self.costliest(group);
-        let finding = costliest.and_then(|site| self.findings[site].clone());
+        let finding = costliest.and_then(|site| self.verdicts.findings[site].clone());
         let lead = costliest.map(|site| self.chase_behind(site, group).unwrap_or(site));
         Measures {
             loads: total(&|site| run.sites[site].loads),
@@ -69,11 +78,11 @@ impl<'a> Measurer<'a> {
             tlb_misses: misses(crate::misses::TLB),
             time_ns: sum(costs().map(|cost| cost.time)).map(|ns| ns as u64),
             cost_ns: cost.map(|ns| ns as u64),
-            samples: match self.exact {
+            samples: match self.verdicts.exact {
                 Some(_) => total(&|site| run.accesses(site)),
                 None => total(&|site| u64::from(evidence.addresses[site].events)),
             },
-            basis: if self.exact.is_some() { Basis::Exact } else { Basis::Sampled },
+            basis: if self.verdicts.exact.is_some() { Basis::Exact } else { Basis::Sampled },
             detail: Detail {
                 finding,
                 time_samples: time_samples.map(|samples| samples.round() as u64),
@@ -84,7 +93,7 @@ impl<'a> Measurer<'a> {
                     let high: f64 = costs().map(|cost| cost.range.1).sum();
                     ((low / chance) as u64, (high * chance).ceil() as u64)
                 }),
-                fault_ns: sum(sites().map(|site| self.faults[site])).map(|ns| ns as u64),
+                fault_ns: sum(sites().map(|site| self.verdicts.faults[site])).map(|ns| ns as u64),
                 estimated_counts: sites().any(|site| run.sites[site].basis != Basis::Exact),
             },
         }
@@ -99,7 +108,7 @@ impl<'a> Measurer<'a> {
     }
 
     fn footprint(&mut self, group: &[u32]) -> Option<u64> {
-        match &self.exact {
+        match &self.verdicts.exact {
             Some(exact) => exact.lines(group),
             None => self.union.lines(group).map(|lines| lines.round() as u64).or_else(|| {
                 group.iter().any(|&site| self.evidence.run.is_fixed(site as usize)).then_some(1)
@@ -111,7 +120,7 @@ impl<'a> Measurer<'a> {
     fn costliest(&self, group: &[u32]) -> Option<usize> {
         let Evidence { run, shapes, .. } = self.evidence;
         let rank = |&site: &usize| {
-            let (cost, accesses) = (&self.costs.sites[site], run.accesses(site));
+            let (cost, accesses) = (&self.verdicts.costs.sites[site], run.accesses(site));
             let pattern = shapes[site].pattern;
             let least = (NOTICEABLE_CYCLES * run.machine.cycle_ns * accesses as f64).max(1e4);
             let noticeable = cost.stall.filter(|&stall| stall > least);

@@ -4,6 +4,7 @@ use crate::lists::Lists;
 use crate::measures::Measurer;
 use crate::run::Run;
 use memlens_store::rows::*;
+use memlens_store::{Batch, Sink, SinkError};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 
@@ -24,12 +25,19 @@ fn group<K: Hash + Eq>(run: &Run, key: impl Fn(&Site) -> K) -> (Lists<u32>, FxHa
     (Lists::group(numbers.len(), keys.iter().copied().zip(0..)), numbers)
 }
 
-pub fn sites(run: &Run, measurer: &mut Measurer) -> Vec<SiteMeasures> {
-    let row = |(number, site): (u32, &Site)| SiteMeasures {
-        site: site.id,
-        measures: measurer.measure(&[number]),
-    };
-    (0..).zip(&run.sites).map(row).collect()
+/// There can be a million, so they go out in batches.
+pub fn sites(run: &Run, measurer: &mut Measurer, sink: &mut dyn Sink) -> Result<(), SinkError> {
+    const BATCH: usize = 8192;
+    let mut rows = Vec::new();
+    for (first, sites) in (0..).step_by(BATCH).zip(run.sites.chunks(BATCH)) {
+        rows.clear();
+        rows.extend((first..).zip(sites).map(|(number, site)| SiteMeasures {
+            site: site.id,
+            measures: measurer.measure(&[number]),
+        }));
+        sink.accept(Batch::SiteMeasures(&rows))?;
+    }
+    Ok(())
 }
 
 /// `frame_of` picks the frame of an inline chain that is charged.
@@ -73,7 +81,7 @@ pub fn functions(run: &Run, measurer: &mut Measurer) -> Vec<FunctionMeasures> {
         }
     };
     let mut rows: Vec<FunctionMeasures> = groups.iter().map(row).collect();
-    if !measurer.costs.is_measured {
+    if !measurer.is_time_measured() {
         return rows;
     }
     let mut timed = vec![(0u64, 0u64); rows.len()];

@@ -12,8 +12,33 @@ pub struct Run {
     pub sites: Vec<Site>,
     /// By site: its place in the code. Imported traces have none.
     pub instruction_of: Vec<Option<u32>>,
-    /// By [`SiteId`].
-    numbers: Vec<Option<u32>>,
+    pub numbers: SiteNumbers,
+    /// By site. They are asked for all the time, and instructions are large and far apart.
+    facts: Vec<Facts>,
+}
+
+/// By [`SiteId`].
+pub struct SiteNumbers(Vec<Option<u32>>);
+
+impl SiteNumbers {
+    pub fn new(sites: &[Site]) -> Self {
+        let mut numbers = vec![None; sites.iter().map(|s| s.id.index() + 1).max().unwrap_or(0)];
+        for (number, site) in (0..).zip(sites) {
+            numbers[site.id.index()] = Some(number);
+        }
+        Self(numbers)
+    }
+
+    pub fn get(&self, id: SiteId) -> Option<u32> {
+        *self.0.get(id.index())?
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Facts {
+    events: u64,
+    hint: MemoryHint,
+    is_fixed: bool,
 }
 
 impl Run {
@@ -24,21 +49,24 @@ impl Run {
         instructions: Vec<Instruction>,
     ) -> Self {
         let code = Code::new(instructions, |instruction| source.function_at(instruction.location?));
-        let mut numbers = vec![None; sites.iter().map(|s| s.id.index() + 1).max().unwrap_or(0)];
-        for (number, site) in (0..).zip(&sites) {
-            numbers[site.id.index()] = Some(number);
-        }
+        let numbers = SiteNumbers::new(&sites);
         let mut instruction_of = vec![None; sites.len()];
-        for (at, instruction) in (0..).zip(&code.instructions) {
-            if let Some(number) = instruction.site.and_then(|id| *numbers.get(id.index())?) {
-                instruction_of[number as usize] = Some(at);
+        let unknown = |site: &Site| Facts {
+            events: site.loads.saturating_add(site.stores),
+            hint: MemoryHint::None,
+            is_fixed: false,
+        };
+        let mut facts: Vec<Facts> = sites.iter().map(unknown).collect();
+        for (at, instruction) in code.instructions.iter().enumerate() {
+            if let Some(number) = instruction.site.and_then(|id| numbers.get(id)) {
+                let number = number as usize;
+                instruction_of[number] = Some(at as u32);
+                let events = events(&sites[number], instruction);
+                facts[number] =
+                    Facts { events, hint: instruction.semantics.hint, is_fixed: code.is_fixed[at] };
             }
         }
-        Self { machine, source, code, sites, instruction_of, numbers }
-    }
-
-    pub fn number(&self, id: SiteId) -> Option<u32> {
-        *self.numbers.get(id.index())?
+        Self { machine, source, code, sites, instruction_of, numbers, facts }
     }
 
     pub fn instruction(&self, site: usize) -> Option<&Instruction> {
@@ -51,11 +79,11 @@ impl Run {
 
     /// Whether the site touches only frame slots and globals.
     pub fn is_fixed(&self, site: usize) -> bool {
-        self.instruction_of[site].is_some_and(|at| self.code.is_fixed[at as usize])
+        self.facts[site].is_fixed
     }
 
     pub fn hint(&self, site: usize) -> MemoryHint {
-        self.instruction(site).map_or(MemoryHint::None, |instruction| instruction.semantics.hint)
+        self.facts[site].hint
     }
 
     pub fn accesses(&self, site: usize) -> u64 {
@@ -64,15 +92,19 @@ impl Run {
 
     /// How many [events](crate::samples::Event) the site had in the whole run.
     pub fn events(&self, site: usize) -> u64 {
-        let Some(instruction) = self.instruction(site) else { return self.accesses(site) };
-        let operands = || instruction.semantics.operands.iter().flatten();
-        if matches!(instruction.semantics.hint, MemoryHint::Repeated | MemoryHint::Prefetch) {
-            let ranges = instruction.executions.saturating_mul(operands().count() as u64);
-            ranges.min(self.accesses(site).max(instruction.executions))
-        } else if operands().any(|operand| operand.loads && operand.stores) {
-            self.sites[site].loads
-        } else {
-            self.accesses(site)
-        }
+        self.facts[site].events
+    }
+}
+
+fn events(site: &Site, instruction: &Instruction) -> u64 {
+    let accesses = site.loads.saturating_add(site.stores);
+    let operands = || instruction.semantics.operands.iter().flatten();
+    if matches!(instruction.semantics.hint, MemoryHint::Repeated | MemoryHint::Prefetch) {
+        let ranges = instruction.executions.saturating_mul(operands().count() as u64);
+        ranges.min(accesses.max(instruction.executions))
+    } else if operands().any(|operand| operand.loads && operand.stores) {
+        site.loads
+    } else {
+        accesses
     }
 }

@@ -48,6 +48,11 @@ impl Source {
             .or_else(|| self.innermost_frame(id))
     }
 
+    pub fn is_inlined_from_library(&self, id: LocationId) -> bool {
+        self.project_frame(id).map(std::ptr::from_ref)
+            != self.innermost_frame(id).map(std::ptr::from_ref)
+    }
+
     /// `file:line` with the file's last name only, or else the function.
     pub fn describe(&self, id: LocationId) -> Option<String> {
         let line = self.project_frame(id).and_then(|frame| {

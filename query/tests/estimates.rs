@@ -273,3 +273,18 @@ fn the_first_writer_of_a_large_array_has_its_page_faults() {
     assert_near(found[0].detail.fault_ns, 1024 * small_machine().fault_ns as u64, 0.1);
     assert_eq!(found[1].detail.fault_ns, None);
 }
+
+#[test]
+fn searches_reach_the_leaves_of_a_tree_whose_nodes_are_scattered() {
+    const LEVELS: u64 = 15;
+    let search = |i: u64| {
+        let leaf = (1 << (LEVELS - 1)) | (mix(i) % (1 << (LEVELS - 1)));
+        (0..LEVELS).rev().map(move |up| load(0, (leaf >> up) * 20_011 % (1 << LEVELS) * 64))
+    };
+    let accesses: Vec<_> = (0..60_000).flat_map(search).collect();
+    assert_near(
+        sampled(&accesses, &[], 30, 1).sites[0].footprint_bytes,
+        footprint(&accesses),
+        0.15,
+    );
+}

@@ -11,6 +11,7 @@ pub use blocks::{Block, falls_through};
 pub use evolution::{Evolution, Movement};
 pub use loops::Loop;
 
+use crate::parallel::join;
 use blocks::Blocks;
 use loops::Loops;
 use memlens_store::rows::Instruction;
@@ -37,16 +38,19 @@ impl Code {
         }
         let graph = Blocks::new(&instructions, function_of);
         let loops = Loops::new(&graph);
-        let is_fixed = frames::fixed_operands(&instructions, &graph);
+
         let mut code = Self {
             instructions,
             graph,
             loops,
-            is_fixed,
+            is_fixed: Vec::new(),
             movements: Vec::new(),
             has_sites: Vec::new(),
         };
-        code.movements = evolution::movements(&code);
+        (code.is_fixed, code.movements) = join(
+            || frames::fixed_operands(&code.instructions, &code.graph),
+            || evolution::movements(&code),
+        );
         code.has_sites = (0..code.loops.loops.len() as u32)
             .map(|id| {
                 let mut body = code.loops.blocks_of(id).iter().flat_map(|&block| code.body(block));

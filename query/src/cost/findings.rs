@@ -37,7 +37,7 @@ pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Find
     }
 
     let (shape, footprint) = (evidence.shapes[site], &evidence.footprints[site]);
-    let delays = evidence.replay.delays[site];
+    let delays = evidence.timing.delays[site];
     if let (Some(sweep), Some(stride)) = (footprint.sweep, shape.stride)
         && sweep.stride > LINE_BYTES
         && let Some(early) = early_return(sweep, None, LINE_BYTES as f64)

@@ -48,7 +48,7 @@ pub fn costs(evidence: &Evidence) -> Costs {
     let mut stretches = vec![Balance::default(); count];
     let mut events = vec![0.0; count];
     for (at, instruction) in code.instructions.iter().enumerate() {
-        let cycles = evidence.replay.work[at].mean().unwrap_or(USUAL_CYCLES);
+        let cycles = evidence.timing.work[at].mean().unwrap_or(USUAL_CYCLES);
         let stretch = &mut stretches[stretch_at(at)];
         stretch.work += WORK_BIAS * cycles * run.machine.cycle_ns * instruction.executions as f64;
         stretch.time += instruction.time_ns.unwrap_or(0) as f64;

@@ -16,7 +16,7 @@ const ACCESSES_PER_TRANSFER: f64 = 8.0;
 /// In nanoseconds; `None` if the site's misses are unknown.
 pub fn stall(evidence: &Evidence, site: usize) -> Option<f64> {
     let run = evidence.run;
-    let timed = evidence.replay.stalls[site];
+    let timed = evidence.timing.stalls[site];
     let misses = evidence.misses[site]?.0;
     let of_misses = match timed.mean().filter(|_| timed.count >= ENOUGH_EVENTS) {
         // Stalls that one burst happened to draw must not outgrow the misses of the whole run.

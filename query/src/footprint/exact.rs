@@ -5,7 +5,10 @@ use crate::run::Run;
 use memlens_store::rows::SiteId;
 use rustc_hash::FxHashMap;
 
-const FILTER_BITS: u32 = 13;
+const FILTER_BITS: u32 = 15;
+const FILTER: usize = 1 << FILTER_BITS;
+/// The bits of a line with its address space.
+const KEY_BITS: u32 = 56;
 
 /// The page on which a site is working. Sweeps reach the map only once for each page.
 #[derive(Clone, Copy, Default)]
@@ -18,35 +21,38 @@ pub struct Recorder {
     /// By [`SiteId`].
     open: Vec<Open>,
     pages: FxHashMap<(u32, u64), u64>,
-    /// Recent pairs of site and line, for sites that hop among a few pages.
-    filter: Box<[(u32, u64); 1 << FILTER_BITS]>,
+    /// Pairs of site and line that are recorded already. An entry holds the line and the site's high
+    /// bits, and its place then implies the low ones.
+    filter: Box<[u64; FILTER]>,
 }
 
 impl Recorder {
     pub fn new() -> Self {
-        let filter = Box::new([(u32::MAX, u64::MAX); 1 << FILTER_BITS]);
+        let filter = Box::new([u64::MAX; FILTER]);
         Self { open: Vec::new(), pages: FxHashMap::default(), filter }
     }
 
     #[inline]
     pub fn touch(&mut self, site: SiteId, line: u64) {
-        match self.open.get_mut(site.index()) {
-            Some(open) if open.page == line >> 6 => open.lines |= 1 << (line & 63),
-            _ => self.touch_other_page(site, line),
+        let place = (line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize + site.index();
+        let entry = line | u64::from(site.0 >> FILTER_BITS) << KEY_BITS;
+        if self.filter[place % FILTER] != entry {
+            self.filter[place % FILTER] = entry;
+            self.record(site, line);
         }
     }
 
-    fn touch_other_page(&mut self, site: SiteId, line: u64) {
-        let hash = (line ^ u64::from(site.0) << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let recent = &mut self.filter[(hash >> (64 - FILTER_BITS)) as usize];
-        if std::mem::replace(recent, (site.0, line)) == (site.0, line) {
-            return;
-        }
+    #[inline(never)]
+    fn record(&mut self, site: SiteId, line: u64) {
         if site.index() >= self.open.len() {
             self.open.resize(site.index() + 1, Open::default());
         }
-        let opened = Open { page: line >> 6, lines: 1 << (line & 63) };
-        let closed = std::mem::replace(&mut self.open[site.index()], opened);
+        let open = &mut self.open[site.index()];
+        if open.page == line >> 6 {
+            open.lines |= 1 << (line & 63);
+            return;
+        }
+        let closed = std::mem::replace(open, Open { page: line >> 6, lines: 1 << (line & 63) });
         if closed.lines != 0 {
             *self.pages.entry((site.0, closed.page)).or_default() |= closed.lines;
         }
@@ -56,10 +62,9 @@ impl Recorder {
         for (site, open) in (0..).zip(&self.open).filter(|(_, open)| open.lines != 0) {
             *self.pages.entry((site, open.page)).or_default() |= open.lines;
         }
-        let known = self
-            .pages
-            .iter()
-            .filter_map(|(&(site, page), &lines)| Some((run.number(SiteId(site))?, (page, lines))));
+        let known = self.pages.iter().filter_map(|(&(site, page), &lines)| {
+            Some((run.numbers.get(SiteId(site))?, (page, lines)))
+        });
         ExactFootprints(Lists::group(run.sites.len(), known))
     }
 }

@@ -23,6 +23,9 @@ impl<'a> Union<'a> {
     /// `None` if none of the sites has samples.
     pub fn lines(&mut self, sites: &[u32]) -> Option<f64> {
         let footprints = self.footprints;
+        if let &[site] = sites {
+            return Some(footprints[site as usize].lines()).filter(|&lines| lines > 0.0);
+        }
         let mut sampled: Vec<(f64, u32)> = sites
             .iter()
             .map(|&site| (footprints[site as usize].lines(), site))

@@ -13,9 +13,10 @@ pub struct Sighting {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Tally {
     pub distinct: f64,
-    /// Lines that one burst visits, and that exactly two do.
+    /// Lines that one burst visits, and that exactly two or three do.
     pub once: f64,
     pub twice: f64,
+    pub thrice: f64,
     pub visits: f64,
     /// The visits of the whole run, had it been all bursts.
     pub all_visits: f64,
@@ -38,6 +39,7 @@ impl Tally {
             match same {
                 [_] => tally.once += 1.0,
                 [first, second] => pairs.push((first.burst, second.burst)),
+                [_, _, _] => tally.thrice += 1.0,
                 _ => {}
             }
         }
@@ -74,6 +76,14 @@ impl Tally {
         let is_uniform = (1.0 / tolerance..tolerance).contains(&(population / room_left));
         if self.is_tour && population * tolerance >= room_left {
             return most;
+        }
+        // Were all lines equally popular, these two ratios would agree. In a tree or under Zipf's
+        // law the unseen lines are far rarer and far more, and their number grows as a power.
+        let is_skewed = self.thrice >= 8.0
+            && 3.0 * self.thrice / self.twice > 3.0 * 2.0 * self.twice / self.once;
+        if is_skewed && !self.is_tour && self.once >= 32.0 {
+            let growth = (self.all_visits / self.visits).max(1.0).powf(self.once / self.distinct);
+            return (self.distinct * growth).min(most);
         }
         let population = if is_uniform { room_left } else { population };
         // Shen, Chao and Lin: how many of them the unseen visits reach.

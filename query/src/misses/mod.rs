@@ -2,6 +2,7 @@
 
 mod cache;
 mod estimate;
+mod first_level;
 mod popularity;
 mod reuse;
 mod simulator;

@@ -3,8 +3,9 @@
 
 use super::Misses;
 use super::cache::{Cache, TLB_WAYS, tlb_key};
-use crate::Machine;
+use super::first_level::FirstLevel;
 use crate::footprint::{ExactFootprints, Recorder};
+use crate::machine::{LINE_BYTES, Machine};
 use crate::run::Run;
 use crate::samples::{LINE_BITS, Spaces, line_key};
 use memlens_store::rows::{Access, AccessKind, SiteId};
@@ -14,7 +15,7 @@ use rustc_hash::FxHashMap;
 const CORES: usize = 16;
 
 struct Core {
-    l1: Cache,
+    l1: FirstLevel,
     l2: Cache,
     tlb: Cache,
 }
@@ -34,6 +35,8 @@ pub struct Simulator {
     cores: Vec<Core>,
     outer: Outer,
     footprints: Recorder,
+    /// Counts the lines touched.
+    clock: u64,
 }
 
 impl Simulator {
@@ -49,6 +52,7 @@ impl Simulator {
                 misses: Vec::new(),
             },
             footprints: Recorder::new(),
+            clock: 0,
         }
     }
 
@@ -59,25 +63,28 @@ impl Simulator {
         if number == self.cores.len() {
             let Machine { l1, l2, tlb_entries, .. } = &self.machine;
             let tlb = Cache::new(u64::from(*tlb_entries), TLB_WAYS);
-            self.cores.push(Core { l1: Cache::of(l1), l2: Cache::of(l2), tlb });
+            let l1 = FirstLevel::new(l1.bytes / LINE_BYTES, l1.ways);
+            self.cores.push(Core { l1, l2: Cache::of(l2), tlb });
         }
         let core = &mut self.cores[number];
+        let mut clock = self.clock;
         // Prefetches stay out, so that a load keeps the misses that a prefetch hides.
         for access in accesses.iter().filter(|access| access.kind != AccessKind::Prefetch) {
             let address = space.place(access.addr);
-            let last = line_key(address + u64::from(access.size.saturating_sub(1)));
-            let mut line = line_key(address);
+            let (mut line, end) = (line_key(address), address + u64::from(access.size));
             loop {
+                clock += 1;
                 self.footprints.touch(access.site, line);
-                if core.l1.access(line).is_err() {
+                if !core.l1.hits(line, clock) {
                     self.outer.miss(core, access.site, line);
                 }
-                if line == last {
+                line += 1;
+                if line << LINE_BITS >= end {
                     break;
                 }
-                line += 1;
             }
         }
+        self.clock = clock;
     }
 
     /// The misses by site, and the footprints.

@@ -11,6 +11,7 @@ pub use memory::Delays;
 pub use pipeline::Timed;
 
 use crate::footprint::SiteFootprint;
+use crate::lists::Lists;
 use crate::misses::{Known, Misses, TLB};
 use crate::run::Run;
 use crate::samples::Samples;
@@ -44,26 +45,40 @@ impl Step {
     }
 }
 
-pub struct Replay {
+/// The bursts that are worth replaying, as steps, and the data flow in them.
+pub struct Script {
+    /// Those of the weighted bursts.
+    steps: Lists<Step>,
     /// By site.
     pub dependence: Vec<Dependence>,
+}
+
+pub struct Timing {
+    /// By site.
     pub stalls: Vec<Timed>,
     pub delays: Vec<Delays>,
     /// By instruction.
     pub work: Vec<Timed>,
 }
 
-pub fn replay(
+pub fn time(
     run: &Run,
     samples: &Samples,
+    script: &Script,
     known: &[[Known; 2]],
     misses: &[Option<Misses>],
     footprints: &[SiteFootprint],
-) -> Replay {
+) -> Timing {
     let odds = odds(run, samples, known, misses, footprints);
+    let mut pipeline = pipeline::Pipeline::new(run, samples, known, &odds);
+    script.steps.iter().for_each(|steps| pipeline.replay(steps));
+    Timing { stalls: pipeline.stalls, delays: pipeline.memory.delays, work: pipeline.work }
+}
+
+pub fn script(run: &Run, samples: &Samples) -> Script {
     let mut paths = paths::Paths::new(&run.code);
     let mut tracker = dependence::Tracker::new(run);
-    let mut pipeline = pipeline::Pipeline::new(run, samples, known, &odds);
+    let mut kept = Lists::default();
     let mut replayed = vec![0u32; run.sites.len()];
     let (mut steps, mut spent) = (Vec::new(), 0);
 
@@ -92,15 +107,11 @@ pub fn replay(
         spent += steps.len();
         tracker.replay(&mut steps, &samples.events);
         if span.weight > 0.0 {
-            pipeline.replay(&steps);
+            steps.iter().for_each(|&step| kept.push(step));
+            kept.close();
         }
     }
-    Replay {
-        dependence: tracker.found,
-        stalls: pipeline.stalls,
-        delays: pipeline.memory.delays,
-        work: pipeline.work,
-    }
+    Script { steps: kept, dependence: tracker.found }
 }
 
 fn list_steps(

@@ -9,7 +9,7 @@ pub use strides::{Addresses, addresses};
 pub use units::{Units, Visit};
 
 use crate::lists::Lists;
-use crate::run::Run;
+use crate::run::SiteNumbers;
 use memlens_store::rows::{AccessKind, Burst};
 use std::ops::Range;
 
@@ -72,19 +72,19 @@ pub struct Samples {
 }
 
 impl Samples {
-    pub fn new(run: &Run, mut bursts: Vec<Burst>) -> Self {
+    pub fn new(numbers: &SiteNumbers, sites: usize, mut bursts: Vec<Burst>) -> Self {
         bursts.sort_by_key(|burst| burst.id);
         let mut events: Vec<Event> =
             Vec::with_capacity(bursts.iter().map(|b| b.accesses.len()).sum());
         let mut spans = Vec::with_capacity(bursts.len());
-        let mut weighted_events = vec![0u32; run.sites.len()];
+        let mut weighted_events = vec![0u32; sites];
         let mut ordinals = rustc_hash::FxHashMap::default();
         let (mut spaces, mut strays) = (Spaces::default(), 0);
         for burst in bursts {
             let (first, space) = (events.len(), spaces.of(burst.pid));
             let weight = if burst.weight > 0.0 { burst.weight.clamp(1.0, 1e15) } else { 0.0 };
             for access in burst.accesses {
-                let Some(site) = run.number(access.site) else {
+                let Some(site) = numbers.get(access.site) else {
                     strays += 1;
                     continue;
                 };
@@ -127,7 +127,7 @@ impl Samples {
             event.counts |= weighted_events[event.site as usize] < ENOUGH_EVENTS;
         }
         let counted = (0..).zip(&events).filter(|(_, event)| event.counts);
-        let by_site = Lists::group(run.sites.len(), counted.map(|(at, event)| (event.site, at)));
+        let by_site = Lists::group(sites, counted.map(|(at, event)| (event.site, at)));
         Self { events, bursts: spans, by_site, lines, strays }
     }
 
