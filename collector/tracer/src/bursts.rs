@@ -90,7 +90,10 @@ impl Bursts {
         self.used += cost(&burst);
         self.kept.push(burst);
         if self.used >= self.room {
-            self.thin();
+            self.merge_pairs(self.kept.len() / 2);
+            self.room = (self.room + self.room / 4).min(self.max_room);
+            self.period = (self.period * 2).min(1 << 50);
+            self.interval = self.interval.saturating_mul(2);
         }
     }
 
@@ -107,11 +110,13 @@ impl Bursts {
         self.rare.extend(Some(burst).filter(|burst| !burst.accesses.is_empty()));
     }
 
-    fn thin(&mut self) {
-        let mut dropped = Vec::new();
+    /// Keeps one of each of so many pairs of neighbours, spread evenly over the run.
+    fn merge_pairs(&mut self, pairs: usize) {
+        let (mut dropped, left) = (Vec::new(), self.kept.len() - pairs);
         let mut bursts = std::mem::take(&mut self.kept).into_iter();
         while let Some(mut kept) = bursts.next() {
-            if let Some(mut other) = bursts.next() {
+            let is_due = dropped.len() * left < (self.kept.len() + 1) * pairs;
+            if is_due && let Some(mut other) = bursts.next() {
                 let both = kept.weight + other.weight;
                 // In proportion to what each stands for, which keeps every sum unbiased.
                 if self.uniform() * both > kept.weight {
@@ -125,9 +130,6 @@ impl Bursts {
         self.thinned += dropped.len() as u64;
         self.keep_rare(dropped);
         self.used = self.kept.iter().map(cost).sum();
-        self.room = (self.room + self.room / 4).min(self.max_room);
-        self.period = (self.period * 2).min(1 << 50);
-        self.interval = self.interval.saturating_mul(2);
     }
 
     fn keep_rare(&mut self, dropped: Vec<Burst>) {
@@ -161,6 +163,11 @@ impl Bursts {
 
     /// Scales the weights so that the bursts add up to the run's `accesses`.
     pub fn finish(&mut self, accesses: u64) -> Vec<Burst> {
+        // The room is anywhere from half full to full, which would make like runs differ twofold.
+        let even = self.max_room / 8 * 5;
+        if self.thinned > 0 && self.used > even {
+            self.merge_pairs(self.kept.len() * (self.used - even) / self.used);
+        }
         let stretch: f64 = self.kept.iter().map(|burst| burst.weight).sum();
         let mut bursts = std::mem::take(&mut self.kept);
         for burst in &mut bursts {

@@ -83,6 +83,7 @@ fn write(frame: Frame<'_>, catalog: &Catalog, mut rows: Vec<Row<'_>>, by_line: b
             let provenance = describe::provenance(report.rows.iter().map(|row| &row.measures));
             output.heading(&frame.heading(&report.totals, provenance))?;
             output.table(report.table(shown))?;
+            notes.extend(report.busiest(shown.len()));
             notes.extend(report.findings(shown));
         }
         notes.extend(report.hint());
@@ -149,16 +150,36 @@ impl Report<'_> {
         Table { headings, rows: shown.iter().map(cells).collect() }
     }
 
+    /// Names the hot code that costs too little to be among the first `shown` rows.
+    fn busiest(&self, shown: usize) -> Option<String> {
+        let whole = self.totals.time_ns?;
+        let timed = self.rows[shown..].iter().filter_map(|row| Some((row.measures.time_ns?, row)));
+        let mut hot: Vec<_> =
+            timed.filter(|&(time, _)| time > whole / 100 * HINT_PERCENT).collect();
+        hot.sort_by_key(|&(time, _)| std::cmp::Reverse(time));
+        let name = |&(time, row): &(u64, &Row<'_>)| {
+            format!("{} ({})", self.name(row), percent(time, whole))
+        };
+        let names: Vec<_> = hot.iter().take(MOST_HINTS).map(name).collect();
+        (!names.is_empty())
+            .then(|| format!("Much CPU time, but less memory cost: {}.", names.join(", ")))
+    }
+
+    /// The line, or the function for code that has none.
+    fn name(&self, row: &Row<'_>) -> String {
+        match (row.line, &row.function) {
+            (None, Some(function)) => text::trim_end(function, 60),
+            _ => self.place(row),
+        }
+    }
+
     /// A paragraph for each different finding, which names the rows that have it.
     fn findings(&self, shown: &[Row<'_>]) -> Vec<String> {
         let mut groups: Vec<(String, Vec<String>)> = Vec::new();
         for row in shown.iter().filter(|row| is_notable(&row.measures, &self.totals)) {
             let Some(finding) = &row.measures.detail.finding else { continue };
             let words = format!("{}. {}", finding_title(finding), finding_text(finding));
-            let place = match (row.line, &row.function) {
-                (None, Some(function)) => text::trim_end(function, 60),
-                _ => self.place(row),
-            };
+            let place = self.name(row);
             match groups.iter_mut().find(|(known, _)| *known == words) {
                 Some((_, places)) => places.push(place),
                 None => groups.push((words, vec![place])),

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 /// In light mode, threads visit the cache for so long, so often. A visit has to outlast the warming
 /// of the processor's caches and predictors.
-const VISIT: Duration = Duration::from_millis(6);
-const VISIT_EVERY: Duration = Duration::from_millis(70);
+const VISIT: Duration = Duration::from_millis(8);
+const VISIT_EVERY: Duration = Duration::from_millis(64);
 const SOON: Duration = Duration::from_millis(1);
 
 #[derive(Default)]

@@ -4,7 +4,6 @@ use super::ptrace::{self, Order, Registers};
 use super::timer::Timer;
 use super::{Session, procfs};
 use crate::Mode;
-use crate::space::TimeSplit;
 use std::time::{Duration, Instant};
 
 const DRAIN_EVERY: Duration = Duration::from_millis(50);
@@ -32,20 +31,16 @@ pub struct Timing {
     interrupts: u64,
     next_drain: Option<Instant>,
     next_round: Option<Instant>,
-    split: TimeSplit,
+    /// The program's own time in the cache.
+    pub own_ns: f64,
     native_ns: f64,
 }
 
 impl Timing {
-    pub fn add(&mut self, split: TimeSplit) {
-        self.split.cached += split.cached;
-        self.split.own += split.own;
-    }
-
     /// How many times more the program did in all than in the cache, going by its own time in each.
     pub fn scale(&self) -> f64 {
         // A visit too short for a sample took, at a guess, half the time between two.
-        1.0 + self.native_ns / self.split.own.max(125_000.0)
+        1.0 + self.native_ns / self.own_ns.max(125_000.0)
     }
 }
 

@@ -8,8 +8,19 @@ use crate::translate::marks::{NO_BLOCK, SETTLED, State};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// What an added instruction costs in a block that is not waiting for anything.
-const ADDED_INSTRUCTION_NS: f64 = 0.14;
+/// What added instructions are taken to cost. Both are fitted so that the times of SQLite, zstd
+/// and Python add up to their native ones.
+struct Overhead {
+    /// At most, each.
+    nanoseconds: f64,
+    /// Against one of the program's own.
+    weight: f64,
+}
+
+/// Higher than the true cost, part of which shows in other blocks and is not taken off there.
+const BY_BLOCK: Overhead = Overhead { nanoseconds: 0.3, weight: 2.0 };
+const BY_POOL: Overhead = Overhead { nanoseconds: 0.22, weight: 1.3 };
+const POOL_SHIFT: u32 = 12;
 const NOT_INTERNED: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Default)]
@@ -39,13 +50,15 @@ pub struct Ledger {
     pub escapes: u64,
 }
 
-/// CPU time of an address space, by where it was sampled.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct TimeSplit {
-    /// In the counting copy, with the added code.
-    pub cached: f64,
-    /// The program's own part of that.
-    pub own: f64,
+impl Overhead {
+    /// The program's share of `nanoseconds` in which it ran `own` instructions and we `added` some.
+    ///
+    /// Samples on added code cannot just be dropped: one lands after a stalled load, whatever
+    /// follows it. So code keeps all its time less what the additions can have cost, but no less
+    /// than its own instructions' share.
+    fn own_share(&self, nanoseconds: f64, own: f64, added: f64) -> f64 {
+        (1.0 - added * self.nanoseconds / nanoseconds).max(own / (own + added * self.weight))
+    }
 }
 
 impl Space<'_> {
@@ -152,27 +165,45 @@ impl Space<'_> {
         Some(true)
     }
 
-    /// Moves the timer samples into the profile, once every thread has been dismissed.
-    ///
-    /// Samples on added code cannot just be dropped: one lands after a stalled load, whatever
-    /// follows it. So a block keeps all its time less what the added code can have cost, but no
-    /// less than its own instructions' share.
-    pub fn finish(&mut self) -> TimeSplit {
+    /// The program's own instructions and the added ones that a block has run.
+    fn work(&self, index: u32) -> (f64, f64) {
+        let block = &self.translator.blocks[index as usize];
+        let passes =
+            self.ledger.passes.get(index as usize).map_or(0, |&passes| passes).max(1) as f64;
+        (passes * f64::from(block.instructions), passes * f64::from(block.added))
+    }
+
+    /// The program's own time in the cache. Visits give most blocks one sample or none, which says
+    /// nothing of their speed, so neighbours are pooled.
+    fn own_time(&self, block_times: &FxHashMap<u32, f64>) -> f64 {
+        let mut pools = FxHashMap::<u64, [f64; 3]>::default();
+        for (block, index) in
+            self.translator.blocks.iter().zip(0..).filter(|(block, _)| !block.logs)
+        {
+            let ([time, own, added], work) =
+                (pools.entry(block.address >> POOL_SHIFT).or_default(), self.work(index));
+            (*time, *own, *added) =
+                (*time + block_times.get(&index).unwrap_or(&0.0), *own + work.0, *added + work.1);
+        }
+        pools
+            .values()
+            .filter(|pool| pool[0] > 0.0)
+            .map(|&[time, own, added]| time * BY_POOL.own_share(time, own, added))
+            .sum()
+    }
+
+    /// Moves the timer samples into the profile, once every thread has been dismissed. In light
+    /// mode, returns the program's own time in the cache.
+    pub fn finish(&mut self) -> f64 {
         let mut block_times = FxHashMap::<u32, f64>::default();
         let cached_time = std::mem::take(&mut self.ledger.cached_time);
         for (&(block, _), time) in &cached_time {
             *block_times.entry(block).or_default() += time.nanoseconds;
         }
-        let mut split = TimeSplit::default();
         for ((index, instruction), time) in cached_time {
-            let block = &self.translator.blocks[index as usize];
-            let (own, added) = (f64::from(block.instructions), f64::from(block.added));
-            let passes =
-                self.ledger.passes.get(index as usize).map_or(0.0, |&passes| passes as f64);
-            let overhead = passes * added * ADDED_INSTRUCTION_NS / block_times[&index];
-            let nanoseconds = time.nanoseconds * (1.0 - overhead).max(own / (own + added));
-            split.cached += time.nanoseconds;
-            split.own += nanoseconds;
+            let (own, added) = self.work(index);
+            let nanoseconds =
+                time.nanoseconds * BY_BLOCK.own_share(block_times[&index], own, added);
             let site = self.site(index, instruction);
             lock(&self.recorder.profile).add_time(site, nanoseconds, time.samples);
         }
@@ -188,6 +219,6 @@ impl Space<'_> {
         self.recorder.count("timer_samples_in_unvisited_code", unplaced);
         self.recorder.count("unrecorded_rseq_sections", self.translator.sections.len() as u64);
         self.recorder.count("native_escapes", self.ledger.escapes);
-        split
+        if self.recorder.options.mode == Mode::Light { self.own_time(&block_times) } else { 0.0 }
     }
 }

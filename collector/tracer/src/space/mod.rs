@@ -22,7 +22,6 @@ use std::sync::Arc;
 use text::ProgramText;
 use thread_block::ThreadBlock;
 
-pub use accounting::TimeSplit;
 pub use syscalls::gains_privileges;
 
 /// A thread that has a block in the shared memory.

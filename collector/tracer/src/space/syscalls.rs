@@ -3,6 +3,7 @@
 use super::{Refusal, Seat, Space};
 use crate::Mode;
 use crate::layout::CodeOffset;
+use crate::process::procfs;
 use crate::translate::assembler::{R8, R10, RAX, RDI, RDX, RSI, RSP};
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
@@ -47,28 +48,22 @@ impl Space<'_> {
         let [number, first, second, third, fourth, fifth] =
             [RAX, RDI, RSI, RDX, R10, R8].map(|r| block.saved(r));
         let mut onward = self.memory.placement.address(position);
+        // The start and length of each range whose mapping may change.
+        let mut changing = Vec::new();
         match i64::from(number as i32) {
             libc::SYS_mmap if fourth & libc::MAP_FIXED as u64 == 0 => {}
             libc::SYS_mmap | libc::SYS_munmap | libc::SYS_mprotect | libc::SYS_pkey_mprotect => {
-                if !self.remap(seat, first, second) {
-                    return;
-                }
+                changing.push((first, second));
             }
             libc::SYS_mremap => {
-                let moved_to = if fourth & libc::MREMAP_FIXED as u64 == 0 { 0 } else { third };
-                if !self.remap(seat, first, second) || !self.remap(seat, fifth, moved_to) {
-                    return;
-                }
+                changing.push((first, second));
+                changing
+                    .extend((fourth & libc::MREMAP_FIXED as u64 != 0).then_some((fifth, third)));
             }
             libc::SYS_shmdt => {
-                let thread = self.guest(seat).thread;
-                let mapping = crate::process::procfs::mappings(thread)
-                    .into_iter()
-                    .find(|m| m.range.start == first);
-                if !self.remap(seat, first, mapping.map_or(0, |mapping| mapping.range.end - first))
-                {
-                    return;
-                }
+                let mappings = procfs::mappings(self.guest(seat).thread);
+                let attached = mappings.iter().find(|mapping| mapping.range.start == first);
+                changing.extend(attached.map(|mapping| (first, mapping.range.end - first)));
             }
             libc::SYS_rt_sigreturn => {
                 if let Err(Refusal::Untraceable(reason)) =
@@ -131,11 +126,13 @@ impl Space<'_> {
             }
             _ => {}
         }
-        block.answer(onward);
+        if changing.into_iter().all(|(start, length)| self.remap(seat, start, length)) {
+            block.answer(onward);
+        }
     }
 
     fn limits_address_space(&self, resource: u64, limit: u64) -> bool {
-        resource as u32 == libc::RLIMIT_AS as u32
+        resource as u32 == libc::RLIMIT_AS
             && self.text.read_word(limit).is_some_and(|soft| soft < 1 << 40)
     }
 

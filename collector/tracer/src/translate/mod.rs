@@ -138,9 +138,13 @@ pub struct Translator {
 const PAGE_SHIFT: u32 = 12;
 /// Translating code that never runs takes time and spreads out the code that does, so it is worth
 /// it only to save requests. Bursts and generated code use less of what lies ahead.
-fn reach(trips_are_cheap: bool, fleeting: bool) -> Reach {
+///
+/// Larger pieces also run a tenth faster, with fewer jumps between them. That is given up for a
+/// process's first blocks, which may be all it runs, and in huge programs.
+fn reach(trips_are_cheap: bool, fleeting: bool, blocks: usize) -> Reach {
     let (instructions, bytes_ahead) = match (trips_are_cheap, fleeting) {
         (true, true) => (16, 32),
+        (_, false) if (8_000..100_000).contains(&blocks) => (600, 2000),
         (true, false) => (100, 64),
         (false, true) => (60, 128),
         (false, false) => (400, 512),
@@ -200,7 +204,11 @@ impl Translator {
         text: &mut dyn Text,
         origin: u32,
     ) -> Result<CodeOffset, Obstacle> {
-        let limit = reach(self.trips_are_cheap, flavor == Flavor::Tracing || text.is_volatile());
+        let limit = reach(
+            self.trips_are_cheap,
+            flavor == Flavor::Tracing || text.is_volatile(),
+            self.blocks.len(),
+        );
         let mut found =
             discover::discover(root, text, limit, |at| self.links.code(flavor, at).is_some())?;
         let section = rseq::set_apart(&mut found, root, text);
