@@ -82,7 +82,12 @@ impl Space<'_> {
     }
 
     /// Adds `count(i)` executions to the instruction at each index `i` of a block.
-    fn add_executions(&mut self, seat: Seat, block: u32, count: impl Fn(u8) -> i64) {
+    fn add_executions(&mut self, seat: Seat, block: u32, count: &dyn Fn(u8) -> i64) {
+        let counted = &self.translator.blocks[block as usize];
+        if counted.skips_stub {
+            let calls = count(counted.instructions - 1);
+            self.add_executions(seat, block - 1, &|_| calls);
+        }
         let sites = self.sites(block);
         let mut tally = self.guest(seat).tally;
         let mut profile = lock(&self.recorder.profile);
@@ -112,7 +117,9 @@ impl Space<'_> {
                     let count = (steps as i64).wrapping_mul(times.into());
                     let passes = &mut self.ledger.passes[block as usize];
                     *passes = passes.saturating_add(count.max(0) as u64);
-                    self.add_executions(seat, block, |index| if index >= from { count } else { 0 });
+                    self.add_executions(seat, block, &|index| {
+                        if index >= from { count } else { 0 }
+                    });
                 }
                 Counter::Elements { block, instruction } => {
                     self.add_elements(seat, block, instruction, steps)
@@ -126,7 +133,7 @@ impl Space<'_> {
         let Some(block) = self.translator.blocks.get(state.block as usize) else { return };
         let balanced = [(0, 0), (block.instructions, 1)].contains(&(state.done, state.surplus));
         if block.recorded && !balanced && state.surplus != SETTLED {
-            self.add_executions(seat, state.block, |index| {
+            self.add_executions(seat, state.block, &|index| {
                 i64::from(index < state.done) - i64::from(state.surplus)
             });
         }

@@ -80,6 +80,7 @@ impl Translator {
     /// Returns the state at the block's start.
     fn add_block(&mut self, code: &[Decoded], origin: u32, text: &dyn Text) -> State {
         let (address, last) = (code[0].instruction.ip(), &code[code.len() - 1]);
+        let skips_stub = self.add_skipped_stub(last.instruction.ip(), origin);
         let start = self.text.len() as u32;
         code.iter().for_each(|decoded| self.text.extend_from_slice(decoded.bytes()));
         self.blocks.push(Block {
@@ -97,6 +98,7 @@ impl Translator {
             instructions: code.len() as u8,
             added: 0.0,
             logs: false,
+            skips_stub,
             recorded: text.is_recorded(address),
         });
         // The counters of a block that is not recorded are never read, so its surplus is moot.

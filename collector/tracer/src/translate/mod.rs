@@ -14,6 +14,7 @@ pub mod log_reader;
 mod logging;
 pub mod marks;
 pub mod operands;
+mod plt;
 mod relocate;
 pub mod routines;
 mod rseq;
@@ -47,6 +48,8 @@ pub struct Block {
     pub recorded: bool,
     /// Whether it writes to the log.
     pub logs: bool,
+    /// Its last instruction also stands for the PLT stub that is the block before it.
+    pub skips_stub: bool,
 }
 
 impl Block {
@@ -62,6 +65,7 @@ impl Block {
             added: 0.0,
             recorded: false,
             logs: false,
+            skips_stub: false,
         }
     }
 }
@@ -133,6 +137,7 @@ pub struct Translator {
     out_of_line: Vec<block::OutOfLine>,
     copying: Option<rseq::Copying>,
     run: Option<logging::Run>,
+    skipped_stubs: Vec<plt::Skipped>,
 }
 
 const PAGE_SHIFT: u32 = 12;
@@ -171,6 +176,7 @@ impl Translator {
             sections: Vec::new(),
             copying: None,
             run: None,
+            skipped_stubs: Vec::new(),
             text: Vec::new(),
             regions: Vec::new(),
             pages: BTreeMap::new(),
@@ -211,6 +217,8 @@ impl Translator {
         );
         let mut found =
             discover::discover(root, text, limit, |at| self.links.code(flavor, at).is_some())?;
+        let may_skip = flavor == Flavor::Counting && !text.is_volatile();
+        self.skipped_stubs = if may_skip { plt::skip_stubs(&mut found, text) } else { Vec::new() };
         let section = rseq::set_apart(&mut found, root, text);
         let mut section_text;
         let text: &dyn Text = match &section {
