@@ -64,7 +64,9 @@ impl<'a> Measurer<'a> {
         let time_samples = sum(costs().map(|cost| cost.samples));
         let costliest = self.costliest(group);
         let finding = costliest.and_then(|site| self.verdicts.findings[site].clone());
-        let lead = costliest.map(|site| self.chase_behind(site, group).unwrap_or(site));
+        let lead = costliest.map(|site| {
+            self.chase_behind(site, group).or_else(|| self.loop_behind(site, group)).unwrap_or(site)
+        });
         Measures {
             loads: total(&|site| run.sites[site].loads),
             stores: total(&|site| run.sites[site].stores),
@@ -129,6 +131,22 @@ impl<'a> Measurer<'a> {
             (costs, moves, accesses.checked_ilog(4), pattern, accesses, std::cmp::Reverse(site))
         };
         group.iter().map(|&site| site as usize).max_by_key(rank)
+    }
+
+    /// An iteration that the compiler peeled off a loop runs once in the loop outside it, where
+    /// its address looks irregular.
+    fn loop_behind(&self, site: usize, group: &[u32]) -> Option<usize> {
+        let Evidence { run, shapes, .. } = self.evidence;
+        let outer =
+            run.movement(site).filter(|_| shapes[site].pattern == Some(Pattern::Indirect))?.in_loop;
+        let copies = group.iter().map(|&other| other as usize).filter(|&other| {
+            run.sites[other].location == run.sites[site].location
+                && shapes[other].stride.is_some()
+                && run
+                    .movement(other)
+                    .is_some_and(|inner| run.code.loop_by_id(inner.in_loop).parent == Some(outer))
+        });
+        copies.max_by_key(|&other| run.accesses(other))
     }
 
     /// Whichever field of a node is read first takes the miss, but the chase is its cause.

@@ -60,6 +60,13 @@ impl Tally {
 
     pub fn lines(&self) -> f64 {
         let most = self.most();
+        // Half of the room is seen and new lines still turn up, so the rest is likely to.
+        if self.distinct * 2.0 >= self.room
+            && self.once * 32.0 >= self.distinct
+            && self.all_visits >= 8.0 * self.room
+        {
+            return most;
+        }
         let room_left = (self.room - self.distinct).max(1.0);
         // Good and Turing: the share of visits that go to lines not seen yet.
         let unseen_visits = self.once * (self.all_visits / self.visits - 1.0).max(0.0);
