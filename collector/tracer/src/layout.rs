@@ -29,9 +29,10 @@ pub mod control {
     pub const PATIENCE: u64 = 192;
 }
 
-/// The tables that map a program address to translated code are indexed by its low 16 bits, and the
-/// shadow stacks by those of the stack pointer.
-pub const TABLE_BYTES: u32 = 8 << 16;
+/// The tables that map a program address to translated code are indexed by its low 16 bits.
+const TABLE_BYTES: u32 = 8 << 16;
+/// A shadow stack is indexed by those of the stack pointer.
+const SHADOW_STACK_BYTES: u32 = 4 << 16;
 const TABLES_START: u64 = MIB;
 pub const THREADS_START: u64 = 2 * MIB;
 pub const THREAD_BYTES: u64 = 32 * MIB;
@@ -76,7 +77,7 @@ pub mod slot {
     pub const LOG: u32 = super::LOG_CHUNK_BYTES;
     /// For each flavor, the landing of the last call made at each stack pointer. It is only a guess.
     pub const SHADOW_STACKS: u32 = LOG + 2 * super::LOG_HALF_BYTES;
-    pub const COUNTERS: u32 = SHADOW_STACKS + 2 * super::TABLE_BYTES;
+    pub const COUNTERS: u32 = SHADOW_STACKS + 2 * super::SHADOW_STACK_BYTES;
 }
 
 pub mod mailbox {
@@ -109,7 +110,7 @@ impl Flavor {
     }
 
     pub fn shadow_stack(self) -> u32 {
-        slot::SHADOW_STACKS + self as u32 * TABLE_BYTES
+        slot::SHADOW_STACKS + self as u32 * SHADOW_STACK_BYTES
     }
 }
 

@@ -192,8 +192,9 @@ impl Assembler {
         self.open_field()
     }
 
-    pub fn open_call(&mut self) -> CodeOffset {
-        self.raw(&[0xe8]);
+    /// An instruction that ends in a displacement which is still to be set.
+    pub fn open_rip_relative(&mut self, opcode: &[u8]) -> CodeOffset {
+        self.raw(opcode);
         self.open_field()
     }
 

@@ -103,12 +103,13 @@ impl Translator {
         self.asm.load(R11, Mem { segment, ..mem });
     }
 
-    /// The real call pushes the address of the landing that follows it. That goes on the shadow
-    /// stack, and the program's own return address takes its place. An indirect call has no `target`.
+    /// The real call pushes the address of the landing that follows it. The landing goes on the
+    /// shadow stack, and the program's own return address takes its place. An indirect call has no `target`.
     fn emit_call(&mut self, return_address: u64, target: Option<u64>) {
         let calling = self.state;
         let returned = State { owes: 0, ..self.finished(Resume::InBlock) };
-        let callee = self.asm.open_call();
+        let callee = self.asm.open_rip_relative(&[0xe8]); // call
+        let landing = self.asm.here().0 - self.unexpected_return[self.flavor as usize].0;
         let expected = self.emit_address_check(return_address, returned);
         self.return_guards.push(CodeOffset(self.asm.here().0 - 1));
         self.asm.jump(None, self.unexpected_return[self.flavor as usize]);
@@ -120,18 +121,14 @@ impl Translator {
             self.borrow(R11);
         }
         let shadow = self.emit_shadow_slot(scratch);
-        self.asm.op(false, &[0x8f], 0, shadow); // pop
-        self.settle(owes::POP);
-        match i32::try_from(return_address) {
-            Ok(low) => {
-                self.asm.raw(&[0x68]); // push
-                self.asm.raw(&low.to_le_bytes());
-            }
-            Err(_) => {
-                self.asm.constant(scratch, return_address);
-                self.asm.raw(if scratch == R11 { &[0x41, 0x53] } else { &[0x51] }); // push
-            }
+        self.asm.store_constant(false, shadow, landing);
+        if return_address <= i32::MAX as u64 {
+            self.asm.store_constant(true, at(RSP, 0), return_address as u32);
+        } else {
+            self.asm.constant(scratch, return_address);
+            self.asm.store(at(RSP, 0), scratch);
         }
+        self.state.owes &= !owes::POP;
         match target {
             Some(target) => {
                 self.enter(self.finished(Resume::Taken));
@@ -147,7 +144,7 @@ impl Translator {
     fn emit_shadow_slot(&mut self, index: Gpr) -> Mem {
         // movzx index, sp
         self.asm.raw(if index == R11 { &[0x44, 0x0f, 0xb7, 0xdc] } else { &[0x0f, 0xb7, 0xcc] });
-        own(self.flavor.shadow_stack()).plus(index, 8)
+        own(self.flavor.shadow_stack()).plus(index, 4)
     }
 
     fn emit_indirect_jump(&mut self) {
@@ -171,19 +168,17 @@ impl Translator {
     /// Returns to the landing on the shadow stack, which checks that it is the right one.
     fn emit_return(&mut self, last: &Decoded) {
         self.borrow_both();
+        let shadow = self.emit_shadow_slot(RCX);
+        self.asm.op(false, &[0x8b], RCX.0, shadow);
+        // Entries count from the look-up routine, so that an empty one leads there.
+        let routine = self.asm.open_rip_relative(&[0x4c, 0x8d, 0x1d]); // lea r11, [rip+n]
+        self.asm.close(routine, self.unexpected_return[self.flavor as usize]);
+        self.asm.lea(RCX, at(RCX, 0).plus(R11, 1));
         self.asm.load(R11, at(RSP, 0));
         self.state.owes |= owes::POP;
         self.enter(self.finished(Resume::InR11));
-        let shadow = self.emit_shadow_slot(RCX);
-        self.asm.load(RCX, shadow);
-        let empty = self.asm.skip_if_rcx_is_zero();
-        let leave = self.asm.here();
         self.asm.store(at(RSP, 0), RCX);
         self.asm.raw(last.bytes());
-        self.asm.land(empty);
-        self.asm
-            .constant(RCX, self.placement.address(self.unexpected_return[self.flavor as usize]));
-        self.asm.jump(None, leave);
         self.charge(7.0);
     }
 
