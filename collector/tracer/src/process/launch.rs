@@ -93,6 +93,17 @@ fn refuse_foreign(path: &Path, shown: &str) -> Result<(), Error> {
     })
 }
 
+pub fn check_system() -> Result<(), Error> {
+    if !std::is_x86_feature_detected!("sse4.2") {
+        return Err(Error("the tracer needs SSE 4.2, which this processor lacks. In a VM, pass the host's CPU model through.".into()));
+    }
+    // That of another PID namespace would show other processes under our children's ids.
+    if fs::read_link("/proc/self").ok() != Some(std::process::id().to_string().into()) {
+        return Err(Error("/proc is missing, or belongs to another PID namespace. Mount it here: `mount -t proc proc /proc`.".into()));
+    }
+    Ok(())
+}
+
 pub fn launch(command: &[OsString]) -> Result<Child, Error> {
     let name = command.first().ok_or(Error("no command to record. Give one after `--`.".into()))?;
     let (path, name) = (find_program(name)?, name.to_string_lossy().into_owned());
@@ -168,6 +179,7 @@ fn ptrace_remedy() -> &'static str {
 
 /// Whether this process may trace its own children.
 pub fn probe_ptrace() -> Result<(), Error> {
+    check_system()?;
     let pid = fork_traced(|| {})?;
     while ptrace::wait(pid).is_some_and(|event| !matches!(event, ptrace::Event::Ended(_))) {
         let _ = ptrace::order(ptrace::Order::Detach, pid, 0);

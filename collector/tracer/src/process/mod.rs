@@ -90,9 +90,7 @@ pub fn trace(
     observer: &dyn Observer,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Trace, Error> {
-    if !std::is_x86_feature_detected!("sse4.2") {
-        return Err(Error("the tracer needs SSE 4.2, which this processor lacks. In a VM, pass the host's CPU model through.".into()));
-    }
+    launch::check_system()?;
     let (recorder, started) = (Recorder::new(options, observer), SystemTime::now());
     let (mut child, (root, threads), command) = match &options.target {
         Target::Command(command) => {

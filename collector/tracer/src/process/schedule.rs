@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 /// of the processor's caches and predictors.
 const VISIT: Duration = Duration::from_millis(8);
 const VISIT_EVERY: Duration = Duration::from_millis(64);
+/// Most of it goes on translation. A very short run is then counted whole.
+const FIRST_VISIT: Duration = Duration::from_millis(60);
 const SOON: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
@@ -79,7 +81,7 @@ impl Session<'_, '_> {
             let jitter = 0.5 + (f64::from(schedule.visits) * 0.618_033_988_75).fract();
             // A short run needs its visits early.
             let ramp = (f64::from(schedule.visits) / 8.0).min(1.0);
-            schedule.visit_ends = now + VISIT;
+            schedule.visit_ends = now + if schedule.visits == 1 { FIRST_VISIT } else { VISIT };
             schedule.next_visit =
                 schedule.visit_ends + (VISIT_EVERY - VISIT).mul_f64(jitter * ramp);
         }
