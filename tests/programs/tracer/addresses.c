@@ -85,3 +85,16 @@ CASE(gather) {
     gathered(global, TIMES);
     EXPECT_WITHIN("gathered", global, 32);
 }
+
+APART static void late_loop(void) {
+    LOADS(300); // @late
+}
+
+// By then, regular bursts are hundreds of thousands of accesses apart.
+CASE(brief_loop_late_in_a_run) {
+    LOADS(500000000);
+    usleep(200000);
+    late_loop();
+    EXPECT("late", 300, 0);
+    EXPECT_WITHIN("late", words, sizeof words);
+}

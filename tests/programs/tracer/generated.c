@@ -175,3 +175,30 @@ CASE(perf_map) {
     check(code, 2, 1);
     check(code + 64, 4, 2);
 }
+
+static int one(void) {
+    return 1;
+}
+
+static int two(void) {
+    return 2;
+}
+
+// Read-only once relocated, like the GOT that hooking libraries rewrite.
+USED static int (*const hook[PAGE / 8])(void) __asm__("hook") __attribute__((aligned(PAGE))) = {one};
+
+NAKED static int through_hook(void) {
+    asm("jmp *hook(%rip)"); // @hooked
+}
+
+CASE(read_only_pointer_rewritten) {
+    for (int i = 0; i < VERSIONS; i++) {
+        for (int again = 0; again < 100; again++) CHECK(through_hook() == 1 + i % 2);
+        int (**slot)(void);
+        asm("lea hook(%%rip), %0" : "=r"(slot));
+        CHECK(mprotect(slot, PAGE, RW) == 0);
+        *slot = i % 2 ? one : two;
+        CHECK(mprotect(slot, PAGE, PROT_READ) == 0);
+    }
+    EXPECT("hooked", 100 * VERSIONS, 0);
+}

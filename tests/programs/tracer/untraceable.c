@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/user.h>
 
 static void check_stop_and_resume(pid_t child) {
@@ -80,4 +81,11 @@ CASE(parent) {
     LOADS(1000); // @after_child
     EXPECT("before_child", 1000, 0);
     EXPECT("after_child", 1000, 0);
+}
+
+// The tracer's sparse mapping is far larger than this limit.
+CASE(limited_address_space) {
+    struct rlimit limit = {1L << 30, 1L << 30};
+    CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
+    map(1 << 28, PROT_READ | PROT_WRITE, MAP_PRIVATE)[0] = 1;
 }

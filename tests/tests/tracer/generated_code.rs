@@ -17,6 +17,7 @@ cases!("tracer/generated.c" in [Default];
     overwritten_through_another_mapping,
     overwritten_after_a_fork,
     own_text_patched,
+    read_only_pointer_rewritten,
 );
 
 #[test]

@@ -42,3 +42,5 @@ fn check_addresses(case: &str) {
     let recorded = sandbox.record(&options, &[&program, case]).success();
     Expectations::take(&sandbox).check(&sandbox, &recorded);
 }
+
+cases!("tracer/addresses.c" in [Default]; brief_loop_late_in_a_run);

@@ -67,6 +67,11 @@ fn a_parent_that_attaches_to_its_child() {
 }
 
 #[test]
+fn a_program_that_limits_its_address_space() {
+    check_goes_native("limited_address_space");
+}
+
+#[test]
 fn gs_set_by_a_system_call() {
     check_goes_native("gs_by_system_call");
 }
