@@ -1,7 +1,7 @@
 //! Turns processes into normalized rows.
 
 mod record;
-pub mod symbols;
 pub mod semantics;
+pub mod symbols;
 
 pub use record::*;
