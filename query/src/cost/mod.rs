@@ -14,11 +14,14 @@ pub use sharing::{Sharing, sharing};
 
 use crate::evidence::Evidence;
 use balance::{Balance, WORK_BIAS};
+use memlens_store::rows::Site;
 
 /// The cycles of an instruction that no replay has timed.
 const USUAL_CYCLES: f64 = 0.4;
 /// Without a clock to check it, a cost may be this far out.
 const MODEL_ERROR: f64 = 3.0;
+/// More than a miss of every cache and of the TLB takes in a virtual machine.
+const SLOWEST_ACCESS_NS: f64 = 1000.0;
 
 /// All in nanoseconds.
 #[derive(Debug, Clone, Copy, Default)]
@@ -77,7 +80,10 @@ pub fn costs(evidence: &Evidence) -> Costs {
             return SiteCost { time, stretch_share, ..modelled };
         }
         let blame = stall.filter(|&stall| stall > 0.0).map_or(0.0, |stall| stall / stretch.stall);
-        let cost = |share: f64| stretch.time * (share * blame);
+        // One timer sample in code that ran a few times would give each access microseconds.
+        let Site { loads, stores, .. } = run.sites[site];
+        let most = loads.saturating_add(stores).max(run.events(site)) as f64 * SLOWEST_ACCESS_NS;
+        let cost = |share: f64| (stretch.time * (share * blame)).min(most);
         let part = share.likely * blame + (1.0 - share.likely) * busy;
         SiteCost {
             stall,
