@@ -33,7 +33,13 @@ fn main() -> Result<()> {
         "lint" => {
             let workspace = Workspace::prepare()?;
             run(cargo().args(["fmt", "--all", "--check"]))?;
-            run(workspace.cargo("clippy").args(["--all-targets", "--", "--deny", "warnings"]))
+            run(workspace.cargo("clippy").args([
+                "--release",
+                "--all-targets",
+                "--",
+                "--deny",
+                "warnings",
+            ]))
         }
         "bench" => {
             let workspace = Workspace::prepare()?;

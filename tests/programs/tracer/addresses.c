@@ -98,3 +98,14 @@ CASE(brief_loop_late_in_a_run) {
     EXPECT("late", 300, 0);
     EXPECT_WITHIN("late", words, sizeof words);
 }
+
+NAKED static long get(UNUSED const long *word) {
+    asm("mov (%rdi), %rax"); // @accessor
+    asm("ret");
+}
+
+CASE(accessor) {
+    for (int i = 0; i < 100000; i++) get(&words[i % 256]);
+    EXPECT("accessor", 100000, 0);
+    EXPECT_WITHIN("accessor", words, sizeof words);
+}

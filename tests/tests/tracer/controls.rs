@@ -107,6 +107,14 @@ fn function_records_only_those_named() {
 }
 
 #[test]
+fn a_named_function_without_a_loop_is_sampled() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("tracer/addresses.c", &[]);
+    let recorded = sandbox.record(&["--function", "get"], &[&program, "accessor"]).success();
+    crate::expectations::Expectations::take(&sandbox).check(&sandbox, &recorded);
+}
+
+#[test]
 fn a_function_that_is_nowhere_is_pointed_out() {
     let sandbox = Sandbox::new();
     let recorded = sandbox.record(&["--function", "no_such_function"], &["true"]);

@@ -150,6 +150,8 @@ impl<'a> Space<'a> {
                     .text
                     .origin(address, pid, thread, self.recorder)
                     .ok_or(Refusal::NotCode)?;
+                self.translator.is_selective =
+                    self.text.origins[origin as usize].module.recorded.is_some();
                 let text = &mut self.text.reader(origin);
                 self.translator
                     .translate(address, flavor, looked_up, text, origin)

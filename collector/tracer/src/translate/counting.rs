@@ -17,10 +17,10 @@ impl Translator {
             return Vec::new();
         }
         let blocks = found.blocks.iter().map(|range| &found.instructions[range.clone()]);
-        if self.pacing == Pacing::EveryLoad {
+        if self.pacing == Pacing::EveryLoad || self.is_selective {
             let mut loads = |decoded: &Decoded| {
-                operands(&decoded.instruction, &mut self.info).iter().filter(|o| o.loads).count()
-                    as u32
+                let operands = operands(&decoded.instruction, &mut self.info);
+                operands.iter().filter(|operand| operand.loads || self.is_selective).count() as u32
             };
             return blocks
                 .map(|code| Some(code.iter().map(&mut loads).sum()).filter(|&n| n > 0))

@@ -109,6 +109,9 @@ pub struct Translator {
     pub trips_are_cheap: bool,
     /// Set when a region with a loop that accesses memory is translated for counting.
     pub has_new_loop: bool,
+    /// Only some functions are recorded. They may have no loop of their own, so all their blocks
+    /// take their accesses off the budget.
+    pub is_selective: bool,
     pub links: Links,
     pub marks: Marks,
     pub blocks: Vec<Block>,
@@ -169,6 +172,7 @@ impl Translator {
             pacing,
             trips_are_cheap: true,
             has_new_loop: false,
+            is_selective: false,
             marks: Marks::default(),
             blocks: Vec::new(),
             counters: Vec::new(),
