@@ -2,15 +2,19 @@
 
 mod access;
 mod code;
+mod io;
 mod measures;
 mod run;
 mod source;
+mod timeline;
 
 pub use access::*;
 pub use code::*;
+pub use io::*;
 pub use measures::*;
 pub use run::*;
 pub use source::*;
+pub use timeline::*;
 
 macro_rules! row_id {
     ($(#[$doc:meta] $name:ident),* $(,)?) => {$(

@@ -1,14 +1,7 @@
 -- a page fault
 SELECT
-    NULL::BIGINT AS run,
-    NULL::BIGINT AS time_ns,
-    NULL::BIGINT AS thread,
-    NULL::BIGINT AS addr,
-    NULL::BOOLEAN AS major,
-    NULL::VARCHAR AS path,
-    NULL::BIGINT AS file_offset,
-    NULL::VARCHAR AS file,
-    NULL::BIGINT AS line,
-    NULL::BIGINT AS duration_ns
--- No collector gives these rows.
-WHERE false
+    f.run, f.time_ns, f.thread, f.addr, f.major, f.path, f.file_offset, s.path AS file, r.line,
+    f.duration_ns, f.pid
+FROM stored.faults f
+LEFT JOIN stored.frames r ON r.run = f.run AND r.location = f.location AND r.depth = 0
+LEFT JOIN stored.files s ON s.run = r.run AND s.id = r.file

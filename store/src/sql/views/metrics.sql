@@ -1,8 +1,3 @@
 -- a result of the run
-SELECT
-    NULL::BIGINT AS run,
-    NULL::VARCHAR AS name,
-    NULL::DOUBLE AS value,
-    NULL::VARCHAR AS unit
--- No collector gives these rows.
-WHERE false
+SELECT run, name, value, unit
+FROM stored.metrics

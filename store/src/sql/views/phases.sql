@@ -1,12 +1,4 @@
 -- a phase, summed
-SELECT
-    NULL::BIGINT AS run,
-    NULL::VARCHAR AS name,
-    NULL::BIGINT AS duration_ns,
-    NULL::BIGINT AS minor_faults,
-    NULL::BIGINT AS major_faults,
-    NULL::BIGINT AS read_bytes,
-    NULL::BIGINT AS syscalls,
-    NULL::DOUBLE AS energy_j
--- No collector gives these rows.
-WHERE false
+SELECT run, name, duration_ns, minor_faults, major_faults, read_bytes, syscalls, energy_j,
+    cpu_ns, io_wait_ns
+FROM stored.phases

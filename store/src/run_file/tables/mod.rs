@@ -3,10 +3,15 @@
 //! Files stay readable for ever. Tables and columns may be added here, but never renamed, removed
 //! or given another meaning.
 
+mod columns;
+mod io;
+mod timeline;
+
 use super::FORMAT_VERSION;
 use super::shared::{Form, Outcome, Shared};
 use crate::rows::*;
 use crate::{Batch, Result};
+use columns::Columns;
 use duckdb::arrow::array::*;
 use duckdb::arrow::datatypes::DataType;
 use serde::Serialize;
@@ -59,6 +64,13 @@ pub(crate) fn all() -> Vec<Table> {
         threads(&[]),
         bursts(&[]),
         accesses(&[]),
+        timeline::zones(&[]),
+        timeline::marks(&[]),
+        timeline::counters(&[]),
+        timeline::metrics(&[]),
+        timeline::phases(&[]),
+        io::faults(&[]),
+        io::transfers(&[]),
         stats(&[]),
         site_outcomes(&[], Vec::new()),
         outcomes(&[]),
@@ -100,6 +112,13 @@ pub(crate) fn convert(
             }
             Ok(())
         }
+        Batch::Zones(rows) => rows.chunks(CHUNK_ROWS).map(timeline::zones).try_for_each(emit),
+        Batch::Marks(rows) => rows.chunks(CHUNK_ROWS).map(timeline::marks).try_for_each(emit),
+        Batch::Counters(rows) => rows.chunks(CHUNK_ROWS).map(timeline::counters).try_for_each(emit),
+        Batch::Metrics(rows) => rows.chunks(CHUNK_ROWS).map(timeline::metrics).try_for_each(emit),
+        Batch::Phases(rows) => rows.chunks(CHUNK_ROWS).map(timeline::phases).try_for_each(emit),
+        Batch::Faults(rows) => rows.chunks(CHUNK_ROWS).map(io::faults).try_for_each(emit),
+        Batch::Io(rows) => rows.chunks(CHUNK_ROWS).map(io::transfers).try_for_each(emit),
         Batch::Stats(rows) => emit(stats(rows)),
         Batch::SiteMeasures(rows) => rows.chunks(CHUNK_ROWS).try_for_each(|rows| {
             let (ids, new) = shared.outcomes(rows);
@@ -114,79 +133,6 @@ pub(crate) fn convert(
         }
         Batch::Functions(rows) => rows.chunks(CHUNK_ROWS).map(functions).try_for_each(emit),
         Batch::Instructions(_) | Batch::Stream { .. } => Ok(()),
-    }
-}
-
-/// Collects the columns of one table.
-struct Columns<'a, Row> {
-    rows: &'a [Row],
-    table: Table,
-}
-
-impl<'a, Row> Columns<'a, Row> {
-    fn of(name: &'static str, rows: &'a [Row]) -> Self {
-        Self { rows, table: Table { name, columns: Vec::new() } }
-    }
-
-    fn column<A, V>(mut self, name: &'static str, value: impl Fn(&'a Row) -> Option<V>) -> Self
-    where
-        A: Array + FromIterator<Option<V>> + 'static,
-    {
-        self.table.columns.push((name, Arc::new(self.rows.iter().map(value).collect::<A>())));
-        self
-    }
-
-    /// For the columns of large tables: narrow, and with no null mask.
-    fn ids(mut self, name: &'static str, ids: Vec<u32>) -> Self {
-        self.table.columns.push((name, Arc::new(UInt32Array::from(ids))));
-        self
-    }
-
-    fn id(self, name: &'static str, value: impl Fn(&Row) -> u32) -> Self {
-        let ids = self.rows.iter().map(value).collect();
-        self.ids(name, ids)
-    }
-
-    fn count(mut self, name: &'static str, value: impl Fn(&Row) -> u64) -> Self {
-        let values = self.rows.iter().map(|row| value(row).cast_signed());
-        self.table.columns.push((name, Arc::new(Int64Array::from_iter_values(values))));
-        self
-    }
-
-    fn int<V: Into<i64>>(self, name: &'static str, value: impl Fn(&Row) -> Option<V>) -> Self {
-        self.column::<Int64Array, i64>(name, |row| value(row).map(Into::into))
-    }
-
-    /// Signed, so that users can subtract in SQL. The rare value above 2^63 wraps.
-    fn wide(self, name: &'static str, value: impl Fn(&Row) -> Option<u64>) -> Self {
-        self.int(name, |row| value(row).map(u64::cast_signed))
-    }
-
-    fn text<V: AsRef<str>>(self, name: &'static str, value: impl Fn(&'a Row) -> Option<V>) -> Self {
-        self.column::<StringArray, V>(name, value)
-    }
-
-    fn flag(self, name: &'static str, value: impl Fn(&Row) -> bool) -> Self {
-        self.column::<BooleanArray, bool>(name, |row| Some(value(row)))
-    }
-
-    fn measures(self, of: impl Fn(&Row) -> &Measures) -> Self {
-        self.count("loads", |row| of(row).loads).count("stores", |row| of(row).stores).outcome(of)
-    }
-
-    fn outcome(self, of: impl Fn(&Row) -> &Measures) -> Self {
-        self.text("pattern", |row| of(row).pattern.map(Pattern::as_str))
-            .int("stride", |row| of(row).stride)
-            .wide("footprint_bytes", |row| of(row).footprint_bytes)
-            .wide("l1_misses", |row| of(row).l1_misses)
-            .wide("l2_misses", |row| of(row).l2_misses)
-            .wide("llc_misses", |row| of(row).llc_misses)
-            .wide("tlb_misses", |row| of(row).tlb_misses)
-            .wide("time_ns", |row| of(row).time_ns)
-            .wide("cost_ns", |row| of(row).cost_ns)
-            .count("samples", |row| of(row).samples)
-            .text("basis", |row| Some(of(row).basis.as_str()))
-            .text("detail", |row| json(&of(row).detail))
     }
 }
 
@@ -282,7 +228,7 @@ fn bursts(rows: &[Burst]) -> Table {
         .int("thread", |row| Some(row.thread))
         .int("cpu", |row| row.cpu)
         .wide("time_ns", |row| row.time_ns)
-        .column::<Float64Array, f64>("weight", |row| Some(row.weight))
+        .real("weight", |row| Some(row.weight))
         .table
 }
 

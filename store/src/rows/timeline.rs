@@ -1,0 +1,68 @@
+//! What happened when: spans, instants and readings. A time is negative if it lies before the
+//! run's start, as an idle baseline does.
+
+use std::sync::Arc;
+
+/// Text that many rows share.
+pub type Text = Arc<str>;
+
+/// A timed span: phase, operator, Tracy zone, device kernel.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Zone {
+    /// Such as `phase`, `op`, `zone` or `device`.
+    pub kind: Text,
+    pub name: Text,
+    /// The thread, core or queue that it ran on.
+    pub track: Option<Text>,
+    pub start_ns: Option<i64>,
+    /// `None` if it never ended.
+    pub duration_ns: Option<u64>,
+    /// The duration less that of the zones directly inside it.
+    pub self_ns: Option<u64>,
+    /// The name of the zone that it lies in.
+    pub parent: Option<Text>,
+    pub file: Option<Text>,
+    pub line: Option<u32>,
+    /// A JSON object.
+    pub args: Option<Text>,
+}
+
+/// An instant: message, frame, event.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Mark {
+    pub kind: Text,
+    pub name: Text,
+    pub track: Option<Text>,
+    pub time_ns: Option<i64>,
+}
+
+/// A reading: temperature, frequency, load, power, plot.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Counter {
+    pub name: Text,
+    pub time_ns: i64,
+    pub value: f64,
+    pub unit: Option<Text>,
+}
+
+/// A result of the run, such as `ttft_ms`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Metric {
+    pub name: String,
+    pub value: f64,
+    pub unit: Option<String>,
+}
+
+/// All the spans of one phase, summed.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Phase {
+    pub name: String,
+    pub duration_ns: Option<u64>,
+    pub cpu_ns: Option<u64>,
+    pub io_wait_ns: Option<u64>,
+    pub minor_faults: Option<u64>,
+    pub major_faults: Option<u64>,
+    pub read_bytes: Option<u64>,
+    pub syscalls: Option<u64>,
+    pub energy_j: Option<f64>,
+}

@@ -1,0 +1,31 @@
+//! The tables of page faults and transfers.
+
+use super::{Columns, Table};
+use crate::rows::*;
+use duckdb::arrow::array::BooleanArray;
+
+pub(super) fn faults(rows: &[Fault]) -> Table {
+    Columns::of("faults", rows)
+        .int("time_ns", |row| row.time_ns)
+        .int("pid", |row| row.pid)
+        .int("thread", |row| row.thread)
+        .wide("addr", |row| row.addr)
+        .column::<BooleanArray, bool>("major", |row| row.major)
+        .text("path", |row| row.path.as_ref())
+        .wide("file_offset", |row| row.file_offset)
+        .int("location", |row| row.location.map(|location| location.0))
+        .wide("duration_ns", |row| row.duration_ns)
+        .table
+}
+
+pub(super) fn transfers(rows: &[Io]) -> Table {
+    Columns::of("io", rows)
+        .text("kind", |row| Some(&row.kind))
+        .int("time_ns", |row| row.time_ns)
+        .int("thread", |row| row.thread)
+        .text("path", |row| row.path.as_ref())
+        .wide("file_offset", |row| row.file_offset)
+        .wide("bytes", |row| row.bytes)
+        .wide("duration_ns", |row| row.duration_ns)
+        .table
+}
