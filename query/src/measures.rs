@@ -97,6 +97,7 @@ impl<'a> Measurer<'a> {
                 }),
                 fault_ns: sum(sites().map(|site| self.verdicts.faults[site])).map(|ns| ns as u64),
                 estimated_counts: sites().any(|site| run.sites[site].basis != Basis::Exact),
+                ..Detail::default()
             },
         }
     }

@@ -22,6 +22,18 @@ pub enum Batch<'a> {
         thread: u32,
         accesses: &'a [Access],
     },
+    Objects(&'a [Object]),
+    /// For analyses only; not stored.
+    BurstObjects(&'a [BurstObjects]),
+    /// For analyses only; not stored.
+    SiteObjects(&'a [SiteObject]),
+    /// For analyses only; not stored.
+    Expressions(&'a [LocationExpressions]),
+    ObjectMeasures(&'a [ObjectMeasures]),
+    Contexts(&'a [Context]),
+    ContextSpans(&'a [ContextSpan]),
+    ContextMeasures(&'a [ContextMeasures]),
+    BurstShares(&'a [BurstShare]),
     Zones(&'a [Zone]),
     Marks(&'a [Mark]),
     Counters(&'a [Counter]),

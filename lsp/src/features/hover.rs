@@ -35,8 +35,9 @@ fn describe_line(view: &View<'_>, origin: Origin, markup: &mut Markup) -> Option
     }
     markup.bold(&explanation.headline);
     let change = change(view, origin.line, Totals::of([measures]));
-    let lines = [Some(explanation.figures), explanation.levels, change, explanation.finding];
-    lines.iter().flatten().for_each(|line| markup.line(line));
+    let lines = [Some(explanation.figures), explanation.levels];
+    let lines = lines.iter().flatten().chain(&explanation.data).chain(&change);
+    lines.chain(&explanation.finding).for_each(|line| markup.line(line));
     markup.italic(&format!("{} · {}", explanation.provenance, when(&view.figures.run)));
     Some(())
 }

@@ -1,7 +1,7 @@
 //! The text of a hover, in plain parts that each surface lays out in its own way.
 
 use super::units::fractional_duration;
-use super::{bytes, count, duration, finding_text, finding_title, percent};
+use super::{bytes, count, data_lines, duration, finding_text, finding_title, percent};
 use memlens_store::rows::{Basis, Measures, Pattern};
 
 /// Below this many, sampled addresses or timer samples say little.
@@ -15,6 +15,8 @@ pub struct Explanation {
     pub figures: String,
     /// `L1 0 % · L2 0 % · L3 9 % · DRAM 91 % · TLB miss 98 %`
     pub levels: Option<String>,
+    /// `Data: 256 MiB allocated at kernels.c:99`, and more on variables and allocations. A line each.
+    pub data: Vec<String>,
     /// The evidence and the remedy.
     pub finding: Option<String>,
     /// What is measured and what is modelled.
@@ -27,6 +29,7 @@ pub fn explain(measures: &Measures, total_cost_ns: u64) -> Explanation {
         headline: headline(measures, total_cost_ns),
         figures: figures(measures),
         levels: levels(measures),
+        data: data_lines(&measures.detail, total_cost_ns),
         finding: measures.detail.finding.as_ref().map(finding_text),
         provenance: provenance(measures),
     }

@@ -1,11 +1,13 @@
 //! Every figure and finding is worded here, once, so that the report and the editor agree.
 
+mod data;
 mod explanation;
 mod findings;
 mod machine;
 mod stats;
 mod units;
 
+pub use data::{data_lines, object_text};
 pub use explanation::{Explanation, explain, inlay_hint};
 pub use findings::{finding_text, finding_title};
 pub use machine::{MachineFigure, machine_figures, machine_origin};

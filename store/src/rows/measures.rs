@@ -1,6 +1,6 @@
 //! What the analyses conclude about a site, a line or a function.
 
-use super::{FileId, ModuleId, SiteId};
+use super::{Allocation, DataUse, Expression, FileId, ModuleId, SiteId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -75,6 +75,15 @@ pub struct Detail {
     /// Why the accesses are costly, where they are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finding: Option<Finding>,
+    /// The objects that a line touches most.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub data: Vec<DataUse>,
+    /// The variables and fields through which it does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expressions: Vec<Expression>,
+    /// Set if the line allocates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocation: Option<Box<Allocation>>,
     /// The timer samples behind `time_ns` and `cost_ns`. `None` if the time is modelled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_samples: Option<u64>,

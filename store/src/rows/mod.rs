@@ -2,16 +2,20 @@
 
 mod access;
 mod code;
+mod contexts;
 mod io;
 mod measures;
+mod objects;
 mod run;
 mod source;
 mod timeline;
 
 pub use access::*;
 pub use code::*;
+pub use contexts::*;
 pub use io::*;
 pub use measures::*;
+pub use objects::*;
 pub use run::*;
 pub use source::*;
 pub use timeline::*;
@@ -41,4 +45,8 @@ row_id! {
     LocationId,
     /// Names a [`Site`].
     SiteId,
+    /// Names an [`Object`].
+    ObjectId,
+    /// Names a [`Context`].
+    ContextId,
 }

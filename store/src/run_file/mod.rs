@@ -1,6 +1,7 @@
 //! One immutable DuckDB file for each run.
 
 mod attach;
+mod objects;
 mod output;
 mod read;
 mod samples;

@@ -192,12 +192,12 @@ fn measures(row: &Row<'_>, first: usize) -> duckdb::Result<Measures> {
     })
 }
 
-fn wide(row: &Row<'_>, column: usize) -> duckdb::Result<Option<u64>> {
+pub(super) fn wide(row: &Row<'_>, column: usize) -> duckdb::Result<Option<u64>> {
     Ok(row.get::<_, Option<i64>>(column)?.map(i64::cast_unsigned))
 }
 
 /// A variant of an enum. One that a newer memlens added reads as unknown.
-fn word<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> duckdb::Result<Option<T>> {
+pub(super) fn word<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> duckdb::Result<Option<T>> {
     let parse = |text: String| {
         T::deserialize(IntoDeserializer::<value::Error>::into_deserializer(text)).ok()
     };

@@ -43,6 +43,7 @@ pub const VIEWS: &[View] = views![
     "modules",
     "stats",
     "objects",
+    "contexts",
     "zones",
     "marks",
     "counters",

@@ -89,10 +89,10 @@ impl Listing<'_> {
 
     fn explanation(&self, row: &Measures, room: Option<usize>) -> Vec<String> {
         let words = wording::explain(row, self.whole.cost_ns.unwrap_or(0));
-        let parts = [Some(words.headline), Some(words.figures), words.levels, words.finding];
+        let parts = [Some(words.headline), Some(words.figures), words.levels];
+        let parts = parts.iter().flatten().chain(&words.data).chain(&words.finding);
         let width = room.unwrap_or(usize::MAX).min(90) - 4;
-        let lines =
-            parts.iter().flatten().flat_map(|part| text::wrap(&text::printable(part), Some(width)));
+        let lines = parts.flat_map(|part| text::wrap(&text::printable(part), Some(width)));
         let indent = |(at, line)| format!("  {} {line}", if at == 0 { '▲' } else { ' ' });
         lines.enumerate().map(indent).collect()
     }

@@ -5,6 +5,7 @@
 
 mod columns;
 mod io;
+mod objects;
 mod timeline;
 
 use super::FORMAT_VERSION;
@@ -64,6 +65,12 @@ pub(crate) fn all() -> Vec<Table> {
         threads(&[]),
         bursts(&[]),
         accesses(&[]),
+        objects::objects(&[]),
+        objects::object_measures(&[]),
+        objects::contexts(&[]),
+        objects::context_spans(&[]),
+        objects::context_measures(&[]),
+        objects::burst_shares(&[]),
         timeline::zones(&[]),
         timeline::marks(&[]),
         timeline::counters(&[]),
@@ -112,6 +119,21 @@ pub(crate) fn convert(
             }
             Ok(())
         }
+        Batch::Objects(rows) => rows.chunks(CHUNK_ROWS).map(objects::objects).try_for_each(emit),
+        Batch::ObjectMeasures(rows) => {
+            rows.chunks(CHUNK_ROWS).map(objects::object_measures).try_for_each(emit)
+        }
+        Batch::Contexts(rows) => rows.chunks(CHUNK_ROWS).map(objects::contexts).try_for_each(emit),
+        Batch::ContextSpans(rows) => {
+            rows.chunks(CHUNK_ROWS).map(objects::context_spans).try_for_each(emit)
+        }
+        Batch::ContextMeasures(rows) => {
+            rows.chunks(CHUNK_ROWS).map(objects::context_measures).try_for_each(emit)
+        }
+        Batch::BurstShares(rows) => {
+            rows.chunks(CHUNK_ROWS).map(objects::burst_shares).try_for_each(emit)
+        }
+        Batch::BurstObjects(_) | Batch::SiteObjects(_) | Batch::Expressions(_) => Ok(()),
         Batch::Zones(rows) => rows.chunks(CHUNK_ROWS).map(timeline::zones).try_for_each(emit),
         Batch::Marks(rows) => rows.chunks(CHUNK_ROWS).map(timeline::marks).try_for_each(emit),
         Batch::Counters(rows) => rows.chunks(CHUNK_ROWS).map(timeline::counters).try_for_each(emit),

@@ -1,13 +1,6 @@
 -- an allocation site, global, stack or mapped file
 SELECT
-    NULL::BIGINT AS run,
-    NULL::VARCHAR AS kind,
-    NULL::VARCHAR AS name,
-    NULL::VARCHAR AS file,
-    NULL::BIGINT AS line,
-    NULL::BIGINT AS bytes,
-    NULL::BIGINT AS loads,
-    NULL::BIGINT AS stores,
-    NULL::BIGINT AS cost_ns
--- No collector gives these rows.
-WHERE false
+    o.run, o.kind, o.name, o.file, o.line, o.bytes, m.loads, m.stores, m.cost_ns,
+    m.footprint_bytes, m.samples, o.blocks, o.largest_bytes, o.type, o.function, o.caller
+FROM stored.objects o
+LEFT JOIN stored.object_measures m ON m.run = o.run AND m.object = o.id
