@@ -1,5 +1,6 @@
-//! Turns processes into normalized rows.
+//! Turns processes and files into normalized rows.
 
+pub mod import;
 mod record;
 pub mod semantics;
 pub mod symbols;

@@ -4,6 +4,7 @@ mod annotate;
 mod calibrate;
 mod demo;
 mod doctor;
+mod import;
 mod record;
 mod report;
 mod rm;
@@ -19,6 +20,8 @@ use std::process::ExitCode;
 pub enum Command {
     /// Run a program, or attach to one, and record its memory accesses
     Record(record::Args),
+    /// Add runs from the files of other profilers and tracers
+    Import(import::Args),
     /// Rank a run's lines, functions, threads or processes by memory cost
     Report(report::Args),
     /// Print a source file with each line's figures beside it
@@ -44,6 +47,7 @@ impl Command {
         let store = Store::discover(explicit_store.as_deref(), Path::new("."));
         match self {
             Self::Record(args) => return record::run(args, &store),
+            Self::Import(args) => import::run(args, &store),
             Self::Report(args) => report::run(args, &store),
             Self::Annotate(args) => annotate::run(args, &store),
             Self::Sql(args) => sql::run(args, &store),

@@ -25,6 +25,8 @@ pub struct Zone {
     pub line: Option<u32>,
     /// A JSON object.
     pub args: Option<Text>,
+    /// Set if the row sums this many zones, because its source gives only totals.
+    pub calls: Option<u64>,
 }
 
 /// An instant: message, frame, event.

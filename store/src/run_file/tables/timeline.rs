@@ -15,6 +15,7 @@ pub(super) fn zones(rows: &[Zone]) -> Table {
         .text("file", |row| row.file.as_ref())
         .int("line", |row| row.line)
         .text("args", |row| row.args.as_ref())
+        .wide("calls", |row| row.calls)
         .table
 }
 

@@ -1,0 +1,79 @@
+//! `memlens import`
+
+use crate::render::tell;
+use crate::{arguments, describe};
+use anyhow::{Result, anyhow, bail, ensure};
+use memlens_collector::import::{Imported, Job, Options, plan};
+use memlens_query::{Analysis, Machine};
+use memlens_store::{Run, RunWriter, Store};
+use std::path::PathBuf;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  memlens import trace.json.gz
+  memlens import perf.data --binary ./app --name baseline
+  memlens import results/")]
+pub struct Args {
+    /// Files or folders, or - for standard input. Related files make one run
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A name for the run, to use in place of its id
+    #[arg(long, value_parser = arguments::run_name)]
+    name: Option<String>,
+    /// The program that was traced, for its symbols and source lines
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
+}
+
+pub fn run(args: Args, store: &Store) -> Result<()> {
+    if let Some(binary) = &args.binary {
+        ensure!(binary.is_file(), "--binary {}: there is no such file", binary.display());
+    }
+    let options = Options { binary: args.binary };
+    let plan = plan(&args.files)?;
+    if let Some(first) = plan.skipped.first() {
+        let files = describe::counted(plan.skipped.len() as u64, "file");
+        tell(&format!("skipped {files} of no known format, such as {}", first.display()));
+    }
+    let (total, mut failed) = (plan.jobs.len(), 0);
+    for (number, job) in (1..).zip(plan.jobs) {
+        let numbered = |name| if total > 1 { format!("{name}-{number}") } else { name };
+        match import(job, &options, args.name.clone().map(numbered), store) {
+            Ok(()) => {}
+            Err(error) if total == 1 => return Err(error),
+            Err(error) => {
+                tell(&format!("{error:#}"));
+                failed += 1;
+            }
+        }
+    }
+    if failed > 0 {
+        bail!("{failed} of {total} imports failed");
+    }
+    Ok(())
+}
+
+fn import(job: Job, options: &Options, name: Option<String>, store: &Store) -> Result<()> {
+    let mut writer = RunWriter::create(store)?;
+    let mut analysis = Analysis::new(Machine::current());
+    let mut imported = job.run(options, &mut writer, &mut analysis)?;
+    if imported.needs_analysis {
+        imported.info.machine = serde_json::to_value(analysis.machine())?;
+        analysis.finish(&mut writer).map_err(|cause| anyhow!("{cause}"))?;
+    }
+    imported.info.name = name.or(imported.info.name);
+    let run = writer.finish(imported.info.clone())?;
+    announce(&run, &imported);
+    Ok(())
+}
+
+/// `run 7 (tracy): 3,097 zones · 17 marks`, after the warnings.
+pub fn announce(run: &Run, imported: &Imported) {
+    imported.warnings.iter().for_each(|warning| tell(warning));
+    let counted = |(noun, &count): (&&str, &u64)| describe::counted(count, noun);
+    let mut parts: Vec<_> = imported.counts.iter().rev().map(counted).collect();
+    if run.totals.accesses() > 0 || parts.is_empty() {
+        parts.push(describe::totals(&run.totals));
+    }
+    tell(&format!("run {} ({}): {}", run.id, run.info.source, parts.join(" · ")));
+}

@@ -1,0 +1,47 @@
+//! Turns the files of other tools into rows.
+//!
+//! [`plan`] detects each file's format and groups the files into [`Job`]s, one for each run.
+//! A format is a module with a [`Format`], and a line in [`FORMATS`]. Its importer reads an
+//! [`Input`] and gives what it finds to [`Rows`].
+
+mod chrome;
+mod error;
+mod format;
+mod input;
+mod plan;
+mod rows;
+pub mod text;
+pub mod timeline;
+
+pub use error::{ImportError, Place, Result};
+pub use format::{Family, Format, Head, Reader};
+pub use input::{Input, ReadSeek};
+pub use plan::{Job, Plan, plan};
+pub use rows::{Imported, Options, Rows};
+
+use memlens_store::{Batch, Sink, SinkError};
+
+/// The first that recognizes a file gets it.
+#[rustfmt::skip]
+pub static FORMATS: &[&Format] = &[
+    &chrome::FORMAT,
+];
+
+/// Imports one file from memory, for tests and fuzzers. Without a format, it is detected.
+pub fn import_bytes(
+    bytes: &[u8],
+    format: Option<&'static Format>,
+    sink: &mut dyn Sink,
+) -> Result<Imported> {
+    let job = Job { inputs: vec![Input::from_bytes("input", bytes, format)?] };
+    job.run(&Options::default(), sink, &mut Discard)
+}
+
+/// A sink that keeps nothing.
+pub struct Discard;
+
+impl Sink for Discard {
+    fn accept(&mut self, _: Batch<'_>) -> std::result::Result<(), SinkError> {
+        Ok(())
+    }
+}

@@ -1,0 +1,33 @@
+//! Real files of other tools, which lie outside the repository and may be absent.
+
+use memlens_tests::{Sandbox, skip_unavoidable};
+use serde_json::Value;
+use std::path::Path;
+
+/// A path below `../shared/samples`. If it is absent, the test is reported as skipped.
+pub fn sample(path: &str) -> Option<String> {
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/samples");
+    let found = samples.join(path).canonicalize().ok();
+    if found.is_none() {
+        skip_unavoidable(&format!("../shared/samples/{path} is absent"));
+    }
+    Some(found?.display().to_string())
+}
+
+/// A sandbox whose latest run is these samples.
+#[track_caller]
+pub fn imported(paths: &[&str]) -> Option<Sandbox> {
+    let paths: Vec<_> = paths.iter().map(|path| sample(path)).collect::<Option<_>>()?;
+    let arguments: Vec<_> =
+        ["import"].into_iter().chain(paths.iter().map(|path| &**path)).collect();
+    let sandbox = Sandbox::new();
+    sandbox.memlens(&arguments).success();
+    Some(sandbox)
+}
+
+/// An array of arrays, to compare with `json!`.
+#[track_caller]
+pub fn table(sandbox: &Sandbox, query: &str) -> Value {
+    let cells = |row: Value| row.as_object().unwrap().values().cloned().collect::<Value>();
+    sandbox.sql(query).into_iter().map(cells).collect()
+}

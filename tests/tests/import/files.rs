@@ -1,0 +1,66 @@
+//! What holds for every format: compression, encodings, pipes, folders and bad input.
+
+use memlens_tests::{Sandbox, memlens_binary};
+
+fn trace(events: usize) -> String {
+    let event = |n| format!("{{\"ph\":\"X\",\"name\":\"é{n}\",\"ts\":{n},\"dur\":1}},\r\n");
+    format!("[{}", (0..events).map(event).collect::<String>())
+}
+
+#[test]
+fn compressed_piped_and_utf16_files_read_like_plain_ones() {
+    let sandbox = Sandbox::new();
+    sandbox.write("plain", trace(9000));
+    let units = "\u{feff}".encode_utf16().chain(trace(9000).encode_utf16().collect::<Vec<_>>());
+    sandbox.write("wide", units.flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    let memlens = memlens_binary().display().to_string();
+    for script in ["gzip <plain | \"$0\" import -", "\"$0\" import wide"] {
+        sandbox.run(&["sh", "-c", script, &memlens]).success();
+        assert_eq!(
+            sandbox.number("select count(distinct name) from zones where name ^@ 'é'"),
+            9000
+        );
+    }
+}
+
+#[test]
+fn a_cut_off_file_keeps_its_whole_records() {
+    let sandbox = Sandbox::new();
+    sandbox.write("plain", trace(3) + "{\"ph\":");
+    let output = sandbox.memlens(&["import", "plain"]).success();
+    assert!(
+        output.stderr.contains("plain, line 4") && output.stderr.contains("cut off"),
+        "{output}"
+    );
+    assert_eq!(sandbox.number("select count(*) from zones"), 3);
+
+    sandbox.write("long", trace(9000));
+    sandbox.run(&["sh", "-c", "gzip <long | head -c 20000 >cut.gz"]).success();
+    sandbox.memlens(&["import", "cut.gz"]).success();
+    assert!((1000..9000).contains(&sandbox.number("select count(*) from zones")));
+    assert_eq!(sandbox.stat("cut_off_files"), 1);
+}
+
+#[test]
+fn a_failed_import_names_the_cause_and_leaves_no_run() {
+    let sandbox = Sandbox::new();
+    for (contents, phrase) in
+        [("", "empty"), ("dear diary", "Chrome trace"), ("{\"traceEvents\":[]}", "no records")]
+    {
+        let output = sandbox.memlens(&["import", &sandbox.write("bad", contents)]).exits(1);
+        assert!(output.stderr.contains(phrase), "{output}");
+    }
+    let left = std::fs::read_dir(sandbox.store().join("runs")).unwrap().flatten();
+    assert_eq!(left.filter(|entry| entry.file_name() != ".lock").count(), 0);
+}
+
+#[test]
+fn a_folder_gives_a_run_for_each_unrelated_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("traces/a.json", trace(1));
+    sandbox.write("traces/deeper/b.json", trace(2));
+    sandbox.write("traces/notes.txt", "not a trace");
+    let output = sandbox.memlens(&["import", "traces", "--name", "t"]).success();
+    assert!(output.stderr.contains("notes.txt"), "{output}");
+    assert_eq!(sandbox.value("select string_agg(name order by id) from runs"), "t-1,t-2");
+}

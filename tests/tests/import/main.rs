@@ -1,0 +1,5 @@
+//! `memlens import` and `memlens capture`, on real files and on small ones of our own.
+
+mod chrome;
+mod common;
+mod files;
