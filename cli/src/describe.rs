@@ -30,8 +30,8 @@ pub const MEASURES: [&str; 14] = [
 /// In the order of [`MEASURES`].
 pub fn measure_values(measures: &Measures) -> [Value; MEASURES.len()] {
     [
-        number(Some(measures.loads)),
-        number(Some(measures.stores)),
+        number(known_count(measures, measures.loads)),
+        number(known_count(measures, measures.stores)),
         string(measures.pattern.map(Pattern::as_str)),
         number(measures.stride),
         number(measures.footprint_bytes),
@@ -45,6 +45,10 @@ pub fn measure_values(measures: &Measures) -> [Value; MEASURES.len()] {
         string(Some(measures.basis.as_str())),
         string(measures.detail.finding.as_ref().map(wording::finding_title)),
     ]
+}
+
+pub fn known_count(measures: &Measures, count: u64) -> Option<u64> {
+    (!measures.detail.unknown_counts).then_some(count)
 }
 
 pub fn counted(value: u64, noun: &str) -> String {
@@ -79,7 +83,10 @@ pub fn title(run: &Run) -> String {
 
 /// `4.19 M loads · 12 stores · CPU time 1.2 s · memory cost 780 ms`
 pub fn totals(totals: &Totals) -> String {
-    let mut parts = vec![counted(totals.loads, "load"), counted(totals.stores, "store")];
+    let mut parts = match totals.accesses() {
+        0 => vec!["no loads or stores counted".to_owned()],
+        _ => vec![counted(totals.loads, "load"), counted(totals.stores, "store")],
+    };
     parts.extend(totals.time_ns.map(|time| format!("CPU time {}", duration(time))));
     parts.extend(totals.cost_ns.map(|cost| format!("memory cost {}", duration(cost))));
     parts.join(" · ")
@@ -87,6 +94,9 @@ pub fn totals(totals: &Totals) -> String {
 
 /// Says which of the figures in `rows` are measured and which are modelled.
 pub fn provenance<'a>(rows: impl Iterator<Item = &'a Measures> + Clone) -> String {
+    if let Some(observer) = rows.clone().find_map(|row| row.detail.observer) {
+        return wording::observer_text(observer, Totals::of(rows).samples);
+    }
     let any = |test: fn(&Measures) -> bool| rows.clone().any(test);
     let counts = if any(|row| row.detail.estimated_counts) { "estimated" } else { "counted" };
     let time =
@@ -98,11 +108,15 @@ pub fn provenance<'a>(rows: impl Iterator<Item = &'a Measures> + Clone) -> Strin
     let source = match any(|row| row.basis == Basis::Exact) && !any(|row| row.basis != Basis::Exact)
     {
         true => "every access".into(),
-        false => format!("{} sampled accesses", count(Totals::of(rows).samples)),
+        false => format!("{} sampled accesses", count(Totals::of(rows.clone()).samples)),
+    };
+    let hardware = match any(|row| row.basis == Basis::Hardware) {
+        true => " Where hardware sampled enough accesses, misses are measured instead.",
+        false => "",
     };
     format!(
         "Loads and stores are {counts}, and time is {time}. Misses, footprints and cost (the time \
-         saved if every access hit L1) are modelled from {source}."
+         saved if every access hit L1) are modelled from {source}.{hardware}"
     )
 }
 

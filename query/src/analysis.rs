@@ -4,6 +4,7 @@ use crate::Machine;
 use crate::evidence::Evidence;
 use crate::measures::{Measurer, Verdicts};
 use crate::misses::Simulator;
+use crate::observed::Observed;
 use crate::parallel::join;
 use crate::rollup;
 use crate::run::{Run, SiteNumbers};
@@ -20,6 +21,7 @@ pub struct Analysis {
     sites: Vec<Site>,
     instructions: Vec<Instruction>,
     bursts: Vec<Burst>,
+    observed: Observed,
     /// Set once a complete stream has begun to arrive.
     simulator: Option<Simulator>,
 }
@@ -34,6 +36,7 @@ impl Analysis {
             sites: Vec::new(),
             instructions: Vec::new(),
             bursts: Vec::new(),
+            observed: Observed::default(),
             simulator: None,
         }
     }
@@ -46,10 +49,11 @@ impl Analysis {
     pub fn finish(self, sink: &mut dyn Sink) -> Result<(), SinkError> {
         let source = Source::new(self.files, self.locations);
         let (numbers, count) = (SiteNumbers::new(&self.sites), self.sites.len());
-        let (samples, run) = join(
+        let (samples, mut run) = join(
             || Samples::new(&numbers, count, self.bursts),
             || Run::new(self.machine, source, self.sites, self.instructions),
         );
+        run.observed = self.observed.settle(&run);
         let (misses, footprints) = self.simulator.map(|simulator| simulator.finish(&run)).unzip();
         let evidence = Evidence::gather(&run, &samples, misses);
         let verdicts = Verdicts::new(&evidence, footprints);
@@ -86,6 +90,7 @@ impl Analysis {
 
 fn stats(evidence: &Evidence) -> Vec<Stat> {
     let unknown = (0..evidence.misses.len()).filter(|&site| evidence.misses[site].is_none());
+    let unknown = unknown.filter(|&site| !evidence.run.observed.has(evidence.run.sites[site].id));
     let accesses =
         unknown.clone().fold(0u64, |sum, s| sum.saturating_add(evidence.run.accesses(s)));
     [
@@ -115,7 +120,7 @@ impl Sink for Analysis {
                 .simulator
                 .get_or_insert_with(|| Simulator::new(&self.machine))
                 .feed(pid, thread, accesses),
-            _ => {}
+            other => self.observed.accept(other),
         }
         Ok(())
     }

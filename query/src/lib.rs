@@ -13,6 +13,7 @@ mod lists;
 pub mod machine;
 mod measures;
 mod misses;
+mod observed;
 mod parallel;
 mod pattern;
 mod replay;

@@ -48,6 +48,11 @@ impl<'a> Measurer<'a> {
     }
 
     pub fn measure(&mut self, group: &[u32]) -> Measures {
+        let run = self.evidence.run;
+        run.observed.refine(run, group, self.model(group))
+    }
+
+    fn model(&mut self, group: &[u32]) -> Measures {
         let evidence = self.evidence;
         let run = evidence.run;
         let sites = || group.iter().map(|&site| site as usize);

@@ -2,6 +2,7 @@
 
 use crate::Machine;
 use crate::code::{Code, Movement};
+use crate::observed::Observed;
 use crate::source::Source;
 use memlens_store::rows::{Instruction, MemoryHint, Site, SiteId};
 
@@ -13,6 +14,7 @@ pub struct Run {
     /// By site: its place in the code. Imported traces have none.
     pub instruction_of: Vec<Option<u32>>,
     pub numbers: SiteNumbers,
+    pub observed: Observed,
     /// By site. They are asked for all the time, and instructions are large and far apart.
     facts: Vec<Facts>,
 }
@@ -66,7 +68,8 @@ impl Run {
                     Facts { events, hint: instruction.semantics.hint, is_fixed: code.is_fixed[at] };
             }
         }
-        Self { machine, source, code, sites, instruction_of, numbers, facts }
+        let observed = Observed::default();
+        Self { machine, source, code, sites, instruction_of, numbers, observed, facts }
     }
 
     pub fn instruction(&self, site: usize) -> Option<&Instruction> {

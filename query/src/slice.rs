@@ -207,6 +207,7 @@ fn scale(measures: &Measures, part: Weight, whole: Weight) -> Measures {
     detail.time_samples = detail.time_samples.map(scaled);
     detail.fault_ns = detail.fault_ns.map(scaled);
     detail.cost_interval_ns = None;
+    detail.event = detail.event.map(|(name, value)| (name, scaled(value)));
     Measures {
         loads: scaled(measures.loads),
         stores: scaled(measures.stores),
@@ -221,7 +222,7 @@ fn scale(measures: &Measures, part: Weight, whole: Weight) -> Measures {
         time_ns: measures.time_ns.map(scaled),
         cost_ns: measures.cost_ns.map(scaled),
         samples: part.samples,
-        basis: Basis::Sampled,
+        basis: if measures.basis == Basis::Hardware { Basis::Hardware } else { Basis::Sampled },
         detail,
     }
 }

@@ -15,6 +15,10 @@ pub enum Batch<'a> {
     Instructions(&'a [Instruction]),
     Threads(&'a [Thread]),
     Bursts(&'a [Burst]),
+    HardwareSamples(&'a [HardwareSample]),
+    /// For analyses only; not stored.
+    Tallies(&'a [Tally]),
+    Events(&'a [EventCount]),
     /// A piece of one thread's access stream, in order. It leaves out only accesses that can change
     /// neither a cache nor a site's footprint. For analyses only; not stored.
     Stream {

@@ -53,6 +53,17 @@ pub struct Table {
 }
 
 impl Table {
+    /// Leaves out the columns in which every cell is `filler`.
+    pub fn without_columns_of(mut self, filler: &str) -> Self {
+        for column in (0..self.headings.len()).rev() {
+            if self.rows.iter().all(|row| row[column] == filler) {
+                self.headings.remove(column);
+                self.rows.iter_mut().for_each(|row| _ = row.remove(column));
+            }
+        }
+        self
+    }
+
     pub fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
         let titles: Vec<_> = self.headings.iter().map(|h| text::markdown(&h.title)).collect();
         let rule = self.headings.iter().map(|h| if h.fit == Fit::Number { "--:" } else { "---" });

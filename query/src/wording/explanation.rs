@@ -1,5 +1,6 @@
 //! The text of a hover, in plain parts that each surface lays out in its own way.
 
+use super::observed::{self, event_figure, lead_figure};
 use super::units::fractional_duration;
 use super::{bytes, count, data_lines, duration, finding_text, finding_title, percent};
 use memlens_store::rows::{Basis, Measures, Pattern};
@@ -37,6 +38,9 @@ pub fn explain(measures: &Measures, total_cost_ns: u64) -> Explanation {
 
 /// About a dozen characters for the end of a line: `780 ms chase`, or `134 M loads` if they are free.
 pub fn inlay_hint(measures: &Measures) -> String {
+    if let (None, Some(figure)) = (measures.cost_ns, lead_figure(measures)) {
+        return figure;
+    }
     match (measures.cost_ns, measures.pattern) {
         (Some(cost @ 1..), Some(pattern)) => format!("{} {}", duration(cost), pattern.as_str()),
         (Some(cost @ 1..), None) => duration(cost),
@@ -59,6 +63,11 @@ fn headline(measures: &Measures, total_cost_ns: u64) -> String {
         (None, None) => "Memory access",
     };
     match measures.cost_ns {
+        None if measures.detail.observer.is_some() => match lead_figure(measures) {
+            Some(figure) if measures.detail.unknown_counts => figure,
+            Some(figure) => format!("{title} · {figure}"),
+            None => format!("{title} · cost unknown"),
+        },
         None => format!("{title} · cost unknown: too few samples"),
         Some(0) => format!("{title} · no measurable memory cost"),
         Some(cost) => {
@@ -71,7 +80,9 @@ fn headline(measures: &Measures, total_cost_ns: u64) -> String {
 fn figures(measures: &Measures) -> String {
     let about = if measures.detail.estimated_counts { "about " } else { "" };
     let mut parts = Vec::new();
-    if measures.loads > 0 || measures.stores == 0 {
+    if measures.detail.unknown_counts {
+        parts.push("loads and stores unknown".to_owned());
+    } else if measures.loads > 0 || measures.stores == 0 {
         parts.push(format!("{about}{}", counted(measures.loads, "load")));
     }
     if measures.stores > 0 {
@@ -87,6 +98,8 @@ fn figures(measures: &Measures) -> String {
     let accesses = measures.loads.saturating_add(measures.stores).max(1);
     let each = measures.cost_ns.map(|cost| cost as f64 / accesses as f64).filter(|&ns| ns >= 0.01);
     parts.extend(each.map(|ns| format!("{} each", fractional_duration(ns))));
+    parts.extend(measures.detail.latency_cycles.map(|mean| format!("latency {mean} cycles")));
+    parts.extend(event_figure(measures));
     parts.extend(measures.footprint_bytes.map(|size| format!("footprint {}", bytes(size))));
     let faults = measures.detail.fault_ns;
     parts.extend(faults.map(|ns| format!("page faults about {} more", duration(ns))));
@@ -94,18 +107,21 @@ fn figures(measures: &Measures) -> String {
 }
 
 fn levels(measures: &Measures) -> Option<String> {
-    let (l1, l2, llc) = (measures.l1_misses?, measures.l2_misses?, measures.llc_misses?);
+    let l1 = measures.l1_misses?;
     let all = measures.loads.saturating_add(measures.stores).max(l1);
     if all == 0 {
         return None;
     }
-    let mut text = format!(
-        "L1 {} · L2 {} · L3 {} · DRAM {}",
-        percent(all - l1, all),
-        percent(l1.saturating_sub(l2), all),
-        percent(l2.saturating_sub(llc), all),
-        percent(llc, all)
-    );
+    let between = |from: u64, to: u64| percent(from.saturating_sub(to), all);
+    let mut text = format!("L1 {} · ", between(all, l1));
+    text += &match (measures.l2_misses, measures.llc_misses) {
+        (Some(l2), Some(llc)) => {
+            format!("L2 {} · L3 {} · DRAM {}", between(l1, l2), between(l2, llc), between(llc, 0))
+        }
+        (None, Some(llc)) => format!("L2 or L3 {} · DRAM {}", between(l1, llc), between(llc, 0)),
+        (Some(l2), None) => format!("L2 {} · beyond {}", between(l1, l2), between(l2, 0)),
+        (None, None) => format!("beyond {}", between(l1, 0)),
+    };
     if let Some(tlb) = measures.tlb_misses {
         text += &format!(" · TLB miss {}", percent(tlb.min(all), all));
     }
@@ -113,6 +129,9 @@ fn levels(measures: &Measures) -> Option<String> {
 }
 
 fn provenance(measures: &Measures) -> String {
+    if let Some(observer) = measures.detail.observer {
+        return observed::provenance(observer, measures);
+    }
     let counts = if measures.detail.estimated_counts { "Counts estimated" } else { "Counts exact" };
     let time = match (measures.time_ns, measures.detail.time_samples) {
         (None, _) => "time unknown".to_owned(),

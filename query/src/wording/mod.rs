@@ -4,6 +4,7 @@ mod data;
 mod explanation;
 mod findings;
 mod machine;
+mod observed;
 mod stats;
 mod units;
 
@@ -11,5 +12,6 @@ pub use data::{data_lines, object_text};
 pub use explanation::{Explanation, explain, inlay_hint};
 pub use findings::{finding_text, finding_title};
 pub use machine::{MachineFigure, machine_figures, machine_origin};
+pub use observed::observer_text;
 pub use stats::{StatMeaning, stat_meaning};
 pub use units::{bytes, count, duration, percent};

@@ -96,6 +96,30 @@ pub struct Detail {
     /// Whether `loads` and `stores` are estimates rather than counts.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub estimated_counts: bool,
+    /// Whether nobody counted `loads` and `stores`, which are then zero and mean nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unknown_counts: bool,
+    /// Set if the figures are not the model's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observer: Option<Observer>,
+    /// The mean over the hardware samples.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_cycles: Option<u64>,
+    /// The run's first [event](super::EventCount), and its count here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event: Option<(String, u64)>,
+}
+
+/// What gave a run's figures, in place of the tracer and the model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Observer {
+    /// The processor's samples of loads and stores.
+    Hardware,
+    /// A tool that sees every instruction, such as Cachegrind.
+    Simulator,
+    /// Samples of time or of other events.
+    Profiler,
 }
 
 /// A cause of memory cost that has a known remedy, with its evidence.

@@ -45,13 +45,20 @@ impl RunFile {
         let mut in_time = String::from("true");
         for (bound, comparison) in [(filter.from_ns, ">="), (filter.to_ns, "<")] {
             if let Some(bound) = bound {
-                in_time += &format!(" AND b.time_ns {comparison} {bound}");
+                in_time += &format!(" AND time_ns {comparison} {bound}");
             }
         }
         let query = format!(
-            "SELECT a.site, b.pid, b.thread, coalesce({in_time}, false), count(*), sum(b.weight)
-             FROM stored.accesses a JOIN stored.bursts b ON a.burst = b.id
-             WHERE a.kind IN ({LOAD}, {STORE}) GROUP BY ALL ORDER BY ALL"
+            "SELECT site, pid, thread, coalesce({in_time}, false), count(*), sum(weight)
+             FROM (
+                 SELECT a.site, a.kind, b.pid, b.thread, b.time_ns, b.weight
+                 FROM stored.accesses a JOIN stored.bursts b ON a.burst = b.id
+                 UNION ALL
+                 -- Beside bursts, hardware samples would stand for the same accesses again.
+                 SELECT site, kind, coalesce(pid, 0), coalesce(thread, 0), time_ns, weight
+                 FROM stored.hardware_samples WHERE NOT EXISTS (FROM stored.bursts)
+             )
+             WHERE kind IN ({LOAD}, {STORE}) GROUP BY ALL ORDER BY ALL"
         );
         self.select(&query, |row| {
             let (pid, thread) = (row.get(1)?, row.get(2)?);

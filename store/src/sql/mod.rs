@@ -39,6 +39,7 @@ pub const VIEWS: &[View] = views![
     "sites",
     "frames",
     "accesses",
+    "events",
     "threads",
     "modules",
     "stats",

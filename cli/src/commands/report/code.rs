@@ -8,8 +8,11 @@ use crate::describe::{
 use crate::render::{Fit, Heading, Table, number, string, text};
 use anyhow::Result;
 use memlens_query::wording::{bytes, count, duration, finding_text, finding_title, percent};
-use memlens_store::rows::{FunctionMeasures, LineMeasures, Measures, Module, ModuleId, Pattern};
+use memlens_store::rows::{
+    Detail, FunctionMeasures, LineMeasures, Measures, Module, ModuleId, Pattern,
+};
 use memlens_store::{Catalog, Totals};
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 const MOST_FINDINGS: usize = 4;
@@ -55,7 +58,9 @@ pub fn functions(frame: Frame<'_>, catalog: &Catalog, rows: Vec<FunctionMeasures
 }
 
 fn write(frame: Frame<'_>, catalog: &Catalog, mut rows: Vec<Row<'_>>, by_line: bool) -> Result<()> {
-    rows.sort_by_cached_key(|row| rank(Totals::of([&row.measures])));
+    rows.sort_by_cached_key(|row| {
+        (rank_without_cost(&row.measures), rank(Totals::of([&row.measures])))
+    });
     let report = Report {
         totals: Totals::of(rows.iter().map(|row| &row.measures)),
         modules: catalog.modules(frame.run.id)?.into_iter().map(|row| (row.id, row)).collect(),
@@ -91,6 +96,17 @@ fn write(frame: Frame<'_>, catalog: &Catalog, mut rows: Vec<Row<'_>>, by_line: b
     })
 }
 
+/// Where another tool gave no cost, the nearest thing that it did give ranks the rows.
+fn rank_without_cost(measures: &Measures) -> Reverse<Option<[u64; 5]>> {
+    let Measures { cost_ns, llc_misses, l1_misses, time_ns, detail, .. } = measures;
+    let event = detail.event.as_ref().filter(|_| detail.unknown_counts).map(|event| event.1);
+    // A line from memory takes about as long as ten from the outer caches.
+    let misses =
+        llc_misses.map(|llc| llc.saturating_mul(10).saturating_add(l1_misses.unwrap_or(0)));
+    let figures = [*cost_ns, misses, *l1_misses, *time_ns, event];
+    Reverse(detail.observer.map(|_| figures.map(Option::unwrap_or_default)))
+}
+
 impl Report<'_> {
     fn module_path(&self, row: &Row<'_>) -> Option<&str> {
         self.modules.get(&row.module).map(|module| module.path.as_str())
@@ -116,6 +132,11 @@ impl Report<'_> {
             Heading::new("L1 miss", Fit::Number).optional(1),
             Heading::new("DRAM", Fit::Number).optional(2),
         ];
+        let details = || shown.iter().map(|row| &row.measures.detail);
+        let has_latency = details().any(|detail| detail.latency_cycles.is_some());
+        let event = details().find_map(|detail| detail.event.as_ref());
+        headings.extend(has_latency.then(|| Heading::new("latency", Fit::Number).optional(6)));
+        headings.extend(event.map(|(name, _)| Heading::new(name, Fit::Number).optional(8)));
         headings.extend(match self.by_line {
             true => [
                 Heading::new("line", Fit::TrimStart),
@@ -138,16 +159,23 @@ impl Report<'_> {
                 or_unknown(measures.cost_ns, duration),
                 share_of_cost(measures.cost_ns, &self.totals),
                 or_unknown(measures.time_ns, duration),
-                count(measures.loads),
-                count(measures.stores),
+                or_unknown(describe::known_count(measures, measures.loads), count),
+                or_unknown(describe::known_count(measures, measures.stores), count),
                 measures.pattern.map_or(UNKNOWN, Pattern::as_str).into(),
                 or_unknown(measures.footprint_bytes, bytes),
                 or_unknown(measures.l1_misses, rate),
                 or_unknown(measures.llc_misses, rate),
             ];
-            figures.into_iter().chain(names).collect()
+            let Detail { latency_cycles, event: own, .. } = &measures.detail;
+            let latency = has_latency.then(|| or_unknown(*latency_cycles, |n| format!("{n} cy")));
+            let event = event.map(|_| or_unknown(own.as_ref(), |own| count(own.1)));
+            figures.into_iter().chain(latency).chain(event).chain(names).collect()
         };
-        Table { headings, rows: shown.iter().map(cells).collect() }
+        let table = Table { headings, rows: shown.iter().map(cells).collect() };
+        match details().any(|detail| detail.observer.is_some()) {
+            true => table.without_columns_of(UNKNOWN),
+            false => table,
+        }
     }
 
     /// Names the hot code that costs too little to be among the first `shown` rows.
@@ -156,7 +184,7 @@ impl Report<'_> {
         let timed = self.rows[shown..].iter().filter_map(|row| Some((row.measures.time_ns?, row)));
         let mut hot: Vec<_> =
             timed.filter(|&(time, _)| time > whole / 100 * HINT_PERCENT).collect();
-        hot.sort_by_key(|&(time, _)| std::cmp::Reverse(time));
+        hot.sort_by_key(|&(time, _)| Reverse(time));
         let name = |&(time, row): &(u64, &Row<'_>)| {
             format!("{} ({})", self.name(row), percent(time, whole))
         };

@@ -82,6 +82,7 @@ impl<'a, Row> Columns<'a, Row> {
             .wide("cost_ns", |row| of(row).cost_ns)
             .count("samples", |row| of(row).samples)
             .text("basis", |row| Some(of(row).basis.as_str()))
+            .flag("unknown_counts", |row| of(row).detail.unknown_counts)
             .text("detail", |row| json(&of(row).detail))
     }
 }

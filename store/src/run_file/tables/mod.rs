@@ -6,6 +6,7 @@
 mod columns;
 mod io;
 mod objects;
+mod observed;
 mod timeline;
 
 use super::FORMAT_VERSION;
@@ -24,6 +25,14 @@ const CHUNK_ROWS: usize = 16 * 1024;
 pub(crate) const LOAD: u8 = 0;
 pub(crate) const STORE: u8 = 1;
 const PREFETCH: u8 = 2;
+
+fn kind_code(kind: AccessKind) -> u8 {
+    match kind {
+        AccessKind::Load => LOAD,
+        AccessKind::Store => STORE,
+        AccessKind::Prefetch => PREFETCH,
+    }
+}
 
 /// Some rows of one table.
 pub(crate) struct Table {
@@ -71,6 +80,8 @@ pub(crate) fn all() -> Vec<Table> {
         objects::context_spans(&[]),
         objects::context_measures(&[]),
         objects::burst_shares(&[]),
+        observed::hardware_samples(&[]),
+        observed::events(&[]),
         timeline::zones(&[]),
         timeline::marks(&[]),
         timeline::counters(&[]),
@@ -134,6 +145,11 @@ pub(crate) fn convert(
             rows.chunks(CHUNK_ROWS).map(objects::burst_shares).try_for_each(emit)
         }
         Batch::BurstObjects(_) | Batch::SiteObjects(_) | Batch::Expressions(_) => Ok(()),
+        Batch::HardwareSamples(rows) => {
+            rows.chunks(CHUNK_ROWS).map(observed::hardware_samples).try_for_each(emit)
+        }
+        Batch::Events(rows) => rows.chunks(CHUNK_ROWS).map(observed::events).try_for_each(emit),
+        Batch::Tallies(_) => Ok(()),
         Batch::Zones(rows) => rows.chunks(CHUNK_ROWS).map(timeline::zones).try_for_each(emit),
         Batch::Marks(rows) => rows.chunks(CHUNK_ROWS).map(timeline::marks).try_for_each(emit),
         Batch::Counters(rows) => rows.chunks(CHUNK_ROWS).map(timeline::counters).try_for_each(emit),
@@ -266,11 +282,7 @@ fn accesses(bursts: &[Burst]) -> Table {
         values
     }
     let addr = column(bursts, |_, _, access| access.addr.cast_signed());
-    let kind = column(bursts, |_, _, access| match access.kind {
-        AccessKind::Load => LOAD,
-        AccessKind::Store => STORE,
-        AccessKind::Prefetch => PREFETCH,
-    });
+    let kind = column(bursts, |_, _, access| kind_code(access.kind));
     let columns: Vec<(_, ArrayRef)> = vec![
         ("burst", Arc::new(UInt32Array::from(column(bursts, |burst, _, _| burst.id)))),
         ("seq", Arc::new(UInt32Array::from(column(bursts, |_, seq, _| seq)))),

@@ -1,7 +1,8 @@
 -- a source line (innermost inlined frame)
 SELECT
     m.run, f.path AS file, m.line, m.function,
-    m.loads, m.stores, m.pattern, m.stride, m.footprint_bytes,
+    if(m.unknown_counts, NULL, m.loads) AS loads, if(m.unknown_counts, NULL, m.stores) AS stores,
+    m.pattern, m.stride, m.footprint_bytes,
     m.l1_misses, m.l2_misses, m.llc_misses, m.tlb_misses,
     m.time_ns, m.cost_ns, m.samples, m.basis,
     o.path AS module

@@ -1,8 +1,10 @@
 -- a memory instruction
 SELECT
-    s.run, s.id::BIGINT AS site, o.path AS module, s.ip, t.instruction,
+    s.run, s.id::BIGINT AS site, o.path AS module,
+    nullif(s.ip, 0) AS ip, nullif(t.instruction, '') AS instruction,
     f.path AS file, i.line, coalesce(i.function, l.function) AS function,
-    s.loads, s.stores, m.pattern, m.stride, m.footprint_bytes,
+    if(m.unknown_counts, NULL, s.loads) AS loads, if(m.unknown_counts, NULL, s.stores) AS stores,
+    m.pattern, m.stride, m.footprint_bytes,
     m.l1_misses, m.l2_misses, m.llc_misses, m.tlb_misses,
     m.time_ns, m.cost_ns, m.samples, coalesce(m.basis, t.basis) AS basis,
     l.function AS symbol
