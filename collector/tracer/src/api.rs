@@ -1,5 +1,6 @@
 //! What the tracer is asked, and what it reports.
 
+use crate::{Hit, Hook, Placed};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
@@ -76,6 +77,16 @@ pub trait Observer: Sync {
     fn module(&self, _module: Module) -> Option<Vec<Range<u64>>> {
         None
     }
+
+    /// Asked once for each module, just before [`Self::module`].
+    fn hooks(&self, _module: &Module) -> Vec<Hook> {
+        Vec::new()
+    }
+
+    fn placed(&self, _placed: &Placed<'_>) {}
+
+    /// A thread has reached a hook, and waits until this returns.
+    fn hit(&self, _hit: &Hit<'_>) {}
 
     /// A reason why this executable must run natively.
     fn objection(&self, _executable: &File) -> Option<String> {

@@ -67,6 +67,8 @@ pub mod slot {
     pub const FLAGS: u32 = 128;
     /// Its registers, by their number in machine code.
     pub const SAVED: u32 = 192;
+    /// Minus the stack pointer at which the innermost call of a hooked function returns.
+    pub const CALL_ENDS_AT: u32 = 320;
     /// One byte for each low byte of a system call number: non-zero if the server must look.
     pub const HOOKS: u32 = 512;
     /// Three tables of the set bits in the low 2, 4 and 8 bits of a byte. `popcnt` would change flags.

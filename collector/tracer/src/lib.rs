@@ -8,6 +8,7 @@
 
 mod api;
 mod bursts;
+mod hooks;
 mod layout;
 mod modules;
 mod process;
@@ -18,4 +19,5 @@ mod space;
 mod translate;
 
 pub use api::*;
+pub use hooks::*;
 pub use process::{probe_ptrace, probe_timer, trace};

@@ -1,7 +1,7 @@
 //! Names the files and other memory from which code is run, once for all processes.
 
 use crate::process::procfs::{self, Mapping};
-use crate::{Contents, Module, Observer};
+use crate::{Contents, Hook, Module, Observer};
 use rustc_hash::FxHashMap;
 use std::fs::{self, File};
 use std::ops::Range;
@@ -24,6 +24,7 @@ pub struct Known {
     pub generated: bool,
     /// The offsets at which to record, if not all.
     pub recorded: Option<Arc<[Range<u64>]>>,
+    pub hooks: Arc<[Hook]>,
 }
 
 #[derive(Default)]
@@ -78,8 +79,10 @@ impl Modules {
             }
         };
         let (id, generated) = (self.known.len() as u32, matches!(key, Key::Generated { .. }));
-        let recorded = observer.module(Module { id, path, root, contents }).map(Arc::from);
-        self.known.entry(key).or_insert(Known { id, generated, recorded }).clone()
+        let module = Module { id, path, root, contents };
+        let hooks = observer.hooks(&module).into();
+        let recorded = observer.module(module).map(Arc::from);
+        self.known.entry(key).or_insert(Known { id, generated, recorded, hooks }).clone()
     }
 
     fn root(&mut self, thread: u32) -> Option<PathBuf> {

@@ -29,6 +29,7 @@ const STATS: &[(&str, bool, &str)] = &[
     ("unlisted_threads", NOTE, "threads that are counted but have no row in `threads`"),
     ("damaged_logs", WARN, "address logs that the program overwrote"),
     ("functions_not_found", WARN, "names given to --function that match no function"),
+    ("unreported_deep_calls", NOTE, "calls of hooked functions left out because 65,536 others were open in their thread"),
     ("thinned_bursts", NOTE, "bursts dropped evenly to bound the run's size"),
     ("threads_timed_by_interrupts", NOTE, "threads timed by interrupting them, because perf_event was not available"),
     ("lost_timer_samples", WARN, "timer samples that the kernel dropped, so times are too low"),

@@ -1,6 +1,7 @@
 //! One address space under the tracer: its code cache, and the threads that run in it.
 
 mod accounting;
+mod hooks;
 mod polling;
 mod recovery;
 mod sampling;
@@ -32,6 +33,7 @@ struct Guest {
     fs_base: u64,
     tally: Tally,
     sampler: sampling::Sampler,
+    calls: hooks::Calls,
     /// Its request stays unanswered, because its process is being let go.
     parked: bool,
     /// Its latest return from a signal handler.
@@ -49,6 +51,7 @@ pub struct Space<'a> {
     guests: Vec<Option<Guest>>,
     ledger: accounting::Ledger,
     reader: Reader,
+    hooks: hooks::Hooks,
     bursts_ended: u64,
 }
 
@@ -87,6 +90,7 @@ impl<'a> Space<'a> {
             guests: Vec::new(),
             ledger: accounting::Ledger::default(),
             reader: Reader::default(),
+            hooks: Default::default(),
             bursts_ended: 0,
         })
     }
@@ -112,10 +116,12 @@ impl<'a> Space<'a> {
             fs_base: 0,
             tally,
             sampler,
+            calls: Default::default(),
             parked: false,
             handler_return: None,
             signalled: false,
         });
+        self.expect_return(Seat(index));
         Some(Seat(index))
     }
 
@@ -150,6 +156,7 @@ impl<'a> Space<'a> {
                     .text
                     .origin(address, pid, thread, self.recorder)
                     .ok_or(Refusal::NotCode)?;
+                self.set_hooks(pid);
                 self.translator.is_selective =
                     self.text.origins[origin as usize].module.recorded.is_some();
                 let text = &mut self.text.reader(origin);

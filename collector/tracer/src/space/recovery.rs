@@ -107,6 +107,7 @@ impl Space<'_> {
             registers.rsp =
                 registers.rsp.wrapping_add(block.map_or(8, |block| block.stack_bytes.into()));
         }
+        self.note_repeat(seat, position, state, registers.rsp);
         self.restore_frame(seat, registers.rsp);
         self.settle_instruction(seat, state, registers);
         self.correct_for_leaving(seat, state);

@@ -20,7 +20,7 @@ const MAX_PAGES: usize = 1024;
 
 /// An executable mapping from which code was translated.
 pub struct Origin {
-    range: Range<u64>,
+    pub range: Range<u64>,
     volatile: bool,
     pub module: Known,
     /// Added to an address, gives the offset in the module.

@@ -121,7 +121,9 @@ impl Translator {
         let address = code[0].instruction.ip();
         let recorded = self.blocks[self.state.block as usize].recorded;
         let tracing = recorded && self.flavor == Flavor::Tracing;
-        let laps = if recorded && !tracing && !volatile { laps(code) } else { 1 };
+        let hooked = self.is_hooked(address);
+        let pace = pace.filter(|_| !hooked);
+        let laps = if recorded && !tracing && !volatile && !hooked { laps(code) } else { 1 };
         if laps > 1 {
             self.asm.align(16);
         }
@@ -131,6 +133,9 @@ impl Translator {
         }
         if self.flavor == Flavor::Tracing && self.copying.is_none() {
             self.emit_log_check(code);
+        }
+        if hooked {
+            self.emit_hooks(address);
         }
         let (last, body) = code.split_last().expect("blocks are not empty");
         if let Flow::Branch(condition, _) = last.flow {

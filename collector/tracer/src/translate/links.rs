@@ -17,6 +17,8 @@ pub enum Purpose {
     Stale(u32),
     /// The thread is about to make the system call at this position.
     Syscall(CodeOffset),
+    /// The thread has reached a hook, and goes on at this position.
+    Hook(CodeOffset),
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -8,6 +8,7 @@ mod control_flow;
 mod count_plan;
 mod counting;
 pub mod discover;
+pub mod hooks;
 pub mod links;
 pub mod log;
 pub mod log_reader;
@@ -113,6 +114,7 @@ pub struct Translator {
     /// take their accesses off the budget.
     pub is_selective: bool,
     pub links: Links,
+    pub hooks: hooks::Hooks,
     pub marks: Marks,
     pub blocks: Vec<Block>,
     pub counters: Vec<Counter>,
@@ -173,6 +175,7 @@ impl Translator {
             trips_are_cheap: true,
             has_new_loop: false,
             is_selective: false,
+            hooks: Default::default(),
             marks: Marks::default(),
             blocks: Vec::new(),
             counters: Vec::new(),
@@ -224,6 +227,7 @@ impl Translator {
         let may_skip = flavor == Flavor::Counting && !text.is_volatile();
         self.skipped_stubs = if may_skip { plt::skip_stubs(&mut found, text) } else { Vec::new() };
         let section = rseq::set_apart(&mut found, root, text);
+        self.split_at_hooks(&mut found);
         let mut section_text;
         let text: &dyn Text = match &section {
             Some(section) => {

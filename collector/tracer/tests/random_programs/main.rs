@@ -3,6 +3,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod generator;
+mod hooks;
 mod program;
 mod stepper;
 
@@ -144,4 +145,5 @@ fn random_programs_run_and_count_as_they_do_natively() {
     let seeds = std::env::var("MEMLENS_SEEDS").map_or(48, |seeds| seeds.parse().unwrap());
     (0..seeds).for_each(matches_single_stepping);
     (0..seeds / 2).for_each(survives_signals);
+    (0..seeds / 6).for_each(hooks::report_each_execution);
 }

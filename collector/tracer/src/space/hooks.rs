@@ -1,0 +1,170 @@
+//! Sets the observer's hooks, and reports the threads that reach them.
+//!
+//! A function's return is caught at its return address, which gets a hook of its own when it is
+//! first seen. So the stack is left alone, and tail calls need no care.
+
+use super::{Guest, Seat, Space};
+use crate::layout::{CodeOffset, slot};
+use crate::translate::assembler::{Gpr, R11, RCX, RSP};
+use crate::translate::marks::{State, owes};
+use crate::{Hit, HookKind, Mode, Moment, Placed};
+use rustc_hash::FxHashMap;
+use std::time::Duration;
+
+/// Calls of reported functions that one thread may be in at once.
+const MAX_OPEN_CALLS: usize = 1 << 16;
+/// Above every stack pointer.
+const NO_CALL: u64 = 1 << 55;
+
+#[derive(Default)]
+pub struct Hooks {
+    kinds: FxHashMap<u64, Vec<HookKind>>,
+    /// How many origins have had their hooks set.
+    origins: usize,
+}
+
+#[derive(Clone, Copy)]
+struct OpenCall {
+    tag: u32,
+    entered: Duration,
+    return_address: u64,
+    /// Once it has returned.
+    stack_pointer: u64,
+}
+
+#[derive(Default)]
+pub struct Calls {
+    open: Vec<OpenCall>,
+    /// The address of the latest report, and where the thread went on from it.
+    latest: Option<(u64, CodeOffset)>,
+    /// The addresses and stack pointers of reports that a signal will cause to be made again.
+    repeats: Vec<(u64, u64)>,
+}
+
+impl Space<'_> {
+    /// Sets the hooks of the code that has been found since the last call.
+    pub(super) fn set_hooks(&mut self, pid: u32) {
+        while let Some(origin) = self.text.origins.get(self.hooks.origins) {
+            self.hooks.origins += 1;
+            let (range, module) = (origin.range.clone(), origin.module.clone());
+            let offset_to_address = origin.offset(0).wrapping_neg();
+            // Other code may have lain here before.
+            for (address, _) in self.hooks.kinds.extract_if(|address, _| range.contains(address)) {
+                self.translator.hook(address, |duties| duties.reports = false);
+            }
+            if module.hooks.is_empty() || self.recorder.options.mode == Mode::Light {
+                continue;
+            }
+            let memory = &self.text.memory;
+            self.recorder.observer.placed(&Placed {
+                module: module.id,
+                pid,
+                offset_to_address,
+                memory,
+            });
+            for hook in module.hooks.iter() {
+                let address = hook.offset.wrapping_add(offset_to_address);
+                if range.contains(&address) {
+                    self.hooks.kinds.entry(address).or_default().push(hook.kind);
+                    self.translator.hook(address, |duties| duties.reports = true);
+                }
+            }
+        }
+    }
+
+    pub(super) fn expect_return(&self, seat: Seat) {
+        let guest = self.guest(seat);
+        let innermost = guest.calls.open.last().map_or(NO_CALL, |call| call.stack_pointer);
+        guest.block.set(slot::CALL_ENDS_AT, innermost.wrapping_neg());
+    }
+
+    /// Answers a thread that has reached a hook at `address`, and goes on at `onward`.
+    pub(super) fn report(&mut self, seat: Seat, address: u64, onward: CodeOffset) {
+        let block = self.guest(seat).block.clone();
+        let registers: [u64; 16] = std::array::from_fn(|number| match Gpr(number as u8) {
+            RCX => block.get(slot::RCX),
+            R11 => block.get(slot::SCRATCH),
+            other => block.saved(other),
+        });
+        let (time, stack_pointer) = (self.recorder.start.elapsed(), block.saved(RSP));
+        // A return that comes again finds its call closed.
+        let may_repeat = self.hooks.kinds.contains_key(&address);
+        let calls = &mut self.guest_mut(seat).calls;
+        calls.latest = may_repeat.then_some((address, onward));
+        if calls.repeats.pop_if(|repeat| *repeat == (address, stack_pointer)).is_none() {
+            let moments = self.moments(seat, address, stack_pointer, time);
+            let (Guest { pid, thread, .. }, memory) = (self.guest(seat), &self.text.memory);
+            for (tag, moment) in moments {
+                let (pid, thread) = (*pid, *thread);
+                let hit = Hit { tag, moment, pid, thread, time, address, registers, memory };
+                self.recorder.observer.hit(&hit);
+            }
+        }
+        self.expect_return(seat);
+        block.answer(self.memory.placement.address(onward));
+    }
+
+    fn moments(
+        &mut self,
+        seat: Seat,
+        address: u64,
+        stack_pointer: u64,
+        time: Duration,
+    ) -> Vec<(u32, Moment)> {
+        let (mut moments, mut open) =
+            (Vec::new(), std::mem::take(&mut self.guest_mut(seat).calls.open));
+        while let Some(call) = open.pop_if(|call| call.stack_pointer <= stack_pointer) {
+            let OpenCall { tag, entered, .. } = call;
+            moments.push(match call.return_address == address {
+                true if call.stack_pointer == stack_pointer => (tag, Moment::Return { entered }),
+                _ => (tag, Moment::Unwound { entered }),
+            });
+        }
+        for kind in self.hooks.kinds.get(&address).cloned().unwrap_or_default() {
+            let tag = match kind {
+                HookKind::Function { tag } => tag,
+                HookKind::Point { tag } => {
+                    moments.push((tag, Moment::Point));
+                    continue;
+                }
+            };
+            let return_address = self.text.read_word(stack_pointer).unwrap_or(0);
+            let stack_pointer = stack_pointer.wrapping_add(8);
+            // A call at the same depth is over, unless it has become this one by a tail call.
+            while let Some(ended) = open.pop_if(|call| {
+                call.stack_pointer == stack_pointer
+                    && (call.tag == tag || call.return_address != return_address)
+            }) {
+                moments.push((ended.tag, Moment::Unwound { entered: ended.entered }));
+            }
+            if open.len() == MAX_OPEN_CALLS {
+                self.recorder.count("unreported_deep_calls", 1);
+                continue;
+            }
+            moments.push((tag, Moment::Entry));
+            open.push(OpenCall { tag, entered: time, return_address, stack_pointer });
+            self.translator.hook(return_address, |duties| duties.ends_call = true);
+        }
+        self.guest_mut(seat).calls.open = open;
+        moments
+    }
+
+    /// A thread that leaves the cache between its report and the hooked instruction will come back
+    /// to the hook, and must not be reported twice.
+    pub(super) fn note_repeat(&mut self, seat: Seat, at: CodeOffset, state: State, sp: u64) {
+        let guest = self.guest(seat);
+        let Some((address, onward)) = guest.calls.latest else { return };
+        let is_answered = state.owes & owes::REGISTERS != 0
+            && at < self.translator.links.ask_for_target[0]
+            && guest.block.get(slot::ANSWER) == self.memory.placement.address(onward);
+        let is_past = at >= onward
+            && state.done == 0
+            && self.translator.marks.at(onward).is_some_and(|mark| mark.block == state.block);
+        if is_answered || is_past {
+            let repeats = &mut self.guest_mut(seat).calls.repeats;
+            // Handlers that never return leave theirs behind.
+            repeats.drain(..repeats.len().saturating_sub(16));
+            repeats.push((address, sp));
+        }
+    }
+}
