@@ -6,6 +6,7 @@
 
 mod chrome;
 mod error;
+pub mod flash_slim;
 mod format;
 mod input;
 mod plan;
@@ -25,6 +26,11 @@ use memlens_store::{Batch, Sink, SinkError};
 #[rustfmt::skip]
 pub static FORMATS: &[&Format] = &[
     &chrome::FORMAT,
+    &flash_slim::LITERT,
+    &flash_slim::OPERATORS,
+    &flash_slim::PHASES,
+    &flash_slim::POWER,
+    &flash_slim::GENERATION,
 ];
 
 /// Imports one file from memory, for tests and fuzzers. Without a format, it is detected.

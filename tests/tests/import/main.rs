@@ -3,3 +3,4 @@
 mod chrome;
 mod common;
 mod files;
+mod flash_slim;
