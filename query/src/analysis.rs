@@ -1,7 +1,9 @@
 //! The sink that gathers a run's rows, and in the end turns them into measures.
 
 use crate::Machine;
+use crate::burst_room::BurstRoom;
 use crate::evidence::Evidence;
+use crate::hot_code::hot_code;
 use crate::measures::{Measurer, Verdicts};
 use crate::misses::Simulator;
 use crate::observed::Observed;
@@ -20,8 +22,9 @@ pub struct Analysis {
     locations: Vec<Location>,
     sites: Vec<Site>,
     instructions: Vec<Instruction>,
-    bursts: Vec<Burst>,
     observed: Observed,
+    classes: Vec<SiteClass>,
+    bursts: BurstRoom,
     /// Set once a complete stream has begun to arrive.
     simulator: Option<Simulator>,
 }
@@ -35,8 +38,9 @@ impl Analysis {
             locations: Vec::new(),
             sites: Vec::new(),
             instructions: Vec::new(),
-            bursts: Vec::new(),
             observed: Observed::default(),
+            classes: Vec::new(),
+            bursts: BurstRoom::default(),
             simulator: None,
         }
     }
@@ -49,9 +53,10 @@ impl Analysis {
     pub fn finish(self, sink: &mut dyn Sink) -> Result<(), SinkError> {
         let source = Source::new(self.files, self.locations);
         let (numbers, count) = (SiteNumbers::new(&self.sites), self.sites.len());
+        let left_out = self.bursts.left_out();
         let (samples, mut run) = join(
-            || Samples::new(&numbers, count, self.bursts),
-            || Run::new(self.machine, source, self.sites, self.instructions),
+            || Samples::new(&numbers, count, self.bursts.into_bursts()),
+            || Run::new(self.machine, source, self.sites, self.instructions).classed(&self.classes),
         );
         run.observed = self.observed.settle(&run);
         let (misses, footprints) = self.simulator.map(|simulator| simulator.finish(&run)).unzip();
@@ -59,7 +64,7 @@ impl Analysis {
         let verdicts = Verdicts::new(&evidence, footprints);
         let measurer = || Measurer::new(&evidence, &verdicts);
 
-        let ((lines, project_lines), functions) = join(
+        let ((lines, project_lines, footprint), functions) = join(
             || {
                 let lines =
                     rollup::lines(&run, &mut measurer(), |at| run.source.innermost_frame(at));
@@ -73,9 +78,10 @@ impl Analysis {
                     })),
                     false => None,
                 };
-                (lines, project_lines)
+                (lines, project_lines, measurer().whole_footprint())
             },
             || {
+                sink.accept(Batch::HotCode(&hot_code(&evidence)))?;
                 rollup::sites(&run, &mut measurer(), sink)?;
                 Ok::<_, SinkError>(rollup::functions(&run, &mut measurer()))
             },
@@ -84,11 +90,12 @@ impl Analysis {
         sink.accept(Batch::Lines(&lines))?;
         sink.accept(Batch::ProjectLines(project_lines.as_ref().unwrap_or(&lines)))?;
         sink.accept(Batch::Functions(&functions))?;
-        sink.accept(Batch::Stats(&stats(&evidence)))
+        footprint.map_or(Ok(()), |bytes| sink.accept(Batch::RunFootprint(bytes)))?;
+        sink.accept(Batch::Stats(&stats(&evidence, left_out)))
     }
 }
 
-fn stats(evidence: &Evidence) -> Vec<Stat> {
+fn stats(evidence: &Evidence, left_out: u64) -> Vec<Stat> {
     let unknown = (0..evidence.misses.len()).filter(|&site| evidence.misses[site].is_none());
     let unknown = unknown.filter(|&site| !evidence.run.observed.has(evidence.run.sites[site].id));
     let accesses =
@@ -98,8 +105,10 @@ fn stats(evidence: &Evidence) -> Vec<Stat> {
         ("accesses_without_samples", accesses),
         ("accesses_of_unknown_sites", evidence.samples.strays),
     ]
+    .into_iter()
+    .chain((left_out > 0).then_some(("bursts_left_out_of_analysis", left_out)))
     .map(|(name, value)| Stat { name: name.to_owned(), value })
-    .into()
+    .collect()
 }
 
 impl Sink for Analysis {
@@ -115,7 +124,8 @@ impl Sink for Analysis {
                 .sites
                 .extend(sites.iter().map(|site| Site { instruction: String::new(), ..*site })),
             Batch::Instructions(instructions) => self.instructions.extend_from_slice(instructions),
-            Batch::Bursts(bursts) => self.bursts.extend_from_slice(bursts),
+            Batch::SiteClasses(classes) => self.classes.extend_from_slice(classes),
+            Batch::Bursts(bursts) => self.bursts.add(bursts),
             Batch::Stream { pid, thread, accesses } => self
                 .simulator
                 .get_or_insert_with(|| Simulator::new(&self.machine))

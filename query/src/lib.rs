@@ -5,11 +5,14 @@
 //! and `pattern`. `cost` then shares out the measured time, and `rollup` makes the rows.
 
 mod analysis;
+mod burst_room;
 mod code;
 mod cost;
 mod evidence;
 mod footprint;
+mod hot_code;
 mod lists;
+pub mod locality;
 pub mod machine;
 mod measures;
 mod misses;
@@ -22,6 +25,7 @@ mod run;
 mod samples;
 pub mod slice;
 mod source;
+mod stored;
 #[cfg(test)]
 mod testing;
 pub mod wording;

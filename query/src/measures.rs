@@ -107,6 +107,12 @@ impl<'a> Measurer<'a> {
         }
     }
 
+    /// The bytes that all sites touch between them.
+    pub fn whole_footprint(&mut self) -> Option<u64> {
+        let all: Vec<u32> = (0..self.evidence.run.sites.len() as u32).collect();
+        self.footprint(&all).map(|lines| lines.saturating_mul(LINE_BYTES))
+    }
+
     /// A line's frame slots must not make it look free when nothing is known of its real load.
     fn is_mostly_known(&self, group: &[u32]) -> bool {
         let (run, misses) = (self.evidence.run, &self.evidence.misses);

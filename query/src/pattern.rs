@@ -5,7 +5,7 @@ use crate::code::Evolution;
 use crate::replay::Dependence;
 use crate::run::Run;
 use crate::samples::Addresses;
-use memlens_store::rows::{MemoryHint, Pattern};
+use memlens_store::rows::{LoadClass, MemoryHint, Pattern};
 
 /// With fewer moves than this, the code knows better than the samples.
 const ENOUGH_MOVES: u32 = 6;
@@ -25,10 +25,12 @@ pub fn shape(run: &Run, site: usize, addresses: &Addresses, dependence: Dependen
         return Shape { pattern: Some(Pattern::Strided), ..Shape::default() };
     }
     let is_single = run.instruction(site).map_or(run.accesses(site), |i| i.executions) <= 1;
-    let pattern = if run.is_fixed(site) || (is_single && addresses.moves == 0) {
-        Some(Pattern::Constant)
-    } else {
-        classify(evolution, addresses, dependence)
+    let pattern = match run.class(site) {
+        Some(LoadClass::Strided) => Some(Pattern::Strided),
+        Some(LoadClass::Indirect) => Some(Pattern::Indirect),
+        Some(LoadClass::Unknown) => None,
+        _ if run.is_fixed(site) || (is_single && addresses.moves == 0) => Some(Pattern::Constant),
+        _ => classify(evolution, addresses, dependence),
     };
     // A store has no result for its address to depend on.
     let pattern =

@@ -4,7 +4,7 @@ use crate::Machine;
 use crate::code::{Code, Movement};
 use crate::observed::Observed;
 use crate::source::Source;
-use memlens_store::rows::{Instruction, MemoryHint, Site, SiteId};
+use memlens_store::rows::{Instruction, LoadClass, MemoryHint, Site, SiteClass, SiteId};
 
 pub struct Run {
     pub machine: Machine,
@@ -41,6 +41,7 @@ struct Facts {
     events: u64,
     hint: MemoryHint,
     is_fixed: bool,
+    class: Option<LoadClass>,
 }
 
 impl Run {
@@ -57,6 +58,7 @@ impl Run {
             events: site.loads.saturating_add(site.stores),
             hint: MemoryHint::None,
             is_fixed: false,
+            class: None,
         };
         let mut facts: Vec<Facts> = sites.iter().map(unknown).collect();
         for (at, instruction) in code.instructions.iter().enumerate() {
@@ -65,11 +67,31 @@ impl Run {
                 instruction_of[number] = Some(at as u32);
                 let events = events(&sites[number], instruction);
                 facts[number] =
-                    Facts { events, hint: instruction.semantics.hint, is_fixed: code.is_fixed[at] };
+                    Facts { events, hint: instruction.semantics.hint, is_fixed: code.is_fixed[at], class: None };
             }
         }
         let observed = Observed::default();
         Self { machine, source, code, sites, instruction_of, numbers, observed, facts }
+    }
+
+    /// Classes stand in for the machine code of the sites that have none. They say nothing if all
+    /// are unknown.
+    pub fn classed(mut self, classes: &[SiteClass]) -> Self {
+        if classes.iter().all(|row| row.class == LoadClass::Unknown) {
+            return self;
+        }
+        for row in classes {
+            let site = self.numbers.get(row.site).map(|site| site as usize);
+            if let Some(site) = site.filter(|&site| self.instruction_of[site].is_none()) {
+                self.facts[site].class = Some(row.class);
+                self.facts[site].is_fixed = row.class == LoadClass::Constant;
+            }
+        }
+        self
+    }
+
+    pub fn class(&self, site: usize) -> Option<LoadClass> {
+        self.facts[site].class
     }
 
     pub fn instruction(&self, site: usize) -> Option<&Instruction> {

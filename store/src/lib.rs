@@ -19,7 +19,7 @@ mod writer;
 pub use catalog::{Catalog, IndexedFile, Run, RunId, Scope};
 pub use error::{Error, Result};
 pub use index::Totals;
-pub use run_file::{FORMAT_VERSION, Filter, RunFile, SiteSamples};
+pub use run_file::{FORMAT_VERSION, Filter, RunFile, SiteSamples, StoredBursts};
 pub use sink::{Batch, Sink, SinkError};
 pub use store::Store;
 pub use writer::RunWriter;

@@ -11,6 +11,7 @@ pub enum Batch<'a> {
     Files(&'a [SourceFile]),
     Locations(&'a [Location]),
     Sites(&'a [Site]),
+    SiteClasses(&'a [SiteClass]),
     /// For analyses only; not stored.
     Instructions(&'a [Instruction]),
     Threads(&'a [Thread]),
@@ -46,6 +47,10 @@ pub enum Batch<'a> {
     Faults(&'a [Fault]),
     Io(&'a [Io]),
     Stats(&'a [Stat]),
+    /// The instructions that the run keeps, so that it can be priced for another machine.
+    HotCode(&'a [Instruction]),
+    /// The bytes that all sites touch between them.
+    RunFootprint(u64),
     SiteMeasures(&'a [SiteMeasures]),
     Lines(&'a [LineMeasures]),
     ProjectLines(&'a [LineMeasures]),

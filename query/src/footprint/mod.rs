@@ -8,9 +8,10 @@ mod union;
 mod unseen;
 
 pub use exact::{ExactFootprints, Recorder};
-pub use regions::{Piece, gcd, lattice, split, split_by_density};
-pub use site::{SiteFootprint, Sweep};
+pub use regions::{Piece, gcd, lattice, split, split_and_join, split_by_density};
+pub use site::{SiteFootprint, Sweep, outline};
 pub use union::Union;
+pub use unseen::{Sighting, Tally};
 
 use crate::run::Run;
 use crate::samples::{Addresses, Samples};

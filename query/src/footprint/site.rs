@@ -278,7 +278,7 @@ fn covered(pieces: &[Piece]) -> u64 {
 }
 
 /// A region's place and extent.
-fn outline(pieces: &[Piece], first_burst: u32, sweep: Option<Sweep>) -> Region {
+pub fn outline(pieces: &[Piece], first_burst: u32, sweep: Option<Sweep>) -> Region {
     let end = pieces.iter().map(|piece| piece.end).max().unwrap_or(0);
     let seen = Piece { start: pieces[0].start, end };
     let span = ((line_key(end - 1) - line_key(seen.start) + 1) << LINE_BITS) as f64;

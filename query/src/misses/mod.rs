@@ -3,12 +3,14 @@
 mod cache;
 mod estimate;
 mod first_level;
+mod forecast;
 mod popularity;
 mod reuse;
 mod simulator;
 mod sweeps;
 
 pub use estimate::{Known, estimate, simulate_bursts};
+pub use forecast::Forecaster;
 pub use simulator::Simulator;
 pub use sweeps::{conflicts, early_return};
 

@@ -4,7 +4,7 @@ mod space;
 mod strides;
 mod units;
 
-pub use space::{LINE_BITS, Spaces, line_key};
+pub use space::{LINE_BITS, Space, Spaces, line_key};
 pub use strides::{Addresses, addresses};
 pub use units::{Units, Visit};
 

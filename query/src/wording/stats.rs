@@ -23,6 +23,7 @@ const STATS: &[(&str, bool, &str)] = &[
     ("skipped_events", NOTE, "imported events of kinds that no view holds"),
     ("unended_zones", NOTE, "zones that never ended, so their duration is unknown"),
     ("zones_laid_end_to_end", NOTE, "zones whose file gives an order but no times, so each starts where the last one ended"),
+    ("bursts_left_out_of_analysis", NOTE, "bursts that are stored, but were left out of the model to bound its memory"),
     ("untraced_processes", WARN, "processes that could not be traced and went on natively, so their accesses are missing"),
     ("detached_processes", WARN, "processes that outlived the command, so their later accesses are missing"),
     ("native_escapes", WARN, "times that a thread reached code that cannot be translated and ran on unrecorded"),

@@ -2,13 +2,16 @@
 
 mod attach;
 mod objects;
+mod bursts;
 mod output;
+mod packed_semantics;
 mod read;
 mod samples;
 mod shared;
 pub(crate) mod tables;
 
 pub(crate) use attach::{attach, connect, first_line, quote};
+pub use bursts::StoredBursts;
 pub(crate) use output::Output;
 pub use read::RunFile;
 pub use samples::{Filter, SiteSamples};

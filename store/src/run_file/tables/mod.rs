@@ -7,6 +7,7 @@ mod columns;
 mod io;
 mod objects;
 mod observed;
+mod locality;
 mod timeline;
 
 use super::FORMAT_VERSION;
@@ -18,6 +19,8 @@ use duckdb::arrow::array::*;
 use duckdb::arrow::datatypes::DataType;
 use serde::Serialize;
 use std::sync::Arc;
+
+pub(crate) use locality::SEMANTICS;
 
 /// Bounds the memory of rows on their way to DuckDB, and keeps text within Arrow's 32-bit offsets.
 const CHUNK_ROWS: usize = 16 * 1024;
@@ -90,6 +93,9 @@ pub(crate) fn all() -> Vec<Table> {
         io::faults(&[]),
         io::transfers(&[]),
         stats(&[]),
+        locality::site_classes(&[]),
+        locality::hot_code(&[]),
+        locality::run_footprint(&[]),
         site_outcomes(&[], Vec::new()),
         outcomes(&[]),
         lines("lines", &[]),
@@ -158,6 +164,9 @@ pub(crate) fn convert(
         Batch::Faults(rows) => rows.chunks(CHUNK_ROWS).map(io::faults).try_for_each(emit),
         Batch::Io(rows) => rows.chunks(CHUNK_ROWS).map(io::transfers).try_for_each(emit),
         Batch::Stats(rows) => emit(stats(rows)),
+        Batch::SiteClasses(rows) => rows.chunks(CHUNK_ROWS).map(locality::site_classes).try_for_each(emit),
+        Batch::HotCode(rows) => rows.chunks(CHUNK_ROWS).map(locality::hot_code).try_for_each(emit),
+        Batch::RunFootprint(bytes) => emit(locality::run_footprint(&[bytes])),
         Batch::SiteMeasures(rows) => rows.chunks(CHUNK_ROWS).try_for_each(|rows| {
             let (ids, new) = shared.outcomes(rows);
             emit(site_outcomes(rows, ids))?;

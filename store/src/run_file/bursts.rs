@@ -1,0 +1,114 @@
+//! Reads back what an analysis needs to go over a run again.
+
+use super::RunFile;
+use super::packed_semantics::unpack;
+use super::read::word;
+use super::tables::{LOAD, SEMANTICS, STORE};
+use crate::Result;
+use crate::rows::*;
+use rustc_hash::FxHashMap;
+
+/// Some or all of a run's bursts, in order.
+#[derive(Debug, Clone, Default)]
+pub struct StoredBursts {
+    pub bursts: Vec<Burst>,
+    /// One burst in so many was read, and the weights allow for that.
+    pub one_in: u64,
+}
+
+impl RunFile {
+    /// An even selection of the bursts, if all would have more than about `most` accesses.
+    pub fn bursts(&self, most: u64) -> Result<StoredBursts> {
+        let count = self.select("SELECT count(*) FROM stored.accesses", |row| row.get(0))?;
+        let one_in = count.into_iter().sum::<u64>().div_ceil(most.max(1)).max(1);
+        // By a hash, so that the selection does not fall in step with the program.
+        let chosen = |id: &str| format!("hash({id}::BIGINT) % {one_in} = 0");
+        let query = format!(
+            "SELECT id, pid, thread, cpu, time_ns, weight FROM stored.bursts WHERE {} ORDER BY id",
+            chosen("id")
+        );
+        let mut bursts = self.select(&query, |row| {
+            Ok(Burst {
+                id: row.get(0)?,
+                pid: row.get(1)?,
+                thread: row.get(2)?,
+                cpu: row.get(3)?,
+                time_ns: row.get::<_, Option<i64>>(4)?.map(i64::cast_unsigned),
+                weight: row.get::<_, f64>(5)? * one_in as f64,
+                accesses: Vec::new(),
+            })
+        })?;
+        let places: FxHashMap<u32, usize> = bursts.iter().map(|burst| burst.id).zip(0..).collect();
+        let query = format!(
+            "SELECT burst, site, addr, size, kind, operand FROM stored.accesses WHERE {}
+             ORDER BY burst, seq",
+            chosen("burst")
+        );
+        self.select(&query, |row| {
+            let access = Access {
+                site: SiteId(row.get(1)?),
+                addr: row.get::<_, i64>(2)?.cast_unsigned(),
+                size: row.get(3)?,
+                kind: match row.get(4)? {
+                    LOAD => AccessKind::Load,
+                    STORE => AccessKind::Store,
+                    _ => AccessKind::Prefetch,
+                },
+                operand: row.get(5)?,
+            };
+            if let Some(&place) = places.get(&row.get(0)?) {
+                bursts[place].accesses.push(access);
+            }
+            Ok(())
+        })?;
+        Ok(StoredBursts { bursts, one_in })
+    }
+
+    pub fn site_classes(&self) -> Result<Vec<SiteClass>> {
+        self.select("SELECT site, class, skipped FROM stored.site_classes", |row| {
+            Ok(SiteClass {
+                site: SiteId(row.get(0)?),
+                class: word(row, 1)?.unwrap_or_default(),
+                skipped: row.get(2)?,
+            })
+        })
+    }
+
+    pub fn site_patterns(&self) -> Result<Vec<(SiteId, Pattern)>> {
+        let query = "SELECT site, pattern FROM stored.site_outcomes m
+                     JOIN stored.outcomes o ON o.id = m.outcome WHERE pattern IS NOT NULL";
+        let rows = self.select(query, |row| Ok(Some(SiteId(row.get(0)?)).zip(word(row, 1)?)))?;
+        Ok(rows.into_iter().flatten().collect())
+    }
+
+    /// The footprint of all sites together.
+    pub fn footprint_bytes(&self) -> Result<Option<u64>> {
+        Ok(self.select("SELECT bytes FROM stored.run_footprint", |row| row.get(0))?.pop())
+    }
+
+    /// The instructions of the busiest functions, without their times.
+    pub fn hot_code(&self) -> Result<Vec<Instruction>> {
+        let query = format!(
+            "SELECT module, ip, length, executions, site, location, {} FROM stored.hot_code",
+            SEMANTICS.join(", ")
+        );
+        self.select(&query, |row| {
+            let unsigned = |column: usize| row.get::<_, i64>(column).map(i64::cast_unsigned);
+            let mut words = [0; SEMANTICS.len()];
+            for (column, word) in (6..).zip(&mut words) {
+                *word = unsigned(column)?;
+            }
+            Ok(Instruction {
+                module: ModuleId(row.get(0)?),
+                ip: unsigned(1)?,
+                length: row.get(2)?,
+                executions: unsigned(3)?,
+                time_ns: None,
+                time_samples: 0,
+                site: row.get::<_, Option<u32>>(4)?.map(SiteId),
+                location: row.get::<_, Option<u32>>(5)?.map(LocationId),
+                semantics: unpack(words),
+            })
+        })
+    }
+}
