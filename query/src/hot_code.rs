@@ -17,7 +17,8 @@ pub fn hot_code(evidence: &Evidence) -> Vec<Instruction> {
         lengths[block.routine as usize] += block.instructions.len();
     }
     for (site, at) in run.instruction_of.iter().enumerate() {
-        if let Some(at) = at.filter(|_| evidence.addresses[site].events > 0 && !run.is_fixed(site)) {
+        if let Some(at) = at.filter(|_| evidence.addresses[site].events > 0 && !run.is_fixed(site))
+        {
             let sum = &mut accesses[routine_at(at as usize) as usize];
             *sum = sum.saturating_add(run.accesses(site));
         }

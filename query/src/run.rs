@@ -66,8 +66,12 @@ impl Run {
                 let number = number as usize;
                 instruction_of[number] = Some(at as u32);
                 let events = events(&sites[number], instruction);
-                facts[number] =
-                    Facts { events, hint: instruction.semantics.hint, is_fixed: code.is_fixed[at], class: None };
+                facts[number] = Facts {
+                    events,
+                    hint: instruction.semantics.hint,
+                    is_fixed: code.is_fixed[at],
+                    class: None,
+                };
             }
         }
         let observed = Observed::default();

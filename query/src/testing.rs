@@ -15,7 +15,13 @@ pub fn seeded(cases: u32) -> Config {
 /// A burst of weight one, from the site and address of each load.
 pub fn burst(id: u32, loads: impl IntoIterator<Item = (u32, u64)>) -> memlens_store::rows::Burst {
     use memlens_store::rows::{Access, AccessKind, Burst, SiteId};
-    let load = |(site, addr)| Access { addr, site: SiteId(site), size: 8, kind: AccessKind::Load, operand: 0 };
+    let load = |(site, addr)| Access {
+        addr,
+        site: SiteId(site),
+        size: 8,
+        kind: AccessKind::Load,
+        operand: 0,
+    };
     let accesses = loads.into_iter().map(load).collect();
     Burst { id, pid: 1, thread: 1, cpu: None, time_ns: None, weight: 1.0, accesses }
 }

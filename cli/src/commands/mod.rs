@@ -4,6 +4,7 @@ mod annotate;
 mod calibrate;
 mod demo;
 mod doctor;
+mod footprint;
 mod import;
 mod record;
 mod report;
@@ -26,6 +27,8 @@ pub enum Command {
     Report(report::Args),
     /// Print a source file with each line's figures beside it
     Annotate(annotate::Args),
+    /// Show how much memory a run touches, how soon it is reused, and where it is hot
+    Footprint(footprint::Args),
     /// Query runs with SQL
     Sql(sql::Args),
     /// List the runs of the store
@@ -50,6 +53,7 @@ impl Command {
             Self::Import(args) => import::run(args, &store),
             Self::Report(args) => report::run(args, &store),
             Self::Annotate(args) => annotate::run(args, &store),
+            Self::Footprint(args) => footprint::run(args, &store),
             Self::Sql(args) => sql::run(args, &store),
             Self::Runs(args) => runs::run(args, &store),
             Self::Rm(args) => rm::run(args, &store),

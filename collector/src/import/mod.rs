@@ -9,6 +9,7 @@ mod error;
 pub mod flash_slim;
 mod format;
 mod input;
+mod memgaze;
 mod plan;
 mod rows;
 pub mod text;
@@ -31,6 +32,10 @@ pub static FORMATS: &[&Format] = &[
     &flash_slim::PHASES,
     &flash_slim::POWER,
     &flash_slim::GENERATION,
+    &memgaze::TRACE,
+    &memgaze::CALL_PATHS,
+    &memgaze::CLASSES,
+    &memgaze::STRUCTURE,
 ];
 
 /// Imports one file from memory, for tests and fuzzers. Without a format, it is detected.

@@ -22,11 +22,11 @@ pub use source_map::SourceMap;
 
 /// One level of an inline chain, borrowed from a module's tables.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct RawFrame<'a> {
-    function: Option<&'a str>,
-    file: Option<&'a str>,
-    line: Option<u32>,
-    column: Option<u32>,
+pub(crate) struct RawFrame<'a> {
+    pub function: Option<&'a str>,
+    pub file: Option<&'a str>,
+    pub line: Option<u32>,
+    pub column: Option<u32>,
 }
 
 /// All that a module knows about one address.

@@ -42,6 +42,17 @@ impl SourceMap {
         id
     }
 
+    /// A place that something other than debug info describes. `symbols` say where to look for files.
+    pub(crate) fn place(
+        &mut self,
+        module: ModuleId,
+        symbols: &ModuleSymbols,
+        function: Option<&str>,
+        frames: Vec<RawFrame<'_>>,
+    ) -> LocationId {
+        self.intern(module, symbols, &Resolved { function, frames, ..Resolved::default() })
+    }
+
     fn intern(
         &mut self,
         module: ModuleId,

@@ -4,7 +4,7 @@ use super::trace::Trace;
 use std::ops::Range;
 
 /// How one block's accesses relate to those of a reference block.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Affinity {
     pub reference: usize,
     pub other: usize,
@@ -34,7 +34,11 @@ struct Pair {
 
 /// The pairs that ever follow each other. `block_of` numbers the rows' blocks below `count`, and the
 /// rest of memory is the block `count`, which is no reference.
-pub fn affinities(trace: &Trace, count: usize, block_of: impl Fn(u32) -> Option<usize>) -> Vec<Affinity> {
+pub fn affinities(
+    trace: &Trace,
+    count: usize,
+    block_of: impl Fn(u32) -> Option<usize>,
+) -> Vec<Affinity> {
     let mut pairs = vec![Pair::default(); count * (count + 1)];
     // By block: its accesses, and the samples that have two of them.
     let mut totals = vec![(0u64, 0u64); count];
@@ -50,7 +54,9 @@ pub fn affinities(trace: &Trace, count: usize, block_of: impl Fn(u32) -> Option<
                 recent.len() - 1
             });
             // This is the block's first access since the last of each that is more recent.
-            for (reference, span) in recent[..=place].iter().filter(|e| e.0 < count && !e.1.is_empty()) {
+            for (reference, span) in
+                recent[..=place].iter().filter(|e| e.0 < count && !e.1.is_empty())
+            {
                 let pair = &mut pairs[reference * (count + 1) + block];
                 pair.followed += 1;
                 pair.intervals += (now - span.end) as u64;
@@ -64,7 +70,9 @@ pub fn affinities(trace: &Trace, count: usize, block_of: impl Fn(u32) -> Option<
         for (reference, span) in recent.drain(..).filter(|e| e.0 < count && e.1.len() > 1) {
             totals[reference].1 += 1;
             let share = 1.0 / span.len() as f64;
-            blocks[span].iter().for_each(|block| pairs[reference * (count + 1) + block].density += share);
+            blocks[span]
+                .iter()
+                .for_each(|block| pairs[reference * (count + 1) + block].density += share);
         }
     }
     let affinity = |(at, pair): (usize, &Pair)| {
@@ -95,7 +103,8 @@ mod tests {
             let places: Vec<usize> = (0..sample.len()).filter(|&at| sample[at] == i).collect();
             for &at in &places {
                 let next = sample[at + 1..].iter().position(|&block| block == i || block == j);
-                intervals.extend(next.filter(|gap| sample[at + 1 + gap] == j).map(|gap| gap as f64));
+                intervals
+                    .extend(next.filter(|gap| sample[at + 1 + gap] == j).map(|gap| gap as f64));
             }
             if let [first, .., last] = places[..] {
                 let inside = sample[first..=last].iter().filter(|&&block| block == j).count();

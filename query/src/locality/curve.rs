@@ -18,7 +18,13 @@ pub struct MissRatio {
 }
 
 /// For caches of up to `largest` blocks, in doublings. A block is at least a line.
-pub fn curve(run: &Run, samples: &Samples, sites: &[TraceSite], bits: u32, largest: u64) -> Vec<MissRatio> {
+pub fn curve(
+    run: &Run,
+    samples: &Samples,
+    sites: &[TraceSite],
+    bits: u32,
+    largest: u64,
+) -> Vec<MissRatio> {
     let addresses = addresses(samples);
     let footprints = footprint::estimate(run, samples, &addresses);
     let mut forecaster = Forecaster::new(run, samples, &addresses, &footprints);
@@ -31,7 +37,8 @@ pub fn curve(run: &Run, samples: &Samples, sites: &[TraceSite], bits: u32, large
     let (mut stack, mut all) = (Stack::default(), 0.0);
     for (burst, span) in samples.bursts.iter().enumerate() {
         let (outlooks, traffic) = forecaster.forecast(burst, &units, &popular);
-        let lifetimes: Vec<f64> = sums.iter().map(|sum| traffic.lifetime(sum.cache_blocks as f64)).collect();
+        let lifetimes: Vec<f64> =
+            sums.iter().map(|sum| traffic.lifetime(sum.cache_blocks as f64)).collect();
         let mut outlooks = outlooks.into_iter();
         let events = &samples.events[span.events.clone()];
         // The first half only warms the cache, so the second stands for both.
@@ -46,7 +53,8 @@ pub fn curve(run: &Run, samples: &Samples, sites: &[TraceSite], bits: u32, large
                 continue;
             }
             all += weight;
-            let too_small = u32::BITS - reused.map_or(depth, |reused| reused.distance).leading_zeros();
+            let too_small =
+                u32::BITS - reused.map_or(depth, |reused| reused.distance).leading_zeros();
             sure[too_small as usize] += weight;
             let undecided = sums.iter_mut().zip(&lifetimes).skip(too_small as usize);
             for (sum, &lifetime) in undecided.take_while(|_| reused.is_none()) {

@@ -107,7 +107,8 @@ impl<'a> Survey<'a> {
         let mut blocks = vec![Block::default(); keys.len()];
         let (mut stocks, mut rest) = (Vec::new(), &sightings[..]);
         for (at, zone) in self.zones.iter().enumerate() {
-            let end = self.zones.get(at + 1).map_or(u64::MAX, |next| next.start << LINE_BITS >> bits);
+            let end =
+                self.zones.get(at + 1).map_or(u64::MAX, |next| next.start << LINE_BITS >> bits);
             let inside;
             (inside, rest) = rest.split_at(rest.partition_point(|sighting| sighting.key < end));
             for sighting in inside {
@@ -115,7 +116,11 @@ impl<'a> Survey<'a> {
                 (block.zone, block.samples) = (at as u32, block.samples + 1);
             }
             let tally = Tally { is_tour: zone.tally.is_tour, ..tally(self.trace, inside) };
-            stocks.push(Stock { tally, unseen: unseen(zone, tally, inside, bits), ..Stock::default() });
+            stocks.push(Stock {
+                tally,
+                unseen: unseen(zone, tally, inside, bits),
+                ..Stock::default()
+            });
         }
         Population { trace: self.trace, of_row, blocks, zones: stocks, touched: Vec::new() }
     }
@@ -151,7 +156,8 @@ impl Stock {
         let ratio = all_visits / visits;
         if samples == 1 {
             let rare = once + self.unseen;
-            return rare * reached(self.singles / once, (ratio * once / rare).max(1.0)) / self.singles;
+            return rare * reached(self.singles / once, (ratio * once / rare).max(1.0))
+                / self.singles;
         }
         let (share, samples) = (self.visits / visits, f64::from(samples));
         reached(share, samples * ratio) / reached(share, samples)
@@ -243,7 +249,8 @@ mod tests {
             for (bits, part) in [(3, 1), (6, 1), (6, 4), (12, 1), (12, 4)] {
                 let all = 0..SAMPLES * LENGTH * RATIO / part;
                 let truth = all.map(|at| stream(at) >> bits).collect::<FxHashSet<_>>().len();
-                let found = survey.population(bits).touched(&rows[..rows.len() / part as usize], true);
+                let found =
+                    survey.population(bits).touched(&rows[..rows.len() / part as usize], true);
                 let ratio = found.estimate.total() / truth as f64;
                 assert!((0.85..1.15).contains(&ratio), "{name}, {bits} bits, 1/{part}: {ratio}");
             }

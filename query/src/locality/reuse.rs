@@ -35,14 +35,14 @@ impl Reuse {
 }
 
 /// The reuses whose distance is in a range.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Distances {
     pub least: u64,
     pub most: u64,
     pub reuse: Reuse,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct BlockReuse {
     pub pid: u32,
     pub address: u64,
@@ -79,7 +79,11 @@ impl Reuses {
             bins.resize(bins.len().max(bin + 1), Reuse::default());
             bins[bin].add(Some(reused));
         }
-        let bin = |(bin, reuse): (u32, Reuse)| Distances { least: 1 << bin >> 1, most: (1 << bin) - 1, reuse };
+        let bin = |(bin, reuse): (u32, Reuse)| Distances {
+            least: 1 << bin >> 1,
+            most: (1 << bin) - 1,
+            reuse,
+        };
         (0..).zip(bins).map(bin).collect()
     }
 
@@ -96,7 +100,8 @@ impl Reuses {
                 distance: mean(means),
             })
         };
-        let mut found: Vec<_> = Lists::group(blocks.keys.len(), pairs).iter().filter_map(block).collect();
+        let mut found: Vec<_> =
+            Lists::group(blocks.keys.len(), pairs).iter().filter_map(block).collect();
         found.sort_unstable_by_key(|block| (block.pid, block.address));
         found
     }
@@ -120,7 +125,8 @@ mod tests {
         let reuses = Reuses::new(&trace, &blocks);
         let found = reuses.blocks(&trace, &blocks, &rows);
         assert_eq!(found.iter().map(|b| b.distance).collect::<Vec<_>>(), [Some(1.0), None, None]);
-        let bins = reuses.histogram(&rows).into_iter().map(|bin| (bin.least, bin.most, bin.reuse.reuses));
+        let bins =
+            reuses.histogram(&rows).into_iter().map(|bin| (bin.least, bin.most, bin.reuse.reuses));
         assert_eq!(bins.collect::<Vec<_>>(), [(0, 0, 3), (1, 1, 0), (2, 3, 1)]);
     }
 }

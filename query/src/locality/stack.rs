@@ -56,7 +56,8 @@ impl Stack {
     }
 
     fn marks_up_to(&self, place: u32) -> u32 {
-        let places = std::iter::successors(Some(place), |at| Some(at & (at - 1)).filter(|&at| at > 0));
+        let places =
+            std::iter::successors(Some(place), |at| Some(at & (at - 1)).filter(|&at| at > 0));
         places.map(|at| self.marks[at as usize]).sum()
     }
 }

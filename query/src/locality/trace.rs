@@ -1,7 +1,7 @@
 //! A run's sampled accesses as one list of rows, cut into samples.
 
 use crate::samples::{Space, Spaces};
-use memlens_store::rows::{AccessKind, Burst, LoadClass, SiteId};
+use memlens_store::rows::{AccessKind, Burst, ContextSpan, LoadClass, SiteId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -20,7 +20,6 @@ pub struct Sample {
     pub space: Space,
     /// How many accesses of the run each row stands for: at least itself.
     pub weight: f64,
-    pub context: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -34,31 +33,48 @@ pub struct TraceSite {
 
 pub struct Trace {
     pub rows: Vec<Row>,
+    /// By row.
+    pub context_of: Vec<Option<u32>>,
     pub samples: Vec<Sample>,
     pub sites: Vec<TraceSite>,
 }
 
 impl Trace {
     /// `number` gives a site's place in `sites`.
-    pub fn new(bursts: &[Burst], sites: Vec<TraceSite>, number: impl Fn(SiteId) -> Option<u32>) -> Self {
+    pub fn new(
+        bursts: &[Burst],
+        spans: &[ContextSpan],
+        sites: Vec<TraceSite>,
+        number: impl Fn(SiteId) -> Option<u32>,
+    ) -> Self {
         let (mut rows, mut samples, mut spaces) = (Vec::new(), Vec::new(), Spaces::default());
+        let mut context_of = Vec::new();
         for burst in bursts {
             let (first, sample) = (rows.len(), samples.len() as u32);
-            let accesses = burst.accesses.iter().filter(|a| a.kind != AccessKind::Prefetch);
-            rows.extend(accesses.filter_map(|access| {
-                Some(Row { address: access.addr, site: number(access.site)?, sample })
-            }));
+            let own = &spans[spans.partition_point(|span| span.burst < burst.id)..];
+            let mut own = own.iter().take_while(|span| span.burst == burst.id).peekable();
+            let mut context = None;
+            for (at, access) in (0..).zip(&burst.accesses) {
+                while let Some(span) = own.next_if(|span| span.first <= at) {
+                    context = Some(span.context.0);
+                }
+                if let Some(site) =
+                    number(access.site).filter(|_| access.kind != AccessKind::Prefetch)
+                {
+                    rows.push(Row { address: access.addr, site, sample });
+                    context_of.push(context);
+                }
+            }
             if rows.len() > first {
                 samples.push(Sample {
                     rows: first..rows.len(),
                     pid: burst.pid,
                     space: spaces.of(burst.pid),
                     weight: if burst.weight > 1.0 { burst.weight.min(1e15) } else { 1.0 },
-                    context: None,
                 });
             }
         }
-        Self { rows, samples, sites }
+        Self { rows, context_of, samples, sites }
     }
 
     pub fn site(&self, row: u32) -> &TraceSite {
@@ -71,6 +87,11 @@ impl Trace {
 
     pub fn chosen(&self) -> impl Iterator<Item = u32> + Clone {
         (0..self.rows.len() as u32).filter(|&row| self.site(row).is_chosen)
+    }
+
+    /// The accesses of the whole run that rows stand for.
+    pub fn weight(&self, rows: &[u32]) -> f64 {
+        rows.iter().fold(0.0, |sum, &row| sum + self.sample(row).weight)
     }
 
     /// Whether a row counts towards a footprint.
@@ -120,6 +141,6 @@ impl Trace {
         };
         let bursts: Vec<Burst> = (0..).zip(samples).map(burst).collect();
         let site = TraceSite { class: LoadClass::Strided, is_chosen: true, ..TraceSite::default() };
-        Self::new(&bursts, vec![site], |site| Some(site.0))
+        Self::new(&bursts, &[], vec![site], |site| Some(site.0))
     }
 }

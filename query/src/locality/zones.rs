@@ -1,7 +1,9 @@
 //! Divides the sampled lines into zones of memory that are used alike, and estimates the size of each.
 
 use super::trace::{Blocks, Trace};
-use crate::footprint::{Piece, Sighting, Tally, lattice, outline, split_and_join, split_by_density};
+use crate::footprint::{
+    Piece, Sighting, Tally, lattice, outline, split_and_join, split_by_density,
+};
 use crate::machine::LINE_BYTES;
 use crate::samples::LINE_BITS;
 
@@ -64,16 +66,21 @@ pub fn zones(trace: &Trace, sightings: &[Sighting]) -> Vec<Zone> {
         let pieces: Vec<Piece> = pieces[range].iter().map(|piece| piece.0).collect();
         let region = outline(&pieces, 0, None);
         let inside;
-        (inside, rest) = rest.split_at(rest.partition_point(|s| s.key << LINE_BITS < region.seen.end));
+        (inside, rest) =
+            rest.split_at(rest.partition_point(|s| s.key << LINE_BITS < region.seen.end));
         if inside.len() > 16 * pieces.len() {
             zones.push(zone(trace, inside, Some(region.extent)));
             continue;
         }
         let mut keys: Vec<u64> = inside.iter().map(|sighting| sighting.key).collect();
         keys.dedup();
-        let place = |at: usize| keys.get(at).map_or(inside.len(), |&key| inside.partition_point(|s| s.key < key));
+        let place = |at: usize| {
+            keys.get(at).map_or(inside.len(), |&key| inside.partition_point(|s| s.key < key))
+        };
         let parts = split_by_density(&keys).into_iter().filter(|part| !part.is_empty());
-        zones.extend(parts.map(|part| zone(trace, &inside[place(part.start)..place(part.end)], None)));
+        zones.extend(
+            parts.map(|part| zone(trace, &inside[place(part.start)..place(part.end)], None)),
+        );
     }
     zones
 }
@@ -100,9 +107,9 @@ fn pieces(sightings: &[Sighting]) -> Vec<(Piece, u32)> {
     for lines in lines.chunk_by(|a, b| a.0 == b.0) {
         let gaps: Vec<u64> = lines.windows(2).map(|pair| pair[1].1 - pair[0].1).collect();
         // A stride that is no multiple of a line takes steps of two lengths.
-        let joins = gaps.chunk_by(|a, b| a.abs_diff(*b) <= 1 && *a.min(b) > 2).flat_map(|steps| {
-            steps.iter().map(|&gap| gap <= 2 || steps.len() >= LEAST_STEPS)
-        });
+        let joins = gaps
+            .chunk_by(|a, b| a.abs_diff(*b) <= 1 && *a.min(b) > 2)
+            .flat_map(|steps| steps.iter().map(|&gap| gap <= 2 || steps.len() >= LEAST_STEPS));
         for (&(sample, key), joins) in lines.iter().zip(std::iter::once(false).chain(joins)) {
             let piece = Piece { start: key << LINE_BITS, end: (key + 1) << LINE_BITS };
             match pieces.last_mut() {

@@ -30,7 +30,8 @@ pub struct Span {
 pub fn zoom(trace: &Trace, mut rows: Vec<u32>) -> Vec<Span> {
     rows.sort_unstable_by_key(|&row| (trace.sample(row).pid, trace.rows[row as usize].address));
     let mut zoom = Zoom { trace, spans: Vec::new() };
-    let mut processes: Vec<_> = rows.chunk_by(|&a, &b| trace.sample(a).pid == trace.sample(b).pid).collect();
+    let mut processes: Vec<_> =
+        rows.chunk_by(|&a, &b| trace.sample(a).pid == trace.sample(b).pid).collect();
     zoom.heaviest_first(&mut processes);
     for rows in processes {
         let root = zoom.add(rows, None);
@@ -55,12 +56,8 @@ impl Zoom<'_> {
         self.trace.rows[row as usize].address
     }
 
-    fn weight(&self, rows: &[u32]) -> f64 {
-        rows.iter().map(|&row| self.trace.sample(row).weight).sum()
-    }
-
     fn heaviest_first(&self, parts: &mut [&[u32]]) {
-        parts.sort_by_cached_key(|rows| std::cmp::Reverse(self.weight(rows).to_bits()));
+        parts.sort_by_cached_key(|rows| std::cmp::Reverse(self.trace.weight(rows).to_bits()));
     }
 
     fn add(&mut self, rows: &[u32], parent: Option<usize>) -> usize {
@@ -76,21 +73,29 @@ impl Zoom<'_> {
             pid: self.trace.sample(rows[0]).pid,
             start: self.address(rows[0]) & !(LINE_BYTES - 1),
             last: self.address(rows[rows.len() - 1]) | (LINE_BYTES - 1),
-            weight: self.weight(rows),
+            weight: self.trace.weight(rows),
             rows: in_order,
         });
         self.spans.len() - 1
     }
 
     /// Makes regions of those `parts` of `rows` that have their share, and cuts each into `block`s.
-    fn descend(&mut self, span: usize, rows: &[u32], mut parts: Vec<&[u32]>, share: f64, block: u64) {
+    fn descend(
+        &mut self,
+        span: usize,
+        rows: &[u32],
+        mut parts: Vec<&[u32]>,
+        share: f64,
+        block: u64,
+    ) {
         let least = self.spans[span].weight * share * (1.0 - 1e-9);
-        parts.retain(|part| self.weight(part) >= least);
+        parts.retain(|part| self.trace.weight(part) >= least);
         self.heaviest_first(&mut parts);
         for part in parts {
             let inner = if part.len() == rows.len() { span } else { self.add(part, Some(span)) };
             if block >= SMALLEST_BLOCK {
-                let runs = part.chunk_by(|&a, &b| self.address(b) / block - self.address(a) / block <= 1);
+                let runs =
+                    part.chunk_by(|&a, &b| self.address(b) / block - self.address(a) / block <= 1);
                 let share = if block == LARGEST_BLOCK { FIRST_SHARE } else { LATER_SHARE };
                 self.descend(inner, part, runs.collect(), share, block / 4);
             }
@@ -110,7 +115,8 @@ mod tests {
         let accesses = accesses.chain(array(heap + (16 << 20), 20)).chain(array(stack, 2));
         let trace = Trace::of_addresses(&[accesses.collect()], 1.0);
         let found = zoom(&trace, trace.chosen().collect());
-        let found: Vec<_> = found.iter().map(|s| (s.depth, s.start, s.rows.len(), s.is_leaf)).collect();
+        let found: Vec<_> =
+            found.iter().map(|s| (s.depth, s.start, s.rows.len(), s.is_leaf)).collect();
         let inner = [(2, heap, 1000, true), (2, heap + (8 << 20), 500, true)];
         let outer = [(0, heap, 1522, false), (1, heap, 1520, false)];
         assert_eq!(found, [&outer[..], &inner, &[(1, stack, 2, true)]].concat());

@@ -25,7 +25,8 @@ impl Outlook {
     /// In a cache where a unit survives for `lifetime`, at `elapsed` into the burst.
     pub fn miss_chance(&self, lifetime: f64, elapsed: f64) -> f64 {
         let reuses = self.reuses.iter().filter(|reuse| reuse.0 > 0.0);
-        let chance: f64 = reuses.map(|(share, reuse)| share * reuse.miss_chance(lifetime, elapsed)).sum();
+        let chance: f64 =
+            reuses.map(|(share, reuse)| share * reuse.miss_chance(lifetime, elapsed)).sum();
         chance + (1.0 - chance) * self.first_share
     }
 }
@@ -47,16 +48,23 @@ pub struct Forecaster<'a> {
 }
 
 impl<'a> Forecaster<'a> {
-    pub fn new(run: &Run, samples: &'a Samples, addresses: &[Addresses], footprints: &'a [SiteFootprint]) -> Self {
-    let spacing = |site: usize| match footprints[site].sweep {
-        Some(_) => {
-            let mut bursts: Vec<u32> = samples.of_site(site).map(|event| event.burst).collect();
-            bursts.dedup();
-            samples.spacing(bursts.into_iter())
-        }
-        None => 1.0,
-    };
-        let pieces = |footprint: &SiteFootprint| footprint.regions.iter().map(|region| f64::from(region.pieces)).sum();
+    pub fn new(
+        run: &Run,
+        samples: &'a Samples,
+        addresses: &[Addresses],
+        footprints: &'a [SiteFootprint],
+    ) -> Self {
+        let spacing = |site: usize| match footprints[site].sweep {
+            Some(_) => {
+                let mut bursts: Vec<u32> = samples.of_site(site).map(|event| event.burst).collect();
+                bursts.dedup();
+                samples.spacing(bursts.into_iter())
+            }
+            None => 1.0,
+        };
+        let pieces = |footprint: &SiteFootprint| {
+            footprint.regions.iter().map(|region| f64::from(region.pieces)).sum()
+        };
         Self {
             samples,
             footprints,
@@ -81,7 +89,12 @@ impl<'a> Forecaster<'a> {
     }
 
     /// The outlook of each of a burst's visits, and the traffic that they make together.
-    pub fn forecast(&mut self, burst: usize, units: &Units, popular: &[Popularity]) -> (Vec<Option<Outlook>>, Traffic) {
+    pub fn forecast(
+        &mut self,
+        burst: usize,
+        units: &Units,
+        popular: &[Popularity],
+    ) -> (Vec<Option<Outlook>>, Traffic) {
         let (samples, visits) = (self.samples, units.visits.get(burst));
         let events = &samples.events[samples.bursts[burst].events.clone()];
         events.iter().for_each(|event| self.pace[event.site as usize] += f64::from(event.lines()));

@@ -16,11 +16,19 @@ pub struct StoredBursts {
     pub one_in: u64,
 }
 
+fn kind(code: u8) -> AccessKind {
+    match code {
+        LOAD => AccessKind::Load,
+        STORE => AccessKind::Store,
+        _ => AccessKind::Prefetch,
+    }
+}
+
 impl RunFile {
-    /// An even selection of the bursts, if all would have more than about `most` accesses.
+    /// An even selection of the bursts, if all would have more than about `most` accesses. In a
+    /// run without bursts, each hardware sample makes one.
     pub fn bursts(&self, most: u64) -> Result<StoredBursts> {
-        let count = self.select("SELECT count(*) FROM stored.accesses", |row| row.get(0))?;
-        let one_in = count.into_iter().sum::<u64>().div_ceil(most.max(1)).max(1);
+        let Some(one_in) = self.one_in("accesses", most)? else { return self.single_bursts(most) };
         // By a hash, so that the selection does not fall in step with the program.
         let chosen = |id: &str| format!("hash({id}::BIGINT) % {one_in} = 0");
         let query = format!(
@@ -49,17 +57,50 @@ impl RunFile {
                 site: SiteId(row.get(1)?),
                 addr: row.get::<_, i64>(2)?.cast_unsigned(),
                 size: row.get(3)?,
-                kind: match row.get(4)? {
-                    LOAD => AccessKind::Load,
-                    STORE => AccessKind::Store,
-                    _ => AccessKind::Prefetch,
-                },
+                kind: kind(row.get(4)?),
                 operand: row.get(5)?,
             };
             if let Some(&place) = places.get(&row.get(0)?) {
                 bursts[place].accesses.push(access);
             }
             Ok(())
+        })?;
+        Ok(StoredBursts { bursts, one_in })
+    }
+
+    /// `None` if the table is empty.
+    fn one_in(&self, table: &str, most: u64) -> Result<Option<u64>> {
+        let count = self
+            .select(&format!("SELECT count(*) FROM stored.{table}"), |row| row.get::<_, u64>(0))?;
+        Ok(Some(count.into_iter().sum::<u64>().div_ceil(most.max(1))).filter(|&ratio| ratio > 0))
+    }
+
+    fn single_bursts(&self, most: u64) -> Result<StoredBursts> {
+        // A burst takes as much memory as several accesses.
+        let one_in = self.one_in("hardware_samples", most / 8)?.unwrap_or(1);
+        let query = format!(
+            "SELECT pid, thread, cpu, weight, site, addr, size, kind FROM stored.hardware_samples
+             WHERE addr IS NOT NULL AND hash(time_ns, addr, site) % {one_in} = 0 ORDER BY time_ns, site, addr"
+        );
+        let mut ids = 0..;
+        let bursts = self.select(&query, |row| {
+            let number = |column| row.get::<_, Option<u32>>(column).map(Option::unwrap_or_default);
+            let (site, addr) = (SiteId(row.get(4)?), row.get::<_, i64>(5)?.cast_unsigned());
+            Ok(Burst {
+                id: ids.next().unwrap_or_default(),
+                pid: number(0)?,
+                thread: number(1)?,
+                cpu: row.get(2)?,
+                time_ns: None,
+                weight: row.get::<_, i64>(3)? as f64 * one_in as f64,
+                accesses: vec![Access {
+                    addr,
+                    site,
+                    size: number(6)?,
+                    kind: kind(row.get(7)?),
+                    operand: 0,
+                }],
+            })
         })?;
         Ok(StoredBursts { bursts, one_in })
     }

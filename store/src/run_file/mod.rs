@@ -1,8 +1,8 @@
 //! One immutable DuckDB file for each run.
 
 mod attach;
-mod objects;
 mod bursts;
+mod objects;
 mod output;
 mod packed_semantics;
 mod read;

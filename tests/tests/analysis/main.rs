@@ -2,6 +2,7 @@
 
 mod calibration;
 mod findings;
+mod footprint;
 mod kernels;
 mod misses;
 mod shapes;

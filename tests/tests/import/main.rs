@@ -4,3 +4,4 @@ mod chrome;
 mod common;
 mod files;
 mod flash_slim;
+mod memgaze;

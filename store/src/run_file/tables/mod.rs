@@ -5,9 +5,9 @@
 
 mod columns;
 mod io;
+mod locality;
 mod objects;
 mod observed;
-mod locality;
 mod timeline;
 
 use super::FORMAT_VERSION;
@@ -164,7 +164,9 @@ pub(crate) fn convert(
         Batch::Faults(rows) => rows.chunks(CHUNK_ROWS).map(io::faults).try_for_each(emit),
         Batch::Io(rows) => rows.chunks(CHUNK_ROWS).map(io::transfers).try_for_each(emit),
         Batch::Stats(rows) => emit(stats(rows)),
-        Batch::SiteClasses(rows) => rows.chunks(CHUNK_ROWS).map(locality::site_classes).try_for_each(emit),
+        Batch::SiteClasses(rows) => {
+            rows.chunks(CHUNK_ROWS).map(locality::site_classes).try_for_each(emit)
+        }
         Batch::HotCode(rows) => rows.chunks(CHUNK_ROWS).map(locality::hot_code).try_for_each(emit),
         Batch::RunFootprint(bytes) => emit(locality::run_footprint(&[bytes])),
         Batch::SiteMeasures(rows) => rows.chunks(CHUNK_ROWS).try_for_each(|rows| {

@@ -1,7 +1,7 @@
 -- a sampled access
 SELECT
     a.run, a.burst::BIGINT AS burst, a.seq::BIGINT AS seq, b.pid, b.thread, b.cpu, b.time_ns,
-    a.site::BIGINT AS site, s.ip, a.addr, a.size::BIGINT AS size, a.kind = 1 AS is_store,
+    a.site::BIGINT AS site, s.ip, a.addr, nullif(a.size, 0)::BIGINT AS size, a.kind = 1 AS is_store,
     NULL::BIGINT AS latency_cycles, NULL::VARCHAR AS level, b.weight,
     NULL::BOOLEAN AS tlb_miss, NULL::BOOLEAN AS is_locked
 FROM stored.accesses a
