@@ -10,15 +10,15 @@ const MAX_LINES_ABOVE: usize = 200;
 #[derive(Debug)]
 pub struct Definition {
     pub function: String,
-    /// The function's name as its definition spells it.
-    pub identifier: String,
+    /// The function's name as its definition spells it. Without one, as for a closure, `line` is
+    /// that of the first access.
+    pub identifier: Option<String>,
     /// In the recorded text, as are `lines`.
     pub line: usize,
     pub lines: Vec<usize>,
     pub totals: Totals,
 }
 
-/// Leaves out functions whose definitions are not plain to see, such as closures.
 pub fn find(rows: &Rows, text: &Text) -> Vec<Definition> {
     let mut functions = BTreeMap::<&str, Vec<usize>>::new();
     for (&line, row) in rows {
@@ -27,11 +27,14 @@ pub fn find(rows: &Rows, text: &Text) -> Vec<Definition> {
         }
     }
     let define = |(function, lines): (&str, Vec<usize>)| {
-        let identifier = identifier(function)?;
         let mut above =
             text.lines().get(..=lines[0])?.iter().enumerate().rev().take(MAX_LINES_ABOVE);
-        let (line, _) = above.find(|(_, line)| defines(line, &identifier))?;
-        let totals = Totals::of(lines.iter().map(|line| &rows[line].measures));
+        let heading = identifier(function).and_then(|identifier| {
+            Some((above.find(|(_, line)| defines(line, &identifier))?.0, identifier))
+        });
+        let (line, identifier) = heading.unzip();
+        let line = line.unwrap_or(lines[0]);
+        let totals = lines.iter().map(|line| rows[line].totals).sum();
         Some(Definition { function: function.into(), identifier, line, lines, totals })
     };
     functions.into_iter().filter_map(define).collect()
@@ -47,6 +50,12 @@ pub fn mentions<'a>(line: &'a str, identifier: &'a str) -> impl Iterator<Item = 
 
 /// The last word outside brackets: `sum` in `space::Grid<long>::sum(int) const`.
 fn identifier(function: &str) -> Option<String> {
+    if let Some((_, rest)) = function.rsplit_once("::operator") {
+        let symbols = rest.strip_prefix("()").map_or(rest.split('(').next()?, |_| "()");
+        if !symbols.contains(is_word) {
+            return Some(format!("operator{symbols}"));
+        }
+    }
     let mut depth = 0usize;
     let is_outside = |character: &char| {
         let was_outside = depth == 0;
@@ -95,6 +104,8 @@ mod tests {
             ("space::Grid<long>::sum(int) const", "    T Grid<T>::sum(int column) const {"),
             ("<app::Table as core::ops::Drop>::drop", "    fn drop(&mut self) {"),
             ("app::total::<u64>", "pub(crate) fn total<T>("),
+            ("Grid::operator[](int) const", "    long operator[](int row) const {"),
+            ("Hash::operator()(Key const&)", "size_t Hash::operator()(const Key &key) {"),
             ("main.(*Table).Find", "func (table *Table) Find(key int) int {"),
         ] {
             assert!(defines(line, &identifier(function).unwrap()), "{line}");

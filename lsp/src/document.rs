@@ -14,6 +14,8 @@ pub struct Document {
     pub path: PathBuf,
     pub text: Text,
     pub version: Option<i32>,
+    /// Edits came out of order, so the text is not the editor's.
+    pub is_garbled: bool,
     pub figures: Option<Figures>,
     /// The stores that the figures were sought in, as they were then.
     pub sought_in: Vec<(Store, State)>,
@@ -24,10 +26,25 @@ pub struct Document {
 impl Document {
     pub fn new(uri: Uri, path: PathBuf, text: &str, version: Option<i32>) -> Self {
         let (sought_in, diagnostics) = (Vec::new(), Vec::new());
-        Self { uri, path, text: Text::new(text), version, figures: None, sought_in, diagnostics }
+        Self {
+            uri,
+            path,
+            text: Text::new(text),
+            version,
+            is_garbled: false,
+            figures: None,
+            sought_in,
+            diagnostics,
+        }
     }
 
-    pub fn edit(&mut self, changes: &[TextDocumentContentChangeEvent], encoding: Encoding) {
+    pub fn edit(
+        &mut self,
+        changes: &[TextDocumentContentChangeEvent],
+        version: i32,
+        encoding: Encoding,
+    ) {
+        self.is_garbled |= self.version.replace(version) > Some(version);
         let mut tracker = self.figures.as_mut().map(|figures| &mut figures.tracker);
         for change in changes {
             if let Some(range) = change.range {
@@ -36,7 +53,7 @@ impl Document {
                     tracker.splice(splice);
                 }
             } else {
-                self.text = Text::new(&change.text);
+                (self.text, self.is_garbled) = (Text::new(&change.text), false);
                 if let Some(tracker) = &mut tracker {
                     tracker.restart(&self.text);
                 }

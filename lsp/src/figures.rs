@@ -5,18 +5,25 @@ use crate::{
     matching::Subject,
     settings::{Metric, RunName, Settings},
     tracking::Tracker,
+    zones,
 };
-use memlens_store::{Catalog, IndexedFile, Result, Run, Scope, Store, Totals, rows::LineMeasures};
+use memlens_store::{
+    Catalog, IndexedFile, IndexedLine, Result, Run, Scope, Store, Totals, ZoneSummary, rows::Detail,
+};
 use std::{cell::OnceCell, collections::BTreeMap};
 
 /// A file's rows, by recorded line from 0.
-pub type Rows = BTreeMap<usize, LineMeasures>;
+pub type Rows = BTreeMap<usize, IndexedLine>;
 
 pub struct Figures {
     pub store: Store,
     pub run: Run,
     pub file: IndexedFile,
     pub rows: Rows,
+    /// The recorded lines that reach the threshold, and those that reach the one for findings.
+    costly: Vec<usize>,
+    notable: Vec<usize>,
+    pub zones: Vec<ZoneSummary>,
     pub tracker: Tracker,
     pub baseline: Option<Baseline>,
     definitions: OnceCell<Vec<Definition>>,
@@ -43,7 +50,7 @@ impl Baseline {
 pub struct Placed<'a> {
     pub line: usize,
     pub is_stale: bool,
-    pub row: &'a LineMeasures,
+    pub row: &'a IndexedLine,
 }
 
 impl Figures {
@@ -77,7 +84,18 @@ impl Figures {
         for (run, files) in runs {
             let Some((file, tracker)) = subject.identify(catalog, run, files)? else { continue };
             let rows = rows_of(catalog, file)?;
-            if !rows.is_empty() {
+            let mut zones = catalog.zones(run.id, file.id)?;
+            zones.retain(|zone| file.has_text || zones::is_opened_in(zone, tracker.recorded()));
+            if !rows.is_empty() || !zones.is_empty() {
+                let settings = subject.settings;
+                let reaching = |threshold| {
+                    let rows = rows
+                        .iter()
+                        .filter(|(_, row)| is_costly(&row.totals, run, settings, threshold));
+                    rows.map(|(&line, _)| line).collect()
+                };
+                let costly = reaching(settings.threshold);
+                let notable = reaching(settings.finding_threshold.unwrap_or(settings.threshold));
                 let (run, file, definitions) = (run.clone(), file.clone(), OnceCell::new());
                 let store = catalog.store().clone();
                 return Ok(Some(Self {
@@ -85,6 +103,9 @@ impl Figures {
                     run,
                     file,
                     rows,
+                    costly,
+                    notable,
+                    zones,
                     tracker,
                     baseline: None,
                     definitions,
@@ -94,17 +115,26 @@ impl Figures {
         Ok(None)
     }
 
-    /// The rows whose lines still exist.
-    pub fn placed(&self) -> impl Iterator<Item = Placed<'_>> {
-        self.rows.iter().filter_map(|(&recorded, row)| {
-            let (line, is_stale) = self.tracker.position(recorded)?;
-            Some(Placed { line, is_stale, row })
-        })
+    pub fn costly(&self) -> impl Iterator<Item = Placed<'_>> {
+        self.costly.iter().filter_map(|&line| self.place(line))
     }
 
-    pub fn costly<'a>(&'a self, settings: &'a Settings) -> impl Iterator<Item = Placed<'a>> {
-        self.placed()
-            .filter(|placed| is_costly(&Totals::of([&placed.row.measures]), &self.run, settings))
+    /// The lines whose findings are worth a diagnostic.
+    pub fn notable(&self) -> impl Iterator<Item = Placed<'_>> {
+        self.notable.iter().filter_map(|&line| self.place(line))
+    }
+
+    fn place(&self, recorded_line: usize) -> Option<Placed<'_>> {
+        let (line, is_stale) = self.tracker.position(recorded_line)?;
+        Some(Placed { line, is_stale, row: self.rows.get(&recorded_line)? })
+    }
+
+    /// Each zone after its present line, and whether that is stale.
+    pub fn placed_zones(&self) -> impl Iterator<Item = (usize, bool, &ZoneSummary)> {
+        self.zones.iter().filter_map(|zone| {
+            let (line, is_stale) = self.tracker.position(zone.line.checked_sub(1)? as usize)?;
+            Some((line, is_stale, zone))
+        })
     }
 
     pub fn definitions(&self) -> &[Definition] {
@@ -117,10 +147,12 @@ fn scope(file: &IndexedFile) -> Scope {
     if file.is_project { Scope::Project } else { Scope::Innermost }
 }
 
-pub fn rows_of(catalog: &Catalog, file: &IndexedFile) -> Result<Rows> {
-    let rows = catalog.file_lines(file.run, scope(file), file.id)?.into_iter();
-    let rows = rows.filter(|row| row.measures.loads > 0 || row.measures.stores > 0);
-    Ok(rows.filter_map(|row| Some((row.line?.checked_sub(1)? as usize, row))).collect())
+fn rows_of(catalog: &Catalog, file: &IndexedFile) -> Result<Rows> {
+    let rows = catalog.indexed_lines(file.run, scope(file), file.id)?;
+    // A line without accesses may still allocate, or fault.
+    let has_news =
+        |row: &IndexedLine| row.totals.accesses() > 0 || row.measures().detail != Detail::default();
+    Ok(rows.into_iter().filter(has_news).map(|row| (row.line as usize - 1, row)).collect())
 }
 
 /// What lines are ranked by. A run too short to have costs is ranked by its accesses.
@@ -131,9 +163,10 @@ pub fn weight(totals: &Totals, run: &Run, settings: &Settings) -> u64 {
     }
 }
 
-pub fn is_costly(totals: &Totals, run: &Run, settings: &Settings) -> bool {
+/// `threshold` is a percentage of the run's total.
+pub fn is_costly(totals: &Totals, run: &Run, settings: &Settings, threshold: f64) -> bool {
     let [part, whole] = [totals, &run.totals].map(|totals| weight(totals, run, settings) as f64);
-    part * 100.0 >= whole * settings.threshold
+    totals.accesses() > 0 && part * 100.0 >= whole * threshold
 }
 
 /// Groups candidates by run, and keeps only the named run if there is a name.

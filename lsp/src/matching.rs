@@ -1,7 +1,7 @@
 //! Decides which of a run's files a document is, even if the code was built elsewhere.
 
-use crate::{settings::Settings, text::Text, tracking::Tracker};
-use memlens_store::{Catalog, IndexedFile, Result, Run};
+use crate::{settings::Settings, text::Text, tracking::Tracker, zones};
+use memlens_store::{Catalog, IndexedFile, Result, Run, Scope};
 use std::{
     cmp::Reverse,
     path::{Path, PathBuf},
@@ -48,23 +48,49 @@ impl Subject<'_> {
         let track = |text: String| Tracker::new(Text::new(&text), self.text);
         if let Some(file) = files.iter().find(|file| self.is_at(&local_path(file, self.settings))) {
             let text = catalog.source_text(run.id, file.id)?.or_else(|| self.text_during(run));
-            return Ok(text.map(|text| (file, track(text))));
+            return match text {
+                Some(text) => Ok(Some((file, track(text)))),
+                None => Ok(self.align_by_zones(catalog, file)?.map(|(_, tracker)| (file, tracker))),
+            };
         }
         let mut matches = Vec::new();
         for file in files {
-            let shared = shared_suffix(file.path.as_ref(), self.path);
-            if !self.has_rival(file.path.as_ref(), shared)
-                && let Some(tracker) = catalog.source_text(run.id, file.id)?.map(track)
-            {
-                let similarity = tracker.similarity(self.text);
-                if similarity >= if shared > 1 { MIN_SIMILARITY } else { MIN_SIMILARITY_BY_NAME } {
-                    matches.push(((shared, (similarity * 1000.0) as u32), file, tracker));
-                }
+            let recorded = recorded_path(file);
+            let shared = shared_suffix(&recorded, self.path);
+            if self.has_rival(&recorded, shared) {
+                continue;
+            }
+            let aligned = match catalog.source_text(run.id, file.id)?.map(track) {
+                Some(tracker) => Some((tracker.similarity(self.text), tracker)),
+                None => self.align_by_zones(catalog, file)?,
+            };
+            let least = if shared > 1 { MIN_SIMILARITY } else { MIN_SIMILARITY_BY_NAME };
+            if let Some((similarity, tracker)) = aligned.filter(|aligned| aligned.0 >= least) {
+                matches.push(((shared, (similarity * 1000.0) as u32), file, tracker));
             }
         }
         matches.sort_by_key(|&(rank, ..)| rank);
         let best = matches.pop().filter(|best| matches.last().is_none_or(|next| next.0 < best.0));
         Ok(best.map(|(_, file, tracker)| (file, tracker)))
+    }
+
+    /// For a file that is known only by its zones, the saved text stands for the recorded one. The
+    /// number is the share of the zones that it opens on their lines.
+    fn align_by_zones(
+        &self,
+        catalog: &Catalog,
+        file: &IndexedFile,
+    ) -> Result<Option<(f64, Tracker)>> {
+        let zones = catalog.zones(file.run, file.id)?;
+        if zones.is_empty()
+            || !catalog.indexed_lines(file.run, Scope::Innermost, file.id)?.is_empty()
+            || !catalog.indexed_lines(file.run, Scope::Project, file.id)?.is_empty()
+        {
+            return Ok(None);
+        }
+        let saved = read(self.path).map_or_else(|| self.text.clone(), |text| Text::new(&text));
+        let opened = zones.iter().filter(|zone| zones::is_opened_in(zone, &saved)).count();
+        Ok(Some((opened as f64 / zones.len() as f64, Tracker::new(saved, self.text))))
     }
 
     fn is_at(&self, path: &Path) -> bool {
@@ -91,11 +117,13 @@ impl Subject<'_> {
     }
 }
 
-/// The recorded path after the longest matching entry of the `pathMap` setting.
+/// A trace may come from Windows.
+pub fn recorded_path(file: &IndexedFile) -> PathBuf {
+    if file.path.starts_with('/') { file.path.clone() } else { file.path.replace('\\', "/") }.into()
+}
+
 pub fn local_path(file: &IndexedFile, settings: &Settings) -> PathBuf {
-    let recorded = Path::new(&file.path);
-    let map = |(from, to): (&PathBuf, &PathBuf)| Some(to.join(recorded.strip_prefix(from).ok()?));
-    settings.path_map.iter().rev().find_map(map).unwrap_or_else(|| recorded.into())
+    settings.mapped(&recorded_path(file))
 }
 
 /// The relative paths that `path` ends with, longest first.

@@ -2,7 +2,9 @@
 //! messages take effect in the order in which they came.
 
 use crate::{
-    commands, features,
+    commands::{self, Arguments, Recorder},
+    features::{self, Overview},
+    outbox::{deliver, inert},
     settings::{Abilities, SECTION},
     text::Encoding,
     workspace::{Notice, Workspace},
@@ -16,29 +18,39 @@ use std::{
 use tokio::sync::{Notify, mpsc, watch};
 use tower_lsp_server::{Client, LanguageServer, jsonrpc::Result, ls_types::*};
 
-/// A look costs a few system calls, and unlike a file watcher it works on every file system.
-const POLL_INTERVAL: Duration = Duration::from_millis(400);
+/// The least time between looks at the stores. Where they cannot be watched, they are polled so.
+const LOOK_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub struct Server {
-    client: Client,
+    pub client: Client,
+    pub recorder: Arc<Recorder>,
     workspace: Arc<Mutex<Workspace>>,
     notices: mpsc::UnboundedSender<(Notice, Abilities)>,
-    opened: Arc<Notify>,
+    changed: Arc<Notify>,
     initialized: watch::Sender<bool>,
+    /// Closed when the input ends.
+    connection: watch::Receiver<()>,
 }
 
 impl Server {
-    pub fn start(client: Client, store: Option<PathBuf>, initialized: watch::Sender<bool>) -> Self {
+    pub fn start(
+        client: Client,
+        store: Option<PathBuf>,
+        initialized: watch::Sender<bool>,
+        connection: watch::Receiver<()>,
+    ) -> Self {
         let (notices, outbox) = mpsc::unbounded_channel();
         tokio::spawn(deliver(client.clone(), outbox));
         let workspace = Arc::new(Mutex::new(Workspace::new(store)));
-        let server = Self { client, workspace, notices, opened: Arc::default(), initialized };
+        let (recorder, changed) = (Arc::new(Recorder::new()), Arc::default());
+        let server =
+            Self { client, recorder, workspace, notices, changed, initialized, connection };
         tokio::spawn(server.clone().watch());
         server
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut Workspace) -> T) -> T {
+    pub fn with<T>(&self, work: impl FnOnce(&mut Workspace) -> T) -> T {
         let mut workspace = self.workspace.lock().unwrap_or_else(PoisonError::into_inner);
         let result = work(&mut workspace);
         for notice in workspace.take_notices() {
@@ -48,14 +60,75 @@ impl Server {
         result
     }
 
+    /// Sleeps until a store may have changed. Each watch begins before the look that it covers.
     async fn watch(self) {
+        self.changed.notified().await;
         loop {
-            self.opened.notified().await;
-            while self.with(|workspace| workspace.has_documents()) {
-                tokio::time::sleep(POLL_INTERVAL).await;
-                self.with(Workspace::poll);
+            tokio::time::sleep(LOOK_INTERVAL).await;
+            let list = self.with(|workspace| workspace.watchlist());
+            let watcher = list.watch(self.changed.clone());
+            self.with(Workspace::poll);
+            if watcher.is_ok() && self.with(|workspace| workspace.watchlist() == list) {
+                self.changed.notified().await;
             }
         }
+    }
+
+    /// For a change that may give the workspace other stores to watch.
+    fn rearrange(&self, change: impl FnOnce(&mut Workspace)) {
+        self.with(change);
+        self.changed.notify_one();
+    }
+
+    pub fn tell(&self, level: MessageType, text: String) {
+        self.with(|workspace| workspace.stores.tell(level, text));
+    }
+
+    /// The position of the answer that was chosen. It fails if the editor cannot ask.
+    pub async fn ask(
+        &self,
+        level: MessageType,
+        question: &str,
+        answers: &[String],
+    ) -> Result<Option<usize>> {
+        let answers = Vec::from_iter(answers.iter().map(|answer| inert(answer)));
+        let action = |title: &String| MessageActionItem {
+            title: title.clone(),
+            properties: Default::default(),
+        };
+        let (question, actions) =
+            (format!("memlens: {}", inert(question)), answers.iter().map(action));
+        let chosen =
+            self.client.show_message_request(level, question, Some(actions.collect())).await?;
+        Ok(chosen.and_then(|chosen| answers.iter().position(|answer| *answer == chosen.title)))
+    }
+
+    pub fn show(&self, Location { uri, range }: Location) {
+        if !self.with(|workspace| workspace.abilities.shows_documents) {
+            return;
+        }
+        let selection = Some(Range::new(range.start, range.start));
+        let show = ShowDocumentParams { uri, external: None, take_focus: Some(true), selection };
+        let client = self.client.clone();
+        tokio::spawn(async move { client.show_document(show).await });
+    }
+
+    /// `None` if the editor goes away first. The server cannot end while a request waits.
+    pub async fn while_connected<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut connection = self.connection.clone();
+        tokio::select! {
+            result = work => Some(result),
+            _ = connection.changed() => None,
+        }
+    }
+
+    pub async fn overview(&self, arguments: Arguments) -> Result<Overview> {
+        Ok(self.with(|workspace| features::overview(workspace, arguments.uri())))
+    }
+
+    /// Only a recording has a progress report.
+    pub async fn cancel_progress(&self, _: WorkDoneProgressCancelParams) {
+        self.recorder.cancel();
     }
 
     /// For clients that only say that settings have changed.
@@ -65,32 +138,9 @@ impl Server {
             let item = ConfigurationItem { scope_uri: None, section: Some(SECTION.into()) };
             let answer = server.client.configuration(vec![item]).await.unwrap_or_default();
             if let Some(settings) = answer.first().filter(|settings| settings.is_object()) {
-                server.with(|workspace| workspace.configure(&json!({SECTION: settings})));
+                server.rearrange(|workspace| workspace.configure(&json!({SECTION: settings})));
             }
         });
-    }
-}
-
-async fn deliver(client: Client, mut outbox: mpsc::UnboundedReceiver<(Notice, Abilities)>) {
-    while let Some((notice, abilities)) = outbox.recv().await {
-        match notice {
-            Notice::Message(level, text) => {
-                client.show_message(level, format!("memlens: {text}")).await
-            }
-            Notice::Diagnostics(all) => {
-                client.publish_diagnostics(all.uri, all.diagnostics, all.version).await
-            }
-            // These are requests, and a client that never answers must hold nothing up.
-            Notice::Refresh => {
-                let (hints, lenses) = (client.clone(), client.clone());
-                if abilities.refreshes_hints {
-                    tokio::spawn(async move { hints.inlay_hint_refresh().await });
-                }
-                if abilities.refreshes_lenses {
-                    tokio::spawn(async move { lenses.code_lens_refresh().await });
-                }
-            }
-        }
     }
 }
 
@@ -113,6 +163,7 @@ fn capabilities(encoding: Encoding) -> ServerCapabilities {
         hover_provider: Some(true.into()),
         inlay_hint_provider: Some(OneOf::Left(true)),
         code_lens_provider: Some(CodeLensOptions { resolve_provider: Some(false) }),
+        code_action_provider: Some(true.into()),
         execute_command_provider: Some(ExecuteCommandOptions {
             commands: commands::ALL.map(String::from).into(),
             ..Default::default()
@@ -150,12 +201,14 @@ impl LanguageServer for Server {
     }
 
     async fn initialized(&self, _: InitializedParams) {
+        self.changed.notify_one();
         if self.with(|workspace| workspace.abilities.serves_settings) {
             self.fetch_settings();
         }
     }
 
     async fn shutdown(&self) -> Result<()> {
+        self.recorder.cancel();
         Ok(())
     }
 
@@ -163,18 +216,17 @@ impl LanguageServer for Server {
         if params.settings.is_null() && self.with(|workspace| workspace.abilities.serves_settings) {
             self.fetch_settings();
         }
-        self.with(|workspace| workspace.configure(&params.settings));
+        self.rearrange(|workspace| workspace.configure(&params.settings));
     }
 
     async fn did_change_workspace_folders(&self, params: DidChangeWorkspaceFoldersParams) {
         let (added, removed) = (uris(params.event.added), uris(params.event.removed));
-        self.with(|workspace| workspace.change_folders(&added, &removed));
+        self.rearrange(|workspace| workspace.change_folders(&added, &removed));
     }
 
     async fn did_open(&self, params: DidOpenTextDocumentParams) {
         let document = params.text_document;
-        self.with(|workspace| workspace.open(document.uri, &document.text, document.version));
-        self.opened.notify_one();
+        self.rearrange(|workspace| workspace.open(document.uri, &document.text, document.version));
     }
 
     async fn did_change(&self, params: DidChangeTextDocumentParams) {
@@ -185,7 +237,7 @@ impl LanguageServer for Server {
     }
 
     async fn did_close(&self, params: DidCloseTextDocumentParams) {
-        self.with(|workspace| workspace.close(&params.text_document.uri));
+        self.rearrange(|workspace| workspace.close(&params.text_document.uri));
     }
 
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
@@ -210,18 +262,12 @@ impl LanguageServer for Server {
         Ok(Some(lenses.unwrap_or_default()))
     }
 
+    async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {
+        let (uri, range) = (params.text_document.uri, params.range);
+        Ok(self.with(|workspace| workspace.view(&uri, |view| features::actions(view, range))))
+    }
+
     async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<Value>> {
-        let (result, place) = self
-            .with(|workspace| commands::execute(workspace, &params.command, &params.arguments))?;
-        if let Some(Location { uri, range }) = place
-            && self.with(|workspace| workspace.abilities.shows_documents)
-        {
-            let selection = Some(Range::new(range.start, range.start));
-            let show =
-                ShowDocumentParams { uri, external: None, take_focus: Some(true), selection };
-            let client = self.client.clone();
-            tokio::spawn(async move { client.show_document(show).await });
-        }
-        Ok(Some(result))
+        commands::execute(self, &params.command, &params.arguments).await.map(Some)
     }
 }

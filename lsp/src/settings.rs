@@ -3,7 +3,10 @@
 use crate::text::Encoding;
 use serde::Deserialize;
 use serde_json::Value;
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 use tower_lsp_server::ls_types::{ClientCapabilities, MarkupKind, PositionEncodingKind};
 
 pub const SECTION: &str = "memlens";
@@ -17,9 +20,30 @@ pub struct Settings {
     pub metric: Metric,
     /// The percentage of the run's total from which a line or function counts as costly.
     pub threshold: f64,
+    /// In place of `threshold`, for code lenses.
+    pub function_threshold: Option<f64>,
+    /// In place of `threshold`, for findings.
+    pub finding_threshold: Option<f64>,
     pub diagnostics: Diagnostics,
+    /// The arguments of `memlens record`, in place of those of the run that is shown.
+    pub record: Option<String>,
+    /// A shell command to run before each recording.
+    pub build: Option<String>,
+    /// Whether the results of commands are also opened as files.
+    pub show_results: bool,
     /// From directories as they were recorded to directories on this machine.
+    #[serde(deserialize_with = "table")]
     pub path_map: BTreeMap<PathBuf, PathBuf>,
+}
+
+/// Lua sends an empty table as an array.
+fn table<'de, D: serde::Deserializer<'de>>(
+    value: D,
+) -> Result<BTreeMap<PathBuf, PathBuf>, D::Error> {
+    match Value::deserialize(value)? {
+        Value::Array(items) if items.is_empty() => Ok(BTreeMap::new()),
+        value => BTreeMap::deserialize(value).map_err(serde::de::Error::custom),
+    }
 }
 
 impl Default for Settings {
@@ -30,14 +54,19 @@ impl Default for Settings {
             baseline: None,
             metric: Metric::Cost,
             threshold: 1.0,
+            function_threshold: None,
+            finding_threshold: None,
             diagnostics: Diagnostics::Findings,
+            record: None,
+            build: None,
+            show_results: false,
             path_map: BTreeMap::new(),
         }
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(untagged, expecting = "expected a run's name or id")]
+#[serde(untagged, expecting = "expected a string, or a run's id")]
 pub enum RunName {
     Id(u32),
     Name(String),
@@ -72,8 +101,20 @@ impl Settings {
     /// Takes the settings bare or under [`SECTION`]. Some editors send the settings of all their
     /// servers, or an empty table, and that gives `None`.
     pub fn parse(value: &Value) -> Result<Option<Self>, String> {
-        const NAMES: [&str; 7] =
-            ["store", "run", "baseline", "metric", "threshold", "diagnostics", "pathMap"];
+        const NAMES: [&str; 12] = [
+            "store",
+            "run",
+            "baseline",
+            "metric",
+            "threshold",
+            "functionThreshold",
+            "findingThreshold",
+            "diagnostics",
+            "record",
+            "build",
+            "showResults",
+            "pathMap",
+        ];
         let is_bare = NAMES.iter().any(|name| value.get(name).is_some());
         let Some(ours) = value.get(SECTION).or(is_bare.then_some(value)) else { return Ok(None) };
         let invalid = |cause: &dyn std::fmt::Display| {
@@ -82,10 +123,19 @@ impl Settings {
             )
         };
         let settings = Self::deserialize(ours).map_err(|error| invalid(&error))?;
-        if !(0.0..=100.0).contains(&settings.threshold) {
-            return Err(invalid(&"`threshold` must be a percentage from 0 to 100"));
+        let thresholds =
+            [Some(settings.threshold), settings.function_threshold, settings.finding_threshold];
+        if !thresholds.iter().flatten().all(|threshold| (0.0..=100.0).contains(threshold)) {
+            return Err(invalid(&"a threshold must be a percentage from 0 to 100"));
         }
         Ok(Some(settings))
+    }
+
+    /// A recorded path after the longest matching entry of `path_map`.
+    pub fn mapped(&self, recorded: &Path) -> PathBuf {
+        let map =
+            |(from, to): (&PathBuf, &PathBuf)| Some(to.join(recorded.strip_prefix(from).ok()?));
+        self.path_map.iter().rev().find_map(map).unwrap_or_else(|| recorded.into())
     }
 }
 
@@ -97,6 +147,9 @@ pub struct Abilities {
     pub refreshes_lenses: bool,
     pub serves_settings: bool,
     pub shows_documents: bool,
+    pub shows_progress: bool,
+    /// Whether it wants `memlens/changed`.
+    pub shows_overview: bool,
 }
 
 impl Abilities {
@@ -117,6 +170,12 @@ impl Abilities {
             refreshes_lenses: workspace.code_lens.and_then(|all| all.refresh_support) == Some(true),
             serves_settings: workspace.configuration == Some(true),
             shows_documents: show.is_some_and(|show| show.support),
+            shows_progress: client.window.as_ref().and_then(|all| all.work_done_progress)
+                == Some(true),
+            shows_overview: client
+                .experimental
+                .as_ref()
+                .is_some_and(|all| all["memlensOverview"] == true),
         }
     }
 }

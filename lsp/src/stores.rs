@@ -103,6 +103,15 @@ impl Stores {
         }
     }
 
+    pub fn tell(&mut self, level: MessageType, message: String) {
+        self.messages.push((level, message));
+    }
+
+    /// Changes whenever runs may have come to or gone from any store.
+    pub fn version(&self) -> u64 {
+        self.last_version
+    }
+
     /// Returns whether the message is new.
     pub fn warn(&mut self, message: String) -> bool {
         let is_new = self.told.insert(message.clone());

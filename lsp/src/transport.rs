@@ -14,6 +14,7 @@ use tower_lsp_server::jsonrpc::{Request, Response};
 /// A message that cannot be read is replaced by a request of one of these, which get the errors.
 pub const NOT_JSON: &str = "memlens/notJson";
 pub const NOT_A_MESSAGE: &str = "memlens/notAMessage";
+const NO_SUCH_METHOD: &str = "memlens/noSuchMethod";
 
 const MAX_MESSAGE_BYTES: u64 = 256 << 20;
 const MAX_HEADER_BYTES: u64 = 1 << 20;
@@ -66,7 +67,8 @@ async fn read_body(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option
 
 fn checked(body: &[u8]) -> Value {
     let refusal = |method, id: &Value| json!({"jsonrpc": "2.0", "id": id, "method": method});
-    let Ok(mut message) = serde_json::from_slice::<Value>(body) else {
+    // Some editors pass on the bytes of a file that is not UTF-8.
+    let Ok(mut message) = serde_json::from_str::<Value>(&String::from_utf8_lossy(body)) else {
         return refusal(NOT_JSON, &Value::Null);
     };
     let is_valid = match message.get("method") {
@@ -76,6 +78,14 @@ fn checked(body: &[u8]) -> Value {
     if !is_valid {
         let id = message.get("id").filter(|id| id.is_i64() || id.is_string());
         return refusal(NOT_A_MESSAGE, id.unwrap_or(&Value::Null));
+    }
+    // tower-lsp-server would leave these requests unanswered, or exit.
+    if let (Some(method), Some(id)) = (message["method"].as_str(), message.get("id")) {
+        match method {
+            "exit" => return refusal(NOT_A_MESSAGE, id),
+            _ if method.starts_with("$/") => return refusal(NO_SUCH_METHOD, id),
+            _ => {}
+        }
     }
     encode_uris(&mut message);
     message

@@ -83,6 +83,7 @@ impl Analysis {
             || {
                 sink.accept(Batch::HotCode(&hot_code(&evidence)))?;
                 rollup::sites(&run, &mut measurer(), sink)?;
+                sink.accept(Batch::Columns(&crate::columns::columns(&run, &mut measurer())))?;
                 Ok::<_, SinkError>(rollup::functions(&run, &mut measurer()))
             },
         );

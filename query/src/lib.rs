@@ -7,6 +7,7 @@
 mod analysis;
 mod burst_room;
 mod code;
+mod columns;
 mod cost;
 mod evidence;
 mod footprint;

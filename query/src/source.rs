@@ -39,9 +39,13 @@ impl Source {
         self.location(id)?.frames.iter().find(|frame| has_line(frame))
     }
 
+    pub fn is_project(&self, file: FileId) -> bool {
+        self.files.get(&file).is_some_and(|(_, is_project)| *is_project)
+    }
+
     /// The innermost frame in a project file, or else the innermost of all.
     pub fn project_frame(&self, id: LocationId) -> Option<&Frame> {
-        let is_project = |file| self.files.get(&file).is_some_and(|(_, is_project)| *is_project);
+        let is_project = |file| self.is_project(file);
         let mut frames = self.location(id)?.frames.iter();
         frames
             .find(|frame| has_line(frame) && frame.file.is_some_and(is_project))

@@ -2,6 +2,7 @@
 
 use crate::Batch;
 use crate::rows::*;
+use crate::zone_times::ZoneTimes;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -12,7 +13,9 @@ pub(crate) struct Index {
     pub stats: Vec<Stat>,
     pub lines: Vec<LineMeasures>,
     pub project_lines: Vec<LineMeasures>,
+    pub columns: Vec<ColumnMeasures>,
     pub functions: Vec<FunctionMeasures>,
+    pub zones: ZoneTimes,
 }
 
 /// The sums over a run's project lines, which include the code without lines.
@@ -67,6 +70,16 @@ impl Index {
             Batch::Lines(rows) => self.lines.extend_from_slice(rows),
             Batch::ProjectLines(rows) => self.project_lines.extend_from_slice(rows),
             Batch::Functions(rows) => self.functions.extend_from_slice(rows),
+            Batch::Columns(rows) => self.columns.extend_from_slice(rows),
+            Batch::Zones(rows) => {
+                for zone in rows {
+                    if let (Some(file), Some(line @ 1..), Some(duration_ns)) =
+                        (&zone.file, zone.line, zone.duration_ns)
+                    {
+                        self.zones.add(file, line, &zone.name, duration_ns);
+                    }
+                }
+            }
             _ => {}
         }
     }

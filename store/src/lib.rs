@@ -15,11 +15,13 @@ mod sink;
 pub mod sql;
 mod store;
 mod writer;
+mod zone_times;
 
-pub use catalog::{Catalog, IndexedFile, Run, RunId, Scope};
+pub use catalog::{Catalog, IndexedFile, IndexedLine, Run, RunId, Scope, TOP_LINES, TopLine};
 pub use error::{Error, Result};
 pub use index::Totals;
 pub use run_file::{FORMAT_VERSION, Filter, RunFile, SiteSamples, StoredBursts};
 pub use sink::{Batch, Sink, SinkError};
 pub use store::Store;
 pub use writer::RunWriter;
+pub use zone_times::ZoneSummary;

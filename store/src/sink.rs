@@ -54,6 +54,7 @@ pub enum Batch<'a> {
     SiteMeasures(&'a [SiteMeasures]),
     Lines(&'a [LineMeasures]),
     ProjectLines(&'a [LineMeasures]),
+    Columns(&'a [ColumnMeasures]),
     Functions(&'a [FunctionMeasures]),
 }
 

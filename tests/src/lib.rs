@@ -21,7 +21,7 @@ mod sandbox;
 mod skip;
 
 pub use binary::memlens_binary;
-pub use lsp::{LspClient, file_uri};
+pub use lsp::{LspClient, Prompts, file_uri};
 pub use process::{Output, Running, eventually, run};
 pub use programs::{mark, program};
 pub use sandbox::Sandbox;

@@ -17,6 +17,17 @@ pub struct LspClient {
     last_id: u64,
     /// The server's answer to `initialize`.
     pub initialized: Value,
+    /// What to do with `window/showMessageRequest`.
+    pub prompts: Prompts,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Prompts {
+    Dismiss,
+    /// Choose the answer at this position.
+    Choose(usize),
+    /// Answer with an error, as an editor does that has no prompts.
+    Refuse,
 }
 
 impl LspClient {
@@ -25,6 +36,7 @@ impl LspClient {
         let capabilities = json!({
             "textDocument": {"hover": {"contentFormat": ["markdown"]}, "inlayHint": {}},
             "workspace": {"inlayHint": {"refreshSupport": true}},
+            "window": {"workDoneProgress": true, "showDocument": {"support": true}},
         });
         let root = file_uri(sandbox.root());
         Self::start_with(
@@ -43,7 +55,14 @@ impl LspClient {
             while read_message(&mut output).is_some_and(|message| sender.send(message).is_ok()) {}
         });
         let unclaimed = VecDeque::new();
-        let mut client = Self { server, incoming, unclaimed, last_id: 0, initialized: Value::Null };
+        let mut client = Self {
+            server,
+            incoming,
+            unclaimed,
+            last_id: 0,
+            initialized: Value::Null,
+            prompts: Prompts::Dismiss,
+        };
         client.initialized = client.request("initialize", parameters);
         client.notify("initialized", json!({}));
         client
@@ -58,15 +77,27 @@ impl LspClient {
 
     #[track_caller]
     pub fn try_request(&mut self, method: &str, parameters: Value) -> Result<Value, Value> {
+        let id = self.begin_request(method, parameters);
+        self.reply_to(id, method)
+    }
+
+    /// Returns the request's id.
+    pub fn begin_request(&mut self, method: &str, parameters: Value) -> u64 {
         self.last_id += 1;
         let mut request = message(method, parameters);
         request["id"] = self.last_id.into();
         self.send(&request);
+        self.last_id
+    }
+
+    /// Replies to other requests that come first are lost.
+    #[track_caller]
+    pub fn reply_to(&mut self, id: u64, awaited: &str) -> Result<Value, Value> {
         loop {
-            let mut reply = self.receive(method);
+            let mut reply = self.receive(awaited);
             if reply.get("method").is_some() {
                 self.unclaimed.push_back(reply);
-            } else if reply["id"] == self.last_id {
+            } else if reply["id"] == id {
                 return reply.get("error").cloned().map_or_else(|| Ok(reply["result"].take()), Err);
             }
         }
@@ -100,10 +131,26 @@ impl LspClient {
     /// The hover's text. `line` counts from 1, as marks do.
     #[track_caller]
     pub fn hover(&mut self, path: &str, line: u32) -> Option<String> {
-        let position = json!({"line": line - 1, "character": 0});
+        self.hover_at(path, line, 0)
+    }
+
+    /// `character` counts from 0.
+    #[track_caller]
+    pub fn hover_at(&mut self, path: &str, line: u32, character: usize) -> Option<String> {
+        let position = json!({"line": line - 1, "character": character});
         let parameters = json!({"textDocument": {"uri": file_uri(path)}, "position": position});
         let hover = self.request("textDocument/hover", parameters);
         hover["contents"]["value"].as_str().or(hover["contents"].as_str()).map(str::to_owned)
+    }
+
+    #[track_caller]
+    pub fn execute(&mut self, command: &str, argument: Value) -> Result<Value, Value> {
+        let parameters = json!({"command": command, "arguments": [argument]});
+        self.try_request("workspace/executeCommand", parameters)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.server.id()
     }
 
     /// The hints of the whole document.
@@ -138,8 +185,13 @@ impl LspClient {
             Ok(message) => message,
             Err(error) => panic!("nothing came from the server for {awaited}: {error}"),
         };
-        if let (Some(id), Some(_)) = (message.get("id"), message.get("method")) {
-            self.send(&json!({"jsonrpc": "2.0", "id": id, "result": null}));
+        if let (Some(id), Some(method)) = (message.get("id"), message.get("method")) {
+            let (field, value) = match (method == "window/showMessageRequest", self.prompts) {
+                (true, Prompts::Choose(at)) => ("result", message["params"]["actions"][at].clone()),
+                (true, Prompts::Refuse) => ("error", json!({"code": -32601, "message": "unknown"})),
+                _ => ("result", Value::Null),
+            };
+            self.send(&json!({"jsonrpc": "2.0", "id": id, field: value}));
         }
         message
     }

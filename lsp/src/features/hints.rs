@@ -1,16 +1,28 @@
-//! A few characters at the end of each costly line.
+//! A few characters at the end of each costly line, and of each line that opens a zone.
 
 use super::View;
 use crate::{figures::Placed, settings::Metric};
-use memlens_query::wording::inlay_hint;
+use memlens_query::wording::{inlay_hint, zone_hint};
 use memlens_store::rows::Measures;
+use std::collections::BTreeMap;
 use tower_lsp_server::ls_types::{InlayHint, InlayHintLabel, Range};
 
 pub fn hints(view: &View<'_>, range: Range) -> Vec<InlayHint> {
     let lines = range.start.line as usize..=range.end.line as usize;
-    let hint = |placed: Placed<'_>| InlayHint {
-        position: view.range_of(placed.line).end,
-        label: InlayHintLabel::String(label(view, &placed)),
+    let mut zones = BTreeMap::<_, u64>::new();
+    for (line, is_stale, zone) in view.figures.placed_zones() {
+        let total = zones.entry((line, is_stale)).or_default();
+        *total = total.saturating_add(zone.total_ns);
+    }
+    let zones = zones.into_iter().filter(|((line, _), _)| lines.contains(line));
+    let zones = zones.map(|((line, is_stale), total_ns)| (line, zone_hint(total_ns, is_stale)));
+    let costly = view.figures.costly().filter(|placed| lines.contains(&placed.line));
+    // One hint a line: the later one, of memory, takes the place of a zone's.
+    let labels: BTreeMap<_, _> =
+        zones.chain(costly.map(|placed| (placed.line, label(view, &placed)))).collect();
+    let hint = |(line, label)| InlayHint {
+        position: view.range_of(line).end,
+        label: InlayHintLabel::String(label),
         padding_left: Some(true),
         kind: None,
         text_edits: None,
@@ -18,15 +30,11 @@ pub fn hints(view: &View<'_>, range: Range) -> Vec<InlayHint> {
         padding_right: None,
         data: None,
     };
-    view.figures
-        .costly(view.settings)
-        .filter(|placed| lines.contains(&placed.line))
-        .map(hint)
-        .collect()
+    labels.into_iter().map(hint).collect()
 }
 
-fn label(view: &View<'_>, placed: &Placed<'_>) -> String {
-    let Measures { loads, stores, cost_ns, pattern, .. } = placed.row.measures;
+pub(super) fn label(view: &View<'_>, placed: &Placed<'_>) -> String {
+    let Measures { loads, stores, cost_ns, pattern, .. } = *placed.row.measures();
     let cost_ns = cost_ns.filter(|_| view.settings.metric == Metric::Cost);
     // "stale" takes the pattern's place, since editors give all servers few characters a line.
     let pattern = pattern.filter(|_| !placed.is_stale);

@@ -1,45 +1,107 @@
-//! The hover of a line, and of a function's name.
+//! The hover of an expression, of a line, and of a function's name.
 
-use super::{View, lenses::summary, markup::Markup};
+use super::{
+    View,
+    lenses::summary,
+    markup::Markup,
+    overview::{name, when},
+};
 use crate::{
     definitions::{Definition, mentions},
+    expressions::{part_at, respaced},
     figures::weight,
     tracking::Origin,
 };
-use memlens_query::wording::{count, duration, inlay_hint, percent};
-use memlens_store::{Run, Totals};
-use std::{cmp::Reverse, time::SystemTime};
-use tower_lsp_server::ls_types::{Hover, HoverContents, Position};
+use memlens_query::wording::{count, duration, inlay_hint, percent, zone_figures};
+use memlens_store::{Totals, rows::Measures};
+use std::cmp::Reverse;
+use tower_lsp_server::ls_types::{Hover, HoverContents, Position, Range};
 
 const COSTLIEST_LINES: usize = 3;
+const ZONES_OF_A_LINE: usize = 5;
+
+/// The part of a line that the cursor is in.
+struct Expression<'a> {
+    text: &'a str,
+    range: Range,
+    measures: Measures,
+}
 
 pub fn hover(view: &View<'_>, position: Position) -> Option<Hover> {
     let line = position.line as usize;
     let origin = view.figures.tracker.origin(line)?;
     let mut markup = Markup::new(view.abilities.plain_text_only);
-    match definition_at(view, origin, position) {
-        Some(definition) => describe_function(view, definition, &mut markup),
-        None => describe_line(view, origin, &mut markup)?,
+    let mut range = view.range_of(line);
+    if let Some(definition) = definition_at(view, origin, position) {
+        describe_function(view, definition, &mut markup);
+    } else {
+        let expression = expression_at(view, origin, position);
+        range = expression.as_ref().map_or(range, |expression| expression.range);
+        describe_line(view, origin, expression, &mut markup)?;
     }
-    Some(Hover {
-        contents: HoverContents::Markup(markup.finish()),
-        range: Some(view.range_of(line)),
-    })
+    Some(Hover { contents: HoverContents::Markup(markup.finish()), range: Some(range) })
 }
 
-fn describe_line(view: &View<'_>, origin: Origin, markup: &mut Markup) -> Option<()> {
-    let measures = &view.figures.rows.get(&origin.line)?.measures;
-    let explanation = view.explain(measures);
-    if origin.is_stale {
-        markup.line("Edited since the recording, so these figures are stale. Record again.");
+fn describe_line(
+    view: &View<'_>,
+    origin: Origin,
+    expression: Option<Expression<'_>>,
+    markup: &mut Markup,
+) -> Option<()> {
+    let mut provenance = None;
+    if let Some(row) = view.figures.rows.get(&origin.line) {
+        let part = expression.as_ref().map(|expression| &expression.measures);
+        let explanation = view.explain(part.unwrap_or(row.measures()));
+        expression.iter().for_each(|expression| markup.code(expression.text));
+        markup.bold(&explanation.headline);
+        let whole = part.map(|_| format!("Whole line: {}", view.explain(row.measures()).headline));
+        let change = change(view, origin.line, row.totals, part.is_some());
+        let lines = [explanation.figures].into_iter().chain(explanation.levels);
+        let lines = lines.chain(explanation.data).chain(explanation.finding).chain(whole);
+        lines.chain(change).for_each(|line| markup.line(&line));
+        provenance = Some(explanation.provenance);
     }
-    markup.bold(&explanation.headline);
-    let change = change(view, origin.line, Totals::of([measures]));
-    let lines = [Some(explanation.figures), explanation.levels];
-    let lines = lines.iter().flatten().chain(&explanation.data).chain(&change);
-    lines.chain(&explanation.finding).for_each(|line| markup.line(line));
-    markup.italic(&format!("{} · {}", explanation.provenance, when(&view.figures.run)));
+    let zones = view.figures.zones.iter().filter(|zone| zone.line as usize == origin.line + 1);
+    let mut zones = Vec::from_iter(zones);
+    zones.sort_by_key(|zone| Reverse(zone.total_ns));
+    for zone in zones.iter().take(ZONES_OF_A_LINE) {
+        markup.line(&zone_figures(zone));
+        provenance.get_or_insert_with(|| "Times measured".into());
+    }
+    if zones.len() > ZONES_OF_A_LINE {
+        markup.line(&format!("and {} shorter zones", zones.len() - ZONES_OF_A_LINE));
+    }
+    markup.italic(&format!("{} · {}", provenance?, when(&view.figures.run)));
+    if origin.is_stale {
+        markup.lead_with("Edited since the recording, so these figures are stale. Record again.");
+    }
     Some(())
+}
+
+/// The columns of an edited line mean nothing.
+fn expression_at<'a>(
+    view: &View<'a>,
+    origin: Origin,
+    position: Position,
+) -> Option<Expression<'a>> {
+    let (figures, encoding) = (view.figures, view.abilities.encoding);
+    let now = &view.text.lines()[position.line as usize];
+    let then = &figures.tracker.recorded().lines()[origin.line];
+    let cursor = encoding.offset(now, position.character);
+    if origin.is_stale {
+        return None;
+    }
+    let parts =
+        view.catalog?.columns(figures.run.id, figures.file.id, origin.line as u32 + 1).ok()?;
+    let (part, bytes) = part_at(then, &parts, respaced(now, cursor, then)?)?;
+    let start = respaced(then, bytes.start, now)?;
+    let end = now[..respaced(then, bytes.end, now).unwrap_or(now.len())].trim_end().len();
+    let at = |offset: usize| Position::new(position.line, encoding.width(&now[..offset]));
+    (start..end).contains(&cursor).then(|| Expression {
+        text: &now[start..end],
+        range: Range::new(at(start), at(end)),
+        measures: part.measures.clone(),
+    })
 }
 
 fn definition_at<'a>(
@@ -50,8 +112,9 @@ fn definition_at<'a>(
     let text = &view.text.lines()[position.line as usize];
     let cursor = view.abilities.encoding.offset(text, position.character);
     view.figures.definitions().iter().filter(|found| found.line == origin.line).find(|found| {
-        mentions(text, &found.identifier)
-            .any(|at| (at..at + found.identifier.len()).contains(&cursor))
+        found.identifier.as_ref().is_some_and(|name| {
+            mentions(text, name).any(|at| (at..at + name.len()).contains(&cursor))
+        })
     })
 }
 
@@ -59,21 +122,18 @@ fn describe_function(view: &View<'_>, definition: &Definition, markup: &mut Mark
     let figures = view.figures;
     markup.bold(&definition.function);
     markup.line(&summary(view, definition));
-    let placed =
-        |line: &usize| Some((figures.tracker.position(*line)?, &figures.rows[line].measures));
+    let placed = |line: &usize| Some((figures.tracker.position(*line)?, &figures.rows[line]));
     let mut lines: Vec<_> = definition.lines.iter().filter_map(placed).collect();
-    lines.sort_by_key(|(_, measures)| {
-        Reverse(weight(&Totals::of([*measures]), &figures.run, view.settings))
-    });
-    for ((line, is_stale), measures) in lines.into_iter().take(COSTLIEST_LINES) {
+    lines.sort_by_key(|(_, row)| Reverse(weight(&row.totals, &figures.run, view.settings)));
+    for ((line, is_stale), row) in lines.into_iter().take(COSTLIEST_LINES) {
         let stale = if is_stale { " (stale)" } else { "" };
-        markup.line(&format!("Line {}: {}{stale}", line + 1, inlay_hint(measures)));
+        markup.line(&format!("Line {}: {}{stale}", line + 1, inlay_hint(row.measures())));
     }
     markup.italic(&format!("Costs modelled · {}", when(&figures.run)));
 }
 
 /// `Since run 6: cost 1.2 s → 780 ms (−35 %) · same accesses`
-fn change(view: &View<'_>, line: usize, now: Totals) -> Option<String> {
+fn change(view: &View<'_>, line: usize, now: Totals, is_for_part: bool) -> Option<String> {
     let baseline = view.figures.baseline.as_ref()?;
     let before = baseline.totals(view.catalog?, line)?;
     let compare = |what: &str, before: u64, now: u64, show: fn(u64) -> String| {
@@ -91,27 +151,6 @@ fn change(view: &View<'_>, line: usize, now: Totals) -> Option<String> {
     let is_alike = baseline.run.info.command == view.figures.run.info.command;
     let caveat = if is_alike { "" } else { ", of another command" };
     let parts = Vec::from_iter(cost.into_iter().chain([accesses])).join(" · ");
-    Some(format!("Since {}{caveat}: {parts}", name(&baseline.run)))
-}
-
-fn name(run: &Run) -> String {
-    match &run.info.name {
-        Some(name) => format!("run {} ({name})", run.id),
-        None => format!("run {}", run.id),
-    }
-}
-
-/// `run 7, 2 min ago`
-fn when(run: &Run) -> String {
-    if run.info.started_unix_ns == 0 {
-        return name(run);
-    }
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
-    let age = match now - run.info.started_unix_ns / 1_000_000_000 {
-        ..60 => "just now".to_owned(),
-        seconds @ 60..3600 => format!("{} min ago", seconds / 60),
-        seconds @ 3600..172_800 => format!("{} h ago", seconds / 3600),
-        seconds => format!("{} days ago", seconds / 86_400),
-    };
-    format!("{}, {age}", name(run))
+    let since = if is_for_part { "Whole line since" } else { "Since" };
+    Some(format!("{since} {}{caveat}: {parts}", name(&baseline.run)))
 }

@@ -7,7 +7,6 @@ use crate::{
     figures::{is_costly, weight},
 };
 use memlens_query::wording::{count, duration, percent};
-use memlens_store::Totals;
 use serde_json::json;
 use tower_lsp_server::ls_types::{CodeLens, Command};
 
@@ -16,18 +15,22 @@ pub fn lenses(view: &View<'_>) -> Vec<CodeLens> {
     let figures = view.figures;
     let lens = |definition: &Definition| {
         let (line, _) = figures.tracker.position(definition.line)?;
-        let weight = |line: &&usize| {
-            weight(&Totals::of([&figures.rows[line].measures]), &figures.run, view.settings)
-        };
+        let weight =
+            |line: &&usize| weight(&figures.rows[line].totals, &figures.run, view.settings);
         let remaining =
             definition.lines.iter().filter(|&&line| figures.tracker.position(line).is_some());
         let (costliest, _) = figures.tracker.position(*remaining.max_by_key(weight)?)?;
         let target = json!({"uri": view.uri, "range": view.range_of(costliest)});
-        let command =
-            Command::new(summary(view, definition), commands::SHOW.into(), Some(vec![target]));
+        let title = match definition.identifier {
+            Some(_) => summary(view, definition),
+            None => format!("{:.60} · {}", definition.function, summary(view, definition)),
+        };
+        let command = Command::new(title, commands::SHOW.into(), Some(vec![target]));
         Some(CodeLens { range: view.range_of(line), command: Some(command), data: None })
     };
-    let costly = |found: &&Definition| is_costly(&found.totals, &figures.run, view.settings);
+    let threshold = view.settings.function_threshold.unwrap_or(view.settings.threshold);
+    let costly =
+        |found: &&Definition| is_costly(&found.totals, &figures.run, view.settings, threshold);
     figures.definitions().iter().filter(costly).filter_map(lens).collect()
 }
 

@@ -24,6 +24,24 @@ impl Markup {
         self.wrap("*", text);
     }
 
+    /// Source text, in a span whose fence is longer than any run of backticks in it.
+    pub fn code(&mut self, text: &str) {
+        let text = text.replace(char::is_control, " ");
+        let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+        let (fence, space) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+        self.lines.push(if self.is_plain {
+            text
+        } else {
+            format!("{fence}{space}{text}{space}{fence}")
+        });
+    }
+
+    /// Puts a line before all others.
+    pub fn lead_with(&mut self, text: &str) {
+        self.line(text);
+        self.lines.rotate_right(1);
+    }
+
     pub fn finish(self) -> MarkupContent {
         match self.is_plain {
             true => MarkupContent { kind: MarkupKind::PlainText, value: self.lines.join("\n") },

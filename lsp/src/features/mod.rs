@@ -1,26 +1,34 @@
 //! What the editor shows. Each feature is a look-up and a formatter.
 
+mod actions;
 mod diagnostics;
 mod hints;
 mod hotspots;
 mod hover;
 mod lenses;
 mod markup;
+mod overview;
 
+pub use actions::actions;
 pub use diagnostics::diagnostics;
 pub use hints::hints;
 pub use hotspots::{Hotspot, hotspots, next_hotspot};
 pub use hover::hover;
 pub use lenses::lenses;
+pub use overview::{Overview, RunSummary, overview};
 
 use crate::{
     figures::Figures,
+    places::Places,
     settings::{Abilities, Settings},
     text::Text,
 };
 use memlens_query::wording::{self, Explanation};
-use memlens_store::{Catalog, rows::Measures};
-use tower_lsp_server::ls_types::{Range, Uri};
+use memlens_store::{
+    Catalog,
+    rows::{FileId, Measures},
+};
+use tower_lsp_server::ls_types::{Location, Range, Uri};
 
 /// A document that has figures.
 pub struct View<'a> {
@@ -31,11 +39,22 @@ pub struct View<'a> {
     pub catalog: Option<&'a Catalog>,
     pub settings: &'a Settings,
     pub abilities: Abilities,
+    pub places: Places<'a>,
 }
 
 impl View<'_> {
     fn range_of(&self, line: usize) -> Range {
         self.text.range_of(line, self.abilities.encoding)
+    }
+
+    /// Where a line of the run is now. It counts from 1, as in the run.
+    fn locate(&self, file: FileId, line: u32) -> Option<Location> {
+        let line = line.checked_sub(1)? as usize;
+        if file != self.figures.file.id {
+            return Some(self.places.find(self.catalog?, &self.figures.run, file, line)?.location);
+        }
+        let (line, _) = self.figures.tracker.position(line)?;
+        Some(Location::new(self.uri.clone(), self.range_of(line)))
     }
 
     fn explain(&self, measures: &Measures) -> Explanation {

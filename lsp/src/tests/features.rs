@@ -1,9 +1,13 @@
 use super::*;
-use crate::{commands, features::lenses, text::Encoding};
-use serde_json::{Value, json};
+use crate::{
+    commands,
+    features::{hotspots, lenses},
+    text::Encoding,
+};
+use serde_json::json;
 use tower_lsp_server::ls_types::Diagnostic;
 
-fn published(editor: &mut Editor) -> Option<Vec<Diagnostic>> {
+pub fn published(editor: &mut Editor) -> Option<Vec<Diagnostic>> {
     editor.workspace.take_notices().into_iter().rev().find_map(|notice| match notice {
         Notice::Diagnostics(published) => Some(published.diagnostics),
         _ => None,
@@ -109,10 +113,7 @@ fn a_function_has_a_lens_and_a_hover_on_its_name() {
     };
     let command = lens.command.clone().unwrap();
     assert_eq!((lens.range.start.line, command.title.ends_with("stale")), (HEADING, true));
-    let (_, place) =
-        commands::execute(&mut editor.workspace, &command.command, &command.arguments.unwrap())
-            .unwrap();
-    assert_eq!(place.unwrap().range.start.line, CHASE - 1);
+    assert_eq!(command.arguments.unwrap()[0]["range"]["start"]["line"], CHASE - 1);
 }
 
 #[test]
@@ -125,9 +126,11 @@ fn findings_are_diagnostics_until_their_line_is_edited() {
     editor.edit((0, 0), (0, 1), "");
     assert_eq!(published(&mut editor), None);
     editor.workspace.configure(&json!({"diagnostics": "figures"}));
-    assert_eq!(published(&mut editor).unwrap().len(), 2);
+    let lines =
+        |all: Vec<Diagnostic>| Vec::from_iter(all.iter().map(|found| found.range.start.line));
+    assert_eq!(lines(published(&mut editor).unwrap()), [CHASE, STRIDED, HEADING]);
     editor.edit((CHASE, 8), (CHASE, 8), "x");
-    assert_eq!(published(&mut editor).unwrap().len(), 1);
+    assert_eq!(published(&mut editor).unwrap()[1].message, "800 ms stale");
     editor.workspace.close(&editor.uri("walk.c"));
     assert_eq!(published(&mut editor), Some(Vec::new()));
 }
@@ -150,17 +153,94 @@ fn hotspots_are_ranked_and_found_in_files_that_are_not_open() {
     Recording::of("/ci/job/src/walk.c", 800).write(&editor.store());
     editor.save("src/walk.c", &format!("// new\n{SOURCE}"));
     let uri = editor.uri("src/walk.c");
-    let mut run =
-        |command, arguments: &[Value]| commands::execute(&mut editor.workspace, command, arguments);
-    let (all, _) = run(commands::HOTSPOTS, &[]).unwrap();
-    let lines: Vec<_> =
-        all.as_array().unwrap().iter().map(|spot| &spot["range"]["start"]["line"]).collect();
-    assert_eq!(lines, [CHASE + 1, STRIDED + 1]);
+    let all = hotspots(&mut editor.workspace, None);
+    assert_eq!(
+        Vec::from_iter(all.iter().map(|spot| spot.range.start.line)),
+        [CHASE + 1, STRIDED + 1]
+    );
+    let mut advance = |cursor| {
+        let arguments = commands::Arguments::parse(commands::NEXT_HOTSPOT, &[cursor]).unwrap();
+        let next = commands::advance(&mut editor.workspace, &arguments).unwrap();
+        assert_eq!(next.uri, uri);
+        next.range.start.line
+    };
     for (from, to) in [(0, CHASE + 1), (CHASE + 1, STRIDED + 1), (STRIDED + 1, CHASE + 1)] {
-        let cursor =
-            json!({"textDocument": {"uri": uri}, "position": {"line": from, "character": 0}});
-        let place = run(commands::NEXT_HOTSPOT, &[cursor]).unwrap().1.unwrap();
-        assert_eq!((&place.uri, place.range.start.line), (&uri, to));
+        let position = json!({"line": from, "character": 0});
+        assert_eq!(advance(json!({"textDocument": {"uri": uri}, "position": position})), to);
     }
-    assert!(run(commands::SHOW, &[json!(1)]).is_err() && run("memlens.other", &[]).is_err());
+    assert_eq!([(); 2].map(|()| advance(json!(null))), [STRIDED + 1, CHASE + 1]);
+
+    editor.open("src/walk.c", &format!("// unsaved\n// too\n{SOURCE}"));
+    assert_eq!(hotspots(&mut editor.workspace, None)[0].range.start.line, CHASE + 2);
+}
+
+#[test]
+fn sharing_points_into_another_file_and_follows_its_edits() {
+    let mut editor = Editor::new();
+    let mut recording = Recording::of(editor.path("a/reader.c"), 800);
+    for (id, path) in [(1, "walk.c"), (2, "idle/walk.c")] {
+        let (id, path) = (FileId(id), editor.path(path).display().to_string());
+        recording.files.push(SourceFile { id, path, ..recording.files[0].clone() });
+    }
+    let other = Some(format!("walk.c:{}", CHEAP + 1));
+    recording.project_lines[2].measures.detail.finding = Some(Finding::TrueSharing { other });
+    recording.project_lines[0].file = Some(FileId(1));
+    recording.write(&editor.store());
+    editor.save("walk.c", &format!("// saved\n{SOURCE}"));
+    editor.save("idle/walk.c", SOURCE);
+    let other_side = |editor: &mut Editor| {
+        let related = published(editor).unwrap().remove(0).related_information.unwrap();
+        assert_eq!(related[0].location.uri, editor.uri("walk.c"));
+        related[0].location.range.start.line
+    };
+    editor.open("a/reader.c", SOURCE);
+    assert_eq!(other_side(&mut editor), CHEAP + 1);
+    editor.open("walk.c", &format!("// saved\n{SOURCE}"));
+    editor.edit((0, 0), (0, 0), "// typed\n");
+    assert_eq!(other_side(&mut editor), CHEAP + 2);
+}
+
+#[test]
+fn edits_out_of_order_hide_the_figures_until_the_text_is_known() {
+    let mut editor = Editor::with_run();
+    editor.workspace.open(editor.uri("walk.c"), SOURCE, 9);
+    editor.edit((0, 0), (0, 0), "\n");
+    assert_eq!((editor.hints("walk.c").len(), editor.messages().len()), (0, 1));
+    editor.open("walk.c", SOURCE);
+    assert_eq!(editor.hints("walk.c").len(), 2);
+}
+
+#[test]
+fn a_function_without_a_visible_definition_has_a_lens_that_names_it() {
+    let mut editor = Editor::new();
+    let mut recording = Recording::of(editor.path("walk.c"), 800);
+    recording.project_lines[2].function = Some("walk::{{closure}}".into());
+    recording.write(&editor.store());
+    editor.open("walk.c", SOURCE);
+    editor.workspace.configure(&json!({"functionThreshold": 50}));
+    let [lens] = &editor.workspace.view(&editor.uri("walk.c"), lenses).unwrap()[..] else {
+        panic!("one lens")
+    };
+    assert_eq!(lens.range.start.line, CHASE);
+    assert!(lens.command.as_ref().unwrap().title.starts_with("walk::{{closure}} · 800 ms"));
+}
+
+#[test]
+fn a_finding_leads_to_the_allocation_whose_hover_names_the_readers() {
+    let mut editor = Editor::new();
+    let mut recording = Recording::of(editor.path("walk.c"), 800);
+    let (file, line) = (Some(recording.files[0].path.clone()), Some(CHEAP + 1));
+    let object = Object { kind: ObjectKind::Heap, file: file.clone(), line, ..Object::default() };
+    recording.project_lines[2].measures.detail.data = vec![DataUse { object, percent: 100 }];
+    let reader = DataUser { file, line: Some(CHASE + 1), loads: 1, ..DataUser::default() };
+    let allocation =
+        Allocation { cost_ns: Some(800_000_000), users: vec![reader], ..Allocation::default() };
+    let detail = Detail { allocation: Some(allocation.into()), ..Detail::default() };
+    recording.project_lines[0].measures = Measures { detail, ..Measures::default() };
+    recording.write(&editor.store());
+    editor.open("walk.c", &format!("// new\n{SOURCE}"));
+    let related = published(&mut editor).unwrap().remove(0).related_information.unwrap();
+    assert_eq!(related[0].location.range.start.line, CHEAP + 1);
+    let hover = editor.hover("walk.c", CHEAP + 1).unwrap();
+    assert!(hover.contains("800 ms") && hover.contains("walk.c:7"), "{hover}");
 }

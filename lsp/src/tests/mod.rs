@@ -1,8 +1,10 @@
 //! Tests of the workspace on runs that are made up, so that every figure is known.
 
+mod expressions;
 mod features;
 mod matching;
 mod stores;
+mod zones;
 
 use crate::{
     features::{hints, hover},
@@ -50,6 +52,8 @@ struct Recording {
     files: Vec<SourceFile>,
     lines: Vec<LineMeasures>,
     project_lines: Vec<LineMeasures>,
+    columns: Vec<ColumnMeasures>,
+    zones: Vec<Zone>,
     info: RunInfo,
 }
 
@@ -67,6 +71,8 @@ impl Recording {
             files: vec![SourceFile { id: FileId(0), path, is_project: true, text }],
             project_lines: lines.clone(),
             lines,
+            columns: Vec::new(),
+            zones: Vec::new(),
             info: RunInfo { started_unix_ns, command: vec!["walk".into()], ..RunInfo::default() },
         }
     }
@@ -76,6 +82,8 @@ impl Recording {
         writer.accept(Batch::Files(&self.files)).unwrap();
         writer.accept(Batch::Lines(&self.lines)).unwrap();
         writer.accept(Batch::ProjectLines(&self.project_lines)).unwrap();
+        writer.accept(Batch::Columns(&self.columns)).unwrap();
+        writer.accept(Batch::Zones(&self.zones)).unwrap();
         writer.finish(self.info).unwrap();
     }
 }

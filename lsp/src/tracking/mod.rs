@@ -44,7 +44,9 @@ impl Tracker {
     /// Forgets the edits, for a text that was replaced as a whole.
     pub fn restart(&mut self, current: &Text) {
         self.untouched = vec![None; current.keys().len()];
-        identical::link(self.recorded.keys(), current.keys(), &mut self.untouched);
+        if self.recorded.keys() != current.keys() {
+            identical::link(self.recorded.keys(), current.keys(), &mut self.untouched);
+        }
         self.settle(current);
     }
 

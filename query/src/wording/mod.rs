@@ -7,6 +7,7 @@ mod machine;
 mod observed;
 mod stats;
 mod units;
+mod zone_lines;
 
 pub use data::{data_lines, object_text};
 pub use explanation::{Explanation, explain, inlay_hint};
@@ -15,3 +16,4 @@ pub use machine::{MachineFigure, machine_figures, machine_origin};
 pub use observed::observer_text;
 pub use stats::{StatMeaning, stat_meaning};
 pub use units::{bytes, count, duration, percent};
+pub use zone_lines::{zone_figures, zone_hint};

@@ -58,19 +58,24 @@ impl Catalog {
         self.select(&format!("{FILES} WHERE run = ? ORDER BY id"), [run.0], file)
     }
 
+    pub fn file(&self, run: RunId, id: FileId) -> Result<Option<IndexedFile>> {
+        Ok(self.select(&format!("{FILES} WHERE run = ? AND id = ?"), [run.0, id.0], file)?.pop())
+    }
+
     /// The file with exactly this path in each run that has it, latest run first.
     pub fn files_at(&self, path: &str) -> Result<Vec<IndexedFile>> {
         self.select(&format!("{FILES} WHERE path = ? ORDER BY run DESC"), [path], file)
     }
 
     /// The files whose paths end with these whole components, such as `src/main.c`, latest run
-    /// first. This scans the files of all runs.
+    /// first.
     pub fn files_ending_with(&self, suffix: &str) -> Result<Vec<IndexedFile>> {
         let query = format!(
-            "{FILES} WHERE path = ?1 OR substr(path, -length(?1) - 1) = '/' || ?1
+            "{FILES} WHERE name = ?2 AND (path = ?1 OR substr(path, -length(?1) - 1, 1) IN ('/', '\\')
+                                         AND substr(path, -length(?1)) = ?1)
              ORDER BY run DESC, id"
         );
-        self.select(&query, [suffix], file)
+        self.select(&query, [suffix, super::editor::file_name(suffix)], file)
     }
 
     /// A file's text at the time of recording.
@@ -128,7 +133,7 @@ impl Catalog {
         self.list(run, "stats")
     }
 
-    fn list<T: DeserializeOwned>(&self, run: RunId, name: &str) -> Result<Vec<T>> {
+    pub(super) fn list<T: DeserializeOwned>(&self, run: RunId, name: &str) -> Result<Vec<T>> {
         let query = "SELECT rows FROM lists WHERE run = ? AND name = ?";
         Ok(self.select(query, params![run.0, name], |row| json(row, 0))?.pop().unwrap_or_default())
     }
@@ -177,7 +182,7 @@ fn function(row: &Row<'_>) -> rusqlite::Result<FunctionMeasures> {
     })
 }
 
-fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+pub(super) fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|cause| {
         rusqlite::Error::FromSqlConversionFailure(column, Type::Text, cause.into())
     })

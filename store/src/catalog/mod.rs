@@ -2,9 +2,11 @@
 //! files, and is whenever the two disagree.
 
 mod connection;
+mod editor;
 mod lookup;
 mod update;
 
+pub use editor::{IndexedLine, TOP_LINES, TopLine};
 pub use lookup::{IndexedFile, Scope};
 pub(crate) use update::Publisher;
 

@@ -1,7 +1,7 @@
 //! Puts runs into the catalog and takes them out.
 
 use super::connection::{self, explain};
-use super::{Run, RunId, Scope};
+use super::{Run, RunId, Scope, editor};
 use crate::index::Index;
 use crate::rows::{LineMeasures, RunInfo};
 use crate::{Result, Store};
@@ -69,21 +69,34 @@ pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rus
         "INSERT INTO lists VALUES (?1, 'modules', ?2), (?1, 'threads', ?3), (?1, 'stats', ?4)",
         params![id, json(&index.modules)?, json(&index.threads)?, json(&index.stats)?],
     )?;
-    let mut add = catalog.prepare("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)")?;
+    let mut add = catalog.prepare("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)")?;
     for file in &index.files {
-        let has_text = file.text.is_some();
-        add.execute(params![id, file.id.0, file.path, file.is_project, has_text, file.text])?;
+        let (name, has_text) = (editor::file_name(&file.path), file.text.is_some());
+        add.execute(params![id, file.id.0, file.path, name, file.is_project, has_text, file.text])?;
     }
-    let mut add = catalog.prepare("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+    let mut add = catalog.prepare("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for (row, scopes) in merge_scopes(index) {
         let (file, measures) = (row.file.map(|file| file.0), json(&row.measures)?);
-        add.execute(params![id, file, row.line, scopes, row.function, row.module.0, measures])?;
+        let [loads, stores] = [row.measures.loads, row.measures.stores].map(u64::cast_signed);
+        let (module, cost) = (row.module.0, row.measures.cost_ns.map(u64::cast_signed));
+        add.execute(params![
+            id,
+            file,
+            row.line,
+            scopes,
+            row.function,
+            module,
+            loads,
+            stores,
+            cost,
+            measures
+        ])?;
     }
     let mut add = catalog.prepare("INSERT INTO functions VALUES (?, ?, ?, ?)")?;
     for row in &index.functions {
         add.execute(params![id, row.function, row.module.0, json(&row.measures)?])?;
     }
-    Ok(())
+    editor::insert(catalog, run.id, index)
 }
 
 pub(super) fn stamp(catalog: &Transaction<'_>, store: &Store, run: RunId) -> rusqlite::Result<()> {
@@ -109,13 +122,13 @@ fn merge_scopes(index: &Index) -> Vec<(&LineMeasures, u8)> {
 }
 
 pub(super) fn delete(catalog: &Transaction<'_>, run: RunId) -> rusqlite::Result<()> {
-    for table in ["lists", "files", "lines", "functions"] {
+    for table in ["lists", "files", "lines", "columns", "zones", "functions"] {
         catalog.execute(&format!("DELETE FROM {table} WHERE run = ?"), [run.0])?;
     }
     catalog.execute("DELETE FROM runs WHERE id = ?", [run.0]).map(drop)
 }
 
-fn json(value: &impl Serialize) -> rusqlite::Result<String> {
+pub(super) fn json(value: &impl Serialize) -> rusqlite::Result<String> {
     serde_json::to_string(value)
         .map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))
 }

@@ -172,6 +172,16 @@ pub struct LineMeasures {
     pub measures: Measures,
 }
 
+/// The sites of one column of a project line, where the line has sites in several.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ColumnMeasures {
+    pub file: FileId,
+    pub line: u32,
+    /// From 1, as the compiler counts.
+    pub column: u32,
+    pub measures: Measures,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct FunctionMeasures {
     pub function: Option<String>,

@@ -12,6 +12,9 @@ pub struct RunInfo {
     pub mode: Option<String>,
     /// The program and its arguments.
     pub command: Vec<String>,
+    /// What to give `memlens record` to make such a run again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub record_arguments: Vec<String>,
     pub directory: Option<String>,
     pub started_unix_ns: i64,
     pub wall_ns: Option<u64>,

@@ -3,6 +3,7 @@
 use super::attach::{attach, connect, damaged};
 use crate::index::Index;
 use crate::rows::*;
+use crate::zone_times::ZoneTimes;
 use crate::{Error, Result, RunId, Store};
 use duckdb::types::Type;
 use duckdb::{Connection, Row};
@@ -91,7 +92,9 @@ impl RunFile {
             stats: self.stats()?,
             lines: self.lines("lines")?,
             project_lines: self.lines("project_lines")?,
+            columns: self.columns()?,
             functions: self.functions()?,
+            zones: self.zone_times()?,
         })
     }
 
@@ -149,6 +152,28 @@ impl RunFile {
                 measures: measures(row, 4)?,
             })
         })
+    }
+
+    fn columns(&self) -> Result<Vec<ColumnMeasures>> {
+        self.select(
+            &format!("SELECT file, line, col, {MEASURES} FROM stored.line_columns"),
+            |row| {
+                let (file, line, column) = (FileId(row.get(0)?), row.get(1)?, row.get(2)?);
+                Ok(ColumnMeasures { file, line, column, measures: measures(row, 3)? })
+            },
+        )
+    }
+
+    fn zone_times(&self) -> Result<ZoneTimes> {
+        let query = "SELECT file, line, name, duration_ns FROM stored.zones
+                     WHERE file IS NOT NULL AND line > 0 AND duration_ns IS NOT NULL";
+        let mut times = ZoneTimes::default();
+        self.select(query, |row| {
+            let text = |column| row.get::<_, String>(column).map(Text::from);
+            times.add(&text(0)?, row.get(1)?, &text(2)?, wide(row, 3)?.unwrap_or_default());
+            Ok(())
+        })?;
+        Ok(times)
     }
 
     fn functions(&self) -> Result<Vec<FunctionMeasures>> {

@@ -100,6 +100,7 @@ pub(crate) fn all() -> Vec<Table> {
         outcomes(&[]),
         lines("lines", &[]),
         lines("project_lines", &[]),
+        line_columns(&[]),
         functions(&[]),
     ]
 }
@@ -180,6 +181,7 @@ pub(crate) fn convert(
         Batch::ProjectLines(rows) => {
             rows.chunks(CHUNK_ROWS).map(|rows| lines("project_lines", rows)).try_for_each(emit)
         }
+        Batch::Columns(rows) => rows.chunks(CHUNK_ROWS).map(line_columns).try_for_each(emit),
         Batch::Functions(rows) => rows.chunks(CHUNK_ROWS).map(functions).try_for_each(emit),
         Batch::Instructions(_) | Batch::Stream { .. } => Ok(()),
     }
@@ -327,6 +329,15 @@ fn lines(name: &'static str, rows: &[LineMeasures]) -> Table {
         .int("line", |row| row.line)
         .text("function", |row| row.function.as_ref())
         .int("module", |row| Some(row.module.0))
+        .measures(|row| &row.measures)
+        .table
+}
+
+fn line_columns(rows: &[ColumnMeasures]) -> Table {
+    Columns::of("line_columns", rows)
+        .id("file", |row| row.file.0)
+        .id("line", |row| row.line)
+        .id("col", |row| row.column)
         .measures(|row| &row.measures)
         .table
 }

@@ -3,7 +3,7 @@
 use memlens_tests::{Sandbox, have_tools, mark, memlens_binary, program, run};
 use serde_json::{Value, json};
 
-const MANUAL: &str = include_str!("../../docs/editors.md");
+const MANUAL: &str = include_str!("../../../docs/editors.md");
 
 /// Does what a person would, and prints what the editor then shows.
 const SESSION: &str = r#"

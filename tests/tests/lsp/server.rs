@@ -101,6 +101,18 @@ fn wrong_messages_get_errors_and_the_server_goes_on() {
     let sandbox = Sandbox::new();
     let start = json!({"capabilities": {}, "rootUri": "file:///no such/[folder]/é"});
     let hover = json!({"textDocument": {"uri": "file:///no such.c"}, "position": {"line": 9, "character": 9}});
+    let document = json!({"uri": "file:///unopened.c", "version": 2});
+    let unanswered = [
+        json!({"id": 99, "result": null}),
+        json!({"method": "textDocument/didOpen", "params": 5}),
+        json!({"method": "textDocument/didChange", "params": {"textDocument": document, "contentChanges": [{"text": ""}]}}),
+        json!({"method": "textDocument/didClose", "params": {"textDocument": document}}),
+        json!({"method": "$/cancelRequest", "params": {"id": 99}}),
+    ];
+    let unanswered = String::from_iter(unanswered.map(|mut message| {
+        message["jsonrpc"] = "2.0".into();
+        frame(&message.to_string())
+    }));
     // Each message, with the id and the error code of its reply.
     let exchanges = [
         (request(1, "textDocument/hover", hover.clone()), json!([1, -32002])),
@@ -112,7 +124,12 @@ fn wrong_messages_get_errors_and_the_server_goes_on() {
         (frame("{\"id\": 4, \"method\": 5}"), json!([4, -32600])),
         (request(5, "textDocument/hover", json!({"position": "here"})), json!([5, -32602])),
         (request(6, "no/such/method", json!({})), json!([6, -32601])),
-        (request(7, "textDocument/hover", hover), json!([7, null])),
+        (request(7, "$/noSuchRequest", json!({})), json!([7, -32601])),
+        (request(8, "exit", Value::Null), json!([8, -32600])),
+        (request(9, "workspace/executeCommand", json!({"command": "no"})), json!([9, -32602])),
+        (unanswered + &request(10, "textDocument/hover", hover.clone()), json!([10, null])),
+        (frame(r#"{"jsonrpc": "2.0", "id": 11, "method": "shutdown"}"#), json!([11, null])),
+        (request(12, "textDocument/hover", hover), json!([12, -32600])),
     ];
     let mut server = Running::start(&mut sandbox.memlens_command(&["lsp"]));
     for (index, (message, _)) in exchanges.iter().enumerate() {

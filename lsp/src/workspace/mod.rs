@@ -1,18 +1,21 @@
 //! The server's whole state: folders, settings, stores and open documents. Nothing here waits for
 //! the client.
 
+mod runs;
+
 use crate::{
     document::{Document, path_of},
-    features::{self, View},
+    features::{self, Hotspot, View},
     figures::Figures,
     matching::{self, Subject},
+    places::{Alignments, Places},
     settings::{Abilities, Settings},
     stores::{State, Stores},
 };
 use memlens_store::Store;
 use serde_json::Value;
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
 use tower_lsp_server::ls_types::{
@@ -33,10 +36,18 @@ pub struct Workspace {
     pub abilities: Abilities,
     pub settings: Settings,
     pub stores: Stores,
+    pub last_hotspot: Option<Hotspot>,
+    /// Files that show the results of commands, and are removed when the server ends.
+    pub results: Vec<tempfile::TempPath>,
     /// From the command line.
     store: Option<PathBuf>,
     folders: Vec<PathBuf>,
     documents: HashMap<PathBuf, Document>,
+    choices: HashMap<Store, runs::Choice>,
+    /// The folders' stores, for an editor that shows them while no document is open.
+    overviewed: Vec<(Store, State)>,
+    /// With the version of the stores that they are for.
+    alignments: (u64, Alignments),
     diagnostics: Vec<PublishDiagnosticsParams>,
     needs_refresh: bool,
 }
@@ -44,10 +55,6 @@ pub struct Workspace {
 impl Workspace {
     pub fn new(store: Option<PathBuf>) -> Self {
         Self { store, ..Self::default() }
-    }
-
-    pub fn folders(&self) -> &[PathBuf] {
-        &self.folders
     }
 
     pub fn change_folders(&mut self, added: &[Uri], removed: &[Uri]) {
@@ -60,6 +67,10 @@ impl Workspace {
     pub fn configure(&mut self, value: &Value) {
         match Settings::parse(value) {
             Ok(Some(settings)) if settings != self.settings => {
+                for choice in self.choices.values_mut() {
+                    choice.run.take_if(|_| settings.run != self.settings.run);
+                    choice.baseline.take_if(|_| settings.baseline != self.settings.baseline);
+                }
                 self.settings = settings;
                 self.reload();
             }
@@ -82,10 +93,34 @@ impl Workspace {
         let Some(mut document) = path_of(uri).and_then(|path| self.documents.remove(&path)) else {
             return;
         };
-        document.edit(changes, self.abilities.encoding);
-        document.version = Some(version);
+        let was_garbled = document.is_garbled;
+        document.edit(changes, version, self.abilities.encoding);
+        if document.is_garbled && !was_garbled {
+            let name = document.path.display();
+            self.stores.warn(format!(
+                "edits of {name} came out of order. Open it again to see its figures"
+            ));
+        }
+        self.needs_refresh |= document.is_garbled != was_garbled;
         self.diagnose(&mut document);
         self.documents.insert(document.path.clone(), document);
+        self.follow_references(uri);
+    }
+
+    /// Moves the related locations that point into an edited document.
+    fn follow_references(&mut self, edited: &Uri) {
+        let refers = |document: &&Document| {
+            let related = document.diagnostics.iter().flat_map(|found| &found.related_information);
+            let mut files = related.flatten().map(|related| path_of(&related.location.uri));
+            document.uri != *edited && files.any(|file| file == path_of(edited))
+        };
+        let paths =
+            Vec::from_iter(self.documents.values().filter(refers).map(|found| found.path.clone()));
+        for path in paths {
+            let Some(mut document) = self.documents.remove(&path) else { continue };
+            self.diagnose(&mut document);
+            self.documents.insert(path, document);
+        }
     }
 
     pub fn close(&mut self, uri: &Uri) {
@@ -109,8 +144,14 @@ impl Workspace {
         self.view_of(&document).as_ref().map(answer)
     }
 
-    pub fn has_documents(&self) -> bool {
-        !self.documents.is_empty()
+    pub fn places(&self) -> Places<'_> {
+        Places {
+            documents: &self.documents,
+            folders: &self.folders,
+            settings: &self.settings,
+            encoding: self.abilities.encoding,
+            alignments: &self.alignments.1,
+        }
     }
 
     /// Picks up the runs that have come and gone.
@@ -118,8 +159,22 @@ impl Workspace {
         for path in Vec::from_iter(self.documents.keys().cloned()) {
             self.follow_stores(&path);
         }
-        let sought = || self.documents.values().flat_map(|document| &document.sought_in);
-        self.stores.retain(|store| sought().any(|(sought, _)| sought == store));
+        if self.abilities.shows_overview {
+            let states = self.states_for(None);
+            self.needs_refresh |= states != self.overviewed;
+            self.overviewed = states;
+        }
+        let sought: HashSet<_> = self.sought().cloned().collect();
+        self.stores.retain(|store| sought.contains(store));
+    }
+
+    fn states_for(&mut self, path: Option<&Path>) -> Vec<(Store, State)> {
+        let stores = self.stores_for(path).into_iter();
+        let states = stores.map(|store| (store.clone(), self.stores.check(&store))).collect();
+        if self.alignments.0 != self.stores.version() {
+            self.alignments = (self.stores.version(), Alignments::default());
+        }
+        states
     }
 
     pub fn take_notices(&mut self) -> Vec<Notice> {
@@ -132,7 +187,7 @@ impl Workspace {
 
     /// Where figures for a file may be, best first. A library's file lies outside the project, so
     /// the stores of all folders follow the file's own.
-    pub fn stores_for(&self, path: Option<&Path>) -> Vec<Store> {
+    fn stores_for(&self, path: Option<&Path>) -> Vec<Store> {
         let base = self.folders.first().map_or(Path::new("."), PathBuf::as_path);
         let configured = self.settings.store.as_ref().map(|store| base.join(store));
         let discover =
@@ -157,7 +212,7 @@ impl Workspace {
 
     fn view_of<'a>(&'a self, document: &'a Document) -> Option<View<'a>> {
         let Document { uri, text, figures, .. } = document;
-        let figures = figures.as_ref()?;
+        let figures = figures.as_ref().filter(|_| !document.is_garbled)?;
         Some(View {
             uri,
             text,
@@ -165,11 +220,14 @@ impl Workspace {
             catalog: self.stores.catalog(&figures.store),
             settings: &self.settings,
             abilities: self.abilities,
+            places: self.places(),
         })
     }
 
     fn reload(&mut self) {
         self.documents.values_mut().for_each(|document| document.sought_in.clear());
+        self.overviewed.clear();
+        self.alignments.1 = Alignments::default();
         self.poll();
     }
 
@@ -185,9 +243,7 @@ impl Workspace {
     /// Loads the document's figures again if its stores have changed, and returns whether any
     /// figures came or went.
     fn update(&mut self, document: &mut Document) -> bool {
-        let stores = self.stores_for(Some(&document.path)).into_iter();
-        let states: Vec<_> =
-            stores.map(|store| (store.clone(), self.stores.check(&store))).collect();
+        let states = self.states_for(Some(&document.path));
         if states == document.sought_in {
             return false;
         }
@@ -197,10 +253,10 @@ impl Workspace {
         // Without a folder, the project is where its store is.
         let above_store = states[0].0.path().parent().filter(|top| document.path.starts_with(top));
         let folder = self.folder_of(&document.path).or(above_store).map(Path::to_owned);
-        let (path, text, settings) = (&document.path, &document.text, &self.settings);
-        let subject =
-            Subject { path, text, folder: folder.as_deref(), folders: &self.folders, settings };
+        let (path, text, folder) = (&document.path, &document.text, folder.as_deref());
         let mut figures = states.iter().find_map(|(store, _)| {
+            let settings = &self.settings_for(store);
+            let subject = Subject { path, text, folder, folders: &self.folders, settings };
             self.stores.read(store, |catalog| Figures::load(catalog, &subject))?
         });
         let previous = document.figures.take();

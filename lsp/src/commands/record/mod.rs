@@ -1,0 +1,112 @@
+//! Records again: asks, builds, runs `memlens record`, and shows the progress.
+
+mod recipe;
+mod steps;
+
+use super::{Arguments, child::MEMLENS, failure};
+use crate::{features::RunSummary, server::Server};
+use recipe::Recipe;
+use std::{
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+use tokio::sync::oneshot;
+use tower_lsp_server::{jsonrpc::Result, ls_types::MessageType};
+
+const AGREE: &str = "Record";
+/// Where an editor cannot ask, a second request for the same recipe within this time agrees to it.
+/// One that comes sooner than a person can read is a key that was pressed twice.
+const AGREEMENT_TIME: std::ops::Range<Duration> =
+    Duration::from_millis(300)..Duration::from_secs(120);
+
+pub struct Recorder(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    /// Its receiver lives as long as the recording does.
+    cancel: Option<oneshot::Sender<()>>,
+    offered: Option<(Recipe, Instant)>,
+}
+
+impl Recorder {
+    pub fn new() -> Self {
+        LazyLock::force(&MEMLENS);
+        Self(Mutex::default())
+    }
+
+    /// Returns whether there was a recording.
+    pub fn cancel(&self) -> bool {
+        self.state().cancel.take().is_some_and(|cancel| cancel.send(()).is_ok())
+    }
+
+    fn is_busy(&self) -> bool {
+        self.state().cancel.as_ref().is_some_and(|cancel| !cancel.is_closed())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Returns at once, because editors give up on a request long before a person or a program does.
+pub fn start(server: &Server, arguments: &Arguments) -> Result<()> {
+    if server.recorder.is_busy() {
+        return Err(failure("a recording is running. `memlens.cancel` ends it"));
+    }
+    let recipe = server.with(|workspace| Recipe::of(workspace, arguments)).map_err(failure)?;
+    let server = server.clone();
+    tokio::spawn(async move {
+        if is_agreed(&server, &recipe).await && !server.recorder.is_busy() {
+            record(&server, &recipe).await;
+        }
+    });
+    Ok(())
+}
+
+async fn is_agreed(server: &Server, recipe: &Recipe) -> bool {
+    let question = format!("Run {}?", recipe.shown());
+    let answer = server.ask(MessageType::INFO, &question, &[AGREE.into(), "Cancel".into()]).await;
+    if let Ok(answer) = answer {
+        return answer == Some(0);
+    }
+    let offered = server.recorder.state().offered.take();
+    if offered.is_some_and(|(offer, at)| offer == *recipe && AGREEMENT_TIME.contains(&at.elapsed()))
+    {
+        return true;
+    }
+    server.recorder.state().offered = Some((recipe.clone(), Instant::now()));
+    server.tell(MessageType::WARNING, format!("ask again to run {}", recipe.shown()));
+    false
+}
+
+async fn record(server: &Server, recipe: &Recipe) {
+    let (cancel, cancelled) = oneshot::channel();
+    server.recorder.state().cancel = Some(cancel);
+    let latest = || server.with(|workspace| workspace.latest_run(&recipe.store));
+    let before = latest();
+    let Some(outcome) = steps::run(server, recipe, cancelled).await else {
+        return server.tell(MessageType::INFO, "the recording was cancelled".into());
+    };
+    let (level, message) = match (outcome, latest().filter(|run| Some(run) != before.as_ref())) {
+        (Err(problem), None) => (MessageType::ERROR, problem),
+        (Ok(()), None) => (MessageType::INFO, "the command recorded no run".into()),
+        (outcome, Some(run)) => {
+            server.with(|workspace| workspace.choose(&recipe.store, |choice| choice.run = None));
+            let RunSummary { label, description, .. } = RunSummary::of(&run);
+            match outcome {
+                Ok(()) => (MessageType::INFO, format!("recorded {label}, {description}")),
+                Err(_) => {
+                    let status = run
+                        .info
+                        .exit_code
+                        .map_or("a failure".into(), |code| format!("status {code}"));
+                    (
+                        MessageType::WARNING,
+                        format!("recorded {label}, but the program ended with {status}"),
+                    )
+                }
+            }
+        }
+    };
+    server.tell(level, message);
+}
