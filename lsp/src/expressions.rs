@@ -250,12 +250,16 @@ impl<'a> Tokens<'a> {
     /// column of its own, or else the whole operation.
     fn operand(&self, operator: usize, claimed: &[Range<usize>]) -> Option<Range<usize>> {
         let after = operator + 1 + usize::from(matches!(self.text(operator + 1), "<" | ">"));
-        let sides = [self.value_start(operator)..operator, after..self.value_end(after)];
+        let mut sides = vec![self.value_start(operator)..operator, after..self.value_end(after)];
+        if self.text(operator) == "?" {
+            let colon = (after..self.spans.len()).find(|&token| self.text(token) == ":");
+            sides.extend(colon.map(|colon| colon + 1..self.value_end(colon + 1)));
+        }
         let mut open = sides.iter().filter(|side| self.is_memory(side) && !claimed.contains(side));
         match (open.next(), open.next()) {
             (Some(side), None) => Some(side.clone()),
             _ if matches!(self.text(operator), "{" | "}" | ";") => None,
-            _ => Some(sides[0].start..sides[1].end),
+            _ => Some(sides[0].start..sides[sides.len() - 1].end),
         }
     }
 }

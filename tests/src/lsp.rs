@@ -149,6 +149,11 @@ impl LspClient {
         self.try_request("workspace/executeCommand", parameters)
     }
 
+    /// Drops the server's messages that have come so far.
+    pub fn forget_messages(&mut self) {
+        self.unclaimed.clear();
+    }
+
     pub fn pid(&self) -> u32 {
         self.server.id()
     }

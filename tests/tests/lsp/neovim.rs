@@ -1,16 +1,14 @@
 //! Headless Neovim, set up with the very Lua that the manual gives.
 
-use memlens_tests::{Sandbox, have_tools, mark, memlens_binary, program, run};
+use crate::project::{editor, kernels, manual_blocks};
+use memlens_tests::{have_tools, run};
 use serde_json::{Value, json};
 
-const MANUAL: &str = include_str!("../../../docs/editors.md");
-
-/// Does what a person would, and prints what the editor then shows.
-const SESSION: &str = r#"
+const OPEN: &str = r#"
 local line, seen = tonumber(vim.env.CHASE_LINE), {}
 local function await(what, look)
   local found
-  assert(vim.wait(60000, function() found = look(); return found end, 20), 'never came: ' .. what)
+  assert(vim.wait(150000, function() found = look(); return found end, 20), 'never came: ' .. what)
   return found
 end
 local function hint_on(line, text)
@@ -22,8 +20,13 @@ end
 
 vim.cmd.edit('kernels.c')
 await('the server', function() return vim.lsp.get_clients({ bufnr = 0 })[1] end)
-local recording = vim.system({ 'memlens', 'record', '--', './kernels', 'chase_l2' }):wait()
-assert(recording.code == 0, recording.stderr)
+"#;
+
+/// Does what a person would, and prints what the editor then shows.
+const SESSION: &str = r#"
+vim.ui.select = function(answers, options, choose) seen.question = options.prompt; choose(answers[1]) end
+vim.fn.inputlist = function(lines) seen.question = lines[1]; return 1 end
+vim.cmd('Memlens record ./kernels chase_l2')
 seen.hint = await('a hint', function() return hint_on(line, 'chase') end)
 seen.lenses = await('a lens', function()
   local titles = vim.tbl_map(function(item) return item.lens.command.title end, vim.lsp.codelens.get({ bufnr = 0 }))
@@ -40,11 +43,14 @@ await('a moved hint', function() return hint_on(line + 1, 'chase') end)
 vim.cmd.normal((line + 1) .. 'GA é😀')
 seen.edited = await('a stale hint', function() return hint_on(line + 1, 'stale') end)
 
-vim.cmd.Hotspots()
+vim.cmd('Memlens hotspots')
 seen.hotspots = await('hotspots', function()
   local lines = vim.tbl_map(function(item) return item.lnum end, vim.fn.getqflist())
   return lines[1] and lines
 end)
+
+vim.cmd('Memlens sql select 6 * 7 * 101 as answer')
+await('an answer', function() return vim.fn.search('4242', 'nw') > 0 end)
 io.stdout:write(vim.json.encode(seen))
 "#;
 
@@ -53,39 +59,25 @@ fn the_manuals_set_up_shows_a_recording_in_neovim() {
     if !have_tools(&["nvim"]) {
         return;
     }
-    let sandbox = Sandbox::new();
-    let blocks = MANUAL.split("```lua\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let init = sandbox.write("init.lua", blocks.collect::<String>());
-    let session = sandbox.write("session.lua", SESSION);
-    let source = sandbox.write("kernels.c", std::fs::read(program("kernels.c")).unwrap());
-    sandbox.compile(&source, &[]);
-
-    let chase = mark("kernels.c", "chase_l2");
-    let path = format!(
-        "{}:{}",
-        memlens_binary().parent().unwrap().display(),
-        std::env::var("PATH").unwrap()
-    );
-    let mut neovim = sandbox.native_command(&[
-        "nvim",
-        "--headless",
-        "-n",
-        "-i",
-        "NONE",
-        "-u",
-        &init,
-        "-l",
-        &session,
-    ]);
-    neovim.env("PATH", path).env("CHASE_LINE", chase.to_string());
-    neovim
-        .env("XDG_CONFIG_HOME", sandbox.path(".config"))
-        .env("XDG_DATA_HOME", sandbox.path(".data"));
-    let seen: Value = serde_json::from_str(&run(&mut neovim).success().stdout).unwrap();
+    let (sandbox, chase) = kernels();
+    let [plain, plugin] = manual_blocks("lua")[..] else { panic!("two set-ups") };
+    let session = |init: &str, session: &str| {
+        let (init, session) = (
+            sandbox.write("init.lua", init),
+            sandbox.write("session.lua", [OPEN, session].concat()),
+        );
+        let words = ["nvim", "--headless", "-n", "-i", "NONE", "-u", &init, "-l", &session];
+        run(editor(&sandbox, &words).env("CHASE_LINE", chase.to_string())).success().stdout
+    };
+    let seen: Value = serde_json::from_str(&session(plugin, SESSION)).unwrap();
 
     let text = |name: &str| seen[name].as_str().unwrap();
+    assert!(text("question").contains("`memlens record ./kernels chase_l2`"), "{seen}");
     assert!(text("hint").ends_with("s chase") && text("edited").ends_with("s stale"), "{seen}");
     assert!(text("hover").contains("Pointer chase") && text("hover").contains("run 1"), "{seen}");
     assert!(seen["lenses"][0].as_str().unwrap().contains("of memory cost"), "{seen}");
     assert!(seen["hotspots"].as_array().unwrap().contains(&json!(chase + 1)), "{seen}");
+
+    let hint = "io.stdout:write(await('a hint', function() return hint_on(line, 'chase') end))";
+    assert_eq!(session(plain, hint), text("hint"));
 }

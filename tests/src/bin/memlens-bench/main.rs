@@ -1,6 +1,7 @@
 //! Times programs alone, under memlens and under Cachegrind, and prints each figure beside its target.
 
 mod accuracy;
+mod editor;
 mod growth;
 mod latency;
 mod light;
@@ -20,13 +21,14 @@ pub struct Section {
     run: fn(&Plan),
 }
 
-const SECTIONS: [Section; 9] = [
+const SECTIONS: [Section; 10] = [
     Section { name: "overhead", about: "default and --light modes", run: overhead::compiled },
     Section { name: "exact", about: "--exact against Cachegrind", run: overhead::exact },
     Section { name: "jit", about: "Node and Java", run: overhead::just_in_time },
     Section { name: "startup", about: "record -- true", run: latency::startup },
     Section { name: "report", about: "how long a report takes", run: latency::report },
     Section { name: "hover", about: "how long a hover takes", run: latency::hover },
+    Section { name: "editor", about: "the LSP on 200,000 lines", run: editor::run },
     Section { name: "light", about: "--light on runs of 10 s", run: light::run },
     Section { name: "growth", about: "a run ten times longer", run: growth::run },
     Section { name: "accuracy", about: "costs against the stopwatch", run: accuracy::run },
