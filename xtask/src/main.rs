@@ -1,6 +1,7 @@
 //! Every chore of the project, the same locally and in CI.
 
 mod duckdb;
+mod vscode;
 
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
@@ -11,6 +12,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   demo             build, record a bundled example and print its annotated source
   test [ARGS]      run all tests; ARGS go to cargo test
   lint             check formatting and run clippy
+  vsix             package the VS Code extension as lsp/editors/vscode/dist/memlens.vsix
+  editors          test VS Code and Emacs; needs code-server, Chromium and Emacs
   bench [NAME]...  time native, memlens and Cachegrind side by side";
 
 fn main() -> Result<()> {
@@ -40,6 +43,13 @@ fn main() -> Result<()> {
                 "--deny",
                 "warnings",
             ]))
+        }
+        "vsix" => vscode::package(),
+        "editors" => {
+            let workspace = Workspace::prepare()?;
+            build(&workspace)?;
+            vscode::test(&workspace.target.join("release/memlens"))?;
+            run(workspace.cargo("test").args(["--release", "--test", "lsp", "--", "--ignored"]))
         }
         "bench" => {
             let workspace = Workspace::prepare()?;
