@@ -20,6 +20,7 @@ mod misses;
 mod observed;
 mod parallel;
 mod pattern;
+pub mod plan;
 mod replay;
 mod rollup;
 mod run;

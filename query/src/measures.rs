@@ -5,6 +5,7 @@ use crate::evidence::Evidence;
 use crate::footprint::{ExactFootprints, Union};
 use crate::machine::LINE_BYTES;
 use crate::pattern::source_stride;
+use crate::plan::pace::pace;
 use memlens_store::rows::{Basis, Detail, Finding, Measures, Pattern};
 
 /// A stall of less than this many cycles for each access does not make a site the costliest.
@@ -92,6 +93,9 @@ impl<'a> Measurer<'a> {
             basis: if self.verdicts.exact.is_some() { Basis::Exact } else { Basis::Sampled },
             detail: Detail {
                 finding,
+                pace: costliest
+                    .and_then(|site| pace(evidence, &self.verdicts.costs.sites, site, group))
+                    .map(Box::new),
                 time_samples: time_samples.map(|samples| samples.round() as u64),
                 cost_interval_ns: cost.filter(|&ns| ns >= 1.0).map(|_| {
                     // Two standard deviations of a count of samples.

@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod footprint;
 mod import;
+mod plan;
 mod record;
 mod report;
 mod rm;
@@ -29,6 +30,8 @@ pub enum Command {
     Annotate(annotate::Args),
     /// Show how much memory a run touches, how soon it is reused, and where it is hot
     Footprint(footprint::Args),
+    /// Say which loads a prefetch would help, and write the patch
+    Plan(plan::Args),
     /// Query runs with SQL
     Sql(sql::Args),
     /// List the runs of the store
@@ -54,6 +57,7 @@ impl Command {
             Self::Report(args) => report::run(args, &store),
             Self::Annotate(args) => annotate::run(args, &store),
             Self::Footprint(args) => footprint::run(args, &store),
+            Self::Plan(args) => plan::run(args, &store),
             Self::Sql(args) => sql::run(args, &store),
             Self::Runs(args) => runs::run(args, &store),
             Self::Rm(args) => rm::run(args, &store),

@@ -11,6 +11,7 @@ mod stretches;
 pub use faults::faults;
 pub use findings::finding;
 pub use sharing::{Sharing, sharing};
+pub use stalls::exposed;
 
 use crate::evidence::Evidence;
 use balance::{Balance, WORK_BIAS};

@@ -1,6 +1,6 @@
 //! What the analyses conclude about a site, a line or a function.
 
-use super::{Allocation, DataUse, Expression, FileId, ModuleId, SiteId};
+use super::{Allocation, DataUse, Expression, FileId, ModuleId, Pace, SiteId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -84,6 +84,9 @@ pub struct Detail {
     /// Set if the line allocates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allocation: Option<Box<Allocation>>,
+    /// How the loop round a costly load runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pace: Option<Box<Pace>>,
     /// The timer samples behind `time_ns` and `cost_ns`. `None` if the time is modelled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_samples: Option<u64>,

@@ -5,6 +5,7 @@ mod findings;
 mod footprint;
 mod kernels;
 mod misses;
+mod prefetch;
 mod shapes;
 
 use memlens_tests::Sandbox;

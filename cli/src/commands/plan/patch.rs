@@ -1,0 +1,82 @@
+//! Makes the patch for the files as they are on disk now.
+
+use super::loads::Load;
+use anyhow::Result;
+use memlens_query::plan::{apply, fixes, line_now, merge, unified_diff};
+use memlens_query::wording::refusal_text;
+use memlens_store::{Catalog, IndexedFile};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// Bytes, since a source file need not be UTF-8.
+pub type Patch = Vec<u8>;
+
+/// Sets the obstacle of each load that should be prefetched and is not in the patch.
+pub fn write(catalog: &Catalog, loads: &mut [Load]) -> Result<Patch> {
+    let mut by_file: BTreeMap<&str, (&IndexedFile, Vec<&mut Load>)> = BTreeMap::new();
+    for load in loads.iter_mut().filter(|load| load.advice().is_some()) {
+        match load.file {
+            Some(file) => by_file.entry(&file.path).or_insert((file, Vec::new())).1.push(load),
+            None => load.obstacle = Some("There is no edit: build this code with -g.".into()),
+        }
+    }
+    let mut patch = Patch::new();
+    for (file, mut loads) in by_file.into_values() {
+        let recorded = catalog.source_text(file.run, file.id)?;
+        match file_patch(file, recorded.as_deref(), &mut loads) {
+            Ok(part) => patch.extend(part),
+            Err(problem) => {
+                loads
+                    .iter_mut()
+                    .for_each(|load| load.obstacle = Some(format!("There is no edit: {problem}.")));
+            }
+        }
+    }
+    Ok(patch)
+}
+
+fn file_patch(
+    file: &IndexedFile,
+    recorded: Option<&str>,
+    loads: &mut [&mut Load],
+) -> Result<Patch, String> {
+    if !file.is_project {
+        return Err("the line is in a library".into());
+    }
+    let unreadable = |cause: std::io::Error| format!("{} cannot be read: {cause}", file.path);
+    let path = Path::new(&file.path).canonicalize().map_err(unreadable)?;
+    let here = Path::new(".").canonicalize().map_err(unreadable)?;
+    let name = path.strip_prefix(here).ok().filter(|_| path.is_file()).and_then(Path::to_str);
+    let name = name
+        .ok_or("`patch` changes only files below the current directory, so run this further up")?;
+    let bytes = std::fs::read(&path).map_err(unreadable)?;
+    let lossy = String::from_utf8_lossy(&bytes);
+    // Latin-1 gives every other encoding's bytes back unchanged.
+    let is_utf8 = lossy.as_bytes() == bytes;
+    let latin = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
+    let (text, name) = if is_utf8 {
+        (lossy.to_string(), name.into())
+    } else {
+        (latin(&bytes), latin(name.as_bytes()))
+    };
+
+    let mut wanted = Vec::new();
+    for load in loads.iter_mut() {
+        let line = load
+            .row
+            .line
+            .and_then(|line| recorded.map_or(Some(line), |old| line_now(old, &lossy, line)));
+        match line.zip(load.advice()) {
+            Some(advice) => wanted.push(advice),
+            None => {
+                load.obstacle = Some("There is no edit: the line has changed since the run.".into())
+            }
+        }
+    }
+    let found = fixes(&path, &text, &wanted);
+    for (load, fix) in loads.iter_mut().filter(|load| load.obstacle.is_none()).zip(&found) {
+        load.obstacle = fix.as_ref().err().map(refusal_text);
+    }
+    let diff = unified_diff(&name, &text, &apply(&text, &merge(found.iter().flatten())));
+    Ok(if is_utf8 { diff.into_bytes() } else { diff.chars().map(|c| c as u8).collect() })
+}

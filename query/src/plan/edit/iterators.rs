@@ -1,0 +1,135 @@
+//! Rust's iterators: a second one over the same items can run ahead of the loop's own.
+
+use super::declarations::names_in_pattern;
+use super::effects::Effects;
+use super::loops::Kind;
+use super::syntax::{Syntax, bare, children, field, operand};
+use tree_sitter::Node;
+
+/// For a closure that is called with each item: the item's pattern, the iterator, and whether it
+/// is certain to run to its end.
+pub fn caller<'t>(syntax: &Syntax<'t>, closure: Node<'t>) -> Option<(Node<'t>, Node<'t>, bool)> {
+    let node = closure.parent()?.parent()?;
+    let call = syntax.call(node).filter(|call| ["map", "for_each", "fold"].contains(&call.name))?;
+    let parameter = *children(field(closure, "parameters")?).last()?;
+    let next = node.parent().and_then(|method| {
+        let call = method.parent()?;
+        syntax.call(call).or_else(|| syntax.call(call.parent()?))
+    });
+    let drains = ["sum", "product", "count", "max", "min", "fold", "for_each"];
+    let is_drained =
+        call.name != "map" || next.as_ref().is_some_and(|next| drains.contains(&next.name));
+    // An iterator that is returned, or run backwards, cannot share a local one.
+    let is_used_here = is_drained || next.is_some_and(|next| next.name == "collect");
+    is_used_here.then_some((
+        field(parameter, "pattern").unwrap_or(parameter),
+        call.receiver?,
+        is_drained,
+    ))
+}
+
+pub fn items<'t>(
+    syntax: &Syntax<'t>,
+    pattern: Node<'t>,
+    iterator: Node<'t>,
+    distance: u32,
+) -> Option<Kind<'t>> {
+    let end = children(bare(iterator)).last().and_then(|&end| syntax.literal(end));
+    if bare(iterator).kind() == "range_expression"
+        && end.is_some_and(|end| end <= 2 * u64::from(distance))
+    {
+        return None;
+    }
+    let mut indexes = Vec::new();
+    let again = again(syntax, Some(pattern), iterator, &mut indexes)?;
+    Some(Kind::Items { pattern, again, indexes })
+}
+
+/// Writes the second iterator, and notes which variables of the pattern merely count. What the
+/// loop borrows mutably cannot be borrowed again, so a range of the same length stands in for it,
+/// and its variables get the mark `&mut`.
+fn again<'t>(
+    syntax: &Syntax<'t>,
+    pattern: Option<Node<'t>>,
+    iterator: Node<'t>,
+    indexes: &mut Vec<&'t str>,
+) -> Option<String> {
+    let node = bare(iterator);
+    let is_pure = |part: Node<'t>| !Effects::of(syntax, part).is_impure;
+    let names = || pattern.into_iter().flat_map(names_in_pattern).map(|name| syntax.text(name));
+    let pair = pattern.filter(|it| it.kind() == "tuple_pattern").map(|tuple| {
+        let mut cursor = tuple.walk();
+        tuple
+            .children(&mut cursor)
+            .filter(|it| it.is_named() || it.kind() == "_")
+            .collect::<Vec<_>>()
+    });
+    let part = |at: usize| pair.as_ref().and_then(|pair| pair.get(at).copied());
+    let is_sequence = |place: Node<'t>| {
+        let written = syntax.rust_type(place).unwrap_or_default();
+        is_pure(place)
+            && !["Map", "Set", "List", "Receiver"].iter().any(|mark| written.contains(mark))
+    };
+    match node.kind() {
+        "range_expression" if is_pure(node) => {
+            indexes.extend(names());
+            Some(format!("({})", syntax.text(node)))
+        }
+        "reference_expression" if !syntax.text(node).starts_with("&mut") => {
+            let place = operand(node).filter(|&place| is_sequence(place))?;
+            Some(if place.kind() == "unary_expression" {
+                format!("({}).iter()", syntax.text(place))
+            } else {
+                format!("{}.iter()", syntax.text(place))
+            })
+        }
+        "identifier" | "field_expression" => {
+            let written = syntax.rust_type(node)?;
+            let is_shared = written.starts_with('&') && !written.contains("mut ");
+            (is_shared && is_sequence(node)).then(|| format!("{}.iter()", syntax.text(node)))
+        }
+        "call_expression" => {
+            let call = syntax.call(node)?;
+            let receiver = call.receiver?;
+            let arguments = syntax.text(field(node, "arguments")?);
+            match call.name {
+                "iter" | "chunks" | "chunks_exact" | "windows" | "bytes" => {
+                    (is_sequence(receiver) && is_pure(node)).then(|| syntax.text(node).into())
+                }
+                "iter_mut"
+                    if is_pure(receiver) && pattern.is_some_and(|it| it.kind() == "identifier") =>
+                {
+                    indexes.extend(names().flat_map(|name| ["&mut", name]));
+                    Some(format!("(0..{}.len())", syntax.text(receiver)))
+                }
+                "copied" | "cloned" | "rev" | "skip" | "take" | "step_by"
+                    if call.arguments.iter().all(|&it| is_pure(it)) =>
+                {
+                    Some(format!(
+                        "{}.{}{arguments}",
+                        again(syntax, pattern, receiver, indexes)?,
+                        call.name
+                    ))
+                }
+                "enumerate" => {
+                    indexes.extend(part(0).map(|name| syntax.text(name)));
+                    Some(again(syntax, part(1), receiver, indexes)? + ".enumerate()")
+                }
+                "zip" => {
+                    let first = again(syntax, part(0), receiver, indexes)?;
+                    Some(format!(
+                        "{first}.zip({})",
+                        again(syntax, part(1), *call.arguments.first()?, indexes)?
+                    ))
+                }
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
+
+/// Whether the second iterator has only a stand-in for this variable.
+pub fn is_stand_in(indexes: &[&str], name: &str) -> bool {
+    indexes.windows(2).any(|pair| pair == ["&mut", name])
+}
