@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 /// Stands for an unknown figure in a table.
 pub const UNKNOWN: &str = "-";
 
-pub const MEASURES: [&str; 14] = [
+pub const MEASURES: [&str; 18] = [
     "loads",
     "stores",
     "pattern",
@@ -25,6 +25,10 @@ pub const MEASURES: [&str; 14] = [
     "samples",
     "basis",
     "finding",
+    "cost_low_ns",
+    "cost_high_ns",
+    "time_samples",
+    "fault_ns",
 ];
 
 /// In the order of [`MEASURES`].
@@ -44,6 +48,10 @@ pub fn measure_values(measures: &Measures) -> [Value; MEASURES.len()] {
         number(Some(measures.samples)),
         string(Some(measures.basis.as_str())),
         string(measures.detail.finding.as_ref().map(wording::finding_title)),
+        number(measures.detail.cost_interval_ns.map(|range| range.0)),
+        number(measures.detail.cost_interval_ns.map(|range| range.1)),
+        number(measures.detail.time_samples),
+        number(measures.detail.fault_ns),
     ]
 }
 

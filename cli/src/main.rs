@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod describe;
+mod first_use;
 #[cfg(target_os = "linux")]
 mod huge_pages;
 mod render;

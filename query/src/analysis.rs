@@ -49,6 +49,19 @@ impl Analysis {
         &self.machine
     }
 
+    /// Takes the figures of a later calibration, but for the sizes that a simulation has used.
+    pub fn recalibrate(&mut self, mut machine: Machine) {
+        if self.simulator.is_some() {
+            let Machine { l1, l2, llc, tlb_entries, .. } = self.machine;
+            (machine.l1.bytes, machine.l2.bytes, machine.llc.bytes) =
+                (l1.bytes, l2.bytes, llc.bytes);
+            machine.tlb_entries = tlb_entries;
+        }
+        if machine.is_plausible() {
+            self.machine = machine;
+        }
+    }
+
     /// Emits site measures, lines, project lines, functions and stats.
     pub fn finish(self, sink: &mut dyn Sink) -> Result<(), SinkError> {
         let source = Source::new(self.files, self.locations);
@@ -91,6 +104,9 @@ impl Analysis {
         sink.accept(Batch::Lines(&lines))?;
         sink.accept(Batch::ProjectLines(project_lines.as_ref().unwrap_or(&lines)))?;
         sink.accept(Batch::Functions(&functions))?;
+        sink.accept(Batch::FindingTexts(&rollup::finding_texts(
+            project_lines.as_ref().unwrap_or(&lines),
+        )))?;
         footprint.map_or(Ok(()), |bytes| sink.accept(Batch::RunFootprint(bytes)))?;
         sink.accept(Batch::Stats(&stats(&evidence, left_out)))
     }

@@ -22,6 +22,7 @@ mod parallel;
 mod pattern;
 pub mod plan;
 mod replay;
+pub mod repricing;
 mod rollup;
 mod run;
 mod samples;

@@ -3,6 +3,7 @@
 use crate::lists::Lists;
 use crate::measures::Measurer;
 use crate::run::Run;
+use crate::wording::{finding_text, finding_title};
 use memlens_store::rows::*;
 use memlens_store::{Batch, Sink, SinkError};
 use rustc_hash::FxHashMap;
@@ -65,6 +66,18 @@ pub fn lines<'a>(
         })
     };
     groups.iter().filter_map(row).collect()
+}
+
+/// The words for each different finding.
+pub fn finding_texts(lines: &[LineMeasures]) -> Vec<FindingText> {
+    let mut texts: Vec<FindingText> = Vec::new();
+    for finding in lines.iter().filter_map(|line| line.measures.detail.finding.as_ref()) {
+        if texts.iter().all(|text| text.finding != *finding) {
+            let (title, advice) = (finding_title(finding).into(), finding_text(finding));
+            texts.push(FindingText { finding: finding.clone(), title, advice });
+        }
+    }
+    texts
 }
 
 /// A function's measured time is that of all its instructions, also where no site is near.

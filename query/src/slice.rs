@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 /// A row of `project_lines` or of `functions`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-enum Place {
+pub(crate) enum Place {
     Line(FileId, u32),
     /// The code of a function that has no lines.
     Unlined(ModuleId, Option<String>),
@@ -21,7 +21,7 @@ enum Place {
 }
 
 impl Place {
-    fn of_line(row: &LineMeasures) -> Self {
+    pub fn of_line(row: &LineMeasures) -> Self {
         match row.file.zip(row.line) {
             Some((file, line)) => Self::Line(file, line),
             None => Self::Unlined(row.module, row.function.clone()),

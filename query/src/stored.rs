@@ -31,8 +31,7 @@ impl Stored {
         };
         let files = catalog.files(id)?.into_iter().map(without_text).collect();
         let source = Source::new(files, file.locations()?);
-        let machine = serde_json::from_value(file.info()?.machine).ok();
-        let machine = machine.filter(Machine::is_plausible).unwrap_or_default();
+        let machine = Machine::of_run(&file.info()?);
         let mut classes = file.site_classes()?;
         let is_classed = !classes.is_empty();
         if !is_classed {

@@ -56,6 +56,7 @@ pub enum Batch<'a> {
     ProjectLines(&'a [LineMeasures]),
     Columns(&'a [ColumnMeasures]),
     Functions(&'a [FunctionMeasures]),
+    FindingTexts(&'a [FindingText]),
 }
 
 pub type SinkError = Box<dyn std::error::Error + Send + Sync>;

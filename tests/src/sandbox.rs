@@ -59,6 +59,8 @@ impl Sandbox {
             .env("MEMLENS_STORE", self.store())
             .env("XDG_CACHE_HOME", self.root().join(".cache"))
             .env("XDG_STATE_HOME", self.root().join(".state"))
+            // Each sandbox has an empty cache, and would spend seconds on filling it.
+            .env("MEMLENS_CALIBRATE", "0")
             .env_remove("RUST_BACKTRACE")
             // Cargo sets it for tests, and it would hide a binary that cannot find its libraries.
             .env_remove("LD_LIBRARY_PATH");

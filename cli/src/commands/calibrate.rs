@@ -3,11 +3,15 @@
 use crate::render::{Format, OutputArgs, number, string, tell};
 use crate::status_line::StatusLine;
 use anyhow::{Context, Result};
-use memlens_query::machine::{self, Machine};
+use memlens_query::machine::{self, Machine, Origin};
 use memlens_query::wording::{MachineFigure, machine_figures, machine_origin};
 use std::io::Write;
 
 #[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Example, to price runs from elsewhere for this machine with `report --machine`:
+  memlens calibrate --format json --output server.json"
+)]
 pub struct Args {
     /// Show the figures that recordings use now, and measure nothing
     #[arg(long)]
@@ -46,6 +50,10 @@ fn measure() -> Result<Machine> {
     let measured = machine::calibrate(&mut |what| status.show(&format!("measuring {what}")));
     drop(status);
     let machine = measured.context("cannot measure this machine")?;
+    if machine.origin == Origin::Provisional && Machine::current().origin == Origin::Calibrated {
+        tell("other work ran meanwhile, so recordings keep the earlier calibration");
+        return Ok(machine);
+    }
     let path = machine
         .save()
         .context("cannot keep the calibration; set XDG_CACHE_HOME to a writable directory")?;

@@ -94,7 +94,6 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
 
 pub fn record(options: &RecordOptions, name: Option<String>, store: &Store) -> Result<Run> {
     let machine = Machine::current();
-    let description = serde_json::to_value(&machine)?;
     let mut sinks = (RunWriter::create(store)?, Analysis::new(machine));
     let mut status = StatusLine::new();
     let recording = memlens_collector::record(options, &mut sinks, &mut |progress| {
@@ -105,7 +104,9 @@ pub fn record(options: &RecordOptions, name: Option<String>, store: &Store) -> R
 
     // Saving is brief, and a second Ctrl-C should not throw the recording away.
     let _caught = [Caught::new(Signal::Interrupt), Caught::new(Signal::Terminate)];
-    let (mut writer, analysis) = sinks;
+    let (mut writer, mut analysis) = sinks;
+    crate::first_use::calibrate(&mut analysis);
+    let description = serde_json::to_value(analysis.machine())?;
     analysis.finish(&mut writer).map_err(|cause| anyhow!("{cause}"))?;
     let mut info = recording.info;
     (info.name, info.machine) = (name, description);

@@ -2,8 +2,10 @@
 
 mod cache_file;
 mod calibration;
+mod description;
 mod system;
 
+pub use cache_file::Attempt;
 pub use calibration::calibrate;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +18,8 @@ pub const LINE_BYTES: u64 = 64;
 pub enum Origin {
     /// Measured by `memlens calibrate`.
     Calibrated,
+    /// Measured beside other work, and so held near the reported and the typical figures.
+    Provisional,
     /// Sizes as the system reports them, with typical latencies.
     System,
     /// Typical figures throughout.
@@ -94,6 +98,11 @@ impl Machine {
         system::describe()
     }
 
+    /// The machine that a run was priced for.
+    pub fn of_run(info: &memlens_store::rows::RunInfo) -> Self {
+        Self::deserialize(&info.machine).ok().filter(Self::is_plausible).unwrap_or_default()
+    }
+
     /// Keeps this description for [`Machine::current`], and returns where.
     pub fn save(&self) -> std::io::Result<std::path::PathBuf> {
         cache_file::save(self)
@@ -101,24 +110,6 @@ impl Machine {
 
     /// Whether the model can work with these figures. A description may come from an edited file.
     pub fn is_plausible(&self) -> bool {
-        let caches = [self.l1, self.l2, self.llc];
-        let times = [
-            self.cycle_ns,
-            self.memory_latency_ns,
-            self.memory_stream_ns,
-            self.near_walk_ns,
-            self.far_walk_ns,
-            self.fault_ns,
-        ];
-        let mut times =
-            times.into_iter().chain(caches.iter().flat_map(|c| [c.latency_ns, c.stream_ns]));
-        times.all(|ns| (0.001..1e6).contains(&ns))
-            && caches.iter().all(|c| (1..=64).contains(&c.ways))
-            && caches.iter().all(|c| (4096..=1 << 31).contains(&c.bytes))
-            && (1..=256).contains(&self.parallel_misses)
-            && (8..=4096).contains(&self.window)
-            && (8..=1 << 16).contains(&self.tlb_entries)
-            && self.page_bytes.is_power_of_two()
-            && (4096..=1 << 30).contains(&self.page_bytes)
+        self.fault().is_none()
     }
 }

@@ -13,7 +13,7 @@ mod zone_lines;
 pub use data::{data_lines, object_text};
 pub use explanation::{Explanation, explain, inlay_hint};
 pub use findings::{finding_text, finding_title};
-pub use machine::{MachineFigure, machine_figures, machine_origin};
+pub use machine::{MachineFigure, machine_figures, machine_origin, modelled_for};
 pub use observed::observer_text;
 pub use prefetch::{fix_title, refusal_text, verdict_name, verdict_text};
 pub use stats::{StatMeaning, stat_meaning};

@@ -158,6 +158,15 @@ pub enum Finding {
     },
 }
 
+/// A finding in words, for those who read a run through SQL.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FindingText {
+    pub finding: Finding,
+    pub title: String,
+    /// The evidence and the remedy.
+    pub advice: String,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct SiteMeasures {
     pub site: SiteId,

@@ -37,6 +37,7 @@ pub const VIEWS: &[View] = views![
     "project_lines",
     "functions",
     "sites",
+    "findings",
     "frames",
     "accesses",
     "events",

@@ -34,7 +34,14 @@ fn pointer_chase() {
 
 #[test]
 fn large_stride() {
-    check("large_stride", "Large stride", "31.2 KiB from the last");
+    let sandbox = Sandbox::new();
+    assert!(check_in(&sandbox, "large_stride", "Large stride").contains("31.2 KiB from the last"));
+    let query = "select kind, title, advice like '%31.2 KiB from the last%' as has_evidence,
+                 l.finding_kind, l.cost_ns between l.cost_low_ns and l.cost_high_ns as is_inside
+                 from findings f join functions l using (function) where function = 'large_stride'";
+    let expected = serde_json::json!({"kind": "large_stride", "title": "Large stride", "has_evidence": true,
+        "finding_kind": "large_stride", "is_inside": true});
+    assert_eq!(sandbox.sql(query), [expected]);
 }
 
 #[test]

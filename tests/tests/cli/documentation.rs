@@ -17,8 +17,13 @@ fn table_rows(heading: &str) -> Vec<Vec<String>> {
 
 #[test]
 fn the_page_lists_every_view_and_column() {
-    let measures: Vec<_> = table_rows("Measures").into_iter().map(|row| row[0].clone()).collect();
-    let columns = |cell: &str| format!("run, {}", cell.replace("measures", &measures.join(", ")));
+    let names =
+        |heading| table_rows(heading).iter().map(|row| &*row[0]).collect::<Vec<_>>().join(", ");
+    let columns = |cell: &str| {
+        format!("run, {cell}")
+            .replace("measures", &names("Measures"))
+            .replace("evidence", &names("Evidence"))
+    };
     let documented: BTreeMap<_, _> =
         table_rows("Views").iter().map(|row| (row[0].clone(), columns(&row[2]))).collect();
     let actual = record_true().sql(

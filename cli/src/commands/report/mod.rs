@@ -2,6 +2,7 @@
 
 mod code;
 mod filter;
+mod machine;
 mod tasks;
 
 use crate::describe;
@@ -23,6 +24,9 @@ pub struct Args {
     /// The most rows to print; 0 for all [default: 20, but all for csv and json]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
+    /// Price the run for the machine in FILE, from `calibrate --format json`; modelled only
+    #[arg(long, value_name = "FILE")]
+    machine: Option<std::path::PathBuf>,
     /// The run to read [default: the latest]
     #[arg(long, value_name = "NAME_OR_ID")]
     run: Option<String>,
@@ -63,6 +67,9 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         notes: describe::warnings(&catalog.stats(run.id)?),
         output: &args.output,
     };
+    if let Some(path) = &args.machine {
+        return machine::write(path, args.by, frame, &catalog, filter);
+    }
     let slice = match filter.is_all() && matches!(args.by, By::Line | By::Function) {
         true => None,
         false => Some(Slice::read(&catalog, run.id, filter)?),

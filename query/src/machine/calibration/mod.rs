@@ -1,7 +1,10 @@
 //! Measures this machine. Virtual machines misreport their caches, and nothing reports latencies.
 
 mod arena;
+mod load;
 mod probes;
+
+pub use load::is_busy_now;
 
 use super::{Cache, LINE_BYTES, Machine, Origin};
 use arena::{Arena, Pages};
@@ -13,6 +16,34 @@ const PAGE_WORDS: usize = 4096 / 8;
 
 /// Takes a few seconds and 256 MiB. `progress` hears what is being measured.
 pub fn calibrate(progress: &mut dyn FnMut(&str)) -> io::Result<Machine> {
+    let watch = load::Watch::start();
+    let machine = measure(progress)?;
+    Ok(if watch.was_busy() { provisional(&machine, &Machine::reported()) } else { machine })
+}
+
+/// Other work makes caches look small and everything slow. So sizes stay as `reported`, and a time
+/// may be only a little worse than the typical one.
+fn provisional(measured: &Machine, reported: &Machine) -> Machine {
+    let time =
+        |of: fn(&Machine) -> f64| of(measured).clamp(of(reported) / 2.0, of(reported) * 1.25);
+    let cache = |size: Cache, latency, stream| Cache {
+        latency_ns: time(latency),
+        stream_ns: time(stream),
+        ..size
+    };
+    Machine {
+        origin: Origin::Provisional,
+        cycle_ns: time(|m| m.cycle_ns),
+        l1: cache(reported.l1, |m| m.l1.latency_ns, |m| m.l1.stream_ns),
+        l2: cache(reported.l2, |m| m.l2.latency_ns, |m| m.l2.stream_ns),
+        llc: cache(reported.llc, |m| m.llc.latency_ns, |m| m.llc.stream_ns),
+        memory_latency_ns: time(|m| m.memory_latency_ns),
+        memory_stream_ns: time(|m| m.memory_stream_ns),
+        ..reported.clone()
+    }
+}
+
+fn measure(progress: &mut dyn FnMut(&str)) -> io::Result<Machine> {
     let mut machine = Machine { origin: Origin::Calibrated, ..Machine::reported() };
     machine.cycle_ns = probes::cycle();
 
@@ -104,6 +135,21 @@ fn levels(curve: &[(u64, f64)], reported: [Cache; 3]) -> [Cache; 3] {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_a_busy_machine_spoils_is_not_kept() {
+        let usual = Machine::default();
+        let llc = Cache { bytes: 1 << 20, ..usual.llc };
+        let spoilt =
+            Machine { llc, memory_latency_ns: 900.0, cycle_ns: 0.25, window: 32, ..usual.clone() };
+        let expected = Machine {
+            origin: Origin::Provisional,
+            memory_latency_ns: 125.0,
+            cycle_ns: 0.25,
+            ..usual.clone()
+        };
+        assert_eq!(provisional(&spoilt, &usual), expected);
+    }
 
     #[test]
     fn a_misreported_cache_is_corrected_and_a_noisy_point_ignored() {

@@ -83,6 +83,15 @@ impl<'a, Row> Columns<'a, Row> {
             .count("samples", |row| of(row).samples)
             .text("basis", |row| Some(of(row).basis.as_str()))
             .flag("unknown_counts", |row| of(row).detail.unknown_counts)
+            .wide("cost_low_ns", |row| Some(of(row).detail.cost_interval_ns?.0))
+            .wide("cost_high_ns", |row| Some(of(row).detail.cost_interval_ns?.1))
+            .wide("time_samples", |row| of(row).detail.time_samples)
+            .wide("fault_ns", |row| of(row).detail.fault_ns)
+            .text("finding", |row| json(of(row).detail.finding.as_ref()?))
+            .text("finding_kind", |row| {
+                let finding = serde_json::to_value(of(row).detail.finding.as_ref()?).ok()?;
+                finding["kind"].as_str().map(str::to_owned)
+            })
             .text("detail", |row| json(&of(row).detail))
     }
 }

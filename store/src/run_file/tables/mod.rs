@@ -102,6 +102,7 @@ pub(crate) fn all() -> Vec<Table> {
         lines("project_lines", &[]),
         line_columns(&[]),
         functions(&[]),
+        finding_texts(&[]),
     ]
 }
 
@@ -183,6 +184,7 @@ pub(crate) fn convert(
         }
         Batch::Columns(rows) => rows.chunks(CHUNK_ROWS).map(line_columns).try_for_each(emit),
         Batch::Functions(rows) => rows.chunks(CHUNK_ROWS).map(functions).try_for_each(emit),
+        Batch::FindingTexts(rows) => emit(finding_texts(rows)),
         Batch::Instructions(_) | Batch::Stream { .. } => Ok(()),
     }
 }
@@ -347,5 +349,13 @@ fn functions(rows: &[FunctionMeasures]) -> Table {
         .text("function", |row| row.function.as_ref())
         .int("module", |row| Some(row.module.0))
         .measures(|row| &row.measures)
+        .table
+}
+
+fn finding_texts(rows: &[FindingText]) -> Table {
+    Columns::of("finding_texts", rows)
+        .text("finding", |row| json(&row.finding))
+        .text("title", |row| Some(&row.title))
+        .text("advice", |row| Some(&row.advice))
         .table
 }

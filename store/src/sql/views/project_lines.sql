@@ -5,7 +5,8 @@ SELECT
     m.pattern, m.stride, m.footprint_bytes,
     m.l1_misses, m.l2_misses, m.llc_misses, m.tlb_misses,
     m.time_ns, m.cost_ns, m.samples, m.basis,
-    o.path AS module
+    o.path AS module,
+    m.cost_low_ns, m.cost_high_ns, m.time_samples, m.fault_ns, m.finding_kind
 FROM stored.project_lines m
 LEFT JOIN stored.files f ON f.run = m.run AND f.id = m.file
 LEFT JOIN stored.modules o ON o.run = m.run AND o.id = m.module
