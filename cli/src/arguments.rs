@@ -26,6 +26,29 @@ pub fn positive_duration(text: &str) -> Result<Duration, String> {
     Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be more than 0".into())
 }
 
+/// Bytes, or a number with a unit. `GB` is 10^9; `GiB` is 2^30, and so is `G`, as in cgroups.
+pub fn size(text: &str) -> Result<u64, String> {
+    let lower = text.trim().to_ascii_lowercase();
+    let number = lower.trim_end_matches(char::is_alphabetic);
+    let scale = match lower.as_bytes()[number.len()..] {
+        [] | [b'b'] => Some(1.0),
+        [prefix, ref rest @ ..] => {
+            b"kmgt".iter().position(|&known| known == prefix).and_then(|power| {
+                let base: f64 = match rest {
+                    b"b" => 1000.0,
+                    b"" | b"i" | b"ib" => 1024.0,
+                    _ => return None,
+                };
+                Some(base.powi(power as i32 + 1))
+            })
+        }
+    };
+    let bytes = number.trim().parse::<f64>().ok().zip(scale).map(|(number, scale)| number * scale);
+    let bytes = bytes.filter(|bytes| (0.0..i64::MAX as f64).contains(bytes));
+    let expected = "expected bytes, or a number with a unit, such as 400MiB or 1.5GB";
+    bytes.map(|bytes| bytes.round() as u64).ok_or_else(|| expected.into())
+}
+
 pub fn run_name(text: &str) -> Result<String, String> {
     if text.trim().is_empty() {
         return Err("a name cannot be empty".into());
@@ -47,6 +70,15 @@ mod tests {
         {
             assert_eq!(duration(text), Ok(Duration::from_nanos(nanoseconds)));
         }
+    }
+
+    #[test]
+    fn sizes_are_decimal_only_with_a_plain_b() {
+        let sizes = ["7", "1.5GB", "2 GiB", "400m", "1kB"].map(|text| size(text).ok());
+        assert_eq!(sizes, [7, 1_500_000_000, 2 << 30, 400 << 20, 1000].map(Some));
+        assert!(
+            ["", "GB", "-1M", "1e30", "nan", "3 MBs", "1é"].iter().all(|text| size(text).is_err())
+        );
     }
 
     #[test]

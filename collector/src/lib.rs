@@ -1,8 +1,16 @@
 //! Turns processes and files into normalized rows.
 
+pub mod conditions;
 pub mod import;
+#[cfg(target_os = "linux")]
+mod monitor;
+#[cfg(target_os = "linux")]
+mod probes;
 mod record;
 pub mod semantics;
+mod sensors;
 pub mod symbols;
+mod timeline;
 
 pub use record::*;
+pub use timeline::markers::Marker;

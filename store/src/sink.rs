@@ -46,6 +46,8 @@ pub enum Batch<'a> {
     Phases(&'a [Phase]),
     Faults(&'a [Fault]),
     Io(&'a [Io]),
+    Syscalls(&'a [Syscall]),
+    Waits(&'a [Wait]),
     Stats(&'a [Stat]),
     /// The instructions that the run keeps, so that it can be priced for another machine.
     HotCode(&'a [Instruction]),

@@ -4,10 +4,12 @@ mod annotate;
 mod calibrate;
 mod demo;
 mod doctor;
+mod evict;
 mod footprint;
 mod import;
 mod plan;
 mod record;
+mod record_system;
 mod report;
 mod rm;
 mod runs;
@@ -38,6 +40,8 @@ pub enum Command {
     Runs(runs::Args),
     /// Remove runs
     Rm(rm::Args),
+    /// Drop files from the page cache, or flush the CPU caches
+    Evict(evict::Args),
     /// Measure the caches and latencies of this machine, for more accurate costs
     Calibrate(calibrate::Args),
     /// Say what this machine can collect, and how to enable the rest
@@ -61,6 +65,7 @@ impl Command {
             Self::Sql(args) => sql::run(args, &store),
             Self::Runs(args) => runs::run(args, &store),
             Self::Rm(args) => rm::run(args, &store),
+            Self::Evict(args) => evict::run(args),
             Self::Calibrate(args) => calibrate::run(args),
             Self::Doctor(args) => doctor::run(args, &store),
             Self::Demo => demo::run(&store),

@@ -6,7 +6,7 @@ use crate::status_line::StatusLine;
 use crate::{arguments, describe};
 use anyhow::{Result, anyhow};
 use clap::value_parser;
-use memlens_collector::{Clock, Mode, Progress, RecordOptions, Target};
+use memlens_collector::{Clock, Mode, Progress, RecordOptions, Source, Target};
 use memlens_query::wording::duration;
 use memlens_query::{Analysis, Machine};
 use memlens_store::{Run, RunWriter, Store};
@@ -56,6 +56,24 @@ pub struct Args {
     /// Stop recording after this long
     #[arg(long, value_name = "SECONDS", value_parser = arguments::positive_duration)]
     duration: Option<Duration>,
+    /// Where memory accesses come from
+    #[arg(long, value_enum, default_value_t)]
+    source: SourceName,
+    #[command(flatten)]
+    system: super::record_system::Args,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum SourceName {
+    /// The best that this machine has
+    #[default]
+    Auto,
+    /// The tracer
+    Trace,
+    /// The processor's own samples
+    Perf,
+    /// Nowhere: the program runs natively, for --io, --system and phases
+    None,
 }
 
 #[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
@@ -66,6 +84,12 @@ enum ClockName {
 }
 
 pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
+    let traces = args.exact || args.light || args.period.or(args.burst.map(u64::from)).is_some();
+    if args.source == SourceName::None && (traces || !args.functions.is_empty()) {
+        let message = "--source none records no accesses, so it takes no --exact, --light, \
+                       --period, --burst or --function. For a phase, use --phase-function\n";
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
     let mut options =
         RecordOptions::new(args.pid.map_or(Target::Command(args.command), Target::Process));
     options.mode = match (args.exact, args.light) {
@@ -82,6 +106,13 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     options.functions = args.functions;
     options.delay = args.delay;
     options.duration = args.duration;
+    options.source = match args.source {
+        SourceName::Auto => Source::Auto,
+        SourceName::Trace => Source::Trace,
+        SourceName::Perf => Source::Perf,
+        SourceName::None => Source::None,
+    };
+    args.system.apply(&mut options);
 
     let run = record(&options, args.name, store)?;
     let elsewhere = *store != Store::discover(None, ".".as_ref());

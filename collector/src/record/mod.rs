@@ -1,5 +1,7 @@
-//! Records a process with the tracer, and turns what it saw into rows.
+//! Records a process, with the tracer or without, and turns what was seen into rows.
 
+#[cfg(target_os = "linux")]
+mod native;
 mod options;
 
 pub use options::*;
@@ -7,9 +9,37 @@ pub use options::*;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod linux;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-pub use linux::{doctor, record};
+use linux as traced;
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 mod elsewhere;
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-pub use elsewhere::{doctor, record};
+use elsewhere as traced;
+
+use memlens_store::Sink;
+
+/// Runs or attaches to the target, and hands its rows to `sink`. From then on this process catches
+/// SIGINT and SIGTERM, so that they cannot lose the run.
+pub fn record(
+    options: &RecordOptions,
+    sink: &mut dyn Sink,
+    progress: &mut dyn FnMut(&Progress),
+) -> Result<Recording, RecordError> {
+    match options.source {
+        #[cfg(target_os = "linux")]
+        Source::None => native::record(options, sink, progress),
+        #[cfg(all(target_os = "linux", not(target_arch = "x86_64")))]
+        Source::Auto => native::record(options, sink, progress),
+        Source::Perf => Err(RecordError::Trace(
+            "hardware sampling is not available here. Record with `--source trace`.".into(),
+        )),
+        _ => traced::record(options, sink, progress),
+    }
+}
+
+pub fn doctor() -> Vec<Check> {
+    let checks = traced::doctor().into_iter();
+    #[cfg(target_os = "linux")]
+    let checks = checks.chain(crate::monitor::checks());
+    checks.collect()
+}

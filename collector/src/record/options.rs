@@ -1,6 +1,8 @@
 //! What a caller asks of a recording, and what it gets back.
 
+use crate::Marker;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,6 +34,39 @@ impl Mode {
     }
 }
 
+/// Where memory accesses come from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Source {
+    /// The best that this machine has.
+    #[default]
+    Auto,
+    Trace,
+    /// The processor's own samples.
+    Perf,
+    /// Nowhere: the program runs natively.
+    None,
+}
+
+/// How the machine's state is sampled. The defaults depend on the machine.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct SystemOptions {
+    pub interval: Option<Duration>,
+    /// How long the idle machine is watched before the run.
+    pub baseline: Option<Duration>,
+}
+
+/// What marks phases and operators, beyond Flash-SLiM's probes and llm_rs2's markers.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PhaseOptions {
+    /// Each is `PROVIDER` or `PROVIDER:START,END`.
+    pub providers: Vec<String>,
+    pub markers: Vec<Marker>,
+    /// No marker is looked for, so the program's output is left alone.
+    pub ignores_output: bool,
+    pub phase_functions: Vec<String>,
+    pub op_functions: Vec<String>,
+}
+
 /// What the distance between bursts is measured in.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Clock {
@@ -54,6 +89,15 @@ pub struct RecordOptions {
     pub functions: Vec<String>,
     pub delay: Option<Duration>,
     pub duration: Option<Duration>,
+    pub source: Source,
+    /// Record faults, waits, system calls and transfers.
+    pub io: bool,
+    pub system: Option<SystemOptions>,
+    pub phases: PhaseOptions,
+    /// Files to drop from the page cache first.
+    pub cold: Vec<PathBuf>,
+    /// A limit in bytes for a command.
+    pub memory: Option<u64>,
 }
 
 impl RecordOptions {
@@ -69,6 +113,12 @@ impl RecordOptions {
             functions: Vec::new(),
             delay: None,
             duration: None,
+            source: Source::default(),
+            io: false,
+            system: None,
+            phases: PhaseOptions::default(),
+            cold: Vec::new(),
+            memory: None,
         }
     }
 }

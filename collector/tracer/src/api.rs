@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::ops::Range;
+use std::os::fd::RawFd;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Target {
@@ -40,12 +41,15 @@ pub struct Options {
     pub burst: u32,
     pub delay: Duration,
     pub duration: Option<Duration>,
+    /// Descriptors that a launched program gets, and the numbers that it knows them by.
+    pub redirections: Vec<(RawFd, RawFd)>,
 }
 
 impl Options {
     pub fn new(target: Target, mode: Mode) -> Self {
         let period = Period::Loads(None);
-        Self { target, mode, period, burst: 1024, delay: Duration::ZERO, duration: None }
+        let (delay, redirections) = (Duration::ZERO, Vec::new());
+        Self { target, mode, period, burst: 1024, delay, duration: None, redirections }
     }
 }
 
@@ -71,8 +75,25 @@ pub enum Contents {
     },
 }
 
+/// An address space that no thread will run in again.
+pub struct ClosingCache<'a> {
+    /// The processes that shared it.
+    pub pids: &'a [u32],
+    /// The tracer's code and data there.
+    pub range: Range<u64>,
+    /// The address of the instruction that a position in the cache stands for.
+    pub program_address: &'a dyn Fn(u64) -> Option<u64>,
+}
+
 /// Called from several threads while the program runs.
 pub trait Observer: Sync {
+    /// The process is about to execute the command, or has been attached to. Times count from `start`.
+    fn started(&self, _pid: u32, _start: Instant) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn cache_closing(&self, _cache: &ClosingCache<'_>) {}
+
     /// Returns the offsets at which to record, or `None` for all.
     fn module(&self, _module: Module) -> Option<Vec<Range<u64>>> {
         None

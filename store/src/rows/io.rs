@@ -28,4 +28,27 @@ pub struct Io {
     pub file_offset: Option<u64>,
     pub bytes: Option<u64>,
     pub duration_ns: Option<u64>,
+    /// Tells a block request's direction.
+    pub is_write: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Syscall {
+    pub time_ns: i64,
+    pub thread: u32,
+    pub name: Text,
+    /// `None` if it did not return.
+    pub duration_ns: Option<u64>,
+    /// `None` if it succeeded.
+    pub errno: Option<u16>,
+}
+
+/// A time that a thread was off the processor.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Wait {
+    pub time_ns: i64,
+    pub thread: u32,
+    /// `io`, `sleep` or `preempted`.
+    pub reason: Text,
+    pub duration_ns: u64,
 }

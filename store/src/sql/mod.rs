@@ -51,6 +51,8 @@ pub const VIEWS: &[View] = views![
     "counters",
     "faults",
     "io",
+    "syscalls",
+    "waits",
     "phases",
     "metrics",
 ];

@@ -8,14 +8,14 @@ mod watcher;
 pub use doctor::doctor;
 
 use super::{Clock, Mode, Progress, RecordError, RecordOptions, Recording, Target};
+use crate::monitor::{Code, Monitor};
+use crate::symbols::SourceMap;
 use memlens_store::Sink;
 use memlens_store::rows::{Basis, RunInfo};
 use memlens_tracer as tracer;
 use std::time::{Duration, UNIX_EPOCH};
 use watcher::Watcher;
 
-/// Runs or attaches to the target, and hands its rows to `sink`. From then on this process catches
-/// SIGINT and SIGTERM, so that they cannot lose the run.
 pub fn record(
     options: &RecordOptions,
     sink: &mut dyn Sink,
@@ -25,14 +25,18 @@ pub fn record(
         (Target::Process(_), Mode::Default) => Mode::Light,
         (_, mode) => mode,
     };
-    let watcher = Watcher::new(&options.functions, sink);
+    let monitor = Monitor::prepare(options, true)?;
+    let watcher = Watcher::new(&options.functions, &monitor, mode != Mode::Light, sink);
     let mut last = Progress::default();
     let mut report = |tracer::Progress { elapsed, threads, bursts }| {
         last = Progress { elapsed, threads, bursts, finishing: false };
         progress(&last);
     };
-    let mut trace = tracer::trace(&tracer_options(options, mode), &watcher, &mut report)
+    let redirections = monitor.redirections();
+    let tracer_options = tracer::Options { redirections, ..tracer_options(options, mode) };
+    let mut trace = tracer::trace(&tracer_options, &watcher, &mut report)
         .map_err(|error| RecordError::Trace(error.to_string()))?;
+    monitor.stop();
     progress(&Progress { elapsed: trace.wall, finishing: true, ..last });
 
     let seen = watcher.finish().map_err(RecordError::Sink)?;
@@ -62,7 +66,10 @@ pub fn record(
         ..RunInfo::default()
     };
     let basis = if mode == Mode::Light { Basis::Sampled } else { Basis::Exact };
-    rows::emit(trace, &seen.modules, basis, sink).map_err(RecordError::Sink)?;
+    let mut sources = SourceMap::default();
+    let code = Code::new(&seen.modules, &mut sources);
+    warnings.extend(monitor.finish(&info, code, false, sink).map_err(RecordError::Sink)?);
+    rows::emit(trace, &seen.modules, sources, basis, sink).map_err(RecordError::Sink)?;
     Ok(Recording { info, warnings })
 }
 

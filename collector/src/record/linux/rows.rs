@@ -34,13 +34,13 @@ pub fn access(access: &tracer::Access) -> Access {
 pub fn emit(
     mut trace: Trace,
     modules: &[ModuleSymbols],
+    mut sources: SourceMap,
     basis: Basis,
     sink: &mut dyn Sink,
 ) -> Result<(), SinkError> {
     let module_rows: Vec<_> =
         modules.iter().zip(0..).map(|(symbols, id)| symbols.row(ModuleId(id))).collect();
     sink.accept(Batch::Modules(&module_rows))?;
-    let mut sources = SourceMap::default();
     let (code, bursts) =
         (std::mem::take(&mut trace.instructions), std::mem::take(&mut trace.bursts));
     std::thread::scope(|scope| {

@@ -1,6 +1,7 @@
 //! What the collector does while the program runs: it loads symbols, and passes the stream on.
 
 use super::{rows, sanitizers};
+use crate::monitor::Monitor;
 use crate::symbols::{Contents, ModuleImage, ModuleSymbols, functions_named};
 use memlens_store::rows::Access;
 use memlens_store::{Batch, Sink, SinkError};
@@ -13,6 +14,8 @@ use std::thread::JoinHandle;
 
 pub struct Watcher<'a> {
     functions: &'a [String],
+    monitor: &'a Monitor<'a>,
+    can_hook: bool,
     found: Mutex<Vec<bool>>,
     to_loader: Sender<tracer::Module>,
     loader: JoinHandle<Vec<ModuleSymbols>>,
@@ -50,7 +53,12 @@ fn load(module: tracer::Module) -> ModuleSymbols {
 }
 
 impl<'a> Watcher<'a> {
-    pub fn new(functions: &'a [String], sink: &'a mut dyn Sink) -> Self {
+    pub fn new(
+        functions: &'a [String],
+        monitor: &'a Monitor<'a>,
+        can_hook: bool,
+        sink: &'a mut dyn Sink,
+    ) -> Self {
         let (to_loader, modules) = channel::<tracer::Module>();
         let loader = std::thread::spawn(move || {
             // The names of generated code are complete only once the program has ended.
@@ -64,6 +72,8 @@ impl<'a> Watcher<'a> {
         let stream = Mutex::new(Stream { sink, buffer: Vec::new(), outcome: Ok(()) });
         Self {
             functions,
+            monitor,
+            can_hook,
             found: Mutex::new(vec![false; functions.len()]),
             to_loader,
             loader,
@@ -82,6 +92,26 @@ impl<'a> Watcher<'a> {
 }
 
 impl Observer for Watcher<'_> {
+    fn started(&self, pid: u32, start: std::time::Instant) -> Result<(), String> {
+        self.monitor.begin(pid, start).map_err(|error| error.to_string())
+    }
+
+    fn cache_closing(&self, cache: &tracer::ClosingCache<'_>) {
+        self.monitor.cache_closing(cache);
+    }
+
+    fn hooks(&self, module: &tracer::Module) -> Vec<tracer::Hook> {
+        self.monitor.hooks(module, self.can_hook)
+    }
+
+    fn placed(&self, placed: &tracer::Placed<'_>) {
+        self.monitor.placed(placed);
+    }
+
+    fn hit(&self, hit: &tracer::Hit<'_>) {
+        self.monitor.hit(hit);
+    }
+
     fn module(&self, module: tracer::Module) -> Option<Vec<Range<u64>>> {
         let named = match &module.contents {
             _ if self.functions.is_empty() => None,

@@ -7,7 +7,7 @@ use crate::space::gains_privileges;
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, PipeReader, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -104,7 +104,12 @@ pub fn check_system() -> Result<(), Error> {
     Ok(())
 }
 
-pub fn launch(command: &[OsString]) -> Result<Child, Error> {
+/// `prepare` gets the child's id before the command is executed.
+pub fn launch(
+    command: &[OsString],
+    redirections: &[(RawFd, RawFd)],
+    prepare: impl FnOnce(u32) -> Result<(), Error>,
+) -> Result<Child, Error> {
     let name = command.first().ok_or(Error("no command to record. Give one after `--`.".into()))?;
     let (path, name) = (find_program(name)?, name.to_string_lossy().into_owned());
     refuse_foreign(&path, &format!("`{name}`"))?;
@@ -119,9 +124,12 @@ pub fn launch(command: &[OsString]) -> Result<Child, Error> {
     let arguments: Vec<_> =
         strings.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
     let (failure, report) = io::pipe().map_err(cannot_start)?;
-    let pid = fork_traced(|| {
+    let pid = fork_traced(prepare, || {
         // SAFETY: the arguments are NUL-terminated, and these calls are safe after a fork.
         unsafe {
+            for &(from, to) in redirections {
+                libc::dup2(from, to);
+            }
             // Rust's runtime ignores SIGPIPE, and that would be inherited.
             libc::signal(libc::SIGPIPE, libc::SIG_DFL);
             libc::execvp(arguments[0], arguments.as_ptr());
@@ -136,7 +144,10 @@ fn cannot_start(cause: io::Error) -> Error {
 }
 
 /// Runs `body`, which must be async-signal-safe, in a child that is already traced.
-fn fork_traced(body: impl FnOnce()) -> Result<u32, Error> {
+fn fork_traced(
+    prepare: impl FnOnce(u32) -> Result<(), Error>,
+    body: impl FnOnce(),
+) -> Result<u32, Error> {
     let (mut gate, mut opener) = io::pipe().map_err(cannot_start)?;
     // SAFETY: the child makes only async-signal-safe calls, and never returns.
     let pid = unsafe { libc::fork() };
@@ -149,10 +160,12 @@ fn fork_traced(body: impl FnOnce()) -> Result<u32, Error> {
         unsafe { libc::_exit(127) }
     }
     let pid = u32::try_from(pid).map_err(|_| cannot_start(io::Error::last_os_error()))?;
-    if let Err(cause) = ptrace::seize(pid, true) {
+    let forbidden =
+        |cause| Error(format!("ptrace is forbidden here: {cause}. {}", ptrace_remedy()));
+    if let Err(error) = prepare(pid).and_then(|()| ptrace::seize(pid, true).map_err(forbidden)) {
         drop(opener);
         ptrace::wait(pid);
-        return Err(Error(format!("ptrace is forbidden here: {cause}. {}", ptrace_remedy())));
+        return Err(error);
     }
     opener.write_all(&[1]).map_err(cannot_start)?;
     Ok(pid)
@@ -180,7 +193,7 @@ fn ptrace_remedy() -> &'static str {
 /// Whether this process may trace its own children.
 pub fn probe_ptrace() -> Result<(), Error> {
     check_system()?;
-    let pid = fork_traced(|| {})?;
+    let pid = fork_traced(|_| Ok(()), || {})?;
     while ptrace::wait(pid).is_some_and(|event| !matches!(event, ptrace::Event::Ended(_))) {
         let _ = ptrace::order(ptrace::Order::Detach, pid, 0);
     }

@@ -198,6 +198,7 @@ impl Session<'_, '_> {
         if space.tasks == 0
             && let Some(server) = self.spaces.remove(&task.space).and_then(|space| space.server)
         {
+            lock(&server.space).announce_closing();
             self.timing.own_ns += lock(&server.space).finish();
         }
     }

@@ -92,15 +92,19 @@ pub fn trace(
 ) -> Result<Trace, Error> {
     launch::check_system()?;
     let (recorder, started) = (Recorder::new(options, observer), SystemTime::now());
+    let announce = |pid| observer.started(pid, recorder.start).map_err(Error);
     let (mut child, (root, threads), command) = match &options.target {
         Target::Command(command) => {
-            let child = launch::launch(command)?;
+            let child = launch::launch(command, &options.redirections, announce)?;
             let words = command.iter().map(|word| word.to_string_lossy().into_owned());
             let pid = child.pid;
             (Some(child), (pid, vec![pid]), words.collect())
         }
         Target::Process(pid) => (None, launch::attach(*pid)?, procfs::command_line(*pid)),
     };
+    if child.is_none() {
+        announce(root)?;
+    }
     // Each thread's timer and each process's memory takes descriptors.
     inject::set_descriptor_limit(0, None);
     let (exit_code, wall, scale) = std::thread::scope(|scope| {

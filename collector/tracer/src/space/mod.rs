@@ -53,6 +53,8 @@ pub struct Space<'a> {
     reader: Reader,
     hooks: hooks::Hooks,
     bursts_ended: u64,
+    /// The processes that have had a thread here.
+    pids: Vec<u32>,
 }
 
 /// Names a thread within its space.
@@ -92,6 +94,7 @@ impl<'a> Space<'a> {
             reader: Reader::default(),
             hooks: Default::default(),
             bursts_ended: 0,
+            pids: Vec::new(),
         })
     }
 
@@ -105,6 +108,9 @@ impl<'a> Space<'a> {
                 return None;
             }
             self.guests.push(None);
+        }
+        if !self.pids.contains(&pid) {
+            self.pids.push(pid);
         }
         let block = ThreadBlock::new(self.memory.clone(), index as u32);
         let sampler = sampling::Sampler::new(&block, self.recorder);

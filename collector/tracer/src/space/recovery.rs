@@ -42,6 +42,25 @@ impl Space<'_> {
         }
     }
 
+    /// Lets the observer map positions in the cache back to the program, for the last time.
+    pub fn announce_closing(&self) {
+        let placement = self.memory.placement;
+        let program_address = |address| {
+            let position = placement.offset_of(address)?;
+            let is_stub = self.translator.links.stub_at(position).is_some();
+            let state = self.translator.marks.at(position).filter(|_| !is_stub)?;
+            // What follows a block's last instruction is its call or return.
+            let last =
+                self.translator.blocks.get(state.block as usize)?.instructions.saturating_sub(1);
+            Some(self.address_in_block(State { done: state.done.min(last), ..state }))
+        };
+        self.recorder.observer.cache_closing(&crate::ClosingCache {
+            pids: &self.pids,
+            range: placement.data..placement.code() + crate::layout::CODE_BYTES,
+            program_address: &program_address,
+        });
+    }
+
     fn address_in_block(&self, state: State) -> u64 {
         let Some(block) = self.translator.blocks.get(state.block as usize) else { return 0 };
         let decoder = iced_x86::Decoder::new(64, self.translator.block_bytes(block), 0);

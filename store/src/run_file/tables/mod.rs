@@ -92,6 +92,8 @@ pub(crate) fn all() -> Vec<Table> {
         timeline::phases(&[]),
         io::faults(&[]),
         io::transfers(&[]),
+        io::syscalls(&[]),
+        io::waits(&[]),
         stats(&[]),
         locality::site_classes(&[]),
         locality::hot_code(&[]),
@@ -165,6 +167,8 @@ pub(crate) fn convert(
         Batch::Phases(rows) => rows.chunks(CHUNK_ROWS).map(timeline::phases).try_for_each(emit),
         Batch::Faults(rows) => rows.chunks(CHUNK_ROWS).map(io::faults).try_for_each(emit),
         Batch::Io(rows) => rows.chunks(CHUNK_ROWS).map(io::transfers).try_for_each(emit),
+        Batch::Syscalls(rows) => rows.chunks(CHUNK_ROWS).map(io::syscalls).try_for_each(emit),
+        Batch::Waits(rows) => rows.chunks(CHUNK_ROWS).map(io::waits).try_for_each(emit),
         Batch::Stats(rows) => emit(stats(rows)),
         Batch::SiteClasses(rows) => {
             rows.chunks(CHUNK_ROWS).map(locality::site_classes).try_for_each(emit)

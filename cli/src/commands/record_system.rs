@@ -1,0 +1,81 @@
+//! The options of `memlens record` for faults, I/O, phases and the machine's state.
+
+use crate::arguments;
+use memlens_collector::{Marker, PhaseOptions, RecordOptions, SystemOptions};
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// A smaller limit kills the program before it has been executed.
+const LEAST_MEMORY: u64 = 1 << 20;
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "System")]
+pub struct Args {
+    /// Record page faults and waits; as root, also system calls, readahead and block requests
+    #[arg(long)]
+    io: bool,
+    /// Sample temperatures, clocks, loads, memory and power
+    #[arg(long, group = "sampled")]
+    system: bool,
+    /// Time between samples [default: 100ms, or 500ms with --adb]
+    #[arg(long, value_name = "SECONDS", requires = "sampled", value_parser = interval)]
+    interval: Option<Duration>,
+    /// How long to sample the idle machine first [default: 500ms, or 2s with --adb]
+    #[arg(long, value_name = "SECONDS", requires = "sampled", value_parser = arguments::duration)]
+    baseline: Option<Duration>,
+    /// Drop this file from the page cache first; repeatable
+    #[arg(long, value_name = "FILE")]
+    cold: Vec<PathBuf>,
+    /// Limit the command's memory, page cache included, such as 400MiB or 1GB
+    #[arg(long, value_name = "SIZE", conflicts_with = "pid", value_parser = memory)]
+    memory: Option<u64>,
+    /// Take phases from this provider's USDT probes, as from text_gen's, or from any two; repeatable
+    #[arg(long = "usdt", value_name = "PROVIDER[:START,END]", value_parser = provider)]
+    providers: Vec<String>,
+    /// Start a phase at each printed line that matches; its first group names it; repeatable
+    #[arg(long = "marker", value_name = "REGEX")]
+    markers: Vec<Marker>,
+    /// Look for no markers, and leave the program's output alone
+    #[arg(long, conflicts_with = "markers")]
+    no_markers: bool,
+    /// Make each call of this function a phase; repeatable
+    #[arg(long = "phase-function", value_name = "NAME")]
+    phase_functions: Vec<String>,
+    /// Make each call of this function an operator; repeatable
+    #[arg(long = "op-function", value_name = "NAME")]
+    op_functions: Vec<String>,
+}
+
+impl Args {
+    pub fn apply(self, options: &mut RecordOptions) {
+        let Self { interval, baseline, providers, markers, phase_functions, op_functions, .. } =
+            self;
+        (options.io, options.cold, options.memory) = (self.io, self.cold, self.memory);
+        options.system = self.system.then_some(SystemOptions { interval, baseline });
+        let ignores_output = self.no_markers;
+        options.phases =
+            PhaseOptions { providers, markers, ignores_output, phase_functions, op_functions };
+    }
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    let is_sane = |time: &Duration| *time >= Duration::from_millis(1);
+    Some(arguments::duration(text)?).filter(is_sane).ok_or("it must be at least 1ms".into())
+}
+
+fn memory(text: &str) -> Result<u64, String> {
+    let too_small = "it must be at least 1MiB; a number without a unit is bytes";
+    Some(arguments::size(text)?).filter(|&bytes| bytes >= LEAST_MEMORY).ok_or(too_small.into())
+}
+
+fn provider(text: &str) -> Result<String, String> {
+    let names: Vec<_> = match text.split_once(':') {
+        Some((provider, pair)) => [provider].into_iter().chain(pair.split(',')).collect(),
+        None => vec![text],
+    };
+    let is_whole = [1, 3].contains(&names.len()) && !names.contains(&"");
+    is_whole
+        .then(|| text.into())
+        .ok_or("expected such as my_app or my_app:query_start,query_done".into())
+}

@@ -1,0 +1,149 @@
+//! Passes a program's output on byte for byte, and notes when its markers come.
+//!
+//! Standard output goes through a pseudo-terminal, because C's and Python's libraries hold back
+//! what they write to a pipe or a file, and a marker that comes late is useless.
+
+use super::events::now;
+use crate::timeline::markers::{Marker, Scanner};
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+/// More than a pipe or a terminal holds, so that a descendant which goes on writing cannot keep
+/// the recorder from ending.
+const LAST_BYTES: usize = 2 << 20;
+
+pub struct Relay {
+    /// The program's ends, and the descriptors that it knows them by.
+    ends: Vec<(OwnedFd, &'static [RawFd])>,
+    stopper: io::PipeWriter,
+    threads: Vec<JoinHandle<Scanner>>,
+}
+
+impl Relay {
+    pub fn start(markers: &[Marker]) -> io::Result<Self> {
+        let own = |descriptor: BorrowedFd<'_>| descriptor.try_clone_to_owned().map(File::from);
+        let (output, errors) = (own(io::stdout().as_fd())?, own(io::stderr().as_fd())?);
+        let identity = |file: &File| file.metadata().map(|file| (file.dev(), file.ino()));
+        // Two streams into one place must share a channel, or their order would be lost.
+        let streams: Vec<(File, &[RawFd])> = match identity(&output)? == identity(&errors)? {
+            true => vec![(output, &[1, 2])],
+            false => vec![(output, &[1]), (errors, &[2])],
+        };
+        let (stop, stopper) = io::pipe()?;
+        let (stop, mut relay) =
+            (Arc::new(stop), Self { ends: Vec::new(), stopper, threads: Vec::new() });
+        for (to, numbers) in streams {
+            let terminal =
+                (numbers[0] == 1 || to.is_terminal()).then(|| terminal(&to).ok()).flatten();
+            let pipe = || io::pipe().map(|(from, end)| (OwnedFd::from(from).into(), end.into()));
+            let (from, end) = terminal.map_or_else(pipe, Ok)?;
+            let (stop, scanner) = (stop.clone(), Scanner::new(markers));
+            let thread = std::thread::Builder::new().name("relay".into());
+            relay.threads.push(thread.spawn(move || pass_on(from, to, &stop, scanner))?);
+            relay.ends.push((end, numbers));
+        }
+        Ok(relay)
+    }
+
+    pub fn redirections(&self) -> Vec<(RawFd, RawFd)> {
+        let pairs = self
+            .ends
+            .iter()
+            .flat_map(|(end, numbers)| numbers.iter().map(|&to| (end.as_raw_fd(), to)));
+        pairs.collect()
+    }
+
+    /// Passes on what the program has written so far. Times are those of [`now`].
+    pub fn finish(self) -> Vec<Scanner> {
+        drop((self.ends, self.stopper));
+        self.threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
+    }
+}
+
+/// A pseudo-terminal of the size of `like`, which changes no byte.
+fn terminal(like: &File) -> io::Result<(File, OwnedFd)> {
+    let open =
+        |path: &str| File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path);
+    let master = open("/dev/ptmx")?;
+    // SAFETY: each call gets an open descriptor, and plain data of the type that it expects.
+    unsafe {
+        let (mut number, mut modes, mut size): (u32, libc::termios, libc::winsize) =
+            std::mem::zeroed();
+        if libc::unlockpt(master.as_raw_fd()) != 0
+            || libc::ioctl(master.as_raw_fd(), libc::TIOCGPTN, &mut number) != 0
+        {
+            return Err(io::Error::last_os_error());
+        }
+        let slave = open(&format!("/dev/pts/{number}"))?;
+        libc::tcgetattr(slave.as_raw_fd(), &mut modes);
+        modes.c_oflag &= !libc::OPOST;
+        libc::tcsetattr(slave.as_raw_fd(), libc::TCSANOW, &modes);
+        libc::ioctl(like.as_raw_fd(), libc::TIOCGWINSZ, &mut size);
+        libc::ioctl(slave.as_raw_fd(), libc::TIOCSWINSZ, &size);
+        Ok((master, slave.into()))
+    }
+}
+
+fn wait(descriptors: [RawFd; 2], events: i16, timeout: i32) -> [bool; 2] {
+    let mut polled = descriptors.map(|fd| libc::pollfd { fd, events, revents: 0 });
+    // SAFETY: the array has as many entries as is said.
+    while unsafe { libc::poll(polled.as_mut_ptr(), 2, timeout) } < 0 {}
+    polled.map(|entry| entry.revents != 0)
+}
+
+fn pass_on(mut from: File, mut to: File, stop: &io::PipeReader, mut scanner: Scanner) -> Scanner {
+    let (mut buffer, mut after_stop) = (vec![0; 64 << 10], 0);
+    loop {
+        let [has_more, is_stopped] = wait([from.as_raw_fd(), stop.as_raw_fd()], libc::POLLIN, -1);
+        // The stop may have come after the look at the stream, and with it the last output.
+        if after_stop > LAST_BYTES || !has_more && !wait([from.as_raw_fd(), -1], libc::POLLIN, 0)[0]
+        {
+            hand_over(from, to);
+            break;
+        }
+        let length = match from.read(&mut buffer) {
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
+            Ok(0) | Err(_) => break,
+            Ok(length) => length,
+        };
+        scanner.feed(now() as i64, &buffer[..length]);
+        after_stop += if is_stopped { length } else { 0 };
+        // Closing our end makes the program's next write fail, as this one has.
+        if write_all(&mut to, &buffer[..length]).is_err() {
+            break;
+        }
+    }
+    scanner.end_line();
+    scanner
+}
+
+/// Also to a descriptor that another process has made non-blocking.
+fn write_all(to: &mut File, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match to.write(bytes) {
+            Ok(written) => bytes = &bytes[written..],
+            Err(cause)
+                if matches!(
+                    cause.kind(),
+                    io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                ) =>
+            {
+                wait([to.as_raw_fd(), -1], libc::POLLOUT, -1);
+            }
+            Err(cause) => return Err(cause),
+        }
+    }
+    Ok(())
+}
+
+/// A descendant that outlives the command still holds the stream, and needs a reader.
+fn hand_over(from: File, to: File) {
+    let mut cat = Command::new("cat");
+    let _ = cat.stdin(from).stdout(to).stderr(Stdio::null()).process_group(0).spawn();
+}

@@ -1,0 +1,266 @@
+//! Goes through a run's events in order of time, and makes rows of them.
+
+use super::address_space::AddressSpace;
+use super::code::{ClosedCache, Code};
+use super::events::{Event, FileId, Transfer, TransferKind, What};
+use super::syscalls;
+use super::threads::Threads;
+use crate::probes::Probe;
+use crate::timeline::Timeline;
+use crate::timeline::ledger::Series;
+use crate::timeline::markers::{Marker, Scanner};
+use memlens_store::rows::{Fault, Io, Syscall, Text};
+use memlens_store::{Batch, Sink, SinkError};
+use rustc_hash::FxHashMap;
+
+const ROWS_PER_BATCH: usize = 16 << 10;
+
+/// Times are counted from the run's start.
+#[derive(Default)]
+pub struct Tally {
+    /// The times of minor faults, and of major ones.
+    pub faults: [Vec<i64>; 2],
+    /// The times of the faults that slept or were major.
+    pub slow_faults: Vec<i64>,
+    pub syscalls: Series,
+    pub block_reads: Series,
+    pub readahead: Series,
+    pub tracer_faults: u64,
+}
+
+pub struct Replay<'a, 'code> {
+    origin: u64,
+    code: &'a mut Code<'code>,
+    caches: &'a FxHashMap<u32, Vec<ClosedCache>>,
+    probes: &'a [Probe],
+    spaces: FxHashMap<u32, AddressSpace>,
+    /// A file's path, by its id and, since overlays and Btrfs disagree on devices, by its inode alone.
+    paths: FxHashMap<FileId, Text>,
+    paths_by_inode: FxHashMap<u64, Text>,
+    call_names: FxHashMap<u16, Text>,
+    kinds: [Text; 4],
+    /// Until the command is executed, what happens is the recorder's doing.
+    pub awaits_exec: bool,
+    /// For what is written to descriptors 1 and 2.
+    pub scanners: [Scanner; 2],
+    pub threads: Threads,
+    pub timeline: Timeline,
+    pub tally: Tally,
+    faults: Vec<Fault>,
+    transfers: Vec<Io>,
+    calls: Vec<Syscall>,
+}
+
+impl<'a, 'code> Replay<'a, 'code> {
+    pub fn new(
+        origin: u64,
+        code: &'a mut Code<'code>,
+        caches: &'a FxHashMap<u32, Vec<ClosedCache>>,
+        probes: &'a [Probe],
+        markers: &[Marker],
+    ) -> Self {
+        let (spaces, paths, paths_by_inode, call_names) = Default::default();
+        let (timeline, tally, faults, transfers, calls) = Default::default();
+        Self {
+            origin,
+            code,
+            caches,
+            probes,
+            spaces,
+            paths,
+            paths_by_inode,
+            call_names,
+            kinds: ["read", "write", "readahead", "block"].map(Text::from),
+            awaits_exec: false,
+            scanners: [Scanner::new(markers), Scanner::new(markers)],
+            threads: Threads::new(),
+            timeline,
+            tally,
+            faults,
+            transfers,
+            calls,
+        }
+    }
+
+    /// `with_io` says whether the rows of `--io` are wanted, or only the sums.
+    pub fn run(
+        &mut self,
+        mut events: Vec<Event>,
+        with_io: bool,
+        sink: &mut dyn Sink,
+    ) -> Result<(), SinkError> {
+        // A file's names have the time of the call that they belong to, and must come before it.
+        events.sort_by_key(|event| (event.time, !matches!(event.what, What::Named { .. })));
+        for batch in events.chunks(ROWS_PER_BATCH) {
+            batch.iter().for_each(|event| self.take(event));
+            self.flush(with_io, sink)?;
+        }
+        self.scanners.iter_mut().for_each(Scanner::end_line);
+        Ok(())
+    }
+
+    pub fn flush(&mut self, with_io: bool, sink: &mut dyn Sink) -> Result<(), SinkError> {
+        if with_io {
+            sink.accept(Batch::Faults(&self.faults))?;
+            sink.accept(Batch::Io(&self.transfers))?;
+            sink.accept(Batch::Syscalls(&self.calls))?;
+            sink.accept(Batch::Waits(&self.threads.waits))?;
+        }
+        self.faults.clear();
+        self.transfers.clear();
+        self.calls.clear();
+        self.threads.waits.clear();
+        Ok(())
+    }
+
+    fn take(&mut self, event: &Event) {
+        let &Event { pid, thread, .. } = event;
+        let time = event.time.wrapping_sub(self.origin) as i64;
+        match &event.what {
+            What::Renamed { by_exec, name } => {
+                self.threads.renamed(pid, thread, name, *by_exec);
+                if *by_exec {
+                    self.awaits_exec = false;
+                    self.spaces.remove(&pid);
+                    self.threads.runs(pid, thread, time);
+                }
+            }
+            What::Named { is_first, name } => {
+                let rest = self.paths.get(&name.0).filter(|_| !is_first).map_or("", |path| path);
+                self.name_file(name.0, format!("/{}{rest}", name.1).into());
+            }
+            _ if self.awaits_exec => {}
+            What::FaultBegan => {
+                // One that ended in a signal has no end of its own.
+                self.threads.fault_ended(pid, thread, false);
+                self.threads.get(pid, thread).fault = Some((time, Vec::new()));
+            }
+            &What::Fault { major, duration, addr, ip } => self.fault(
+                event,
+                time,
+                major,
+                duration.map(|duration| duration.get().into()),
+                addr,
+                ip,
+            ),
+            What::Runs => self.threads.runs(pid, thread, time),
+            What::Stops { preempted } => self.threads.stops(pid, thread, time, *preempted),
+            What::WaitsForIo => self.threads.get(pid, thread).waits_for_io = true,
+            What::Ended => self.threads.ended(pid, thread, time),
+            What::Mapped(mapping) => {
+                mapping.file.iter().for_each(|(id, path)| self.name_file(*id, path.clone()));
+                self.spaces.entry(pid).or_default().map((**mapping).clone());
+            }
+            &What::Born { parent, parent_thread } => {
+                self.threads.born(pid, thread, parent, parent_thread);
+                if parent != pid {
+                    self.spaces.insert(pid, self.spaces.get(&parent).cloned().unwrap_or_default());
+                }
+            }
+            &What::Call { number, error, duration, first } => {
+                if self.cache(event).is_some_and(|cache| cache.range.contains(&first)) {
+                    return self.threads.get(pid, thread).in_tracer_until = time + duration as i64;
+                }
+                let name =
+                    self.call_names.entry(number).or_insert_with(|| syscalls::name(number).into());
+                let (name, errno) = (name.clone(), (error != 0).then_some(error));
+                let duration_ns = (duration > 0).then_some(duration);
+                self.calls.push(Syscall { time_ns: time, thread, name, duration_ns, errno });
+                self.tally.syscalls.add(time, 1);
+            }
+            What::Transfer(transfer) => self.transfer(thread, time, transfer),
+            What::Wrote { descriptor, text } => {
+                self.scanners[usize::from(*descriptor == 2)].feed(time, text)
+            }
+            What::Hit(hit) => {
+                if let Some(probe) = self.probes.get(hit.probe as usize) {
+                    self.timeline.signal(
+                        time,
+                        pid,
+                        thread,
+                        probe.signal(hit.arguments, hit.text.as_deref()),
+                    );
+                }
+            }
+        }
+    }
+
+    fn name_file(&mut self, id: FileId, path: Text) {
+        self.paths_by_inode.insert(id.inode, path.clone());
+        self.paths.insert(id, path);
+    }
+
+    /// The tracer's cache in the event's process at the time.
+    fn cache(&self, event: &Event) -> Option<&'a ClosedCache> {
+        let caches = self.caches.get(&event.pid)?;
+        caches.get(caches.partition_point(|cache| cache.until < event.time)).or(caches.last())
+    }
+
+    fn fault(
+        &mut self,
+        event: &Event,
+        time: i64,
+        major: bool,
+        duration: Option<u64>,
+        addr: u64,
+        ip: u64,
+    ) {
+        let &Event { pid, thread, .. } = event;
+        let cache = self.cache(event);
+        let space = self.spaces.entry(pid).or_default();
+        let data = space.file_at(addr);
+        let began = self.threads.fault_ended(pid, thread, major || data.is_some());
+        let began = began.filter(|_| duration.is_none());
+        if cache.is_some_and(|cache| cache.range.contains(&addr)) {
+            return self.tally.tracer_faults += 1;
+        }
+        let ip = match cache.filter(|cache| cache.range.contains(&ip)) {
+            Some(cache) => cache.origins.get(&ip).copied(),
+            None => Some(ip),
+        };
+        let code = ip.and_then(|ip| space.file_at(ip));
+        let start = began.unwrap_or(time);
+        self.tally.faults[usize::from(major)].push(start);
+        self.tally
+            .slow_faults
+            .extend((major || began.is_some() && data.is_some()).then_some(start));
+        self.faults.push(Fault {
+            time_ns: Some(start),
+            pid: Some(pid),
+            thread: Some(thread),
+            addr: Some(addr),
+            major: Some(major),
+            path: data.map(|((_, path), _)| path.clone()),
+            file_offset: data.map(|(_, offset)| offset),
+            location: code.and_then(|(file, offset)| self.code.locate(file, offset)),
+            duration_ns: duration.or(began.map(|began| time.abs_diff(began))),
+        });
+    }
+
+    fn transfer(&mut self, thread: u32, time: i64, transfer: &Transfer) {
+        let (kind, is_write) = match transfer.kind {
+            TransferKind::Read => (0, false),
+            TransferKind::Write => (1, true),
+            TransferKind::Readahead => (2, false),
+            TransferKind::Block { is_write } => (3, is_write),
+        };
+        match transfer.kind {
+            TransferKind::Readahead => self.tally.readahead.add(time, transfer.bytes),
+            TransferKind::Block { is_write: false } => {
+                self.tally.block_reads.add(time, transfer.bytes)
+            }
+            _ => {}
+        }
+        let path = |id: FileId| self.paths.get(&id).or(self.paths_by_inode.get(&id.inode)).cloned();
+        self.transfers.push(Io {
+            kind: self.kinds[kind].clone(),
+            time_ns: Some(time),
+            thread: Some(thread),
+            path: transfer.file.and_then(path),
+            file_offset: transfer.offset,
+            bytes: Some(transfer.bytes),
+            duration_ns: transfer.duration,
+            is_write: Some(is_write),
+        });
+    }
+}

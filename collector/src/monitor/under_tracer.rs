@@ -1,0 +1,119 @@
+//! The monitor's dealings with the tracer. Code runs from a copy there, so uprobes would never
+//! fire, and instruction pointers lie in the code cache.
+
+use super::code::ClosedCache;
+use super::events::{self, Event, What, now};
+use super::{Monitor, lock};
+use crate::probes::Probe;
+use memlens_tracer::{ClosingCache, Contents, Hit, Hook, HookKind, Module, Moment, Placed};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+/// Set in the tags of the monitor's hooks.
+const OWN_TAG: u32 = 1 << 31;
+/// For each place in `struct pt_regs`, the register's number in machine code.
+const REGISTER_NUMBERS: [usize; 20] =
+    [15, 14, 13, 12, 5, 3, 11, 10, 9, 8, 0, 1, 2, 6, 7, 0, 0, 0, 0, 4];
+const INSTRUCTION_POINTER: i16 = 16 * 8;
+const MAX_TEXT_BYTES: usize = 255;
+
+impl Monitor<'_> {
+    /// `can_fire` is false where most code runs natively.
+    pub fn hooks(&self, module: &Module, can_fire: bool) -> Vec<Hook> {
+        let Contents::File(file) = &module.contents else { return Vec::new() };
+        let live = &mut *lock(&self.live);
+        let (_, found) = live.planter.look_into(file);
+        if !can_fire && !found.is_empty() {
+            live.planter.obstacle =
+                Some("they cannot fire with --light or --pid. Add --source none".into());
+            return Vec::new();
+        }
+        live.semaphores.insert(module.id, found.clone());
+        let mut hooks = Vec::new();
+        for probe in &found.probes {
+            let tag = OWN_TAG | live.planter.register(probe.clone());
+            hooks.push(Hook { offset: probe.offset, kind: HookKind::Point { tag } });
+        }
+        for function in &found.functions {
+            // The probe for its return has the next number.
+            let (offset, tag) =
+                (function.entry.offset, OWN_TAG | live.planter.register(function.entry.clone()));
+            live.planter.register(function.exit(offset));
+            hooks.push(Hook { offset, kind: HookKind::Function { tag } });
+        }
+        hooks
+    }
+
+    /// Raises the module's semaphores, as the kernel does for a uprobe.
+    pub fn placed(&self, placed: &Placed<'_>) {
+        let Some(found) = lock(&self.live).semaphores.get(&placed.module).cloned() else { return };
+        for probe in &found.probes {
+            let Some(semaphore) = probe.semaphore else { continue };
+            let address = probe
+                .offset
+                .wrapping_add(placed.offset_to_address)
+                .wrapping_add(semaphore.distance);
+            let mut count = [0; 2];
+            if placed.memory.read_exact_at(&mut count, address).is_ok() && count == [0; 2] {
+                let _ = placed.memory.write_all_at(&1u16.to_le_bytes(), address);
+            }
+        }
+    }
+
+    pub fn hit(&self, hit: &Hit<'_>) {
+        if hit.tag & OWN_TAG == 0 {
+            return;
+        }
+        let is_end = matches!(hit.moment, Moment::Return { .. } | Moment::Unwound { .. });
+        let number = (hit.tag & !OWN_TAG) + u32::from(is_end);
+        let live = &mut *lock(&self.live);
+        let Some(probe) = live.planter.probes.get(number as usize) else { return };
+        let (arguments, text) = read_arguments(probe, hit);
+        let what = What::Hit(Box::new(events::Hit { probe: number, arguments, text }));
+        let time = live.origin + hit.time.as_nanos() as u64;
+        // A call that was unwound ended at some earlier time, which nobody saw.
+        if !matches!(hit.moment, Moment::Unwound { .. }) {
+            live.log.push(Event { time, pid: hit.pid, thread: hit.thread, what });
+        }
+    }
+
+    /// Learns what the positions in a cache stood for, before the tracer forgets.
+    pub fn cache_closing(&self, cache: &ClosingCache<'_>) {
+        if !self.options.io {
+            return;
+        }
+        let live = &mut *lock(&self.live);
+        live.drain();
+        let positions = cache.pids.iter().filter_map(|pid| live.faulting.remove(pid)).flatten();
+        let origins = positions.filter_map(|ip| Some((ip, (cache.program_address)(ip)?)));
+        let (origins, until) = (Arc::new(origins.collect()), now());
+        for &pid in cache.pids {
+            let closed =
+                ClosedCache { until, range: cache.range.clone(), origins: Arc::clone(&origins) };
+            live.caches.entry(pid).or_default().push(closed);
+        }
+    }
+}
+
+fn read_arguments(probe: &Probe, hit: &Hit<'_>) -> ([u64; 3], Option<String>) {
+    let register = |offset: i16| match offset {
+        INSTRUCTION_POINTER => hit.address,
+        _ => REGISTER_NUMBERS.get(offset as usize / 8).map_or(0, |&number| hit.registers[number]),
+    };
+    let read = |address, size: u8| {
+        let mut bytes = [0; 8];
+        let _ = hit.memory.read_exact_at(&mut bytes[..size.into()], address);
+        u64::from_le_bytes(bytes)
+    };
+    let values = probe.arguments.map(|argument| argument.evaluate(register, read));
+    let text =
+        probe.arguments.iter().position(|argument| argument.is_text != 0).and_then(|index| {
+            let mut bytes = [0; MAX_TEXT_BYTES];
+            let length = hit.memory.read_at(&mut bytes, values[index]).ok()?;
+            Some(
+                String::from_utf8_lossy(bytes[..length].split(|&byte| byte == 0).next()?)
+                    .into_owned(),
+            )
+        });
+    (values, text)
+}

@@ -1,0 +1,99 @@
+//! Finds where a function ends. The kernel's return probes replace the return address, which
+//! breaks C++ exceptions and Go's stacks, so probes go on the return instructions where they can.
+
+use super::{Argument, Function, Meaning, Probe, usdt};
+use crate::timeline::Kind;
+use iced_x86::{Decoder, DecoderOptions, FlowControl};
+use memlens_store::rows::Text;
+use object::{Architecture, Object, ObjectSymbol};
+use std::ops::Range;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Exits {
+    /// The offsets of its return instructions.
+    Returns(Vec<u64>),
+    /// It may end by jumping to another function, which returns for it.
+    TailCall,
+}
+
+/// `None` for a piece that the compiler split off a function, which is never called.
+pub fn function(
+    elf: &object::File<'_>,
+    bytes: &[u8],
+    range: Range<u64>,
+    kind: Kind,
+    name: Text,
+) -> Option<Function> {
+    let cold: Vec<u64> = (elf.symbols())
+        .filter(|symbol| symbol.name().is_ok_and(|name| name.contains(".cold")))
+        .filter_map(|symbol| usdt::file_offset(elf, symbol.address()))
+        .collect();
+    let code = bytes.get(range.start as usize..range.end as usize)?;
+    if cold.contains(&range.start) {
+        return None;
+    }
+    let is_arm = elf.architecture() == Architecture::Aarch64;
+    let is_go =
+        elf.section_by_name(".gopclntab").or(elf.section_by_name(".go.buildinfo")).is_some();
+    let (returns, leaves) = if is_arm { arm(code, &range) } else { x86(code, &range) };
+    let leaves = leaves.iter().any(|target| !cold.contains(target));
+    let stack = if is_go { Argument::ZERO } else { Argument::stack_pointer(is_arm) };
+    let entry = Probe {
+        offset: range.start,
+        semaphore: None,
+        arguments: [stack, Argument::ZERO, Argument::ZERO],
+        meaning: Meaning::Enter(kind, name),
+    };
+    Some(Function {
+        entry,
+        exits: if leaves && !is_go { Exits::TailCall } else { Exits::Returns(returns) },
+    })
+}
+
+/// The returns, and the targets of jumps out of the function. An indirect jump may be either a
+/// tail call or a `switch`, and counts as leaving.
+fn x86(code: &[u8], range: &Range<u64>) -> (Vec<u64>, Vec<u64>) {
+    let (mut returns, mut leaves) = (Vec::new(), Vec::new());
+    for instruction in Decoder::with_ip(64, code, range.start, DecoderOptions::NONE) {
+        match instruction.flow_control() {
+            FlowControl::Return => returns.push(instruction.ip()),
+            FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch => {
+                leaves.push(instruction.near_branch_target())
+            }
+            FlowControl::IndirectBranch => leaves.push(0),
+            _ => {}
+        }
+    }
+    leaves.retain(|target| !range.contains(target));
+    (returns, leaves)
+}
+
+fn arm(code: &[u8], range: &Range<u64>) -> (Vec<u64>, Vec<u64>) {
+    let (mut returns, mut leaves) = (Vec::new(), Vec::new());
+    for (word, at) in code.as_chunks().0.iter().zip(range.clone().step_by(4)) {
+        match u32::from_le_bytes(*word) {
+            word if word >> 16 == 0xd65f => returns.push(at),
+            word if word >> 16 == 0xd61f => leaves.push(0),
+            word if word >> 26 == 0b101 => {
+                leaves.push(at.wrapping_add_signed(((word << 6) as i32 >> 4).into()))
+            }
+            _ => {}
+        }
+    }
+    leaves.retain(|target| !range.contains(target));
+    (returns, leaves)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn returns_and_jumps_out_are_told_apart() {
+        // je +1; ret; jmp +0x10
+        assert_eq!(x86(&[0x74, 1, 0xc3, 0xeb, 0x10], &(100..105)), (vec![102], vec![121]));
+        // b +4; ret; b -16; bl +0
+        let code = [0x1400_0001u32, 0xd65f_03c0, 0x17ff_fffc, 0x9400_0000].map(u32::to_le_bytes);
+        assert_eq!(arm(code.as_flattened(), &(100..116)), (vec![104], vec![92]));
+    }
+}

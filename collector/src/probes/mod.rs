@@ -1,0 +1,156 @@
+//! The places in a program's code that mark phases and operators: USDT probes and named functions.
+
+mod argument;
+mod exits;
+pub mod survey;
+mod usdt;
+
+pub use argument::Argument;
+pub use exits::Exits;
+
+use crate::PhaseOptions;
+use crate::symbols::functions_named;
+use crate::timeline::{Kind, Signal};
+use memlens_store::rows::Text;
+use std::fs::File;
+
+/// Flash-SLiM's provider, which is always looked for.
+const DEFAULT_PROVIDER: &str = "text_gen";
+
+#[derive(Debug, Clone)]
+pub struct Probe {
+    /// Of the instruction, in the file.
+    pub offset: u64,
+    pub semaphore: Option<Semaphore>,
+    pub arguments: [Argument; 3],
+    pub meaning: Meaning,
+}
+
+/// A 16-bit counter. The program skips the probe while it is zero.
+#[derive(Debug, Clone, Copy)]
+pub struct Semaphore {
+    pub offset: u64,
+    /// Added to the probe's address, with wrapping, gives the counter's.
+    pub distance: u64,
+}
+
+#[derive(Debug, Clone)]
+pub enum Meaning {
+    /// The name serves if the probe gives none.
+    PhaseStart(Text),
+    PhaseEnd(Text),
+    OpStart,
+    OpEnd,
+    /// The first argument is the stack pointer, or zero where stacks move.
+    Enter(Kind, Text),
+    Leave(Kind, Text),
+}
+
+/// A named function.
+#[derive(Debug, Clone)]
+pub struct Function {
+    pub entry: Probe,
+    pub exits: Exits,
+}
+
+impl Probe {
+    /// `text` is the string that one of the arguments pointed to.
+    pub fn signal(&self, values: [u64; 3], text: Option<&str>) -> Signal {
+        let [first, second] = [0, 1].map(|index| self.arguments[index].narrow(values[index]));
+        let text = text.filter(|text| !text.is_empty()).map(Text::from);
+        match self.meaning.clone() {
+            Meaning::PhaseStart(name) => Signal::PhaseStart(text.unwrap_or(name)),
+            Meaning::PhaseEnd(name) => Signal::PhaseEnd(text.unwrap_or(name)),
+            Meaning::OpStart => Signal::OpStart,
+            Meaning::OpEnd => Signal::OpEnd { index: first, offset: second, mode: text },
+            Meaning::Enter(kind, name) => Signal::Enter { kind, name, stack: first },
+            Meaning::Leave(kind, name) => Signal::Leave { kind, name, stack: first },
+        }
+    }
+}
+
+impl Function {
+    /// The probe for the function's end, at `offset`.
+    pub fn exit(&self, offset: u64) -> Probe {
+        let meaning = match self.entry.meaning.clone() {
+            Meaning::Enter(kind, name) => Meaning::Leave(kind, name),
+            other => other,
+        };
+        Probe { offset, meaning, ..self.entry.clone() }
+    }
+}
+
+/// What one file has of the things asked for.
+#[derive(Debug, Default)]
+pub struct Found {
+    pub probes: Vec<Probe>,
+    pub functions: Vec<Function>,
+    /// The values of `--usdt` and the function names that matched.
+    pub matched: Vec<String>,
+}
+
+impl Found {
+    pub fn is_empty(&self) -> bool {
+        self.probes.is_empty() && self.functions.is_empty()
+    }
+}
+
+pub fn find(file: &File, options: &PhaseOptions) -> Found {
+    let mut found = Found::default();
+    let Some(bytes) = map(file) else { return found };
+    let Ok(elf) = object::File::parse(&*bytes) else { return found };
+    for note in usdt::notes(&elf) {
+        let wanted = options.providers.iter().map(String::as_str).chain([DEFAULT_PROVIDER]);
+        let mut meanings = wanted.filter_map(|wanted| Some((wanted, meaning(wanted, &note)?)));
+        let Some((wanted, (meaning, text))) = meanings.next() else { continue };
+        found.probes.extend(note.probe(&elf, meaning, text));
+        found.matched.push(wanted.into());
+    }
+    for (kind, names) in
+        [(Kind::Phase, &options.phase_functions), (Kind::Op, &options.op_functions)]
+    {
+        let named = if names.is_empty() { Vec::new() } else { functions_named(file, names) };
+        for (index, range) in named {
+            let name = &names[index];
+            found.functions.extend(exits::function(
+                &elf,
+                &bytes,
+                range,
+                kind,
+                name.as_str().into(),
+            ));
+            found.matched.push(name.clone());
+        }
+    }
+    found
+}
+
+/// What a probe means under `wanted`, which is `PROVIDER` or `PROVIDER:START,END`, and which of
+/// its arguments is a string.
+fn meaning(wanted: &str, note: &usdt::Note<'_>) -> Option<(Meaning, Option<usize>)> {
+    let (provider, pair) = wanted.split_once(':').unwrap_or((wanted, ""));
+    if provider != note.provider {
+        return None;
+    }
+    if let Some((start, end)) = pair.split_once(',') {
+        let stem = ["start", "begin", "entry"].iter().find_map(|edge| start.strip_suffix(edge));
+        let stem =
+            stem.map(|stem| stem.trim_end_matches(['_', '-'])).filter(|stem| !stem.is_empty());
+        let name = Text::from(stem.unwrap_or(start));
+        let started = (note.name == start).then(|| Meaning::PhaseStart(name.clone()));
+        return Some((started.or((note.name == end).then_some(Meaning::PhaseEnd(name)))?, None));
+    }
+    // DTrace's own tools write two underscores for a dash.
+    match &*note.name.replace("__", "_") {
+        "phase_start" => Some((Meaning::PhaseStart(provider.into()), Some(0))),
+        "phase_end" => Some((Meaning::PhaseEnd(provider.into()), Some(0))),
+        "ops_start" => Some((Meaning::OpStart, None)),
+        "ops_check" => Some((Meaning::OpEnd, Some(2))),
+        _ => None,
+    }
+}
+
+fn map(file: &File) -> Option<memmap2::Mmap> {
+    // SAFETY: programs and libraries are replaced, not rewritten, while they are in use.
+    unsafe { memmap2::Mmap::map(file) }.ok()
+}

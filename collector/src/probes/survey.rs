@@ -1,0 +1,138 @@
+//! Guesses, before a command starts, which files it will run. Probes must be in place by then, and
+//! the output is relayed only for a program that has markers to print.
+
+use crate::timeline::markers;
+use object::{Object, ObjectSection};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+const MAX_FILES: usize = 128;
+const MAX_SCRIPT_BYTES: usize = 1 << 20;
+const SCRIPT_ENDINGS: [&str; 7] = ["py", "sh", "js", "mjs", "rb", "pl", "lua"];
+const SYSTEM_LIBRARIES: [&str; 5] = [
+    "/usr/local/lib",
+    "/usr/lib/x86_64-linux-gnu",
+    "/usr/lib/aarch64-linux-gnu",
+    "/usr/lib64",
+    "/usr/lib",
+];
+
+pub struct Candidate {
+    pub file: File,
+    /// The command itself or a library of it, as opposed to what a wrapper may start.
+    pub is_direct: bool,
+    pub has_markers: bool,
+}
+
+/// The command, the programs and scripts that its arguments and those scripts name, and their
+/// libraries. Data files are left untouched, since reading them would warm the page cache.
+pub fn survey(command: &[OsString], with_system_libraries: bool) -> Vec<Candidate> {
+    let Some((program, arguments)) = command.split_first() else { return Vec::new() };
+    let mut queue: Vec<_> = in_path(program).map(|path| (path, true)).into_iter().collect();
+    for argument in arguments {
+        let whole = Some(PathBuf::from(argument)).filter(|path| is_program(path));
+        let named = whole.into_iter().chain(named_in(&argument.to_string_lossy(), Path::new(".")));
+        queue.extend(named.map(|path| (path, false)));
+    }
+    let (mut seen, mut found, mut next) = (Vec::new(), Vec::new(), 0);
+    while let Some((path, is_direct)) = queue.get(next).cloned().filter(|_| seen.len() < MAX_FILES)
+    {
+        next += 1;
+        let Some(path) = path.canonicalize().ok().filter(|path| !seen.contains(path)) else {
+            continue;
+        };
+        seen.push(path.clone());
+        let Some((bytes, file)) =
+            File::open(&path).ok().and_then(|file| Some((super::map(&file)?, file)))
+        else {
+            continue;
+        };
+        let directory = path.parent().unwrap_or(Path::new("/"));
+        let text = match object::File::parse(&*bytes) {
+            Ok(elf) => {
+                let needed = libraries(&elf, directory, with_system_libraries);
+                queue.extend(needed.into_iter().map(|library| (library, is_direct)));
+                section(&elf, ".rodata")
+            }
+            Err(_) if bytes.len() > MAX_SCRIPT_BYTES => continue,
+            Err(_) => {
+                let named = named_in(&String::from_utf8_lossy(&bytes), directory);
+                queue.extend(named.into_iter().map(|path| (path, false)));
+                &bytes
+            }
+        };
+        found.push(Candidate { has_markers: markers::are_named_in(text), file, is_direct });
+    }
+    found
+}
+
+fn is_program(path: &Path) -> bool {
+    let ending = path.extension().and_then(OsStr::to_str);
+    let is_script = ending.is_some_and(|ending| SCRIPT_ENDINGS.contains(&ending));
+    // Some file systems call every file executable, so a long one must also lack an ending.
+    let runs = |file: &std::fs::Metadata| {
+        file.permissions().mode() & 0o111 != 0 && (ending.is_none() || file.len() < 64 << 20)
+    };
+    path.metadata().is_ok_and(|file| file.is_file() && (is_script || runs(&file)))
+}
+
+fn in_path(name: &OsStr) -> Option<PathBuf> {
+    if name.as_encoded_bytes().contains(&b'/') {
+        return Some(PathBuf::from(name)).filter(|path| path.is_file());
+    }
+    let search = std::env::var_os("PATH")?;
+    std::env::split_paths(&search)
+        .map(|directory| directory.join(name))
+        .find(|path| is_program(path))
+}
+
+/// The programs whose paths occur in some shell code. One may follow a variable, as in `$DIR/app`.
+fn named_in(text: &str, directory: &Path) -> Vec<PathBuf> {
+    let words = text.split(|c: char| c.is_whitespace() || "\"'`;&|<>(){}=,[]".contains(c));
+    let paths = words.filter(|word| word.contains(['/', '.'])).take(4096).flat_map(|word| {
+        let tail = word.split_once('/').map_or(word, |(_, tail)| tail);
+        [word.into(), directory.join(word), directory.join(tail), tail.into()]
+            .into_iter()
+            .find(|path| is_program(path))
+    });
+    paths.collect()
+}
+
+fn section<'a>(elf: &object::File<'a>, name: &str) -> &'a [u8] {
+    elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default()
+}
+
+fn libraries(elf: &object::File<'_>, origin: &Path, with_system: bool) -> Vec<PathBuf> {
+    const NEEDED: u64 = 1;
+    const SEARCH_PATHS: [u64; 2] = [15, 29];
+    let names = section(elf, ".dynstr");
+    let strings = |tags: &[u64]| -> Vec<&str> {
+        let string = |entry: &[u8; 16]| {
+            let long = |at: usize| Some(u64::from_le_bytes(*entry[at..].first_chunk()?));
+            let name = names
+                .get(long(8)? as usize..)
+                .filter(|_| long(0).is_some_and(|tag| tags.contains(&tag)))?;
+            std::ffi::CStr::from_bytes_until_nul(name).ok()?.to_str().ok()
+        };
+        section(elf, ".dynamic").as_chunks().0.iter().filter_map(string).collect()
+    };
+    let (origin, chosen) =
+        (origin.to_string_lossy(), std::env::var("LD_LIBRARY_PATH").unwrap_or_default());
+    let lists = [&*chosen].into_iter().chain(strings(&SEARCH_PATHS));
+    let directories: Vec<_> = (lists
+        .flat_map(|list| list.split(':'))
+        .filter(|path| !path.is_empty()))
+    .chain(SYSTEM_LIBRARIES.into_iter().filter(|_| with_system))
+    .map(|path| PathBuf::from(path.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin)))
+    .collect();
+    let find = |name: &str| {
+        let by_path = name.contains('/').then(|| PathBuf::from(name));
+        by_path
+            .into_iter()
+            .chain(directories.iter().map(|path| path.join(name)))
+            .find(|path| path.is_file())
+    };
+    strings(&[NEEDED]).into_iter().filter_map(find).collect()
+}

@@ -1,0 +1,84 @@
+//! Reads the notes in which `sys/sdt.h` describes a file's probes.
+
+use super::{Argument, Meaning, Probe, Semaphore};
+use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol};
+
+pub struct Note<'a> {
+    pub provider: &'a str,
+    pub name: &'a str,
+    address: u64,
+    semaphore: Option<u64>,
+    arguments: &'a str,
+}
+
+pub fn notes<'a>(elf: &object::File<'a>) -> Vec<Note<'a>> {
+    let section = elf.section_by_name(".note.stapsdt").filter(|_| elf.is_64());
+    let mut rest = section.and_then(|section| section.data().ok()).unwrap_or_default();
+    let base = elf.section_by_name(".stapsdt.base").map(|section| section.address());
+    let mut next = || {
+        let (head, body) = rest.split_first_chunk::<12>()?;
+        let size = |at: usize| Some(u32::from_le_bytes(*head[at..].first_chunk()?) as usize);
+        let body = body.get(size(0)?.next_multiple_of(4)..)?;
+        let description = body.get(..size(4)?)?;
+        rest = body.get(size(4)?.next_multiple_of(4)..).unwrap_or_default();
+        Some(note(description, base))
+    };
+    std::iter::from_fn(&mut next).flatten().collect()
+}
+
+fn note(description: &[u8], base: Option<u64>) -> Option<Note<'_>> {
+    let (addresses, strings) = description.split_first_chunk::<24>()?;
+    let long = |at: usize| Some(u64::from_le_bytes(*addresses[at..].first_chunk()?));
+    // A prelinker moves the sections, and leaves the notes as they were.
+    let moved = base.map_or(Some(0), |base| Some(base.wrapping_sub(long(8)?)))?;
+    let mut strings = str::from_utf8(strings).ok()?.split('\0');
+    Some(Note {
+        provider: strings.next()?,
+        name: strings.next()?,
+        arguments: strings.next()?,
+        address: long(0)?.wrapping_add(moved),
+        semaphore: long(16)
+            .filter(|&address| address != 0)
+            .map(|address| address.wrapping_add(moved)),
+    })
+}
+
+pub fn file_offset(elf: &object::File<'_>, address: u64) -> Option<u64> {
+    elf.segments().find_map(|segment| {
+        let ((start, size), inside) =
+            (segment.file_range(), address.checked_sub(segment.address())?);
+        start.checked_add(inside).filter(|_| inside < size)
+    })
+}
+
+impl Note<'_> {
+    /// `text` says which argument points to a string. One that cannot be read counts as zero.
+    pub fn probe(
+        &self,
+        elf: &object::File<'_>,
+        meaning: Meaning,
+        text: Option<usize>,
+    ) -> Option<Probe> {
+        let is_arm = elf.architecture() == Architecture::Aarch64;
+        let distance = |name: &str| {
+            let mut symbols = elf.symbols().chain(elf.dynamic_symbols());
+            let symbol =
+                symbols.find(|symbol| symbol.is_definition() && symbol.name() == Ok(name))?;
+            Some(symbol.address().wrapping_sub(self.address) as i64)
+        };
+        let operands = self.arguments.replace(", ", ",");
+        let mut operands = operands.split_whitespace();
+        let arguments = std::array::from_fn(|index| {
+            let parsed =
+                operands.next().and_then(|operand| Argument::parse(operand, is_arm, &distance));
+            Argument { is_text: (text == Some(index)).into(), ..parsed.unwrap_or(Argument::ZERO) }
+        });
+        let semaphore = self.semaphore.and_then(|address| {
+            let distance = address.wrapping_sub(self.address);
+            Some(Semaphore { offset: file_offset(elf, address)?, distance })
+        });
+        // The linker leaves the note of a function that it discarded.
+        let offset = file_offset(elf, self.address).filter(|&offset| offset >= 64)?;
+        Some(Probe { offset, semaphore, arguments, meaning })
+    }
+}

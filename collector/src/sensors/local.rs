@@ -1,0 +1,138 @@
+//! Samples this machine's sensors, on a thread of its own.
+
+use super::{PATTERNS, ProcessStat, Readings, Snapshot, Units, fits};
+use crate::SystemOptions;
+use crate::monitor::process_tree;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+const INTERVAL: Duration = Duration::from_millis(100);
+const BASELINE: Duration = Duration::from_millis(500);
+/// The first sample of the program comes early, so that a short run has one.
+const FIRST_LOOK: Duration = Duration::from_millis(10);
+
+/// Where the machine's `sys` and `proc` are: `MEMLENS_SYSTEM_ROOT`, or else `/`.
+pub fn system_root() -> PathBuf {
+    std::env::var_os("MEMLENS_SYSTEM_ROOT")
+        .filter(|root| !root.is_empty())
+        .unwrap_or("/".into())
+        .into()
+}
+
+fn read(root: &Path, paths: impl IntoIterator<Item = String>) -> Snapshot {
+    let read = |path: String| {
+        let mut bytes = [0; 512];
+        let length = std::fs::File::open(root.join(&path[1..])).ok()?.read(&mut bytes).ok()?;
+        Some((path, String::from_utf8_lossy(&bytes[..length]).into_owned()))
+    };
+    Snapshot(paths.into_iter().filter_map(read).collect())
+}
+
+fn expand(root: &Path, pattern: &str) -> Vec<String> {
+    pattern.split('/').skip(1).fold(vec![String::new()], |directories, part| {
+        let below = |directory: &String| -> Vec<String> {
+            if !part.contains('*') {
+                return vec![format!("{directory}/{part}")];
+            }
+            let entries = std::fs::read_dir(root.join(directory.trim_start_matches('/')));
+            let names = entries
+                .into_iter()
+                .flatten()
+                .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+            names
+                .filter(|name| fits(part, name))
+                .map(|name| format!("{directory}/{name}"))
+                .collect()
+        };
+        directories.iter().flat_map(below).collect()
+    })
+}
+
+fn discover(root: &Path) -> Readings {
+    // SAFETY: no pointers are involved.
+    let ticks_per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as u64;
+    let units = Units { page_bytes: crate::conditions::page_cache::page_size(), ticks_per_second };
+    let paths = PATTERNS.iter().copied().flatten().flat_map(|pattern| expand(root, pattern));
+    Readings::discover(&read(root, paths), units)
+}
+
+pub fn local_kinds() -> Vec<&'static str> {
+    discover(&system_root()).kinds()
+}
+
+enum Order {
+    Follow(u32, Instant),
+    Stop,
+}
+
+pub struct LocalSampler {
+    orders: Sender<Order>,
+    thread: JoinHandle<Readings>,
+}
+
+impl LocalSampler {
+    /// Returns when the idle baseline has been taken.
+    pub fn start(options: &SystemOptions) -> Self {
+        let (root, epoch) = (system_root(), Instant::now());
+        let mut readings = discover(&root);
+        let (paths, interval) = (readings.paths(), options.interval.unwrap_or(INTERVAL));
+        let sample = move |readings: &mut Readings, program: Option<u32>| {
+            let stat = |pid| {
+                ProcessStat::parse(&std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?)
+            };
+            let program: Vec<_> =
+                program.into_iter().flat_map(process_tree::family).filter_map(stat).collect();
+            readings.sample(
+                epoch.elapsed().as_nanos() as i64,
+                &read(&root, paths.iter().cloned()),
+                &program,
+            );
+        };
+        sample(&mut readings, None);
+        let end = Instant::now() + options.baseline.unwrap_or(BASELINE);
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            // A remainder too short to measure a load in goes to this wait.
+            std::thread::sleep(if left < interval * 3 / 2 { left } else { interval });
+            sample(&mut readings, None);
+        }
+        let (orders, inbox) = channel();
+        let thread = std::thread::spawn(move || {
+            let (mut program, mut wait) = (None, interval);
+            loop {
+                match inbox.recv_timeout(wait) {
+                    Ok(Order::Follow(pid, start)) => {
+                        readings.start = start.duration_since(epoch).as_nanos() as i64;
+                        (program, wait) = (Some(pid), FIRST_LOOK.min(interval));
+                    }
+                    Err(RecvTimeoutError::Timeout) => {
+                        let began = Instant::now();
+                        sample(&mut readings, program);
+                        // Slow sensors get a quarter of a core at most.
+                        wait = interval.saturating_sub(began.elapsed()).max(3 * began.elapsed());
+                    }
+                    Ok(Order::Stop) | Err(RecvTimeoutError::Disconnected) => break,
+                }
+            }
+            sample(&mut readings, program);
+            readings
+        });
+        Self { orders, thread }
+    }
+
+    pub fn follow(&self, pid: u32, start: Instant) {
+        let _ = self.orders.send(Order::Follow(pid, start));
+    }
+
+    /// Takes a last sample.
+    pub fn stop(&self) {
+        let _ = self.orders.send(Order::Stop);
+    }
+
+    pub fn finish(self) -> Readings {
+        self.stop();
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}

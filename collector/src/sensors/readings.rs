@@ -1,0 +1,177 @@
+//! A machine's sensors, and what they have shown so far.
+
+use super::catalog::{Gauge, gauges};
+use super::power::{Meter, is_rapl_locked, meters};
+use super::usage::{self, Usage};
+use super::{ProcessStat, Snapshot, Units};
+use crate::timeline::Timeline;
+use crate::timeline::ledger::Curve;
+use memlens_store::rows::{Counter, Text};
+use memlens_store::{Batch, Sink, SinkError};
+use std::collections::BTreeSet;
+
+const TOTAL_POWER: &str = "power_w";
+/// The counters whose means before the start are kept as metrics.
+const BASELINES: [&str; 5] =
+    ["temp_c", "mem_used_mb", "cpu_load_percent", "gpu_load_percent", TOTAL_POWER];
+
+pub struct Readings {
+    gauges: Vec<Gauge>,
+    meters: Vec<Meter>,
+    usage: Usage,
+    is_rapl_locked: bool,
+    /// Their times are on the sampler's own clock.
+    counters: Vec<Counter>,
+    texts: BTreeSet<Text>,
+    times: Vec<i64>,
+    /// When the run started, on that clock.
+    pub start: i64,
+}
+
+impl Readings {
+    /// `files` are all that fit the patterns.
+    pub fn discover(files: &Snapshot, units: Units) -> Self {
+        let (counters, texts, times) = Default::default();
+        let (gauges, meters, usage) = (gauges(files), meters(files), Usage::new(units));
+        Self {
+            gauges,
+            meters,
+            usage,
+            is_rapl_locked: is_rapl_locked(files),
+            counters,
+            texts,
+            times,
+            start: 0,
+        }
+    }
+
+    /// The files that each sample needs.
+    pub fn paths(&self) -> BTreeSet<String> {
+        let meters = self.meters.iter().flat_map(|meter| meter.paths.iter().cloned());
+        let gauges = self.gauges.iter().map(|gauge| gauge.path.clone());
+        gauges.chain(meters).chain(usage::PATTERNS.iter().map(|&path| path.into())).collect()
+    }
+
+    /// What there is beyond CPU load and memory, in words.
+    #[cfg(target_os = "linux")]
+    pub fn kinds(&self) -> Vec<&'static str> {
+        let kinds = [("temp", "temperatures"), ("cpu_freq", "core clocks"), ("gpu", "the GPU")];
+        let has = |(start, _): &(&str, &str)| {
+            self.gauges.iter().any(|gauge| gauge.name.starts_with(start))
+        };
+        kinds
+            .into_iter()
+            .filter(has)
+            .map(|(_, words)| words)
+            .chain(self.meters.first().map(|_| "power"))
+            .collect()
+    }
+
+    pub fn sample(&mut self, time: i64, files: &Snapshot, program: &[ProcessStat]) {
+        self.times.push(time);
+        let mut add = |name: &str, value: f64, unit: &str| {
+            let mut shared = |text: &str| {
+                let shared = self.texts.get(text).cloned().unwrap_or_else(|| text.into());
+                self.texts.insert(shared.clone());
+                shared
+            };
+            self.counters.push(Counter {
+                name: shared(name),
+                time_ns: time,
+                value,
+                unit: Some(shared(unit)),
+            });
+        };
+        for gauge in &self.gauges {
+            gauge.read(files).into_iter().for_each(|value| add(&gauge.name, value, gauge.unit()));
+        }
+        for meter in &mut self.meters {
+            meter.read(time, files).into_iter().for_each(|watts| add(&meter.name, watts, "W"));
+        }
+        for (name, value, unit) in self.usage.read(time, files, program) {
+            add(name, value, unit);
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let locked = "RAPL's energy counters are missing, because only root may read them.";
+        let charging =
+            "the battery's power is missing, because it is not discharging. Unplug the charger.";
+        let is_battery = |meter: &Meter| meter.name.ends_with("battery");
+        let is_charging = self.total().is_empty() && self.meters.iter().any(is_battery);
+        let all = [(self.is_rapl_locked, locked), (is_charging, charging)];
+        all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect()
+    }
+
+    /// The meters that add up to the machine's power.
+    fn total(&self) -> Vec<&Meter> {
+        let working = self.meters.iter().filter(|meter| self.texts.contains(&meter.name));
+        let best = working.clone().filter_map(|meter| meter.rank).min();
+        working.filter(|meter| best.is_some() && meter.rank == best).collect()
+    }
+
+    /// The machine's power at each time at which all its meters were read.
+    fn powers(&self) -> Vec<(i64, f64)> {
+        let meters = self.total();
+        let sum = |sample: &[Counter]| {
+            let watts =
+                |meter: &&Meter| Some(sample.iter().find(|row| row.name == meter.name)?.value);
+            Some((sample[0].time_ns, meters.iter().map(watts).sum::<Option<f64>>()?))
+        };
+        let samples = self.counters.chunk_by(|a, b| a.time_ns == b.time_ns);
+        samples.filter(|_| !meters.is_empty()).filter_map(sum).collect()
+    }
+
+    /// The joules used since the first reading.
+    fn energy(&self, powers: &[(i64, f64)], end: i64) -> Option<Curve> {
+        let are_means = self.total().iter().all(|meter| meter.gives_means());
+        let &(first, mut before) = powers.first()?;
+        let earlier = self.times.iter().rev().find(|&&time| time < first).filter(|_| are_means);
+        let (mut curve, mut total, mut since) = (Curve::default(), 0.0, *earlier.unwrap_or(&first));
+        curve.add(since - self.start, 0.0);
+        for &(time, watts) in powers {
+            total += if are_means { watts } else { watts.midpoint(before) } * (time - since) as f64
+                / 1e9;
+            curve.add(time - self.start, total);
+            (since, before) = (time, watts);
+        }
+        // The last sample of a lost device is a little old, but a meter that fell silent says nothing.
+        if self.times.last() == Some(&since) {
+            curve.extend_to(end);
+        }
+        Some(curve)
+    }
+
+    /// Sends the counters, adds the baseline's metrics, and returns the energy over time.
+    pub fn emit(
+        mut self,
+        end: i64,
+        timeline: &mut Timeline,
+        sink: &mut dyn Sink,
+    ) -> Result<Option<Curve>, SinkError> {
+        let powers = self.powers();
+        let energy = self.energy(&powers, end);
+        let total =
+            Counter { name: TOTAL_POWER.into(), unit: Some("W".into()), ..Counter::default() };
+        self.counters.extend(powers.iter().map(|&(time_ns, value)| Counter {
+            time_ns,
+            value,
+            ..total.clone()
+        }));
+        self.counters.iter_mut().for_each(|row| row.time_ns -= self.start);
+        for name in BASELINES {
+            let idle: Vec<_> =
+                self.counters.iter().filter(|row| row.time_ns < 0 && *row.name == *name).collect();
+            if let Some(unit) = idle.first().and_then(|row| row.unit.as_ref()) {
+                let mean = idle.iter().map(|row| row.value).sum::<f64>() / idle.len() as f64;
+                timeline.metric(&format!("baseline_{name}"), mean, unit);
+            }
+        }
+        sink.accept(Batch::Counters(&self.counters))?;
+        Ok(energy)
+    }
+}
+
+#[cfg(test)]
+#[path = "tests.rs"]
+mod tests;

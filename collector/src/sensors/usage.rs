@@ -1,0 +1,110 @@
+//! The load and memory of the machine and of the program, by llm_rs2's definitions.
+
+use super::{Snapshot, processor_list};
+
+const ONLINE: &str = "/sys/devices/system/cpu/online";
+pub const PATTERNS: &[&str] = &["/proc/stat", "/proc/meminfo", ONLINE];
+const MIB: f64 = (1 << 20) as f64;
+
+/// What the numbers in `/proc` count.
+#[derive(Debug, Clone, Copy)]
+pub struct Units {
+    pub page_bytes: u64,
+    pub ticks_per_second: u64,
+}
+
+/// From `/proc/PID/stat`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ProcessStat {
+    pub pid: u32,
+    pub parent: u32,
+    /// With those of the children that it has waited for.
+    ticks: u64,
+    resident_pages: u64,
+}
+
+impl ProcessStat {
+    /// `None` also for a process that has ended.
+    pub fn parse(text: &str) -> Option<Self> {
+        // The name may hold anything, brackets too.
+        let (head, rest) = text.rsplit_once(") ")?;
+        let fields: Vec<_> = rest.split(' ').collect();
+        let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
+        Some(Self {
+            pid: head.split(' ').next()?.parse().ok().filter(|_| fields[0] != "Z")?,
+            parent: number(1)? as u32,
+            ticks: (11..15).try_fold(0u64, |sum, index| sum.checked_add(number(index)?))?,
+            resident_pages: number(21)?,
+        })
+    }
+}
+
+pub struct Usage {
+    units: Units,
+    /// Busy and all ticks.
+    machine: Option<(f64, f64)>,
+    program: Option<(i64, f64)>,
+}
+
+impl Usage {
+    pub fn new(units: Units) -> Self {
+        Self { units, machine: None, program: None }
+    }
+
+    /// Names, values and units. A load needs an earlier reading.
+    pub fn read(
+        &mut self,
+        time: i64,
+        files: &Snapshot,
+        program: &[ProcessStat],
+    ) -> Vec<(&'static str, f64, &'static str)> {
+        let pages: f64 = program.iter().map(|process| process.resident_pages as f64).sum();
+        let all = [
+            ("cpu_load_percent", self.machine_load(files), "%"),
+            ("mem_used_mb", memory_used(files), "MiB"),
+            ("process_cpu_percent", self.program_load(time, files, program), "%"),
+            (
+                "process_mem_mb",
+                (pages > 0.0).then_some(pages * self.units.page_bytes as f64 / MIB),
+                "MiB",
+            ),
+        ];
+        all.into_iter().filter_map(|(name, value, unit)| Some((name, value?, unit))).collect()
+    }
+
+    fn machine_load(&mut self, files: &Snapshot) -> Option<f64> {
+        let line = files.text("/proc/stat")?.lines().next()?.strip_prefix("cpu ")?;
+        // The guests' ticks, which follow, are part of these.
+        let ticks: Vec<f64> =
+            line.split_whitespace().take(8).filter_map(|field| field.parse().ok()).collect();
+        let all: f64 = ticks.iter().sum();
+        let busy = all - ticks.get(3)? - ticks.get(4).unwrap_or(&0.0);
+        let (busy_before, all_before) = self.machine.replace((busy, all))?;
+        (all > all_before)
+            .then(|| (100.0 * (busy - busy_before) / (all - all_before)).clamp(0.0, 100.0))
+    }
+
+    /// As a share of all cores.
+    fn program_load(
+        &mut self,
+        time: i64,
+        files: &Snapshot,
+        program: &[ProcessStat],
+    ) -> Option<f64> {
+        let ticks = program.iter().map(|process| process.ticks as f64).reduce(|a, b| a + b)?;
+        let (since, before) = self.program.replace((time, ticks))?;
+        let cores = processor_list(files.text(ONLINE)?).len().max(1) as f64;
+        let seconds = (ticks - before) / self.units.ticks_per_second.max(1) as f64;
+        let share = seconds * 1e9 / (time - since) as f64 / cores;
+        // Less than a few ticks' time says nothing.
+        (ticks >= before && time - since > 20_000_000).then_some(100.0 * share.min(1.0))
+    }
+}
+
+fn memory_used(files: &Snapshot) -> Option<f64> {
+    let kib = |name: &str| -> Option<f64> {
+        let mut lines = files.text("/proc/meminfo")?.lines();
+        lines.find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
+    };
+    Some((kib("MemTotal:")? - kib("MemAvailable:").or_else(|| kib("MemFree:"))?) / 1024.0)
+}

@@ -1,0 +1,168 @@
+//! Finds events and results in what a program prints.
+
+use regex::Regex;
+use std::sync::LazyLock;
+
+const EVENT: &str = "[Profile] Event:";
+/// Of a longer line, only the end is searched: a marker may follow unfinished text.
+const MAX_LINE_BYTES: usize = 16 << 10;
+const MAX_FINDINGS: usize = 1 << 20;
+
+/// Each result's name and unit, and the pattern whose first group is its value.
+static METRICS: LazyLock<[(&str, &str, Regex); 3]> = LazyLock::new(|| {
+    let number = r"([0-9]+(?:\.[0-9]+)?)";
+    [
+        ("ttft_ms", "ms", format!(r"TTFT:\s*{number}\s*ms")),
+        ("tbt_ms", "ms", format!(r"Avg TBT:\s*{number}\s*ms")),
+        ("tokens_per_s", "tokens/s", format!(r"Avg TBT:.*\({number}\s*tokens/sec\)")),
+    ]
+    .map(|(name, unit, pattern)| (name, unit, Regex::new(&pattern).expect("a valid pattern")))
+});
+
+/// A pattern for lines that mark events. Its group `name`, or else its first group, or else the
+/// whole match, names the event.
+#[derive(Debug, Clone)]
+pub struct Marker(Regex);
+
+impl std::str::FromStr for Marker {
+    type Err = regex::Error;
+
+    fn from_str(pattern: &str) -> Result<Self, Self::Err> {
+        Regex::new(pattern).map(Self)
+    }
+}
+
+impl PartialEq for Marker {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}
+
+impl Eq for Marker {}
+
+impl Marker {
+    fn event<'a>(&self, line: &'a str) -> Option<&'a str> {
+        let groups = self.0.captures(line)?;
+        Some(
+            groups
+                .name("name")
+                .or(groups.iter().skip(1).flatten().next())
+                .or(groups.get(0))?
+                .as_str(),
+        )
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Said {
+    Event(String),
+    Metric { name: &'static str, value: f64, unit: &'static str },
+}
+
+/// Whether a program or script holds the text of llm_rs2's markers.
+pub fn are_named_in(bytes: &[u8]) -> bool {
+    [EVENT, "TTFT: ", "Avg TBT: "]
+        .iter()
+        .any(|text| memchr::memmem::find(bytes, text.as_bytes()).is_some())
+}
+
+/// Reads one stream, in whatever pieces it comes.
+pub struct Scanner {
+    markers: Vec<Marker>,
+    line: Vec<u8>,
+    latest: i64,
+    pub said: Vec<(i64, Said)>,
+    /// Findings beyond the limit.
+    pub dropped: u64,
+}
+
+impl Scanner {
+    pub fn new(markers: &[Marker]) -> Self {
+        Self {
+            markers: markers.to_vec(),
+            line: Vec::new(),
+            latest: 0,
+            said: Vec::new(),
+            dropped: 0,
+        }
+    }
+
+    pub fn feed(&mut self, time: i64, mut bytes: &[u8]) {
+        self.latest = time;
+        while let Some(end) = memchr::memchr2(b'\n', b'\r', bytes) {
+            self.extend_line(&bytes[..end]);
+            self.end_line();
+            bytes = &bytes[end + 1..];
+        }
+        self.extend_line(bytes);
+    }
+
+    fn extend_line(&mut self, bytes: &[u8]) {
+        self.line.extend_from_slice(&bytes[bytes.len().saturating_sub(MAX_LINE_BYTES)..]);
+        if self.line.len() > 2 * MAX_LINE_BYTES {
+            self.line.drain(..self.line.len() - MAX_LINE_BYTES);
+        }
+    }
+
+    /// Also to be called at the end of the stream, whose last line may lack its newline.
+    pub fn end_line(&mut self) {
+        let may_match = !self.markers.is_empty() || memchr::memchr(b':', &self.line).is_some();
+        if may_match && !self.line.is_empty() {
+            let line = without_colours(&String::from_utf8_lossy(&self.line));
+            let own = self.markers.iter().find_map(|marker| marker.event(&line));
+            let event = own.or_else(|| Some(line.split_once(EVENT)?.1)).map(str::trim);
+            let event = event.filter(|name| !name.is_empty()).map(|name| Said::Event(name.into()));
+            let has_results = line.contains("TTFT") || line.contains("TBT");
+            let metrics = has_results.then(|| METRICS.iter()).into_iter().flatten();
+            let metrics = metrics.filter_map(|&(name, unit, ref pattern)| {
+                Some(Said::Metric { name, unit, value: pattern.captures(&line)?[1].parse().ok()? })
+            });
+            for said in event.into_iter().chain(metrics) {
+                match self.said.len() {
+                    MAX_FINDINGS.. => self.dropped += 1,
+                    _ => self.said.push((self.latest, said)),
+                }
+            }
+        }
+        self.line.clear();
+    }
+}
+
+/// A program that finds itself on a terminal may colour its lines.
+fn without_colours(line: &str) -> String {
+    let mut pieces = line.split("\x1b[");
+    let first = pieces.next().unwrap_or_default();
+    let after_code =
+        |piece| str::split_once(piece, |c| ('@'..='~').contains(&c)).map_or("", |(_, rest)| rest);
+    [first].into_iter().chain(pieces.map(after_code)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    const OUTPUT: &str = "tok\u{e9}n[Profile] Event: PrefillStart\r\n\x1b[1;32m== sort ==\x1b[0m\n\
+                          TTFT: 12.5 ms\nAvg TBT: inf ms\nAvg TBT: 40.00 ms (25.0 tokens/sec)";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn what_is_found_does_not_depend_on_how_the_stream_is_cut(piece in 1..200usize, noise in 0..40_000usize) {
+            let mut scanner = Scanner::new(&["^== (.*) ==$".parse().unwrap()]);
+            scanner.feed(0, &vec![0xff; noise]);
+            OUTPUT.as_bytes().chunks(piece).for_each(|bytes| scanner.feed(0, bytes));
+            scanner.end_line();
+            let metric = |name, value, unit| Said::Metric { name, value, unit };
+            let said: Vec<_> = scanner.said.into_iter().map(|(_, said)| said).collect();
+            prop_assert_eq!(said, [
+                Said::Event("PrefillStart".into()),
+                Said::Event("sort".into()),
+                metric("ttft_ms", 12.5, "ms"),
+                metric("tbt_ms", 40.0, "ms"),
+                metric("tokens_per_s", 25.0, "tokens/s"),
+            ]);
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Pairs what probes, named functions and markers report into the spans of phases and operators.
+
+pub mod ledger;
+pub mod markers;
+mod rows;
+
+use markers::Said;
+use memlens_store::rows::{Mark, Metric, Text};
+use rustc_hash::FxHashMap;
+
+/// Starts that nothing ends must not pile up.
+const MAX_OPEN: usize = 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Phase,
+    Op,
+}
+
+/// In the order in which they win, when several report the same span.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    Usdt,
+    Function,
+    Marker,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Signal {
+    PhaseStart(Text),
+    PhaseEnd(Text),
+    OpStart,
+    OpEnd {
+        index: u64,
+        offset: u64,
+        mode: Option<Text>,
+    },
+    /// `stack` tells a recursive call from the outermost. It is zero if it cannot.
+    Enter {
+        kind: Kind,
+        name: Text,
+        stack: u64,
+    },
+    Leave {
+        kind: Kind,
+        name: Text,
+        stack: u64,
+    },
+}
+
+#[derive(Debug, Clone)]
+struct Span {
+    kind: Kind,
+    origin: Origin,
+    name: Text,
+    pid: u32,
+    thread: Option<u32>,
+    start: i64,
+    end: Option<i64>,
+    /// An operator's index and offset.
+    chunk: Option<(u64, u64)>,
+}
+
+impl Span {
+    fn phase(origin: Origin, name: Text, start: i64) -> Self {
+        Self {
+            kind: Kind::Phase,
+            origin,
+            name,
+            pid: 0,
+            thread: None,
+            start,
+            end: None,
+            chunk: None,
+        }
+    }
+}
+
+/// Takes signals, and what the program said, each in order of time.
+#[derive(Default)]
+pub struct Timeline {
+    spans: Vec<Span>,
+    /// Indices of spans, oldest first.
+    open_phases: Vec<usize>,
+    /// By process: the threads that have started an operator, and when.
+    open_ops: FxHashMap<u32, Vec<(u32, i64)>>,
+    /// The span and the stack pointer of each outermost call.
+    open_calls: FxHashMap<(u32, Kind, Text), (usize, u64)>,
+    open_marker: Option<usize>,
+    marks: Vec<Mark>,
+    metrics: Vec<Metric>,
+    unmatched_ends: u64,
+}
+
+impl Timeline {
+    pub fn signal(&mut self, time: i64, pid: u32, thread: u32, signal: Signal) {
+        let span =
+            |origin, name| Span { pid, thread: Some(thread), ..Span::phase(origin, name, time) };
+        match signal {
+            Signal::PhaseStart(name) => {
+                if self.open_phases.len() == MAX_OPEN {
+                    self.open_phases.remove(0);
+                }
+                self.open_phases.push(self.spans.len());
+                self.spans.push(span(Origin::Usdt, name));
+            }
+            Signal::PhaseEnd(name) => self.end_phase(time, pid, thread, &name),
+            Signal::OpStart => {
+                let open = self.open_ops.entry(pid).or_default();
+                open.retain(|&(other, _)| other != thread);
+                open.push((thread, time));
+            }
+            Signal::OpEnd { index, offset, mode } => {
+                let open = self.open_ops.entry(pid).or_default();
+                let own = open.iter().position(|&(other, _)| other == thread);
+                let Some(at) = own.or(open.len().checked_sub(1)) else {
+                    return self.unmatched_ends += 1;
+                };
+                let name = format!("{}[{index},{offset}]", mode.as_deref().unwrap_or("op"));
+                let (kind, start, chunk) = (Kind::Op, open.remove(at).1, Some((index, offset)));
+                self.spans.push(Span {
+                    kind,
+                    start,
+                    end: Some(time),
+                    chunk,
+                    ..span(Origin::Usdt, name.into())
+                });
+            }
+            Signal::Enter { kind, name, stack } => {
+                let key = (thread, kind, name.clone());
+                // A call that is no deeper than an open one shows that the latter was unwound.
+                if self.open_calls.get(&key).is_none_or(|&(_, outer)| stack != 0 && stack >= outer)
+                {
+                    self.open_calls.insert(key, (self.spans.len(), stack));
+                    self.spans.push(Span { kind, ..span(Origin::Function, name) });
+                }
+            }
+            Signal::Leave { kind, name, stack } => {
+                let key = (thread, kind, name);
+                if let Some(&(index, _)) = self.open_calls.get(&key).filter(|call| stack >= call.1)
+                {
+                    self.spans[index].end = Some(time);
+                    self.open_calls.remove(&key);
+                }
+            }
+        }
+    }
+
+    /// Ends the thread's latest phase of that name, or else that of another thread of the process.
+    fn end_phase(&mut self, time: i64, pid: u32, thread: u32, name: &str) {
+        let latest = |fits: &dyn Fn(&Span) -> bool| {
+            let is_it = |span: &Span| span.pid == pid && *span.name == *name && fits(span);
+            self.open_phases.iter().rposition(|&index| is_it(&self.spans[index]))
+        };
+        match latest(&|span| span.thread == Some(thread)).or_else(|| latest(&|_| true)) {
+            Some(at) => self.spans[self.open_phases.remove(at)].end = Some(time),
+            None => self.unmatched_ends += 1,
+        }
+    }
+
+    pub fn hear(&mut self, time: i64, said: Said) {
+        match said {
+            Said::Metric { name, value, unit } => self.metric(name, value, unit),
+            Said::Event(event) => {
+                self.mark_phase(time, &event);
+                let mark = Mark { kind: "event".into(), name: event.into(), ..Mark::default() };
+                self.marks.push(Mark { time_ns: Some(time), ..mark });
+            }
+        }
+    }
+
+    /// A result that is given again replaces the earlier one.
+    pub fn metric(&mut self, name: &str, value: f64, unit: &str) {
+        self.metrics.retain(|metric| metric.name != name);
+        self.metrics.push(Metric { name: name.into(), value, unit: Some(unit.into()) });
+    }
+
+    /// Each event ends the phase before it. One such as `End` or `LoadEnd` starts none.
+    fn mark_phase(&mut self, time: i64, event: &str) {
+        if let Some(index) = self.open_marker.take() {
+            self.spans[index].end = Some(time);
+        }
+        if without_word(event, &["end", "done", "stop"]).is_none() {
+            let name = match without_word(event, &["start", "begin"]) {
+                Some("ModelLoad") => "Load",
+                Some("Decoding") => "Decode",
+                Some("") | None => event,
+                Some(stem) => stem,
+            };
+            self.open_marker = Some(self.spans.len());
+            self.spans.push(Span::phase(Origin::Marker, name.into(), time));
+        }
+    }
+}
+
+/// What is left of `name` if its first or last word is one of `words`. `Backend` has no word `end`.
+fn without_word<'a>(name: &'a str, words: &[&str]) -> Option<&'a str> {
+    let is_separator = |c: char| !c.is_alphanumeric();
+    words.iter().find_map(|word| {
+        let last = name.len().checked_sub(word.len()).and_then(|at| name.split_at_checked(at));
+        let last = last.filter(|(rest, last)| {
+            let is_camel =
+                last.starts_with(char::is_uppercase) && !rest.ends_with(char::is_uppercase);
+            last.eq_ignore_ascii_case(word)
+                && (is_camel || rest.is_empty() || rest.ends_with(is_separator))
+        });
+        let first = name.split_at_checked(word.len());
+        let first = first.filter(|(first, rest)| {
+            first.eq_ignore_ascii_case(word) && rest.starts_with([' ', ':'])
+        });
+        Some(last.map(|(rest, _)| rest).or(first.map(|(_, rest)| rest))?.trim_matches(is_separator))
+    })
+}
+
+#[cfg(test)]
+mod tests;
