@@ -31,8 +31,8 @@ pub mod control {
 
 /// The tables that map a program address to translated code are indexed by its low 16 bits.
 const TABLE_BYTES: u32 = 8 << 16;
-/// A shadow stack is indexed by those of the stack pointer.
-const SHADOW_STACK_BYTES: u32 = 4 << 16;
+/// A return cache is indexed by its low 13.
+const RETURN_CACHE_BYTES: u32 = 8 << 13;
 const TABLES_START: u64 = MIB;
 pub const THREADS_START: u64 = 2 * MIB;
 pub const THREAD_BYTES: u64 = 32 * MIB;
@@ -43,7 +43,7 @@ pub mod slot {
     /// The futex word of the mailbox: one of [`super::mailbox`].
     pub const MAILBOX: u32 = 0;
     pub const REQUEST: u32 = 4;
-    /// The program address at which the asking thread stands.
+    /// The program address that an indirect transfer goes to, or at which an asking thread stands.
     pub const TARGET: u32 = 8;
     /// Where it goes on.
     pub const ANSWER: u32 = 16;
@@ -77,9 +77,9 @@ pub mod slot {
     pub const LOG_IS_FULL: u32 = 1536;
     /// Two halves, so that one fills while the other is read.
     pub const LOG: u32 = super::LOG_CHUNK_BYTES;
-    /// For each flavor, the landing of the last call made at each stack pointer. It is only a guess.
-    pub const SHADOW_STACKS: u32 = LOG + 2 * super::LOG_HALF_BYTES;
-    pub const COUNTERS: u32 = SHADOW_STACKS + 2 * super::SHADOW_STACK_BYTES;
+    /// For each flavor, the landing of the latest call with each return address. It is only a guess.
+    pub const RETURN_CACHES: u32 = LOG + 2 * super::LOG_HALF_BYTES;
+    pub const COUNTERS: u32 = RETURN_CACHES + 2 * super::RETURN_CACHE_BYTES;
 }
 
 pub mod mailbox {
@@ -111,8 +111,8 @@ impl Flavor {
         TABLES_START + self as u64 * u64::from(TABLE_BYTES) + (address & 0xffff) * 8
     }
 
-    pub fn shadow_stack(self) -> u32 {
-        slot::SHADOW_STACKS + self as u32 * SHADOW_STACK_BYTES
+    pub fn return_cache(self) -> u32 {
+        slot::RETURN_CACHES + self as u32 * RETURN_CACHE_BYTES
     }
 }
 

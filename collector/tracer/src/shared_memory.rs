@@ -73,6 +73,19 @@ impl SharedMemory {
         unsafe { std::slice::from_raw_parts(start.cast(), count) }
     }
 
+    /// Like `words`, for those that are all about to be written.
+    pub fn populated_words(&self, data_offset: u64, count: usize) -> &[AtomicU64] {
+        self.populate(CODE_BYTES + data_offset, count * 8);
+        self.words(data_offset, count)
+    }
+
+    /// One call takes far less time than a fault for each page. Older kernels refuse it.
+    pub fn populate(&self, offset: u64, bytes: usize) {
+        let start = self.pointer(offset, bytes, 4096);
+        // SAFETY: in bounds, and it changes no byte.
+        unsafe { libc::madvise(start.cast(), bytes, libc::MADV_POPULATE_WRITE) };
+    }
+
     pub fn word(&self, data_offset: u64) -> &AtomicU64 {
         &self.words(data_offset, 1)[0]
     }

@@ -48,6 +48,19 @@ impl Service {
         recorder.wait().success()
     }
 
+    /// Attaching comes first, and on a busy machine long before any thread has run translated code.
+    fn work_in_the_cache(&mut self) {
+        let pid = self.process.pid();
+        let code_kib = || {
+            let maps = std::fs::read_to_string(format!("/proc/{pid}/smaps")).unwrap();
+            let code = maps.lines().skip_while(|line| !line.contains(" r-xs "));
+            let resident = code.filter_map(|line| line.strip_prefix("Rss:")).next()?;
+            resident.trim().trim_end_matches(" kB").parse::<u64>().ok()
+        };
+        eventually("translated code runs", || code_kib() > Some(0));
+        (0..20).for_each(|_| self.request());
+    }
+
     fn assert_recorded(&self) {
         let line = self.sandbox.at(SOURCE, "serving");
         let rows = self.sandbox.sql(&format!("select * from lines where {line}"));
@@ -105,7 +118,7 @@ fn until_ctrl_c() {
     let mut service = Service::start(&["./service", "serve"]);
     for mode in ["--light", "--exact"] {
         let recorder = service.attach(&[mode, "--clock", "time", "--period", "1000"]);
-        (0..3).for_each(|_| service.request());
+        service.work_in_the_cache();
         recorder.press_ctrl_c().success();
         service.assert_recorded();
         service.assert_unharmed();
@@ -120,7 +133,7 @@ fn until_the_service_ends() {
     }
     let mut service = Service::start(&["./service", "serve"]);
     let Job(recorder) = service.attach(&["--clock", "time", "--period", "1000"]);
-    (0..3).for_each(|_| service.request());
+    service.work_in_the_cache();
     let Service { process, sandbox, .. } = service;
     process.wait().success();
     recorder.wait().success();

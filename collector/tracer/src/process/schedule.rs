@@ -107,6 +107,15 @@ impl Session<'_, '_> {
         }
     }
 
+    /// A signal sends a visiting thread back to native code. With a fast timer, it would otherwise
+    /// hardly be seen.
+    pub(super) fn call_back_to_visit(&mut self, thread: u32) {
+        let is_visiting = self.recorder.options.mode == Mode::Light && self.recorder.is_open();
+        if is_visiting && !self.schedule.absent.contains(&thread) {
+            self.schedule.absent.push(thread);
+        }
+    }
+
     /// A sleeping thread is left alone: it costs nothing, and some system calls notice a stop.
     fn gather_running(&mut self) {
         const LOOKS_PER_TICK: usize = 64;

@@ -85,6 +85,7 @@ impl Session<'_, '_> {
                 space.excuse_escape();
             }
         }
+        self.call_back_to_visit(thread);
         if is_fault && info.address == stopped_at {
             info.address = registers.rip;
             let _ = ptrace::set_signal_info(thread, &info);

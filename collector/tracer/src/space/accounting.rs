@@ -3,8 +3,8 @@
 use super::{Seat, Space};
 use crate::Mode;
 use crate::recorder::lock;
-use crate::translate::Counter;
 use crate::translate::marks::{NO_BLOCK, SETTLED, State};
+use crate::translate::{Counter, pacing};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -106,26 +106,35 @@ impl Space<'_> {
     pub(super) fn harvest(&mut self, seat: Seat) {
         let thread = self.guest(seat).block.clone();
         self.ledger.passes.resize(self.translator.blocks.len(), 0);
-        for (index, counter) in thread.counters(self.translator.counters.len()).iter().enumerate() {
+        let counters = thread.counters(self.translator.counters.len());
+        let mut wraps = 0;
+        for (index, counter) in counters.iter().enumerate() {
             let steps = counter.load(Relaxed);
-            if steps == 0 {
+            if steps == 0 && wraps == 0 {
                 continue;
             }
             counter.store(0, Relaxed);
             match self.translator.counters[index] {
                 Counter::Passes { block, from, times } => {
-                    let count = (steps as i64).wrapping_mul(times.into());
-                    let passes = &mut self.ledger.passes[block as usize];
-                    *passes = passes.saturating_add(count.max(0) as u64);
-                    self.add_executions(seat, block, &|index| {
-                        if index >= from { count } else { 0 }
-                    });
+                    self.add_passes(seat, block, from, times, steps)
+                }
+                Counter::Wraps => wraps = steps.wrapping_neg(),
+                Counter::Paced { block, times, step } => {
+                    let passes = pacing::passes(steps as u32, std::mem::take(&mut wraps), step);
+                    self.add_passes(seat, block, 0, times, passes);
                 }
                 Counter::Elements { block, instruction } => {
                     self.add_elements(seat, block, instruction, steps)
                 }
             }
         }
+    }
+
+    fn add_passes(&mut self, seat: Seat, block: u32, from: u8, times: i8, steps: u64) {
+        let count = (steps as i64).wrapping_mul(times.into());
+        let passes = &mut self.ledger.passes[block as usize];
+        *passes = passes.saturating_add(count.max(0) as u64);
+        self.add_executions(seat, block, &|index| if index >= from { count } else { 0 });
     }
 
     /// A block is counted at one point, so a thread that leaves it elsewhere has run more or less.

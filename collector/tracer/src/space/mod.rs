@@ -81,6 +81,8 @@ impl<'a> Space<'a> {
         let pacing = match options.period {
             _ if options.mode == Mode::Light => Pacing::Visits,
             Period::Loads(Some(_)) => Pacing::EveryLoad,
+            // Only these threads are never called in, which needs a check in every lap.
+            Period::Loads(None) if options.duration.is_none() => Pacing::InQuanta,
             _ => Pacing::Estimated,
         };
         let memory = Arc::new(memory);

@@ -81,7 +81,6 @@ impl Space<'_> {
         registers.rip = match state.resume {
             Resume::InBlock => self.address_in_block(state),
             Resume::Taken => self.translator.blocks[state.block as usize].taken,
-            Resume::InR11 => registers.r11,
             Resume::InTargetSlot => thread.get(slot::TARGET),
             Resume::RequestedStub => {
                 let stub =
@@ -122,9 +121,7 @@ impl Space<'_> {
             registers.rcx = registers.rip;
         }
         if owed(owes::POP) {
-            let block = self.translator.blocks.get(state.block as usize);
-            registers.rsp =
-                registers.rsp.wrapping_add(block.map_or(8, |block| block.stack_bytes.into()));
+            registers.rsp = registers.rsp.wrapping_add(8);
         }
         self.note_repeat(seat, position, state, registers.rsp);
         self.restore_frame(seat, registers.rsp);

@@ -10,6 +10,8 @@ use std::sync::atomic::AtomicU64;
 
 /// Under the time clock the budget never runs out by itself; it only measures the work done.
 const ENDLESS: u64 = 1 << 62;
+/// A check takes no more than this off the budget at once.
+const MAX_OVERDRAFT: i64 = 1 << 15;
 
 /// One thread's place between bursts.
 pub struct Sampler {
@@ -164,7 +166,8 @@ impl Space<'_> {
             return guest.block.set(slot::BUDGET, budget);
         }
         if length > 0 {
-            let weight = guest.sampler.stretch.max(length) as f64;
+            let overdraft = (guest.block.get(slot::BUDGET) as i64).clamp(-MAX_OVERDRAFT, 0);
+            let weight = guest.sampler.stretch.max(length) as f64 - overdraft as f64;
             bursts.add(Burst { pid, thread, time: recorder.start.elapsed(), weight, accesses });
         }
         // The period runs from the start of one burst to the start of the next.

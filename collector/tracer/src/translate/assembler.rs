@@ -62,6 +62,7 @@ impl Mem {
 pub struct Condition(pub u8);
 
 impl Condition {
+    pub const CARRY: Self = Self(2);
     pub const EQUAL: Self = Self(4);
     pub const NOT_EQUAL: Self = Self(5);
     pub const SIGN: Self = Self(8);
@@ -144,16 +145,12 @@ impl Assembler {
         self.raw(&value.to_le_bytes());
     }
 
-    pub fn lea(&mut self, to: Gpr, address: Mem) {
-        self.op(true, &[0x8d], to.0, address);
+    pub fn pop(&mut self, to: Mem) {
+        self.op(false, &[0x8f], 0, to);
     }
 
-    pub fn copy(&mut self, to: Gpr, from: Gpr) {
-        self.raw(&[
-            0x48 | (from.0 >> 3) << 2 | to.0 >> 3,
-            0x89,
-            0xc0 | (from.0 & 7) << 3 | to.0 & 7,
-        ]);
+    pub fn lea(&mut self, to: Gpr, address: Mem) {
+        self.op(true, &[0x8d], to.0, address);
     }
 
     pub fn constant(&mut self, to: Gpr, value: u64) {

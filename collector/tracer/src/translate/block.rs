@@ -1,6 +1,6 @@
 //! Lays out a region's blocks and emits their bodies.
 
-use super::assembler::{R11, RCX, at};
+use super::assembler::{Mem, R11, RCX, at};
 use super::count_plan::{Free, Plan};
 use super::discover::{Decoded, Discovery, Flow, Text};
 use super::links::Purpose;
@@ -18,7 +18,11 @@ pub struct OutOfLine {
 
 pub enum Detour {
     /// The budget ran out before the instruction at `address`.
-    StartBurst { address: u64 },
+    StartBurst { address: u64, flags_are_free: bool },
+    /// A paced counter has wrapped there.
+    Wrapped { wraps: Mem, address: u64 },
+    /// The indirect jump there has been reached another 256 times.
+    LapOf256 { amount: u32, address: u64, back: CodeOffset },
     /// An unrolled loop ended early, and goes on at `next`.
     LeaveLoop { next: u64 },
 }
@@ -65,13 +69,22 @@ impl Translator {
             self.asm.close(detour.field, self.asm.here());
             self.enter(detour.state);
             match detour.kind {
-                Detour::StartBurst { address } => self.emit_burst_start(address),
+                Detour::StartBurst { address, flags_are_free } => {
+                    self.emit_burst_start(address, flags_are_free)
+                }
+                Detour::Wrapped { wraps, address } => {
+                    self.emit_wrapped(wraps, address, CodeOffset(detour.field.0 + 4))
+                }
+                Detour::LapOf256 { amount, address, back } => {
+                    self.emit_lap_of_256(amount, address, back)
+                }
                 Detour::LeaveLoop { next } => {
                     self.emit_count_keeping_flags(-detour.state.surplus + 1);
                     self.emit_edge(None, next);
                 }
             }
         }
+        self.emit_literals();
         for (field, address) in std::mem::take(&mut self.forward_jumps) {
             self.asm.close(field, self.labels[&address].expect("every block was emitted"));
         }
@@ -91,10 +104,6 @@ impl Translator {
             },
             text: start..self.text.len() as u32,
             origin,
-            stack_bytes: match last.flow {
-                Flow::Return => last.instruction.stack_pointer_increment() as u32,
-                _ => 8,
-            },
             instructions: code.len() as u8,
             added: 0.0,
             logs: false,
@@ -148,7 +157,9 @@ impl Translator {
                 self.enter(State { done: 0, surplus: -lap, ..self.state });
             }
         }
-        let plan = recorded.then(|| Plan::new(code, laps, pace));
+        let plan = recorded.then(|| Plan::new(code, laps, pace, self.paces_in_quanta()));
+        let at_transfer = plan.filter(|plan| plan.free == Free::Transfer);
+        let plan = plan.filter(|_| at_transfer.is_none());
         for (index, decoded) in code.iter().enumerate() {
             if tracing {
                 self.emit_records(code, index);
@@ -174,7 +185,10 @@ impl Translator {
             }
         }
         self.close_run();
-        self.emit_transfer(last, following);
+        if let Some(plan) = plan.filter(|plan| plan.before == code.len()) {
+            self.emit_count(plan, last.instruction.next_ip());
+        }
+        self.emit_transfer(last, following, at_transfer);
         self.blocks.last_mut().expect("just added").added /= f32::from(laps);
     }
 

@@ -1,9 +1,9 @@
 //! Chooses where in a block its counter costs least, without the program's seeing it.
 
 use super::assembler::{Gpr, RSP};
-use super::discover::Decoded;
+use super::discover::{Decoded, Discovery, Flow, Text};
 use super::operands::probably_accesses_memory;
-use iced_x86::{Instruction, Mnemonic, OpKind, RflagsBits};
+use iced_x86::{Decoder, FlowControl, Instruction, Mnemonic, OpKind, RflagsBits};
 
 /// What the next instruction overwrites anyway.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,6 +12,8 @@ pub enum Free {
     /// It is saved for signal handlers but not reloaded. A reload would chain all counters through
     /// that register, at nine cycles a link.
     Register(Gpr),
+    /// It ends the block, and is indirect or paced, so that it borrows rcx anyway.
+    Transfer,
     Nothing,
 }
 
@@ -26,7 +28,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(code: &[Decoded], laps: i8, pace: Option<u32>) -> Self {
+    pub fn new(code: &[Decoded], laps: i8, pace: Option<u32>, in_quanta: bool) -> Self {
+        let last = &code[code.len() - 1];
         let instructions = || code.iter().map(|decoded| &decoded.instruction).enumerate();
         let flags = |may_fault: bool| {
             let found = instructions().find(|(_, each)| {
@@ -40,10 +43,48 @@ impl Plan {
             });
             found.next().filter(|_| pace.is_none())
         };
+        let end = || {
+            let can_count_in_rcx = match pace {
+                None => last.flow.is_indirect(),
+                Some(_) => in_quanta && matches!(last.flow, Flow::IndirectJump | Flow::Jump(_)),
+            };
+            let before = code.len() - usize::from(last.flow != Flow::Next);
+            (last.flags_die_after.then_some((before, Free::Flags)))
+                .or(can_count_in_rcx.then_some((before, Free::Transfer)))
+        };
         // An instruction that cannot fault is best: no fault handler then sees the changed flags.
-        let (before, free) =
-            flags(false).or_else(|| flags(true)).or_else(register).unwrap_or((0, Free::Nothing));
+        let (before, free) = (flags(false).or_else(|| flags(true)).or_else(end))
+            .or_else(register)
+            .unwrap_or((0, Free::Nothing));
         Self { before, free, laps, pace }
+    }
+}
+
+/// Looks past the end of each block that does not overwrite the flags itself. Most of those only
+/// set up a call, and nearly every function begins by overwriting them.
+pub fn look_ahead(found: &mut Discovery, text: &mut dyn Text) {
+    const FURTHEST: usize = 16;
+    let span = text.span();
+    for block in &found.blocks {
+        let code = &mut found.instructions[block.clone()];
+        let last = code.len() - 1;
+        let next = match code[last].flow {
+            Flow::Next => code[last].instruction.next_ip(),
+            Flow::Jump(to) | Flow::Call(to) => to,
+            _ => continue,
+        };
+        if !span.contains(&next) || code.iter().any(|each| overwrites_flags(&each.instruction)) {
+            continue;
+        }
+        let ahead = Decoder::with_ip(64, text.bytes(next), next, 0).into_iter().take(FURTHEST);
+        let overwriter = ahead
+            .take_while(|each| each.flow_control() == FlowControl::Next && each.rflags_read() == 0)
+            .find(overwrites_flags)
+            .filter(|each| each.next_ip() <= span.end);
+        if let Some(overwriter) = overwriter {
+            code[last].flags_die_after = true;
+            found.constants.extend([next, overwriter.next_ip() - 1]);
+        }
     }
 }
 

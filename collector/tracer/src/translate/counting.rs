@@ -1,73 +1,16 @@
-//! Emits the counters, and the budget checks that start bursts.
+//! Emits the counters.
 
-use super::assembler::{Condition, Gpr, Mem, R11, RCX, at, own};
-use super::block::{Detour, OutOfLine};
-use super::count_plan::{Free, Plan, overwrites_flags};
-use super::discover::{Decoded, Discovery, Flow};
-use super::marks::{SETTLED, State, owes};
-use super::operands::{Extent, Lanes, operands, probably_accesses_memory};
-use super::{Counter, Pacing, Translator};
-use crate::layout::{CodeOffset, Flavor, slot};
+use super::assembler::{Gpr, Mem, R11, RCX, at, own};
+use super::count_plan::{Free, Plan};
+use super::discover::Decoded;
+use super::marks::{State, owes};
+use super::operands::{Extent, Lanes};
+use super::{Counter, Translator};
+use crate::layout::slot;
 use iced_x86::{Code, Instruction, OpKind, Register};
 
 impl Translator {
-    /// What each block of a region takes off the budget, if it checks it.
-    pub(super) fn pace(&mut self, found: &Discovery) -> Vec<Option<u32>> {
-        if self.flavor == Flavor::Tracing {
-            return Vec::new();
-        }
-        let blocks = found.blocks.iter().map(|range| &found.instructions[range.clone()]);
-        if self.pacing == Pacing::EveryLoad || self.is_selective {
-            let mut loads = |decoded: &Decoded| {
-                let operands = operands(&decoded.instruction, &mut self.info);
-                operands.iter().filter(|operand| operand.loads || self.is_selective).count() as u32
-            };
-            return blocks
-                .map(|code| Some(code.iter().map(&mut loads).sum()).filter(|&n| n > 0))
-                .collect();
-        }
-        // For each block so far, its address and the accesses in those before it.
-        let mut sums: Vec<(u64, u32)> = Vec::with_capacity(found.blocks.len());
-        let mut total = 0;
-        let pace = |code: &[Decoded]| {
-            let own =
-                code.iter().filter(|d| probably_accesses_memory(&d.instruction)).count() as u32;
-            let last = &code[code.len() - 1];
-            sums.push((code[0].instruction.ip(), total));
-            total += own;
-            let cheap = || code.iter().any(|decoded| overwrites_flags(&decoded.instruction));
-            if last.instruction.is_ip_rel_memory_operand()
-                && matches!(last.flow, Flow::Jump(_) | Flow::IndirectJump)
-            {
-                // A PLT stub.
-                return None;
-            }
-            // Every cycle in the program has a backward or an indirect transfer.
-            match last.flow {
-                Flow::Jump(to) | Flow::Branch(_, to) | Flow::CountBranch(to)
-                    if to <= last.instruction.ip() =>
-                {
-                    let header = sums.partition_point(|&(address, _)| address < to);
-                    let spanned = sums.get(header).map_or(own, |&(_, before)| total - before);
-                    self.has_new_loop |= spanned > 0 && matches!(last.flow, Flow::Branch(..));
-                    // A pass skips some of the blocks in between.
-                    Some((own + ((spanned - own) / 2).min(32)).max(1))
-                }
-                Flow::Call(to)
-                    if to <= last.instruction.ip()
-                        && (self.labels.contains_key(&to) || cheap()) =>
-                {
-                    Some(own + 12)
-                }
-                Flow::IndirectCall if cheap() => Some(own + 12),
-                Flow::IndirectJump => Some(own + 6),
-                _ => None,
-            }
-        };
-        blocks.map(pace).collect()
-    }
-
-    fn add_counter(&mut self, counter: Counter) -> Mem {
+    pub(super) fn add_counter(&mut self, counter: Counter) -> Mem {
         self.counters.push(counter);
         own(slot::COUNTERS + (self.counters.len() as u32 - 1) * 8)
     }
@@ -76,33 +19,41 @@ impl Translator {
     pub(super) fn emit_count(&mut self, plan: Plan, address: u64) {
         let amount = plan.pace.map(|pace| pace * plan.laps as u32);
         let counter = Counter::Passes { block: self.state.block, from: 0, times: plan.laps };
-        match plan.free {
-            Free::Flags => {
-                let counter = self.add_counter(counter);
-                self.asm.increment_changing_flags(counter);
-                self.enter(State { surplus: 1, ..self.state });
+        let counted = State { surplus: 1, ..self.state };
+        match (plan.free, amount) {
+            (Free::Flags, Some(amount)) if self.paces_in_quanta() => {
+                return self.emit_paced_count(plan.laps, amount, address);
+            }
+            (Free::Flags, _) => {
+                self.emit_increment(counter, counted);
                 self.charge(2.0);
             }
-            Free::Register(register) => {
-                self.emit_step_in(register, counter, State { surplus: 1, ..self.state });
+            (Free::Register(register), _) => {
+                self.emit_step_in(register, counter, counted);
                 self.charge(4.0);
             }
-            Free::Nothing => {
+            (Free::Transfer | Free::Nothing, _) => {
                 self.emit_count_keeping_flags(plan.laps);
                 self.charge(5.0);
             }
         }
-        let Some(amount) = amount else { return };
-        let state = self.state;
-        let field = if plan.free == Free::Flags {
-            self.asm.subtract_changing_flags(own(slot::BUDGET), amount);
-            self.charge(3.0);
-            self.asm.open_jump(Some(Condition::SIGN))
-        } else {
-            self.charge(8.0);
-            self.emit_spend_keeping_flags(amount)
-        };
-        self.out_of_line.push(OutOfLine { field, state, kind: Detour::StartBurst { address } });
+        if let Some(amount) = amount {
+            self.emit_spend(amount, plan.free == Free::Flags, address);
+        }
+    }
+
+    /// Counts in rcx, which is borrowed for the transfer that ends the block.
+    pub(super) fn emit_count_in_rcx(&mut self) {
+        self.emit_add_one(RCX, Counter::Passes { block: self.state.block, from: 0, times: 1 });
+        self.enter(State { surplus: 1, ..self.state });
+        self.charge(3.0);
+    }
+
+    /// Adds one to a new counter, changing the flags; `then` holds afterwards.
+    pub(super) fn emit_increment(&mut self, counter: Counter, then: State) {
+        let counter = self.add_counter(counter);
+        self.asm.increment_changing_flags(counter);
+        self.enter(then);
     }
 
     pub(super) fn emit_count_keeping_flags(&mut self, times: i8) {
@@ -113,44 +64,23 @@ impl Translator {
     }
 
     /// Adds one to a new counter, after which `then` holds.
-    fn emit_step(&mut self, counter: Counter, then: State) {
+    pub(super) fn emit_step(&mut self, counter: Counter, then: State) {
         // Taking turns keeps one counter from waiting for the last one's reload. r11 has other work.
         self.emit_step_in(Gpr(8 + (self.counters.len() % 3) as u8), counter, then);
         self.return_scratch();
     }
 
     fn emit_step_in(&mut self, scratch: Gpr, counter: Counter, then: State) {
-        let counter = self.add_counter(counter);
         self.borrow(scratch);
-        self.asm.load(scratch, counter);
-        self.asm.lea(scratch, at(scratch, 1));
-        self.asm.store(counter, scratch);
+        self.emit_add_one(scratch, counter);
         self.enter(State { owes: then.owes | owes::SCRATCH, scratch, ..then });
     }
 
-    /// Returns the open jump that is taken if the budget is overdrawn.
-    fn emit_spend_keeping_flags(&mut self, amount: u32) -> CodeOffset {
-        self.borrow_rcx();
-        self.asm.load(RCX, own(slot::BUDGET));
-        self.asm.lea(RCX, at(RCX, -(amount as i32)));
-        self.asm.store(own(slot::BUDGET), RCX);
-        self.asm.raw(&[0x48, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9]); // bswap rcx; movzx ecx, cl
-        let solvent = self.asm.skip_if_rcx_is_zero();
-        let borrowed = self.state;
-        self.return_rcx();
-        let field = self.asm.open_jump(None);
-        self.asm.land(solvent);
-        self.enter(borrowed);
-        self.return_rcx();
-        field
-    }
-
-    /// Takes back the count of the rest of the block, which the tracing copy is about to run.
-    pub(super) fn emit_burst_start(&mut self, address: u64) {
-        let State { block, done, .. } = self.state;
-        let settled = State { surplus: SETTLED, ..self.state };
-        self.emit_step(Counter::Passes { block, from: done, times: -1 }, settled);
-        self.emit_linked_jump(None, Flavor::Tracing, address);
+    fn emit_add_one(&mut self, scratch: Gpr, counter: Counter) {
+        let counter = self.add_counter(counter);
+        self.asm.load(scratch, counter);
+        self.asm.lea(scratch, at(scratch, 1));
+        self.asm.store(counter, scratch);
     }
 
     pub(super) fn emit_repeated(&mut self, decoded: &Decoded, tracing: bool) {

@@ -55,6 +55,12 @@ pub enum Flow {
     Syscall,
 }
 
+impl Flow {
+    pub fn is_indirect(self) -> bool {
+        matches!(self, Self::IndirectJump | Self::IndirectCall | Self::Return)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Decoded {
     pub instruction: Instruction,
@@ -63,6 +69,8 @@ pub struct Decoded {
     /// Where the displacement of a RIP-relative operand starts.
     pub displacement_at: u8,
     starts_block: bool,
+    /// It ends a block, and the code that it leads to overwrites the flags before reading any.
+    pub flags_die_after: bool,
 }
 
 impl Decoded {
@@ -75,7 +83,7 @@ pub struct Discovery {
     pub instructions: Vec<Decoded>,
     /// Ranges of `instructions`, in order of address.
     pub blocks: Vec<Range<usize>>,
-    /// The addresses of the words that were taken to be constant.
+    /// The addresses of the words and the other code that were taken to be constant.
     pub constants: Vec<u64>,
 }
 
@@ -194,6 +202,7 @@ fn decode(address: u64, text: &mut dyn Text) -> Result<Decoded, Obstacle> {
         encoding,
         displacement_at,
         starts_block: false,
+        flags_die_after: false,
     })
 }
 

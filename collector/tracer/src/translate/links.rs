@@ -27,7 +27,7 @@ pub struct Stub {
     pub purpose: Purpose,
 }
 
-/// A check that the target in r11 is `address`, followed by that address's code.
+/// A check that the target is `address`, followed by that address's code.
 #[derive(Debug, Clone, Copy)]
 pub struct Landing {
     pub flavor: Flavor,
@@ -144,6 +144,16 @@ impl Links {
         }
     }
 
+    /// Has every look-up ask the server.
+    pub fn fill_tables(&self) {
+        for flavor in Flavor::ALL {
+            let ask = self.memory.placement.address(self.ask_for_target[flavor as usize]);
+            for bucket in self.memory.populated_words(flavor.bucket(0), 1 << 16) {
+                bucket.store(ask, Ordering::Relaxed);
+            }
+        }
+    }
+
     fn chain(&self, flavor: Flavor, address: u64) -> impl Iterator<Item = u32> {
         let first = self.chains.get(&(flavor.bucket(address) as u32)).copied();
         std::iter::successors(first, |&index| {
@@ -186,7 +196,7 @@ impl Links {
             NONE => self.chains.remove(&(bucket as u32)),
             _ => self.chains.insert(bucket as u32, next),
         };
-        let head = next_start.map_or(0, |start| self.memory.placement.address(start));
-        self.memory.word(bucket).store(head, Ordering::Release);
+        let head = next_start.unwrap_or(self.ask_for_target[flavor as usize]);
+        self.memory.word(bucket).store(self.memory.placement.address(head), Ordering::Release);
     }
 }

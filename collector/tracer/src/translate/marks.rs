@@ -13,7 +13,6 @@ pub enum Resume {
     InBlock,
     /// At the target of the block's last instruction.
     Taken,
-    InR11,
     /// At the target of the stub named in the request slot.
     RequestedStub,
     InTargetSlot,
@@ -24,7 +23,7 @@ pub mod owes {
     pub const RCX: u16 = 1;
     pub const SCRATCH: u16 = 1 << 1;
     pub const BOTH: u16 = RCX | SCRATCH;
-    /// The stack pointer is too low by the block's `stack_bytes`.
+    /// The stack pointer is too low by a return address.
     pub const POP: u16 = 1 << 2;
     /// The mailbox's registers are in their slots.
     pub const REGISTERS: u16 = 1 << 3;

@@ -9,12 +9,14 @@ mod count_plan;
 mod counting;
 pub mod discover;
 pub mod hooks;
+mod indirect;
 pub mod links;
 pub mod log;
 pub mod log_reader;
 mod logging;
 pub mod marks;
 pub mod operands;
+pub mod pacing;
 mod plt;
 mod relocate;
 pub mod routines;
@@ -27,6 +29,7 @@ use discover::{Obstacle, Reach, Text};
 use iced_x86::{Encoder, InstructionInfoFactory};
 use links::{Landing, Links};
 use marks::{Marks, Resume, State, owes};
+pub use pacing::Pacing;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -41,8 +44,6 @@ pub struct Block {
     text: Range<u32>,
     /// The caller's name for the mapping that it came from.
     pub origin: u32,
-    /// What its return pops.
-    pub stack_bytes: u32,
     pub instructions: u8,
     /// Roughly how many instructions the translation adds to each pass.
     pub added: f32,
@@ -61,7 +62,6 @@ impl Block {
             taken: 0,
             text: 0..0,
             origin,
-            stack_bytes: 0,
             instructions: 0,
             added: 0.0,
             recorded: false,
@@ -76,6 +76,10 @@ impl Block {
 pub enum Counter {
     /// `times` executions of each instruction of the block from `from` on.
     Passes { block: u32, from: u8, times: i8 },
+    /// `times` executions of the block for each `step` that is taken off its low half.
+    Paced { block: u32, times: i8, step: u32 },
+    /// Counts down the wraps of the paced counter that follows it.
+    Wraps,
     /// One element or lane of an instruction.
     Elements { block: u32, instruction: u8 },
 }
@@ -89,17 +93,6 @@ struct Region {
     /// Its part of `Translator::return_guards`.
     return_guards: Range<usize>,
     live: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pacing {
-    /// Loops and recursion take a guess at their accesses off the budget, which costs least.
-    Estimated,
-    /// Every block takes its loads off the budget.
-    EveryLoad,
-    /// Like `Estimated`, for threads that only visit the cache: they also report back after each
-    /// system call, during which the visit may have ended.
-    Visits,
 }
 
 pub struct Translator {
@@ -124,7 +117,7 @@ pub struct Translator {
     regions: Vec<Region>,
     /// The regions made from each page of the program.
     pages: BTreeMap<u64, Vec<u32>>,
-    /// Looks up the address in r11.
+    /// Looks up the address in the target slot.
     unexpected_return: [CodeOffset; 2],
     /// For each call, the displacement of the short jump that an expected return takes.
     return_guards: Vec<CodeOffset>,
@@ -138,6 +131,7 @@ pub struct Translator {
     /// Its blocks by address, and where each starts once it is emitted.
     labels: FxHashMap<u64, Option<CodeOffset>>,
     forward_jumps: Vec<(CodeOffset, u64)>,
+    literals: Vec<(CodeOffset, u64)>,
     new_landings: Vec<Landing>,
     out_of_line: Vec<block::OutOfLine>,
     copying: Option<rseq::Copying>,
@@ -193,9 +187,10 @@ impl Translator {
             info: InstructionInfoFactory::new(),
             asm: Assembler::default(),
             flavor: Flavor::Counting,
-            state: State::outside(Resume::InR11, 0),
+            state: State::outside(Resume::InTargetSlot, 0),
             labels: FxHashMap::default(),
             forward_jumps: Vec::new(),
+            literals: Vec::new(),
             new_landings: Vec::new(),
             out_of_line: Vec::new(),
         };
@@ -228,6 +223,9 @@ impl Translator {
         self.skipped_stubs = if may_skip { plt::skip_stubs(&mut found, text) } else { Vec::new() };
         let section = rseq::set_apart(&mut found, root, text);
         self.split_at_hooks(&mut found);
+        if !text.is_volatile() {
+            count_plan::look_ahead(&mut found, text);
+        }
         let mut section_text;
         let text: &dyn Text = match &section {
             Some(section) => {

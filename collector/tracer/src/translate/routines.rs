@@ -25,24 +25,29 @@ impl Translator {
         self.asm.op(false, &[0x8b], RCX.0, own(slot::REQUEST));
         self.asm.constant(R11, self.placement.code());
         self.asm.load(R11, at(R11, STUB_TARGET as i32).plus(RCX, 1));
+        self.asm.store(own(slot::TARGET), R11);
         let ask = self.asm.here();
         self.emit_ask();
-        self.enter(State::outside(Resume::InR11, owes::BOTH));
+        let looking_up = State::outside(Resume::InTargetSlot, owes::RCX);
         for flavor in Flavor::ALL {
+            self.enter(looking_up);
             self.links.ask_for_target[flavor as usize] = self.asm.here();
+            self.borrow(R11);
+            self.asm.load(R11, own(slot::TARGET));
             self.asm.store_constant(false, own(slot::REQUEST), flavor as u32);
             self.asm.jump(None, ask);
+            self.enter(looking_up);
             self.flavor = flavor;
             self.unexpected_return[flavor as usize] = self.asm.here();
-            self.emit_lookup();
+            self.emit_lookup(None);
         }
         self.flush();
+        self.links.fill_tables();
     }
 
-    /// Entered with the program address in r11, and rcx and r11 in their slots.
+    /// Entered with the program address in r11 and the target slot, and rcx and r11 in their slots.
     fn emit_ask(&mut self) {
-        self.enter(State::outside(Resume::InR11, owes::BOTH));
-        self.asm.store(own(slot::TARGET), R11);
+        self.enter(State::outside(Resume::InTargetSlot, owes::BOTH));
         // With no answer, the thread goes on in the program's own code.
         self.asm.store(own(slot::ANSWER), R11);
         for register in SAVED_REGISTERS {

@@ -1,0 +1,228 @@
+//! Emits the budget checks that start bursts.
+
+use super::assembler::{Condition, Mem, RCX, at, own};
+use super::block::{Detour, OutOfLine};
+use super::count_plan::overwrites_flags;
+use super::discover::{Decoded, Discovery, Flow};
+use super::marks::{SETTLED, State};
+use super::operands::{operands, probably_accesses_memory};
+use super::{Counter, Translator};
+use crate::layout::{CodeOffset, Flavor, slot};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pacing {
+    /// Every block takes its loads off the budget.
+    EveryLoad,
+    /// Loops and recursion take a guess at their accesses off the budget.
+    Estimated,
+    /// Like `Estimated`, but each does so only once in a [`QUANTUM`]. That costs least: otherwise
+    /// all of them wait for each other's store to the budget.
+    InQuanta,
+    /// Like `Estimated`, for threads that only visit the cache: they also report back after each
+    /// system call, during which the visit may have ended.
+    Visits,
+}
+
+/// In accesses. A prime, so that it does not fall in step with a loop.
+const QUANTUM: u32 = 4099;
+
+/// What a pass that makes `accesses` takes off a 32-bit counter, so that it wraps once in a
+/// quantum. Odd, so that the counter still tells the passes exactly.
+pub fn step_for(accesses: u32) -> u32 {
+    ((u64::from(accesses.min(QUANTUM / 2)) << 32) / u64::from(QUANTUM)) as u32 | 1
+}
+
+/// The passes that took `step` each off a counter. `wraps` only has to be roughly right: a signal
+/// can come before a wrap is counted.
+pub fn passes(counter: u32, wraps: u64, step: u32) -> u64 {
+    let newton =
+        |inverse: u32, _| inverse.wrapping_mul(2u32.wrapping_sub(step.wrapping_mul(inverse)));
+    let low = u64::from(counter.wrapping_neg().wrapping_mul((0..4).fold(step, newton)));
+    let roughly = ((u128::from(wraps) << 32) / u128::from(step)) as u64;
+    low + (roughly.saturating_add(1 << 31).saturating_sub(low) >> 32 << 32)
+}
+
+impl Translator {
+    /// What each block of a region takes off the budget, if it checks it.
+    pub(super) fn pace(&mut self, found: &Discovery) -> Vec<Option<u32>> {
+        if self.flavor == Flavor::Tracing {
+            return Vec::new();
+        }
+        let blocks = found.blocks.iter().map(|range| &found.instructions[range.clone()]);
+        if self.pacing == Pacing::EveryLoad || self.is_selective {
+            let mut loads = |decoded: &Decoded| {
+                let operands = operands(&decoded.instruction, &mut self.info);
+                operands.iter().filter(|operand| operand.loads || self.is_selective).count() as u32
+            };
+            return blocks
+                .map(|code| Some(code.iter().map(&mut loads).sum()).filter(|&n| n > 0))
+                .collect();
+        }
+        // For each block so far, its address and the accesses in those before it.
+        let mut sums: Vec<(u64, u32)> = Vec::with_capacity(found.blocks.len());
+        let mut total = 0;
+        let pace = |code: &[Decoded]| {
+            let own =
+                code.iter().filter(|d| probably_accesses_memory(&d.instruction)).count() as u32;
+            let last = &code[code.len() - 1];
+            sums.push((code[0].instruction.ip(), total));
+            total += own;
+            let cheap = || code.iter().any(|decoded| overwrites_flags(&decoded.instruction));
+            if last.instruction.is_ip_rel_memory_operand()
+                && matches!(last.flow, Flow::Jump(_) | Flow::IndirectJump)
+            {
+                // A PLT stub.
+                return None;
+            }
+            // Every cycle in the program has a backward or an indirect transfer.
+            match last.flow {
+                Flow::Jump(to) | Flow::Branch(_, to) | Flow::CountBranch(to)
+                    if to <= last.instruction.ip() =>
+                {
+                    let header = sums.partition_point(|&(address, _)| address < to);
+                    let spanned = sums.get(header).map_or(own, |&(_, before)| total - before);
+                    self.has_new_loop |= spanned > 0 && matches!(last.flow, Flow::Branch(..));
+                    // A pass skips some of the blocks in between.
+                    Some((own + ((spanned - own) / 2).min(32)).max(1))
+                }
+                Flow::Call(to)
+                    if to <= last.instruction.ip()
+                        && (self.labels.contains_key(&to) || cheap()) =>
+                {
+                    Some(own + 12)
+                }
+                Flow::IndirectCall if cheap() => Some(own + 12),
+                Flow::IndirectJump => Some(own + 6),
+                _ => None,
+            }
+        };
+        blocks.map(pace).collect()
+    }
+
+    pub(super) fn paces_in_quanta(&self) -> bool {
+        self.pacing == Pacing::InQuanta && !self.is_selective
+    }
+
+    /// Takes `amount` off the budget before the instruction at `address`.
+    pub(super) fn emit_spend(&mut self, amount: u32, flags_are_free: bool, address: u64) {
+        let state = self.state;
+        let field = if flags_are_free {
+            self.asm.subtract_changing_flags(own(slot::BUDGET), amount);
+            self.charge(3.0);
+            self.asm.open_jump(Some(Condition::SIGN))
+        } else {
+            self.charge(8.0);
+            self.borrow_rcx();
+            let solvent = self.emit_spend_in_rcx(amount);
+            let borrowed = self.state;
+            self.return_rcx();
+            let field = self.asm.open_jump(None);
+            self.asm.land(solvent);
+            self.enter(borrowed);
+            self.return_rcx();
+            field
+        };
+        let kind = Detour::StartBurst { address, flags_are_free };
+        self.out_of_line.push(OutOfLine { field, state, kind });
+    }
+
+    /// Returns the jump that is taken unless the budget is overdrawn.
+    fn emit_spend_in_rcx(&mut self, amount: u32) -> super::assembler::Skip {
+        self.asm.load(RCX, own(slot::BUDGET));
+        self.asm.lea(RCX, at(RCX, -(amount as i32)));
+        self.asm.store(own(slot::BUDGET), RCX);
+        self.asm.raw(&[0x48, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9]); // bswap rcx; movzx ecx, cl
+        self.asm.skip_if_rcx_is_zero()
+    }
+
+    /// Counts a pass and paces it in one instruction, where the flags are free.
+    pub(super) fn emit_paced_count(&mut self, times: i8, amount: u32, address: u64) {
+        let (block, step) = (self.state.block, step_for(amount));
+        let wraps = self.add_counter(Counter::Wraps);
+        let counter = self.add_counter(Counter::Paced { block, times, step });
+        self.asm.op(false, &[0x81], 5, counter); // sub
+        self.asm.raw(&step.to_le_bytes());
+        self.enter(State { surplus: 1, ..self.state });
+        let field = self.asm.open_jump(Some(Condition::CARRY));
+        let kind = Detour::Wrapped { wraps, address };
+        self.out_of_line.push(OutOfLine { field, state: self.state, kind });
+        self.charge(3.0);
+    }
+
+    /// The counter wraps on the very first pass too, so that a new loop can be glanced at. That
+    /// one stands for far less than a quantum.
+    pub(super) fn emit_wrapped(&mut self, wraps: Mem, address: u64, back: CodeOffset) {
+        const FIRST: u32 = 64;
+        self.asm.subtract_changing_flags(wraps, 1);
+        let first = self.asm.skip_if(Condition::CARRY);
+        self.asm.subtract_changing_flags(own(slot::BUDGET), QUANTUM - FIRST);
+        self.asm.land(first);
+        self.asm.subtract_changing_flags(own(slot::BUDGET), FIRST);
+        self.asm.jump(Some(Condition::SIGN.inverse()), back);
+        self.emit_burst_start(address, true);
+    }
+
+    /// Paces a block whose count is in rcx, around the `jump` at `address` that ends it.
+    pub(super) fn emit_paced_jump(
+        &mut self,
+        amount: u32,
+        address: u64,
+        jump: impl FnOnce(&mut Self),
+    ) {
+        self.asm.raw(&[0x0f, 0xb6, 0xc9]); // movzx ecx, cl
+        let due = self.asm.skip_if_rcx_is_zero();
+        let (back, state) = (self.asm.here(), self.state);
+        jump(self);
+        // `jrcxz` cannot reach out of line by itself.
+        self.asm.land(due);
+        self.enter(state);
+        let (field, kind) = (self.asm.open_jump(None), Detour::LapOf256 { amount, address, back });
+        self.out_of_line.push(OutOfLine { field, state, kind });
+        self.charge(2.0);
+    }
+
+    pub(super) fn emit_lap_of_256(&mut self, amount: u32, address: u64, back: CodeOffset) {
+        let solvent = self.emit_spend_in_rcx(amount * 256);
+        let overdrawn = self.asm.skip(&[0xeb]);
+        self.asm.land(solvent);
+        self.asm.jump(None, back);
+        self.asm.land(overdrawn);
+        self.return_rcx();
+        self.emit_burst_start(address, false);
+    }
+
+    /// Takes back the count of the rest of the block, which the tracing copy is about to run.
+    pub(super) fn emit_burst_start(&mut self, address: u64, flags_are_free: bool) {
+        let State { block, done, .. } = self.state;
+        let (counter, settled) = (
+            Counter::Passes { block, from: done, times: -1 },
+            State { surplus: SETTLED, ..self.state },
+        );
+        match flags_are_free {
+            true => self.emit_increment(counter, settled),
+            false => self.emit_step(counter, settled),
+        }
+        self.emit_linked_jump(None, Flavor::Tracing, address);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #[test]
+        fn a_paced_counter_tells_its_passes(
+            count in prop_oneof![0..10_000u64, 0..1u64 << 50, (0..9u64).prop_map(|n| n << 32)],
+            accesses in 1..3000u32,
+            missed_wraps in 0..1000u64,
+        ) {
+            let step = step_for(accesses);
+            let taken = u128::from(count) * u128::from(step);
+            let wraps = (taken.div_ceil(1 << 32) as u64).saturating_sub(missed_wraps);
+            prop_assert_eq!(passes((taken as u32).wrapping_neg(), wraps, step), count);
+        }
+    }
+}
