@@ -143,10 +143,10 @@ impl Sink for Analysis {
             Batch::Instructions(instructions) => self.instructions.extend_from_slice(instructions),
             Batch::SiteClasses(classes) => self.classes.extend_from_slice(classes),
             Batch::Bursts(bursts) => self.bursts.add(bursts),
-            Batch::Stream { pid, thread, accesses } => self
+            Batch::Stream { pid, thread, touches } => self
                 .simulator
                 .get_or_insert_with(|| Simulator::new(&self.machine))
-                .feed(pid, thread, accesses),
+                .feed(pid, thread, touches),
             other => self.observed.accept(other),
         }
         Ok(())

@@ -122,7 +122,8 @@ proptest! {
 #[test]
 fn processes_do_not_share_memory() {
     let accesses: Vec<_> = (0..100).map(|line| load(0, line * 64)).collect();
-    let stream = |pid| Batch::Stream { pid, thread: pid, accesses: &accesses };
+    let touches = &touches(&accesses);
+    let stream = |pid| Batch::Stream { pid, thread: pid, touches };
     let found = &analyse(&[stream(1), stream(2), Batch::Sites(&[site(0, 200)])]).sites[0];
     assert_eq!((found.footprint_bytes, found.llc_misses), (Some(200 * 64), Some(200)));
     assert_eq!(found.basis, Basis::Exact);

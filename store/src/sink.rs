@@ -20,12 +20,12 @@ pub enum Batch<'a> {
     /// For analyses only; not stored.
     Tallies(&'a [Tally]),
     Events(&'a [EventCount]),
-    /// A piece of one thread's access stream, in order. It leaves out only accesses that can change
-    /// neither a cache nor a site's footprint. For analyses only; not stored.
+    /// The lines that some consecutive accesses of one thread touch, each packed as by [`touch`].
+    /// Together these pieces hold every load and store. For analyses only; not stored.
     Stream {
         pid: u32,
         thread: u32,
-        accesses: &'a [Access],
+        touches: &'a [u64],
     },
     Objects(&'a [Object]),
     /// For analyses only; not stored.

@@ -85,6 +85,8 @@ pub struct ClosingCache<'a> {
     pub program_address: &'a dyn Fn(u64) -> Option<u64>,
 }
 
+pub const TOUCH_SITE_SHIFT: u32 = 41;
+
 /// Called from several threads while the program runs.
 pub trait Observer: Sync {
     /// The process is about to execute the command, or has been attached to. Times count from `start`.
@@ -114,9 +116,9 @@ pub trait Observer: Sync {
         None
     }
 
-    /// The next accesses of a thread, in [`Mode::Exact`]. Those that can change neither a cache nor
-    /// a site's footprint may be left out.
-    fn stream(&self, _pid: u32, _thread: u32, _accesses: &[Access]) {}
+    /// The 64-byte lines that a thread's next accesses touch, in [`Mode::Exact`]. Each word holds
+    /// the site from bit [`TOUCH_SITE_SHIFT`] up, and the line's number below. Prefetches are left out.
+    fn stream(&self, _pid: u32, _thread: u32, _touches: &[u64]) {}
 }
 
 #[derive(Debug, Clone, Copy, Default)]

@@ -76,9 +76,9 @@ pub mod slot {
     /// One byte for each third byte of the cursor: non-zero if the thread must hand in its log.
     pub const LOG_IS_FULL: u32 = 1536;
     /// Two halves, so that one fills while the other is read.
-    pub const LOG: u32 = super::LOG_CHUNK_BYTES;
+    pub const LOG: u32 = super::LOG_STRIDE;
     /// For each flavor, the landing of the latest call with each return address. It is only a guess.
-    pub const RETURN_CACHES: u32 = LOG + 2 * super::LOG_HALF_BYTES;
+    pub const RETURN_CACHES: u32 = LOG + 2 * super::LOG_STRIDE;
     pub const COUNTERS: u32 = RETURN_CACHES + 2 * super::RETURN_CACHE_BYTES;
 }
 
@@ -92,7 +92,9 @@ pub mod mailbox {
 pub const SPINS: u64 = 4000;
 /// The last chunk of a half is slack: a thread goes on to its next check once it is in there.
 pub const LOG_CHUNK_BYTES: u32 = 64 << 10;
-pub const LOG_HALF_BYTES: u32 = 5 * LOG_CHUNK_BYTES;
+pub const LOG_ROOM_BYTES: u32 = 4 * LOG_CHUNK_BYTES;
+/// Aligned so, the cursor is in the slack exactly if it has the bit for [`LOG_ROOM_BYTES`] set.
+pub const LOG_STRIDE: u32 = 2 * LOG_ROOM_BYTES;
 pub const MAX_COUNTERS: u32 = (THREAD_BYTES as u32 - slot::COUNTERS) / 8;
 
 /// The two translations of a block.

@@ -2,66 +2,80 @@
 
 use crate::lists::Lists;
 use crate::run::Run;
-use memlens_store::rows::SiteId;
+use memlens_store::rows::{SiteId, TOUCH_SITE_SHIFT};
 use rustc_hash::FxHashMap;
 
-const FILTER_BITS: u32 = 15;
-const FILTER: usize = 1 << FILTER_BITS;
-/// The bits of a line with its address space.
-const KEY_BITS: u32 = 56;
+const RECENT_BITS: u32 = 15;
+/// A touch's low bits are the line within its page.
+const IN_PAGE: u64 = 63;
+const PAGE_MASK: u64 = (1 << (TOUCH_SITE_SHIFT - 6)) - 1;
 
-/// The page on which a site is working. Sweeps reach the map only once for each page.
+/// Some lines of one site and page.
 #[derive(Clone, Copy, Default)]
-struct Open {
-    page: u64,
-    lines: u64,
+struct Lines {
+    /// A touch, with the address space's seat in place of the line within the page.
+    key: u64,
+    bitmap: u64,
 }
 
 pub struct Recorder {
-    /// By [`SiteId`].
-    open: Vec<Open>,
+    /// A direct-mapped cache of `pages`, which most touches never get past.
+    recent: Box<[Lines; 1 << RECENT_BITS]>,
+    /// The address space that each seat stands for.
+    seats: [u64; IN_PAGE as usize + 1],
+    /// Pushed out of `recent`. Filed many at a time, so that their cache misses overlap.
+    displaced: Vec<Lines>,
+    /// By site and page.
     pages: FxHashMap<(u32, u64), u64>,
-    /// Pairs of site and line that are recorded already. An entry holds the line and the site's high
-    /// bits, and its place then implies the low ones.
-    filter: Box<[u64; FILTER]>,
 }
 
 impl Recorder {
     pub fn new() -> Self {
-        let filter = Box::new([u64::MAX; FILTER]);
-        Self { open: Vec::new(), pages: FxHashMap::default(), filter }
-    }
-
-    #[inline]
-    pub fn touch(&mut self, site: SiteId, line: u64) {
-        let place = (line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize + site.index();
-        let entry = line | u64::from(site.0 >> FILTER_BITS) << KEY_BITS;
-        if self.filter[place % FILTER] != entry {
-            self.filter[place % FILTER] = entry;
-            self.record(site, line);
+        Self {
+            recent: Box::new([Lines::default(); _]),
+            seats: [0; _],
+            displaced: Vec::new(),
+            pages: FxHashMap::default(),
         }
     }
 
-    #[inline(never)]
-    fn record(&mut self, site: SiteId, line: u64) {
-        if site.index() >= self.open.len() {
-            self.open.resize(site.index() + 1, Open::default());
+    /// `space` is the number of the process's first line.
+    pub fn touch_all(&mut self, space: u64, touches: &[u64]) {
+        let seat = space >> TOUCH_SITE_SHIFT & IN_PAGE;
+        if self.seats[seat as usize] != space {
+            self.file_all();
+            self.seats[seat as usize] = space;
         }
-        let open = &mut self.open[site.index()];
-        if open.page == line >> 6 {
-            open.lines |= 1 << (line & 63);
-            return;
+        let (recent, displaced) = (&mut *self.recent, &mut self.displaced);
+        for &touch in touches {
+            let key = touch & !IN_PAGE | seat;
+            let place = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS);
+            let (lines, bit) = (&mut recent[place as usize], 1 << (touch & IN_PAGE));
+            if lines.key == key {
+                lines.bitmap |= bit;
+            } else {
+                displaced.push(std::mem::replace(lines, Lines { key, bitmap: bit }));
+            }
         }
-        let closed = std::mem::replace(open, Open { page: line >> 6, lines: 1 << (line & 63) });
-        if closed.lines != 0 {
-            *self.pages.entry((site.0, closed.page)).or_default() |= closed.lines;
+        if self.displaced.len() >= 1024 {
+            self.file_displaced();
+        }
+    }
+
+    fn file_all(&mut self) {
+        self.displaced.extend(self.recent.iter_mut().map(std::mem::take));
+        self.file_displaced();
+    }
+
+    fn file_displaced(&mut self) {
+        for Lines { key, bitmap } in self.displaced.drain(..).filter(|lines| lines.bitmap != 0) {
+            let page = self.seats[(key & IN_PAGE) as usize] >> 6 | key >> 6 & PAGE_MASK;
+            *self.pages.entry(((key >> TOUCH_SITE_SHIFT) as u32, page)).or_default() |= bitmap;
         }
     }
 
     pub fn finish(mut self, run: &Run) -> ExactFootprints {
-        for (site, open) in (0..).zip(&self.open).filter(|(_, open)| open.lines != 0) {
-            *self.pages.entry((site, open.page)).or_default() |= open.lines;
-        }
+        self.file_all();
         let known = self.pages.iter().filter_map(|(&(site, page), &lines)| {
             Some((run.numbers.get(SiteId(site))?, (page, lines)))
         });

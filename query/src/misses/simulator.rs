@@ -8,7 +8,7 @@ use crate::footprint::{ExactFootprints, Recorder};
 use crate::machine::{LINE_BYTES, Machine};
 use crate::run::Run;
 use crate::samples::{LINE_BITS, Spaces, line_key};
-use memlens_store::rows::{Access, AccessKind, SiteId};
+use memlens_store::rows::{SiteId, TOUCH_SITE_SHIFT};
 use rustc_hash::FxHashMap;
 
 /// Threads take turns on this many cores, which bounds the memory however many there are.
@@ -56,8 +56,8 @@ impl Simulator {
         }
     }
 
-    pub fn feed(&mut self, pid: u32, thread: u32, accesses: &[Access]) {
-        let space = self.spaces.of(pid);
+    pub fn feed(&mut self, pid: u32, thread: u32, touches: &[u64]) {
+        let space = line_key(self.spaces.of(pid).place(0));
         let next = self.core_of.len() % CORES;
         let number = *self.core_of.entry(thread).or_insert(next);
         if number == self.cores.len() {
@@ -67,24 +67,14 @@ impl Simulator {
             self.cores.push(Core { l1, l2: Cache::of(l2), tlb });
         }
         let core = &mut self.cores[number];
-        let mut clock = self.clock;
-        // Prefetches stay out, so that a load keeps the misses that a prefetch hides.
-        for access in accesses.iter().filter(|access| access.kind != AccessKind::Prefetch) {
-            let address = space.place(access.addr);
-            let (mut line, end) = (line_key(address), address + u64::from(access.size));
-            loop {
-                clock += 1;
-                self.footprints.touch(access.site, line);
-                if !core.l1.hits(line, clock) {
-                    self.outer.miss(core, access.site, line);
-                }
-                line += 1;
-                if line << LINE_BITS >= end {
-                    break;
-                }
+        self.footprints.touch_all(space, touches);
+        for (now, &touch) in (self.clock + 1..).zip(touches) {
+            let line = space | touch & ((1 << TOUCH_SITE_SHIFT) - 1);
+            if !core.l1.hits(line, now) {
+                self.outer.miss(core, SiteId((touch >> TOUCH_SITE_SHIFT) as u32), line);
             }
         }
-        self.clock = clock;
+        self.clock += touches.len() as u64;
     }
 
     /// The misses by site, and the footprints.

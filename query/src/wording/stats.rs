@@ -34,6 +34,7 @@ const STATS: &[(&str, bool, &str)] = &[
     ("threads_with_unknown_end", NOTE, "threads whose last position was lost, so a few counts may be off by one"),
     ("unlisted_threads", NOTE, "threads that are counted but have no row in `threads`"),
     ("damaged_logs", WARN, "address logs that the program overwrote"),
+    ("sites_beyond_exact_limit", WARN, "sites after the first 8 million instructions, whose --exact figures go to other sites"),
     ("functions_not_found", WARN, "names given to --function that match no function"),
     ("unreported_deep_calls", NOTE, "calls of hooked functions left out because 65,536 others were open in their thread"),
     ("thinned_bursts", NOTE, "bursts dropped evenly to bound the run's size"),

@@ -113,8 +113,18 @@ pub fn sampled(accesses: &[Access], code: &[Instruction], bursts: usize, seed: u
     analyse(&[Batch::Bursts(&bursts), Batch::Sites(&sites), Batch::Instructions(code)])
 }
 
+pub fn touches(accesses: &[Access]) -> Vec<u64> {
+    let real = accesses.iter().filter(|access| access.kind != AccessKind::Prefetch);
+    let lines =
+        |access: &Access| access.addr / 64..=(access.addr + u64::from(access.size) - 1) / 64;
+    real.flat_map(|access| lines(access).map(|line| touch(access.site, line))).collect()
+}
+
 pub fn exact(accesses: &[Access]) -> Results {
-    analyse(&[Batch::Stream { pid: 1, thread: 1, accesses }, Batch::Sites(&sites_of(accesses))])
+    analyse(&[
+        Batch::Stream { pid: 1, thread: 1, touches: &touches(accesses) },
+        Batch::Sites(&sites_of(accesses)),
+    ])
 }
 
 /// `passes` times: `steps` loads, `stride` apart, starting `shift` further on than the last time.

@@ -39,6 +39,13 @@ pub struct Access {
     pub operand: u8,
 }
 
+pub const TOUCH_SITE_SHIFT: u32 = 41;
+
+/// A site and the number of a 64-byte line that it accessed, in one word, since a run has billions.
+pub fn touch(site: SiteId, line: u64) -> u64 {
+    u64::from(site.0) << TOUCH_SITE_SHIFT | line & ((1 << TOUCH_SITE_SHIFT) - 1)
+}
+
 /// Consecutive accesses of one thread, with none left out.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Burst {

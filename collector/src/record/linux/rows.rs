@@ -16,7 +16,7 @@ const ACCESSES_PER_BATCH: usize = 1 << 15;
 /// How far the decoder may run ahead.
 const BATCHES_AHEAD: usize = 16;
 
-pub fn access(access: &tracer::Access) -> Access {
+fn access(access: &tracer::Access) -> Access {
     let kind = match access.kind {
         tracer::AccessKind::Load => AccessKind::Load,
         tracer::AccessKind::Store => AccessKind::Store,

@@ -1,9 +1,8 @@
 //! What the collector does while the program runs: it loads symbols, and passes the stream on.
 
-use super::{rows, sanitizers};
+use super::sanitizers;
 use crate::monitor::Monitor;
 use crate::symbols::{Contents, ModuleImage, ModuleSymbols, functions_named};
-use memlens_store::rows::Access;
 use memlens_store::{Batch, Sink, SinkError};
 use memlens_tracer::{self as tracer, Observer};
 use std::fs::File;
@@ -24,7 +23,6 @@ pub struct Watcher<'a> {
 
 struct Stream<'a> {
     sink: &'a mut dyn Sink,
-    buffer: Vec<Access>,
     outcome: Result<(), SinkError>,
 }
 
@@ -69,7 +67,7 @@ impl<'a> Watcher<'a> {
             let loaded: Vec<_> = modules.into_iter().map(early).collect();
             loaded.into_iter().map(|module| module.unwrap_or_else(load)).collect()
         });
-        let stream = Mutex::new(Stream { sink, buffer: Vec::new(), outcome: Ok(()) });
+        let stream = Mutex::new(Stream { sink, outcome: Ok(()) });
         Self {
             functions,
             monitor,
@@ -132,16 +130,11 @@ impl Observer for Watcher<'_> {
         ))
     }
 
-    fn stream(&self, pid: u32, thread: u32, accesses: &[tracer::Access]) {
-        /// Small enough that the copy never leaves the first-level cache.
-        const PIECE: usize = 512;
-        let Stream { sink, buffer, outcome } = &mut *lock(&self.stream);
-        for piece in accesses.chunks(PIECE) {
-            if outcome.is_ok() {
-                buffer.clear();
-                buffer.extend(piece.iter().map(rows::access));
-                *outcome = sink.accept(Batch::Stream { pid, thread, accesses: buffer });
-            }
+    fn stream(&self, pid: u32, thread: u32, touches: &[u64]) {
+        const { assert!(tracer::TOUCH_SITE_SHIFT == memlens_store::rows::TOUCH_SITE_SHIFT) };
+        let Stream { sink, outcome } = &mut *lock(&self.stream);
+        if outcome.is_ok() {
+            *outcome = sink.accept(Batch::Stream { pid, thread, touches });
         }
     }
 }

@@ -86,9 +86,11 @@ impl<'a> Space<'a> {
             _ => Pacing::Estimated,
         };
         let memory = Arc::new(memory);
+        let mut translator = Translator::new(memory.clone(), pacing);
+        translator.streams = options.mode == Mode::Exact;
         Ok(Self {
             recorder,
-            translator: Translator::new(memory.clone(), pacing),
+            translator,
             memory,
             text: ProgramText::open(pid, thread, options.mode)?,
             guests: Vec::new(),

@@ -5,7 +5,7 @@ use super::{Guest, Seat, Space};
 use crate::bursts::RARE_LENGTH;
 use crate::layout::{Flavor, slot};
 use crate::recorder::{Recorder, lock};
-use crate::{Access, Burst, Mode, Period};
+use crate::{Access, Burst, Mode, Period, TOUCH_SITE_SHIFT};
 use std::sync::atomic::AtomicU64;
 
 /// Under the time clock the budget never runs out by itself; it only measures the work done.
@@ -119,14 +119,16 @@ impl Space<'_> {
         for index in self.reader.known()..self.translator.probes.len() {
             let probe = &self.translator.probes[index];
             let site = self.site(probe.block, probe.instruction);
+            self.recorder
+                .count("sites_beyond_exact_limit", u64::from(site >> (64 - TOUCH_SITE_SHIFT) != 0));
             self.reader.learn(&self.translator.probes[index], site);
         }
         let (recorder, exact) = (self.recorder, self.recorder.options.mode == Mode::Exact);
         let Guest { pid, thread, fs_base, .. } = *self.guest(seat);
         self.reader.set_fs_base(fs_base);
         if exact {
-            let stream = &mut |accesses: &[Access]| recorder.observer.stream(pid, thread, accesses);
-            self.reader.read_changes(words, &self.translator.probes, stream);
+            let stream = &mut |touches: &[u64]| recorder.observer.stream(pid, thread, touches);
+            self.reader.read_touches(words, &self.translator.probes, stream);
         }
         let length = self.guest(seat).sampler.length(recorder);
         while !words.is_empty() {

@@ -1,7 +1,7 @@
 //! The recorder's side of one thread's block in the shared memory.
 
 use super::syscalls::hooks;
-use crate::layout::{LOG_CHUNK_BYTES, LOG_HALF_BYTES, mailbox, slot, thread_block};
+use crate::layout::{LOG_CHUNK_BYTES, LOG_ROOM_BYTES, LOG_STRIDE, mailbox, slot, thread_block};
 use crate::shared_memory::{SharedMemory, futex_wake};
 use crate::translate::assembler::Gpr;
 use crate::translate::routines::saved;
@@ -78,8 +78,8 @@ impl ThreadBlock {
 
     /// Has the thread log about `words` words in one half. Returns where they start in the block.
     pub fn open_log(&self, half: u32, words: u64) -> u32 {
-        let slack = slot::LOG + (half + 1) * LOG_HALF_BYTES - LOG_CHUNK_BYTES;
-        let start = slack - words.min(u64::from(LOG_HALF_BYTES - LOG_CHUNK_BYTES) / 8) as u32 * 8;
+        let slack = slot::LOG + half * LOG_STRIDE + LOG_ROOM_BYTES;
+        let start = slack - words.min(u64::from(LOG_ROOM_BYTES) / 8) as u32 * 8;
         self.set(slot::CURSOR, self.address() + u64::from(start));
         let mut is_full = [1; 256];
         for chunk in start / LOG_CHUNK_BYTES..slack / LOG_CHUNK_BYTES {
@@ -99,7 +99,7 @@ impl ThreadBlock {
     /// What the thread has logged from `start` on.
     pub fn log(&self, start: u32) -> &[AtomicU64] {
         let bytes = self.get(slot::CURSOR).wrapping_sub(self.address() + u64::from(start));
-        let words = bytes.min(LOG_HALF_BYTES.into()) / 8;
+        let words = bytes.min((LOG_ROOM_BYTES + LOG_CHUNK_BYTES).into()) / 8;
         self.memory.words(self.start + u64::from(start), words as usize)
     }
 }

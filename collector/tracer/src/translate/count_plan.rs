@@ -88,6 +88,13 @@ pub fn look_ahead(found: &mut Discovery, text: &mut dyn Text) {
     }
 }
 
+pub fn flags_are_dead_at_start(code: &[Decoded]) -> bool {
+    let unread =
+        || code.iter().map(|each| &each.instruction).take_while(|each| each.rflags_read() == 0);
+    unread().any(overwrites_flags)
+        || unread().count() == code.len() && code[code.len() - 1].flags_die_after
+}
+
 pub fn overwrites_flags(instruction: &Instruction) -> bool {
     use Mnemonic::*;
     const ARITHMETIC: u32 =

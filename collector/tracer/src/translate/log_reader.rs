@@ -1,27 +1,27 @@
 //! Turns a log into accesses. In exact mode its speed is the recording's.
 
 use super::log::{Form, LONG, Probe};
-use crate::{Access, AccessKind};
+use crate::{Access, AccessKind, TOUCH_SITE_SHIFT};
+use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const LINE_SHIFT: u32 = 6;
-/// No first-level cache has fewer sets.
-const SETS: usize = 64;
-const NO_LINE: u64 = u64::MAX;
-/// Accesses are handed on in pieces that stay in the first-level cache.
-const PIECE: usize = 256;
+/// Touches are handed on in pieces that stay in the first-level cache.
+const PIECE: usize = 512;
 
-/// All that `sift` needs of a probe, so that the hot ones stay in cache.
+/// All that `unpack` needs of a probe, so that the hot ones stay in cache.
 #[derive(Clone, Copy)]
-struct Sieve {
+struct Packing {
     /// Its low 48 bits, added to a record's, give the address. Its top byte is the size less one.
     addend: u64,
-    last_line: u64,
+    /// A touch of line 0 by its site.
+    site: u64,
 }
 
 /// Crosses a line wherever it starts, which sends it the slow way.
-const NOT_SHORT: Sieve = Sieve { addend: 64 << 56, last_line: NO_LINE };
+const NOT_SHORT: Packing = Packing { addend: 64 << 56, site: 0 };
 const ADDRESS_BITS: u64 = (1 << 48) - 1;
+const LINE_BITS: u64 = (1 << TOUCH_SITE_SHIFT) - 1;
 
 #[derive(Clone, Copy, Default)]
 struct Short {
@@ -43,7 +43,7 @@ impl Short {
 pub struct Reader {
     /// By probe.
     shorts: Vec<Short>,
-    sieves: Vec<Sieve>,
+    packings: Vec<Packing>,
     /// The probes whose addends hold `fs_base`.
     thread_local: Vec<u32>,
     fs_base: u64,
@@ -75,7 +75,8 @@ impl Reader {
     }
 
     pub fn learn(&mut self, probe: &Probe, site: u32) {
-        let (mut short, mut sieve) = (Short { site, ..Short::default() }, NOT_SHORT);
+        let (mut short, mut packing) = (Short { site, ..Short::default() }, NOT_SHORT);
+        packing.site = u64::from(site) << TOUCH_SITE_SHIFT;
         if let Form::Short { operand, number, addend } = probe.form {
             short = Short {
                 site,
@@ -84,22 +85,22 @@ impl Reader {
                 loads: operand.loads,
                 stores: operand.stores,
             };
-            sieve.addend = moved(u64::from(operand.size - 1) << 56, addend);
+            packing.addend = moved(u64::from(operand.size - 1) << 56, addend);
             if operand.thread_local {
-                sieve.addend = moved(sieve.addend, self.fs_base);
+                packing.addend = moved(packing.addend, self.fs_base);
                 self.thread_local.push(self.shorts.len() as u32);
             }
         }
         self.shorts.push(short);
-        self.sieves.push(sieve);
+        self.packings.push(packing);
     }
 
     /// Says whose logs come next.
     pub fn set_fs_base(&mut self, fs_base: u64) {
         let change = fs_base.wrapping_sub(std::mem::replace(&mut self.fs_base, fs_base));
         for &probe in self.thread_local.iter().filter(|_| change != 0) {
-            let sieve = &mut self.sieves[probe as usize];
-            sieve.addend = moved(sieve.addend, change);
+            let packing = &mut self.packings[probe as usize];
+            packing.addend = moved(packing.addend, change);
         }
     }
 
@@ -133,9 +134,10 @@ impl Reader {
             if let Form::Long(unusual) = &probes[number].form {
                 unusual.expand(short.site, record, self.fs_base, into);
             } else {
-                let address =
-                    record[record.len() - 1].load(Relaxed).wrapping_add(self.sieves[number].addend)
-                        & ADDRESS_BITS;
+                let address = record[record.len() - 1]
+                    .load(Relaxed)
+                    .wrapping_add(self.packings[number].addend)
+                    & ADDRESS_BITS;
                 into.extend(short.loads.then(|| short.access(address, true)));
                 into.extend(short.stores.then(|| short.access(address, false)));
             }
@@ -144,84 +146,82 @@ impl Reader {
         log
     }
 
-    /// Hands on the accesses that can change a cache or a footprint. The others, which are most, go
-    /// to the line that their operand touched last, while that is still the latest of its set.
-    pub fn read_changes(
+    /// Hands on every line that the log's accesses touch, as [`crate::Observer::stream`] takes them.
+    pub fn read_touches(
         &mut self,
         mut log: &[AtomicU64],
         probes: &[Probe],
-        stream: &mut dyn FnMut(&[Access]),
+        stream: &mut dyn FnMut(&[u64]),
     ) {
-        let mut latest = [NO_LINE; SETS];
-        let mut kept = [0; PIECE];
-        let mut accesses = Vec::with_capacity(3 * PIECE);
+        let (mut touches, mut count, mut accesses) = ([0; PIECE], 0, Vec::new());
         while !log.is_empty() {
-            let piece = &log[..log.len().min(PIECE)];
-            let (used, count) = sift(piece, &mut self.sieves, &mut latest, &mut kept);
-            accesses.extend(kept[..count].iter().map(|&word| {
-                let number = (word >> 48) as usize;
-                let short = self.shorts[number];
-                short.access(
-                    word.wrapping_add(self.sieves[number].addend) & ADDRESS_BITS,
-                    short.loads,
-                )
-            }));
-            log = &log[used..];
-            if used < piece.len() {
-                log = self.read_unsifted(log, probes, &mut latest, &mut accesses);
-            }
-            if accesses.len() >= PIECE || log.is_empty() {
-                stream(&accesses);
+            (log, count) = unpack(log, &self.packings, &mut touches, count);
+            if count < PIECE {
                 accesses.clear();
+                log = self.read(log, probes, &mut accesses, 1);
+                // An access that both loads and stores touches its lines once.
+                accesses.dedup_by_key(|access| (access.address, access.operand));
+                for access in accesses.iter().filter(|access| access.kind != AccessKind::Prefetch) {
+                    let last = access.address.saturating_add(u64::from(access.size.max(1)) - 1);
+                    for line in access.address >> LINE_SHIFT..=last >> LINE_SHIFT {
+                        if count == PIECE {
+                            stream(&touches[..std::mem::take(&mut count)]);
+                        }
+                        touches[count] =
+                            u64::from(access.site) << TOUCH_SITE_SHIFT | line & LINE_BITS;
+                        count += 1;
+                    }
+                }
+            }
+            if count == PIECE || log.is_empty() {
+                stream(&touches[..std::mem::take(&mut count)]);
             }
         }
-    }
-
-    /// Takes the records that `sift` stops at.
-    fn read_unsifted<'a>(
-        &mut self,
-        log: &'a [AtomicU64],
-        probes: &[Probe],
-        latest: &mut [u64; SETS],
-        into: &mut Vec<Access>,
-    ) -> &'a [AtomicU64] {
-        let before = into.len();
-        let rest = self.read(log, probes, into, before + 1);
-        for access in into[before..].iter().filter(|access| access.kind != AccessKind::Prefetch) {
-            let (first, last) =
-                (access.address, access.address.saturating_add(access.size.max(1) as u64 - 1));
-            for line in (first >> LINE_SHIFT..=last >> LINE_SHIFT).rev().take(SETS) {
-                latest[line as usize % SETS] = line;
-            }
-        }
-        rest
     }
 }
 
-/// Reads one-word records that stay within a line. Returns how many it read, and how many it kept.
+/// Appends to the first `count` touches, until there is no room or a record is not of one access
+/// within one line. Returns the rest of the log, and the new count.
 #[inline(never)]
-fn sift(
-    piece: &[AtomicU64],
-    sieves: &mut [Sieve],
-    latest: &mut [u64; SETS],
-    kept: &mut [u64; PIECE],
-) -> (usize, usize) {
-    let near = sieves.len().min(LONG as usize);
-    let (sieves, mut count) = (&mut sieves[..near], 0);
-    for (used, word) in piece.iter().map(|word| word.load(Relaxed)).enumerate() {
-        let Some(sieve) = sieves.get_mut((word >> 48) as usize) else { return (used, count) };
-        let address = word.wrapping_add(sieve.addend);
-        if address % 64 + (sieve.addend >> 56) >= 64 {
-            return (used, count);
+fn unpack<'a>(
+    log: &'a [AtomicU64],
+    packings: &[Packing],
+    touches: &mut [u64; PIECE],
+    mut count: usize,
+) -> (&'a [AtomicU64], usize) {
+    let (near, mut read) = (&packings[..packings.len().min(LONG as usize)], 0);
+    let pack = |value: u64, packing: &Packing| {
+        let address = value.wrapping_add(packing.addend);
+        (address % 64 + (packing.addend >> 56) < 64)
+            .then_some(address >> LINE_SHIFT & LINE_BITS | packing.site)
+    };
+    loop {
+        let mut done = 0;
+        for (word, touch) in log[read..].iter().zip(&mut touches[count..]) {
+            // The log is in another core's cache.
+            // SAFETY: a prefetch never faults.
+            unsafe {
+                _mm_prefetch(std::ptr::from_ref(word).wrapping_add(PIECE).cast(), _MM_HINT_T0)
+            };
+            let word = word.load(Relaxed);
+            let Some(packed) =
+                near.get((word >> 48) as usize).and_then(|packing| pack(word, packing))
+            else {
+                break;
+            };
+            (*touch, done) = (packed, done + 1);
         }
-        let line = (address & ADDRESS_BITS) >> LINE_SHIFT;
-        let (own, of_set) = (
-            std::mem::replace(&mut sieve.last_line, line),
-            std::mem::replace(&mut latest[line as usize % SETS], line),
-        );
-        // No branch depends on the outcome, which cannot be predicted.
-        kept[count % PIECE] = word;
-        count += usize::from((own ^ line) | (of_set ^ line) != 0);
+        (read, count) = (read + done, count + done);
+        // In a large program, probes outnumber what one word can hold.
+        let far = log[read..].first_chunk().and_then(|[header, value]| {
+            let header = header.load(Relaxed);
+            let packing =
+                packings.get(header as u32 as usize).filter(|_| (header >> 48) as u32 == LONG)?;
+            pack(value.load(Relaxed), packing)
+        });
+        let (Some(packed), Some(touch)) = (far, touches.get_mut(count)) else {
+            return (&log[read..], count);
+        };
+        (*touch, read, count) = (packed, read + 2, count + 1);
     }
-    (piece.len(), count)
 }

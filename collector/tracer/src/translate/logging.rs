@@ -3,14 +3,15 @@
 //! For a run of ordinary instructions the cursor stays in a register that they do not use, so that
 //! most accesses cost two stores.
 
-use super::Translator;
-use super::assembler::{Gpr, Mem, R11, RAX, RCX, RSP, at, own};
+use super::assembler::{Condition, Gpr, Mem, R11, RAX, RCX, RSP, at, own};
+use super::count_plan::flags_are_dead_at_start;
 use super::discover::{Decoded, Flow};
 use super::links::Purpose;
 use super::log::{INDEX_WORDS, LONG, Probe};
 use super::marks::State;
 use super::operands::{Address, Extent, Lanes, Operand, Spread, extent, operands};
-use crate::layout::slot;
+use super::{Pacing, Translator};
+use crate::layout::{LOG_ROOM_BYTES, slot};
 use iced_x86::{Code, Instruction, MemoryOperand, Register};
 
 /// The log is checked at least once in so many bytes of straight code, which cannot then write more
@@ -43,13 +44,19 @@ impl Translator {
         if can_wait && is_close_ahead(last.instruction.next_ip()) {
             return;
         }
+        let stub = self.links.add_stub(start, Purpose::LogFull);
+        if self.pacing == Pacing::InQuanta && flags_are_dead_at_start(code) {
+            self.asm.op(false, &[0xf6], 0, own(slot::CURSOR + 2)); // test
+            self.asm.raw(&[(LOG_ROOM_BYTES >> 16) as u8]);
+            self.asm.jump(Some(Condition::NOT_EQUAL), stub);
+            return self.charge(2.0);
+        }
         self.borrow_rcx();
         self.asm.load_byte(RCX, own(slot::CURSOR + 2));
         self.asm.load_byte(RCX, own(slot::LOG_IS_FULL).plus(RCX, 1));
         let has_room = self.asm.skip_if_rcx_is_zero();
         let borrowed = self.state;
         self.return_rcx();
-        let stub = self.links.add_stub(start, Purpose::LogFull);
         self.asm.jump(None, stub);
         self.asm.land(has_room);
         self.enter(borrowed);
@@ -103,6 +110,10 @@ impl Translator {
         self.asm.store(own(slot::CURSOR_REGISTER), register);
         self.enter(State { cursor: Some(register), ..self.state });
         self.asm.load(register, own(slot::CURSOR));
+        if self.streams {
+            // The reader's core holds these lines. Stores alone would fetch them one at a time.
+            self.asm.op(false, &[0x0f, 0x0d], 1, at(register, 2048)); // prefetchw
+        }
         self.blocks[self.state.block as usize].logs = true;
         Run { until, words: 0 }
     }

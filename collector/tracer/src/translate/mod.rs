@@ -106,6 +106,8 @@ pub struct Translator {
     /// Only some functions are recorded. They may have no loop of their own, so all their blocks
     /// take their accesses off the budget.
     pub is_selective: bool,
+    /// Logs are read while the next ones are written.
+    pub streams: bool,
     pub links: Links,
     pub hooks: hooks::Hooks,
     pub marks: Marks,
@@ -169,6 +171,7 @@ impl Translator {
             trips_are_cheap: true,
             has_new_loop: false,
             is_selective: false,
+            streams: false,
             hooks: Default::default(),
             marks: Marks::default(),
             blocks: Vec::new(),

@@ -7,7 +7,9 @@ mod hooks;
 mod program;
 mod stepper;
 
-use memlens_tracer::{Access, AccessKind, Mode, Observer, Options, Period, Target, Trace, trace};
+use memlens_tracer::{
+    Access, AccessKind, Mode, Observer, Options, Period, TOUCH_SITE_SHIFT, Target, Trace, trace,
+};
 use program::Program;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -16,17 +18,18 @@ use std::sync::Mutex;
 type Seen = (u64, u64, u64, bool);
 
 #[derive(Default)]
-struct Log(Mutex<Vec<Access>>);
+struct Log(Mutex<Vec<u64>>);
 
 impl Observer for Log {
-    fn stream(&self, _: u32, _: u32, accesses: &[Access]) {
-        self.0.lock().unwrap().extend_from_slice(accesses);
+    fn stream(&self, _: u32, _: u32, touches: &[u64]) {
+        self.0.lock().unwrap().extend_from_slice(touches);
     }
 }
 
 struct Outcome {
     trace: Trace,
-    stream: Vec<Seen>,
+    /// Each instruction, and the line that it touched.
+    stream: Vec<(u64, u64)>,
     state: Vec<u8>,
 }
 
@@ -36,7 +39,12 @@ fn traced(program: &Program, mode: Mode, period: Option<u64>, burst: u32) -> Out
     let log = Log::default();
     let trace = trace(&options, &log, &mut |_| {}).unwrap();
     assert_eq!((trace.exit_code, &trace.warnings[..]), (Some(0), &[][..]), "{program} in {mode:?}");
-    let stream = in_body(program, &trace, &log.0.into_inner().unwrap());
+    let unpack = |touch: u64| {
+        let site = &trace.instructions[(touch >> TOUCH_SITE_SHIFT) as usize];
+        (site.offset, touch % (1 << TOUCH_SITE_SHIFT))
+    };
+    let stream = log.0.into_inner().unwrap().into_iter().map(unpack);
+    let stream = stream.filter(|(at, _)| program.body.contains(at)).collect();
     Outcome { trace, stream, state: program.take_final_state() }
 }
 
@@ -49,14 +57,19 @@ fn in_body(program: &Program, trace: &Trace, accesses: &[Access]) -> Vec<Seen> {
     real.filter(|seen| program.body.contains(&seen.0)).collect()
 }
 
+fn touches(accesses: &[Seen]) -> Vec<(u64, u64)> {
+    let lines = |&(at, address, bytes, _): &Seen| {
+        (address / 64..=(address + bytes - 1) / 64).map(move |line| (at, line))
+    };
+    accesses.iter().flat_map(lines).collect()
+}
+
 /// For each instruction and line that it touches, its misses in a small direct-mapped cache.
-fn effects(accesses: &[Seen]) -> BTreeMap<(u64, u64), u32> {
+fn effects(touches: &[(u64, u64)]) -> BTreeMap<(u64, u64), u32> {
     let (mut cache, mut effects) = ([0; 64], BTreeMap::new());
-    for &(at, address, bytes, _) in accesses {
-        for line in address / 64..=(address + bytes - 1) / 64 {
-            let missed = std::mem::replace(&mut cache[line as usize % 64], line) != line;
-            *effects.entry((at, line)).or_default() += u32::from(missed);
-        }
+    for &(at, line) in touches {
+        let missed = std::mem::replace(&mut cache[line as usize % 64], line) != line;
+        *effects.entry((at, line)).or_default() += u32::from(missed);
     }
     effects
 }
@@ -108,7 +121,7 @@ fn matches_single_stepping(seed: u64) {
                 "accesses of {program}"
             );
             assert_eq!(
-                first_difference(effects(&expected.accesses), effects(&stream)),
+                first_difference(effects(&touches(&expected.accesses)), effects(&stream)),
                 None,
                 "stream of {program}"
             );
