@@ -1,7 +1,7 @@
 //! `--pid` records a running service and leaves it as it was.
 
 use crate::host::{Job, is_root, is_traced, thread_status};
-use memlens_tests::{Output, Running, Sandbox, eventually, skip_unavoidable};
+use memlens_tests::{Running, Sandbox, eventually, skip_unavoidable};
 use std::time::Duration;
 
 const SOURCE: &str = "tracer/service.c";
@@ -38,14 +38,21 @@ impl Service {
         recorder
     }
 
-    /// Keeps the service making threads and children for as long as it is recorded.
-    fn record_for_a_while(&mut self) -> Output {
-        let Job(recorder) = self.attach(&["--duration", "0.7"]);
-        eventually("the recorder ends", || {
-            self.request();
-            recorder.has_ended()
-        });
-        recorder.wait().success()
+    /// Keeps the service making threads and children for as long as it is recorded. A crowded
+    /// machine may not run its worker during a short recording, and gets a longer one.
+    fn record_for_a_while(&mut self) {
+        for duration in ["0.7", "3", "10"] {
+            let Job(recorder) = self.attach(&["--duration", duration]);
+            eventually("the recorder ends", || {
+                self.request();
+                recorder.has_ended()
+            });
+            recorder.wait().success();
+            let line = self.sandbox.at(SOURCE, "serving");
+            if self.sandbox.number(&format!("select count(stride) from lines where {line}")) > 0 {
+                break;
+            }
+        }
     }
 
     /// Attaching comes first, and on a busy machine long before any thread has run translated code.

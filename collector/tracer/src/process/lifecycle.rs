@@ -199,7 +199,7 @@ impl Session<'_, '_> {
             && let Some(server) = self.spaces.remove(&task.space).and_then(|space| space.server)
         {
             lock(&server.space).announce_closing();
-            self.timing.own_ns += lock(&server.space).finish();
+            self.timing.cover(lock(&server.space).finish());
         }
     }
 }

@@ -52,7 +52,7 @@ impl Session<'_, '_> {
             next = next.min(if open { now + SOON } else { self.schedule.next_visit });
         }
         if open != self.recorder.is_open() {
-            self.switch(open);
+            self.switch(open, now);
         }
         if open {
             self.gather_running();
@@ -88,13 +88,19 @@ impl Session<'_, '_> {
         now < schedule.visit_ends
     }
 
-    fn switch(&mut self, open: bool) {
+    fn switch(&mut self, open: bool, now: Duration) {
         if !open {
             self.recorder.set_open(false);
             self.schedule.evictions_left = 3;
             return;
         }
+        if self.recorder.options.mode == Mode::Light {
+            self.drain_clocks();
+            self.each_space(|space| space.settle_visits());
+        }
         self.each_space(|space| space.revalidate());
+        // That took a while, in which the threads ran natively.
+        self.schedule.visit_ends += self.recorder.start.elapsed() - now;
         self.recorder.set_open(true);
         let started = self.tasks.iter_mut().filter(|(_, task)| task.program.is_some());
         if self.recorder.options.mode == Mode::Light {

@@ -4,6 +4,7 @@ use super::ptrace::{self, Order, Registers};
 use super::timer::Timer;
 use super::{Session, procfs};
 use crate::Mode;
+use crate::space::visits::Covered;
 use std::time::{Duration, Instant};
 
 const DRAIN_EVERY: Duration = Duration::from_millis(50);
@@ -31,16 +32,22 @@ pub struct Timing {
     interrupts: u64,
     next_drain: Option<Instant>,
     next_round: Option<Instant>,
-    /// The program's own time in the cache.
-    pub own_ns: f64,
+    /// The time that the counts stand for, and the native time that none do.
+    covered_ns: f64,
     native_ns: f64,
 }
 
 impl Timing {
-    /// How many times more the program did in all than in the cache, going by its own time in each.
+    pub fn cover(&mut self, covered: Covered) {
+        self.covered_ns += covered.own_ns + covered.native_ns;
+        self.native_ns -= covered.native_ns;
+    }
+
+    /// How many times more the program did than its counts say, since some threads came and went
+    /// between visits.
     pub fn scale(&self) -> f64 {
         // A visit too short for a sample took, at a guess, half the time between two.
-        1.0 + self.native_ns / self.own_ns.max(125_000.0)
+        1.0 + self.native_ns.max(0.0) / self.covered_ns.max(125_000.0)
     }
 }
 
@@ -87,9 +94,7 @@ impl Session<'_, '_> {
         let now = Instant::now();
         if self.timing.next_drain.is_none_or(|due| now >= due) {
             self.timing.next_drain = Some(now + DRAIN_EVERY);
-            for thread in self.tasks.keys().copied().collect::<Vec<_>>() {
-                self.drain_clock(thread);
-            }
+            self.drain_clocks();
         }
         if self.timing.interrupted.is_empty() {
             return DRAIN_EVERY;
@@ -137,6 +142,12 @@ impl Session<'_, '_> {
         let in_syscall = registers.orig_rax as i64 >= 0;
         if !in_syscall {
             self.book(thread, &[(registers.rip, used as f64)]);
+        }
+    }
+
+    pub(super) fn drain_clocks(&mut self) {
+        for thread in self.tasks.keys().copied().collect::<Vec<_>>() {
+            self.drain_clock(thread);
         }
     }
 

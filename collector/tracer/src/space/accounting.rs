@@ -1,26 +1,25 @@
 //! Turns threads' counters and timer samples into figures for the program's instructions.
 
+use super::visits::Covered;
 use super::{Seat, Space};
 use crate::Mode;
 use crate::recorder::lock;
 use crate::translate::marks::{NO_BLOCK, SETTLED, State};
 use crate::translate::{Counter, pacing};
 use rustc_hash::FxHashMap;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// What added instructions are taken to cost. Both are fitted so that the times of SQLite, zstd
-/// and Python add up to their native ones.
-struct Overhead {
+/// What added instructions are taken to cost.
+pub(super) struct Overhead {
     /// At most, each.
-    nanoseconds: f64,
+    pub nanoseconds: f64,
     /// Against one of the program's own.
-    weight: f64,
+    pub weight: f64,
 }
 
-/// Higher than the true cost, part of which shows in other blocks and is not taken off there.
+/// Fitted so that the times of SQLite, zstd and Python add up to their native ones. That is higher
+/// than the true cost, part of which shows in other blocks and is not taken off there.
 const BY_BLOCK: Overhead = Overhead { nanoseconds: 0.3, weight: 2.0 };
-const BY_POOL: Overhead = Overhead { nanoseconds: 0.22, weight: 1.3 };
-const POOL_SHIFT: u32 = 12;
 const NOT_INTERNED: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Default)]
@@ -48,6 +47,7 @@ pub struct Ledger {
     native_time: FxHashMap<(u32, u64), Time>,
     /// Times that a thread was sent to native code and did not fault there.
     pub escapes: u64,
+    pub covered: Covered,
 }
 
 impl Overhead {
@@ -56,7 +56,7 @@ impl Overhead {
     /// Samples on added code cannot just be dropped: one lands after a stalled load, whatever
     /// follows it. So code keeps all its time less what the additions can have cost, but no less
     /// than its own instructions' share.
-    fn own_share(&self, nanoseconds: f64, own: f64, added: f64) -> f64 {
+    pub fn own_share(&self, nanoseconds: f64, own: f64, added: f64) -> f64 {
         (1.0 - added * self.nanoseconds / nanoseconds).max(own / (own + added * self.weight))
     }
 }
@@ -102,39 +102,57 @@ impl Space<'_> {
         lock(&recorder.profile).add_elements(site, count as i64, &mut self.guest_mut(seat).tally);
     }
 
-    /// Moves a thread's counters into the profile, and leaves them zero for the next thread.
-    pub(super) fn harvest(&mut self, seat: Seat) {
-        let thread = self.guest(seat).block.clone();
-        self.ledger.passes.resize(self.translator.blocks.len(), 0);
-        let counters = thread.counters(self.translator.counters.len());
-        let mut wraps = 0;
-        for (index, counter) in counters.iter().enumerate() {
-            let steps = counter.load(Relaxed);
-            if steps == 0 && wraps == 0 {
-                continue;
-            }
+    /// The steps of a thread's counters, which are left zero. Paced ones are given as plain.
+    fn take_counters(&self, seat: Seat) -> Vec<(Counter, i64)> {
+        let (kinds, mut wraps) = (&self.translator.counters, 0);
+        let counters = self.guest(seat).block.counters(kinds.len());
+        let take = |(counter, &kind): (&AtomicU64, &Counter)| {
+            let steps = Some(counter.load(Relaxed)).filter(|&steps| steps != 0 || wraps != 0)?;
             counter.store(0, Relaxed);
-            match self.translator.counters[index] {
-                Counter::Passes { block, from, times } => {
-                    self.add_passes(seat, block, from, times, steps)
-                }
+            match kind {
                 Counter::Wraps => wraps = steps.wrapping_neg(),
                 Counter::Paced { block, times, step } => {
                     let passes = pacing::passes(steps as u32, std::mem::take(&mut wraps), step);
-                    self.add_passes(seat, block, 0, times, passes);
+                    return Some((Counter::Passes { block, from: 0, times }, passes as i64));
                 }
-                Counter::Elements { block, instruction } => {
-                    self.add_elements(seat, block, instruction, steps)
-                }
+                _ => return Some((kind, steps as i64)),
             }
-        }
+            None
+        };
+        counters.iter().zip(kinds).filter_map(take).collect()
     }
 
-    fn add_passes(&mut self, seat: Seat, block: u32, from: u8, times: i8, steps: u64) {
-        let count = (steps as i64).wrapping_mul(times.into());
-        let passes = &mut self.ledger.passes[block as usize];
-        *passes = passes.saturating_add(count.max(0) as u64);
-        self.add_executions(seat, block, &|index| if index >= from { count } else { 0 });
+    /// Moves a thread's counters into the profile.
+    pub(super) fn harvest(&mut self, seat: Seat) {
+        let counted = self.take_counters(seat);
+        self.ledger.passes.resize(self.translator.blocks.len(), 0);
+        let (mut own, mut added) = (0.0, 0.0);
+        for &(counter, steps) in &counted {
+            let Counter::Passes { block, times, .. } = counter else { continue };
+            let count = steps.wrapping_mul(times.into()).max(0);
+            let passes = &mut self.ledger.passes[block as usize];
+            *passes = passes.saturating_add(count as u64);
+            let block = &self.translator.blocks[block as usize];
+            own += count as f64 * f64::from(block.instructions);
+            added += count as f64 * f64::from(block.added);
+        }
+        let scale = (self.recorder.options.mode == Mode::Light)
+            .then(|| self.scale_of_visit(seat, own, added));
+        for (counter, steps) in counted {
+            let steps = scale.map_or(steps, |scale| (steps as f64 * scale).round() as i64);
+            match counter {
+                Counter::Passes { block, from, times } => {
+                    let count = steps.wrapping_mul(times.into());
+                    self.add_executions(seat, block, &|index| {
+                        if index >= from { count } else { 0 }
+                    });
+                }
+                Counter::Elements { block, instruction } => {
+                    self.add_elements(seat, block, instruction, steps as u64)
+                }
+                Counter::Paced { .. } | Counter::Wraps => {}
+            }
+        }
     }
 
     /// A block is counted at one point, so a thread that leaves it elsewhere has run more or less.
@@ -164,6 +182,7 @@ impl Space<'_> {
                 let place = (origin.module.id, origin.offset(address));
                 self.ledger.native_time.entry(place).or_default().add(nanoseconds);
             }
+            self.guest_mut(seat).stretch.native_ns += nanoseconds;
             return Some(false);
         };
         let is_stub = self.translator.links.stub_at(position).is_some();
@@ -178,6 +197,7 @@ impl Space<'_> {
         }
         let instruction = state.done.min(block.instructions - 1);
         self.ledger.cached_time.entry((state.block, instruction)).or_default().add(nanoseconds);
+        self.guest_mut(seat).stretch.cached_ns += nanoseconds;
         Some(true)
     }
 
@@ -189,28 +209,8 @@ impl Space<'_> {
         (passes * f64::from(block.instructions), passes * f64::from(block.added))
     }
 
-    /// The program's own time in the cache. Visits give most blocks one sample or none, which says
-    /// nothing of their speed, so neighbours are pooled.
-    fn own_time(&self, block_times: &FxHashMap<u32, f64>) -> f64 {
-        let mut pools = FxHashMap::<u64, [f64; 3]>::default();
-        for (block, index) in
-            self.translator.blocks.iter().zip(0..).filter(|(block, _)| !block.logs)
-        {
-            let ([time, own, added], work) =
-                (pools.entry(block.address >> POOL_SHIFT).or_default(), self.work(index));
-            (*time, *own, *added) =
-                (*time + block_times.get(&index).unwrap_or(&0.0), *own + work.0, *added + work.1);
-        }
-        pools
-            .values()
-            .filter(|pool| pool[0] > 0.0)
-            .map(|&[time, own, added]| time * BY_POOL.own_share(time, own, added))
-            .sum()
-    }
-
-    /// Moves the timer samples into the profile, once every thread has been dismissed. In light
-    /// mode, returns the program's own time in the cache.
-    pub fn finish(&mut self) -> f64 {
+    /// Moves the timer samples into the profile, once every thread has been dismissed.
+    pub fn finish(&mut self) -> Covered {
         let mut block_times = FxHashMap::<u32, f64>::default();
         let cached_time = std::mem::take(&mut self.ledger.cached_time);
         for (&(block, _), time) in &cached_time {
@@ -235,6 +235,6 @@ impl Space<'_> {
         self.recorder.count("timer_samples_in_unvisited_code", unplaced);
         self.recorder.count("unrecorded_rseq_sections", self.translator.sections.len() as u64);
         self.recorder.count("native_escapes", self.ledger.escapes);
-        if self.recorder.options.mode == Mode::Light { self.own_time(&block_times) } else { 0.0 }
+        self.ledger.covered
     }
 }

@@ -9,6 +9,7 @@ pub mod server;
 mod syscalls;
 mod text;
 mod thread_block;
+pub mod visits;
 
 use crate::layout::{CodeOffset, Flavor};
 use crate::profile::Tally;
@@ -33,6 +34,7 @@ struct Guest {
     fs_base: u64,
     tally: Tally,
     sampler: sampling::Sampler,
+    stretch: visits::Stretch,
     calls: hooks::Calls,
     /// Its request stays unanswered, because its process is being let go.
     parked: bool,
@@ -126,6 +128,7 @@ impl<'a> Space<'a> {
             fs_base: 0,
             tally,
             sampler,
+            stretch: Default::default(),
             calls: Default::default(),
             parked: false,
             handler_return: None,
