@@ -9,7 +9,7 @@ use crate::Mode;
 use crate::layout::slot;
 use crate::recorder::lock;
 use crate::space::server::Server;
-use crate::space::{Refusal, Space};
+use crate::space::{Refusal, Space, USES_GS};
 use std::io;
 
 impl Session<'_, '_> {
@@ -60,11 +60,7 @@ impl Session<'_, '_> {
             foreign_gs = !is_abandoned(registers.gs_base);
         }
         if foreign_gs {
-            self.give_up_on(
-                task.pid,
-                "it uses the GS segment, which the tracer needs for itself",
-                None,
-            );
+            self.give_up_on(task.pid, USES_GS, None);
             return false;
         }
         // Moved away, the thread would miss the restart that this very stop calls for.
@@ -187,8 +183,7 @@ impl Session<'_, '_> {
             space.leave(seat, &mut registers);
         }
         let home = &self.spaces[&self.tasks[&thread].space];
-        let placement =
-            home.server.as_ref().map(|server| server.memory.placement).or(home.inherited);
+        let placement = home.placement();
         if let Some(placement) = placement {
             if placement.contains(registers.gs_base) {
                 registers.gs_base = 0;

@@ -78,8 +78,7 @@ impl Session<'_, '_> {
         let Task { pid, mut space, ref program, .. } = self.tasks[&parent];
         let program = program.clone();
         let home = &self.spaces[&space];
-        let placement =
-            home.server.as_ref().map(|server| server.memory.placement).or(home.inherited);
+        let placement = home.placement();
         if let Ok(mut registers) = ptrace::registers(child) {
             if let Some(server) = &home.server {
                 lock(&server.space).recover_child(&mut registers);

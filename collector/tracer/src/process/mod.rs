@@ -61,6 +61,13 @@ struct AddressSpace<'scope, 'a> {
     tasks: usize,
 }
 
+impl AddressSpace<'_, '_> {
+    /// Of the shared memory that is mapped in it, if any is.
+    fn placement(&self) -> Option<Placement> {
+        self.server.as_ref().map(|server| server.memory.placement).or(self.inherited)
+    }
+}
+
 struct Session<'scope, 'a> {
     scope: &'scope Scope<'scope, 'a>,
     recorder: &'a Recorder<'a>,

@@ -63,6 +63,8 @@ pub struct Space<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Seat(usize);
 
+pub const USES_GS: &str = "it uses the GS segment, which the tracer needs for itself";
+
 /// Why a thread has to run an address natively.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Refusal {
@@ -203,7 +205,7 @@ impl<'a> Space<'a> {
 fn refusal(obstacle: Obstacle) -> Refusal {
     Refusal::Untraceable(match obstacle {
         Obstacle::Undecodable => return Refusal::NotCode,
-        Obstacle::UsesGs => "it uses the GS segment, which the tracer needs for itself",
+        Obstacle::UsesGs => USES_GS,
         Obstacle::FarTransfer => "it makes a far jump, call or return",
         Obstacle::RestartableSequence => {
             "it enters an rseq critical section of a form that cannot run from a copy"

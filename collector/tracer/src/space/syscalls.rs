@@ -1,6 +1,6 @@
 //! Looks at the few system calls that concern the tracer, just before a thread makes them.
 
-use super::{Refusal, Seat, Space};
+use super::{Refusal, Seat, Space, USES_GS};
 use crate::Mode;
 use crate::layout::CodeOffset;
 use crate::process::procfs;
@@ -78,11 +78,7 @@ impl Space<'_> {
                     self.guest_mut(seat).fs_base = second;
                 }
                 ARCH_SET_GS | ARCH_GET_GS => {
-                    return self.ask_release(
-                        seat,
-                        "it uses the GS segment, which the tracer needs for itself",
-                        None,
-                    );
+                    return self.ask_release(seat, USES_GS, None);
                 }
                 ARCH_SHSTK_ENABLE => return self.ask_release(seat, "it uses a shadow stack", None),
                 _ => {}
