@@ -18,7 +18,7 @@ use iced_x86::{Code, Instruction, OpKind, Register};
 /// bits, which a CRC always detects.
 fn seed_for(address: u64) -> u32 {
     const POLYNOMIAL: u32 = 0x82f6_3b78;
-    let step_back = |crc: u32, _| ((crc >> 31) * POLYNOMIAL ^ crc) << 1 | crc >> 31;
+    let step_back = |crc: u32, _| (((crc >> 31) * POLYNOMIAL) ^ crc) << 1 | crc >> 31;
     let high = (address >> 32) as u32;
     address as u32 ^ if high == 0 { 0 } else { (0..32).fold(high, step_back) }
 }
