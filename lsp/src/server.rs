@@ -182,7 +182,10 @@ fn uris(folders: Vec<WorkspaceFolder>) -> Vec<Uri> {
 
 impl LanguageServer for Server {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
-        let abilities = Abilities::of(&params.capabilities);
+        let mut abilities = Abilities::of(&params.capabilities);
+        // Helix does this without saying so.
+        abilities.shows_documents |=
+            params.client_info.is_some_and(|client| client.name == "helix");
         #[expect(deprecated, reason = "clients without workspace folders send only this")]
         let root = params.root_uri;
         let folders = params.workspace_folders.filter(|folders| !folders.is_empty());

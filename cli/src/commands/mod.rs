@@ -9,6 +9,7 @@ mod footprint;
 mod import;
 mod plan;
 mod record;
+mod record_arguments;
 mod record_system;
 mod report;
 mod rm;

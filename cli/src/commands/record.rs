@@ -141,6 +141,7 @@ pub fn record(options: &RecordOptions, name: Option<String>, store: &Store) -> R
     analysis.finish(&mut writer).map_err(|cause| anyhow!("{cause}"))?;
     let mut info = recording.info;
     (info.name, info.machine) = (name, description);
+    info.record_arguments = super::record_arguments::to_repeat(&options.target);
     let run = writer.finish_and_leak(info)?;
     drop(status);
     recording.warnings.iter().for_each(|warning| tell(warning));

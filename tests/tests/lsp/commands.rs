@@ -23,7 +23,7 @@ fn recorded(arguments: &[&str]) -> (Sandbox, String, LspClient) {
     let sandbox = Sandbox::new();
     let source = sandbox.write("app.c", PROGRAM);
     sandbox.compile(&source, &["-DROUNDS=100"]);
-    sandbox.record(&[], &[&["./app"], arguments].concat()).success();
+    sandbox.record(&["--burst", "500"], &[&["./app"], arguments].concat()).success();
     let mut client = LspClient::start(&sandbox);
     client.open(&source);
     (sandbox, source, client)
@@ -85,7 +85,10 @@ fn an_editor_without_prompts_shows_the_command_and_must_ask_twice() {
     client.prompts = Prompts::Refuse;
     client.execute("memlens.record", Value::Null).unwrap();
     let message = next_message(&mut client, "window/showMessage");
-    assert!(message.contains("ask again to run `memlens record -- ./app`"), "{message}");
+    assert!(
+        message.contains("ask again to run `memlens record --burst 500 -- ./app`"),
+        "{message}"
+    );
     assert_eq!(starts(&sandbox).len(), 1);
     eventually("a second request is taken", || {
         // As a person takes to read it.

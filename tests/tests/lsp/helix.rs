@@ -53,14 +53,17 @@ fn the_manuals_set_up_shows_a_recording_in_helix() {
     terminal.await_line(&["chase_l2(", "of memory cost", "accesses"]);
 
     terminal.command("lsp-workspace-command memlens.nextHotspot");
-    terminal.await_line(&["NOR", &format!(" {chase}:")]);
+    eventually("the cursor moves", || {
+        terminal.shows(&["NOR"]) && !terminal.shows(&["NOR", &format!("{}:1", chase - 3)])
+    });
+    terminal.command(&chase.to_string());
+    terminal.await_line(&["NOR", &format!(" {chase}:1")]);
     terminal.tmux(&["send-keys", "-l", " k"]);
     terminal.await_line(&["cost modelled"]);
 
     terminal.tmux(&["send-keys", "-l", "Iif (1) "]);
     terminal.tmux(&["send-keys", "Escape"]);
     terminal.await_line(&["NOR", "[+]"]);
-    terminal.command("1");
     terminal.command(&(chase - 3).to_string());
     terminal.await_line(&["if (1)", "s stale"]);
 

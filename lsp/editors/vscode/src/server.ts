@@ -47,6 +47,12 @@ async function askInDialog({ message, actions = [] }: lsp.ShowMessageRequestPara
   return answer ? { title: answer.title } : null;
 }
 
+/** VS Code puts a diagnostic above the hover, which says the same. An empty range marks one word. */
+function atFirstWord(diagnostic: vscode.Diagnostic): vscode.Diagnostic {
+  diagnostic.range = new vscode.Range(diagnostic.range.start, diagnostic.range.start);
+  return diagnostic;
+}
+
 export class Server implements vscode.Disposable {
   private client?: lsp.LanguageClient;
   private readonly log = vscode.window.createOutputChannel("memlens");
@@ -66,7 +72,10 @@ export class Server implements vscode.Disposable {
         outputChannel: this.log,
         revealOutputChannelOn: lsp.RevealOutputChannelOn.Never,
         initializationOptions: () => ({ memlens: serverSettings() }),
-        middleware: { workspace: { configuration: ({ items }) => items.map(serverSettings) } },
+        middleware: {
+          workspace: { configuration: ({ items }) => items.map(serverSettings) },
+          handleDiagnostics: (uri, diagnostics, next) => next(uri, diagnostics.map(atFirstWord)),
+        },
       },
     );
     client.registerFeature({

@@ -10,6 +10,8 @@ import { type Page, chromium } from "playwright-core";
 const PATIENCE_MS = 120_000;
 const QUIET = {
   "chat.disableAIFeatures": true,
+  "editor.occurrencesHighlight": "off",
+  "editor.stickyScroll.enabled": false,
   "editor.minimap.enabled": false,
   "extensions.autoCheckUpdates": false,
   "extensions.ignoreRecommendations": true,
@@ -43,8 +45,10 @@ export async function withEditor(
     program("chromium", "CHROMIUM"),
   ];
   const data = join(home, "data");
-  mkdirSync(join(data, "User"), { recursive: true });
-  writeFileSync(join(data, "User/settings.json"), JSON.stringify({ ...QUIET, ...settings }));
+  for (const scope of ["User", "Machine"]) {
+    mkdirSync(join(data, scope), { recursive: true });
+    writeFileSync(join(data, scope, "settings.json"), JSON.stringify({ ...QUIET, ...settings }));
+  }
   const env = {
     ...process.env,
     // It needs the Node.js that it was installed with.

@@ -79,7 +79,7 @@ async function session(page: Page) {
   await see(".view-line", "n->value;.*s chase");
   await see(".codelens-decoration", "of memory cost");
   await page.locator(".glyph-margin-widgets [class*=TextEditorDecorationType]").first().waitFor();
-  await goTo(CHASE, 5);
+  await goTo(CHASE, SOURCE.split("\n")[CHASE - 1]!.indexOf("; n;") + 3);
   await command("Show or Focus Hover");
   await see(".monaco-hover", "loads · chase.*Since run 1.*run 2");
   await page.screenshot({ path: "dist/screenshot.png" });
@@ -104,8 +104,7 @@ async function session(page: Page) {
 
   step("an edit makes a line stale");
   await goTo(CHASE, 5);
-  await page.keyboard.press("Home");
-  await page.keyboard.insertText("// one more line\n    if (n) ");
+  await page.keyboard.insertText("n = n;\nif (n) ");
   await see(".view-line", "if \\(n\\) for.*s stale");
   await see("[role=treeitem]", `demo.c:${CHASE + 1} · by_links · stale`);
   await goTo(1, 1);
