@@ -4,7 +4,7 @@
 //! `]` in C++, while Clang and rustc give `a`. A load that is folded into `sum += a[i]` gets the
 //! operator's column. Tokens and brackets tell enough, in any language and on half a statement.
 
-use memlens_store::rows::ColumnMeasures;
+use memlens_store::rows::{ColumnMeasures, Pattern};
 use std::ops::Range;
 
 /// Longest first.
@@ -27,23 +27,31 @@ pub fn part_at<'a>(
         return None;
     }
     let tokens = Tokens::of(line);
+    // The pointer of a vector is loaded once before a loop, but has the column of `v[i]`.
+    let busiest = parts.iter().map(accesses).max()?;
+    let is_hoisted = |part: &ColumnMeasures| {
+        matches!(part.measures.pattern, None | Some(Pattern::Constant))
+            && accesses(part) < busiest / 200
+    };
+    let parts = Vec::from_iter(parts.iter().filter(|part| !is_hoisted(part)));
     let anchors: Vec<_> = parts.iter().map(|part| tokens.at_column(part.column)).collect();
     let plain = Vec::from_iter(anchors.iter().flatten().map(|&at| tokens.access(at, &anchors)));
     let plain = Vec::from_iter(plain.into_iter().flatten());
-    let extents = parts.iter().zip(&anchors).filter_map(|(part, &anchor)| {
+    let extents = parts.into_iter().zip(&anchors).filter_map(|(part, &anchor)| {
         let anchor = anchor?;
         let span = match tokens.assignment_at(anchor) {
             Some(operator) => tokens.assigned(operator, part),
             None => tokens.access(anchor, &anchors).or_else(|| tokens.operand(anchor, &plain))?,
         };
         let bytes = tokens.bytes(&span)?;
-        let accesses = part.measures.loads.saturating_add(part.measures.stores);
-        // Of two parts with one extent, the one under the cursor wins, or else the costlier.
-        let is_under_cursor = tokens.spans[anchor].contains(&cursor);
-        let rank = (usize::MAX - bytes.len(), is_under_cursor, part.measures.cost_ns, accesses);
+        let rank = (usize::MAX - bytes.len(), part.measures.cost_ns, accesses(part));
         bytes.contains(&cursor).then_some((rank, part, bytes))
     });
     extents.max_by_key(|(rank, ..)| *rank).map(|(_, part, bytes)| (part, bytes))
+}
+
+fn accesses(part: &ColumnMeasures) -> u64 {
+    part.measures.loads.saturating_add(part.measures.stores)
 }
 
 /// The offset in `to` of the character at `offset` in `from`, for lines that differ in spacing.
@@ -160,8 +168,12 @@ impl<'a> Tokens<'a> {
         while matches!(self.text(token), "*" | "&" | "-" | "!" | "~" | "++" | "--") {
             token += 1;
         }
-        let is_cast =
-            |end: usize| self.text(token) == "(" && self.is_name(end) && self.text(end) != "as";
+        let is_cast = |end: usize| {
+            self.text(token) == "("
+                && self.is_name(end)
+                && self.text(end) != "as"
+                && !matches!(self.before(token), "if" | "while")
+        };
         let mut end = match self.link_end(token) {
             Some(end) if is_cast(end) => end + 1,
             Some(end) => end,

@@ -11,6 +11,7 @@ use memlens_store::{
     Catalog, IndexedFile, IndexedLine, Result, Run, Scope, Store, Totals, ZoneSummary, rows::Detail,
 };
 use std::{cell::OnceCell, collections::BTreeMap};
+use tower_lsp_server::ls_types::Range;
 
 /// A file's rows, by recorded line from 0.
 pub type Rows = BTreeMap<usize, IndexedLine>;
@@ -20,7 +21,7 @@ pub struct Figures {
     pub run: Run,
     pub file: IndexedFile,
     pub rows: Rows,
-    /// The recorded lines that reach the threshold, and those that reach the one for findings.
+    /// The recorded lines that reach the threshold, and those with findings that reach theirs.
     costly: Vec<usize>,
     notable: Vec<usize>,
     pub zones: Vec<ZoneSummary>,
@@ -95,7 +96,9 @@ impl Figures {
                     rows.map(|(&line, _)| line).collect()
                 };
                 let costly = reaching(settings.threshold);
-                let notable = reaching(settings.finding_threshold.unwrap_or(settings.threshold));
+                let mut notable: Vec<_> =
+                    reaching(settings.finding_threshold.unwrap_or(settings.threshold));
+                notable.retain(|line| rows[line].measures().detail.finding.is_some());
                 let (run, file, definitions) = (run.clone(), file.clone(), OnceCell::new());
                 let store = catalog.store().clone();
                 return Ok(Some(Self {
@@ -117,6 +120,14 @@ impl Figures {
 
     pub fn costly(&self) -> impl Iterator<Item = Placed<'_>> {
         self.costly.iter().filter_map(|&line| self.place(line))
+    }
+
+    pub fn costly_within(&self, range: Range) -> impl Iterator<Item = Placed<'_>> {
+        let lines = range.start.line as usize..=range.end.line as usize;
+        let is_within = move |line: &&usize| {
+            self.tracker.position(**line).is_some_and(|(now, _)| lines.contains(&now))
+        };
+        self.costly.iter().filter(is_within).filter_map(|&line| self.place(line))
     }
 
     /// The lines whose findings are worth a diagnostic.

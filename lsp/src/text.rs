@@ -39,6 +39,7 @@ pub struct Text {
     lines: Vec<String>,
     /// Equal for lines that differ only in spacing.
     keys: Vec<u64>,
+    has_crlf: bool,
 }
 
 /// The lines that an edit took out, and how many it put in their place.
@@ -51,11 +52,19 @@ pub struct Splice {
 impl Text {
     pub fn new(text: &str) -> Self {
         let lines = split(text.trim_start_matches('\u{feff}'));
-        Self { keys: lines.iter().map(|line| key(line)).collect(), lines }
+        Self {
+            keys: lines.iter().map(|line| key(line)).collect(),
+            lines,
+            has_crlf: text.contains("\r\n"),
+        }
     }
 
     pub fn lines(&self) -> &[String] {
         &self.lines
+    }
+
+    pub fn newline(&self) -> &'static str {
+        if self.has_crlf { "\r\n" } else { "\n" }
     }
 
     pub fn keys(&self) -> &[u64] {

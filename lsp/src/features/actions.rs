@@ -2,17 +2,58 @@
 //! that has one.
 
 use super::View;
-use crate::commands;
+use crate::{commands, document::path_of, figures::Placed};
+use memlens_query::{
+    Machine,
+    plan::{Edit, Prefetch, Verdict, advise, fixes},
+    wording::fix_title,
+};
+use memlens_store::rows::Measures;
 use serde_json::json;
-use tower_lsp_server::ls_types::{CodeActionOrCommand, Command, Range};
+use tower_lsp_server::ls_types::*;
 
 pub fn actions(view: &View<'_>, range: Range) -> Vec<CodeActionOrCommand> {
-    let lines = range.start.line as usize..=range.end.line as usize;
-    let mut actions = Vec::new();
-    if view.figures.costly().any(|placed| placed.is_stale && lines.contains(&placed.line)) {
+    let costly = view.figures.costly_within(range);
+    let (stale, fresh): (Vec<_>, Vec<_>) = costly.partition(|placed| placed.is_stale);
+    let mut actions = Vec::from_iter(fresh.iter().filter_map(|placed| prefetch(view, placed)));
+    if !stale.is_empty() {
         let arguments = Some(vec![json!({"textDocument": {"uri": view.uri}})]);
         let title = "memlens: record again…".into();
         actions.push(Command::new(title, commands::RECORD.into(), arguments).into());
     }
     actions
+}
+
+/// The prefetch that `memlens plan` advises for a line.
+pub(super) fn advice(view: &View<'_>, measures: &Measures) -> Option<Prefetch> {
+    measures.detail.pace.as_ref()?;
+    let machine = serde_json::from_value(view.figures.run.info.machine.clone()).ok();
+    match advise(measures, &machine.filter(Machine::is_plausible).unwrap_or_default()) {
+        Verdict::Prefetch(advice) => Some(advice),
+        _ => None,
+    }
+}
+
+/// The edit is made for the text as it is now, so it is safe whatever has changed in the loop.
+fn prefetch(view: &View<'_>, placed: &Placed<'_>) -> Option<CodeActionOrCommand> {
+    let advice = advice(view, placed.row.measures()).filter(|_| view.figures.file.is_project)?;
+    let text = view.text.lines().join("\n");
+    let fix = fixes(&path_of(view.uri)?, &text, &[(placed.line as u32 + 1, advice)]).pop()?.ok()?;
+    let position = |offset: usize| {
+        let before = &text[..offset];
+        let start = before.rfind('\n').map_or(0, |end| end + 1);
+        let line = before.matches('\n').count() as u32;
+        Position::new(line, view.abilities.encoding.width(&before[start..]))
+    };
+    let edit = |Edit { range, text, .. }: &Edit| TextEdit {
+        range: Range::new(position(range.start), position(range.end)),
+        new_text: text.replace('\n', view.text.newline()),
+    };
+    let changes = [(view.uri.clone(), fix.edits.iter().map(edit).collect())];
+    Some(CodeActionOrCommand::CodeAction(CodeAction {
+        title: fix_title(&advice),
+        kind: Some(CodeActionKind::QUICKFIX),
+        edit: Some(WorkspaceEdit::new(changes.into())),
+        ..CodeAction::default()
+    }))
 }

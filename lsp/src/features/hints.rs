@@ -16,7 +16,7 @@ pub fn hints(view: &View<'_>, range: Range) -> Vec<InlayHint> {
     }
     let zones = zones.into_iter().filter(|((line, _), _)| lines.contains(line));
     let zones = zones.map(|((line, is_stale), total_ns)| (line, zone_hint(total_ns, is_stale)));
-    let costly = view.figures.costly().filter(|placed| lines.contains(&placed.line));
+    let costly = view.figures.costly_within(range);
     // One hint a line: the later one, of memory, takes the place of a zone's.
     let labels: BTreeMap<_, _> =
         zones.chain(costly.map(|placed| (placed.line, label(view, &placed)))).collect();

@@ -2,6 +2,7 @@
 
 use super::{
     View,
+    actions::advice,
     lenses::summary,
     markup::Markup,
     overview::{name, when},
@@ -12,7 +13,10 @@ use crate::{
     figures::weight,
     tracking::Origin,
 };
-use memlens_query::wording::{count, duration, inlay_hint, percent, zone_figures};
+use memlens_query::{
+    plan::Verdict,
+    wording::{count, duration, inlay_hint, percent, verdict_text, zone_figures},
+};
 use memlens_store::{Totals, rows::Measures};
 use std::cmp::Reverse;
 use tower_lsp_server::ls_types::{Hover, HoverContents, Position, Range};
@@ -58,7 +62,9 @@ fn describe_line(
         let change = change(view, origin.line, row.totals, part.is_some());
         let lines = [explanation.figures].into_iter().chain(explanation.levels);
         let lines = lines.chain(explanation.data).chain(explanation.finding).chain(whole);
-        lines.chain(change).for_each(|line| markup.line(&line));
+        let advice = advice(view, row.measures()).map(Verdict::Prefetch);
+        let advice = advice.map(|verdict| verdict_text(&verdict, row.measures()));
+        lines.chain(advice).chain(change).for_each(|line| markup.line(&line));
         provenance = Some(explanation.provenance);
     }
     let zones = view.figures.zones.iter().filter(|zone| zone.line as usize == origin.line + 1);

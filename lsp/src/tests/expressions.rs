@@ -43,6 +43,8 @@ fn each_compilers_column_leads_to_its_expression() {
          "                  LL", &["self.data[order[i] as usize]", "order[i]"]),
         ("if (a[i] < b[i]) hits[k]++;",
          "     L   L              B", &["a[i]", "b[i]", "hits[k]"]),
+        ("if (a[i] < b[j]) c[i] = 0;",
+         "L                     S", &["(a[i] < b[j])", "c[i]"]),
     ] {
         assert_eq!(extents(line, marks), expected, "{line}\n{marks}");
     }
@@ -52,7 +54,7 @@ fn each_compilers_column_leads_to_its_expression() {
 fn a_hover_narrows_until_the_line_is_edited() {
     let mut editor = Editor::new();
     let mut recording = Recording::of(editor.path("walk.c"), 800);
-    recording.columns = vec![part(8, 0, 7), part(19, 993, 0)];
+    recording.columns = vec![part(8, 0, 7), part(19, 993, 0), part(15, 1, 0)];
     recording.write(&editor.store());
     editor.open("walk.c", &SOURCE.replace("        node = node", "\tnode  =  node"));
     let hover = editor.hover_at("walk.c", CHASE, 17).unwrap();

@@ -1,5 +1,6 @@
 //! Tests of the workspace on runs that are made up, so that every figure is known.
 
+mod actions;
 mod expressions;
 mod features;
 mod matching;

@@ -59,7 +59,7 @@ fn the_manuals_set_up_shows_a_recording_in_helix() {
     terminal.command(&chase.to_string());
     terminal.await_line(&["NOR", &format!(" {chase}:1")]);
     terminal.tmux(&["send-keys", "-l", " k"]);
-    terminal.await_line(&["cost modelled"]);
+    terminal.await_line(&["loads · chase", "footprint"]);
 
     terminal.tmux(&["send-keys", "-l", "Iif (1) "]);
     terminal.tmux(&["send-keys", "Escape"]);

@@ -5,6 +5,7 @@ mod steps;
 
 use super::{Arguments, child::MEMLENS, failure};
 use crate::{features::RunSummary, server::Server};
+use memlens_store::Run;
 use recipe::Recipe;
 use std::{
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
@@ -94,6 +95,11 @@ async fn record(server: &Server, recipe: &Recipe) {
             server.with(|workspace| workspace.choose(&recipe.store, |choice| choice.run = None));
             let RunSummary { label, description, .. } = RunSummary::of(&run);
             match outcome {
+                Ok(()) if is_unbuilt(server, recipe, &run) => {
+                    let advice = "sources are newer than the program, so lines may be wrong. \
+                                  Build it and record again; the `build` setting does both";
+                    (MessageType::WARNING, format!("recorded {label}, but {advice}"))
+                }
                 Ok(()) => (MessageType::INFO, format!("recorded {label}, {description}")),
                 Err(_) => {
                     let status = run
@@ -109,4 +115,10 @@ async fn record(server: &Server, recipe: &Recipe) {
         }
     };
     server.tell(level, message);
+}
+
+fn is_unbuilt(server: &Server, recipe: &Recipe, run: &Run) -> bool {
+    let stats = server
+        .with(|workspace| workspace.stores.read(&recipe.store, |catalog| catalog.stats(run.id)));
+    stats.iter().flatten().any(|stat| stat.name == "sources_newer_than_binary" && stat.value > 0)
 }

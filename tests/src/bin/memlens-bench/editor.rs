@@ -11,7 +11,7 @@ const SHORT_FILES: u32 = 5000;
 const SHORT_LINES: u32 = 36;
 const LONG_LINES: u32 = 20_000;
 const FUNCTION_LINES: u32 = 40;
-const REQUESTS: u32 = 2000;
+const REQUESTS: u32 = 1000;
 const LINES_ON_SCREEN: u32 = 100;
 /// Between requests during a recording, so that they span all of it.
 const PAUSE: Duration = Duration::from_millis(5);
