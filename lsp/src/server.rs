@@ -212,6 +212,8 @@ impl LanguageServer for Server {
 
     async fn shutdown(&self) -> Result<()> {
         self.recorder.cancel();
+        // Some editors kill their servers straight after this.
+        self.with(|workspace| workspace.results.clear());
         Ok(())
     }
 

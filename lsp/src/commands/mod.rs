@@ -113,9 +113,13 @@ fn listed(spot: &Hotspot) -> String {
 
 /// For editors that throw a command's result away.
 fn show_result(server: &Server, text: &str) -> Result<()> {
-    if !server.with(|workspace| workspace.settings.show_results) {
-        return Ok(());
+    match server.with(|workspace| workspace.settings.show_results) {
+        true => show_as_file(server, text),
+        false => Ok(()),
     }
+}
+
+fn show_as_file(server: &Server, text: &str) -> Result<()> {
     // A new name each time, because an editor need not reload a file that it has open.
     let file = tempfile::Builder::new().prefix("memlens-").suffix(".txt").tempfile();
     let file = file.and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));

@@ -67,6 +67,6 @@ fn the_manuals_set_up_shows_a_recording_in_helix() {
     terminal.command(&(chase - 3).to_string());
     terminal.await_line(&["if (1)", "s stale"]);
 
-    terminal.command(r#"lsp-workspace-command memlens.sql '"select 6 * 7 * 101 as answer"'"#);
+    terminal.command(r#"lsp-workspace-command memlens.sql "select 6 * 7 * 101 as answer""#);
     terminal.await_line(&["4242"]);
 }

@@ -3,7 +3,7 @@
 mod recipe;
 mod steps;
 
-use super::{Arguments, child::MEMLENS, failure};
+use super::{Arguments, child::MEMLENS, failure, show_as_file};
 use crate::{features::RunSummary, server::Server};
 use memlens_store::Run;
 use recipe::Recipe;
@@ -19,6 +19,9 @@ const AGREE: &str = "Record";
 /// One that comes sooner than a person can read is a key that was pressed twice.
 const AGREEMENT_TIME: std::ops::Range<Duration> =
     Duration::from_millis(300)..Duration::from_secs(120);
+
+/// An editor without prompts may cut a longer message off.
+const STATUS_LINE_CHARACTERS: usize = 70;
 
 pub struct Recorder(Mutex<State>);
 
@@ -76,7 +79,16 @@ async fn is_agreed(server: &Server, recipe: &Recipe) -> bool {
         return true;
     }
     server.recorder.state().offered = Some((recipe.clone(), Instant::now()));
-    server.tell(MessageType::WARNING, format!("ask again to run {}", recipe.shown()));
+    let offer = format!("ask again to run {}", recipe.shown());
+    let characters = Vec::from_iter(offer.chars());
+    if characters.len() > STATUS_LINE_CHARACTERS {
+        let lines =
+            characters.chunks(STATUS_LINE_CHARACTERS).map(|line| String::from_iter(line) + "\n");
+        if show_as_file(server, &lines.collect::<String>()).is_err() {
+            server.recorder.state().offered = None;
+        }
+    }
+    server.tell(MessageType::WARNING, offer);
     false
 }
 
