@@ -107,6 +107,7 @@ impl Analysis {
         sink.accept(Batch::FindingTexts(&rollup::finding_texts(
             project_lines.as_ref().unwrap_or(&lines),
         )))?;
+        sink.accept(Batch::ContextMeasures(&run.observed.contexts(&run)))?;
         footprint.map_or(Ok(()), |bytes| sink.accept(Batch::RunFootprint(bytes)))?;
         sink.accept(Batch::Stats(&stats(&evidence, left_out)))
     }

@@ -19,6 +19,11 @@ pub enum Batch<'a> {
     HardwareSamples(&'a [HardwareSample]),
     /// For analyses only; not stored.
     Tallies(&'a [Tally]),
+    /// The contexts of a profile, by id, and its samples in them. For analyses only; not stored.
+    CallTree {
+        parents: &'a [Option<ContextId>],
+        shares: &'a [ContextShare],
+    },
     Events(&'a [EventCount]),
     /// The lines that some consecutive accesses of one thread touch, each packed as by [`touch`].
     /// Together these pieces hold every load and store. For analyses only; not stored.

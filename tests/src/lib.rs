@@ -14,6 +14,7 @@ mod binary;
 mod compile;
 mod lsp;
 mod misses;
+mod perf_file;
 mod process;
 mod programs;
 mod recording;
@@ -22,6 +23,7 @@ mod skip;
 
 pub use binary::memlens_binary;
 pub use lsp::{LspClient, Prompts, file_uri};
+pub use perf_file::{PerfFile, words};
 pub use process::{Output, Running, eventually, run};
 pub use programs::{mark, program};
 pub use sandbox::Sandbox;

@@ -10,10 +10,13 @@ pub mod flash_slim;
 mod format;
 mod input;
 mod memgaze;
+mod perf;
 mod plan;
+mod profile;
 mod rows;
 pub mod text;
 pub mod timeline;
+mod valgrind;
 
 pub use error::{ImportError, Place, Result};
 pub use format::{Family, Format, Head, Reader};
@@ -26,6 +29,12 @@ use memlens_store::{Batch, Sink, SinkError};
 /// The first that recognizes a file gets it.
 #[rustfmt::skip]
 pub static FORMATS: &[&Format] = &[
+    &perf::file::FORMAT,
+    &perf::ibs_csv::FORMAT,
+    &perf::mem_dump::FORMAT,
+    &valgrind::callgrind::CALLGRIND,
+    &valgrind::callgrind::CACHEGRIND,
+    &valgrind::dhat::FORMAT,
     &chrome::FORMAT,
     &flash_slim::LITERT,
     &flash_slim::OPERATORS,
@@ -36,6 +45,7 @@ pub static FORMATS: &[&Format] = &[
     &memgaze::CALL_PATHS,
     &memgaze::CLASSES,
     &memgaze::STRUCTURE,
+    &perf::script::FORMAT,
 ];
 
 /// Imports one file from memory, for tests and fuzzers. Without a format, it is detected.

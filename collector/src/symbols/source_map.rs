@@ -79,6 +79,24 @@ impl SourceMap {
         id
     }
 
+    /// For a place that a profile names. Debug info says more, if it has a line for `ip`.
+    pub(crate) fn locate_or_name(
+        &mut self,
+        module: ModuleId,
+        symbols: &ModuleSymbols,
+        ip: Option<u64>,
+        function: Option<&str>,
+        line: Option<(&str, u32)>,
+    ) -> LocationId {
+        let is_unnamed = function.is_none() && line.is_none();
+        if let Some(ip) = ip.filter(|&ip| is_unnamed || !symbols.resolve(ip).frames.is_empty()) {
+            return self.locate(module, symbols, ip);
+        }
+        let frame =
+            |(file, line)| RawFrame { function, file: Some(file), line: Some(line), column: None };
+        self.place(module, symbols, function, line.map(frame).into_iter().collect())
+    }
+
     /// The rows, each at the index of its id, and the counts of what was missing or guessed.
     pub fn finish(self) -> (Vec<SourceFile>, Vec<Location>, Vec<Stat>) {
         let counts = [

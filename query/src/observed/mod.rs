@@ -1,5 +1,6 @@
 //! Measures that come from hardware samples or from another tool's counts, not from the model.
 
+mod contexts;
 mod lines_seen;
 mod sums;
 
@@ -18,6 +19,8 @@ const ENOUGH_SAMPLES: u64 = 20;
 pub struct Observed {
     sites: FxHashMap<SiteId, Observations>,
     lines: LinesSeen,
+    parents: Vec<Option<ContextId>>,
+    shares: Vec<ContextShare>,
     lead_event: Option<Text>,
     cycle_ns: Option<f64>,
     has_accesses: bool,
@@ -46,6 +49,10 @@ impl Observed {
                     self.sites.entry(tally.site).or_default().tally = *tally;
                     self.is_timed |= tally.time_ns.is_some();
                 }
+            }
+            Batch::CallTree { parents, shares } => {
+                self.parents.extend_from_slice(parents);
+                self.shares.extend_from_slice(shares);
             }
             Batch::Events(counts) => {
                 for count in counts {

@@ -123,6 +123,8 @@ pub enum Observer {
     Simulator,
     /// Samples of time or of other events.
     Profiler,
+    /// A tool that sees every allocation, such as DHAT.
+    HeapProfiler,
 }
 
 /// A cause of memory cost that has a known remedy, with its evidence.

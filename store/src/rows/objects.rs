@@ -1,6 +1,6 @@
 //! The data that accesses touch.
 
-use super::{LocationId, ObjectId, SiteId};
+use super::{HeapUsage, LocationId, ObjectId, SiteId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -62,6 +62,8 @@ pub struct Object {
     pub blocks: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub largest_bytes: Option<u64>,
+    #[serde(skip)]
+    pub usage: HeapUsage,
 }
 
 /// The object of each access of a burst.

@@ -1,6 +1,6 @@
 //! What a processor or another tool observed at a site, as opposed to what memlens models.
 
-use super::{AccessKind, SiteId, Text};
+use super::{AccessKind, ContextId, SiteId, Text};
 
 /// What served an access.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -103,6 +103,27 @@ pub struct EventCount {
     pub site: SiteId,
     pub name: Text,
     pub value: u64,
+}
+
+/// What a site's samples in one calling context stand for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ContextShare {
+    pub context: ContextId,
+    pub site: SiteId,
+    pub loads: u64,
+    pub stores: u64,
+    pub time_ns: u64,
+    pub samples: u64,
+}
+
+/// What a heap profiler says of the blocks of one allocation site.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct HeapUsage {
+    /// Live when the whole heap was largest, and when the program ended.
+    pub peak_bytes: Option<u64>,
+    pub end_bytes: Option<u64>,
+    pub read_bytes: Option<u64>,
+    pub written_bytes: Option<u64>,
 }
 
 /// The [metric](super::Metric) that turns the latencies of hardware samples into time.

@@ -8,7 +8,8 @@ use crate::rows::*;
 impl RunFile {
     pub fn objects(&self) -> Result<Vec<(Object, ObjectMeasures)>> {
         let query = "SELECT id, kind, name, type, file, line, function, caller, bytes, blocks,
-                         largest_bytes, loads, stores, footprint_bytes, cost_ns, samples
+                         largest_bytes, loads, stores, footprint_bytes, cost_ns, samples,
+                         peak_bytes, end_bytes, read_bytes, written_bytes
                      FROM stored.objects LEFT JOIN stored.object_measures ON object = id ORDER BY id";
         self.select(query, |row| {
             let id = ObjectId(row.get(0)?);
@@ -24,6 +25,12 @@ impl RunFile {
                 bytes: wide(row, 8)?,
                 blocks: wide(row, 9)?,
                 largest_bytes: wide(row, 10)?,
+                usage: HeapUsage {
+                    peak_bytes: wide(row, 16)?,
+                    end_bytes: wide(row, 17)?,
+                    read_bytes: wide(row, 18)?,
+                    written_bytes: wide(row, 19)?,
+                },
             };
             let measures = ObjectMeasures {
                 object: id,

@@ -5,3 +5,7 @@ mod common;
 mod files;
 mod flash_slim;
 mod memgaze;
+mod perf_hardware;
+mod perf_samples;
+mod perf_tool;
+mod valgrind;

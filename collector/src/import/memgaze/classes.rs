@@ -11,6 +11,7 @@ const MAX_ROWS: usize = 4 << 20;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Class {
     pub class: LoadClass,
+    pub displacement: i64,
     pub scale: u64,
     pub skipped: u32,
     pub function: Option<Box<str>>,
@@ -38,14 +39,15 @@ fn parse(line: &str) -> Result<(u64, Class), &'static str> {
         Some(_) => LoadClass::Unknown,
         None => return Err("the class is not a number"),
     };
-    words.next().and_then(hex).ok_or("the displacement is not hexadecimal")?;
+    let displacement = words.next().and_then(hex).ok_or("the displacement is not hexadecimal")?;
+    let displacement = i64::from(displacement as i32);
     let scale = words.next().and_then(hex).ok_or("the scale is not hexadecimal")?;
     let skipped = words.next().map_or(Some(0), |word| u32::try_from(hex(word)?).ok());
     let skipped = skipped.ok_or("the count of skipped loads is not hexadecimal")?;
     // A name may hold spaces and commas, so it is all the rest.
     let rest = (0..6).try_fold(line, |rest, _| Some(rest.trim_start().split_once([' ', '\t'])?.1));
     let function = rest.map(str::trim).filter(|name| !name.is_empty()).map(Box::from);
-    Ok((ip, Class { class, scale, skipped, function }))
+    Ok((ip, Class { class, displacement, scale, skipped, function }))
 }
 
 impl Classes {

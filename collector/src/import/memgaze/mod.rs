@@ -12,8 +12,14 @@ mod tests;
 mod trace;
 
 use super::{Family, Format, Input, Reader, Result, Rows};
-use call_paths::CallPaths;
-use classes::Classes;
+pub(super) use {
+    beside::Beside,
+    call_paths::CallPaths,
+    classes::Classes,
+    row::{Row, Touch},
+    samples::Samples,
+    sites::Sites,
+};
 
 pub static TRACE: Format = Format {
     name: "memgaze",
@@ -61,7 +67,7 @@ fn read(inputs: &mut [Input], rows: &mut Rows<'_>) -> Result<()> {
         return classes.or(paths).or(structure).map_or(Ok(()), |input| Err(input.error(cause)));
     };
     rows.info.command = vec![trace.name.clone()];
-    let beside = beside::Beside::new(trace);
+    let beside = Beside::new(trace);
     let [mut own_classes, mut own_paths, mut own_structure] =
         [&CLASSES, &CALL_PATHS, &STRUCTURE].map(|format| beside.file(format.name));
     let classes = classes.or(own_classes.as_mut()).map(|input| Classes::read(input, rows));

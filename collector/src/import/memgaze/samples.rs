@@ -22,6 +22,8 @@ pub struct Samples {
     period: Option<u64>,
     /// Whether the processor picked each row by itself, as for load latencies.
     pub are_single: bool,
+    /// The process and the thread of the next rows, which only `perf.data` names.
+    pub task: (u32, u32),
     waiting: Vec<Burst>,
     spans: Vec<ContextSpan>,
     /// Of the waiting bursts: their size, their loads with the untraced ones, and the periods that
@@ -42,6 +44,7 @@ impl Samples {
             paths,
             period,
             are_single: false,
+            task: (0, 0),
             waiting: Vec::new(),
             spans: Vec::new(),
             size: 0,
@@ -70,7 +73,10 @@ impl Samples {
                     && last.time_ns.abs_diff(touch.time_ns) < PAUSE_NS
             }
         });
-        let fits = |burst: &Burst| burst.cpu == touch.cpu && burst.accesses.len() < LONGEST_BURST;
+        let fits = |burst: &Burst| {
+            (burst.cpu, burst.thread) == (touch.cpu, self.task.1)
+                && burst.accesses.len() < LONGEST_BURST
+        };
         if !goes_on || !self.waiting.last().is_some_and(fits) {
             if self.size >= WEIGHED_TOGETHER {
                 self.flush(rows)?;
@@ -102,8 +108,8 @@ impl Samples {
         let length = self.waiting.last().map_or(1, |last| last.accesses.len().min(1024));
         self.waiting.push(Burst {
             id,
-            pid: 0,
-            thread: 0,
+            pid: self.task.0,
+            thread: self.task.1,
             cpu: row.first.cpu,
             time_ns: Some(row.first.time_ns),
             weight: 1.0,

@@ -1,6 +1,6 @@
 //! Turns a finished trace into batches of rows.
 
-use crate::semantics::describe;
+use crate::semantics::{describe, formatter};
 use crate::symbols::{ModuleSymbols, SourceMap};
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use memlens_store::rows::{
@@ -210,16 +210,4 @@ fn locate(batch: &mut CodeBatch, modules: &[ModuleSymbols], sources: &mut Source
             }
         }
     }
-}
-
-/// Close to `objdump -M intel`.
-fn formatter() -> IntelFormatter {
-    let mut formatter = IntelFormatter::new();
-    let options = formatter.options_mut();
-    options.set_hex_prefix("0x");
-    options.set_hex_suffix("");
-    options.set_uppercase_hex(false);
-    options.set_branch_leading_zeros(false);
-    options.set_space_after_operand_separator(true);
-    formatter
 }

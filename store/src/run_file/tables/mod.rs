@@ -159,7 +159,7 @@ pub(crate) fn convert(
             rows.chunks(CHUNK_ROWS).map(observed::hardware_samples).try_for_each(emit)
         }
         Batch::Events(rows) => rows.chunks(CHUNK_ROWS).map(observed::events).try_for_each(emit),
-        Batch::Tallies(_) => Ok(()),
+        Batch::Tallies(_) | Batch::CallTree { .. } => Ok(()),
         Batch::Zones(rows) => rows.chunks(CHUNK_ROWS).map(timeline::zones).try_for_each(emit),
         Batch::Marks(rows) => rows.chunks(CHUNK_ROWS).map(timeline::marks).try_for_each(emit),
         Batch::Counters(rows) => rows.chunks(CHUNK_ROWS).map(timeline::counters).try_for_each(emit),

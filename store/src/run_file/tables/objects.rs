@@ -16,6 +16,10 @@ pub(super) fn objects(rows: &[Object]) -> Table {
         .wide("bytes", |row| row.bytes)
         .wide("blocks", |row| row.blocks)
         .wide("largest_bytes", |row| row.largest_bytes)
+        .wide("peak_bytes", |row| row.usage.peak_bytes)
+        .wide("end_bytes", |row| row.usage.end_bytes)
+        .wide("read_bytes", |row| row.usage.read_bytes)
+        .wide("written_bytes", |row| row.usage.written_bytes)
         .table
 }
 

@@ -1,0 +1,25 @@
+//! Linux perf: its recordings, its text, and the hardware formats inside them.
+//!
+//! `file` splits a recording into records, `order` sorts them, and `session` turns them into a
+//! profile. Live sampling feeds the same session.
+
+mod aux_area;
+mod data_source;
+mod event;
+mod features;
+mod fields;
+pub mod file;
+mod ibs;
+pub mod ibs_csv;
+pub mod mem_dump;
+mod order;
+mod places;
+mod printed;
+mod pt;
+mod ptwrite;
+mod sample;
+pub mod script;
+mod script_line;
+mod session;
+mod spe;
+mod tasks;

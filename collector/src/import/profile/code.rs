@@ -1,0 +1,193 @@
+//! The places in code that a profile names. They are resolved to source when it has been read.
+
+use super::binaries::{Binaries, Disassembler, is_file};
+use crate::import::{ImportError, Result, Rows};
+use crate::symbols::SourceMap;
+use memlens_store::Batch;
+use memlens_store::rows::*;
+use rustc_hash::FxHashMap;
+
+/// Five times the memory instructions of a large compiler.
+const MAX_PLACES: usize = 2 << 20;
+const MAX_MODULES: usize = 1 << 17;
+const MAX_NAME_BYTES: usize = 256 << 20;
+
+/// What a profile says about a place.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Spot {
+    pub module: ModuleId,
+    /// The address to show if the module's file is not here; 0 if there is none.
+    pub ip: u64,
+    pub address: Address,
+    pub function: Option<Text>,
+    pub line: Option<(Text, u32)>,
+}
+
+/// How to look a place up in its module's file.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Address {
+    /// It cannot be.
+    #[default]
+    Unknown,
+    /// By `ip`, which is an ELF address.
+    Linked,
+    FileOffset(u64),
+}
+
+#[derive(Default)]
+pub struct Entry {
+    pub spot: Spot,
+    pub instruction: String,
+    pub loads: u64,
+    pub stores: u64,
+    pub tally: Tally,
+    /// Something was counted here, so it is more than a frame of a call chain.
+    pub is_site: bool,
+    location: Option<LocationId>,
+}
+
+#[derive(Default)]
+pub struct Code {
+    pub binaries: Binaries,
+    pub sources: SourceMap,
+    entries: Vec<Entry>,
+    ids: FxHashMap<Spot, SiteId>,
+    name_bytes: usize,
+}
+
+impl Code {
+    pub fn new(binaries: Binaries) -> Self {
+        Self { binaries, ..Self::default() }
+    }
+
+    pub fn module(&mut self, path: &str) -> Result<ModuleId> {
+        let known = self.binaries.count();
+        let id = self.binaries.id(path);
+        if self.binaries.count() > known {
+            self.charge(2 * path.len())?;
+        }
+        if known > MAX_MODULES {
+            return Err(too_many(MAX_MODULES, "modules"));
+        }
+        Ok(id)
+    }
+
+    pub fn site(&mut self, spot: Spot) -> Result<SiteId> {
+        if let Some(&id) = self.ids.get(&spot) {
+            return Ok(id);
+        }
+        if self.entries.len() >= MAX_PLACES {
+            return Err(too_many(MAX_PLACES, "places in code"));
+        }
+        self.charge(spot.function.as_deref().map_or(0, str::len))?;
+        let id = SiteId(self.entries.len() as u32);
+        self.ids.insert(spot.clone(), id);
+        self.entries.push(Entry { spot, ..Entry::default() });
+        Ok(id)
+    }
+
+    /// Counts text that is kept to the end.
+    pub fn charge(&mut self, bytes: usize) -> Result<()> {
+        self.name_bytes += bytes;
+        match self.name_bytes > MAX_NAME_BYTES {
+            true => Err(too_many(MAX_NAME_BYTES, "bytes of names")),
+            false => Ok(()),
+        }
+    }
+
+    pub fn entry(&mut self, site: SiteId) -> &mut Entry {
+        &mut self.entries[site.index()]
+    }
+
+    pub fn is_kernel(&self, site: SiteId) -> bool {
+        self.entries[site.index()].spot.ip >> 63 == 1
+    }
+
+    /// The address that `objdump` shows.
+    pub fn ip(&mut self, site: SiteId) -> u64 {
+        let Spot { module, ip, address, .. } = self.entries[site.index()].spot;
+        let Address::FileOffset(offset) = address else { return ip };
+        let found = self.binaries.found(module);
+        if found.file.is_some() { found.symbols.address_of(offset) } else { ip }
+    }
+
+    pub fn location(&mut self, site: SiteId) -> LocationId {
+        if let Some(known) = self.entries[site.index()].location {
+            return known;
+        }
+        let ip = self.ip(site);
+        let Entry { spot, location, .. } = &mut self.entries[site.index()];
+        let symbols = &self.binaries.found(spot.module).symbols;
+        let ip = (spot.address != Address::Unknown).then_some(ip);
+        let line = spot.line.as_ref().map(|(file, line)| (&**file, *line));
+        let function = spot.function.as_deref();
+        *location.insert(self.sources.locate_or_name(spot.module, symbols, ip, function, line))
+    }
+
+    /// Sends the sites, their tallies and the modules that they are in.
+    pub fn send(&mut self, basis: Basis, rows: &mut Rows<'_>) -> Result<()> {
+        let mut ids: Vec<_> = (0..self.entries.len() as u32).map(SiteId).collect();
+        ids.sort_by_key(|id| {
+            (self.entries[id.index()].spot.module, self.entries[id.index()].spot.ip)
+        });
+        let module_of: Vec<_> = self.entries.iter().map(|entry| entry.spot.module).collect();
+        let mut missing = Vec::new();
+        for ids in ids.chunk_by(|a, b| module_of[a.index()] == module_of[b.index()]) {
+            let module = module_of[ids[0].index()];
+            let spots = || ids.iter().map(|id| &self.entries[id.index()].spot);
+            let has_lines = spots().any(|spot| spot.line.is_some());
+            let is_nameless = spots().all(|spot| spot.function.is_none()) && !has_lines;
+            let found = self.binaries.found(module);
+            let (own, file) = (found.symbols.row(module), found.file.clone());
+            let binary = self.binaries.get(module);
+            let (path, has_lines) = (binary.path.clone(), has_lines || own.has_lines);
+            if file.is_none() && is_nameless && is_file(&path) {
+                missing.push((ids.len(), path.clone()));
+            }
+            let build_id = own.build_id.or(binary.build_id.clone());
+            rows.send(Batch::Modules(&[Module { id: module, path, build_id, has_lines }]))?;
+            self.send_sites(ids, basis, file.as_deref().and_then(Disassembler::open), rows)?;
+        }
+        self.binaries.warn(rows);
+        rows.count("binaries_missing", missing.len() as u64);
+        if let Some((_, path)) = missing.iter().max() {
+            rows.warn(format_args!(
+                "{path} is not here, so its code has no names or lines. Give its file with --binary"
+            ));
+        }
+        Ok(())
+    }
+
+    fn send_sites(
+        &mut self,
+        ids: &[SiteId],
+        basis: Basis,
+        mut disassembler: Option<Disassembler>,
+        rows: &mut Rows<'_>,
+    ) -> Result<()> {
+        let (mut sites, mut tallies) = (Vec::new(), Vec::new());
+        for &id in ids {
+            let (ip, location) = (self.ip(id), self.location(id));
+            let entry = &mut self.entries[id.index()];
+            let Entry { spot: Spot { module, address, .. }, loads, stores, tally, .. } = *entry;
+            if entry.is_site {
+                let decoded = match (address, &mut disassembler) {
+                    (Address::FileOffset(offset), Some(file)) => file.text(offset, ip),
+                    _ => None,
+                };
+                let instruction = decoded.unwrap_or(std::mem::take(&mut entry.instruction));
+                sites.push(Site { id, module, ip, instruction, location, loads, stores, basis });
+                tallies.push(Tally { site: id, ..tally });
+            }
+        }
+        rows.send(Batch::Sites(&sites))?;
+        rows.analyze_only(Batch::Tallies(&tallies))
+    }
+}
+
+fn too_many(limit: usize, what: &str) -> ImportError {
+    ImportError::at(
+        "the profile",
+        format_args!("it has more than {limit} {what}, which is the limit"),
+    )
+}

@@ -1,0 +1,248 @@
+//! What the importers of profiles share: samples and counts by place in code, turned into rows.
+
+mod binaries;
+mod calls;
+mod code;
+
+pub use binaries::{is_file, is_library};
+pub use calls::MAX_DEPTH;
+pub use code::{Address, Code, Spot};
+
+use super::{Result, Rows};
+use binaries::Binaries;
+use calls::Calls;
+use memlens_store::Batch;
+use memlens_store::rows::*;
+use rustc_hash::FxHashMap;
+use std::path::Path;
+
+pub const UNKNOWN_MODULE: &str = "[unknown]";
+const BATCH_ROWS: usize = 16 << 10;
+/// Further threads are counted but not listed.
+const MAX_THREADS: usize = 1 << 18;
+/// Further pairs of an event and a site only add to the event's total.
+const MAX_EVENT_COUNTS: usize = 6 << 20;
+const MAX_EVENTS: usize = 4096;
+
+/// Who took a sample, and when by the profile's own clock.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Moment {
+    pub pid: Option<u32>,
+    pub thread: Option<u32>,
+    pub cpu: Option<u32>,
+    pub time_ns: Option<u64>,
+}
+
+/// What a sample is of.
+#[derive(Debug, Clone)]
+pub enum Observation {
+    Access(SampledAccess),
+    /// The fault's time, thread and location are filled in from the sample.
+    Fault(EventId, Fault),
+    /// The sample's weight is in nanoseconds.
+    Time,
+    Event(EventId),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EventId(u32);
+
+pub struct Profile {
+    pub code: Code,
+    calls: Calls,
+    samples: Vec<HardwareSample>,
+    faults: Vec<Fault>,
+    /// Each event's name and total.
+    events: Vec<(Text, u64)>,
+    counts: FxHashMap<(EventId, SiteId), u64>,
+    threads: FxHashMap<u32, Thread>,
+    /// The time that counts as zero, and the latest one.
+    span: Option<(u64, u64)>,
+    unlisted_counts: u64,
+    has_accesses: bool,
+    has_streamed: bool,
+}
+
+impl Profile {
+    pub fn new(binary: Option<&Path>) -> Self {
+        Self {
+            code: Code::new(Binaries::new(binary)),
+            calls: Calls::default(),
+            samples: Vec::new(),
+            faults: Vec::new(),
+            events: Vec::new(),
+            counts: FxHashMap::default(),
+            threads: FxHashMap::default(),
+            span: None,
+            unlisted_counts: 0,
+            has_accesses: false,
+            has_streamed: false,
+        }
+    }
+
+    /// Reports show the first event that has counts.
+    pub fn event(&mut self, name: &str) -> EventId {
+        let name = if self.events.len() < MAX_EVENTS { name } else { "other events" };
+        let name = &name[..name.floor_char_boundary(1024)];
+        let known = self.events.iter().position(|(known, _)| **known == *name);
+        EventId(known.unwrap_or_else(|| {
+            self.events.push((name.into(), 0));
+            self.events.len() - 1
+        }) as u32)
+    }
+
+    pub fn count(&mut self, event: EventId, site: SiteId, amount: u64) {
+        add(&mut self.events[event.0 as usize].1, amount);
+        self.code.entry(site).is_site = true;
+        if self.counts.len() >= MAX_EVENT_COUNTS && !self.counts.contains_key(&(event, site)) {
+            self.unlisted_counts += 1;
+        } else if amount > 0 {
+            add(self.counts.entry((event, site)).or_default(), amount);
+        }
+    }
+
+    /// From the run's start, which the first call sets.
+    pub fn elapsed(&mut self, time_ns: u64) -> i64 {
+        let (origin, last) = self.span.get_or_insert((time_ns, time_ns));
+        *last = time_ns.max(*last);
+        time_ns.wrapping_sub(*origin).cast_signed()
+    }
+
+    /// The row of a thread, if it is new and so needs its names.
+    pub fn new_thread(&mut self, at: Moment) -> Option<&mut Thread> {
+        let thread = at.thread.filter(|thread| !self.threads.contains_key(thread))?;
+        let row = Thread { pid: at.pid.unwrap_or(thread), thread, ..Thread::default() };
+        (self.threads.len() < MAX_THREADS).then(|| self.threads.entry(thread).or_insert(row))
+    }
+
+    pub fn thread(&mut self, thread: u32) -> Option<&mut Thread> {
+        self.threads.get_mut(&thread)
+    }
+
+    /// `callers` come innermost first, if the sample was recorded with its call chain.
+    pub fn sample(
+        &mut self,
+        at: Moment,
+        (site, callers): (SiteId, Option<&[SiteId]>),
+        weight: u64,
+        observation: Observation,
+        rows: &mut Rows<'_>,
+    ) -> Result<()> {
+        let Moment { pid, thread, cpu, .. } = at;
+        let time_ns = at.time_ns.map(|time| self.elapsed(time));
+        let (mut loads, mut stores, mut busy_ns) = (0, 0, None);
+        match observation {
+            Observation::Access(access) => {
+                match access.kind {
+                    AccessKind::Load => loads = weight,
+                    AccessKind::Store => stores = weight,
+                    AccessKind::Prefetch => {}
+                }
+                self.samples.push(HardwareSample {
+                    site,
+                    pid,
+                    thread,
+                    cpu,
+                    time_ns,
+                    weight,
+                    access,
+                });
+                (self.has_accesses, self.has_streamed) = (true, true);
+            }
+            Observation::Fault(event, fault) => {
+                self.count(event, site, weight);
+                let location = Some(self.code.location(self.user_frame(site, callers)));
+                self.has_streamed = true;
+                self.faults.push(Fault { time_ns, pid, thread, location, ..fault });
+            }
+            Observation::Time => busy_ns = Some(weight),
+            Observation::Event(event) => self.count(event, site, weight),
+        }
+        let entry = self.code.entry(site);
+        entry.is_site = true;
+        add(&mut entry.loads, loads);
+        add(&mut entry.stores, stores);
+        if let Some(ns) = busy_ns {
+            add(entry.tally.time_ns.get_or_insert(0), ns);
+            entry.tally.time_samples += 1;
+            if let Some(thread) = thread.and_then(|thread| self.threads.get_mut(&thread)) {
+                add(thread.time_ns.get_or_insert(0), ns);
+            }
+        }
+        if let Some(share) = callers.and_then(|callers| self.calls.share(site, callers)) {
+            add(&mut share.loads, loads);
+            add(&mut share.stores, stores);
+            add(&mut share.time_ns, busy_ns.unwrap_or(0));
+            share.samples += 1;
+        }
+        if self.samples.len() + self.faults.len() >= BATCH_ROWS { self.flush(rows) } else { Ok(()) }
+    }
+
+    /// A fault in the kernel is on behalf of the code that made the system call.
+    fn user_frame(&self, site: SiteId, callers: Option<&[SiteId]>) -> SiteId {
+        let mut frames = [site].into_iter().chain(callers.unwrap_or_default().iter().copied());
+        frames.find(|&frame| !self.code.is_kernel(frame)).unwrap_or(site)
+    }
+
+    fn flush(&mut self, rows: &mut Rows<'_>) -> Result<()> {
+        if !self.samples.is_empty() {
+            rows.send(Batch::HardwareSamples(&self.samples))?;
+        }
+        rows.store_only(Batch::Faults(&self.faults))?;
+        self.samples.clear();
+        self.faults.clear();
+        Ok(())
+    }
+
+    /// Whether rows have been sent that name its sites.
+    pub fn has_streamed(&self) -> bool {
+        self.has_streamed
+    }
+
+    /// `basis` says whether the sites' loads and stores were counted.
+    pub fn finish(mut self, basis: Basis, rows: &mut Rows<'_>) -> Result<()> {
+        self.flush(rows)?;
+        self.send_threads(rows)?;
+        let sampled = if self.has_accesses { Basis::Hardware } else { Basis::Sampled };
+        self.code.send(if basis == Basis::Hardware { sampled } else { basis }, rows)?;
+        let (files, locations, stats) = std::mem::take(&mut self.code.sources).finish();
+        rows.send(Batch::Files(&files))?;
+        rows.send(Batch::Locations(&locations))?;
+        rows.store_only(Batch::Stats(&stats))?;
+        self.calls.send(|site| &locations[self.code.location(site).index()], &files, rows)?;
+
+        let mut counts: Vec<_> = self.counts.into_iter().collect();
+        counts.sort_unstable();
+        for counts in counts.chunks(BATCH_ROWS) {
+            let row = |&((event, site), value): &((EventId, SiteId), u64)| EventCount {
+                site,
+                name: self.events[event.0 as usize].0.clone(),
+                value,
+            };
+            rows.send(Batch::Events(&counts.iter().map(row).collect::<Vec<_>>()))?;
+        }
+        rows.count("unlisted_event_counts", self.unlisted_counts);
+        for (name, total) in self.events.iter().filter(|_| !counts.is_empty()) {
+            rows.metric(name, *total as f64, None)?;
+        }
+        rows.info.wall_ns = self.span.map(|(origin, last)| last - origin);
+        Ok(())
+    }
+
+    pub fn send_threads(&mut self, rows: &mut Rows<'_>) -> Result<()> {
+        let mut threads: Vec<_> = self.threads.drain().map(|(_, thread)| thread).collect();
+        threads.sort_unstable_by_key(|thread| (thread.pid, thread.thread));
+        rows.store_only(Batch::Threads(&threads))
+    }
+}
+
+/// Stops where the store's signed columns do.
+pub fn add(sum: &mut u64, amount: u64) {
+    *sum = sum.saturating_add(amount).min(i64::MAX as u64);
+}
+
+/// With or without `0x`.
+pub fn hex(text: &str) -> Option<u64> {
+    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text);
+    u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
+}
