@@ -222,6 +222,8 @@ impl<'a> Rows<'a> {
             Batch::Metrics(rows) => ("metric", rows.len()),
             Batch::Phases(rows) => ("phase", rows.len()),
             Batch::Faults(rows) => ("fault", rows.len()),
+            Batch::HardwareSamples(rows) => ("sample", rows.len()),
+            Batch::Objects(rows) => ("object", rows.len()),
             Batch::Io(rows) => ("transfer", rows.len()),
             Batch::Sites(rows) => {
                 self.has_sites |= !rows.is_empty();

@@ -7,14 +7,16 @@ use memlens_store::rows::{Measures, Observer};
 pub fn observer_text(observer: Observer, samples: u64) -> String {
     match observer {
         Observer::Hardware => format!(
-            "Levels and latencies are measured by hardware in {} samples, and counts and footprints \
-             are estimated from them. Cost is their latency beyond an L1 hit's: an upper bound, \
-             since misses overlap.",
+            "Any levels and latencies are measured by hardware in {} samples, and counts and \
+             footprints are estimated from them. Cost is their latency beyond an L1 hit's, with no \
+             allowance for misses that overlap.",
             count(samples)
         ),
-        Observer::Simulator => "Counts are exact, and misses are simulated by the tool that wrote \
+        Observer::Simulator => {
+            "Counts are exact, and any misses are simulated by the tool that wrote \
             the file. Misses are not cost: `memlens record` measures what they take."
-            .into(),
+                .into()
+        }
         Observer::HeapProfiler => "Allocations are counted by the tool that wrote the file; \
             `--by object` lists them. Loads, misses and cost are unknown."
             .into(),
@@ -45,7 +47,7 @@ pub(super) fn provenance(observer: Observer, measures: &Measures) -> String {
         Observer::Hardware => {
             let plural = if measures.samples == 1 { "" } else { "s" };
             let cost = match measures.cost_ns {
-                Some(1..) => "; cost is their latency, an upper bound since misses overlap",
+                Some(1..) => "; cost is their latency, with no allowance for overlap",
                 _ => "",
             };
             format!("Estimated from {} hardware sample{plural}{cost}", count(measures.samples))

@@ -52,7 +52,7 @@ const STATS: &[(&str, bool, &str)] = &[
     ("killed_by_memory_limit", WARN, "processes killed because they needed more than --memory"),
     ("lost_samples", WARN, "samples that the kernel dropped, so counts are too low"),
     ("throttled_sampling", WARN, "times that the kernel paused sampling because it was too frequent, so counts are too low"),
-    ("samples_of_selected_accesses", WARN, "samples are of an event that picks only some accesses, such as slow ones, so the counts and shares are of those alone"),
+    ("samples_of_selected_accesses", WARN, "samples are of an event that picks only some accesses, such as slow ones, so counts and costs are too low; compare their shares"),
     ("samples_without_period", WARN, "samples come without their period, so each counts as one access or event"),
     ("samples_taken_for_loads", NOTE, "samples that do not say what they are of, and count as loads"),
     ("samples_of_other_operations", NOTE, "sampled operations that touch no memory"),

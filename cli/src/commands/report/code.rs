@@ -136,7 +136,9 @@ impl Report<'_> {
         let has_latency = details().any(|detail| detail.latency_cycles.is_some());
         let event = details().find_map(|detail| detail.event.as_ref());
         headings.extend(has_latency.then(|| Heading::new("latency", Fit::Number).optional(6)));
-        headings.extend(event.map(|(name, _)| Heading::new(name, Fit::Number).optional(8)));
+        headings.extend(
+            event.map(|(name, _)| Heading::new(&text::trim_end(name, 24), Fit::Number).optional(8)),
+        );
         headings.extend(match self.by_line {
             true => [
                 Heading::new("line", Fit::TrimStart),

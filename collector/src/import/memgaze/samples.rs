@@ -19,7 +19,7 @@ const PAUSE_NS: u64 = 20_000;
 pub struct Samples {
     pub sites: Sites,
     paths: CallPaths,
-    period: Option<u64>,
+    pub period: Option<u64>,
     /// Whether the processor picked each row by itself, as for load latencies.
     pub are_single: bool,
     /// The process and the thread of the next rows, which only `perf.data` names.

@@ -36,8 +36,6 @@ pub mod has {
 const HARDWARE: u32 = 0;
 const SOFTWARE: u32 = 1;
 const TRACEPOINT: u32 = 2;
-/// Every load takes longer than this, so such a threshold selects nothing.
-const LEAST_LATENCY: u64 = 4;
 
 /// What is needed of a `perf_event_attr`.
 #[derive(Debug, Clone, Default)]
@@ -46,7 +44,6 @@ pub struct Event {
     pub name: Option<String>,
     pub pmu: u32,
     pub config: u64,
-    config1: u64,
     /// `None` if the event is sampled at a frequency.
     pub period: Option<u64>,
     pub sample_type: u64,
@@ -61,7 +58,8 @@ pub struct Event {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Meaning {
-    /// Each sample is an access, of this kind unless it says otherwise.
+    /// Each sample is an access, of this kind unless it says otherwise. A selective event
+    /// counts only some accesses: misses, say, or the few whose latency Intel's processors follow.
     Access {
         kind: AccessKind,
         is_selective: bool,
@@ -80,11 +78,6 @@ impl Meaning {
     pub fn of(name: &str) -> Self {
         let name = name.to_ascii_lowercase();
         let any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-        let threshold = name.split_once("ldlat=").map(|(_, rest)| {
-            let number = rest.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or("");
-            let hex = number.strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok());
-            hex.or(number.parse().ok()).unwrap_or(0)
-        });
         let base = name.split([':', '/']).next().unwrap_or("");
         match base {
             "page-faults" | "faults" => return Self::Fault { major: None },
@@ -98,10 +91,10 @@ impl Meaning {
         if any(&["mem-loads-aux"]) || !(any(&["mem-loads", "mem-stores"]) || any(&retired)) {
             return Self::Other;
         }
-        let is_whole = any(&["mem-", ".all_", ".any", ".precise_store", ".store_sample"]);
+        let is_whole = any(&["mem-stores", ".all_", ".any", ".precise_store", ".store_sample"]);
         Self::Access {
             kind: if any(&["store"]) { AccessKind::Store } else { AccessKind::Load },
-            is_selective: threshold.map_or(!is_whole, |cycles| cycles > LEAST_LATENCY),
+            is_selective: !is_whole,
         }
     }
 }
@@ -120,7 +113,6 @@ impl Event {
             read_format: word(32),
             is_precise: flags >> 15 & 3 != 0,
             has_trailers: flags >> 18 & 1 != 0,
-            config1: word(56),
             branch_sample_type: word(72),
             user_registers: word(80).count_ones(),
             interrupt_registers: word(96).count_ones(),
@@ -157,9 +149,7 @@ impl Event {
         let is_raw = self.is_precise && self.pmu > TRACEPOINT + 1;
         match code {
             _ if self.pmu == SOFTWARE => Meaning::of(&Self { name: None, ..self.clone() }.title()),
-            (0xcd, 0x01) | (0xd0, 0x05) | (0x0b, 0x10) if is_raw => {
-                access(AccessKind::Load, self.config1 & 0xffff > LEAST_LATENCY)
-            }
+            (0xcd, 0x01) | (0xd0, 0x05) | (0x0b, 0x10) if is_raw => access(AccessKind::Load, true),
             (0xcd, 0x02) | (0xd0, 0x06 | 0x82) if is_raw => access(AccessKind::Store, false),
             (0xd0, 0x81 | 0x83) if is_raw => access(AccessKind::Load, false),
             (0xd0, mask) if is_raw && mask & 3 == 2 => access(AccessKind::Store, true),
@@ -243,9 +233,8 @@ mod tests {
     fn names_tell_what_is_sampled() {
         let access = |kind, is_selective| Meaning::Access { kind, is_selective };
         for (name, meaning) in [
-            ("cpu/mem-loads/pp", access(AccessKind::Load, false)),
+            ("cpu/mem-loads/pp", access(AccessKind::Load, true)),
             ("cpu_core/mem-loads,ldlat=30/P", access(AccessKind::Load, true)),
-            ("cpu/mem-loads,ldlat=1,period=1000/upp", access(AccessKind::Load, false)),
             ("cpu/mem-stores/P", access(AccessKind::Store, false)),
             ("cpu/mem-loads-aux/", Meaning::Other),
             ("mem_inst_retired.all_loads:upp", access(AccessKind::Load, false)),

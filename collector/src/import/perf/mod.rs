@@ -1,6 +1,6 @@
 //! Linux perf: its recordings, its text, and the hardware formats inside them.
 //!
-//! `file` splits a recording into records, `order` sorts them, and `session` turns them into a
+//! `stream` splits a recording into records, `order` sorts them, and `session` turns them into a
 //! profile. Live sampling feeds the same session.
 
 mod aux_area;
@@ -15,6 +15,8 @@ pub mod mem_dump;
 mod order;
 mod places;
 mod printed;
+#[cfg(test)]
+mod properties;
 mod pt;
 mod ptwrite;
 mod sample;
@@ -22,4 +24,5 @@ pub mod script;
 mod script_line;
 mod session;
 mod spe;
+mod stream;
 mod tasks;

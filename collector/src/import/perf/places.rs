@@ -1,11 +1,12 @@
 //! From an address in a process to a place in a module.
 
 use super::tasks::{MAX_MAPPINGS, MAX_TASKS, Mapping, Tasks};
-use crate::import::profile::{Address, Code, Spot, UNKNOWN_MODULE, is_file, is_library};
+use crate::import::profile::{
+    Address, Code, KERNEL_MODULE, Spot, UNKNOWN_MODULE, is_file, is_library,
+};
 use crate::import::{ImportError, Result};
 use memlens_store::rows::{ModuleId, SiteId};
 
-pub const KERNEL_MODULE: &str = "[kernel.kallsyms]";
 /// Position-independent code is never loaded this low.
 pub const FIXED_CODE_END: u64 = 1 << 28;
 
@@ -23,7 +24,11 @@ impl Tasks {
     pub fn announce(&mut self, mapped: Mapped<'_>, code: &mut Code) -> Result<ModuleId> {
         let Mapped { pid, start, length, offset, path } = mapped;
         let module = match (pid, path) {
-            (None, _) if path.starts_with(KERNEL_MODULE) => code.module(KERNEL_MODULE)?,
+            (None, _) if path.starts_with(KERNEL_MODULE) => {
+                // Its offset is the address of the symbol that ends its name.
+                code.binaries.kernel_text = Some(offset);
+                code.module(KERNEL_MODULE)?
+            }
             // Where a runtime names the code that it generates.
             (Some(pid), "//anon") => code.module(&format!("/tmp/perf-{pid}.map"))?,
             _ => code.module(path)?,
@@ -66,7 +71,7 @@ impl Tasks {
             None => {
                 let module =
                     code.module(if ip >> 63 == 1 { KERNEL_MODULE } else { UNKNOWN_MODULE })?;
-                Spot { module, ip, ..Spot::default() }
+                Spot { module, ip, address: Address::Linked, ..Spot::default() }
             }
         };
         code.site(spot)

@@ -1,7 +1,7 @@
 //! Places in code as perf prints them: an address, a symbol and a module, without the mappings.
 
-use super::places::{FIXED_CODE_END, KERNEL_MODULE};
-use crate::import::profile::{Address, Code, Spot, UNKNOWN_MODULE, hex, is_library};
+use super::places::FIXED_CODE_END;
+use crate::import::profile::{Address, Code, KERNEL_MODULE, Spot, UNKNOWN_MODULE, hex, is_library};
 use crate::import::{Result, Rows};
 use crate::symbols::functions_named;
 use memlens_store::rows::{ModuleId, SiteId};

@@ -55,6 +55,8 @@ impl Ptwrites {
     pub fn note_sample(&mut self, period: Option<u64>) {
         self.period = self.period.or(period);
         self.samples += 1;
+        // In text, a sample follows its writes.
+        self.trace.iter_mut().for_each(|trace| trace.period = self.period.or(trace.period));
     }
 
     /// The writes before and after this are not neighbours.

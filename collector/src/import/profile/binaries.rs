@@ -1,5 +1,6 @@
 //! Finds the files of the modules that a profile names, and refuses those of another build.
 
+use super::{KERNEL_MODULE, kernel};
 use crate::import::Rows;
 use crate::symbols::{Contents, ModuleImage, ModuleSymbols};
 use memlens_store::rows::ModuleId;
@@ -15,6 +16,8 @@ pub struct Binaries {
     /// From `--binary`.
     given: Option<PathBuf>,
     given_is_used: bool,
+    /// Where the profiled kernel's code began.
+    pub kernel_text: Option<u64>,
     modules: Vec<Binary>,
     ids: FxHashMap<String, ModuleId>,
     /// The paths that hold another build than the recorded one.
@@ -113,6 +116,13 @@ impl Binaries {
             let perf_map = Some(String::from_utf8_lossy(&text).into_owned());
             let symbols = load(path.as_ref(), Contents::Generated { perf_map });
             return Found { symbols, ..Found::default() };
+        }
+        if let Some(text) = self.kernel_text.filter(|_| path == KERNEL_MODULE) {
+            let perf_map = kernel::symbols(text, build_id.as_deref());
+            return Found {
+                symbols: load(path.as_ref(), Contents::Generated { perf_map }),
+                ..Found::default()
+            };
         }
         let given = self.given.clone().filter(|given| self.may_be(id, given));
         let cached = build_id

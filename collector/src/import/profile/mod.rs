@@ -3,6 +3,7 @@
 mod binaries;
 mod calls;
 mod code;
+mod kernel;
 
 pub use binaries::{is_file, is_library};
 pub use calls::MAX_DEPTH;
@@ -16,6 +17,7 @@ use memlens_store::rows::*;
 use rustc_hash::FxHashMap;
 use std::path::Path;
 
+pub const KERNEL_MODULE: &str = "[kernel.kallsyms]";
 pub const UNKNOWN_MODULE: &str = "[unknown]";
 const BATCH_ROWS: usize = 16 << 10;
 /// Further threads are counted but not listed.

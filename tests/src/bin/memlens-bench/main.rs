@@ -7,6 +7,7 @@ mod latency;
 mod light;
 mod memory;
 mod overhead;
+mod perf;
 mod plan;
 mod table;
 mod timing;
@@ -21,7 +22,7 @@ pub struct Section {
     run: fn(&Plan),
 }
 
-const SECTIONS: [Section; 10] = [
+const SECTIONS: [Section; 11] = [
     Section { name: "overhead", about: "default and --light modes", run: overhead::compiled },
     Section { name: "exact", about: "--exact against Cachegrind", run: overhead::exact },
     Section { name: "jit", about: "Node and Java", run: overhead::just_in_time },
@@ -31,6 +32,7 @@ const SECTIONS: [Section; 10] = [
     Section { name: "editor", about: "the LSP on 200,000 lines", run: editor::run },
     Section { name: "light", about: "--light on runs of 10 s", run: light::run },
     Section { name: "growth", about: "a run ten times longer", run: growth::run },
+    Section { name: "perf", about: "importing perf's files", run: perf::run },
     Section { name: "accuracy", about: "costs against the stopwatch", run: accuracy::run },
 ];
 
