@@ -61,6 +61,8 @@ impl Sandbox {
             .env("XDG_STATE_HOME", self.root().join(".state"))
             // Each sandbox has an empty cache, and would spend seconds on filling it.
             .env("MEMLENS_CALIBRATE", "0")
+            // Hardware samples would make results depend on the machine.
+            .env("MEMLENS_EVENT_SOURCES", self.root().join("no-devices"))
             .env_remove("RUST_BACKTRACE")
             // Cargo sets it for tests, and it would hide a binary that cannot find its libraries.
             .env_remove("LD_LIBRARY_PATH");

@@ -90,6 +90,12 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
                        --period, --burst or --function. For a phase, use --phase-function\n";
         clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
     }
+    let needs_tracer =
+        args.exact || args.light || args.burst.is_some() || !args.functions.is_empty();
+    if args.source == SourceName::Perf && needs_tracer {
+        let message = "--source perf runs no tracer, so it takes no --exact, --light, --burst or --function\n";
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
     let mut options =
         RecordOptions::new(args.pid.map_or(Target::Command(args.command), Target::Process));
     options.mode = match (args.exact, args.light) {

@@ -21,13 +21,14 @@ mod under_tracer;
 
 pub use code::Code;
 pub use doctor::checks;
+pub use events::now;
+pub use perf_events::online_processors;
 
 use crate::conditions::{ConditionError, MemoryLimit, page_cache};
 use crate::probes::survey::{Candidate, survey};
 use crate::sensors::LocalSampler;
 use crate::{RecordError, RecordOptions, Target};
 use bpf::Bpf;
-use events::now;
 use live::Live;
 use perf_events::PerfEvents;
 use planter::Planter;
@@ -213,7 +214,7 @@ impl<'a> Monitor<'a> {
 
 /// Each thread that is attached to takes four descriptors for each processor. A launched program
 /// exists by now, and keeps its own limit.
-fn raise_descriptor_limit() {
+pub fn raise_descriptor_limit() {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: both calls get a valid pointer.
     unsafe {

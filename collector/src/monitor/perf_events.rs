@@ -262,7 +262,7 @@ impl Fields<'_> {
     }
 }
 
-fn online_processors() -> Vec<usize> {
+pub fn online_processors() -> Vec<usize> {
     let list = std::fs::read_to_string("/sys/devices/system/cpu/online").unwrap_or_default();
     let online = crate::sensors::processor_list(&list);
     // SAFETY: no pointers are involved.

@@ -1,6 +1,8 @@
 //! Records a process, with the tracer or without, and turns what was seen into rows.
 
 #[cfg(target_os = "linux")]
+mod hardware;
+#[cfg(target_os = "linux")]
 mod native;
 mod options;
 
@@ -29,9 +31,14 @@ pub fn record(
         #[cfg(target_os = "linux")]
         Source::None => native::record(options, sink, progress),
         #[cfg(all(target_os = "linux", not(target_arch = "x86_64")))]
-        Source::Auto => native::record(options, sink, progress),
+        Source::Auto if !hardware::is_available() => native::record(options, sink, progress),
+        #[cfg(all(target_os = "linux", not(target_arch = "x86_64")))]
+        Source::Auto => hardware::record(options, sink, progress),
+        #[cfg(target_os = "linux")]
+        Source::Perf => hardware::record(options, sink, progress),
+        #[cfg(not(target_os = "linux"))]
         Source::Perf => Err(RecordError::Trace(
-            "hardware sampling is not available here. Record with `--source trace`.".into(),
+            "hardware sampling needs Linux. Record there, and read the store here.".into(),
         )),
         _ => traced::record(options, sink, progress),
     }
@@ -40,6 +47,6 @@ pub fn record(
 pub fn doctor() -> Vec<Check> {
     let checks = traced::doctor().into_iter();
     #[cfg(target_os = "linux")]
-    let checks = checks.chain(crate::monitor::checks());
+    let checks = checks.chain([hardware::check()]).chain(crate::monitor::checks());
     checks.collect()
 }

@@ -51,6 +51,8 @@ const STATS: &[(&str, bool, &str)] = &[
     ("span_ends_without_start", WARN, "ends of phases or operators whose start was not seen"),
     ("killed_by_memory_limit", WARN, "processes killed because they needed more than --memory"),
     ("lost_samples", WARN, "samples that the kernel dropped, so counts are too low"),
+    ("hardware_samples_in_tracer", NOTE, "hardware samples left out because they are of the tracer's own accesses"),
+    ("hardware_samples_of_no_site", NOTE, "hardware samples left out because the tracer counted no access at their instruction"),
     ("throttled_sampling", WARN, "times that the kernel paused sampling because it was too frequent, so counts are too low"),
     ("samples_of_selected_accesses", WARN, "samples are of an event that picks only some accesses, such as slow ones, so counts and costs are too low; compare their shares"),
     ("samples_without_period", WARN, "samples come without their period, so each counts as one access or event"),

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { PAGE = 4096, PAGES = 300, SWEEPS = 40 };
 
@@ -26,6 +27,12 @@ int main(int count, char **arguments) {
     char *pages = mmap(0, PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     madvise(pages, PAGES * PAGE, MADV_NOHUGEPAGE);
     int sum = prepare(pages);
+#ifdef FOREVER
+    for (sum += write(1, "ready\n", 6);; usleep(1000)) {
+        madvise(pages, PAGES * PAGE, MADV_DONTNEED);
+        touch(pages);
+    }
+#endif
     for (int left = count > 1 ? atoi(arguments[1]) : SWEEPS; left > 0; left--)
         sum += sweep(pages);
 

@@ -6,6 +6,7 @@ mod files;
 mod flash_slim;
 mod memgaze;
 mod perf_hardware;
+mod perf_live;
 mod perf_samples;
 mod perf_tool;
 mod valgrind;

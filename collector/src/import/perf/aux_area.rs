@@ -28,6 +28,8 @@ pub struct AuxArea {
     pub is_arm_core: bool,
     /// The trace is Intel's, and was asked for `ptwrite` packets.
     pub has_ptwrites: bool,
+    /// Each piece is of one thread and says which, and its reference is a time.
+    pub is_labelled: bool,
     spe_period: u64,
     clock: Option<Clock>,
     streams: FxHashMap<u32, Stream>,
@@ -94,7 +96,7 @@ impl AuxArea {
     }
 
     pub fn note_running(&mut self, cpu: u32, time: u64, thread: u32) {
-        if !self.is_used() || cpu as usize >= 4 * MAX_STREAMS {
+        if !self.is_used() || self.is_labelled || cpu as usize >= 4 * MAX_STREAMS {
             return;
         }
         let history = self.running.entry(cpu).or_default();
@@ -133,13 +135,14 @@ impl AuxArea {
 impl State {
     /// Reads an `AUXTRACE` record, which the trace's bytes follow.
     pub fn trace(&mut self, mut fields: Fields<'_>, rows: &mut Rows<'_>) -> Option<Result<()>> {
-        let (_size, offset, _reference) = (fields.u64()?, fields.u64()?, fields.u64()?);
+        let (_size, offset, reference) = (fields.u64()?, fields.u64()?, fields.u64()?);
         let (key, thread, cpu, _) = (fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?);
         let mut stream = self.aux.take_stream(key);
         // Each piece is padded to a multiple of eight bytes.
         let continues = offset > 0 && stream.end.wrapping_sub(offset) < 8;
         stream.end = offset.wrapping_add(fields.0.len() as u64);
-        let at = Moment { thread: known(thread), cpu: known(cpu), ..Moment::default() };
+        let time_ns = self.aux.is_labelled.then_some(reference);
+        let at = Moment { pid: None, thread: known(thread), cpu: known(cpu), time_ns };
         let mut outcome = self.decode(&mut stream, fields.0, continues, at, rows);
         if self.aux.has_ptwrites {
             outcome = outcome.and_then(|()| self.ptwrites.end_piece(rows));

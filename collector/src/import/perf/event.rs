@@ -52,6 +52,8 @@ pub struct Event {
     pub user_registers: u32,
     pub interrupt_registers: u32,
     is_precise: bool,
+    /// Set by whoever chose the event.
+    known_meaning: Option<Meaning>,
     /// Records other than samples end in some of a sample's fields.
     has_trailers: bool,
 }
@@ -106,6 +108,7 @@ impl Event {
         let flags = word(40);
         Self {
             name: None,
+            known_meaning: None,
             pmu: word(0) as u32,
             config: word(8),
             period: Some(word(16)).filter(|_| flags >> 10 & 1 == 0),
@@ -117,6 +120,10 @@ impl Event {
             user_registers: word(80).count_ones(),
             interrupt_registers: word(96).count_ones(),
         }
+    }
+
+    pub fn meaning_known(self, meaning: Meaning) -> Self {
+        Self { known_meaning: Some(meaning), ..self }
     }
 
     pub fn has(&self, fields: u64) -> bool {
@@ -143,6 +150,9 @@ impl Event {
     }
 
     pub fn meaning(&self) -> Meaning {
+        if let Some(meaning) = self.known_meaning {
+            return meaning;
+        }
         // Intel's codes for retired loads and stores. Other makers' raw events are never precise.
         let access = |kind, is_selective| Meaning::Access { kind, is_selective };
         let code = (self.config & 0xff, self.config >> 8 & 0xff);

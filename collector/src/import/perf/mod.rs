@@ -11,6 +11,8 @@ mod fields;
 pub mod file;
 mod ibs;
 pub mod ibs_csv;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod live;
 pub mod mem_dump;
 mod order;
 mod places;
@@ -26,3 +28,10 @@ mod session;
 mod spe;
 mod stream;
 mod tasks;
+
+#[cfg(target_os = "linux")]
+pub use {
+    event::{Meaning, has},
+    live::{Capture, CapturedEvent, CodeCache},
+    session::{HEADER_BYTES, header, kind},
+};

@@ -5,6 +5,7 @@ use super::data_source::DataSource;
 use super::event::{Event, Events, Meaning, has};
 use super::fields::{Fields, known};
 use super::ibs::Operation;
+use super::live::CodeCaches;
 use super::order::{END_OF_ROUND, Order};
 use super::places::Mapped;
 use super::ptwrite::Ptwrites;
@@ -64,6 +65,7 @@ pub struct State {
     pub events: Events,
     pub profile: Profile,
     pub tasks: Tasks,
+    pub caches: CodeCaches,
     pub aux: AuxArea,
     pub ptwrites: Ptwrites,
     /// For messages.
@@ -86,6 +88,7 @@ impl Session {
             events: Events::default(),
             profile,
             tasks: Tasks::default(),
+            caches: CodeCaches::default(),
             aux: AuxArea::default(),
             ptwrites,
             name: name.into(),
@@ -299,8 +302,14 @@ impl State {
         observation: Observation,
         rows: &mut Rows<'_>,
     ) -> Result<()> {
+        let Moment { pid, time_ns, .. } = sample.at;
+        let Some(ip) = self.caches.program_ip(pid, time_ns, sample.ip.unwrap_or(0), sample.addr)
+        else {
+            rows.count("hardware_samples_in_tracer", 1);
+            return Ok(());
+        };
         let code = &mut self.profile.code;
-        let site = self.tasks.site(sample.at.pid, sample.ip.unwrap_or(0), code)?;
+        let site = self.tasks.site(pid, ip, code)?;
         let callers = sample.callers();
         let has_chain = callers.is_some();
         self.callers.clear();

@@ -163,6 +163,11 @@ impl Binaries {
                 && self.modules.iter().all(|module| file_name(&module.path) != name))
     }
 
+    /// By id. Those of a module that nobody asked about are empty.
+    pub fn into_symbols(self) -> Vec<ModuleSymbols> {
+        self.modules.into_iter().map(|module| module.found.unwrap_or_default().symbols).collect()
+    }
+
     pub fn warn(&self, rows: &mut Rows<'_>) {
         if let Some(given) = self.given.as_ref().filter(|_| !self.given_is_used) {
             let given = given.display();

@@ -10,6 +10,7 @@ pub use calls::MAX_DEPTH;
 pub use code::{Address, Code, Spot};
 
 use super::{Result, Rows};
+use crate::symbols::{ModuleSymbols, SourceMap};
 use binaries::Binaries;
 use calls::Calls;
 use memlens_store::Batch;
@@ -186,7 +187,7 @@ impl Profile {
         frames.find(|&frame| !self.code.is_kernel(frame)).unwrap_or(site)
     }
 
-    fn flush(&mut self, rows: &mut Rows<'_>) -> Result<()> {
+    pub fn flush(&mut self, rows: &mut Rows<'_>) -> Result<()> {
         if !self.samples.is_empty() {
             rows.send(Batch::HardwareSamples(&self.samples))?;
         }
@@ -202,11 +203,25 @@ impl Profile {
     }
 
     /// `basis` says whether the sites' loads and stores were counted.
-    pub fn finish(mut self, basis: Basis, rows: &mut Rows<'_>) -> Result<()> {
+    pub fn finish(self, basis: Basis, rows: &mut Rows<'_>) -> Result<()> {
+        self.finish_with(basis, rows, |_, _| {})
+    }
+
+    /// `locate_more` gets the modules by id, and may add places of its own to the run's.
+    pub fn finish_with(
+        mut self,
+        basis: Basis,
+        rows: &mut Rows<'_>,
+        locate_more: impl FnOnce(&[ModuleSymbols], &mut SourceMap),
+    ) -> Result<()> {
         self.flush(rows)?;
         self.send_threads(rows)?;
         let sampled = if self.has_accesses { Basis::Hardware } else { Basis::Sampled };
         self.code.send(if basis == Basis::Hardware { sampled } else { basis }, rows)?;
+        locate_more(
+            &std::mem::take(&mut self.code.binaries).into_symbols(),
+            &mut self.code.sources,
+        );
         let (files, locations, stats) = std::mem::take(&mut self.code.sources).finish();
         rows.send(Batch::Files(&files))?;
         rows.send(Batch::Locations(&locations))?;

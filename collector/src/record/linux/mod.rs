@@ -7,6 +7,7 @@ mod watcher;
 
 pub use doctor::doctor;
 
+use super::hardware::BesideTracer;
 use super::{Clock, Mode, Progress, RecordError, RecordOptions, Recording, Target};
 use crate::monitor::{Code, Monitor};
 use crate::symbols::SourceMap;
@@ -26,7 +27,8 @@ pub fn record(
         (_, mode) => mode,
     };
     let monitor = Monitor::prepare(options, true)?;
-    let watcher = Watcher::new(&options.functions, &monitor, mode != Mode::Light, sink);
+    let hardware = BesideTracer::new(options);
+    let watcher = Watcher::new(&options.functions, &monitor, &hardware, mode != Mode::Light, sink);
     let mut last = Progress::default();
     let mut report = |tracer::Progress { elapsed, threads, bursts }| {
         last = Progress { elapsed, threads, bursts, finishing: false };
@@ -65,6 +67,7 @@ pub fn record(
         exit_code: trace.exit_code,
         ..RunInfo::default()
     };
+    warnings.extend(hardware.finish(&trace, &seen.modules, sink).map_err(RecordError::Sink)?);
     let basis = if mode == Mode::Light { Basis::Sampled } else { Basis::Exact };
     let mut sources = SourceMap::default();
     let code = Code::new(&seen.modules, &mut sources);

@@ -2,6 +2,7 @@
 
 use super::sanitizers;
 use crate::monitor::Monitor;
+use crate::record::hardware::BesideTracer;
 use crate::symbols::{Contents, ModuleImage, ModuleSymbols, functions_named};
 use memlens_store::{Batch, Sink, SinkError};
 use memlens_tracer::{self as tracer, Observer};
@@ -14,6 +15,7 @@ use std::thread::JoinHandle;
 pub struct Watcher<'a> {
     functions: &'a [String],
     monitor: &'a Monitor<'a>,
+    hardware: &'a BesideTracer<'a>,
     can_hook: bool,
     found: Mutex<Vec<bool>>,
     to_loader: Sender<tracer::Module>,
@@ -54,6 +56,7 @@ impl<'a> Watcher<'a> {
     pub fn new(
         functions: &'a [String],
         monitor: &'a Monitor<'a>,
+        hardware: &'a BesideTracer<'a>,
         can_hook: bool,
         sink: &'a mut dyn Sink,
     ) -> Self {
@@ -71,6 +74,7 @@ impl<'a> Watcher<'a> {
         Self {
             functions,
             monitor,
+            hardware,
             can_hook,
             found: Mutex::new(vec![false; functions.len()]),
             to_loader,
@@ -91,11 +95,13 @@ impl<'a> Watcher<'a> {
 
 impl Observer for Watcher<'_> {
     fn started(&self, pid: u32, start: std::time::Instant) -> Result<(), String> {
+        self.hardware.begin(pid, start);
         self.monitor.begin(pid, start).map_err(|error| error.to_string())
     }
 
     fn cache_closing(&self, cache: &tracer::ClosingCache<'_>) {
         self.monitor.cache_closing(cache);
+        self.hardware.cache_closing(cache);
     }
 
     fn hooks(&self, module: &tracer::Module) -> Vec<tracer::Hook> {

@@ -1,0 +1,122 @@
+//! Adds the processor's samples to a run of the tracer.
+
+use super::sampler::Sampler;
+use super::units::Units;
+use crate::import::perf::CodeCache;
+use crate::import::profile::Address;
+use crate::import::{Discard, Options, Rows};
+use crate::symbols::ModuleSymbols;
+use crate::{Mode, RecordOptions, Source};
+use memlens_store::rows::{HardwareSample, ModuleId, SiteId, Stat};
+use memlens_store::{Batch, Sink, SinkError};
+use memlens_tracer::{ClosingCache, Trace};
+use rustc_hash::FxHashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+/// Beyond this many, every other sample is dropped, and the rest weigh double.
+const MOST_SAMPLES: usize = 1 << 20;
+
+pub struct BesideTracer<'a> {
+    options: &'a RecordOptions,
+    sampler: OnceLock<Sampler>,
+}
+
+/// The samples wait here until the tracer's sites are known.
+#[derive(Default)]
+struct Kept {
+    samples: Vec<HardwareSample>,
+    seen: u64,
+    halvings: u32,
+    stats: Vec<Stat>,
+}
+
+impl Sink for Kept {
+    fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
+        if let Batch::Stats(stats) = batch {
+            // The counts are the tracer's, so it does no harm that few loads are followed.
+            self.stats.extend(
+                stats.iter().filter(|stat| stat.name != "samples_of_selected_accesses").cloned(),
+            );
+        }
+        let Batch::HardwareSamples(samples) = batch else { return Ok(()) };
+        for sample in samples {
+            self.samples.extend(self.seen.is_multiple_of(1 << self.halvings).then_some(sample));
+            self.seen += 1;
+            if self.samples.len() > MOST_SAMPLES {
+                self.samples = self.samples.iter().step_by(2).copied().collect();
+                self.halvings += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> BesideTracer<'a> {
+    pub fn new(options: &'a RecordOptions) -> Self {
+        Self { options, sampler: OnceLock::new() }
+    }
+
+    /// Without the hardware or the right to use it, the tracer goes on alone. `doctor` says why.
+    pub fn begin(&self, pid: u32, start: Instant) {
+        // In an exact run, the tracer's own traffic decides what is in the caches.
+        let is_wanted = self.options.source == Source::Auto && self.options.mode != Mode::Exact;
+        let units = is_wanted.then(|| Units::of_this_machine(None)).flatten();
+        if let Some(Ok(sampler)) =
+            units.map(|units| Sampler::begin(&units, self.options, pid, start, true))
+        {
+            let _ = self.sampler.set(sampler);
+        }
+    }
+
+    /// Learns what the positions in a cache stood for, before the tracer forgets.
+    pub fn cache_closing(&self, cache: &ClosingCache<'_>) {
+        let Some(mut spool) = self.sampler.get().map(Sampler::caught_up) else { return };
+        let ips = cache.pids.iter().filter_map(|pid| spool.ips.as_mut()?.remove(pid)).flatten();
+        let origins =
+            Arc::new(ips.filter_map(|ip| Some((ip, (cache.program_address)(ip)?))).collect());
+        let closed =
+            CodeCache { until_ns: crate::monitor::now(), range: cache.range.clone(), origins };
+        for &pid in cache.pids {
+            spool.capture.caches.0.entry(pid).or_default().push(closed.clone());
+        }
+    }
+
+    /// Returns warnings.
+    pub fn finish(
+        self,
+        trace: &Trace,
+        modules: &[ModuleSymbols],
+        sink: &mut dyn Sink,
+    ) -> Result<Vec<String>, SinkError> {
+        let Some(sampler) = self.sampler.into_inner() else { return Ok(Vec::new()) };
+        let (options, mut kept, mut nowhere) = (Options::default(), Kept::default(), Discard);
+        let mut rows = Rows::new(&options, &mut kept, &mut nowhere);
+        let mut profile = sampler.decode(&mut rows)?;
+        profile.flush(&mut rows)?;
+        let warnings = rows.finish()?.warnings;
+
+        let own_id =
+            |module: &ModuleSymbols| profile.code.binaries.id(&module.row(ModuleId(0)).path);
+        let own_ids: Vec<_> = modules.iter().map(own_id).collect();
+        let sites = (0..)
+            .map(SiteId)
+            .zip(&trace.instructions)
+            .filter(|(_, each)| each.loads + each.stores > 0);
+        let sites: FxHashMap<_, _> =
+            sites.map(|(id, each)| ((own_ids[each.module as usize], each.offset), id)).collect();
+        let decoded = kept.samples.len();
+        kept.samples.retain_mut(|sample| {
+            let spot = &profile.code.entry(sample.site).spot;
+            let Address::FileOffset(offset) = spot.address else { return false };
+            sample.weight = sample.weight.saturating_mul(1 << kept.halvings);
+            sites.get(&(spot.module, offset)).map(|&site| sample.site = site).is_some()
+        });
+        let value = ((decoded - kept.samples.len()) as u64) << kept.halvings;
+        kept.stats.extend(
+            (value > 0).then(|| Stat { name: "hardware_samples_of_no_site".into(), value }),
+        );
+        sink.accept(Batch::HardwareSamples(&kept.samples))?;
+        sink.accept(Batch::Stats(&kept.stats)).map(|()| warnings)
+    }
+}

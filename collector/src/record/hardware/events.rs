@@ -1,0 +1,229 @@
+//! Opens the chosen events on every processor, for some threads and their future children.
+
+use super::ring::{Attr, Descriptor, Ring};
+use super::units::{Choice, Role};
+use crate::import::perf::{CapturedEvent, Meaning, has};
+use memlens_store::rows::AccessKind;
+use std::collections::BTreeMap;
+use std::io;
+
+const SOFTWARE: u32 = 1;
+const CPU_CLOCK: u64 = 0;
+const DUMMY: u64 = 9;
+const CLOCK_PERIOD_NS: u64 = 500_000;
+/// For each processor. Half of what anyone may lock there, and a quarter of a second of samples.
+const BUFFER_BYTES: usize = 256 << 10;
+const LEAST_BUFFER_BYTES: usize = 16 << 10;
+const PERIOD_WORD: usize = 2;
+const FLAGS_WORD: usize = 5;
+
+mod flag {
+    pub const DISABLED: u64 = 1;
+    pub const INHERIT: u64 = 1 << 1;
+    pub const USER_ONLY: u64 = 1 << 5 | 1 << 6;
+    /// `mmap`, `comm`, `task`, `mmap2` and `comm_exec`
+    pub const NOTICES: u64 = 1 << 8 | 1 << 9 | 1 << 13 | 1 << 23 | 1 << 24;
+    pub const ENABLE_ON_EXEC: u64 = 1 << 12;
+    pub const PRECISION: u64 = 1 << 15;
+    pub const TRAILERS: u64 = 1 << 18;
+    pub const OWN_CLOCK: u64 = 1 << 25;
+    pub const BUILD_IDS: u64 = 1 << 34;
+}
+
+struct Opened {
+    choice: Choice,
+    attr: Attr,
+    descriptors: Vec<Descriptor>,
+    ids: Vec<[u8; 8]>,
+}
+
+pub struct Events {
+    events: Vec<Opened>,
+    pub rings: BTreeMap<usize, Ring>,
+}
+
+pub fn software(role: Role) -> Choice {
+    let (config, period) =
+        if role == Role::Clock { (CPU_CLOCK, CLOCK_PERIOD_NS) } else { (DUMMY, 1) };
+    Choice {
+        role,
+        pmu: SOFTWARE,
+        config: [config, 0, 0],
+        period,
+        cpus: None,
+        can_skip_kernel: true,
+    }
+}
+
+fn attr(choice: &Choice, at_exec: bool) -> Attr {
+    let memory = has::ADDR | has::WEIGHT | has::DATA_SRC;
+    let (fields, flags) = match choice.role {
+        Role::Loads | Role::Stores => (memory, 0),
+        // Older kernels decode nothing, and give only the registers.
+        Role::Operations => (memory | has::RAW, 0),
+        Role::Notices => (0, flag::NOTICES),
+        _ => (0, 0),
+    };
+    let mut attr = Attr::default();
+    attr[..4].copy_from_slice(&[
+        (size_of::<Attr>() as u64) << 32 | u64::from(choice.pmu),
+        choice.config[0],
+        choice.period,
+        has::IDENTIFIER | has::IP | has::TID | has::TIME | has::CPU | fields,
+    ]);
+    attr[FLAGS_WORD] = flags | flag::DISABLED | flag::INHERIT | flag::TRAILERS | flag::OWN_CLOCK;
+    attr[FLAGS_WORD] |= if choice.can_skip_kernel { flag::USER_ONLY } else { 0 };
+    attr[FLAGS_WORD] |= if at_exec { flag::ENABLE_ON_EXEC } else { 0 };
+    attr[7..9].copy_from_slice(&choice.config[1..]);
+    attr[11] = (libc::CLOCK_MONOTONIC as u64) << 32;
+    attr
+}
+
+impl Opened {
+    /// Takes the best form of the event that this kernel and processor accept.
+    fn open(
+        &mut self,
+        thread: u32,
+        cpu: usize,
+        leader: Option<&Descriptor>,
+    ) -> io::Result<Descriptor> {
+        let extras: &[u64] = match self.choice.role {
+            _ if !self.descriptors.is_empty() => &[0],
+            Role::Loads | Role::Stores => {
+                &[3 * flag::PRECISION, 2 * flag::PRECISION, flag::PRECISION]
+            }
+            Role::Notices => &[flag::BUILD_IDS, 0],
+            _ => &[0],
+        };
+        let mut failure = io::ErrorKind::Unsupported.into();
+        for extra in extras {
+            let mut attr = self.attr;
+            attr[FLAGS_WORD] |= extra;
+            match Descriptor::open(&attr, thread, cpu, leader) {
+                Ok(descriptor) => {
+                    self.attr = attr;
+                    return Ok(descriptor);
+                }
+                Err(cause) => failure = cause,
+            }
+        }
+        Err(failure)
+    }
+}
+
+fn largest_ring(event: &Descriptor, has_trace: bool) -> io::Result<Ring> {
+    let mut bytes = BUFFER_BYTES;
+    loop {
+        match Ring::map(event, bytes, has_trace) {
+            Err(_) if bytes > LEAST_BUFFER_BYTES => bytes /= 2,
+            outcome => return outcome,
+        }
+    }
+}
+
+impl Events {
+    /// They begin at the next `exec`, or else when they are enabled. Notices never wait for a delay.
+    pub fn open(
+        choices: &[Choice],
+        threads: &[u32],
+        at_exec: bool,
+        is_delayed: bool,
+    ) -> io::Result<Self> {
+        let opened = |choice: &Choice| Opened {
+            attr: attr(choice, at_exec && (choice.role == Role::Notices || !is_delayed)),
+            choice: choice.clone(),
+            descriptors: Vec::new(),
+            ids: Vec::new(),
+        };
+        let mut events =
+            Self { events: choices.iter().map(opened).collect(), rings: BTreeMap::new() };
+        let cpus = crate::monitor::online_processors();
+        for &thread in threads {
+            match cpus.iter().try_for_each(|&cpu| events.watch(thread, cpu)) {
+                // It has ended meanwhile.
+                Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => {}
+                outcome => outcome?,
+            }
+        }
+        for event in
+            events.events.iter().filter(|event| event.choice.role == Role::Notices && !at_exec)
+        {
+            event.descriptors.iter().try_for_each(|descriptor| descriptor.set_enabled(true))?;
+        }
+        Ok(events)
+    }
+
+    fn watch(&mut self, thread: u32, cpu: usize) -> io::Result<()> {
+        for index in 0..self.events.len() {
+            let (earlier, [event, ..]) = self.events.split_at_mut(index) else { break };
+            let Choice { role, period, cpus, .. } = event.choice.clone();
+            if cpus.is_some_and(|cpus| !cpus.contains(&cpu)) {
+                continue;
+            }
+            let leader = earlier.last().filter(|earlier| earlier.choice.role == Role::Leader);
+            let descriptor = match event.open(
+                thread,
+                cpu,
+                leader.and_then(|leader| leader.descriptors.last()),
+            ) {
+                // Loads are worth having without these.
+                Err(_) if matches!(role, Role::Stores | Role::AllLoads) => continue,
+                outcome => outcome?,
+            };
+            if period > 0 {
+                match self.rings.get(&cpu) {
+                    Some(ring) => descriptor.write_to(ring)?,
+                    None => {
+                        _ = self.rings.insert(cpu, largest_ring(&descriptor, role == Role::Trace)?)
+                    }
+                }
+            }
+            event.ids.push(descriptor.id()?);
+            event.descriptors.push(descriptor);
+        }
+        Ok(())
+    }
+
+    pub fn set_sampling(&self, is_on: bool) {
+        let sampling = self.events.iter().filter(|event| event.choice.role != Role::Notices);
+        sampling
+            .flat_map(|event| &event.descriptors)
+            .for_each(|each| drop(each.set_enabled(is_on)));
+    }
+
+    pub fn trace_period(&self) -> Option<u64> {
+        self.events
+            .iter()
+            .find(|event| event.choice.role == Role::Trace)
+            .map(|event| event.choice.period)
+    }
+
+    /// For the decoder. A sampled load's period becomes the number of all loads that it stands for.
+    pub fn describe(&self) -> Vec<CapturedEvent> {
+        let count = |role, pmu| -> u64 {
+            let events = self
+                .events
+                .iter()
+                .filter(|event| (event.choice.role, event.choice.pmu) == (role, pmu));
+            events.flat_map(|event| &event.descriptors).map(Descriptor::count).sum()
+        };
+        let describe = |Opened { choice, attr, ids, .. }: &Opened| {
+            let mut attr = *attr;
+            let meaning = match choice.role {
+                Role::Loads => {
+                    let (all, followed) =
+                        (count(Role::AllLoads, choice.pmu), count(Role::Loads, choice.pmu));
+                    let scale = (all as f64 / followed.max(1) as f64).max(1.0);
+                    attr[PERIOD_WORD] = (choice.period as f64 * scale) as u64;
+                    Meaning::Access { kind: AccessKind::Load, is_selective: all == 0 }
+                }
+                Role::Stores => Meaning::Access { kind: AccessKind::Store, is_selective: false },
+                Role::Operations => Meaning::Operation,
+                Role::Clock => Meaning::Clock,
+                _ => Meaning::Other,
+            };
+            CapturedEvent { attr: attr.map(u64::to_le_bytes).concat(), ids: ids.clone(), meaning }
+        };
+        self.events.iter().map(describe).collect()
+    }
+}

@@ -1,0 +1,272 @@
+//! Finds the units that can sample memory accesses, from what their drivers publish in sysfs.
+
+use std::path::{Path, PathBuf};
+
+const DEVICES: &str = "/sys/bus/event_source/devices";
+/// Names another folder in its place, as for a container that mounts sysfs elsewhere.
+const DEVICES_VARIABLE: &str = "MEMLENS_EVENT_SOURCES";
+
+/// Each gives some thousands of samples a second. Intel follows only a few loads in a thousand,
+/// and its period counts those.
+const FOLLOWED_LOADS_PERIOD: u64 = 2003;
+const STORES_PERIOD: u64 = 200_003;
+const OPERATIONS_PERIOD: u64 = 1 << 18;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Technique {
+    Pebs,
+    Ibs,
+    Spe,
+}
+
+impl Technique {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pebs => "Intel PEBS",
+            Self::Ibs => "AMD IBS",
+            Self::Spe => "Arm SPE",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Some processors sample loads only in a group that this event leads.
+    Leader,
+    Loads,
+    Stores,
+    /// Counted, to tell how many loads a followed one stands for.
+    AllLoads,
+    Operations,
+    /// Operations, written to a buffer of their own.
+    Trace,
+    Clock,
+    /// Mappings, names, births and ends.
+    Notices,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Choice {
+    pub role: Role,
+    pub pmu: u32,
+    /// `config`, `config1` and `config2`
+    pub config: [u64; 3],
+    /// Zero for an event that is only counted.
+    pub period: u64,
+    /// `None` for all.
+    pub cpus: Option<Vec<usize>>,
+    pub can_skip_kernel: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Units {
+    pub technique: Technique,
+    pub choices: Vec<Choice>,
+}
+
+struct Device(PathBuf);
+
+impl Device {
+    fn read(&self, name: &str) -> Option<String> {
+        Some(std::fs::read_to_string(self.0.join(name)).ok()?.trim().to_owned())
+    }
+
+    /// `terms` are as in `event=0xcd,umask=0x1,ldlat=3`. Each has a file that says where its bits
+    /// go, such as `config:0-7,32-35`.
+    fn encode(&self, terms: &str) -> Option<[u64; 3]> {
+        let mut config = [0; 3];
+        for term in terms.split(',').filter(|term| !term.is_empty()) {
+            let (name, value) = term.split_once('=').unwrap_or((term, "1"));
+            let hex = value.strip_prefix("0x").map(|digits| u64::from_str_radix(digits, 16));
+            let mut value = hex.unwrap_or_else(|| value.parse()).ok()?;
+            let format = self.read(&format!("format/{name}"))?;
+            let (word, ranges) = format.split_once(':')?;
+            let word = ["config", "config1", "config2"].iter().position(|&name| name == word)?;
+            for bit in crate::sensors::processor_list(ranges) {
+                config[word] |= (value & 1).checked_shl(bit as u32)?;
+                value >>= 1;
+            }
+        }
+        Some(config)
+    }
+
+    fn choose(&self, role: Role, terms: &str, period: u64) -> Option<Choice> {
+        let cpus =
+            self.read("cpus").or_else(|| self.read("cpumask").filter(|_| role == Role::Trace));
+        Some(Choice {
+            role,
+            pmu: self.read("type")?.parse().ok()?,
+            config: self.encode(terms)?,
+            period,
+            cpus: cpus.map(|list| crate::sensors::processor_list(&list)),
+            can_skip_kernel: true,
+        })
+    }
+
+    /// Those of `terms` that this driver knows.
+    fn known(&self, terms: &[&str]) -> String {
+        let known = terms.iter().filter(|term| self.0.join("format").join(term).exists());
+        known.copied().collect::<Vec<_>>().join(",")
+    }
+
+    fn pebs(&self, period: Option<u64>) -> Option<Vec<Choice>> {
+        let named = |role, name: &str, usual| {
+            let terms = self.read(&format!("events/{name}"))?;
+            // As in perf, an event's last term may be its period.
+            let (terms, own) = terms.split_once(",period=").unwrap_or((&terms, ""));
+            self.choose(
+                role,
+                terms,
+                period.filter(|_| role == Role::Loads).or(own.parse().ok()).unwrap_or(usual),
+            )
+        };
+        // A hypervisor may list the events and still withhold the precise sampling that they need.
+        if self.read("caps/max_precise").is_some_and(|level| level == "0") {
+            return None;
+        }
+        let loads = named(Role::Loads, "mem-loads", FOLLOWED_LOADS_PERIOD)?;
+        let all_loads = self.choose(Role::AllLoads, "event=0xd0,umask=0x81", 0);
+        let choices = [
+            named(Role::Leader, "mem-loads-aux", 0),
+            Some(loads.clone()),
+            named(Role::Stores, "mem-stores", STORES_PERIOD),
+            // Before Sandy Bridge, both had other numbers.
+            all_loads.filter(|_| matches!(loads.config[0] & 0xff, 0xcd | 0xd0)),
+        ];
+        Some(choices.into_iter().flatten().collect())
+    }
+
+    fn ibs(&self, period: Option<u64>) -> Option<Vec<Choice>> {
+        // It counts operations in place of cycles, and in sixteens.
+        let terms = self.known(&["cnt_ctl", "swfilt"]);
+        let period = period.unwrap_or(OPERATIONS_PERIOD).next_multiple_of(16);
+        let choice = self.choose(Role::Operations, &terms, period)?;
+        Some(vec![Choice { can_skip_kernel: terms.contains("swfilt"), ..choice }])
+    }
+
+    fn spe(&self, period: Option<u64>) -> Option<Vec<Choice>> {
+        let least = self.read("caps/min_interval").and_then(|least| least.parse().ok());
+        let period = period.unwrap_or(OPERATIONS_PERIOD).max(least.unwrap_or(0));
+        let terms = self.known(&["load_filter", "store_filter", "jitter"]);
+        Some(vec![self.choose(Role::Trace, &terms, period)?])
+    }
+}
+
+impl Units {
+    pub fn of_this_machine(period: Option<u64>) -> Option<Self> {
+        Self::below(
+            &std::env::var_os(DEVICES_VARIABLE).map_or(DEVICES.into(), PathBuf::from),
+            period,
+        )
+    }
+
+    /// A processor with two kinds of core has a unit for each.
+    fn below(folder: &Path, period: Option<u64>) -> Option<Self> {
+        let mut paths: Vec<_> =
+            folder.read_dir().ok()?.flatten().map(|entry| entry.path()).collect();
+        paths.sort();
+        let found = paths.into_iter().filter_map(|path| {
+            let name = path.file_name()?.to_str()?.to_owned();
+            match &*name {
+                "cpu" | "cpu_core" | "cpu_atom" | "cpu_lowpower" => {
+                    Some((Technique::Pebs, Device(path).pebs(period)?))
+                }
+                "ibs_op" => Some((Technique::Ibs, Device(path).ibs(period)?)),
+                _ if name.starts_with("arm_spe") => {
+                    Some((Technique::Spe, Device(path).spe(period)?))
+                }
+                _ => None,
+            }
+        });
+        let units = found.map(|(technique, choices)| Self { technique, choices });
+        units.reduce(|all, more| Self { choices: [all.choices, more.choices].concat(), ..all })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const INTEL_FORMAT: &str =
+        "format/event config:0-7; format/umask config:8-15; format/ldlat config1:0-15";
+
+    /// Each device is a name and its files, as `path text; path text`.
+    fn units(devices: &[(&str, &[&str])], period: Option<u64>) -> Option<Units> {
+        let root = tempfile::tempdir().unwrap();
+        for (device, lists) in devices {
+            for (path, text) in lists
+                .iter()
+                .flat_map(|list| list.split("; "))
+                .filter_map(|file| file.split_once(' '))
+            {
+                let path = root.path().join(device).join(path);
+                std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+                std::fs::write(path, format!("{text}\n")).unwrap();
+            }
+        }
+        Units::below(root.path(), period)
+    }
+
+    fn summary(units: &Units) -> Vec<(Role, u32, [u64; 3])> {
+        units.choices.iter().map(|choice| (choice.role, choice.pmu, choice.config)).collect()
+    }
+
+    #[test]
+    fn each_kind_of_intel_core_gets_its_own_events() {
+        let core = "type 4; cpus 0-1; events/mem-loads event=0xcd,umask=0x1,ldlat=3; \
+            events/mem-stores event=0xcd,umask=0x2; events/mem-loads-aux event=0x03,umask=0x82";
+        let atom = "type 10; cpus 2,4; events/mem-loads event=0xd0,umask=0x5,ldlat=3";
+        let found = units(
+            &[("cpu_core", &[INTEL_FORMAT, core]), ("cpu_atom", &[INTEL_FORMAT, atom])],
+            None,
+        )
+        .unwrap();
+        let expected = [
+            (Role::Loads, 10, [0x5d0, 3, 0]),
+            (Role::AllLoads, 10, [0x81d0, 0, 0]),
+            (Role::Leader, 4, [0x8203, 0, 0]),
+            (Role::Loads, 4, [0x1cd, 3, 0]),
+            (Role::Stores, 4, [0x2cd, 0, 0]),
+            (Role::AllLoads, 4, [0x81d0, 0, 0]),
+        ];
+        assert_eq!((found.technique, summary(&found)), (Technique::Pebs, expected.into()));
+        assert_eq!(
+            [&found.choices[0].cpus, &found.choices[2].cpus],
+            [&Some(vec![2, 4]), &Some(vec![0, 1])]
+        );
+    }
+
+    #[test]
+    fn amd_leaves_out_the_kernel_only_where_its_driver_can() {
+        let cpu = ("cpu", &["type 4; format/event config:0-7,32-35"][..]);
+        let ibs = "type 11; format/cnt_ctl config:19";
+        for (more, config2, can_skip_kernel) in
+            [("", 0, false), ("format/swfilt config2:0", 1, true)]
+        {
+            let found = units(&[cpu, ("ibs_op", &[ibs, more])], Some(1000)).unwrap();
+            assert_eq!(summary(&found), [(Role::Operations, 11, [1 << 19, 0, config2])]);
+            assert_eq!(
+                (found.choices[0].period, found.choices[0].can_skip_kernel),
+                (1008, can_skip_kernel)
+            );
+        }
+    }
+
+    #[test]
+    fn arm_samples_loads_and_stores_no_faster_than_it_may() {
+        let spe = "type 8; cpumask 4-7; caps/min_interval 1024; format/jitter config:16; \
+            format/load_filter config:33; format/store_filter config:34";
+        let found = units(&[("arm_spe_0", &[spe])], Some(10)).unwrap();
+        assert_eq!(summary(&found), [(Role::Trace, 8, [3 << 33 | 1 << 16, 0, 0])]);
+        assert_eq!(
+            (found.choices[0].period, &found.choices[0].cpus),
+            (1024, &Some(vec![4, 5, 6, 7]))
+        );
+    }
+
+    #[test]
+    fn a_virtual_machine_with_plain_counters_has_none() {
+        let cpu = "type 4; caps/max_precise 0; events/mem-loads event=0xcd,umask=0x1,ldlat=3";
+        assert_eq!(units(&[("cpu", &[INTEL_FORMAT, cpu]), ("software", &["type 1"])], None), None);
+    }
+}
