@@ -7,7 +7,9 @@ use super::printed::{Printed, PrintedPlaces};
 use super::ptwrite::Ptwrites;
 use super::script_line::{Body, Lead, body, frame, lead, next_column};
 use super::tasks::Tasks;
-use crate::import::profile::{EventId, MAX_DEPTH, Moment, Observation, Profile, hex};
+use crate::import::profile::{
+    EventId, MAX_DEPTH, Moment, Observation, Profile, UNKNOWN_MODULE, hex,
+};
 use crate::import::text::{Line, Lines, MAX_TITLE_LINES};
 use crate::import::{Format, Head, Input, Reader, Result, Rows};
 use memlens_store::rows::{AccessKind, Fault, SiteId};
@@ -51,6 +53,7 @@ struct Script {
     frames: Vec<SiteId>,
     /// The last sample was left out, and so is its call chain.
     is_skipping: bool,
+    inlined: Option<u64>,
     last_site: Option<SiteId>,
     /// Counted here, since a row of `stats` is slow to find.
     selective: u64,
@@ -68,6 +71,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         pending: None,
         frames: Vec::new(),
         is_skipping: false,
+        inlined: None,
         last_site: None,
         selective: 0,
         guessed: 0,
@@ -225,10 +229,15 @@ impl Script {
 
     fn frame(&mut self, line: Line<'_>, rows: &mut Rows<'_>) -> Result<()> {
         match frame(line.text) {
-            // The function that it was inlined into follows, with the same address.
-            Some(place) if place.module == "inlined" || self.is_skipping => {}
-            Some(_) if self.frames.len() > MAX_DEPTH + 1 => {}
+            Some(_) if self.is_skipping || self.frames.len() > MAX_DEPTH + 1 => {}
             Some(mut place) => {
+                // An inlined frame has no module. It gives way to the function that it was inlined
+                // into, which usually follows with the same address.
+                let inlined = (place.module == "inlined").then_some(place.ip);
+                if std::mem::replace(&mut self.inlined, inlined) == Some(place.ip) {
+                    self.frames.pop();
+                }
+                place.module = inlined.map_or(place.module, |_| UNKNOWN_MODULE);
                 place.is_return = !self.frames.is_empty();
                 let site = self.site(Moment::default(), place, rows)?;
                 self.frames.push(site);
@@ -240,7 +249,7 @@ impl Script {
     }
 
     fn end_chain(&mut self, rows: &mut Rows<'_>) -> Result<()> {
-        self.is_skipping = false;
+        (self.is_skipping, self.inlined) = (false, None);
         let Some((at, weight, observation)) = self.pending.take() else { return Ok(()) };
         if self.frames.is_empty() {
             let unknown = self.site(at, Printed::default(), rows)?;

@@ -74,9 +74,8 @@ pub fn lead(line: &str) -> Option<(Lead<'_>, &str)> {
         lead.event = Some(last).filter(|name| name.contains(char::is_alphabetic));
         lead.event?;
         let (earlier, period) = last_word(before);
-        if earlier.ends_with("   ")
-            && last_word(earlier).1.ends_with(|c: char| c == ']' || c.is_ascii_digit())
-        {
+        // A period's column is 10 wide, and a thread's is narrower.
+        if before.trim_ascii_end().len() - earlier.trim_ascii_end().len() >= 10 {
             lead.period = period.parse().ok();
             before = if lead.period.is_some() { earlier } else { before };
         }

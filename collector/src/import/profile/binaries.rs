@@ -57,9 +57,10 @@ pub fn is_library(path: &str) -> bool {
     name.ends_with(".so") || name.contains(".so.") || name.contains(".ko")
 }
 
-/// A profile can name a pipe or a device, and opening that would hang.
+/// A profile can name a pipe, a device or an endless file of `/proc`, and reading that would hang.
 fn open(path: &Path) -> Option<File> {
-    path.is_file().then(|| File::open(path).ok())?
+    path.metadata().ok().filter(|file| file.is_file() && file.len() > 0)?;
+    File::open(path).ok()
 }
 
 fn load(path: &Path, contents: Contents) -> ModuleSymbols {
