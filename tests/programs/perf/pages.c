@@ -20,7 +20,7 @@ __attribute__((noipa)) int sweep(volatile char *pages) {
 
 __attribute__((noipa)) int prepare(char *pages) {
     touch(pages); // @call
-    return pages[0];
+    return 0;
 }
 
 int main(int count, char **arguments) {

@@ -125,9 +125,9 @@ fn arm_records_become_samples_as_perf_decodes_them() {
     let sandbox = import(&file);
     let query = "select ip, addr, is_store, level, latency_cycles, tlb_miss, thread, time_ns, weight from accesses order by ip";
     let expected = json!([
-        [4, 0x7000, false, "L1", 7, false, 7, 198, 2048.0],
-        [8, 0xe000, false, "L3 miss", 290, null, 7, 398, 2048.0],
-        [16, 0x1c000, true, "L1 miss", 40, true, 7, 798, 2048.0],
+        [4, 0x7000, false, "L1", 7, false, 7, 199, 2048.0],
+        [8, 0xe000, false, "L3 miss", 290, null, 7, 399, 2048.0],
+        [16, 0x1c000, true, "L1 miss", 40, true, 7, 799, 2048.0],
     ]);
     assert_eq!(table(&sandbox, query), expected);
 

@@ -42,7 +42,7 @@ fn a_weight_structure_and_its_text_give_the_same_samples() {
     let row = json!([14, 9, 14, 14, 14, 1725, 249, 4, 5, 1, 4]);
     assert_eq!(across(&sandbox, 3, SUMMARY), json!([row, row, row]));
     let query = "select arg_max(ip, latency_cycles), count(*) filter (is_locked), count(*) filter (tlb_miss),
-        count(*) filter (addr = 94556772817416), count(cpu), min(time_ns) from accesses group by run order by run";
+        count(*) filter (addr = '0x55ffba5cda08'::bigint), count(cpu), min(time_ns) from accesses group by run order by run";
     let heaviest = 0xffff_ffff_a423_a4fe_u64.cast_signed();
     let timed = json!([heaviest, 2, 1, 1, 14, 0]);
     assert_eq!(across(&sandbox, 3, query), json!([timed, timed, [heaviest, 2, 1, 1, 0, null]]));
