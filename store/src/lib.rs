@@ -5,23 +5,39 @@
 //! ask, a [`RunFile`] gives the rows that the catalog does not index, and a [`sql::Session`]
 //! serves the public views.
 
+#[cfg(feature = "database")]
 mod catalog;
+#[cfg(feature = "database")]
 mod error;
+#[cfg(feature = "database")]
 mod index;
+#[cfg(feature = "database")]
 mod partial;
 pub mod rows;
+#[cfg(feature = "database")]
 mod run_file;
 mod sink;
+#[cfg(feature = "database")]
 pub mod sql;
+#[cfg(feature = "database")]
 mod store;
+#[cfg(feature = "database")]
 mod writer;
+#[cfg(feature = "database")]
 mod zone_times;
 
+#[cfg(feature = "database")]
 pub use catalog::{Catalog, IndexedFile, IndexedLine, Run, RunId, Scope, TOP_LINES, TopLine};
+#[cfg(feature = "database")]
 pub use error::{Error, Result};
+#[cfg(feature = "database")]
 pub use index::Totals;
+#[cfg(feature = "database")]
 pub use run_file::{FORMAT_VERSION, Filter, RunFile, SiteSamples, StoredBursts};
 pub use sink::{Batch, Sink, SinkError};
+#[cfg(feature = "database")]
 pub use store::Store;
+#[cfg(feature = "database")]
 pub use writer::RunWriter;
+#[cfg(feature = "database")]
 pub use zone_times::ZoneSummary;
