@@ -122,7 +122,7 @@ proptest! {
     }
 
     #[test]
-    fn damaged_text_is_survived(edits in prop::collection::vec((any::<Index>(), "[ (),:=|+*\"\\[\\]0-9a-fxé\t\n-]{0,20}", 0..6usize), 1..5)) {
+    fn damaged_text_is_survived(edits in prop::collection::vec((any::<Index>(), "[ (),:=|+*\"\\[\\]0-9a-fxé\x01\t\n-]{0,20}", 0..6usize), 1..5)) {
         let joined = |(format, head, pieces): (_, Vec<u8>, Vec<Vec<u8>>)| (format, [head, pieces.concat()].concat());
         let others = [(&callgrind::CALLGRIND, CALLGRIND.into()), (&dhat::FORMAT, DHAT.into())];
         for (format, mut bytes) in forms(&[0x1000, 0x2000]).into_iter().map(joined).chain(others) {

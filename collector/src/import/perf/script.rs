@@ -81,8 +81,9 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     // A line with no symbol ends either in the instruction's address or before a call chain.
     let mut held: Option<(String, u64)> = None;
     while let Some(line) = lines.read()? {
+        let may_be_frame = held.is_some() || script.pending.is_some() || script.is_skipping;
         let is_frame = line.text.starts_with('\t')
-            || line.text.starts_with("        ") && lead(line.text).is_none();
+            || may_be_frame && line.text.starts_with("        ") && lead(line.text).is_none();
         if let Some((text, number)) = held.take() {
             script.line(Line { text: &text, number, is_ended: true, ..line }, is_frame, rows)?;
         }

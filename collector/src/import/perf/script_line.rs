@@ -30,7 +30,8 @@ pub struct Body<'a> {
 /// Columns are wide, so most of a line is spaces.
 fn trim_start(text: &str) -> &str {
     let words = text.as_bytes().as_chunks::<8>().0.iter().take_while(|&word| word == b"        ");
-    text[8 * words.count()..].trim_ascii_start()
+    let text = &text[8 * words.count()..];
+    &text[text.bytes().position(|byte| byte > b' ').unwrap_or(text.len())..]
 }
 
 /// The first word, and the rest.
@@ -40,7 +41,7 @@ fn word(text: &str) -> (&str, &str) {
 }
 
 fn last_word(text: &str) -> (&str, &str) {
-    let text = text.trim_ascii_end();
+    let text = text.trim_end_matches(|c| c <= ' ');
     text.split_at(text.bytes().rposition(|byte| byte <= b' ').map_or(0, |at| at + 1))
 }
 
@@ -253,6 +254,12 @@ mod tests {
             let (found, rest) = lead(line).unwrap();
             assert_eq!((found, rest.trim()), (Lead { command, at, period, event }, "4"), "{line}");
         }
+    }
+
+    #[test]
+    fn control_characters_separate_words() {
+        assert_eq!(body("1 f \x01 g", false).unwrap().place.unwrap().ip, 1);
+        assert_eq!(body("2 \x01|LCK No 3", false).unwrap().source, Some(2));
     }
 
     #[test]
