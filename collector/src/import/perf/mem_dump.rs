@@ -59,7 +59,9 @@ struct Row<'a> {
 }
 
 fn is_separator(byte: u8) -> bool {
-    !byte.is_ascii_alphanumeric() && !matches!(byte, b'-' | b'/' | b'[' | b'?' | b'.' | b'+')
+    byte.is_ascii()
+        && !byte.is_ascii_alphanumeric()
+        && !matches!(byte, b'-' | b'/' | b'[' | b'?' | b'.' | b'+')
 }
 
 fn skip_separators(text: &str) -> &str {
@@ -120,7 +122,8 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
             outcome => {
                 match columns(line.text) {
                     Some(columns) => header = columns,
-                    None if header.is_empty() || text.is_empty() || line.text.starts_with('#') => {}
+                    None if header.is_empty() || text.is_empty() || line.text.starts_with("# ") => {
+                    }
                     None => line.reject(rows, outcome.err().unwrap_or_default()),
                 }
                 continue;
