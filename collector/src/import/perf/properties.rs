@@ -37,8 +37,10 @@ fn pipe(fields: u64) -> Vec<u8> {
     [b"PERFILE2", &16u64.to_le_bytes()[..], &record(64, &attr)].concat()
 }
 
-/// Each form of these samples, as a head and one piece for each.
-fn forms(addresses: &[u64]) -> Vec<(&'static Format, Vec<u8>, Vec<Vec<u8>>)> {
+/// A format, a file's head, and a piece for each sample.
+type Form = (&'static Format, Vec<u8>, Vec<Vec<u8>>);
+
+fn forms(addresses: &[u64]) -> Vec<Form> {
     let text =
         |line: fn(u64) -> String| addresses.iter().map(|&addr| line(addr).into_bytes()).collect();
     vec![
@@ -123,7 +125,7 @@ proptest! {
 
     #[test]
     fn damaged_text_is_survived(edits in prop::collection::vec((any::<Index>(), "[ (),:=|+*\"\\[\\]0-9a-fxé\x01\t\n-]{0,20}", 0..6usize), 1..5)) {
-        let joined = |(format, head, pieces): (_, Vec<u8>, Vec<Vec<u8>>)| (format, [head, pieces.concat()].concat());
+        let joined = |(format, head, pieces): Form| (format, [head, pieces.concat()].concat());
         let others = [(&callgrind::CALLGRIND, CALLGRIND.into()), (&dhat::FORMAT, DHAT.into())];
         for (format, mut bytes) in forms(&[0x1000, 0x2000]).into_iter().map(joined).chain(others) {
             for (at, text, removed) in &edits {
