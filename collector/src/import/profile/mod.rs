@@ -20,7 +20,8 @@ use std::path::Path;
 
 pub const KERNEL_MODULE: &str = "[kernel.kallsyms]";
 pub const UNKNOWN_MODULE: &str = "[unknown]";
-const BATCH_ROWS: usize = 16 << 10;
+/// Small enough that the store, which compresses whenever its rows pause, sees no pause.
+const BATCH_ROWS: usize = 4096;
 /// Further threads are counted but not listed.
 const MAX_THREADS: usize = 1 << 18;
 /// Further pairs of an event and a site only add to the event's total.
