@@ -98,7 +98,7 @@ impl Figures {
                 let costly = reaching(settings.threshold);
                 let mut notable: Vec<_> =
                     reaching(settings.finding_threshold.unwrap_or(settings.threshold));
-                notable.retain(|line| rows[line].measures().detail.finding.is_some());
+                notable.retain(|line| rows[line].has_finding());
                 let (run, file, definitions) = (run.clone(), file.clone(), OnceCell::new());
                 let store = catalog.store().clone();
                 return Ok(Some(Self {

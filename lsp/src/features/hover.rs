@@ -58,7 +58,10 @@ fn describe_line(
         let explanation = view.explain(part.unwrap_or(row.measures()));
         expression.iter().for_each(|expression| markup.code(expression.text));
         markup.bold(&explanation.headline);
-        let whole = part.map(|_| format!("Whole line: {}", view.explain(row.measures()).headline));
+        // Data is known by line, so it follows the line's own headline.
+        let whole = part.map(|_| view.explain(row.measures())).into_iter().flat_map(|whole| {
+            [format!("Whole line: {}", whole.headline)].into_iter().chain(whole.data)
+        });
         let change = change(view, origin.line, row.totals, part.is_some());
         let lines = [explanation.figures].into_iter().chain(explanation.levels);
         let lines = lines.chain(explanation.data).chain(explanation.finding).chain(whole);

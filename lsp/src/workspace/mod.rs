@@ -253,19 +253,20 @@ impl Workspace {
         // Without a folder, the project is where its store is.
         let above_store = states[0].0.path().parent().filter(|top| document.path.starts_with(top));
         let folder = self.folder_of(&document.path).or(above_store).map(Path::to_owned);
+        // The old rows go before the new ones come, since a long file has many.
+        let previous = document.figures.take().map(|figures| figures.tracker);
         let (path, text, folder) = (&document.path, &document.text, folder.as_deref());
         let mut figures = states.iter().find_map(|(store, _)| {
             let settings = &self.settings_for(store);
             let subject = Subject { path, text, folder, folders: &self.folders, settings };
             self.stores.read(store, |catalog| Figures::load(catalog, &subject))?
         });
-        let previous = document.figures.take();
         let has_changed = previous.is_some() || figures.is_some();
         // A tracker that has seen the edits knows more than a new one.
         if let Some((previous, figures)) = previous.zip(figures.as_mut())
-            && previous.tracker.recorded().keys() == figures.tracker.recorded().keys()
+            && previous.recorded().keys() == figures.tracker.recorded().keys()
         {
-            figures.tracker = previous.tracker;
+            figures.tracker = previous;
         }
         (document.figures, document.sought_in) = (figures, states);
         has_changed

@@ -28,9 +28,18 @@ pub struct IndexedLine {
 
 impl IndexedLine {
     pub fn measures(&self) -> &Measures {
+        self.measures.get_or_init(|| Box::new(self.measures_once()))
+    }
+
+    /// Keeps nothing, for a caller that may come to every line of the file.
+    pub fn measures_once(&self) -> Measures {
         let Totals { loads, stores, cost_ns, .. } = self.totals;
-        let bare = |_| Box::new(Measures { loads, stores, cost_ns, ..Measures::default() });
-        self.measures.get_or_init(|| serde_json::from_str(&self.json).unwrap_or_else(bare))
+        let bare = |_| Measures { loads, stores, cost_ns, ..Measures::default() };
+        serde_json::from_str(&self.json).unwrap_or_else(bare)
+    }
+
+    pub fn has_finding(&self) -> bool {
+        self.json.contains("\"finding\"") && self.measures().detail.finding.is_some()
     }
 }
 
