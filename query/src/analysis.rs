@@ -4,6 +4,7 @@ use crate::Machine;
 use crate::burst_room::BurstRoom;
 use crate::evidence::Evidence;
 use crate::hot_code::hot_code;
+use crate::huge_pages;
 use crate::measures::{Measurer, Verdicts};
 use crate::misses::Simulator;
 use crate::observed::Observed;
@@ -25,6 +26,7 @@ pub struct Analysis {
     observed: Observed,
     classes: Vec<SiteClass>,
     bursts: BurstRoom,
+    huge_pages: Vec<HugePages>,
     /// Set once a complete stream has begun to arrive.
     simulator: Option<Simulator>,
 }
@@ -41,6 +43,7 @@ impl Analysis {
             observed: Observed::default(),
             classes: Vec::new(),
             bursts: BurstRoom::default(),
+            huge_pages: Vec::new(),
             simulator: None,
         }
     }
@@ -67,10 +70,12 @@ impl Analysis {
         let source = Source::new(self.files, self.locations);
         let (numbers, count) = (SiteNumbers::new(&self.sites), self.sites.len());
         let left_out = self.bursts.left_out();
+        let huge_shares = huge_pages::shares(&self.huge_pages, self.bursts.kept(), &numbers, count);
         let (samples, mut run) = join(
             || Samples::new(&numbers, count, self.bursts.into_bursts()),
             || Run::new(self.machine, source, self.sites, self.instructions).classed(&self.classes),
         );
+        run.huge_shares = huge_shares;
         run.observed = self.observed.settle(&run);
         let (misses, footprints) = self.simulator.map(|simulator| simulator.finish(&run)).unzip();
         let evidence = Evidence::gather(&run, &samples, misses);
@@ -142,6 +147,7 @@ impl Sink for Analysis {
                 .sites
                 .extend(sites.iter().map(|site| Site { instruction: String::new(), ..*site })),
             Batch::Instructions(instructions) => self.instructions.extend_from_slice(instructions),
+            Batch::HugePages(ranges) => self.huge_pages.extend_from_slice(ranges),
             Batch::SiteClasses(classes) => self.classes.extend_from_slice(classes),
             Batch::Bursts(bursts) => self.bursts.add(bursts),
             Batch::Stream { pid, thread, touches } => self

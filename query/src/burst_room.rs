@@ -37,6 +37,10 @@ impl BurstRoom {
         }
     }
 
+    pub fn kept(&self) -> &[Burst] {
+        &self.kept
+    }
+
     pub fn left_out(&self) -> u64 {
         self.offered - self.kept.len() as u64
     }

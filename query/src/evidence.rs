@@ -2,6 +2,7 @@
 
 use crate::cost::{Sharing, sharing};
 use crate::footprint::{self, SiteFootprint};
+use crate::huge_pages;
 use crate::misses::{self, Misses};
 use crate::parallel::join;
 use crate::pattern::{Shape, shape};
@@ -40,6 +41,9 @@ impl<'a> Evidence<'a> {
                     misses::estimate(run, samples, &addresses, &footprints, &known)
                 });
                 for (site, misses) in misses.iter_mut().enumerate() {
+                    if let Some(Misses([.., walks])) = misses {
+                        *walks = huge_pages::tlb_misses(run, site, &footprints[site], *walks);
+                    }
                     // Frame slots and globals are used too often to leave L1, and a burst cannot
                     // show the rare time that one does.
                     if (is_estimated && run.is_fixed(site))

@@ -12,6 +12,7 @@ mod cost;
 mod evidence;
 mod footprint;
 mod hot_code;
+mod huge_pages;
 mod lists;
 pub mod locality;
 pub mod machine;

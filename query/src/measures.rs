@@ -6,7 +6,7 @@ use crate::footprint::{ExactFootprints, Union};
 use crate::machine::LINE_BYTES;
 use crate::pattern::source_stride;
 use crate::plan::pace::pace;
-use memlens_store::rows::{Basis, Detail, Finding, Measures, Pattern};
+use memlens_store::rows::{Basis, Detail, Finding, Measures, MemoryHint, Pattern};
 
 /// A stall of less than this many cycles for each access does not make a site the costliest.
 const NOTICEABLE_CYCLES: f64 = 0.02;
@@ -60,11 +60,13 @@ impl<'a> Measurer<'a> {
         let total =
             |of: &dyn Fn(usize) -> u64| sites().fold(0u64, |sum, s| sum.saturating_add(of(s)));
         let is_known = self.is_mostly_known(group);
-        let footprint = self.footprint(group).filter(|_| is_known);
+        let footprint = self.footprint(group);
+        let is_shown = is_known && self.unseen_lines(group) <= footprint.unwrap_or(0).max(64) * 4;
+        let footprint = footprint.filter(|_| is_shown);
         let costs = || sites().map(|site| &self.verdicts.costs.sites[site]);
         let misses = |level: usize| {
             let misses = sum(sites().map(|site| evidence.misses[site].map(|m| m.0[level])));
-            misses.filter(|_| is_known).map(|count| count.round() as u64)
+            misses.filter(|_| is_shown).map(|count| count.round() as u64)
         };
         let cost = sum(costs().map(|cost| cost.cost)).filter(|_| is_known);
         let time_samples = sum(costs().map(|cost| cost.samples));
@@ -123,6 +125,16 @@ impl<'a> Measurer<'a> {
         let mut moving =
             group.iter().map(|&site| site as usize).filter(|&site| !run.is_fixed(site)).peekable();
         moving.peek().is_none() || moving.any(|site| misses[site].is_some())
+    }
+
+    /// The least that string instructions which no burst caught have gone through, in lines. A few
+    /// long copies can be nearly all that a function touches.
+    fn unseen_lines(&self, group: &[u32]) -> u64 {
+        let (run, misses) = (self.evidence.run, &self.evidence.misses);
+        let sites = group.iter().map(|&site| site as usize);
+        let unseen =
+            sites.filter(|&site| misses[site].is_none() && run.hint(site) == MemoryHint::Repeated);
+        unseen.map(|site| run.accesses(site) / LINE_BYTES).max().unwrap_or(0)
     }
 
     fn footprint(&mut self, group: &[u32]) -> Option<u64> {

@@ -15,6 +15,8 @@ pub struct Run {
     pub instruction_of: Vec<Option<u32>>,
     pub numbers: SiteNumbers,
     pub observed: Observed,
+    /// By site: the share of its accesses that go to the program's own huge pages. Often empty.
+    pub huge_shares: Vec<f32>,
     /// By site. They are asked for all the time, and instructions are large and far apart.
     facts: Vec<Facts>,
 }
@@ -75,7 +77,17 @@ impl Run {
             }
         }
         let observed = Observed::default();
-        Self { machine, source, code, sites, instruction_of, numbers, observed, facts }
+        Self {
+            machine,
+            source,
+            code,
+            sites,
+            instruction_of,
+            numbers,
+            observed,
+            huge_shares: Vec::new(),
+            facts,
+        }
     }
 
     /// Classes stand in for the machine code of the sites that have none. They say nothing if all
@@ -92,6 +104,16 @@ impl Run {
             }
         }
         self
+    }
+
+    pub fn huge_share(&self, site: usize) -> f64 {
+        self.huge_shares.get(site).copied().unwrap_or(0.0).into()
+    }
+
+    /// The size of most of the pages that the site touches, as a power of two.
+    pub fn page_bits(&self, site: usize) -> u32 {
+        let own = if self.huge_share(site) > 0.5 { crate::huge_pages::HUGE_PAGE_BITS } else { 0 };
+        own.max(self.machine.page_bytes.ilog2())
     }
 
     pub fn class(&self, site: usize) -> Option<LoadClass> {

@@ -1,6 +1,7 @@
 //! A finished run, read back for another analysis.
 
 use crate::Machine;
+use crate::huge_pages;
 use crate::run::Run;
 use crate::source::Source;
 use memlens_store::rows::*;
@@ -44,7 +45,10 @@ impl Stored {
                 SiteClass { site, class, skipped: 0 }
             }));
         }
-        let run = Run::new(machine, source, file.sites()?, file.hot_code()?).classed(&classes);
-        Ok(Self { run, bursts: file.bursts(MOST_ACCESSES)?, classes, is_classed, file })
+        let mut run = Run::new(machine, source, file.sites()?, file.hot_code()?).classed(&classes);
+        let bursts = file.bursts(MOST_ACCESSES)?;
+        run.huge_shares =
+            huge_pages::shares(&file.huge_pages()?, &bursts.bursts, &run.numbers, run.sites.len());
+        Ok(Self { run, bursts, classes, is_classed, file })
     }
 }

@@ -16,6 +16,7 @@ pub enum Batch<'a> {
     Instructions(&'a [Instruction]),
     Threads(&'a [Thread]),
     Bursts(&'a [Burst]),
+    HugePages(&'a [HugePages]),
     HardwareSamples(&'a [HardwareSample]),
     /// For analyses only; not stored.
     Tallies(&'a [Tally]),

@@ -202,6 +202,7 @@ pub struct Trace {
     /// In order of time.
     pub bursts: Vec<Burst>,
     pub threads: Vec<Thread>,
+    pub huge_pages: Vec<crate::HugePages>,
     /// Counts of whatever was lost, skipped or guessed.
     pub stats: BTreeMap<&'static str, u64>,
     pub warnings: Vec<String>,

@@ -9,6 +9,7 @@
 mod api;
 mod bursts;
 mod hooks;
+mod huge_pages;
 mod layout;
 mod modules;
 mod process;
@@ -20,4 +21,5 @@ mod translate;
 
 pub use api::*;
 pub use hooks::*;
+pub use huge_pages::HugePages;
 pub use process::{probe_ptrace, probe_timer, trace};

@@ -25,6 +25,7 @@ pub struct Notes {
     pub warnings: Vec<String>,
     pub threads: Vec<Thread>,
     pub releases: Vec<Release>,
+    pub huge_pages: crate::huge_pages::Advice,
 }
 
 pub struct Recorder<'a> {
@@ -134,7 +135,7 @@ impl Recorder<'_> {
             (bursts.finish(accesses), bursts.thinned)
         };
         self.count("thinned_bursts", thinned);
-        let Notes { stats, warnings, .. } = std::mem::take(&mut *lock(&self.notes));
+        let Notes { stats, warnings, huge_pages, .. } = std::mem::take(&mut *lock(&self.notes));
         let _roots = std::mem::take(&mut lock(&self.modules).roots);
         Trace {
             command,
@@ -144,6 +145,7 @@ impl Recorder<'_> {
             instructions,
             bursts,
             threads,
+            huge_pages: huge_pages.0,
             stats,
             warnings,
             _roots,

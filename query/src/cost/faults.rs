@@ -27,7 +27,7 @@ pub fn faults(evidence: &Evidence) -> Vec<Option<f64>> {
             continue;
         }
         claimed.insert(region.seen.start, region.seen.end);
-        if run.sites[site].stores > 0 {
+        if run.sites[site].stores > 0 && run.page_bits(site) == PAGE_BITS {
             *found[site].get_or_insert(0.0) += region.blocks(PAGE_BITS) * run.machine.fault_ns;
         }
     }

@@ -53,7 +53,7 @@ pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Find
         }
     }
     if delays.walking > delays.fetching + delays.streaming {
-        let pages = footprint.blocks(machine.page_bytes.ilog2()) as u64;
+        let pages = footprint.blocks(run.page_bits(site)) as u64;
         return Some(Finding::TlbBound { pages });
     }
     if shape.pattern == Some(Pattern::Chase) || shape.follows_chase {

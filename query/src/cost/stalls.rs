@@ -40,7 +40,7 @@ pub fn exposed(evidence: &Evidence, site: usize, misses: [f64; 4]) -> f64 {
     let latencies = [machine.l2.latency_ns, machine.llc.latency_ns, machine.memory_latency_ns];
     let beyond_l1 = latencies.map(|ns| (ns - machine.l1.latency_ns).max(0.0));
     let fetching: f64 = served(misses).iter().zip(beyond_l1).map(|(count, ns)| count * ns).sum();
-    fetching + misses[TLB] * walk_ns(evidence.run, &evidence.footprints[site])
+    fetching + misses[TLB] * walk_ns(evidence.run, site, &evidence.footprints[site])
 }
 
 fn without_replay(evidence: &Evidence, site: usize, misses: [f64; 4]) -> f64 {

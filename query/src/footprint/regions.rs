@@ -1,5 +1,6 @@
 //! Splits sampled addresses into the stretches of memory that they were drawn from.
 
+use crate::machine::LINE_BYTES;
 use std::ops::Range;
 
 /// No one array has a hole of this many bytes, but heap, mappings and stack are that far apart.
@@ -137,6 +138,25 @@ pub fn lattice(mut values: impl Iterator<Item = u64>) -> u64 {
         }
     }
     step.max(1)
+}
+
+/// The size of the records, if the sorted, distinct `addresses` are one field of each. Unlike a
+/// [`lattice`], it survives the odd block that an allocator has put between them.
+pub fn record_size(addresses: &[u64]) -> Option<u64> {
+    const MOST_GAPS: usize = 256;
+    let step = addresses.len().div_ceil(MOST_GAPS).max(1);
+    let gaps: Vec<u64> = addresses.windows(2).step_by(step).map(|pair| pair[1] - pair[0]).collect();
+    let mut divisors: Vec<u64> = gaps.windows(2).map(|pair| gcd(pair[0], pair[1])).collect();
+    divisors.sort_unstable();
+    let size = divisors
+        .chunk_by(|a, b| a == b)
+        .filter(|same| same[0] > LINE_BYTES)
+        .max_by_key(|same| same.len())?[0];
+    // Addresses are aligned, so a small size divides many gaps by chance.
+    let chance = lattice(addresses.iter().copied()) as f64 / size as f64;
+    let multiples = gaps.iter().filter(|&&gap| gap % size == 0).count() as f64;
+    (gaps.len() >= 12 && multiples >= gaps.len() as f64 * (0.6 + 0.4 * chance).min(1.0))
+        .then_some(size)
 }
 
 pub fn gcd(mut a: u64, mut b: u64) -> u64 {

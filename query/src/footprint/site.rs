@@ -1,7 +1,7 @@
 //! The footprint of one site over the whole run, from its bursts and the shape of its loop.
 
 use super::census::Census;
-use super::regions::{Piece, lattice, split, split_and_join, split_by_density};
+use super::regions::{Piece, lattice, record_size, split, split_and_join, split_by_density};
 use super::unseen::{Sighting, Tally};
 use crate::machine::LINE_BYTES;
 use crate::run::Run;
@@ -61,6 +61,18 @@ impl SiteFootprint {
 }
 
 impl Region {
+    /// In lines, whose numbers a float holds closely enough even with an address space on top.
+    pub fn seen_lines(&self) -> (f64, f64) {
+        (line_key(self.seen.start) as f64, line_key(self.seen.end - 1) as f64 + 1.0)
+    }
+
+    /// The same with what lies beyond the samples.
+    pub fn bounds(&self) -> (f64, f64) {
+        let (start, end) = self.seen_lines();
+        let margin = (self.extent / LINE - (end - start)).max(0.0) / 2.0;
+        (start - margin, end + margin)
+    }
+
     pub fn blocks(&self, bits: u32) -> f64 {
         self.lines.min((self.extent / (1u64 << bits) as f64).max(1.0))
     }
@@ -115,10 +127,19 @@ impl<'a> Estimator<'a> {
         let pieces: Vec<Piece> = self.pieces.iter().map(|piece| piece.0).collect();
         let mut rest = &self.visits[..];
         let mut widest_row = 0.0f64;
+        let mut starts: Vec<u64> =
+            pieces.iter().filter(|_| !is_long).map(|piece| piece.start).collect();
+        starts.dedup();
+        let record =
+            record_size(&starts).filter(|_| visits < 1.5 * pieces.len() as f64).unwrap_or(0) as f64;
         let regions = self.ranges(stride).into_iter().map(|range| {
             let first_burst = self.pieces[range.clone()].iter().map(|piece| piece.1).min();
             let pieces = &pieces[range];
             let mut region = outline(pieces, first_burst.unwrap_or(0), sweep);
+            if !region.is_whole && !is_long {
+                region.extent =
+                    region.extent.min(self.samples.occupied.lines(region.bounds()).max(1.0) * LINE);
+            }
             let inside;
             let last = line_key(pieces.iter().map(|piece| piece.start).max().unwrap_or(0));
             let last = if stride.is_some() { line_key(region.seen.end - 1) } else { last };
@@ -137,7 +158,7 @@ impl<'a> Estimator<'a> {
                     }
                     (rows * width.max(LINE)).min(region.extent + LINE) / LINE
                 }
-                _ => (region.extent / LINE / region.period as f64).ceil(),
+                _ => (region.extent / record.max(LINE * region.period as f64)).ceil(),
             };
             // A line is new to a burst wherever the burst begins, so early events overstate how
             // fast the site moves on.

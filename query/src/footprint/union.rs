@@ -1,5 +1,6 @@
 //! The footprint of several sites together: memory that they share counts once.
 
+use super::Occupied;
 use super::site::{Region, SiteFootprint};
 use crate::machine::LINE_BYTES;
 use crate::samples::{Samples, line_key};
@@ -40,17 +41,17 @@ impl<'a> Union<'a> {
         for &(_, site) in &sampled {
             self.add_shares(site, &mut shares);
         }
-        shares.sort_unstable_by(|a, b| bounds(&a.0).0.total_cmp(&bounds(&b.0).0));
+        shares.sort_unstable_by(|a, b| a.0.bounds().0.total_cmp(&b.0.bounds().0));
         let (mut total, mut first, mut reach) = (0.0, 0, f64::MIN);
         for (at, share) in shares.iter().enumerate() {
-            let (start, end) = bounds(&share.0);
+            let (start, end) = share.0.bounds();
             if start >= reach {
-                total += overlapping(&shares[first..at]);
+                total += overlapping(&shares[first..at], &self.samples.occupied);
                 first = at;
             }
             reach = reach.max(end);
         }
-        Some((total + overlapping(&shares[first..])).max(sampled[0].0))
+        Some((total + overlapping(&shares[first..], &self.samples.occupied)).max(sampled[0].0))
     }
 
     fn add_shares(&mut self, site: u32, shares: &mut Vec<Share>) {
@@ -75,26 +76,16 @@ impl<'a> Union<'a> {
     }
 }
 
-/// In lines, whose numbers a float holds closely enough even with an address space on top.
-fn seen(region: &Region) -> (f64, f64) {
-    (line_key(region.seen.start) as f64, line_key(region.seen.end - 1) as f64 + 1.0)
-}
-
-fn bounds(region: &Region) -> (f64, f64) {
-    let (start, end) = seen(region);
-    let margin = (region.extent / LINE_BYTES as f64 - (end - start)).max(0.0) / 2.0;
-    (start - margin, end + margin)
-}
-
 /// Sites of one loop show in the samples what they share. For those of different loops only the
 /// room that they have between them tells.
-fn overlapping(shares: &[Share]) -> f64 {
+fn overlapping(shares: &[Share], occupied: &Occupied) -> f64 {
     let Some((first, _)) = shares.first() else { return 0.0 };
     let regions = || shares.iter().map(|share| &share.0);
-    let start = regions().map(|region| seen(region).0).fold(f64::MAX, f64::min);
-    let end = regions().map(|region| seen(region).1).fold(f64::MIN, f64::max);
-    let margin =
-        |region: &Region| region.extent / LINE_BYTES as f64 - (seen(region).1 - seen(region).0);
+    let start = regions().map(|region| region.seen_lines().0).fold(f64::MAX, f64::min);
+    let end = regions().map(|region| region.seen_lines().1).fold(f64::MIN, f64::max);
+    let margin = |region: &Region| {
+        region.extent / LINE_BYTES as f64 - (region.seen_lines().1 - region.seen_lines().0)
+    };
     let widest = regions().map(|region| region.extent).fold(0.0, f64::max) / LINE_BYTES as f64;
     let least_margin = regions().map(margin).fold(f64::MAX, f64::min).max(0.0);
     let mut room = widest.max(end - start + least_margin);
@@ -104,6 +95,12 @@ fn overlapping(shares: &[Share]) -> f64 {
         phases.sort_unstable();
         phases.dedup();
         room *= phases.len() as f64 / first.period as f64;
+    }
+    if !regions().all(|region| region.is_whole) {
+        let (from, to) = regions()
+            .map(Region::bounds)
+            .fold((start, end), |all, own| (all.0.min(own.0), all.1.max(own.1)));
+        room = room.min(occupied.lines((from, to)));
     }
     let largest = regions().map(|region| region.lines).fold(0.0, f64::max);
     shares.iter().map(|share| share.1).sum::<f64>().min(room).max(largest)

@@ -75,6 +75,7 @@ impl Tally {
         let population = match self.once {
             0.0 => return self.distinct,
             // So few could not be expected to meet in any case. Stay near what was seen.
+            8.0.. if self.twice + self.thrice == 0.0 && self.once == self.distinct => return most,
             once @ ..32.0 if !self.is_tour => once * once / (2.0 * self.twice + 1.0),
             _ if self.twice == 0.0 => return most,
             once => once * once / (2.0 * self.twice),

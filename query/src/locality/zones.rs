@@ -2,7 +2,7 @@
 
 use super::trace::{Blocks, Trace};
 use crate::footprint::{
-    Piece, Sighting, Tally, lattice, outline, split_and_join, split_by_density,
+    Piece, Sighting, Tally, lattice, outline, runs, split_and_join, split_by_density,
 };
 use crate::machine::LINE_BYTES;
 use crate::samples::LINE_BITS;
@@ -60,7 +60,7 @@ pub fn tally(trace: &Trace, sightings: &[Sighting]) -> Tally {
 
 /// In order of address, from sorted sightings of lines.
 pub fn zones(trace: &Trace, sightings: &[Sighting]) -> Vec<Zone> {
-    let pieces = pieces(sightings);
+    let pieces = runs(sightings.iter().map(|sighting| (sighting.burst, sighting.key)).collect());
     let (mut zones, mut rest) = (Vec::new(), sightings);
     for range in split_and_join(&pieces, 4 * LINE_BYTES, 64) {
         let pieces: Vec<Piece> = pieces[range].iter().map(|piece| piece.0).collect();
@@ -96,28 +96,4 @@ fn zone(trace: &Trace, sightings: &[Sighting], swept: Option<f64>) -> Zone {
     tally.is_tour |= swept.is_some();
     let lines = if tally.all_visits > tally.visits { tally.lines() } else { tally.distinct };
     Zone { start, extent, tally, lines }
-}
-
-/// Joins each sample's lines where they are neighbours, or a regular step apart. Sorted.
-fn pieces(sightings: &[Sighting]) -> Vec<(Piece, u32)> {
-    const LEAST_STEPS: usize = 4;
-    let mut lines: Vec<(u32, u64)> = sightings.iter().map(|s| (s.burst, s.key)).collect();
-    lines.sort_unstable();
-    let mut pieces: Vec<(Piece, u32)> = Vec::new();
-    for lines in lines.chunk_by(|a, b| a.0 == b.0) {
-        let gaps: Vec<u64> = lines.windows(2).map(|pair| pair[1].1 - pair[0].1).collect();
-        // A stride that is no multiple of a line takes steps of two lengths.
-        let joins = gaps
-            .chunk_by(|a, b| a.abs_diff(*b) <= 1 && *a.min(b) > 2)
-            .flat_map(|steps| steps.iter().map(|&gap| gap <= 2 || steps.len() >= LEAST_STEPS));
-        for (&(sample, key), joins) in lines.iter().zip(std::iter::once(false).chain(joins)) {
-            let piece = Piece { start: key << LINE_BITS, end: (key + 1) << LINE_BITS };
-            match pieces.last_mut() {
-                Some((last, _)) if joins => last.end = piece.end,
-                _ => pieces.push((piece, sample)),
-            }
-        }
-    }
-    pieces.sort_unstable();
-    pieces
 }

@@ -3,6 +3,7 @@
 use super::popularity::{Popularity, popularity};
 use super::reuse::{Reuse, Traffic};
 use super::sweeps::{early_return, lags};
+use super::windows::{Window, windows};
 use crate::footprint::SiteFootprint;
 use crate::machine::LINE_BYTES;
 use crate::run::Run;
@@ -35,6 +36,7 @@ pub struct Forecaster<'a> {
     samples: &'a Samples,
     footprints: &'a [SiteFootprint],
     lags: Vec<Option<f64>>,
+    windows: Vec<Option<Window>>,
     /// By site: the bursts between those in which a sweep appears.
     spacing: Vec<f64>,
     /// By site: its events in the burst at hand.
@@ -69,6 +71,7 @@ impl<'a> Forecaster<'a> {
             samples,
             footprints,
             lags: lags(run, addresses, footprints),
+            windows: windows(samples, footprints),
             spacing: (0..footprints.len()).map(spacing).collect(),
             pace: vec![0.0; footprints.len()],
             visits: vec![0.0; footprints.len()],
@@ -124,6 +127,7 @@ impl<'a> Forecaster<'a> {
         let event = &self.samples.events[visit.event as usize];
         let site = event.site as usize;
         let footprint = &self.footprints[site];
+        let unit = (1u64 << bits) as f64;
         let Some(sweep) = footprint.sweep else {
             let Popularity { rate, first_share, is_repeated } = popular[visit.unit as usize];
             let is_pooled = rate > 0.0;
@@ -145,11 +149,20 @@ impl<'a> Forecaster<'a> {
                 rate = rate
                     .max(rate_of(self.visits[site] * f64::from(region.pieces) / self.pieces[site]));
             }
-            let reuse = Reuse::Rate(rate);
-            let (reuses, first_share) = ([(1.0, reuse), (0.0, reuse)], f64::from(first_share));
+            let mut first_share = f64::from(first_share);
+            let (share, near_rate) = self.windows[site].map_or((0.0, rate), |window| {
+                let firsts = window.first_share(unit);
+                let firsts = if window.is_orderly && !is_repeated {
+                    firsts
+                } else {
+                    firsts.min(first_share)
+                };
+                first_share += window.share * (firsts - first_share);
+                (window.share, window.rate(unit).max(rate))
+            });
+            let reuses = [(1.0 - share, Reuse::Rate(rate)), (share, Reuse::Rate(near_rate))];
             return (rate > 0.0).then_some(Outlook { reuses, cycle: None, first_share, is_pooled });
         };
-        let unit = (1u64 << bits) as f64;
         let step_time = self.spacing[site] / self.pace[site];
         let region = footprint.region_at(event.address | (LINE_BYTES - 1))?;
         let whole = region.blocks(bits) * (unit / sweep.stride as f64).max(1.0);

@@ -8,6 +8,7 @@ mod popularity;
 mod reuse;
 mod simulator;
 mod sweeps;
+mod windows;
 
 pub use estimate::{Known, estimate, simulate_bursts};
 pub use forecast::Forecaster;

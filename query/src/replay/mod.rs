@@ -155,9 +155,9 @@ fn list_steps(
 }
 
 /// The time of a page walk grows with the page tables, as they fall out of the caches.
-pub fn walk_ns(run: &Run, footprint: &SiteFootprint) -> f64 {
+pub fn walk_ns(run: &Run, site: usize, footprint: &SiteFootprint) -> f64 {
     let machine = &run.machine;
-    let pages = footprint.blocks(machine.page_bytes.ilog2()).max(1.0);
+    let pages = footprint.blocks(run.page_bits(site)).max(1.0);
     let far = ((pages / f64::from(machine.tlb_entries)).log2() - 1.0) / 4.0;
     machine.near_walk_ns + (machine.far_walk_ns - machine.near_walk_ns) * far.clamp(0.0, 1.0)
 }
@@ -176,7 +176,7 @@ fn odds(
         let open: f64 = open.map(|&at| f64::from(samples.events[at as usize].lines())).sum();
         let open = open / events.len().max(1) as f64 * run.events(site) as f64;
         let miss = misses[site].unwrap_or_default().0.map(|count| (count / open.max(1.0)) as f32);
-        let walk = if miss[TLB] > 0.0 { walk_ns(run, &footprints[site]) } else { 0.0 };
+        let walk = if miss[TLB] > 0.0 { walk_ns(run, site, &footprints[site]) } else { 0.0 };
         Odds { miss, walk_cycles: (walk / run.machine.cycle_ns) as f32 }
     };
     let mut odds: Vec<Odds> = (0..run.sites.len()).map(of_site).collect();

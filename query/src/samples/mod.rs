@@ -8,6 +8,7 @@ pub use space::{LINE_BITS, Space, Spaces, line_key};
 pub use strides::{Addresses, addresses};
 pub use units::{Units, Visit};
 
+use crate::footprint::Occupied;
 use crate::lists::Lists;
 use crate::run::SiteNumbers;
 use memlens_store::rows::{AccessKind, Burst};
@@ -67,6 +68,7 @@ pub struct Samples {
     /// By site: the events that count.
     pub by_site: Lists<u32>,
     pub lines: Units,
+    pub occupied: Occupied,
     /// Accesses that were dropped because they name no known site.
     pub strays: u64,
 }
@@ -128,7 +130,8 @@ impl Samples {
         }
         let counted = (0..).zip(&events).filter(|(_, event)| event.counts);
         let by_site = Lists::group(sites, counted.map(|(at, event)| (event.site, at)));
-        Self { events, bursts: spans, by_site, lines, strays }
+        let occupied = Occupied::new(&lines, &events);
+        Self { events, bursts: spans, by_site, lines, occupied, strays }
     }
 
     pub fn of_site(&self, site: usize) -> impl Iterator<Item = &Event> + Clone {

@@ -37,6 +37,7 @@ const STATS: &[(&str, bool, &str)] = &[
     ("sites_beyond_exact_limit", WARN, "sites after the first 8 million instructions, whose --exact figures go to other sites"),
     ("functions_not_found", WARN, "names given to --function that match no function"),
     ("unreported_deep_calls", NOTE, "calls of hooked functions left out because 65,536 others were open in their thread"),
+    ("unnoted_huge_page_ranges", NOTE, "requests for huge pages beyond the first 4,096, whose memory is modelled on small pages"),
     ("thinned_bursts", NOTE, "bursts dropped evenly to bound the run's size"),
     ("threads_timed_by_interrupts", NOTE, "threads timed by interrupting them, because perf_event was not available"),
     ("lost_timer_samples", WARN, "timer samples that the kernel dropped, so times are too low"),

@@ -60,3 +60,11 @@ pub struct Burst {
     pub weight: f64,
     pub accesses: Vec<Access>,
 }
+
+/// Memory that a process has put on huge pages itself, for a time.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct HugePages {
+    pub pid: u32,
+    pub addresses: std::ops::Range<u64>,
+    pub times_ns: std::ops::Range<u64>,
+}

@@ -122,6 +122,18 @@ impl RunFile {
         Ok(rows.into_iter().flatten().collect())
     }
 
+    pub fn huge_pages(&self) -> Result<Vec<HugePages>> {
+        let query = "SELECT pid, start_addr, end_addr, from_ns, until_ns FROM stored.huge_pages";
+        self.select(query, |row| {
+            let unsigned = |column: usize| row.get::<_, i64>(column).map(i64::cast_unsigned);
+            Ok(HugePages {
+                pid: row.get(0)?,
+                addresses: unsigned(1)?..unsigned(2)?,
+                times_ns: unsigned(3)?..unsigned(4)?,
+            })
+        })
+    }
+
     /// The footprint of all sites together.
     pub fn footprint_bytes(&self) -> Result<Option<u64>> {
         Ok(self.select("SELECT bytes FROM stored.run_footprint", |row| row.get(0))?.pop())

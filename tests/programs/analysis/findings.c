@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #define KERNEL __attribute__((noipa)) static uint64_t
@@ -43,6 +44,15 @@ WALK(pointer_chase, STEPS)
 WALK(pointer_chase_repaired, STEPS)
 WALK(tlb_bound, 4 * STEPS)
 WALK(tlb_bound_repaired, 4 * STEPS)
+WALK(small_pages, 4 * STEPS)
+WALK(small_pages_repaired, 4 * STEPS)
+
+// The same ring in fresh memory, for which huge pages are asked.
+static void link_on_huge_pages(void) {
+    words = aligned_alloc(2 << 20, WORDS * sizeof *words);
+    madvise(words, WORDS * sizeof *words, MADV_HUGEPAGE);
+    link_ring(4096, 7688, 1);
+}
 
 #define MATRIX_SUM(name, passes, outer, inner, index)      \
     KERNEL name(void) {                                    \
@@ -144,5 +154,6 @@ int main(int argc, char **argv) {
     TWINS(scattered_misses, , )
     TWINS(false_sharing, , )
     TWINS(true_sharing, , )
+    TWINS(small_pages, link_ring(4096, 7688, 1), link_on_huge_pages())
     return 0;
 }

@@ -89,3 +89,17 @@ fn tlb_bound() {
     let listing = check_in(&sandbox, "tlb_bound", "TLB-bound");
     assert!(listing.contains("4,096 pages"), "{listing}");
 }
+
+#[test]
+fn huge_pages_that_the_program_asks_for_are_seen() {
+    let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
+    if !setting.is_ok_and(|setting| setting.contains("[madvise]")) {
+        return skip_unavoidable("huge pages are not granted on request, or always are");
+    }
+    let sandbox = Sandbox::new();
+    check_in(&sandbox, "small_pages", "TLB-bound");
+    let walks = |function| {
+        sandbox.number(&format!("select tlb_misses from functions where function = '{function}'"))
+    };
+    assert!(walks("small_pages_repaired") * 1000 < walks("small_pages"));
+}

@@ -25,7 +25,13 @@ pub fn write(
     }
     let id = frame.run.id;
     let (repricing, label) = reprice(path, catalog, frame.run)?;
-    frame.notes.insert(0, label);
+    match frame.output.format.is_data() {
+        true => frame.notes.insert(0, label),
+        false => {
+            frame.only =
+                Some(frame.only.iter().fold(label, |label, only| format!("{label} {only}")))
+        }
+    }
     let slice = (!filter.is_all()).then(|| Slice::read(catalog, id, filter)).transpose()?;
     if by == By::Line {
         let mut rows =

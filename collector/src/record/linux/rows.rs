@@ -69,6 +69,7 @@ pub fn emit(
     sink.accept(Batch::Files(&files))?;
     sink.accept(Batch::Locations(&locations))?;
 
+    emit_huge_pages(&trace.huge_pages, sink)?;
     let thread = |thread: tracer::Thread| Thread {
         pid: thread.pid,
         thread: thread.thread,
@@ -82,6 +83,23 @@ pub fn emit(
     let counted = trace.stats.iter().filter(|(_, value)| **value > 0);
     stats.extend(counted.map(|(name, &value)| Stat { name: name.to_string(), value }));
     sink.accept(Batch::Stats(&stats))
+}
+
+fn emit_huge_pages(ranges: &[tracer::HugePages], sink: &mut dyn Sink) -> Result<(), SinkError> {
+    let are_granted = || {
+        let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
+        setting.is_ok_and(|setting| !setting.contains("[never]"))
+    };
+    if ranges.is_empty() || !are_granted() {
+        return Ok(());
+    }
+    let ns = |time: std::time::Duration| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX);
+    let row = |range: &tracer::HugePages| memlens_store::rows::HugePages {
+        pid: range.pid,
+        addresses: range.addresses.clone(),
+        times_ns: ns(range.times.start)..ns(range.times.end),
+    };
+    sink.accept(Batch::HugePages(&ranges.iter().map(row).collect::<Vec<_>>()))
 }
 
 fn emit_bursts(bursts: Vec<tracer::Burst>, sink: &mut dyn Sink) -> Result<(), SinkError> {

@@ -4,6 +4,7 @@ use super::{Refusal, Seat, Space, USES_GS};
 use crate::Mode;
 use crate::layout::CodeOffset;
 use crate::process::procfs;
+use crate::recorder::lock;
 use crate::translate::assembler::{R8, R10, RAX, RDI, RDX, RSI, RSP};
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
@@ -30,7 +31,7 @@ pub fn hooks() -> [u8; 256] {
     use libc::*;
     let memory = [SYS_mmap, SYS_munmap, SYS_mprotect, SYS_pkey_mprotect, SYS_mremap, SYS_shmdt];
     let control = [SYS_rt_sigreturn, SYS_arch_prctl, SYS_ptrace, SYS_execve, SYS_execveat];
-    let limits = [SYS_setrlimit, SYS_prlimit64, SYS_mlockall];
+    let limits = [SYS_madvise, SYS_setrlimit, SYS_prlimit64, SYS_mlockall];
     // Once the recorder is gone, nobody would give a new thread a block of its own. Asking first
     // sends the parent back to native code.
     let births = [SYS_clone, SYS_clone3, SYS_fork, SYS_vfork];
@@ -65,6 +66,7 @@ impl Space<'_> {
                 let attached = mappings.iter().find(|mapping| mapping.range.start == first);
                 changing.extend(attached.map(|mapping| (first, mapping.range.end - first)));
             }
+            libc::SYS_madvise => self.advise(seat, first, second, third as i32),
             libc::SYS_rt_sigreturn => {
                 if let Err(Refusal::Untraceable(reason)) =
                     self.before_sigreturn(seat, block.saved(RSP))
@@ -122,8 +124,25 @@ impl Space<'_> {
             }
             _ => {}
         }
+        if i64::from(number as i32) == libc::SYS_munmap {
+            self.advise(seat, first, second, libc::MADV_NOHUGEPAGE);
+        }
         if changing.into_iter().all(|(start, length)| self.remap(seat, start, length)) {
             block.answer(onward);
+        }
+    }
+
+    fn advise(&self, seat: Seat, start: u64, length: u64, advice: i32) {
+        const MADV_COLLAPSE: i32 = 25;
+        let (pid, now) = (self.guest(seat).pid, self.recorder.start.elapsed());
+        let notes = || lock(&self.recorder.notes);
+        match advice {
+            libc::MADV_HUGEPAGE | MADV_COLLAPSE => {
+                let is_noted = notes().huge_pages.give(pid, start, length, now);
+                self.recorder.count("unnoted_huge_page_ranges", (!is_noted).into());
+            }
+            libc::MADV_NOHUGEPAGE => notes().huge_pages.withdraw(pid, start, length, now),
+            _ => {}
         }
     }
 

@@ -16,6 +16,16 @@ pub(super) fn run_footprint(bytes: &[u64]) -> Table {
     Columns::of("run_footprint", bytes).count("bytes", |&bytes| bytes).table
 }
 
+pub(super) fn huge_pages(rows: &[HugePages]) -> Table {
+    Columns::of("huge_pages", rows)
+        .id("pid", |row| row.pid)
+        .count("start_addr", |row| row.addresses.start)
+        .count("end_addr", |row| row.addresses.end)
+        .count("from_ns", |row| row.times_ns.start)
+        .count("until_ns", |row| row.times_ns.end)
+        .table
+}
+
 pub(crate) const SEMANTICS: [&str; 9] =
     ["reads", "writes", "form", "first", "second", "target", "factors", "inputs", "addend"];
 

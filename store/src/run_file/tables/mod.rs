@@ -97,6 +97,7 @@ pub(crate) fn all() -> Vec<Table> {
         stats(&[]),
         locality::site_classes(&[]),
         locality::hot_code(&[]),
+        locality::huge_pages(&[]),
         locality::run_footprint(&[]),
         site_outcomes(&[], Vec::new()),
         outcomes(&[]),
@@ -174,6 +175,7 @@ pub(crate) fn convert(
             rows.chunks(CHUNK_ROWS).map(locality::site_classes).try_for_each(emit)
         }
         Batch::HotCode(rows) => rows.chunks(CHUNK_ROWS).map(locality::hot_code).try_for_each(emit),
+        Batch::HugePages(rows) => emit(locality::huge_pages(rows)),
         Batch::RunFootprint(bytes) => emit(locality::run_footprint(&[bytes])),
         Batch::SiteMeasures(rows) => rows.chunks(CHUNK_ROWS).try_for_each(|rows| {
             let (ids, new) = shared.outcomes(rows);

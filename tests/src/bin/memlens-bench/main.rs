@@ -1,7 +1,9 @@
 //! Times programs alone, under memlens and under Cachegrind, and prints each figure beside its target.
 
 mod accuracy;
+mod analysis;
 mod editor;
+mod estimates;
 mod growth;
 mod latency;
 mod light;
@@ -9,8 +11,10 @@ mod memory;
 mod overhead;
 mod perf;
 mod plan;
+mod profile;
 mod table;
 mod timing;
+mod twins;
 mod workloads;
 
 use plan::Plan;
@@ -22,7 +26,7 @@ pub struct Section {
     run: fn(&Plan),
 }
 
-const SECTIONS: [Section; 11] = [
+const SECTIONS: [Section; 16] = [
     Section { name: "overhead", about: "default and --light modes", run: overhead::compiled },
     Section { name: "exact", about: "--exact against Cachegrind", run: overhead::exact },
     Section { name: "jit", about: "Node and Java", run: overhead::just_in_time },
@@ -33,7 +37,24 @@ const SECTIONS: [Section; 11] = [
     Section { name: "light", about: "--light on runs of 10 s", run: light::run },
     Section { name: "growth", about: "a run ten times longer", run: growth::run },
     Section { name: "perf", about: "importing perf's files", run: perf::run },
-    Section { name: "accuracy", about: "costs against the stopwatch", run: accuracy::run },
+    Section {
+        name: "accuracy",
+        about: "costs against the stopwatch, and the next five",
+        run: accuracy::run,
+    },
+    Section { name: "profile", about: "times against perf", run: profile::run },
+    Section {
+        name: "estimates",
+        about: "footprints and misses against --exact",
+        run: estimates::run,
+    },
+    Section { name: "twins", about: "what each remedy wins", run: twins::run },
+    Section {
+        name: "analysis",
+        about: "time after the program ends",
+        run: analysis::after_recording,
+    },
+    Section { name: "scale", about: "traces of up to 100 M accesses", run: analysis::growth },
 ];
 
 fn main() -> ExitCode {

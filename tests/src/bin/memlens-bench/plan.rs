@@ -5,6 +5,8 @@ use crate::workloads::{WORKLOADS, Workload};
 use memlens_tests::have_tools;
 
 const DEFAULT_RUNS: usize = 3;
+/// The sections that come with `accuracy`.
+const PARTS_OF_ACCURACY: [&str; 5] = ["profile", "estimates", "twins", "analysis", "scale"];
 
 #[derive(Debug, PartialEq)]
 pub struct Plan {
@@ -36,7 +38,9 @@ impl Plan {
     pub fn wants_section(&self, name: &str) -> bool {
         match self.sections.is_empty() {
             true => self.workloads.is_empty() || ["overhead", "jit"].contains(&name),
-            false => self.sections.iter().any(|section| section == name),
+            false => self.sections.iter().any(|section| {
+                section == name || (section == "accuracy" && PARTS_OF_ACCURACY.contains(&name))
+            }),
         }
     }
 

@@ -59,7 +59,8 @@ impl<const N: usize> Table<N> {
     }
 
     fn print_row(&self, name: &str, cells: [String; N]) {
-        let mut line = format!("  {name:10}");
+        let longest = self.rows.iter().map(|row| row.0.len()).fold(10, usize::max);
+        let mut line = format!("  {name:longest$}");
         for (cell, (heading, _)) in cells.iter().zip(self.columns) {
             line += &format!("  {cell:>width$}", width = heading.chars().count().max(9));
         }
