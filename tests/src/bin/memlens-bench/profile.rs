@@ -81,10 +81,14 @@ fn functions_by_address(job: &Job) -> HashMap<String, BTreeMap<u64, String>> {
 
 fn native(job: &Job, functions: &HashMap<String, BTreeMap<u64, String>>) -> Profile {
     let period = PERIOD_NS.to_string();
-    let mut command = vec!["perf", "record", "-qN", "-e", "cpu-clock:u", "-c", &period, "--"];
+    let mut command =
+        vec!["perf", "record", "-qNo", "perf.data", "-e", "cpu-clock:u", "-c", &period, "--"];
     command.extend(job.command.iter().map(String::as_str));
     job.sandbox.run(&command).success();
-    let script = job.sandbox.run(&["perf", "script", "-F", "ip", "--show-mmap-events"]).success();
+    let script = job
+        .sandbox
+        .run(&["perf", "script", "-i", "perf.data", "-F", "ip", "--show-mmap-events"])
+        .success();
     let (mut mappings, mut profile) = (BTreeMap::new(), Profile::new());
     for line in script.stdout.lines() {
         if line.contains("PERF_RECORD_MMAP") {
