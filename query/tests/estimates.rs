@@ -88,6 +88,25 @@ proptest! {
     }
 
     #[test]
+    fn an_allocator_that_each_burst_meets_once_misses_once_on_each_page(seed: u64) {
+        let access = |i: u64| if i.is_multiple_of(600) { load(0, (1 << 30) + i / 600 * 1000) } else { load(1, i % 8 * 8) };
+        let accesses: Vec<_> = (0..RUN).map(access).collect();
+        let pages = RUN / 600 * 1000 / 4096;
+        let misses = sampled(&accesses, &[], 100, seed).sites[0].tlb_misses.unwrap();
+        prop_assert!((pages / 2..pages * 2).contains(&misses), "{} for {} pages", misses, pages);
+    }
+
+    #[test]
+    fn one_field_of_large_records(seed: u64) {
+        // As from malloc, with another block among them now and then.
+        let field = |record: u64| record * 4368 + record / 500 * 48;
+        let access = |i: u64| if i.is_multiple_of(50) { load(0, (1 << 30) + field(i / 200)) } else { load(1, i % 8 * 8) };
+        let accesses: Vec<_> = (0..RUN).map(access).collect();
+        let found = &sampled(&accesses, &[], 60, seed).sites[0];
+        assert_near(found.footprint_bytes, RUN / 200 * 64, 0.15);
+    }
+
+    #[test]
     fn a_group_has_the_union_of_its_sites(
         sites in 2..5u64,
         shared: bool,
