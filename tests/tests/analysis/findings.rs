@@ -97,7 +97,9 @@ fn huge_pages_that_the_program_asks_for_are_seen() {
         return skip_unavoidable("huge pages are not granted on request, or always are");
     }
     let sandbox = Sandbox::new();
-    check_in(&sandbox, "small_pages", "TLB-bound");
+    sandbox.record(&[], &[&sandbox.compile(SOURCE, &[]), "small_pages"]).success();
+    let query = "select function from functions where finding_kind = 'tlb_bound' and function like 'small%'";
+    assert_eq!(sandbox.value(query), "small_pages");
     let walks = |function| {
         sandbox.number(&format!("select tlb_misses from functions where function = '{function}'"))
     };

@@ -4,10 +4,9 @@ use crate::plan::Plan;
 use crate::table::{Table, Unit::*};
 use memlens_tests::{Sandbox, have_tools};
 
-const TWINS: [&str; 11] = [
+const TWINS: [&str; 10] = [
     "pointer_chase",
     "tlb_bound",
-    "small_pages",
     "large_stride",
     "set_conflicts",
     "partial_lines",
