@@ -15,13 +15,18 @@ use crate::{
 };
 use memlens_query::{
     plan::Verdict,
-    wording::{count, duration, inlay_hint, percent, verdict_text, zone_figures},
+    wording::{count, data_lines, duration, inlay_hint, percent, verdict_text, zone_figures},
 };
-use memlens_store::{Totals, rows::Measures};
+use memlens_store::{
+    Totals,
+    rows::{Detail, Measures},
+};
 use std::cmp::Reverse;
 use tower_lsp_server::ls_types::{Hover, HoverContents, Position, Range};
 
 const COSTLIEST_LINES: usize = 3;
+/// Its arguments, its return address and its result.
+const ACCESSES_OF_A_CALL: u64 = 8;
 const ZONES_OF_A_LINE: usize = 5;
 
 /// The part of a line that the cursor is in.
@@ -53,7 +58,12 @@ fn describe_line(
     markup: &mut Markup,
 ) -> Option<()> {
     let mut provenance = None;
-    if let Some(row) = view.figures.rows.get(&origin.line) {
+    let row = view.figures.rows.get(&origin.line);
+    if let Some(lines) = row.and_then(|row| mere_allocation(view, row.measures())) {
+        lines.iter().take(1).for_each(|headline| markup.bold(headline));
+        lines.iter().skip(1).for_each(|line| markup.line(line));
+        provenance = Some("Accesses sampled, cost modelled".to_owned());
+    } else if let Some(row) = row {
         let part = expression.as_ref().map(|expression| &expression.measures);
         let explanation = view.explain(part.unwrap_or(row.measures()));
         expression.iter().for_each(|expression| markup.code(expression.text));
@@ -85,6 +95,16 @@ fn describe_line(
         markup.lead_with("Edited since the recording, so these figures are stale. Record again.");
     }
     Some(())
+}
+
+/// A line that does little but allocate is about its data, not about its own few accesses.
+fn mere_allocation(view: &View<'_>, measures: &Measures) -> Option<Vec<String>> {
+    let allocation = measures.detail.allocation.as_ref()?;
+    let accesses = measures.loads.saturating_add(measures.stores);
+    let is_mere = accesses <= allocation.blocks.max(1).saturating_mul(ACCESSES_OF_A_CALL)
+        && measures.cost_ns.unwrap_or(0) <= allocation.cost_ns.unwrap_or(0) / 10;
+    let detail = Detail { allocation: Some(allocation.clone()), ..Detail::default() };
+    is_mere.then(|| data_lines(&detail, view.figures.run.totals.cost_ns.unwrap_or(0)))
 }
 
 /// The columns of an edited line mean nothing.

@@ -242,5 +242,8 @@ fn a_finding_leads_to_the_allocation_whose_hover_names_the_readers() {
     let related = published(&mut editor).unwrap().remove(0).related_information.unwrap();
     assert_eq!(related[0].location.range.start.line, CHEAP + 1);
     let hover = editor.hover("walk.c", CHEAP + 1).unwrap();
-    assert!(hover.contains("800 ms") && hover.contains("walk.c:7"), "{hover}");
+    assert!(
+        hover.starts_with("**Allocates") && hover.contains("800 ms") && hover.contains("walk.c:7"),
+        "{hover}"
+    );
 }
