@@ -11,6 +11,12 @@ pub enum Signal {
 }
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static TERMINATED: AtomicBool = AtomicBool::new(false);
+
+/// Whether a caught [`Signal::Interrupt`] or [`Signal::Terminate`] has come.
+pub fn was_asked_to_stop() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed) || TERMINATED.load(Ordering::Relaxed)
+}
 
 /// Whether a caught [`Signal::Interrupt`] has come since the last call.
 pub fn take_interrupt() -> bool {
@@ -27,8 +33,19 @@ pub struct Caught {
 #[cfg(unix)]
 impl Caught {
     pub fn new(signal: Signal) -> Self {
+        let caught = Self::even_if_ignored(signal);
+        if let (number, libc::SIG_IGN) = caught.restore {
+            // SAFETY: no handler is involved. The program must inherit what memlens inherited.
+            unsafe { libc::signal(number, libc::SIG_IGN) };
+        }
+        caught
+    }
+
+    /// For a command that starts no program. A script's background jobs begin with Ctrl-C ignored.
+    pub fn even_if_ignored(signal: Signal) -> Self {
         extern "C" fn note(signal: libc::c_int) {
             INTERRUPTED.fetch_or(signal == libc::SIGINT, Ordering::Relaxed);
+            TERMINATED.fetch_or(signal == libc::SIGTERM, Ordering::Relaxed);
         }
         let number = match signal {
             Signal::Interrupt => libc::SIGINT,
@@ -37,10 +54,6 @@ impl Caught {
         };
         // SAFETY: the handler only touches an atomic.
         let before = unsafe { libc::signal(number, note as *const () as libc::sighandler_t) };
-        if before == libc::SIG_IGN {
-            // SAFETY: no handler is involved. The program must inherit what memlens inherited.
-            unsafe { libc::signal(number, before) };
-        }
         Self { restore: (number, before) }
     }
 }
@@ -56,6 +69,10 @@ impl Drop for Caught {
 #[cfg(not(unix))]
 impl Caught {
     pub fn new(_signal: Signal) -> Self {
+        Self {}
+    }
+
+    pub fn even_if_ignored(_signal: Signal) -> Self {
         Self {}
     }
 }

@@ -13,6 +13,7 @@ use crate::rollup;
 use crate::run::{Run, SiteNumbers};
 use crate::samples::Samples;
 use crate::source::Source;
+use crate::zones::ZoneBursts;
 use memlens_store::rows::*;
 use memlens_store::{Batch, Sink, SinkError};
 
@@ -27,6 +28,7 @@ pub struct Analysis {
     classes: Vec<SiteClass>,
     bursts: BurstRoom,
     huge_pages: Vec<HugePages>,
+    zones: ZoneBursts,
     /// Set once a complete stream has begun to arrive.
     simulator: Option<Simulator>,
 }
@@ -44,6 +46,7 @@ impl Analysis {
             classes: Vec::new(),
             bursts: BurstRoom::default(),
             huge_pages: Vec::new(),
+            zones: ZoneBursts::default(),
             simulator: None,
         }
     }
@@ -63,6 +66,15 @@ impl Analysis {
         if machine.is_plausible() {
             self.machine = machine;
         }
+    }
+
+    /// A sink for zones, once the bursts have come. `threads` gives the thread of each track.
+    pub fn zone_bursts(&self, threads: impl Iterator<Item = (Text, u32)>) -> ZoneBursts {
+        ZoneBursts::new(self.bursts.kept(), threads)
+    }
+
+    pub fn measure_zones(&mut self, zones: ZoneBursts) {
+        self.zones = zones;
     }
 
     /// Emits site measures, lines, project lines, functions and stats.
@@ -113,6 +125,7 @@ impl Analysis {
             project_lines.as_ref().unwrap_or(&lines),
         )))?;
         sink.accept(Batch::ContextMeasures(&run.observed.contexts(&run)))?;
+        sink.accept(Batch::ZoneMeasures(&self.zones.measures(&evidence, &mut measurer())))?;
         footprint.map_or(Ok(()), |bytes| sink.accept(Batch::RunFootprint(bytes)))?;
         sink.accept(Batch::Stats(&stats(&evidence, left_out)))
     }

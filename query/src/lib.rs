@@ -33,6 +33,8 @@ mod stored;
 #[cfg(test)]
 mod testing;
 pub mod wording;
+mod zones;
 
 pub use analysis::Analysis;
 pub use machine::Machine;
+pub use zones::ZoneBursts;

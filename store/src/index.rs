@@ -76,7 +76,13 @@ impl Index {
                     if let (Some(file), Some(line @ 1..), Some(duration_ns)) =
                         (&zone.file, zone.line, zone.duration_ns)
                     {
-                        self.zones.add(file, line, &zone.name, duration_ns);
+                        self.zones.add(
+                            file,
+                            line,
+                            &zone.name,
+                            duration_ns,
+                            zone.calls.unwrap_or(1),
+                        );
                     }
                 }
             }

@@ -46,6 +46,7 @@ pub enum Batch<'a> {
     ContextMeasures(&'a [ContextMeasures]),
     BurstShares(&'a [BurstShare]),
     Zones(&'a [Zone]),
+    ZoneMeasures(&'a [ZoneMeasures]),
     Marks(&'a [Mark]),
     Counters(&'a [Counter]),
     Metrics(&'a [Metric]),

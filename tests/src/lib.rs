@@ -20,6 +20,7 @@ mod programs;
 mod recording;
 mod sandbox;
 mod skip;
+mod tracy_client;
 
 pub use binary::memlens_binary;
 pub use lsp::{LspClient, Prompts, file_uri};
@@ -28,3 +29,4 @@ pub use process::{Output, Running, eventually, run};
 pub use programs::{mark, program};
 pub use sandbox::Sandbox;
 pub use skip::{find_tool, have_tools, skip, skip_unavoidable};
+pub use tracy_client::{NEWEST_TRACY, OLDEST_TRACY, free_port};

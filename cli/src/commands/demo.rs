@@ -25,7 +25,7 @@ pub fn run(store: &Store) -> Result<()> {
 
     tell("recording the example");
     let options = RecordOptions::new(Target::Command(vec![program.into()]));
-    let run = record::record(&options, Some("demo".into()), store)?;
+    let run = record::record(&options, Some("demo".into()), None, store)?;
     ensure!(
         run.info.exit_code == Some(0),
         "the example ended early. It needs 200 MB of memory; `memlens doctor` checks the rest"

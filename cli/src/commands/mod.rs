@@ -2,6 +2,7 @@
 
 mod annotate;
 mod calibrate;
+mod capture;
 mod demo;
 mod doctor;
 mod evict;
@@ -11,6 +12,7 @@ mod plan;
 mod record;
 mod record_arguments;
 mod record_system;
+mod record_tracy;
 mod report;
 mod rm;
 mod runs;
@@ -27,6 +29,8 @@ pub enum Command {
     Record(record::Args),
     /// Add runs from the files of other profilers and tracers
     Import(import::Args),
+    /// Add a run from a running program that has a Tracy client
+    Capture(capture::Args),
     /// Rank a run's lines, functions, threads or processes by memory cost
     Report(report::Args),
     /// Print a source file with each line's figures beside it
@@ -59,6 +63,7 @@ impl Command {
         match self {
             Self::Record(args) => return record::run(args, &store),
             Self::Import(args) => import::run(args, &store),
+            Self::Capture(args) => capture::run(args, &store),
             Self::Report(args) => report::run(args, &store),
             Self::Annotate(args) => annotate::run(args, &store),
             Self::Footprint(args) => footprint::run(args, &store),

@@ -1,5 +1,6 @@
 //! `memlens record`
 
+use super::record_tracy::Server;
 use crate::render::tell;
 use crate::signals::{Caught, Signal};
 use crate::status_line::StatusLine;
@@ -59,6 +60,9 @@ pub struct Args {
     /// Where memory accesses come from
     #[arg(long, value_enum, default_value_t)]
     source: SourceName,
+    /// Also capture the program's Tracy zones, and give each its loads, footprint and cost
+    #[arg(long, conflicts_with = "pid")]
+    tracy: bool,
     #[command(flatten)]
     system: super::record_system::Args,
 }
@@ -120,7 +124,8 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     };
     args.system.apply(&mut options);
 
-    let run = record(&options, args.name, store)?;
+    let tracy = args.tracy.then(Server::start).transpose()?;
+    let run = record(&options, args.name, tracy, store)?;
     let elsewhere = *store != Store::discover(None, ".".as_ref());
     let flag =
         if elsewhere { format!(" --store {}", store.path().display()) } else { String::new() };
@@ -129,11 +134,16 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     Ok(ExitCode::from(run.info.exit_code.map_or(0, |code| code as u8)))
 }
 
-pub fn record(options: &RecordOptions, name: Option<String>, store: &Store) -> Result<Run> {
+pub fn record(
+    options: &RecordOptions,
+    name: Option<String>,
+    tracy: Option<Server>,
+    store: &Store,
+) -> Result<Run> {
     let machine = Machine::current();
     let mut sinks = (RunWriter::create(store)?, Analysis::new(machine));
     let mut status = StatusLine::new();
-    let recording = memlens_collector::record(options, &mut sinks, &mut |progress| {
+    let mut recording = memlens_collector::record(options, &mut sinks, &mut |progress| {
         if progress.elapsed >= QUIET_START {
             status.show(&progress_text(progress));
         }
@@ -144,6 +154,9 @@ pub fn record(options: &RecordOptions, name: Option<String>, store: &Store) -> R
     let (mut writer, mut analysis) = sinks;
     crate::first_use::calibrate(&mut analysis);
     let description = serde_json::to_value(analysis.machine())?;
+    if let Some(server) = tracy {
+        recording.warnings.extend(server.finish(&recording.info, &mut writer, &mut analysis)?);
+    }
     analysis.finish(&mut writer).map_err(|cause| anyhow!("{cause}"))?;
     let mut info = recording.info;
     (info.name, info.machine) = (name, description);

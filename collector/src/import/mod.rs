@@ -9,6 +9,7 @@ mod error;
 pub mod flash_slim;
 mod format;
 mod input;
+mod llm_rs2;
 mod memgaze;
 pub(crate) mod perf;
 mod plan;
@@ -16,6 +17,8 @@ pub(crate) mod profile;
 mod rows;
 pub mod text;
 pub mod timeline;
+pub mod tracy;
+mod tt_metal;
 mod valgrind;
 
 pub use error::{ImportError, Place, Result};
@@ -35,12 +38,21 @@ pub static FORMATS: &[&Format] = &[
     &valgrind::callgrind::CALLGRIND,
     &valgrind::callgrind::CACHEGRIND,
     &valgrind::dhat::FORMAT,
+    &tracy::CAPTURE,
     &chrome::FORMAT,
     &flash_slim::LITERT,
     &flash_slim::OPERATORS,
     &flash_slim::PHASES,
     &flash_slim::POWER,
     &flash_slim::GENERATION,
+    &llm_rs2::FORMAT,
+    &tracy::ZONES,
+    &tracy::TOTALS,
+    &tracy::GPU_ZONES,
+    &tracy::MESSAGES,
+    &tt_metal::DEVICE_LOG,
+    &tt_metal::REPORT,
+    &tt_metal::DEVICE_REPORT,
     &memgaze::TRACE,
     &memgaze::CALL_PATHS,
     &memgaze::CLASSES,

@@ -7,12 +7,12 @@ use memlens_store::ZoneSummary;
 pub fn zone_figures(zone: &ZoneSummary) -> String {
     let ZoneSummary { name, calls, total_ns, p99_ns, .. } = zone;
     format!(
-        "Zone {name} · {} call{} · total {} · mean {} · 99th percentile {}",
+        "Zone {name} · {} call{} · total {} · mean {}{}",
         count(*calls),
         if *calls == 1 { "" } else { "s" },
         duration(*total_ns),
         super::units::fractional_duration(*total_ns as f64 / (*calls).max(1) as f64),
-        duration(*p99_ns)
+        p99_ns.map(|time| format!(" · 99th percentile {}", duration(time))).unwrap_or_default()
     )
 }
 

@@ -93,7 +93,8 @@ impl Catalog {
                      WHERE run = ? AND file = ? ORDER BY line, name";
         self.select(query, [run.0, file.0], |row| {
             let wide = |column| row.get(column).map(i64::cast_unsigned);
-            let (calls, total_ns, p99_ns) = (wide(2)?, wide(3)?, wide(4)?);
+            let (calls, total_ns) = (wide(2)?, wide(3)?);
+            let p99_ns = row.get::<_, Option<i64>>(4)?.map(i64::cast_unsigned);
             Ok(ZoneSummary { line: row.get(0)?, name: row.get(1)?, calls, total_ns, p99_ns })
         })
     }
@@ -121,7 +122,8 @@ fn insert_zones(catalog: &Transaction<'_>, run: RunId, index: &Index) -> rusqlit
             add_file.execute(params![run.0, file, path, file_name(path)])?;
             unused += 1;
         }
-        let [calls, total, p99] = [zone.calls, zone.total_ns, zone.p99_ns].map(u64::cast_signed);
+        let [calls, total] = [zone.calls, zone.total_ns].map(u64::cast_signed);
+        let p99 = zone.p99_ns.map(u64::cast_signed);
         add.execute(params![run.0, file, zone.line, zone.name, calls, total, p99])?;
     }
     Ok(())

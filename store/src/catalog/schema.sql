@@ -67,7 +67,7 @@ CREATE TABLE zones (
     name TEXT NOT NULL,
     calls INTEGER NOT NULL,
     total_ns INTEGER NOT NULL,
-    p99_ns INTEGER NOT NULL
+    p99_ns INTEGER
 );
 CREATE INDEX zones_by_place ON zones (run, file);
 

@@ -29,6 +29,13 @@ pub struct Zone {
     pub calls: Option<u64>,
 }
 
+/// The memory accesses inside all zones of one name.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ZoneMeasures {
+    pub name: Text,
+    pub measures: super::Measures,
+}
+
 /// An instant: message, frame, event.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Mark {

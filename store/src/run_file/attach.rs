@@ -76,6 +76,9 @@ fn create_views(database: &Connection, runs: &[RunId]) -> duckdb::Result<()> {
             script +=
                 &format!(" UNION ALL BY NAME SELECT {run} AS run, * FROM run_{run}.main.{name}");
         }
+        if name == "zones" {
+            script += &format!(" UNION ALL BY NAME {}", tables::many_zones::JOINED);
+        }
         script += ";";
     }
     database.execute_batch(&script)

@@ -9,13 +9,16 @@ mod read;
 mod samples;
 mod shared;
 pub(crate) mod tables;
+mod zones;
 
 pub(crate) use attach::{attach, connect, first_line, quote};
 pub use bursts::StoredBursts;
 pub(crate) use output::Output;
+pub use output::with_signals_blocked;
 pub use read::RunFile;
 pub use samples::{Filter, SiteSamples};
 pub(crate) use shared::Shared;
+pub use zones::{CounterSummary, OPERATOR_FIGURES, ZoneFilter, ZoneTotal};
 
 /// Rises only when an older memlens would misread a file. New tables and columns do not raise it:
 /// a reader ignores those that it does not know, and reads those that a file lacks as empty.

@@ -161,7 +161,7 @@ fn flush(appenders: &mut HashMap<&str, Appender<'_>>) -> duckdb::Result<()> {
 /// Threads inherit the mask, so neither the writer nor DuckDB's workers take a signal that the
 /// recorder is waiting for.
 #[cfg(unix)]
-fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+pub fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
     // SAFETY: a signal set is plain data, and these calls touch only the two sets and this
     // thread's own mask.
     let before = unsafe {
@@ -177,6 +177,6 @@ fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
 }
 
 #[cfg(not(unix))]
-fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+pub fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
     spawn()
 }

@@ -10,7 +10,7 @@ use duckdb::{Connection, Row};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use std::collections::HashMap;
 
-const MEASURES: &str = "loads, stores, pattern, stride, footprint_bytes, l1_misses, l2_misses, \
+pub(super) const MEASURES: &str = "loads, stores, pattern, stride, footprint_bytes, l1_misses, l2_misses, \
                         llc_misses, tlb_misses, time_ns, cost_ns, samples, basis, detail";
 
 /// An open run file. Opening one starts DuckDB, so prefer the catalog where it has the answer.
@@ -165,12 +165,13 @@ impl RunFile {
     }
 
     fn zone_times(&self) -> Result<ZoneTimes> {
-        let query = "SELECT file, line, name, duration_ns FROM stored.zones
+        let query = "SELECT file, line, name, duration_ns, calls FROM stored.zones
                      WHERE file IS NOT NULL AND line > 0 AND duration_ns IS NOT NULL";
         let mut times = ZoneTimes::default();
         self.select(query, |row| {
             let text = |column| row.get::<_, String>(column).map(Text::from);
-            times.add(&text(0)?, row.get(1)?, &text(2)?, wide(row, 3)?.unwrap_or_default());
+            let (duration_ns, calls) = (wide(row, 3)?.unwrap_or(0), wide(row, 4)?.unwrap_or(1));
+            times.add(&text(0)?, row.get(1)?, &text(2)?, duration_ns, calls);
             Ok(())
         })?;
         Ok(times)
@@ -197,7 +198,7 @@ impl RunFile {
     }
 }
 
-fn measures(row: &Row<'_>, first: usize) -> duckdb::Result<Measures> {
+pub(super) fn measures(row: &Row<'_>, first: usize) -> duckdb::Result<Measures> {
     Ok(Measures {
         loads: wide(row, first)?.unwrap_or_default(),
         stores: wide(row, first + 1)?.unwrap_or_default(),

@@ -28,6 +28,7 @@ struct OutcomeKey {
 
 #[derive(Default)]
 pub(crate) struct Shared {
+    pub(super) zones: super::tables::many_zones::ZoneForms,
     forms: FxHashMap<(ModuleId, Basis), FxHashMap<Box<str>, u32>>,
     form_count: u32,
     outcomes: FxHashMap<OutcomeKey, u32>,

@@ -47,6 +47,8 @@ pub const VIEWS: &[View] = views![
     "objects",
     "contexts",
     "zones",
+    "zone_measures",
+    "ops",
     "marks",
     "counters",
     "faults",

@@ -31,3 +31,10 @@ pub fn table(sandbox: &Sandbox, query: &str) -> Value {
     let cells = |row: Value| row.as_object().unwrap().values().cloned().collect::<Value>();
     sandbox.sql(query).into_iter().map(cells).collect()
 }
+
+/// `memlens report --by BY` as JSON.
+#[track_caller]
+pub fn report(sandbox: &Sandbox, by: &[&str]) -> Vec<Value> {
+    let output = sandbox.memlens(&[&["report", "--format", "json", "--by"], by].concat()).success();
+    serde_json::from_str(&output.stdout).unwrap()
+}

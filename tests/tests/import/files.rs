@@ -64,3 +64,21 @@ fn a_folder_gives_a_run_for_each_unrelated_file() {
     assert!(output.stderr.contains("notes.txt"), "{output}");
     assert_eq!(sandbox.value("select string_agg(name order by id) from runs"), "t-1,t-2");
 }
+
+#[test]
+fn a_large_run_keeps_every_field_of_its_later_zones() {
+    let sandbox = Sandbox::new();
+    let pair =
+        |n: u64| format!("outer,a.cpp,1,{0},9,{1},\ninner,b.cpp,2,{0},4,{1},{n}\n", n * 10, n % 2);
+    let header = "name,src_file,src_line,ns_since_start,exec_time_ns,thread,value\n".to_owned();
+    sandbox
+        .memlens(&[
+            "import",
+            &sandbox.write("z", header + &String::from_iter((0..50_000).map(pair))),
+        ])
+        .success();
+    let query = "select count(*) from zones where track = (start_ns // 10 % 2)::text and
+        (concat(name, file, line, self_ns, parent) = 'outera.cpp15' or
+         concat(name, file, line, self_ns, parent) = 'innerb.cpp24outer' and (args ->> 'text')::int * 10 = start_ns)";
+    assert_eq!(sandbox.number(query), 100_000);
+}

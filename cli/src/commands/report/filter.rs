@@ -5,7 +5,7 @@ use crate::describe::file_name;
 use anyhow::{Result, ensure};
 use memlens_query::wording::duration;
 use memlens_store::rows::Thread;
-use memlens_store::{Catalog, Filter, RunId};
+use memlens_store::{Catalog, Filter, RunId, ZoneFilter};
 use std::time::Duration;
 
 #[derive(Debug, clap::Args)]
@@ -61,16 +61,29 @@ impl Args {
         })
     }
 
+    pub fn for_zones(&self, operators: bool, each_call: bool) -> Result<ZoneFilter> {
+        ensure!(self.processes.is_empty(), "zones do not know their process; use --thread");
+        let (from_ns, to_ns) = (self.from.map(nanoseconds), self.to.map(nanoseconds));
+        Ok(ZoneFilter { operators, each_call, tracks: self.threads.clone(), from_ns, to_ns })
+    }
+
+    pub fn describe_for_zones(&self) -> Option<String> {
+        self.parts().map(|parts| format!("Only {parts}, by where each zone begins."))
+    }
+
     pub fn describe(&self) -> Option<String> {
+        let scaled = "each row is scaled by its share of samples there";
+        self.parts().map(|parts| format!("Only {parts}: {scaled}."))
+    }
+
+    fn parts(&self) -> Option<String> {
         let named = [("process", &self.processes), ("thread", &self.threads)];
         let named = named.into_iter().filter(|(_, names)| !names.is_empty());
         let mut parts: Vec<_> =
             named.map(|(kind, names)| format!("{kind} {}", names.join(" or "))).collect();
         parts.extend(self.from.map(|time| format!("from {}", duration(nanoseconds(time)))));
         parts.extend(self.to.map(|time| format!("before {}", duration(nanoseconds(time)))));
-        (!parts.is_empty()).then(|| {
-            format!("Only {}: each row is scaled by its share of samples there.", parts.join(", "))
-        })
+        (!parts.is_empty()).then(|| parts.join(", "))
     }
 }
 

@@ -3,14 +3,16 @@
 mod code;
 mod filter;
 mod machine;
+mod overview;
 mod tasks;
+mod zones;
 
 use crate::describe;
 use crate::render::{Format, OutputArgs};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use memlens_query::slice::Slice;
 use memlens_query::wording::{count, percent};
-use memlens_store::{Catalog, Run, Scope, Store, Totals};
+use memlens_store::{Catalog, Run, RunFile, Scope, Store, Totals};
 use std::cmp::Reverse;
 
 /// About a screenful.
@@ -21,6 +23,9 @@ pub struct Args {
     /// What a row is
     #[arg(long, value_enum, default_value_t)]
     by: By,
+    /// With --by zone or --by op: a row for each call, in order of time
+    #[arg(long)]
+    calls: bool,
     /// The most rows to print; 0 for all [default: 20, but all for csv and json]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
@@ -43,6 +48,8 @@ enum By {
     Function,
     Thread,
     Process,
+    Zone,
+    Op,
 }
 
 /// What every kind of report has around its rows.
@@ -59,7 +66,6 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     args.filter.check_usage();
     let catalog = Catalog::open(store)?;
     let run = catalog.run(args.run.as_deref())?;
-    let filter = args.filter.resolve(&catalog, run.id)?;
     let mut frame = Frame {
         run: &run,
         only: args.filter.describe(),
@@ -68,8 +74,30 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         output: &args.output,
     };
     if let Some(path) = &args.machine {
-        return machine::write(path, args.by, frame, &catalog, filter);
+        return machine::write(
+            path,
+            args.by,
+            frame,
+            &catalog,
+            args.filter.resolve(&catalog, run.id)?,
+        );
     }
+    if matches!(args.by, By::Zone | By::Op) {
+        let filter = args.filter.for_zones(args.by == By::Op, args.calls)?;
+        frame.only = args.filter.describe_for_zones();
+        return zones::write(frame, &RunFile::open(store, run.id)?, filter);
+    }
+    ensure!(!args.calls, "--calls goes with --by zone or --by op");
+    if args.by == By::Line
+        && run.totals == Totals::default()
+        && catalog.functions(run.id)?.is_empty()
+    {
+        let (file, filter) = (RunFile::open(store, run.id)?, args.filter.for_zones(false, false)?);
+        if let Some(overview) = overview::Overview::read(&file, &run.info.source, filter)? {
+            return overview.write(&Frame { only: args.filter.describe_for_zones(), ..frame });
+        }
+    }
+    let filter = args.filter.resolve(&catalog, run.id)?;
     let slice = match filter.is_all() && matches!(args.by, By::Line | By::Function) {
         true => None,
         false => Some(Slice::read(&catalog, run.id, filter)?),

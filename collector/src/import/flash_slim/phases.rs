@@ -37,7 +37,7 @@ pub(super) fn import(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
 /// since a block repeats labels in other units.
 fn figure(line: &str) -> Option<(String, Value)> {
     let (label, reading) = line.split_once(':')?;
-    let (value, unit) = reading.trim().split_once(' ')?;
+    let (value, unit) = reading.trim().split_once(' ').unwrap_or((reading, ""));
     let suffix = ["ms", "us", "ns"].into_iter().find(|time| unit.starts_with(&format!("({time}")));
     let label = label.replace("I/O", "IO").to_lowercase();
     let words = label.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
@@ -84,7 +84,13 @@ impl Report {
         let (summed, phase, blocks) = &mut self.phases[at];
         *blocks += 1;
         let minor = ["minor_fault_count_nopage", "minor_fault_count_retry"];
-        let calls = ["total_read_syscall_count", "total_write_syscall_count"];
+        // Earlier reports leave out the word `Total`.
+        let calls = [
+            "total_read_syscall_count",
+            "total_write_syscall_count",
+            "read_syscall_count",
+            "write_syscall_count",
+        ];
         for (total, part) in [
             (&mut phase.cpu_ns, block.sum(&["total_cpu_runtime_us"], 3)),
             (&mut phase.io_wait_ns, block.sum(&["io_handling_time_ms"], 6)),

@@ -148,7 +148,7 @@ impl Csv {
 
 /// False if the line ends inside quotes. A quote counts only at the start of a field.
 #[inline]
-fn split(line: &str, separator: u8, quote: u8, fields: &mut Vec<Range<usize>>) -> bool {
+pub fn split(line: &str, separator: u8, quote: u8, fields: &mut Vec<Range<usize>>) -> bool {
     let bytes = line.as_bytes();
     let (mut start, mut at) = (0, 0);
     fields.clear();

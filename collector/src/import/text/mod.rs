@@ -6,7 +6,7 @@ mod json;
 mod lines;
 mod number;
 
-pub use csv::{Column, Csv, Header, MAX_TITLE_LINES, Record};
+pub use csv::{Column, Csv, Header, MAX_TITLE_LINES, Record, split};
 pub use encoding::decode;
 pub use json::Json;
 pub use lines::{Line, Lines, MAX_LINE_BYTES};

@@ -5,13 +5,13 @@ mod nesting;
 mod sorter;
 
 pub use labels::Label;
+pub use sorter::{Key, Sorter};
 
 use super::{ImportError, Result, Rows};
 use labels::Labels;
 use memlens_store::rows::{Counter, Mark, Text, Zone};
 use nesting::Nesting;
 use rustc_hash::FxHashMap;
-use sorter::{Key, Sorter};
 
 pub const MAX_TRACKS: usize = 1 << 20;
 /// Zones that lie deeper count as children of the zone at this depth.
@@ -38,8 +38,12 @@ pub struct Timeline {
     extent: Option<(i64, i64)>,
 }
 
-fn no_space(cause: std::io::Error) -> ImportError {
-    ImportError::at(std::env::temp_dir().display(), format!("cannot sort the events: {cause}"))
+/// For a temporary file that cannot be written.
+pub fn no_space(cause: std::io::Error) -> ImportError {
+    ImportError::at(
+        std::env::temp_dir().display(),
+        format!("cannot keep the events there: {cause}"),
+    )
 }
 
 impl Timeline {

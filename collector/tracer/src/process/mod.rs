@@ -98,7 +98,9 @@ pub fn trace(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Trace, Error> {
     launch::check_system()?;
-    let (recorder, started) = (Recorder::new(options, observer), SystemTime::now());
+    let recorder = Recorder::new(options, observer);
+    // The moment from which bursts count, to which other clocks are aligned.
+    let started = SystemTime::now() - recorder.start.elapsed();
     let announce = |pid| observer.started(pid, recorder.start).map_err(Error);
     let (mut child, (root, threads), command) = match &options.target {
         Target::Command(command) => {

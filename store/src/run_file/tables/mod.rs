@@ -6,6 +6,7 @@
 mod columns;
 mod io;
 mod locality;
+pub(super) mod many_zones;
 mod objects;
 mod observed;
 mod timeline;
@@ -85,7 +86,10 @@ pub(crate) fn all() -> Vec<Table> {
         objects::burst_shares(&[]),
         observed::hardware_samples(&[]),
         observed::events(&[]),
+        many_zones::forms(&[]),
+        many_zones::times(&[], Vec::new()),
         timeline::zones(&[]),
+        timeline::zone_measures(&[]),
         timeline::marks(&[]),
         timeline::counters(&[]),
         timeline::metrics(&[]),
@@ -161,7 +165,10 @@ pub(crate) fn convert(
         }
         Batch::Events(rows) => rows.chunks(CHUNK_ROWS).map(observed::events).try_for_each(emit),
         Batch::Tallies(_) | Batch::CallTree { .. } => Ok(()),
-        Batch::Zones(rows) => rows.chunks(CHUNK_ROWS).map(timeline::zones).try_for_each(emit),
+        Batch::Zones(rows) => {
+            rows.chunks(CHUNK_ROWS).flat_map(|rows| shared.zones.tables(rows)).try_for_each(emit)
+        }
+        Batch::ZoneMeasures(rows) => emit(timeline::zone_measures(rows)),
         Batch::Marks(rows) => rows.chunks(CHUNK_ROWS).map(timeline::marks).try_for_each(emit),
         Batch::Counters(rows) => rows.chunks(CHUNK_ROWS).map(timeline::counters).try_for_each(emit),
         Batch::Metrics(rows) => rows.chunks(CHUNK_ROWS).map(timeline::metrics).try_for_each(emit),

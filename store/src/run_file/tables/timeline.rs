@@ -19,6 +19,13 @@ pub(super) fn zones(rows: &[Zone]) -> Table {
         .table
 }
 
+pub(super) fn zone_measures(rows: &[ZoneMeasures]) -> Table {
+    Columns::of("zone_measures", rows)
+        .text("name", |row| Some(&row.name))
+        .measures(|row| &row.measures)
+        .table
+}
+
 pub(super) fn marks(rows: &[Mark]) -> Table {
     Columns::of("marks", rows)
         .text("kind", |row| Some(&row.kind))

@@ -5,6 +5,7 @@ mod analysis;
 mod editor;
 mod estimates;
 mod growth;
+mod import;
 mod latency;
 mod light;
 mod memory;
@@ -26,7 +27,7 @@ pub struct Section {
     run: fn(&Plan),
 }
 
-const SECTIONS: [Section; 16] = [
+const SECTIONS: [Section; 18] = [
     Section { name: "overhead", about: "default and --light modes", run: overhead::compiled },
     Section { name: "exact", about: "--exact against Cachegrind", run: overhead::exact },
     Section { name: "jit", about: "Node and Java", run: overhead::just_in_time },
@@ -34,6 +35,8 @@ const SECTIONS: [Section; 16] = [
     Section { name: "report", about: "how long a report takes", run: latency::report },
     Section { name: "hover", about: "how long a hover takes", run: latency::hover },
     Section { name: "editor", about: "the LSP on 200,000 lines", run: editor::run },
+    Section { name: "import", about: "importing and capturing zones", run: import::speed },
+    Section { name: "import-2gb", about: "traces ten times larger", run: import::growth },
     Section { name: "light", about: "--light on runs of 10 s", run: light::run },
     Section { name: "growth", about: "a run ten times longer", run: growth::run },
     Section { name: "perf", about: "importing perf's files", run: perf::run },

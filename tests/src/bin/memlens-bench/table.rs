@@ -5,6 +5,7 @@ pub enum Unit {
     Seconds,
     Milliseconds,
     Ratio,
+    Plain,
     Megabytes,
     Percent,
 }
@@ -16,6 +17,7 @@ impl Unit {
             Self::Seconds => format!("{value:.2} s"),
             Self::Milliseconds => format!("{:.2} ms", value * 1e3),
             Self::Ratio => format!("{value:.2}×"),
+            Self::Plain => format!("{value:.2}"),
             Self::Megabytes => format!("{:.1} MB", value / 1e6),
             Self::Percent => format!("{:.1} %", value * 100.0),
         }

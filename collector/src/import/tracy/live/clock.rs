@@ -1,0 +1,73 @@
+//! From a client's timer to nanoseconds.
+
+use std::time::SystemTime;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Clock {
+    first_tick: i64,
+    ns_per_tick: f64,
+    first_ns: i64,
+}
+
+/// One moment, by each timer that a client may use: the system's clock, the raw monotonic clock and
+/// the time-stamp counter.
+#[derive(Debug, Clone, Copy)]
+pub struct Instants([i64; 3]);
+
+impl Instants {
+    pub fn now() -> Self {
+        let unix_ns = || SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as i64);
+        // The thread can be preempted between two readings, so the quickest round counts.
+        let round = |_| (Self([unix_ns(), raw_ns(), counter()]), unix_ns());
+        let quickest = (0..5).map(round).min_by_key(|(instants, after)| after - instants.0[0]);
+        quickest.map_or(Self([0; 3]), |(instants, _)| instants)
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn raw_ns() -> i64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes only to `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut time) };
+    std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32).as_nanos() as i64
+}
+
+#[cfg(not(target_os = "linux"))]
+fn raw_ns() -> i64 {
+    0
+}
+
+#[cfg(target_arch = "x86_64")]
+fn counter() -> i64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { std::arch::x86_64::_rdtsc() }.cast_signed()
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn counter() -> i64 {
+    0
+}
+
+impl Clock {
+    pub(super) fn new(first_tick: i64, ns_per_tick: f64) -> Self {
+        Self { first_tick, ns_per_tick, first_ns: 0 }
+    }
+
+    /// The rate is measured over the whole recording. The client's own, from a fifth of a second,
+    /// would drift.
+    pub(super) fn shared(tick: i64, between: [Instants; 2], origin_unix_ns: i64) -> Option<Self> {
+        let [Instants(before), Instants(after)] = between;
+        let timer = (0..3).find(|&timer| (before[timer]..after[timer]).contains(&tick))?;
+        Some(Self {
+            first_tick: before[timer],
+            ns_per_tick: (after[1] - before[1]) as f64 / (after[timer] - before[timer]) as f64,
+            first_ns: before[0] - origin_unix_ns,
+        })
+    }
+
+    #[inline]
+    pub(super) fn ns(&self, tick: i64) -> i64 {
+        let since = tick.wrapping_sub(self.first_tick) as f64 * self.ns_per_tick;
+        self.first_ns.saturating_add(since as i64)
+    }
+}

@@ -1,0 +1,22 @@
+//! LZ4 blocks that refer to what came before them.
+
+const WINDOW_BYTES: usize = 64 << 10;
+
+#[derive(Default)]
+pub(super) struct Chain {
+    history: Vec<u8>,
+}
+
+impl Chain {
+    /// Replaces `output`. False if the block is damaged or larger than `max_bytes`.
+    #[must_use]
+    pub fn unpack(&mut self, block: &[u8], max_bytes: usize, output: &mut Vec<u8>) -> bool {
+        output.resize(max_bytes, 0);
+        let length = lz4_flex::block::decompress_into_with_dict(block, output, &self.history);
+        output.truncate(*length.as_ref().unwrap_or(&0));
+        let new = &output[output.len().saturating_sub(WINDOW_BYTES)..];
+        self.history.drain(..(self.history.len() + new.len()).saturating_sub(WINDOW_BYTES));
+        self.history.extend_from_slice(new);
+        length.is_ok()
+    }
+}
