@@ -88,6 +88,7 @@ static void memory() {
         ZoneScopedN("small");
         sum(small, 4096);
     }
+    usleep(20000);
     {
         ZoneScopedN("large");
         sum(large, 32);

@@ -1,6 +1,6 @@
 //! From a client's timer to nanoseconds.
 
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Clock {
@@ -10,17 +10,17 @@ pub struct Clock {
 }
 
 /// One moment, by each timer that a client may use: the system's clock, the raw monotonic clock and
-/// the time-stamp counter.
+/// the time-stamp counter. Then by the clock that the tracer uses.
 #[derive(Debug, Clone, Copy)]
-pub struct Instants([i64; 3]);
+pub struct Instants([i64; 3], Instant);
 
 impl Instants {
     pub fn now() -> Self {
         let unix_ns = || SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as i64);
         // The thread can be preempted between two readings, so the quickest round counts.
-        let round = |_| (Self([unix_ns(), raw_ns(), counter()]), unix_ns());
+        let round = |_| (Self([unix_ns(), raw_ns(), counter()], Instant::now()), unix_ns());
         let quickest = (0..5).map(round).min_by_key(|(instants, after)| after - instants.0[0]);
-        quickest.map_or(Self([0; 3]), |(instants, _)| instants)
+        quickest.map_or(Self([0; 3], Instant::now()), |(instants, _)| instants)
     }
 }
 
@@ -56,11 +56,11 @@ impl Clock {
     /// The rate is measured over the whole recording. The client's own, from a fifth of a second,
     /// would drift.
     pub(super) fn shared(tick: i64, between: [Instants; 2], origin_unix_ns: i64) -> Option<Self> {
-        let [Instants(before), Instants(after)] = between;
+        let [Instants(before, began), Instants(after, ended)] = between;
         let timer = (0..3).find(|&timer| (before[timer]..after[timer]).contains(&tick))?;
         Some(Self {
             first_tick: before[timer],
-            ns_per_tick: (after[1] - before[1]) as f64 / (after[timer] - before[timer]) as f64,
+            ns_per_tick: (ended - began).as_nanos() as f64 / (after[timer] - before[timer]) as f64,
             first_ns: before[0] - origin_unix_ns,
         })
     }
