@@ -51,6 +51,13 @@ impl Analysis {
         }
     }
 
+    /// For a trace of any length: it models no more bursts than a long one would be thinned to.
+    pub fn of_import(machine: Machine) -> Self {
+        let mut analysis = Self::new(machine);
+        analysis.bursts.is_small = true;
+        analysis
+    }
+
     pub fn machine(&self) -> &Machine {
         &self.machine
     }

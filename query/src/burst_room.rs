@@ -16,6 +16,8 @@ pub struct BurstRoom {
     /// One burst in two to this power is kept.
     level: u32,
     offered: u64,
+    /// Whether the smaller room holds from the start.
+    pub is_small: bool,
 }
 
 impl BurstRoom {
@@ -26,7 +28,7 @@ impl BurstRoom {
                 self.used += cost(burst);
                 self.kept.push(burst.clone());
             }
-            while self.used > if self.level == 0 { WHOLE } else { THINNED }
+            while self.used > if self.level == 0 && !self.is_small { WHOLE } else { THINNED }
                 && self.kept.iter().any(|burst| (self.level + 1..u64::BITS).contains(&rank(burst)))
                 && self.kept.len() >= 16
             {

@@ -55,7 +55,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
 
 fn import(job: Job, options: &Options, name: Option<String>, store: &Store) -> Result<()> {
     let mut writer = RunWriter::create(store)?;
-    let mut analysis = Analysis::new(Machine::current());
+    let mut analysis = Analysis::of_import(Machine::current());
     let mut imported = job.run(options, &mut writer, &mut analysis)?;
     if imported.needs_analysis {
         imported.info.machine = serde_json::to_value(analysis.machine())?;
