@@ -2,7 +2,7 @@
 
 use crate::render::{number, string, text};
 use memlens_query::wording::{self, count, duration, percent};
-use memlens_store::rows::{Basis, Measures, Pattern, Stat};
+use memlens_store::rows::{Basis, FaultTotals, Measures, Pattern, Stat};
 use memlens_store::sql::Value;
 use memlens_store::{Run, Totals};
 use std::path::{Path, PathBuf};
@@ -75,7 +75,14 @@ pub fn share_of_cost(cost_ns: Option<u64>, whole: &Totals) -> String {
 pub fn is_notable(measures: &Measures, whole: &Totals) -> bool {
     let percent = if measures.detail.finding.is_some() { 1 } else { 10 };
     let least = whole.cost_ns.unwrap_or(0) / 100 * percent;
-    measures.cost_ns.is_some_and(|cost| cost > least)
+    measures.cost_ns.is_some_and(|cost| cost > least) || is_slowed_by_faults(measures, whole)
+}
+
+pub fn is_slowed_by_faults(measures: &Measures, whole: &Totals) -> bool {
+    let all = whole.fault_time_ns.saturating_add(whole.cost_ns.unwrap_or(0));
+    let is_much =
+        |faults: &FaultTotals| faults.time_ns() > all / 10 || faults.major > whole.major_faults / 2;
+    measures.detail.faults.as_deref().is_some_and(is_much)
 }
 
 /// `Run 7 (baseline): ./app --fast`
@@ -97,6 +104,10 @@ pub fn totals(totals: &Totals) -> String {
     };
     parts.extend(totals.time_ns.map(|time| format!("CPU time {}", duration(time))));
     parts.extend(totals.cost_ns.map(|cost| format!("memory cost {}", duration(cost))));
+    parts.extend((totals.faults() > 0).then(|| {
+        let (major, time) = (count(totals.major_faults), duration(totals.fault_time_ns));
+        format!("{} ({major} major) in {time}", counted(totals.faults(), "fault"))
+    }));
     parts.join(" · ")
 }
 
@@ -106,6 +117,9 @@ pub fn provenance<'a>(rows: impl Iterator<Item = &'a Measures> + Clone) -> Strin
         return wording::observer_text(observer, Totals::of(rows).samples);
     }
     let any = |test: fn(&Measures) -> bool| rows.clone().any(test);
+    if any(|row| row.detail.faults.is_some()) && !any(|row| !row.detail.unknown_counts) {
+        return format!("{}.", wording::FAULT_PROVENANCE);
+    }
     let counts = if any(|row| row.detail.estimated_counts) { "estimated" } else { "counted" };
     let time =
         match (any(|row| row.time_ns.is_some()), any(|row| row.detail.time_samples.is_some())) {

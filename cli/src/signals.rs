@@ -18,6 +18,11 @@ pub fn was_asked_to_stop() -> bool {
     INTERRUPTED.load(Ordering::Relaxed) || TERMINATED.load(Ordering::Relaxed)
 }
 
+/// Like [`was_asked_to_stop`], but since the last call.
+pub fn take_stop() -> bool {
+    take_interrupt() | TERMINATED.swap(false, Ordering::Relaxed)
+}
+
 /// Whether a caught [`Signal::Interrupt`] has come since the last call.
 pub fn take_interrupt() -> bool {
     INTERRUPTED.swap(false, Ordering::Relaxed)

@@ -1,11 +1,13 @@
 //! Turns processes and files into normalized rows.
 
+pub mod adb;
 pub mod conditions;
 pub mod import;
 #[cfg(target_os = "linux")]
 mod monitor;
 #[cfg(target_os = "linux")]
 mod probes;
+pub mod prompt;
 mod record;
 pub mod semantics;
 mod sensors;

@@ -90,9 +90,10 @@ impl Figures {
             if !rows.is_empty() || !zones.is_empty() {
                 let settings = subject.settings;
                 let reaching = |threshold| {
-                    let rows = rows
-                        .iter()
-                        .filter(|(_, row)| is_costly(&row.totals, run, settings, threshold));
+                    let rows = rows.iter().filter(|(_, row)| {
+                        is_costly(&row.totals, run, settings, threshold)
+                            || is_slowed_by_faults(row, run, threshold)
+                    });
                     rows.map(|(&line, _)| line).collect()
                 };
                 let costly = reaching(settings.threshold);
@@ -178,6 +179,12 @@ pub fn weight(totals: &Totals, run: &Run, settings: &Settings) -> u64 {
 pub fn is_costly(totals: &Totals, run: &Run, settings: &Settings, threshold: f64) -> bool {
     let [part, whole] = [totals, &run.totals].map(|totals| weight(totals, run, settings) as f64);
     totals.accesses() > 0 && part * 100.0 >= whole * threshold
+}
+
+fn is_slowed_by_faults(row: &IndexedLine, run: &Run, threshold: f64) -> bool {
+    let whole = run.totals.fault_time_ns as f64 + run.totals.cost_ns.unwrap_or(0) as f64;
+    let time = || row.measures().detail.faults.as_ref().map(|faults| faults.time_ns() as f64);
+    run.totals.fault_time_ns > 0 && time().is_some_and(|time| time * 100.0 >= whole * threshold)
 }
 
 /// Groups candidates by run, and keeps only the named run if there is a name.

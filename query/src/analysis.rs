@@ -3,6 +3,7 @@
 use crate::Machine;
 use crate::burst_room::BurstRoom;
 use crate::evidence::Evidence;
+use crate::faults::Faults;
 use crate::hot_code::hot_code;
 use crate::huge_pages;
 use crate::measures::{Measurer, Verdicts};
@@ -17,6 +18,9 @@ use crate::zones::ZoneBursts;
 use memlens_store::rows::*;
 use memlens_store::{Batch, Sink, SinkError};
 
+/// Later ones get no footprint and no cost.
+const MAX_SPANS: usize = 1 << 20;
+
 /// Takes a run's rows, and in the end gives the measures of its sites, lines and functions.
 pub struct Analysis {
     machine: Machine,
@@ -25,6 +29,9 @@ pub struct Analysis {
     sites: Vec<Site>,
     instructions: Vec<Instruction>,
     observed: Observed,
+    faults: Faults,
+    /// Phases and operators, which come before the bursts do.
+    spans: Vec<Zone>,
     classes: Vec<SiteClass>,
     bursts: BurstRoom,
     huge_pages: Vec<HugePages>,
@@ -43,6 +50,8 @@ impl Analysis {
             sites: Vec::new(),
             instructions: Vec::new(),
             observed: Observed::default(),
+            faults: Faults::default(),
+            spans: Vec::new(),
             classes: Vec::new(),
             bursts: BurstRoom::default(),
             huge_pages: Vec::new(),
@@ -85,7 +94,8 @@ impl Analysis {
     }
 
     /// Emits site measures, lines, project lines, functions and stats.
-    pub fn finish(self, sink: &mut dyn Sink) -> Result<(), SinkError> {
+    pub fn finish(mut self, sink: &mut dyn Sink) -> Result<(), SinkError> {
+        self.zones.add_across_threads(self.bursts.kept(), &self.spans);
         let source = Source::new(self.files, self.locations);
         let (numbers, count) = (SiteNumbers::new(&self.sites), self.sites.len());
         let left_out = self.bursts.left_out();
@@ -103,18 +113,20 @@ impl Analysis {
 
         let ((lines, project_lines, footprint), functions) = join(
             || {
-                let lines =
+                let mut lines =
                     rollup::lines(&run, &mut measurer(), |at| run.source.innermost_frame(at));
-                let project_lines = match run
-                    .sites
-                    .iter()
-                    .any(|site| run.source.is_inlined_from_library(site.location))
-                {
-                    true => Some(rollup::lines(&run, &mut measurer(), |at| {
-                        run.source.project_frame(at)
-                    })),
-                    false => None,
-                };
+                self.faults
+                    .charge_lines(&run.source, &mut lines, |at| run.source.innermost_frame(at));
+                let is_inlined = |location| run.source.is_inlined_from_library(location);
+                let differs = run.sites.iter().any(|site| is_inlined(site.location))
+                    || self.faults.any(is_inlined);
+                let project_lines = differs.then(|| {
+                    let mut lines =
+                        rollup::lines(&run, &mut measurer(), |at| run.source.project_frame(at));
+                    self.faults
+                        .charge_lines(&run.source, &mut lines, |at| run.source.project_frame(at));
+                    lines
+                });
                 (lines, project_lines, measurer().whole_footprint())
             },
             || {
@@ -124,7 +136,8 @@ impl Analysis {
                 Ok::<_, SinkError>(rollup::functions(&run, &mut measurer()))
             },
         );
-        let functions = functions?;
+        let mut functions = functions?;
+        self.faults.charge_functions(&run.source, &mut functions);
         sink.accept(Batch::Lines(&lines))?;
         sink.accept(Batch::ProjectLines(project_lines.as_ref().unwrap_or(&lines)))?;
         sink.accept(Batch::Functions(&functions))?;
@@ -169,6 +182,15 @@ impl Sink for Analysis {
             Batch::Instructions(instructions) => self.instructions.extend_from_slice(instructions),
             Batch::HugePages(ranges) => self.huge_pages.extend_from_slice(ranges),
             Batch::SiteClasses(classes) => self.classes.extend_from_slice(classes),
+            Batch::Zones(zones) => {
+                let is_recorded =
+                    |zone: &&Zone| ["phase", "op"].contains(&&*zone.kind) && zone.calls.is_none();
+                let bare = |zone: &Zone| Zone { args: None, ..zone.clone() };
+                self.spans.extend(
+                    zones.iter().filter(is_recorded).take(MAX_SPANS - self.spans.len()).map(bare),
+                );
+            }
+            Batch::Faults(faults) => self.faults.add(faults),
             Batch::Bursts(bursts) => self.bursts.add(bursts),
             Batch::Stream { pid, thread, touches } => self
                 .simulator

@@ -10,6 +10,7 @@ mod code;
 mod columns;
 mod cost;
 mod evidence;
+mod faults;
 mod footprint;
 mod hot_code;
 mod huge_pages;

@@ -3,6 +3,7 @@
 //! Counts and timer samples are kept for the run as a whole. Only sampled accesses know their
 //! thread and time, so each row is scaled by the weighted share of its samples inside the filter.
 
+use crate::faults::Faults;
 use crate::source::Source;
 use memlens_store::rows::*;
 use memlens_store::{
@@ -58,6 +59,8 @@ pub struct Slice {
     functions: Vec<FunctionMeasures>,
     threads: Vec<Thread>,
     samples: FxHashMap<Place, Vec<SiteSamples>>,
+    source: Source,
+    faults: Faults,
 }
 
 impl Slice {
@@ -81,7 +84,11 @@ impl Slice {
                 samples.entry(place).or_default().push(row.clone());
             }
         }
+        let mut faults = Faults::default();
+        file.fault_groups(&filter)?.iter().for_each(|group| faults.add_group(group));
         Ok(Self {
+            source,
+            faults,
             filter,
             lines: catalog.lines(run, Scope::Project)?,
             functions: catalog.functions(run)?,
@@ -96,7 +103,49 @@ impl Slice {
             let measures = self.inside(&Place::of_line(row), &row.measures)?;
             Some(LineMeasures { measures, ..row.clone() })
         };
-        self.lines.iter().filter_map(part).collect()
+        let mut lines = self.lines.iter().filter_map(part).collect();
+        self.faults.charge_lines(&self.source, &mut lines, |at| self.source.project_frame(at));
+        lines
+    }
+
+    /// For each name among the zones of one kind, the lines that cost most during them.
+    pub fn costliest_lines(
+        &self,
+        file: &RunFile,
+        kind: &str,
+        most: usize,
+    ) -> Result<Vec<(String, Vec<LineMeasures>)>> {
+        let of_site = |site: Site| (site.id, Place::of_site(&site, &self.source));
+        let places: FxHashMap<_, _> = file.sites()?.into_iter().map(of_site).collect();
+        let mut zones: BTreeMap<String, (FxHashMap<&Place, Weight>, Faults)> = BTreeMap::new();
+        for (name, samples) in file.samples_by_zone(kind)? {
+            if let Some([line, _]) = places.get(&samples.site) {
+                zones.entry(name).or_default().0.entry(line).or_default().add(&samples);
+            }
+        }
+        for (name, group) in file.faults_by_zone(kind)? {
+            zones.entry(name).or_default().1.add_group(&group);
+        }
+        let rows: FxHashMap<_, _> =
+            self.lines.iter().map(|row| (Place::of_line(row), row)).collect();
+        let part = |(place, weight): (&Place, Weight)| {
+            let (row, whole) = (*rows.get(place)?, Weight::of(self.samples.get(place)?.iter()));
+            let measures = scale(&row.measures, weight, whole);
+            (measures.loads > 0 || measures.stores > 0)
+                .then(|| LineMeasures { measures, ..row.clone() })
+        };
+        let costliest = zones.into_iter().map(|(name, (weights, faults))| {
+            let mut lines: Vec<_> = weights.into_iter().filter_map(part).collect();
+            faults.charge_lines(&self.source, &mut lines, |at| self.source.project_frame(at));
+            lines.sort_by_cached_key(|row| {
+                let totals = Totals::of([&row.measures]);
+                let time = totals.cost_ns.unwrap_or(0).saturating_add(totals.fault_time_ns);
+                std::cmp::Reverse((time, totals.accesses(), row.file, row.line))
+            });
+            lines.truncate(most);
+            (name, lines)
+        });
+        Ok(costliest.collect())
     }
 
     pub fn functions(&self) -> Vec<FunctionMeasures> {
@@ -104,7 +153,9 @@ impl Slice {
             let place = Place::Function(row.module, row.function.clone());
             Some(FunctionMeasures { measures: self.inside(&place, &row.measures)?, ..row.clone() })
         };
-        self.functions.iter().filter_map(part).collect()
+        let mut functions = self.functions.iter().filter_map(part).collect();
+        self.faults.charge_functions(&self.source, &mut functions);
+        functions
     }
 
     /// The sum of the lines that no burst reached, which belong to no thread and no time.
@@ -126,7 +177,7 @@ impl Slice {
                 parts.entry(thread).or_default().push(scale(&row.measures, part, whole));
             }
         }
-        let all_times = self.filter.from_ns.is_none() && self.filter.to_ns.is_none();
+        let all_times = self.filter.has_all_times();
         let mut described: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for thread in &self.threads {
             described.entry((thread.pid, thread.thread)).or_default().push(thread);
@@ -207,6 +258,7 @@ fn scale(measures: &Measures, part: Weight, whole: Weight) -> Measures {
     detail.time_samples = detail.time_samples.map(scaled);
     detail.fault_ns = detail.fault_ns.map(scaled);
     detail.cost_interval_ns = None;
+    detail.faults = None;
     detail.event = detail.event.map(|(name, value)| (name, scaled(value)));
     Measures {
         loads: scaled(measures.loads),
@@ -263,6 +315,8 @@ mod tests {
             lines: vec![line(1, 1000), line(2, 7)],
             functions: Vec::new(),
             threads: vec![counted],
+            source: Source::new(Vec::new(), Vec::new()),
+            faults: Faults::default(),
             samples: [(Place::Line(FileId(0), 1), samples)].into_iter().collect(),
         }
     }

@@ -92,6 +92,25 @@ impl ZoneBursts {
         }
     }
 
+    /// A phase or an operator holds the bursts of all threads, since it may hand its work to a pool.
+    pub(crate) fn add_across_threads(&mut self, bursts: &[Burst], zones: &[Zone]) {
+        if zones.is_empty() {
+            return;
+        }
+        if self.bursts.is_empty() {
+            *self = Self::new(bursts, std::iter::empty());
+        }
+        let time =
+            |(index, burst): (u32, &Burst)| (burst.time_ns.unwrap_or(0).cast_signed(), index);
+        let mut times: Vec<_> = (0..).zip(&self.bursts).map(time).collect();
+        times.sort_unstable();
+        let track = Text::from("all threads");
+        self.tracks.insert(track.clone(), times);
+        zones
+            .iter()
+            .for_each(|zone| _ = self.add(&Zone { track: Some(track.clone()), ..zone.clone() }));
+    }
+
     fn add(&mut self, zone: &Zone) -> Option<()> {
         let (times, start) = (self.tracks.get(zone.track.as_ref()?)?, zone.start_ns?);
         let end = zone.duration_ns.map_or(i64::MAX, |time| start.saturating_add_unsigned(time));

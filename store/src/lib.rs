@@ -33,6 +33,8 @@ pub use error::{Error, Result};
 #[cfg(feature = "database")]
 pub use index::Totals;
 #[cfg(feature = "database")]
+pub use run_file::FaultGroup;
+#[cfg(feature = "database")]
 pub use run_file::{CounterSummary, OPERATOR_FIGURES, ZoneFilter, ZoneTotal, with_signals_blocked};
 #[cfg(feature = "database")]
 pub use run_file::{FORMAT_VERSION, Filter, RunFile, SiteSamples, StoredBursts};

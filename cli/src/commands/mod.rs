@@ -6,11 +6,14 @@ mod capture;
 mod demo;
 mod doctor;
 mod evict;
+mod export;
 mod footprint;
 mod import;
 mod plan;
+mod prompt;
 mod record;
 mod record_arguments;
+mod record_device;
 mod record_system;
 mod record_tracy;
 mod report;
@@ -26,7 +29,7 @@ use std::process::ExitCode;
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Run a program, or attach to one, and record its memory accesses
-    Record(record::Args),
+    Record(Box<record::Args>),
     /// Add runs from the files of other profilers and tracers
     Import(import::Args),
     /// Add a run from a running program that has a Tracy client
@@ -45,6 +48,10 @@ pub enum Command {
     Runs(runs::Args),
     /// Remove runs
     Rm(rm::Args),
+    /// Write a run in the format of another tool
+    Export(export::Args),
+    /// Read or change a Flash-SLiM prompt file
+    Prompt(prompt::Args),
     /// Drop files from the page cache, or flush the CPU caches
     Evict(evict::Args),
     /// Measure the caches and latencies of this machine, for more accurate costs
@@ -61,7 +68,7 @@ impl Command {
     pub fn run(self, explicit_store: Option<PathBuf>) -> Result<ExitCode> {
         let store = Store::discover(explicit_store.as_deref(), Path::new("."));
         match self {
-            Self::Record(args) => return record::run(args, &store),
+            Self::Record(args) => return record::run(*args, &store),
             Self::Import(args) => import::run(args, &store),
             Self::Capture(args) => capture::run(args, &store),
             Self::Report(args) => report::run(args, &store),
@@ -71,6 +78,8 @@ impl Command {
             Self::Sql(args) => sql::run(args, &store),
             Self::Runs(args) => runs::run(args, &store),
             Self::Rm(args) => rm::run(args, &store),
+            Self::Export(args) => export::run(args, &store),
+            Self::Prompt(args) => prompt::run(args),
             Self::Evict(args) => evict::run(args),
             Self::Calibrate(args) => calibrate::run(args),
             Self::Doctor(args) => doctor::run(args, &store),

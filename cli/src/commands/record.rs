@@ -21,7 +21,11 @@ const QUIET_START: Duration = Duration::from_millis(500);
 #[derive(Debug, clap::Args)]
 #[command(
     group = clap::ArgGroup::new("target").required(true),
-    override_usage = "memlens record [OPTIONS] -- COMMAND...\n       memlens record [OPTIONS] --pid PID"
+    after_help = "Examples:
+  memlens record -- ./app --input big.dat
+  memlens record --source none --io --system --cold model.gguf -- ./app model.gguf
+  memlens record --adb --push generate --cmd './generate -n 128'",
+    override_usage = "memlens record [OPTIONS] -- COMMAND...\n       memlens record [OPTIONS] --pid PID\n       memlens record [OPTIONS] --adb [--push PATH]... --cmd COMMAND"
 )]
 pub struct Args {
     /// The program and its arguments
@@ -57,14 +61,16 @@ pub struct Args {
     /// Stop recording after this long
     #[arg(long, value_name = "SECONDS", value_parser = arguments::positive_duration)]
     duration: Option<Duration>,
-    /// Where memory accesses come from
-    #[arg(long, value_enum, default_value_t)]
-    source: SourceName,
     /// Also capture the program's Tracy zones, and give each its loads, footprint and cost
     #[arg(long, conflicts_with = "pid")]
     tracy: bool,
+    /// Where memory accesses come from
+    #[arg(long, value_enum, default_value_t)]
+    source: SourceName,
     #[command(flatten)]
     system: super::record_system::Args,
+    #[command(flatten)]
+    device: super::record_device::Args,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -122,7 +128,10 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
         SourceName::Perf => Source::Perf,
         SourceName::None => Source::None,
     };
-    args.system.apply(&mut options);
+    args.system.apply(&mut options, args.device.adb);
+    if args.device.adb {
+        return super::record_device::run(args.device, options, args.name, store);
+    }
 
     let tracy = args.tracy.then(Server::start).transpose()?;
     let run = record(&options, args.name, tracy, store)?;
@@ -130,7 +139,12 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     let flag =
         if elsewhere { format!(" --store {}", store.path().display()) } else { String::new() };
     tell(&format!("run {}: {}", run.id, describe::totals(&run.totals)));
-    tell(&format!("`memlens report{flag}` ranks its lines"));
+    let shows = if run.totals == Default::default() {
+        "shows its phases and readings"
+    } else {
+        "ranks its lines"
+    };
+    tell(&format!("`memlens report{flag}` {shows}"));
     Ok(ExitCode::from(run.info.exit_code.map_or(0, |code| code as u8)))
 }
 
@@ -152,7 +166,9 @@ pub fn record(
     // Saving is brief, and a second Ctrl-C should not throw the recording away.
     let _caught = [Caught::new(Signal::Interrupt), Caught::new(Signal::Terminate)];
     let (mut writer, mut analysis) = sinks;
-    crate::first_use::calibrate(&mut analysis);
+    if recording.info.source != "none" {
+        crate::first_use::calibrate(&mut analysis);
+    }
     let description = serde_json::to_value(analysis.machine())?;
     if let Some(server) = tracy {
         recording.warnings.extend(server.finish(&recording.info, &mut writer, &mut analysis)?);

@@ -10,7 +10,7 @@ const LEAST_MEMORY: u64 = 1 << 20;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
-#[command(next_help_heading = "System")]
+#[command(next_help_heading = "System", group = clap::ArgGroup::new("sampled").multiple(true))]
 pub struct Args {
     /// Record page faults and waits; as root, also system calls, readahead and block requests
     #[arg(long)]
@@ -48,11 +48,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn apply(self, options: &mut RecordOptions) {
+    pub fn apply(self, options: &mut RecordOptions, is_on_device: bool) {
         let Self { interval, baseline, providers, markers, phase_functions, op_functions, .. } =
             self;
         (options.io, options.cold, options.memory) = (self.io, self.cold, self.memory);
-        options.system = self.system.then_some(SystemOptions { interval, baseline });
+        options.system =
+            (self.system || is_on_device).then_some(SystemOptions { interval, baseline });
         let ignores_output = self.no_markers;
         options.phases =
             PhaseOptions { providers, markers, ignores_output, phase_functions, op_functions };

@@ -6,7 +6,7 @@ use memlens_store::rows::{LocationId, Module, ModuleId};
 use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::sync::Arc;
 
 /// The files that code runs from, opened while they still exist.
@@ -84,7 +84,8 @@ impl<'a> Code<'a> {
         *self.modules.entry(id).or_insert_with(|| {
             let known = self.known.iter().position(|module| module.row(ModuleId(0)).path == path);
             known.or_else(|| {
-                let contents = Contents::File(self.executables.0.remove(&id)??);
+                let contents =
+                    Contents::File(self.executables.0.get(&id)?.as_ref()?.try_clone().ok()?);
                 self.added.push(ModuleSymbols::load(ModuleImage {
                     path: path.into(),
                     root: None,
@@ -93,6 +94,13 @@ impl<'a> Code<'a> {
                 Some(self.known.len() + self.added.len() - 1)
             })
         })
+    }
+
+    /// A string constant of a program.
+    pub(super) fn string(&self, id: FileId, offset: u64) -> Option<String> {
+        let mut bytes = [0; 255];
+        let length = self.executables.0.get(&id)?.as_ref()?.read_at(&mut bytes, offset).ok()?;
+        Some(String::from_utf8_lossy(bytes[..length].split(|&byte| byte == 0).next()?).into())
     }
 
     pub(super) fn added_rows(&self) -> Vec<Module> {

@@ -132,13 +132,13 @@ fn ledger(live: &Live, mut tally: Tally) -> Ledger {
         times.sort();
         live.perf.is_some().then(|| series(&mut times.into_iter().map(|time| (time, 1))))
     });
-    tally.slow_faults.sort();
+    tally.file_faults.iter_mut().for_each(|times| times.sort());
     let sees = live.bpf.as_ref().map(|bpf| bpf.sees).unwrap_or_default();
     let accounted = live.reads.as_ref().filter(|reads| !reads.readings.is_empty()).map(|reads| {
         let since_start =
             |&(time, total): &(u64, u64)| (time.wrapping_sub(live.origin) as i64, total);
         let readings: Vec<_> = reads.readings.iter().map(since_start).collect();
-        series(&mut place_in_time(&readings, &tally.slow_faults).into_iter())
+        series(&mut place_in_time(&readings, &tally.file_faults).into_iter())
     });
     // A network or FUSE file system fills the page cache without any block request.
     let read_bytes = match sees.requests {

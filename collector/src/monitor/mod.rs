@@ -27,6 +27,7 @@ pub use perf_events::online_processors;
 use crate::conditions::{ConditionError, MemoryLimit, page_cache};
 use crate::probes::survey::{Candidate, survey};
 use crate::sensors::LocalSampler;
+use crate::timeline::markers;
 use crate::{RecordError, RecordOptions, Target};
 use bpf::Bpf;
 use live::Live;
@@ -70,21 +71,28 @@ impl<'a> Monitor<'a> {
         let phases = &options.phases;
         let names_functions = !phases.phase_functions.is_empty() || !phases.op_functions.is_empty();
         let names_probes = names_functions || !phases.providers.is_empty();
-        let (candidates, is_launched) = match &options.target {
-            Target::Command(command) => (survey(command, names_probes), true),
-            Target::Process(_) => (Vec::new(), false),
+        let command = match &options.target {
+            Target::Command(command) => &command[..],
+            Target::Process(_) => &[],
         };
+        let (candidates, is_launched) = (survey(command, names_probes), !command.is_empty());
         let mut planter = Planter::new(phases);
         let with_probes =
             candidates.iter().filter(|each| !planter.look_into(&each.file).1.is_empty());
         let has_probes = with_probes.count() > 0 || names_probes;
-        let has_markers =
-            !phases.markers.is_empty() || candidates.iter().any(|each| each.has_markers);
+        let has_markers = !phases.markers.is_empty()
+            || candidates.iter().any(|each| each.has_markers)
+            || command.iter().any(|word| markers::are_named_in(word.as_encoded_bytes()));
         let limit = options.memory.map(MemoryLimit::create).transpose()?;
 
         let mut warnings = Vec::new();
         let reads_output = !phases.ignores_output;
-        let sees_calls = options.io || !is_launched && reads_output && (has_markers || !is_traced);
+        // Output that is not relayed can still be seen at its `write` calls.
+        let may_have_markers = match is_launched {
+            true => options.system.is_some() && !has_markers,
+            false => has_markers || !is_traced,
+        };
+        let sees_calls = options.io || reads_output && may_have_markers;
         let bpf = match sees_calls || !is_traced && (has_probes || !is_launched) {
             true => Bpf::load(options.io, sees_calls && reads_output),
             false => Err("the program that has them was not foreseen. Record with --io".into()),

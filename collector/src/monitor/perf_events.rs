@@ -118,7 +118,7 @@ impl PerfEvents {
                 builder.exclude_kernel(!self.sees_kernel).read_format(ReadFormat::empty());
                 match (role, IP_REGISTER.filter(|_| self.sees_kernel)) {
                     (None, _) => {
-                        builder.mmap(true).mmap2(true).mmap_data(self.faults).context_switch(true);
+                        builder.mmap(true).mmap2(true).mmap_data(true).context_switch(true);
                         builder.comm(true).comm_exec(true).task(true)
                     }
                     (Some(Role::Began), _) => builder.sample_period(1),

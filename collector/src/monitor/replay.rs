@@ -20,8 +20,8 @@ const ROWS_PER_BATCH: usize = 16 << 10;
 pub struct Tally {
     /// The times of minor faults, and of major ones.
     pub faults: [Vec<i64>; 2],
-    /// The times of the faults that slept or were major.
-    pub slow_faults: Vec<i64>,
+    /// The starts and ends of the faults in files that slept or were major, and of the others.
+    pub file_faults: [Vec<i64>; 2],
     pub syscalls: Series,
     pub block_reads: Series,
     pub readahead: Series,
@@ -122,7 +122,7 @@ impl<'a, 'code> Replay<'a, 'code> {
                 if *by_exec {
                     self.awaits_exec = false;
                     self.spaces.remove(&pid);
-                    self.threads.runs(pid, thread, time);
+                    self.threads.get(pid, thread).running_since.get_or_insert(time);
                 }
             }
             What::Named { is_first, name } => {
@@ -173,14 +173,20 @@ impl<'a, 'code> Replay<'a, 'code> {
                 self.scanners[usize::from(*descriptor == 2)].feed(time, text)
             }
             What::Hit(hit) => {
-                if let Some(probe) = self.probes.get(hit.probe as usize) {
-                    self.timeline.signal(
-                        time,
-                        pid,
-                        thread,
-                        probe.signal(hit.arguments, hit.text.as_deref()),
-                    );
-                }
+                let Some(probe) = self.probes.get(hit.probe as usize) else { return };
+                // eBPF cannot read a page that the program has not touched yet.
+                let text = hit.text.clone().or_else(|| {
+                    let index =
+                        probe.arguments.iter().position(|argument| argument.is_text != 0)?;
+                    let ((id, _), offset) = self.spaces.get(&pid)?.file_at(hit.arguments[index])?;
+                    self.code.string(*id, offset)
+                });
+                self.timeline.signal(
+                    time,
+                    pid,
+                    thread,
+                    probe.signal(hit.arguments, text.as_deref()),
+                );
             }
         }
     }
@@ -221,9 +227,11 @@ impl<'a, 'code> Replay<'a, 'code> {
         let code = ip.and_then(|ip| space.file_at(ip));
         let start = began.unwrap_or(time);
         self.tally.faults[usize::from(major)].push(start);
-        self.tally
-            .slow_faults
-            .extend((major || began.is_some() && data.is_some()).then_some(start));
+        if major || data.is_some() {
+            let is_slow = major || began.is_some();
+            let end = began.map_or(start + duration.unwrap_or(0) as i64, |_| time);
+            self.tally.file_faults[usize::from(!is_slow)].extend([start, end]);
+        }
         self.faults.push(Fault {
             time_ns: Some(start),
             pid: Some(pid),

@@ -42,18 +42,17 @@ impl StorageReads {
     }
 }
 
-/// Gives each increase a time. `suspects` are the times of the file faults that had to wait, in
-/// order: an increase is shared among those since the last reading, or else put halfway.
-pub fn place_in_time(readings: &[(i64, u64)], suspects: &[i64]) -> Vec<(i64, u64)> {
+/// Gives each increase a time. `suspects` are sorted lists of the times of faults, the likeliest
+/// first. An increase is shared among those since the last reading, or else put halfway.
+pub fn place_in_time(readings: &[(i64, u64)], suspects: &[Vec<i64>]) -> Vec<(i64, u64)> {
     let mut placed = Vec::new();
     for (&(from, before), &(to, after)) in readings.iter().zip(readings.iter().skip(1)) {
-        let first = suspects.partition_point(|&time| time <= from);
+        let mut inside = suspects.iter().map(|times| {
+            let later = &times[times.partition_point(|&time| time <= from)..];
+            &later[..later.partition_point(|&time| time <= to)]
+        });
         let halfway = [from.midpoint(to)];
-        let times = match &suspects[first..suspects.partition_point(|&time| time <= to).max(first)]
-        {
-            [] => &halfway,
-            times => times,
-        };
+        let times = inside.find(|times| !times.is_empty()).unwrap_or(&halfway);
         let (bytes, count) = (after - before, times.len() as u64);
         let share = |(&time, index): (&i64, u64)| (time, (bytes + index) / count);
         placed.extend(times.iter().zip(0..).map(share).filter(|&(_, bytes)| bytes > 0));
@@ -66,7 +65,7 @@ mod tests {
     #[test]
     fn reads_go_to_the_faults_that_waited() {
         let readings = [(0, 50), (10, 60), (20, 60), (30, 67)];
-        let placed = super::place_in_time(&readings, &[1, 2, 3, 15]);
+        let placed = super::place_in_time(&readings, &[vec![1, 2, 3, 15], vec![9]]);
         assert_eq!(placed, [(1, 3), (2, 3), (3, 4), (25, 7)]);
     }
 }

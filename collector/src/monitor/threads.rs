@@ -17,7 +17,7 @@ pub struct State {
     pid: u32,
     name: Option<String>,
     cpu_ns: u64,
-    running_since: Option<i64>,
+    pub running_since: Option<i64>,
     stopped_since: Option<(i64, Reason)>,
     /// Its next sleep is for a device.
     pub waits_for_io: bool,
@@ -64,7 +64,7 @@ impl Threads {
 
     pub fn runs(&mut self, pid: u32, thread: u32, time: i64) {
         let state = self.get(pid, thread);
-        state.running_since.get_or_insert(time);
+        state.running_since = Some(time);
         let Some((start, reason)) = state.stopped_since.take() else { return };
         match (&mut state.fault, reason) {
             // Whether it was for I/O shows when the fault ends.

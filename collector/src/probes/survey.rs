@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 const MAX_FILES: usize = 128;
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
 const SCRIPT_ENDINGS: [&str; 7] = ["py", "sh", "js", "mjs", "rb", "pl", "lua"];
+const INTERPRETERS: [&str; 7] = ["sh", "bash", "dash", "python", "perl", "ruby", "node"];
 const SYSTEM_LIBRARIES: [&str; 5] = [
     "/usr/local/lib",
     "/usr/lib/x86_64-linux-gnu",
@@ -31,6 +32,13 @@ pub struct Candidate {
 pub fn survey(command: &[OsString], with_system_libraries: bool) -> Vec<Candidate> {
     let Some((program, arguments)) = command.split_first() else { return Vec::new() };
     let mut queue: Vec<_> = in_path(program).map(|path| (path, true)).into_iter().collect();
+    let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
+    if INTERPRETERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')) {
+        let script = arguments.iter().find(|word| !word.as_encoded_bytes().starts_with(b"-"));
+        queue.extend(
+            script.map(PathBuf::from).filter(|path| path.is_file()).map(|path| (path, false)),
+        );
+    }
     for argument in arguments {
         let whole = Some(PathBuf::from(argument)).filter(|path| is_program(path));
         let named = whole.into_iter().chain(named_in(&argument.to_string_lossy(), Path::new(".")));

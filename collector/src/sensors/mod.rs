@@ -8,7 +8,7 @@ mod power;
 mod readings;
 mod usage;
 
-pub use catalog::PATTERNS;
+pub use catalog::{BATTERY_SERVICE, PATTERNS};
 #[cfg(target_os = "linux")]
 pub use local::{LocalSampler, local_kinds, system_root};
 pub use readings::Readings;
@@ -44,7 +44,7 @@ impl Snapshot {
 }
 
 /// A `*` stands for any part of one name.
-fn fits(pattern: &str, path: &str) -> bool {
+pub fn fits(pattern: &str, path: &str) -> bool {
     let Some((before, after)) = pattern.split_once('*') else { return pattern == path };
     let Some(rest) = path.strip_prefix(before) else { return false };
     (0..=rest.find('/').unwrap_or(rest.len()))

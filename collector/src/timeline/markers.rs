@@ -61,7 +61,7 @@ pub enum Said {
 
 /// Whether a program or script holds the text of llm_rs2's markers.
 pub fn are_named_in(bytes: &[u8]) -> bool {
-    [EVENT, "TTFT: ", "Avg TBT: "]
+    ["[Profile]", "TTFT:", "Avg TBT:"]
         .iter()
         .any(|text| memchr::memmem::find(bytes, text.as_bytes()).is_some())
 }

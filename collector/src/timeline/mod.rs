@@ -57,6 +57,8 @@ struct Span {
     thread: Option<u32>,
     start: i64,
     end: Option<i64>,
+    /// A call that an exception or `longjmp` ended, at a time that nobody saw.
+    is_unwound: bool,
     /// An operator's index and offset.
     chunk: Option<(u64, u64)>,
 }
@@ -71,6 +73,7 @@ impl Span {
             thread: None,
             start,
             end: None,
+            is_unwound: false,
             chunk: None,
         }
     }
@@ -131,7 +134,10 @@ impl Timeline {
                 // A call that is no deeper than an open one shows that the latter was unwound.
                 if self.open_calls.get(&key).is_none_or(|&(_, outer)| stack != 0 && stack >= outer)
                 {
-                    self.open_calls.insert(key, (self.spans.len(), stack));
+                    if let Some((index, _)) = self.open_calls.insert(key, (self.spans.len(), stack))
+                    {
+                        self.spans[index].is_unwound = true;
+                    }
                     self.spans.push(Span { kind, ..span(Origin::Function, name) });
                 }
             }

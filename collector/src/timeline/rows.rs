@@ -16,7 +16,8 @@ const SAME_SPAN: f64 = 0.9;
 impl Span {
     /// One that never ended counts until the run did.
     fn range(&self, run_end: i64) -> Range<i64> {
-        self.start..self.end.unwrap_or(run_end).max(self.start)
+        let last = if self.is_unwound { self.start } else { run_end };
+        self.start..self.end.unwrap_or(last).max(self.start)
     }
 }
 
@@ -34,7 +35,11 @@ impl Timeline {
         sink: &mut dyn Sink,
     ) -> Result<(), SinkError> {
         self.drop_duplicates(run.end);
-        self.spans.sort_by_key(|span| (span.start, Reverse(span.range(run.end).end), span.kind));
+        // Of spans that start together the outer leads. Markers follow each other, and keep their order.
+        let end = |span: &Span| {
+            if span.origin == Origin::Marker { i64::MAX } else { span.range(run.end).end }
+        };
+        self.spans.sort_by_key(|span| (span.start, Reverse(end(span)), span.kind));
         self.add_energy(&run, ledger);
         self.emit_zones(run.end, ledger, sink)?;
 

@@ -77,6 +77,8 @@ fn describe_line(
         let lines = lines.chain(explanation.data).chain(explanation.finding).chain(whole);
         let advice = advice(view, row.measures()).map(Verdict::Prefetch);
         let advice = advice.map(|verdict| verdict_text(&verdict, row.measures()));
+        let faults = part.and(row.measures().detail.faults.as_deref());
+        let lines = lines.chain(faults.into_iter().flat_map(memlens_query::wording::fault_lines));
         lines.chain(advice).chain(change).for_each(|line| markup.line(&line));
         provenance = Some(explanation.provenance);
     }

@@ -1,5 +1,6 @@
 //! The text of a hover, in plain parts that each surface lays out in its own way.
 
+use super::faults::{FAULT_PROVENANCE, fault_hint, fault_lines, fault_remedy};
 use super::observed::{self, event_figure, lead_figure};
 use super::units::fractional_duration;
 use super::{bytes, count, data_lines, duration, finding_text, finding_title, percent};
@@ -26,6 +27,19 @@ pub struct Explanation {
 
 /// Explains a site, line or function. `total_cost_ns` is the memory cost of the whole run.
 pub fn explain(measures: &Measures, total_cost_ns: u64) -> Explanation {
+    let mut words = explain_accesses(measures, total_cost_ns);
+    let Some(faults) = &measures.detail.faults else { return words };
+    let mut lines = fault_lines(faults);
+    if measures.detail.unknown_counts && measures.detail.observer.is_none() && !lines.is_empty() {
+        (words.headline, words.provenance) = (lines.remove(0), FAULT_PROVENANCE.into());
+    }
+    words.data.splice(..0, lines);
+    words.finding =
+        words.finding.into_iter().chain(fault_remedy(faults)).reduce(|a, b| format!("{a} {b}"));
+    words
+}
+
+fn explain_accesses(measures: &Measures, total_cost_ns: u64) -> Explanation {
     Explanation {
         headline: headline(measures, total_cost_ns),
         figures: figures(measures),
@@ -38,6 +52,9 @@ pub fn explain(measures: &Measures, total_cost_ns: u64) -> Explanation {
 
 /// About a dozen characters for the end of a line: `780 ms chase`, or `134 M loads` if they are free.
 pub fn inlay_hint(measures: &Measures) -> String {
+    if let Some(hint) = fault_hint(measures) {
+        return hint;
+    }
     if let (None, Some(figure)) = (measures.cost_ns, lead_figure(measures)) {
         return figure;
     }
@@ -101,7 +118,7 @@ fn figures(measures: &Measures) -> String {
     parts.extend(measures.detail.latency_cycles.map(|mean| format!("latency {mean} cycles")));
     parts.extend(event_figure(measures));
     parts.extend(measures.footprint_bytes.map(|size| format!("footprint {}", bytes(size))));
-    let faults = measures.detail.fault_ns;
+    let faults = measures.detail.fault_ns.filter(|_| measures.detail.faults.is_none());
     parts.extend(faults.map(|ns| format!("page faults about {} more", duration(ns))));
     parts.join(" · ")
 }

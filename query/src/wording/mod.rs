@@ -2,6 +2,7 @@
 
 mod data;
 mod explanation;
+mod faults;
 mod findings;
 mod machine;
 mod observed;
@@ -12,6 +13,7 @@ mod zone_lines;
 
 pub use data::{data_lines, object_text};
 pub use explanation::{Explanation, explain, inlay_hint};
+pub use faults::{FAULT_PROVENANCE, fault_lines};
 pub use findings::{finding_text, finding_title};
 pub use machine::{MachineFigure, machine_figures, machine_origin, modelled_for};
 pub use observed::observer_text;

@@ -54,6 +54,7 @@ const STATS: &[(&str, bool, &str)] = &[
     ("files_probed_late", WARN, "programs or libraries whose probes were attached after they had been loaded, so their first spans may be missing"),
     ("unfinished_spans", NOTE, "phases and calls that never ended, and count until the run's end"),
     ("span_ends_without_start", WARN, "ends of phases or operators whose start was not seen"),
+    ("devices_lost", WARN, "devices disconnected before the command had ended, so the run is partial"),
     ("killed_by_memory_limit", WARN, "processes killed because they needed more than --memory"),
     ("lost_samples", WARN, "samples that the kernel dropped, so counts are too low"),
     ("hardware_samples_in_tracer", NOTE, "hardware samples left out because they are of the tracer's own accesses"),

@@ -18,6 +18,32 @@ pub struct Fault {
     pub duration_ns: Option<u64>,
 }
 
+/// The faults of a line or a function.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
+pub struct FaultTotals {
+    pub minor: u64,
+    pub major: u64,
+    pub minor_ns: u64,
+    pub major_ns: u64,
+    /// The file that most of the major faults read, or else most of the minor ones map.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+}
+
+impl FaultTotals {
+    pub fn time_ns(&self) -> u64 {
+        self.minor_ns.saturating_add(self.major_ns)
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.minor = self.minor.saturating_add(other.minor);
+        self.major = self.major.saturating_add(other.major);
+        self.minor_ns = self.minor_ns.saturating_add(other.minor_ns);
+        self.major_ns = self.major_ns.saturating_add(other.major_ns);
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Io {
     /// `read`, `write`, `readahead` or `block`.

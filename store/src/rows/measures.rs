@@ -96,6 +96,9 @@ pub struct Detail {
     /// Time that the model puts down to first touches of pages. It is no part of `cost_ns`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault_ns: Option<u64>,
+    /// The faults that `--io` saw there. Their time is no part of `cost_ns` either.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub faults: Option<Box<super::FaultTotals>>,
     /// Whether `loads` and `stores` are estimates rather than counts.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub estimated_counts: bool,

@@ -90,9 +90,7 @@ impl RunFile {
                      FROM stored.burst_shares s JOIN stored.bursts b ON b.id = s.burst";
         let shares = self.select(query, |row| {
             let time = wide(row, 10)?;
-            let is_inside = filter.has_thread(row.get(8)?, row.get(9)?)
-                && filter.from_ns.is_none_or(|from| time.is_some_and(|time| time >= from))
-                && filter.to_ns.is_none_or(|to| time.is_some_and(|time| time < to));
+            let is_inside = filter.has_thread(row.get(8)?, row.get(9)?) && filter.has_time(time);
             let share = BurstShare {
                 burst: row.get(0)?,
                 object: row.get::<_, Option<u32>>(1)?.map(ObjectId),

@@ -15,11 +15,38 @@ pub struct Filter {
     pub from_ns: Option<u64>,
     /// Exclusive.
     pub to_ns: Option<u64>,
+    /// Sorted spans of time that do not overlap, such as those of a phase; empty for all.
+    pub spans: Vec<std::ops::Range<u64>>,
 }
 
 impl Filter {
     pub fn is_all(&self) -> bool {
         *self == Self::default()
+    }
+
+    pub fn has_all_times(&self) -> bool {
+        self.from_ns.is_none() && self.to_ns.is_none() && self.spans.is_empty()
+    }
+
+    /// An unknown time lies only in the whole run.
+    pub fn has_time(&self, time: Option<u64>) -> bool {
+        let Some(time) = time else { return self.has_all_times() };
+        let span = self.spans.get(self.spans.partition_point(|span| span.end <= time));
+        self.from_ns.is_none_or(|from| time >= from)
+            && self.to_ns.is_none_or(|to| time < to)
+            && (self.spans.is_empty() || span.is_some_and(|span| span.contains(&time)))
+    }
+
+    /// [`Self::has_time`] in SQL.
+    pub(super) fn time_condition(&self, column: &str) -> String {
+        let mut parts = vec!["true".to_owned()];
+        parts.extend(self.from_ns.map(|time| format!("{column} >= {time}")));
+        parts.extend(self.to_ns.map(|time| format!("{column} < {time}")));
+        let spans = self.spans.iter().map(|span| format!("({}, {})", span.start, span.end));
+        parts.extend(spans.reduce(|all, span| all + ", " + &span).map(|spans| {
+            format!("EXISTS (FROM (VALUES {spans}) spans(start, stop) WHERE {column} >= start AND {column} < stop)")
+        }));
+        parts.join(" AND ")
     }
 
     pub fn has_thread(&self, pid: u32, thread: u32) -> bool {
@@ -42,14 +69,9 @@ pub struct SiteSamples {
 
 impl RunFile {
     pub fn site_samples(&self, filter: &Filter) -> Result<Vec<SiteSamples>> {
-        let mut in_time = String::from("true");
-        for (bound, comparison) in [(filter.from_ns, ">="), (filter.to_ns, "<")] {
-            if let Some(bound) = bound {
-                in_time += &format!(" AND time_ns {comparison} {bound}");
-            }
-        }
+        let in_time = filter.time_condition("time_ns");
         let query = format!(
-            "SELECT site, pid, thread, coalesce({in_time}, false), count(*), sum(weight)
+            "SELECT site, pid, thread, coalesce({in_time}, false) AS inside, count(*), sum(weight)
              FROM (
                  SELECT a.site, a.kind, b.pid, b.thread, b.time_ns, b.weight
                  FROM stored.accesses a JOIN stored.bursts b ON a.burst = b.id

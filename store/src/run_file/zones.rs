@@ -17,6 +17,8 @@ pub struct ZoneFilter {
     /// Bounds on a zone's start. The second is exclusive.
     pub from_ns: Option<u64>,
     pub to_ns: Option<u64>,
+    /// As in [`Filter`](super::Filter).
+    pub spans: Vec<std::ops::Range<u64>>,
 }
 
 /// The members of an operator's `args` that add up.
@@ -76,8 +78,11 @@ impl ZoneFilter {
                     .into()
             }
         }];
-        parts.extend(self.from_ns.map(|time| format!("start_ns >= {time}")));
-        parts.extend(self.to_ns.map(|time| format!("start_ns < {time}")));
+        let (from_ns, to_ns, spans) = (self.from_ns, self.to_ns, self.spans.clone());
+        parts.push(
+            super::Filter { from_ns, to_ns, spans, ..Default::default() }
+                .time_condition("start_ns"),
+        );
         let track = |wanted: &String| {
             let [whole, name, id, thread] =
                 [wanted, &format!("{wanted} ("), &format!("({wanted})"), &format!("/{wanted}")]

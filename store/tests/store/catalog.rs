@@ -14,7 +14,10 @@ fn assert_holds_the_sample(store: &Store) {
     let run = catalog.run(None).unwrap();
     assert_eq!(run.info, sample::info("a"));
     let (time_ns, cost_ns) = (Some(900), Some(800));
-    assert_eq!(run.totals, Totals { loads: 107, stores: 1, time_ns, cost_ns, samples: 3 });
+    assert_eq!(
+        run.totals,
+        Totals { loads: 107, stores: 1, time_ns, cost_ns, samples: 3, ..Totals::default() }
+    );
     let run = run.id;
     assert_eq!(catalog.lines(run, Scope::Project).unwrap(), sample::lines(MAIN, 2, "main"));
     assert_eq!(catalog.lines(run, Scope::Innermost).unwrap(), sample::lines(HEADER, 40, "at"));

@@ -77,12 +77,13 @@ impl Listing<'_> {
     }
 
     fn cells(&self, row: &Measures) -> [String; 6] {
+        let known = |number| or_unknown(crate::describe::known_count(row, number), count);
         [
             or_unknown(row.cost_ns, duration),
             share_of_cost(row.cost_ns, self.whole),
-            count(row.loads),
-            count(row.stores),
-            count(row.loads.saturating_add(row.stores)),
+            known(row.loads),
+            known(row.stores),
+            known(row.loads.saturating_add(row.stores)),
             row.pattern.map_or(UNKNOWN, Pattern::as_str).into(),
         ]
     }

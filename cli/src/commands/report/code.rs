@@ -16,6 +16,8 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 const MOST_FINDINGS: usize = 4;
+/// Those of a run with `--io`.
+const FAULT_COLUMNS: [&str; 3] = ["minor_faults", "major_faults", "fault_time_ns"];
 const MOST_HINTS: usize = 3;
 
 /// A module without lines gets a hint if it has this share of the cost or of the accesses.
@@ -73,7 +75,9 @@ fn write(frame: Frame<'_>, catalog: &Catalog, mut rows: Vec<Row<'_>>, by_line: b
         let mut notes = Vec::from_iter(frame.omission(report.rows.len()));
         if output.format.is_data() {
             let skipped = if by_line { 0 } else { 2 };
-            let names = [&["file", "line", "function", "module"][skipped..], &MEASURES].concat();
+            let faults = &FAULT_COLUMNS[..if frame.run.totals.faults() > 0 { 3 } else { 0 }];
+            let names =
+                [&["file", "line", "function", "module"][skipped..], &MEASURES, faults].concat();
             let rows = shown.iter().map(|row| {
                 let place = [
                     string(row.line.map(|(file, _)| file)),
@@ -81,7 +85,12 @@ fn write(frame: Frame<'_>, catalog: &Catalog, mut rows: Vec<Row<'_>>, by_line: b
                     string(row.function.as_ref()),
                     string(report.module_path(row)),
                 ];
-                place.into_iter().skip(skipped).chain(measure_values(&row.measures)).collect()
+                let Totals { minor_faults, major_faults, fault_time_ns, .. } =
+                    Totals::of([&row.measures]);
+                let counts =
+                    [minor_faults, major_faults, fault_time_ns].map(|count| number(Some(count)));
+                let values = place.into_iter().skip(skipped).chain(measure_values(&row.measures));
+                values.chain(counts.into_iter().take(faults.len())).collect()
             });
             output.data(&names, rows)?;
         } else {
@@ -89,6 +98,7 @@ fn write(frame: Frame<'_>, catalog: &Catalog, mut rows: Vec<Row<'_>>, by_line: b
             output.heading(&frame.heading(&report.totals, provenance))?;
             output.table(report.table(shown))?;
             notes.extend(report.busiest(shown.len()));
+            notes.extend(report.faults(shown));
             notes.extend(report.findings(shown));
         }
         notes.extend(report.hint());
@@ -139,6 +149,13 @@ impl Report<'_> {
         headings.extend(
             event.map(|(name, _)| Heading::new(&text::trim_end(name, 24), Fit::Number).optional(8)),
         );
+        let fault_headings = [("in faults", 9), ("major", 6), ("minor", 2)];
+        let fault_headings = &fault_headings[..if self.totals.faults() > 0 { 3 } else { 0 }];
+        headings.extend(
+            fault_headings
+                .iter()
+                .map(|&(title, rank)| Heading::new(title, Fit::Number).optional(rank)),
+        );
         headings.extend(match self.by_line {
             true => [
                 Heading::new("line", Fit::TrimStart),
@@ -171,10 +188,17 @@ impl Report<'_> {
             let Detail { latency_cycles, event: own, .. } = &measures.detail;
             let latency = has_latency.then(|| or_unknown(*latency_cycles, |n| format!("{n} cy")));
             let event = event.map(|_| or_unknown(own.as_ref(), |own| count(own.1)));
-            figures.into_iter().chain(latency).chain(event).chain(names).collect()
+            let totals = Totals::of([measures]);
+            let faults = [
+                duration(totals.fault_time_ns),
+                count(totals.major_faults),
+                count(totals.minor_faults),
+            ];
+            let faults = faults.into_iter().take(fault_headings.len());
+            figures.into_iter().chain(latency).chain(event).chain(faults).chain(names).collect()
         };
         let table = Table { headings, rows: shown.iter().map(cells).collect() };
-        match details().any(|detail| detail.observer.is_some()) {
+        match details().any(|detail| detail.observer.is_some()) || self.totals.accesses() == 0 {
             true => table.without_columns_of(UNKNOWN),
             false => table,
         }
@@ -201,6 +225,16 @@ impl Report<'_> {
             (None, Some(function)) => text::trim_end(function, 60),
             _ => self.place(row),
         }
+    }
+
+    fn faults(&self, shown: &[Row<'_>]) -> Vec<String> {
+        let slowed =
+            shown.iter().filter(|row| describe::is_slowed_by_faults(&row.measures, &self.totals));
+        let paragraph = |row: &Row<'_>| {
+            let lines = memlens_query::wording::fault_lines(row.measures.detail.faults.as_ref()?);
+            Some(format!("{}: {}.", self.name(row), lines.join("; ")))
+        };
+        slowed.filter_map(paragraph).take(MOST_HINTS).collect()
     }
 
     /// A paragraph for each different finding, which names the rows that have it.

@@ -5,8 +5,10 @@ use crate::describe::file_name;
 use anyhow::{Result, ensure};
 use memlens_query::wording::duration;
 use memlens_store::rows::Thread;
-use memlens_store::{Catalog, Filter, RunId, ZoneFilter};
+use memlens_store::{Catalog, Filter, RunFile, RunId, Store, ZoneFilter};
 use std::time::Duration;
+
+type Spans = Vec<std::ops::Range<u64>>;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -18,6 +20,9 @@ pub struct Args {
     /// Only the processes with this id or program name; repeatable
     #[arg(long = "process", visible_alias = "pid", value_name = "ID_OR_NAME")]
     processes: Vec<String>,
+    /// Only the time in this phase; Decode also means Decode_0, Decode_1 and so on; repeatable
+    #[arg(long = "phase", value_name = "NAME")]
+    phases: Vec<String>,
     /// Only from this time after the run's start, such as 1.5 (seconds) or 200ms
     #[arg(long, value_name = "TIME", value_parser = arguments::duration)]
     from: Option<Duration>,
@@ -58,13 +63,56 @@ impl Args {
             pids: ids(&self.processes, "process", |row| (row.pid, row.process.as_deref()))?,
             from_ns: self.from.map(nanoseconds),
             to_ns: self.to.map(nanoseconds),
+            spans: Vec::new(),
         })
     }
 
-    pub fn for_zones(&self, operators: bool, each_call: bool) -> Result<ZoneFilter> {
+    pub fn is_only_phases(&self) -> bool {
+        self.threads.is_empty() && self.processes.is_empty() && self.from.or(self.to).is_none()
+    }
+
+    /// The names of the phases that are asked for, and their time. An exact name wins over a like one.
+    pub fn phases(&self, store: &Store, run: RunId) -> Result<(Vec<String>, Spans)> {
+        const MOST_LISTED: usize = 20;
+        if self.phases.is_empty() {
+            return Ok(Default::default());
+        }
+        let file = RunFile::open(store, run)?;
+        let known: Vec<_> = file.phases()?.into_iter().map(|phase| phase.name).collect();
+        let mut names = Vec::new();
+        for wanted in &self.phases {
+            let is_like = |name: &&String| {
+                let stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
+                name.eq_ignore_ascii_case(wanted) || stem.eq_ignore_ascii_case(wanted)
+            };
+            let before = names.len();
+            match known.contains(wanted) {
+                true => names.push(wanted.clone()),
+                false => names.extend(known.iter().filter(is_like).cloned()),
+            }
+            let listed = if known.is_empty() {
+                "none".into()
+            } else {
+                known[..known.len().min(MOST_LISTED)].join(", ")
+            };
+            ensure!(names.len() > before, "run {run} has no phase `{wanted}`. It has {listed}");
+        }
+        let mut spans = Spans::new();
+        for (_, span) in file.phase_spans()?.into_iter().filter(|(name, _)| names.contains(name)) {
+            match spans.last_mut().filter(|last| span.start <= last.end) {
+                Some(last) => last.end = last.end.max(span.end),
+                None => spans.push(span),
+            }
+        }
+        // No spans at all would mean the whole run.
+        spans.extend(spans.is_empty().then_some(0..0));
+        Ok((names, spans))
+    }
+
+    pub fn for_zones(&self, operators: bool, each_call: bool, spans: Spans) -> Result<ZoneFilter> {
         ensure!(self.processes.is_empty(), "zones do not know their process; use --thread");
         let (from_ns, to_ns) = (self.from.map(nanoseconds), self.to.map(nanoseconds));
-        Ok(ZoneFilter { operators, each_call, tracks: self.threads.clone(), from_ns, to_ns })
+        Ok(ZoneFilter { operators, each_call, tracks: self.threads.clone(), from_ns, to_ns, spans })
     }
 
     pub fn describe_for_zones(&self) -> Option<String> {
@@ -72,12 +120,13 @@ impl Args {
     }
 
     pub fn describe(&self) -> Option<String> {
-        let scaled = "each row is scaled by its share of samples there";
+        let scaled = "each row's accesses are scaled by its share of samples there";
         self.parts().map(|parts| format!("Only {parts}: {scaled}."))
     }
 
     fn parts(&self) -> Option<String> {
-        let named = [("process", &self.processes), ("thread", &self.threads)];
+        let named =
+            [("phase", &self.phases), ("process", &self.processes), ("thread", &self.threads)];
         let named = named.into_iter().filter(|(_, names)| !names.is_empty());
         let mut parts: Vec<_> =
             named.map(|(kind, names)| format!("{kind} {}", names.join(" or "))).collect();

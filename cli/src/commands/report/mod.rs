@@ -4,6 +4,7 @@ mod code;
 mod filter;
 mod machine;
 mod overview;
+mod phases;
 mod tasks;
 mod zones;
 
@@ -48,6 +49,7 @@ enum By {
     Function,
     Thread,
     Process,
+    Phase,
     Zone,
     Op,
 }
@@ -73,31 +75,40 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         notes: describe::warnings(&catalog.stats(run.id)?),
         output: &args.output,
     };
+    let (phase_names, spans) = args.filter.phases(store, run.id)?;
     if let Some(path) = &args.machine {
         return machine::write(
             path,
             args.by,
             frame,
             &catalog,
-            args.filter.resolve(&catalog, run.id)?,
+            memlens_store::Filter { spans, ..args.filter.resolve(&catalog, run.id)? },
         );
     }
+    if args.by == By::Phase {
+        ensure!(
+            args.filter.is_only_phases(),
+            "--by phase sums whole phases, and takes no filter but --phase"
+        );
+        return phases::write(frame, &catalog, &phase_names);
+    }
     if matches!(args.by, By::Zone | By::Op) {
-        let filter = args.filter.for_zones(args.by == By::Op, args.calls)?;
+        let filter = args.filter.for_zones(args.by == By::Op, args.calls, spans)?;
         frame.only = args.filter.describe_for_zones();
-        return zones::write(frame, &RunFile::open(store, run.id)?, filter);
+        return zones::write(frame, &catalog, filter);
     }
     ensure!(!args.calls, "--calls goes with --by zone or --by op");
     if args.by == By::Line
         && run.totals == Totals::default()
         && catalog.functions(run.id)?.is_empty()
     {
-        let (file, filter) = (RunFile::open(store, run.id)?, args.filter.for_zones(false, false)?);
+        let (file, filter) =
+            (RunFile::open(store, run.id)?, args.filter.for_zones(false, false, spans.clone())?);
         if let Some(overview) = overview::Overview::read(&file, &run.info.source, filter)? {
             return overview.write(&Frame { only: args.filter.describe_for_zones(), ..frame });
         }
     }
-    let filter = args.filter.resolve(&catalog, run.id)?;
+    let filter = memlens_store::Filter { spans, ..args.filter.resolve(&catalog, run.id)? };
     let slice = match filter.is_all() && matches!(args.by, By::Line | By::Function) {
         true => None,
         false => Some(Slice::read(&catalog, run.id, filter)?),
@@ -131,9 +142,13 @@ fn unplaced(unplaced: Totals, whole: &Totals) -> Option<String> {
     })
 }
 
-/// Costliest first, then the rows whose cost is nothing or unknown, by their accesses.
+/// Costliest first, page faults included, then the rows whose cost is nothing or unknown, by their accesses.
 fn rank(totals: Totals) -> impl Ord {
-    Reverse((totals.cost_ns.unwrap_or(0), totals.accesses(), totals.time_ns))
+    Reverse((
+        totals.cost_ns.unwrap_or(0).saturating_add(totals.fault_time_ns),
+        totals.accesses(),
+        totals.time_ns,
+    ))
 }
 
 impl Frame<'_> {

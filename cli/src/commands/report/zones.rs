@@ -43,17 +43,25 @@ pub struct Report {
     key: usize,
 }
 
-pub fn write(frame: Frame<'_>, file: &RunFile, filter: ZoneFilter) -> Result<()> {
-    let report = Report::read(file, filter)?;
+pub fn write(frame: Frame<'_>, catalog: &memlens_store::Catalog, filter: ZoneFilter) -> Result<()> {
+    let file = RunFile::open(catalog.store(), frame.run.id)?;
+    let costliest = match filter.operators && !filter.each_call && !frame.output.format.is_data() {
+        true => super::phases::Costliest::read(catalog, &file, frame.run, "op")?,
+        false => Default::default(),
+    };
+    let report = Report::read(&file, filter)?;
     frame.output.write(|output| {
         report.write(&frame, output)?;
+        costliest.write(report.rows.iter().take(frame.limit).map(|row| &*row.zone.name), output)?;
         frame.notes.iter().try_for_each(|note| output.note(note))
     })
 }
 
 impl Report {
     pub fn read(file: &RunFile, filter: ZoneFilter) -> Result<Self> {
-        let is_whole = filter.tracks.is_empty() && filter.from_ns.or(filter.to_ns).is_none();
+        let is_whole = filter.tracks.is_empty()
+            && filter.spans.is_empty()
+            && filter.from_ns.or(filter.to_ns).is_none();
         let measures =
             if is_whole && !filter.each_call { file.zone_measures()? } else { Vec::new() };
         let mut memory: HashMap<_, _> =

@@ -13,6 +13,7 @@ mod overhead;
 mod perf;
 mod plan;
 mod profile;
+mod system;
 mod table;
 mod timing;
 mod twins;
@@ -27,7 +28,7 @@ pub struct Section {
     run: fn(&Plan),
 }
 
-const SECTIONS: [Section; 18] = [
+const SECTIONS: [Section; 19] = [
     Section { name: "overhead", about: "default and --light modes", run: overhead::compiled },
     Section { name: "exact", about: "--exact against Cachegrind", run: overhead::exact },
     Section { name: "jit", about: "Node and Java", run: overhead::just_in_time },
@@ -38,6 +39,7 @@ const SECTIONS: [Section; 18] = [
     Section { name: "import", about: "importing and capturing zones", run: import::speed },
     Section { name: "import-2gb", about: "traces ten times larger", run: import::growth },
     Section { name: "light", about: "--light on runs of 10 s", run: light::run },
+    Section { name: "system", about: "--io and --system on layers.c", run: system::run },
     Section { name: "growth", about: "a run ten times longer", run: growth::run },
     Section { name: "perf", about: "importing perf's files", run: perf::run },
     Section {

@@ -1,0 +1,208 @@
+//! `memlens prompt`
+
+use crate::render::{Format, OutputArgs, number, string, tell, text};
+use anyhow::{Context, Result, anyhow, ensure};
+use memlens_collector::prompt::{Item, PromptFile, SETTINGS, parse_setting};
+use memlens_store::sql::Value as Cell;
+use serde_json::Value;
+use std::fs::{self, File};
+use std::io::{IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  memlens prompt show prompts.json --format json
+  memlens prompt set prompts.json --item 0 --temperature 0.2 seed=7")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// Print each prompt with its settings, by default as Flash-SLiM's scripts expect them
+    #[command(after_help = "Example:\n  memlens prompt show prompts.json --format csv")]
+    Show {
+        file: PathBuf,
+        #[command(flatten)]
+        output: OutputArgs,
+    },
+    /// Change settings, and nothing else. With none given, add the defaults that older files lack
+    #[command(after_help = "Example:\n  memlens prompt set prompt/*.json --top-p 0.95 seed=7")]
+    Set(Box<Set>),
+}
+
+#[derive(Debug, clap::Args)]
+#[command(allow_negative_numbers = true)]
+struct Set {
+    /// The files, and any further keys to set
+    #[arg(required = true, value_name = "FILE|KEY=VALUE")]
+    words: Vec<PathBuf>,
+    /// Change only this item, counted from 0
+    #[arg(long, value_name = "N")]
+    item: Option<usize>,
+    /// The prompt's text
+    #[arg(long, value_name = "TEXT")]
+    prompt: Option<String>,
+    /// Its nominal length
+    #[arg(long, value_name = "N")]
+    tokens: Option<String>,
+    /// From 0
+    #[arg(long, value_name = "X")]
+    temperature: Option<String>,
+    /// From 0
+    #[arg(long, value_name = "N")]
+    top_k: Option<String>,
+    /// From 0 to 1
+    #[arg(long, value_name = "X")]
+    top_p: Option<String>,
+    /// Above 0
+    #[arg(long, value_name = "X")]
+    repetition_penalty: Option<String>,
+    /// true or false
+    #[arg(long, value_name = "BOOL")]
+    enable_repetition_penalty: Option<String>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    match args.action {
+        Action::Show { file, output } => show(&file, &output),
+        Action::Set(args) => set(*args),
+    }
+}
+
+fn read(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    let read =
+        File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text));
+    let length = read.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        length as u64 <= MAX_FILE_BYTES,
+        "{} is over 256 MiB, too long for prompts",
+        path.display()
+    );
+    Ok(text)
+}
+
+fn show(path: &Path, output: &OutputArgs) -> Result<()> {
+    let text = read(path)?;
+    let file = PromptFile::parse(&text).map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+    // Scripts need the prompt as it is, but a terminal must not act on it.
+    let is_terminal = output.output.is_none() && std::io::stdout().is_terminal();
+    let shown =
+        |words: String| if is_terminal { text::printable_lines(&words).to_string() } else { words };
+    output.write(|output| {
+        if output.format != Format::Table {
+            let names = [&["item"][..], &SETTINGS, &["prompt", "description"]].concat();
+            let rows = file.items.iter().enumerate().map(|(index, item)| cells(index, item));
+            return match output.format {
+                Format::Markdown => output.table(markdown(&names, rows)),
+                _ => output.data(&names, rows),
+            };
+        }
+        if file.is_array {
+            writeln!(output, "ARRAY {}", file.items.len())?;
+        }
+        for (index, item) in file.items.iter().enumerate() {
+            let head = if file.is_array { format!("ITEM {index}") } else { "SINGLE".into() };
+            let settings = SETTINGS.map(|key| as_python_prints(item.get(key))).join(" ");
+            let entry = format!("{head} {settings}\nPROMPT_START\n{}\nPROMPT_END", item.prompt());
+            writeln!(output, "{}", shown(entry))?;
+        }
+        Ok(())
+    })
+}
+
+fn as_python_prints(value: Value) -> String {
+    match value {
+        Value::Null => "None".into(),
+        Value::Bool(flag) => if flag { "True" } else { "False" }.into(),
+        Value::String(text) => text,
+        other => other.to_string(),
+    }
+}
+
+fn cells(index: usize, item: &Item<'_>) -> Vec<Cell> {
+    let cell = |key: &str| match item.get(key) {
+        Value::Null => Cell::Null,
+        Value::Bool(flag) => Cell::Bool(flag),
+        Value::Number(value) => number(Some(value)),
+        other => string(Some(as_python_prints(other))),
+    };
+    let texts = [string(Some(item.prompt())), cell("description")];
+    [number(Some(index))].into_iter().chain(SETTINGS.map(cell)).chain(texts).collect()
+}
+
+fn markdown(names: &[&str], rows: impl Iterator<Item = Vec<Cell>>) -> crate::render::Table {
+    use crate::render::{Fit, Heading, Table};
+    let words = |cell| match cell {
+        Cell::Number(text) | Cell::Text(text) => text,
+        Cell::Bool(flag) => flag.to_string(),
+        _ => String::new(),
+    };
+    let headings = names.iter().map(|name| Heading::new(name, Fit::Whole)).collect();
+    Table { headings, rows: rows.map(|row| row.into_iter().map(words).collect()).collect() }
+}
+
+fn set(args: Set) -> Result<()> {
+    let flags = [
+        args.tokens,
+        args.temperature,
+        args.top_k,
+        args.top_p,
+        args.repetition_penalty,
+        args.enable_repetition_penalty,
+    ];
+    let flags = SETTINGS.into_iter().zip(flags).chain([("prompt", args.prompt)]);
+    let mut pairs: Vec<_> = flags.filter_map(|(key, text)| Some((key, text?))).collect();
+    let mut paths = Vec::new();
+    for word in &args.words {
+        match word.to_str().and_then(|word| word.split_once('=')).filter(|_| !word.exists()) {
+            Some((key, text)) => pairs.push((key, text.into())),
+            None => paths.push(word),
+        }
+    }
+    let change = |(key, text): &(&str, String)| Ok((key.to_string(), parse_setting(key, text)?));
+    let changes: Result<Vec<_>, String> = pairs.iter().map(change).collect();
+    let changes = changes.and_then(|all| paths.first().map(|_| all).ok_or("name a file".into()));
+    let changes = changes.unwrap_or_else(|mistake| {
+        clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("{mistake}\n")).exit()
+    });
+    // One bad file changes none.
+    let mut drafts = Vec::new();
+    for path in paths {
+        let text = read(path)?;
+        let new = PromptFile::parse(&text).and_then(|file| file.with(args.item, &changes));
+        let new = new.map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+        let draft = (new != text).then(|| draft(path, &new)).transpose();
+        drafts.push((path, draft.with_context(|| format!("cannot write {}", path.display()))?));
+    }
+    for (path, draft) in drafts {
+        let verdict = if draft.is_some() { "updated" } else { "needs no change" };
+        if let Some((draft, target)) = draft {
+            draft.persist(target).with_context(|| format!("cannot replace {}", path.display()))?;
+        }
+        tell(&format!("{} {verdict}", path.display()));
+    }
+    Ok(())
+}
+
+/// The new text in a file beside the old one, and the path that it is to take. A link is followed.
+fn draft(path: &Path, text: &str) -> std::io::Result<(tempfile::TempPath, PathBuf)> {
+    let target = path.canonicalize()?;
+    let old = fs::metadata(&target)?;
+    // A rename would get round the file's own protection.
+    File::options().append(true).open(&target)?;
+    let mut draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(Path::new("/")))?;
+    draft.write_all(text.as_bytes())?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
+    }
+    draft.as_file().set_permissions(old.permissions())?;
+    draft.as_file().sync_all()?;
+    Ok((draft.into_temp_path(), target))
+}

@@ -1,0 +1,261 @@
+//! Runs a command on an Android device, and samples the device meanwhile. It needs no root there.
+
+mod client;
+mod console;
+mod program;
+
+pub use client::quote;
+
+use crate::sensors::{Readings, Units};
+use crate::timeline::ledger::Ledger;
+use crate::timeline::{Timeline, markers};
+use crate::{PhaseOptions, Progress, RecordError, Recording, SystemOptions};
+use client::Adb;
+use console::{Console, Lost};
+use memlens_store::rows::{RunInfo, Stat};
+use memlens_store::{Batch, Sink};
+use program::Program;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+const INTERVAL: Duration = Duration::from_millis(500);
+const BASELINE: Duration = Duration::from_secs(2);
+const FIRST_LOOK: Duration = Duration::from_millis(50);
+const NAP: Duration = Duration::from_millis(2);
+/// Looking through all of a phone's processes is slow, so only every so many samples do.
+const SAMPLES_PER_SEARCH: u32 = 4;
+/// A longer file is data, in which no marker is looked for.
+const MAX_PROGRAM_BYTES: u64 = 256 << 20;
+
+#[derive(Debug, Clone, Default)]
+pub struct DeviceOptions {
+    /// By default `ANDROID_SERIAL`, or else the only device.
+    pub serial: Option<String>,
+    pub pushes: Vec<PathBuf>,
+    /// Where they go, and where the command runs.
+    pub directory: String,
+    /// For the device's shell.
+    pub command: String,
+    pub system: SystemOptions,
+    pub phases: PhaseOptions,
+}
+
+struct Sampler {
+    console: Console,
+    readings: Readings,
+    paths: Vec<String>,
+    epoch: Instant,
+    interval: Duration,
+    /// The program's processes.
+    family: Vec<u32>,
+}
+
+impl Sampler {
+    fn since_epoch(&self, time: Instant) -> i64 {
+        time.saturating_duration_since(self.epoch).as_nanos() as i64
+    }
+
+    fn sample(&mut self, root: Option<u32>) -> Result<(), Lost> {
+        let (when, files, program) = self.console.sample(&self.paths, root, &mut self.family)?;
+        self.readings.sample(self.since_epoch(when), &files, &program);
+        Ok(())
+    }
+
+    fn take_baseline(
+        &mut self,
+        length: Duration,
+        interrupted: &dyn Fn() -> bool,
+    ) -> Result<bool, Lost> {
+        let end = Instant::now() + length;
+        self.sample(None)?;
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            std::thread::sleep(left.min(self.interval));
+            if interrupted() {
+                return Ok(false);
+            }
+            self.sample(None)?;
+        }
+        Ok(true)
+    }
+
+    /// Returns the program's status, and when it ended.
+    fn watch(
+        &mut self,
+        program: &mut Program,
+        interrupted: &dyn Fn() -> bool,
+        progress: &mut dyn FnMut(&Progress),
+    ) -> Result<(i32, Instant), Lost> {
+        let (mut due, mut samples) = (Instant::now() + FIRST_LOOK.min(self.interval), 0u32);
+        let mut signal = "INT";
+        loop {
+            if let Some(status) = program.status() {
+                let ended = Instant::now() - self.console.latency;
+                // adb ends with an ordinary status also when the device has gone.
+                return self.sample(None).map(|()| (status, ended));
+            }
+            let must_stop = interrupted();
+            if must_stop || Instant::now() >= due {
+                if must_stop
+                    || samples < SAMPLES_PER_SEARCH
+                    || samples.is_multiple_of(SAMPLES_PER_SEARCH)
+                {
+                    self.family.clear();
+                }
+                (due, samples) = (Instant::now() + self.interval, samples + 1);
+                self.sample(Some(program.pid))?;
+                progress(&Progress { elapsed: program.announced.elapsed(), ..Progress::default() });
+            }
+            if must_stop {
+                let pids: Vec<_> = self.family.iter().map(u32::to_string).collect();
+                let signal = std::mem::replace(&mut signal, "KILL");
+                self.console.ask(&format!("kill -{signal} {} -{}", pids.join(" "), program.pid))?;
+            }
+            std::thread::sleep(NAP);
+        }
+    }
+}
+
+/// `interrupted` says whether the user has asked, since its last call, that the command be stopped.
+/// A run whose device was lost has no exit code.
+pub fn record(
+    options: &DeviceOptions,
+    sink: &mut dyn Sink,
+    progress: &mut dyn FnMut(&Progress),
+    interrupted: &dyn Fn() -> bool,
+) -> Result<Recording, RecordError> {
+    let (adb, mut sampler, device) = prepare(options, interrupted).map_err(RecordError::Trace)?;
+    let (phases, directory) = (&options.phases, quote(&options.directory));
+    let needs_terminal = !phases.ignores_output
+        && (!phases.markers.is_empty() || has_markers(options, &mut sampler.console));
+    let mut setup = format!("cd {directory} 2>/dev/null; export PATH=\"$PATH\":{directory}; ");
+    if options.pushes.iter().any(|path| path.extension().is_some_and(|ending| ending == "so")) {
+        setup += &format!(
+            "export LD_LIBRARY_PATH={directory}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"; "
+        );
+    }
+    let mut program = Program::start(
+        &adb,
+        &setup,
+        &options.command,
+        needs_terminal,
+        &phases.markers,
+        sampler.epoch,
+    )
+    .map_err(RecordError::Trace)?;
+    let (heard_start, start) =
+        (sampler.since_epoch(program.announced), program.announced - sampler.console.latency);
+    let started = SystemTime::now() - start.elapsed();
+    sampler.readings.start = sampler.since_epoch(start);
+    let outcome = sampler.watch(&mut program, interrupted, progress).ok();
+    let wall = outcome.map_or(Instant::now(), |(_, ended)| ended).saturating_duration_since(start);
+    let scanners = program.finish(outcome.is_some().then_some(&mut sampler.console));
+
+    let (end, mut timeline) = (wall.as_nanos() as i64, Timeline::default());
+    let said =
+        scanners.into_iter().filter(|_| !phases.ignores_output).flat_map(|scanner| scanner.said);
+    let mut said: Vec<_> = said.collect();
+    said.sort_by_key(|(time, _)| *time);
+    said.into_iter()
+        .for_each(|(time, said)| timeline.hear((time - heard_start).clamp(0, end), said));
+    let mut warnings = sampler.readings.warnings();
+    warnings.extend(outcome.is_none().then(|| {
+        format!(
+            "device {} was disconnected. The run holds what was recorded until then.",
+            adb.serial
+        )
+    }));
+    let emit = || {
+        let energy_j = sampler.readings.emit(end, &mut timeline, sink)?;
+        timeline.finish(0..end, &Ledger { energy_j, ..Ledger::default() }, sink)?;
+        let lost = outcome.is_none().then(|| Stat { name: "devices_lost".into(), value: 1 });
+        sink.accept(Batch::Stats(lost.as_slice()))
+    };
+    emit().map_err(RecordError::Sink)?;
+    let info = RunInfo {
+        source: "adb".into(),
+        command: words(&options.command),
+        directory: Some(options.directory.clone()),
+        started_unix_ns: started
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |since| since.as_nanos() as i64),
+        wall_ns: Some(end as u64),
+        exit_code: outcome.map(|(status, _)| status),
+        machine: device,
+        ..RunInfo::default()
+    };
+    Ok(Recording { info, warnings })
+}
+
+/// Pushes the files, finds the sensors and takes the baseline. Also describes the device.
+fn prepare(
+    options: &DeviceOptions,
+    interrupted: &dyn Fn() -> bool,
+) -> Result<(Adb, Sampler, serde_json::Value), String> {
+    let found = |path: &PathBuf| {
+        // Links stay, since the device must get the name that the user gave.
+        let whole = path.metadata().and_then(|_| match path.file_name() {
+            Some(_) => std::path::absolute(path).map(|path| path.components().collect()),
+            None => path.canonicalize(),
+        });
+        whole.map_err(|cause| format!("cannot push {}: {cause}", path.display()))
+    };
+    let pushes: Vec<PathBuf> = options.pushes.iter().map(found).collect::<Result<_, _>>()?;
+    let adb = Adb::connect(options)?;
+    let mut console = Console::open(&adb)?;
+    let lost = |_| format!("device {} stopped answering before the run. Reconnect it.", adb.serial);
+    for path in &pushes {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        console.ask(&format!("mkdir -p {}", quote(&options.directory))).map_err(lost)?;
+        adb.push(path, &options.directory)?;
+        console
+            .ask(&format!("chmod -R 755 {}", quote(&format!("{}/{name}", options.directory))))
+            .map_err(lost)?;
+    }
+    let mut fact = |code: &str| console.first_line(code).map_err(lost);
+    let number = |text: Option<String>| text.and_then(|text| text.parse().ok());
+    let units = Units {
+        page_bytes: number(fact("getconf PAGESIZE")?).unwrap_or(4096),
+        ticks_per_second: number(fact("getconf CLK_TCK")?).unwrap_or(100),
+    };
+    let (model, android) =
+        (fact("getprop ro.product.model")?, fact("getprop ro.build.version.release")?);
+    let device =
+        serde_json::json!({"device": {"serial": adb.serial, "model": model, "android": android}});
+    let readings = Readings::discover(&console.survey().map_err(lost)?, units);
+    let (paths, interval) =
+        (readings.paths().into_iter().collect(), options.system.interval.unwrap_or(INTERVAL));
+    let mut sampler =
+        Sampler { console, readings, paths, epoch: Instant::now(), interval, family: Vec::new() };
+    match sampler
+        .take_baseline(options.system.baseline.unwrap_or(BASELINE), interrupted)
+        .map_err(lost)?
+    {
+        true => Ok((adb, sampler, device)),
+        false => Err("interrupted before the command had started".into()),
+    }
+}
+
+/// Whether the command, a pushed file or the command's program on the device holds the markers' text.
+fn has_markers(options: &DeviceOptions, console: &mut Console) -> bool {
+    let is_small = |path: &Path| path.metadata().is_ok_and(|file| file.len() < MAX_PROGRAM_BYTES);
+    let holds = |path: &PathBuf| {
+        is_small(path) && std::fs::read(path).is_ok_and(|bytes| markers::are_named_in(&bytes))
+    };
+    let program =
+        options.command.split_whitespace().find(|word| !word.contains('=')).unwrap_or_default();
+    let (directory, program) = (quote(&options.directory), quote(program));
+    let search =
+        format!("(cd {directory}; grep -q -F '[Profile] Event:' -- {program}) && echo yes");
+    markers::are_named_in(options.command.as_bytes())
+        || options.pushes.iter().any(holds)
+        || console.first_line(&search).is_ok_and(|line| line.is_some())
+}
+
+/// A command that uses nothing of the shell is kept as its words.
+fn words(command: &str) -> Vec<String> {
+    let words = command.split_whitespace().map(String::from);
+    match command.split(' ').all(|word| quote(word) == word) {
+        true => words.collect(),
+        false => ["sh", "-c", command].map(String::from).into(),
+    }
+}

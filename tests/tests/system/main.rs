@@ -1,0 +1,10 @@
+//! Faults, I/O, phases, the machine's state, Android, and repeatable runs.
+
+mod android;
+mod common;
+mod conditions;
+mod faults;
+mod machine;
+mod native;
+mod phases;
+mod prompts;
