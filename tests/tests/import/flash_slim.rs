@@ -37,6 +37,9 @@ fn raw_and_repaired_profiles_give_the_same_timeline() {
             ["op", "Sine (NC)", "decode delegate 2", 6000, 4000, 1]
         ]);
         assert_eq!(table(&sandbox, query), expected);
+        let exported = sandbox.memlens(&["export", "--format", "csv"]).success().stdout;
+        let lines: Vec<_> = exported.lines().collect();
+        assert!(lines.len() == 5 && lines[2].starts_with("\"Copy (NC, X32)\",2"), "{exported}");
     }
 }
 

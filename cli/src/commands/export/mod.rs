@@ -2,6 +2,7 @@
 
 mod flash_slim;
 mod llm_rs2;
+mod timeline;
 
 use crate::render::OutputArgs;
 use anyhow::Result;
@@ -25,6 +26,9 @@ pub struct Args {
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 enum Format {
+    /// One plain table: a LiteRT profile's nodes, else the zones, else the readings
+    #[value(alias = "litert")]
+    Csv,
     /// llm_rs2's profile JSON: results, events and the machine's state
     #[value(name = "llm_rs2", alias = "llm-rs2")]
     LlmRs2,
@@ -37,6 +41,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let catalog = Catalog::open(store)?;
     let run = catalog.run(args.run.as_deref())?;
     let bytes = match args.format {
+        Format::Csv => return timeline::export(&catalog, &run, args.output),
         Format::FlashSlim => flash_slim::export(&catalog, &run)?,
         Format::LlmRs2 => llm_rs2::export(&catalog, &run)?,
     };
