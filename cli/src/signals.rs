@@ -28,6 +28,11 @@ pub fn take_interrupt() -> bool {
     INTERRUPTED.swap(false, Ordering::Relaxed)
 }
 
+/// The same for [`Signal::Terminate`].
+pub fn take_termination() -> bool {
+    TERMINATED.swap(false, Ordering::Relaxed)
+}
+
 /// Catches a signal until it is dropped. A handler, unlike an ignored or blocked signal, does not
 /// pass to a program that memlens starts.
 pub struct Caught {
@@ -57,7 +62,7 @@ impl Caught {
             Signal::Terminate => libc::SIGTERM,
             Signal::FileTooLarge => libc::SIGXFSZ,
         };
-        // SAFETY: the handler only touches an atomic.
+        // SAFETY: the handler only touches atomics.
         let before = unsafe { libc::signal(number, note as *const () as libc::sighandler_t) };
         Self { restore: (number, before) }
     }

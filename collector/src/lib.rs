@@ -3,8 +3,10 @@
 pub mod adb;
 pub mod conditions;
 pub mod import;
+pub mod model;
 #[cfg(target_os = "linux")]
 mod monitor;
+pub mod prefetch;
 #[cfg(target_os = "linux")]
 mod probes;
 pub mod prompt;

@@ -23,6 +23,7 @@ mod observed;
 mod parallel;
 mod pattern;
 pub mod plan;
+pub mod read_plan;
 mod replay;
 pub mod repricing;
 mod rollup;
@@ -31,6 +32,7 @@ mod samples;
 pub mod slice;
 mod source;
 mod stored;
+pub mod streaming;
 #[cfg(test)]
 mod testing;
 pub mod wording;

@@ -51,6 +51,8 @@ pub enum Batch<'a> {
     Counters(&'a [Counter]),
     Metrics(&'a [Metric]),
     Phases(&'a [Phase]),
+    Tensors(&'a [Tensor]),
+    FileMappings(&'a [FileMapping]),
     Faults(&'a [Fault]),
     Io(&'a [Io]),
     Syscalls(&'a [Syscall]),

@@ -9,7 +9,9 @@ mod evict;
 mod export;
 mod footprint;
 mod import;
+mod model;
 mod plan;
+mod prefetch;
 mod prompt;
 mod record;
 mod record_arguments;
@@ -42,6 +44,10 @@ pub enum Command {
     Footprint(footprint::Args),
     /// Say which loads a prefetch would help, and write the patch
     Plan(plan::Args),
+    /// Run a program, and read its files ahead of it by a plan
+    Prefetch(prefetch::Args),
+    /// Show the graph, tensors and arena of a TFLite, GGUF or safetensors model
+    Model(model::Args),
     /// Query runs with SQL
     Sql(sql::Args),
     /// List the runs of the store
@@ -74,6 +80,8 @@ impl Command {
             Self::Report(args) => report::run(args, &store),
             Self::Annotate(args) => annotate::run(args, &store),
             Self::Footprint(args) => footprint::run(args, &store),
+            Self::Prefetch(args) => return prefetch::run(args),
+            Self::Model(args) => model::run(args, &store),
             Self::Plan(args) => plan::run(args, &store),
             Self::Sql(args) => sql::run(args, &store),
             Self::Runs(args) => runs::run(args, &store),

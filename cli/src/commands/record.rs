@@ -7,6 +7,7 @@ use crate::status_line::StatusLine;
 use crate::{arguments, describe};
 use anyhow::{Result, anyhow};
 use clap::value_parser;
+use memlens_collector::model::ModelWatcher;
 use memlens_collector::{Clock, Mode, Progress, RecordOptions, Source, Target};
 use memlens_query::wording::duration;
 use memlens_query::{Analysis, Machine};
@@ -157,11 +158,12 @@ pub fn record(
     let machine = Machine::current();
     let mut sinks = (RunWriter::create(store)?, Analysis::new(machine));
     let mut status = StatusLine::new();
-    let mut recording = memlens_collector::record(options, &mut sinks, &mut |progress| {
-        if progress.elapsed >= QUIET_START {
-            status.show(&progress_text(progress));
-        }
-    })?;
+    let mut recording =
+        memlens_collector::record(options, &mut ModelWatcher::new(&mut sinks), &mut |progress| {
+            if progress.elapsed >= QUIET_START {
+                status.show(&progress_text(progress));
+            }
+        })?;
 
     // Saving is brief, and a second Ctrl-C should not throw the recording away.
     let _caught = [Caught::new(Signal::Interrupt), Caught::new(Signal::Terminate)];

@@ -11,6 +11,7 @@ mod format;
 mod input;
 mod llm_rs2;
 mod memgaze;
+mod model;
 pub(crate) mod perf;
 mod plan;
 pub(crate) mod profile;
@@ -39,6 +40,7 @@ pub static FORMATS: &[&Format] = &[
     &valgrind::callgrind::CACHEGRIND,
     &valgrind::dhat::FORMAT,
     &tracy::CAPTURE,
+    &model::FORMAT,
     &chrome::FORMAT,
     &flash_slim::LITERT,
     &flash_slim::OPERATORS,

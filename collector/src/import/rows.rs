@@ -221,6 +221,7 @@ impl<'a> Rows<'a> {
             Batch::Counters(rows) => ("reading", rows.len()),
             Batch::Metrics(rows) => ("metric", rows.len()),
             Batch::Phases(rows) => ("phase", rows.len()),
+            Batch::Tensors(rows) => ("tensor", rows.len()),
             Batch::Faults(rows) => ("fault", rows.len()),
             Batch::HardwareSamples(rows) => ("sample", rows.len()),
             Batch::Objects(rows) => ("object", rows.len()),

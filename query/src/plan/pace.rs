@@ -1,13 +1,13 @@
 //! Notes how the loop round a costly load runs, which the measures alone do not say.
 
-use crate::code::{Code, Evolution};
+use crate::code::{Code, Evolution, Loop};
 use crate::cost::{SiteCost, exposed};
 use crate::evidence::Evidence;
 use crate::machine::LINE_BYTES;
 use crate::misses::{L2, LLC};
 use memlens_store::rows::{Flow, Instruction, MemoryHint, Pace, Pattern};
 
-const LEAST_COST_NS: f64 = 200_000.0;
+const LEAST_COST_NS: f64 = 500_000.0;
 /// A loop with fewer trips is over before a prefetch could arrive.
 const SHORT_TRIPS: f64 = 12.0;
 /// A sweep of at most this many bytes is a record, which ends before the hardware has followed it.
@@ -31,21 +31,27 @@ pub fn pace(evidence: &Evidence, costs: &[SiteCost], site: usize, group: &[u32])
         lines: 1,
         ..Pace::default()
     };
-    let Some(movement) = run.movement(site) else { return Some(pace) };
-
-    let inner = code.loop_by_id(movement.in_loop);
+    let movement = run.movement(site);
+    let inner = movement.map(|movement| code.loop_by_id(movement.in_loop));
+    let trips = inner.and_then(Loop::trips);
     let is_sweep = evidence.shapes[site].pattern == Some(Pattern::Strided)
-        || matches!(movement.evolution, Evolution::Counted(Some(_)));
-    let swept = evidence.shapes[site].stride.zip(inner.trips());
+        || movement.is_some_and(|it| matches!(it.evolution, Evolution::Counted(Some(_))));
+    let swept = evidence.shapes[site].stride.zip(trips);
     let swept = swept.map(|(stride, trips)| stride.unsigned_abs() as f64 * trips);
     // Records that follow one another in memory are one long sweep.
     let record = swept.filter(|&bytes| bytes <= LONGEST_RECORD && is_sweep).filter(|_| {
         let delays = evidence.timing.delays[site];
-        movement.outer_step.is_none() && delays.fetching + delays.walking > delays.streaming
+        movement.is_some_and(|it| it.outer_step.is_none())
+            && delays.fetching + delays.walking > delays.streaming
     });
-    let is_short = inner.trips().is_some_and(|trips| trips < SHORT_TRIPS);
-    let outer = inner.parent.filter(|_| record.is_some() || (is_short && !is_sweep));
-    let id = outer.unwrap_or(movement.in_loop);
+    let is_short = trips.is_some_and(|trips| trips < SHORT_TRIPS) && !is_sweep;
+    let outer = match inner.is_none() || record.is_some() || is_short {
+        true => {
+            inner.and_then(|it| it.parent).or_else(|| calling_loop(code, run.instruction_of[site]?))
+        }
+        false => None,
+    };
+    let Some(id) = outer.or(movement.map(|it| it.in_loop)) else { return Some(pace) };
     let its_loop = code.loop_by_id(id);
 
     // The compiler may have unrolled the loop: each copy of the load is an iteration of the source.
@@ -59,7 +65,7 @@ pub fn pace(evidence: &Evidence, costs: &[SiteCost], site: usize, group: &[u32])
     pace.iterations = Some(its_loop.iterations.saturating_mul(copies as u64));
     pace.trips = its_loop.trips().map(|trips| (trips * copies as f64).round());
     pace.loop_ns = body().map(|instruction| time_with_callee(code, instruction)).sum();
-    pace.is_outer = outer.is_some();
+    pace.is_outer = outer.is_some() && inner.is_some();
     pace.has_prefetch = body().any(|at| at.semantics.hint == MemoryHint::Prefetch);
     if let Some(bytes) = record.filter(|_| outer.is_some()) {
         pace.is_record = true;
@@ -68,6 +74,19 @@ pub fn pace(evidence: &Evidence, costs: &[SiteCost], site: usize, group: &[u32])
         pace.lines = if lines < 1.0 { 1 } else { lines.ceil() as u32 + 1 };
     }
     Some(pace)
+}
+
+/// The loop that makes most of the calls of the function round an instruction.
+fn calling_loop(code: &Code, at: u32) -> Option<u32> {
+    let routine = |at: u32| code.graph.blocks[code.graph.block_of[at as usize] as usize].routine;
+    let entry = (0..=at).rev().take_while(|&it| routine(it) == routine(at)).last()?;
+    let entry = &code.instructions[entry as usize];
+    let is_main_call = |it: &Instruction| {
+        it.semantics.flow == Flow::Call(entry.ip)
+            && it.module == entry.module
+            && it.executions > entry.executions / 2
+    };
+    code.loop_at(code.instructions.iter().position(is_main_call)? as u32)
 }
 
 /// A call has its share of the time of the function that it calls.

@@ -9,8 +9,10 @@ mod measures;
 mod objects;
 mod observed;
 mod pace;
+mod read_plan;
 mod run;
 mod source;
+mod tensor;
 mod timeline;
 
 pub use access::*;
@@ -22,8 +24,10 @@ pub use measures::*;
 pub use objects::*;
 pub use observed::*;
 pub use pace::*;
+pub use read_plan::*;
 pub use run::*;
 pub use source::*;
+pub use tensor::*;
 pub use timeline::*;
 
 macro_rules! row_id {

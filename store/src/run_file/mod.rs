@@ -2,6 +2,7 @@
 
 mod attach;
 mod bursts;
+mod file_uses;
 mod objects;
 mod output;
 mod packed_semantics;

@@ -51,6 +51,7 @@ pub const VIEWS: &[View] = views![
     "ops",
     "marks",
     "counters",
+    "tensors",
     "faults",
     "io",
     "syscalls",

@@ -75,6 +75,25 @@ static uint64_t records(Table *table, Entry **list, const uint64_t *a, const uin
     return sum;
 }
 
+static Entry *find(const Table *table, uint32_t key) {
+    if (!table) return NULL;
+    size_t i = mix(key) % table->count;
+    while (table->slots[i].key % 4) // edit
+        i = (i + 1) % table->count;
+    return &table->slots[i];
+}
+
+static uint64_t cell(const uint64_t a[], uint32_t i) { return a[i]; } // edit
+
+static uint64_t callers(Table *table, const uint64_t *a) {
+    uint64_t sum = cell(a, 3);
+    for (size_t i = 0; i < table->count; i++) {
+        uint32_t key = table->keys[i];
+        sum += find(table, key)->value + cell(a, key ^ 1);
+    }
+    return sum;
+}
+
 static uint64_t refused(const uint64_t *a, uint32_t *index, volatile uint32_t *port, int n) {
     uint64_t sum = 0, state = 1;
     for (int i = 0; i < 1000; i++) {
@@ -122,6 +141,7 @@ int main(void) {
     Table table = {slots, index, N, 0};
     for (int n = 1; n <= N; n *= 4) printf("%lu %lu\n", plain(a, index, n), pointers(a, index, n));
     printf("%lu\n", records(&table, list, a, few));
+    printf("%lu\n", callers(&table, a));
     printf("%lu\n", refused(a, index, index, N));
     return 0;
 }

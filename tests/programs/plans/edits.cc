@@ -21,6 +21,7 @@ public:
             item.weight += i; // edit
             sum += raw_[ids.at(i)]; // edit
         }
+        for (uint32_t id : ids) sum += weigh(id);
         for (int pass = 0; pass < 2; pass++)
             for (const uint32_t &id : ids)
                 sum += items_[id].weight; // edit
@@ -28,6 +29,7 @@ public:
     }
 
 private:
+    uint64_t weigh(uint32_t id) { return items_[slot(id)].weight++; } // edit
     size_t slot(uint32_t id) const { return id * 7 % items_.size(); }
     std::vector<Item> items_;
     std::unique_ptr<uint64_t[]> raw_;

@@ -18,6 +18,12 @@ impl Table {
         key.wrapping_mul(2654435761) as usize % self.slots.len()
     }
 
+    fn bump(&mut self, key: u32) -> u64 {
+        let at = self.place(key);
+        self.slots[at].count += 2; // edit
+        self.total
+    }
+
     fn add(&mut self, keys: &[u32]) {
         for &key in keys {
             let at = self.place(key);
@@ -90,5 +96,8 @@ fn main() {
     let boxes: Vec<_> = a.iter().map(|&count| Box::new(Slot { count })).collect();
     let mut table = Table { slots: vec![Slot::default(); 100], total: 0 };
     table.add(&index);
+    for &key in &index {
+        table.total += table.bump(key) % 7;
+    }
     println!("{} {} {}", edited(&a, &index, &boxes), refused(&a, &index), table.total);
 }

@@ -1,7 +1,8 @@
 //! What runs in an iteration before a given expression does.
 
 use super::declarations::{declaration_of, initializer, names_declared_by};
-use super::loops::{Counted, is_loop, target_of};
+use super::effects::Effects;
+use super::loops::{is_loop, target_of};
 use super::syntax::{
     Syntax, ancestors, bare, children, descendants, field, is_block, is_function, is_within,
     operand,
@@ -15,6 +16,8 @@ pub enum Step<'t> {
     Guard(Node<'t>, bool),
     /// The first iteration of an inner Rust loop over a range: its variable, and the range's start.
     First(Node<'t>, Node<'t>),
+    /// A parameter of the function that holds the expression, and its argument.
+    Argument(Node<'t>, Node<'t>),
     /// It is reached only sometimes, in a way that cannot be copied.
     Unknown,
 }
@@ -22,21 +25,20 @@ pub enum Step<'t> {
 impl<'t> Step<'t> {
     pub fn node(&self) -> Option<Node<'t>> {
         match *self {
-            Self::Statement(node) | Self::Guard(node, _) | Self::First(_, node) => Some(node),
+            Self::Statement(node)
+            | Self::Guard(node, _)
+            | Self::First(_, node)
+            | Self::Argument(_, node) => Some(node),
             Self::Unknown => None,
         }
     }
 }
 
 /// Latest first. Inside an inner loop, these are the steps of that loop's first iteration.
-pub fn steps_before<'t>(
-    syntax: &Syntax<'t>,
-    counted: &Counted<'t>,
-    target: Node<'t>,
-) -> Vec<Step<'t>> {
+pub fn steps_before<'t>(syntax: &Syntax<'t>, top: Node<'t>, target: Node<'t>) -> Vec<Step<'t>> {
     let mut steps = Vec::new();
     let mut child = target;
-    for parent in ancestors(target).take_while(|&node| node != counted.node) {
+    for parent in ancestors(target).take_while(|&node| node != top) {
         let is = |name: &str| field(parent, name) == Some(child);
         let guard =
             |name: &str, holds: bool| field(parent, name).map(|it| Step::Guard(bare(it), holds));
@@ -120,8 +122,12 @@ pub fn steps_before<'t>(
 /// A statement that may skip what follows is a guard, if it is just `if (condition) continue;`.
 fn statement<'t>(syntax: &Syntax<'t>, node: Node<'t>) -> Step<'t> {
     let skips = |jump: Node<'t>| {
-        (jump.kind().starts_with("continue_") || jump.kind().starts_with("break_"))
-            && target_of(syntax, jump).is_none_or(|target| !is_within(target, node))
+        let is_local = jump.kind().starts_with("continue_") || jump.kind().starts_with("break_");
+        let leaves = ["return_", "goto_", "throw_", "try_expression"]
+            .iter()
+            .any(|kind| jump.kind().starts_with(kind));
+        leaves
+            || (is_local && target_of(syntax, jump).is_none_or(|target| !is_within(target, node)))
     };
     if !descendants(node).any(skips) {
         return Step::Statement(node);
@@ -146,19 +152,20 @@ fn statement<'t>(syntax: &Syntax<'t>, node: Node<'t>) -> Step<'t> {
 /// The expression from which a variable of the loop last got its value.
 pub fn last_value<'t>(
     syntax: &Syntax<'t>,
-    counted: &Counted<'t>,
+    effects: &Effects<'t>,
+    scope: Node<'t>,
     used: Node<'t>,
 ) -> Option<Node<'t>> {
     let name = syntax.text(used);
-    let assignments = counted.effects.assigned.iter().filter(|(assigned, at)| {
+    let assignments = effects.assigned.iter().filter(|(assigned, at)| {
         *assigned == name
-            && counted.contains(*at)
+            && is_within(*at, scope)
             && at.end_byte() <= used.start_byte()
             && syntax.operator(*at) == "="
     });
     let assigned = assignments.filter_map(|(_, at)| field(*at, "right")).next_back();
     assigned.or_else(|| {
-        let declared = syntax.local(used).filter(|&name| counted.contains(name))?;
+        let declared = syntax.local(used).filter(|&name| is_within(name, scope))?;
         let declaration = declaration_of(declared);
         // The variable of an inner loop comes from what that loop goes through.
         let closure = declaration

@@ -79,7 +79,7 @@ pub fn with_headers(path: &Path, text: &str, language: Language) -> String {
 pub struct Syntax<'t> {
     pub source: &'t str,
     pub language: Language,
-    root: Node<'t>,
+    pub root: Node<'t>,
     /// The identifiers that declare something, by name.
     declared: FxHashMap<&'t str, Vec<Node<'t>>>,
 }

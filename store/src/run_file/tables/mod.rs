@@ -9,6 +9,7 @@ mod locality;
 pub(super) mod many_zones;
 mod objects;
 mod observed;
+mod tensors;
 mod timeline;
 
 use super::FORMAT_VERSION;
@@ -94,6 +95,8 @@ pub(crate) fn all() -> Vec<Table> {
         timeline::counters(&[]),
         timeline::metrics(&[]),
         timeline::phases(&[]),
+        tensors::tensors(&[]),
+        tensors::file_mappings(&[]),
         io::faults(&[]),
         io::transfers(&[]),
         io::syscalls(&[]),
@@ -173,6 +176,10 @@ pub(crate) fn convert(
         Batch::Counters(rows) => rows.chunks(CHUNK_ROWS).map(timeline::counters).try_for_each(emit),
         Batch::Metrics(rows) => rows.chunks(CHUNK_ROWS).map(timeline::metrics).try_for_each(emit),
         Batch::Phases(rows) => rows.chunks(CHUNK_ROWS).map(timeline::phases).try_for_each(emit),
+        Batch::Tensors(rows) => rows.chunks(CHUNK_ROWS).map(tensors::tensors).try_for_each(emit),
+        Batch::FileMappings(rows) => {
+            rows.chunks(CHUNK_ROWS).map(tensors::file_mappings).try_for_each(emit)
+        }
         Batch::Faults(rows) => rows.chunks(CHUNK_ROWS).map(io::faults).try_for_each(emit),
         Batch::Io(rows) => rows.chunks(CHUNK_ROWS).map(io::transfers).try_for_each(emit),
         Batch::Syscalls(rows) => rows.chunks(CHUNK_ROWS).map(io::syscalls).try_for_each(emit),

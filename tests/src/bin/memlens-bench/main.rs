@@ -12,7 +12,9 @@ mod memory;
 mod overhead;
 mod perf;
 mod plan;
+mod prefetch;
 mod profile;
+mod streaming;
 mod system;
 mod table;
 mod timing;
@@ -28,11 +30,14 @@ pub struct Section {
     run: fn(&Plan),
 }
 
-const SECTIONS: [Section; 19] = [
+const SECTIONS: [Section; 22] = [
     Section { name: "overhead", about: "default and --light modes", run: overhead::compiled },
     Section { name: "exact", about: "--exact against Cachegrind", run: overhead::exact },
     Section { name: "jit", about: "Node and Java", run: overhead::just_in_time },
     Section { name: "startup", about: "record -- true", run: latency::startup },
+    Section { name: "patch", about: "the gain of prefetch patches", run: prefetch::run },
+    Section { name: "streaming", about: "the gain of read plans", run: streaming::run },
+    Section { name: "model", about: "how fast a large model opens", run: streaming::large_model },
     Section { name: "report", about: "how long a report takes", run: latency::report },
     Section { name: "hover", about: "how long a hover takes", run: latency::hover },
     Section { name: "editor", about: "the LSP on 200,000 lines", run: editor::run },

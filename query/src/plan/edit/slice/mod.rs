@@ -3,14 +3,17 @@
 //! The copy may read memory, or divide, only where that later iteration is certain to do the same
 //! with the same values. The prefetch itself may have any address.
 
+mod expressions;
+
 use super::Refusal;
-use super::access::{Access, is_load, parts};
-use super::declarations::{names_in_declarator, names_in_pattern};
+use super::access::{Access, is_load};
+use super::declarations::{Container, names_in_declarator, names_in_pattern};
 use super::effects::Effects;
+use super::helpers::Helper;
 use super::iterators::is_stand_in;
 use super::loops::{Counted, Kind};
 use super::path::{Step, declares, steps_before};
-use super::syntax::{Syntax, bare, children, field, is_within, operand};
+use super::syntax::{Syntax, ancestors, bare, children, field, is_function, is_within};
 use std::collections::BTreeMap;
 use tree_sitter::Node;
 
@@ -20,6 +23,8 @@ pub struct Slice<'t> {
     pub steps: Vec<Step<'t>>,
     /// The variables that the copy has of its own.
     pub locals: Vec<&'t str>,
+    /// The same for the function that the loop calls.
+    pub helper_locals: Vec<&'t str>,
     /// The counters and items of the loop that it uses.
     pub inputs: Vec<&'t str>,
     pub loads: Vec<Node<'t>>,
@@ -41,6 +46,12 @@ struct Use {
 struct Slicer<'a, 't> {
     syntax: &'a Syntax<'t>,
     counted: &'a Counted<'t>,
+    /// The loop's body, or the function that it calls while the slice is there.
+    scope: Node<'t>,
+    /// What the loop and that function may change.
+    effects: Effects<'t>,
+    /// The arrays whose elements must be right.
+    trusted: Vec<&'t str>,
     may_repeat_work: bool,
     needed: BTreeMap<&'t str, (Use, Node<'t>)>,
     /// Something that was met so far, and so runs later, can fail.
@@ -53,9 +64,17 @@ impl<'t> Slice<'t> {
         syntax: &Syntax<'t>,
         counted: &Counted<'t>,
         access: &Access<'t>,
+        helper: Option<&Helper<'t>>,
         may_repeat_work: bool,
     ) -> Result<Self, Refusal> {
+        let mut effects = counted.effects.clone();
+        if let Some(inner) = helper.map(|helper| Effects::of(syntax, helper.function)) {
+            effects.stored.extend(inner.stored);
+        }
         let mut slicer = Slicer {
+            scope: helper.map_or(counted.body, |helper| helper.function),
+            effects,
+            trusted: Vec::new(),
             syntax,
             counted,
             may_repeat_work,
@@ -73,7 +92,11 @@ impl<'t> Slice<'t> {
         for part in [Some(access.base), access.index].into_iter().flatten() {
             slicer.expression(part, usage)?;
         }
-        for step in steps_before(syntax, counted, access.element) {
+        if let Some(helper) = helper {
+            slicer.leave(helper, access.element)?;
+        }
+        for step in steps_before(syntax, counted.node, helper.map_or(access.element, |it| it.call))
+        {
             slicer.step(step)?;
         }
         slicer.finish()
@@ -81,6 +104,43 @@ impl<'t> Slice<'t> {
 }
 
 impl<'t> Slicer<'_, 't> {
+    /// Goes back from the access to the start of its function, and out through the arguments.
+    fn leave(&mut self, helper: &Helper<'t>, from: Node<'t>) -> Result<(), Refusal> {
+        let syntax = self.syntax;
+        steps_before(syntax, helper.function, from)
+            .into_iter()
+            .try_for_each(|step| self.step(step))?;
+        let wanted = |&(name, argument): &(Node<'t>, Node<'t>)| {
+            Some((name, argument, self.needed.remove(syntax.text(name))?.0))
+        };
+        let arguments: Vec<_> = helper.arguments.iter().filter_map(wanted).collect();
+        // What is left is global, and no variable of the caller may hide it.
+        let caller =
+            ancestors(helper.call).filter(|&it| is_function(it)).last().unwrap_or(helper.call);
+        let is_local = |it: &Node| is_within(*it, helper.function) || is_within(*it, caller);
+        if let Some(name) =
+            self.needed.keys().find(|name| syntax.declared(name).iter().any(is_local))
+        {
+            return Err(Refusal::Changes((*name).into()));
+        }
+        (self.scope, self.slice.helper_locals) =
+            (self.counted.body, std::mem::take(&mut self.slice.locals));
+        for (name, argument, usage) in arguments.into_iter().rev() {
+            if self.trusted.contains(&syntax.text(name)) {
+                self.check_unwritten(argument)?;
+            }
+            if syntax.container(name) == Some(Container::Sequence)
+                && !syntax.words_before(name).contains('&')
+            {
+                return Err(Refusal::Expensive(syntax.text(argument).into()));
+            }
+            self.slice.helper_locals.push(syntax.text(name));
+            self.slice.steps.push(Step::Argument(name, argument));
+            self.expression(argument, usage)?;
+        }
+        Ok(())
+    }
+
     fn finish(mut self) -> Result<Slice<'t>, Refusal> {
         let (syntax, counted) = (self.syntax, self.counted);
         let items = counted.items(syntax);
@@ -88,7 +148,7 @@ impl<'t> Slicer<'_, 't> {
             Kind::Items { indexes, .. } => indexes.as_slice(),
             _ => &[],
         };
-        for (&name, &(usage, at)) in &self.needed {
+        for (name, (usage, at)) in std::mem::take(&mut self.needed) {
             let is_item = items.contains(&name);
             let is_input = is_item || counted.counter(name).is_some();
             let is_inner = syntax.local(at).is_some_and(|declared| counted.contains(declared));
@@ -119,7 +179,7 @@ impl<'t> Slicer<'_, 't> {
     fn step(&mut self, step: Step<'t>) -> Result<(), Refusal> {
         match step {
             Step::Unknown if self.may_fail => Err(Refusal::Conditional),
-            Step::Unknown => Ok(()),
+            Step::Unknown | Step::Argument(..) => Ok(()),
             Step::Guard(condition, _) if self.may_fail => {
                 self.slice.steps.push(step);
                 let usage = Use { must_be_right: true, ..Use::default() };
@@ -129,6 +189,7 @@ impl<'t> Slicer<'_, 't> {
             Step::First(name, start) => match self.needed.remove(self.syntax.text(name)) {
                 Some((usage, _)) => {
                     self.slice.steps.push(step);
+                    self.slice.locals.push(self.syntax.text(name));
                     self.expression(start, usage)
                 }
                 None => Ok(()),
@@ -171,7 +232,7 @@ impl<'t> Slicer<'_, 't> {
                 // A variable from outside the loop gets its copy where it is first assigned.
                 if syntax.operator(node) == "="
                     && !syntax.is_rust()
-                    && !declared.is_some_and(|it| self.counted.contains(it))
+                    && !declared.is_some_and(|it| is_within(it, self.scope))
                 {
                     self.needed.remove(name);
                     self.slice.locals.push(name);
@@ -222,7 +283,7 @@ impl<'t> Slicer<'_, 't> {
         let effects = Effects::of(self.syntax, node);
         let is_touched = |(name, (_, at)): &(&&'t str, &(Use, Node<'t>))| {
             let is_own = self.syntax.local(*at).is_some_and(|it| {
-                self.counted.contains(it) && !self.syntax.words_before(it).contains(['*', '&'])
+                is_within(it, self.scope) && !self.syntax.words_before(it).contains(['*', '&'])
             });
             effects.assigns(name)
                 || (is_own && effects.stored.contains(*name) && !self.syntax.is_rust())
@@ -231,198 +292,6 @@ impl<'t> Slicer<'_, 't> {
         match self.needed.iter().find(is_touched) {
             Some((name, _)) => Err(Refusal::Changes((*name).into())),
             None => Ok(()),
-        }
-    }
-
-    fn expression(&mut self, node: Node<'t>, usage: Use) -> Result<(), Refusal> {
-        let syntax = self.syntax;
-        let effect = || Err(Refusal::SideEffect(syntax.text(node).into()));
-        if is_load(syntax, node) {
-            return self.load(node, usage);
-        }
-        match node.kind() {
-            "identifier" => {
-                let name = syntax.text(node);
-                if syntax.is_volatile(node)
-                    || !syntax.macro_bodies(name).iter().all(|body| {
-                        syntax.is_plain_macro(body, 0)
-                            && !body.contains('[')
-                            && !body.contains("->")
-                    })
-                {
-                    return effect();
-                }
-                let known = self.needed.get(name).map_or(usage, |known| known.0.and(usage));
-                self.needed.insert(name, (known, node));
-                Ok(())
-            }
-            "field_expression" => {
-                self.check_field(node)?;
-                operand(node).map_or(Ok(()), |inner| self.expression(inner, usage))
-            }
-            "pointer_expression" | "reference_expression" => match operand(node).map(bare) {
-                Some(inner) if is_load(syntax, inner) => self.reference(inner, usage),
-                inner => inner.map_or(Ok(()), |inner| self.expression(inner, usage)),
-            },
-            "call_expression" => self.call(node, usage),
-            "update_expression" if syntax.text(node).ends_with(['+', '-']) => {
-                let is_counter = operand(node)
-                    .and_then(|it| self.counted.counter(syntax.text(it)))
-                    .is_some_and(|it| it.update == node);
-                match operand(node)
-                    .filter(|&it| is_counter && !self.needed.contains_key(syntax.text(it)))
-                {
-                    Some(variable) => self.expression(variable, usage),
-                    None => effect(),
-                }
-            }
-            "cast_expression" | "type_cast_expression"
-                if syntax.text(node).contains("volatile") =>
-            {
-                effect()
-            }
-            "cast_expression" | "type_cast_expression" => {
-                field(node, "value").map_or(Ok(()), |it| self.expression(it, usage))
-            }
-            "binary_expression" => {
-                let usage = self.arithmetic(node, usage);
-                children(node).into_iter().rev().try_for_each(|part| self.expression(part, usage))
-            }
-            "conditional_expression" => {
-                let usage = Use { must_be_right: true, ..usage };
-                children(node).into_iter().try_for_each(|part| self.expression(part, usage))
-            }
-            "block" | "unsafe_block" if children(node).len() > 1 => effect(),
-            "parenthesized_expression"
-            | "unary_expression"
-            | "range_expression"
-            | "tuple_expression"
-            | "initializer_list"
-            | "argument_list"
-            | "block"
-            | "unsafe_block"
-            | "if_expression"
-            | "else_clause" => {
-                children(node).into_iter().try_for_each(|part| self.expression(part, usage))
-            }
-            "sizeof_expression"
-            | "scoped_identifier"
-            | "qualified_identifier"
-            | "self"
-            | "this"
-            | "true"
-            | "false"
-            | "null" => Ok(()),
-            kind if kind.ends_with("_literal") => Ok(()),
-            _ => effect(),
-        }
-    }
-
-    /// Division traps in every language, and overflow does in a debug build of Rust.
-    fn arithmetic(&mut self, node: Node<'t>, mut usage: Use) -> Use {
-        let operator = self.syntax.operator(node).trim_end_matches('=');
-        let overflows = self.syntax.is_rust() && ["+", "-", "*"].contains(&operator);
-        self.may_fail |= overflows || self.syntax.may_divide_by_zero(node);
-        let divisor = field(node, "right").filter(|_| self.syntax.may_divide_by_zero(node));
-        let is_inner =
-            |it| self.syntax.local(it).is_some_and(|name| is_within(name, self.counted.node));
-        let varies =
-            |it: Node<'t>| is_load(self.syntax, it) || (it.kind() == "identifier" && is_inner(it));
-        usage.must_be_right |= divisor.is_some_and(|it| super::syntax::descendants(it).any(varies))
-            || ["&&", "||"].contains(&operator);
-        usage.is_scrambled |= ["%", "^", "&", ">>", "|"].contains(&operator);
-        usage
-    }
-
-    fn load(&mut self, node: Node<'t>, usage: Use) -> Result<(), Refusal> {
-        let syntax = self.syntax;
-        let (base, index) = parts(syntax, node).ok_or(Refusal::Unparsed)?;
-        Access::check_type(syntax, base, index)?;
-        if node.kind() == "field_expression" {
-            self.check_field(node)?;
-        }
-        // Following a Rust reference cannot fail. A raw pointer needs a call to move, which is refused.
-        if syntax.is_rust() && index.is_none() {
-            return self.expression(base, usage);
-        }
-        if (usage.must_be_right || syntax.is_rust()) && node.kind() != "field_expression" {
-            self.check_unwritten(base)?;
-        }
-        self.may_fail |= !index.is_some_and(|index| self.counted.bounds(syntax, base, index));
-        self.slice.loads.push(node);
-        let usage = Use { must_be_right: true, is_scrambled: true, ..usage };
-        [index, Some(base)].into_iter().flatten().try_for_each(|part| self.expression(part, usage))
-    }
-
-    /// The address of an element. Rust checks its bounds, and so may a C++ container.
-    fn reference(&mut self, node: Node<'t>, mut usage: Use) -> Result<(), Refusal> {
-        let (base, index) = parts(self.syntax, node).ok_or(Refusal::Unparsed)?;
-        Access::check_type(self.syntax, base, index)?;
-        if self.syntax.is_rust() || node.kind() == "call_expression" {
-            self.may_fail = true;
-            usage.must_be_right = true;
-        }
-        [index, Some(base)].into_iter().flatten().try_for_each(|part| self.expression(part, usage))
-    }
-
-    fn call(&mut self, node: Node<'t>, mut usage: Use) -> Result<(), Refusal> {
-        let syntax = self.syntax;
-        let effect = || Refusal::SideEffect(syntax.text(node).into());
-        let call = syntax.call(node).ok_or_else(effect)?;
-        // `(Index)(x)` is a cast, if `Index` is no variable.
-        let is_cast = call.function.kind() == "parenthesized_expression" && !syntax.is_rust() && {
-            let name = bare(call.function);
-            name.kind() == "identifier"
-                && (syntax.text(name).ends_with("_t")
-                    || syntax
-                        .declared(syntax.text(name))
-                        .iter()
-                        .any(|it| it.kind() == "type_identifier"))
-        };
-        let pure = syntax.pure(&call, 0).or(is_cast.then(Default::default)).ok_or_else(effect)?;
-        if pure.has_loop && !self.may_repeat_work {
-            return Err(Refusal::Expensive(syntax.text(node).into()));
-        }
-        let effects = &self.counted.effects;
-        let passed = call
-            .arguments
-            .iter()
-            .filter(|&&it| !is_load(syntax, it) && it.kind() != "call_expression");
-        let mut followed =
-            passed.filter_map(|&it| syntax.last_name(it)).chain(pure.reads.iter().copied());
-        let stale = followed.find(|name| {
-            pure.reads_memory && effects.stored.contains(name) && !["self", "this"].contains(name)
-        });
-        if let Some(name) = pure.reads.iter().copied().find(|name| effects.assigns(name)).or(stale)
-        {
-            return Err(Refusal::Changes(name.into()));
-        }
-        self.may_fail |= pure.may_fail || syntax.operator(call.function) == "->";
-        usage.must_be_right |= pure.may_fail;
-        usage.is_scrambled |=
-            !syntax.functions(&call).is_empty() || !syntax.macro_bodies(call.name).is_empty();
-        call.receiver
-            .into_iter()
-            .chain(call.arguments)
-            .try_for_each(|part| self.expression(part, usage))
-    }
-
-    fn check_field(&self, node: Node<'t>) -> Result<(), Refusal> {
-        let name = field(node, "field").ok_or(Refusal::Unparsed)?;
-        if self.syntax.is_volatile(name) {
-            return Err(Refusal::SideEffect(self.syntax.text(node).into()));
-        }
-        match self.counted.effects.assigns(self.syntax.text(name)) {
-            true => Err(Refusal::Changes(self.syntax.text(node).into())),
-            false => Ok(()),
-        }
-    }
-
-    fn check_unwritten(&self, array: Node<'t>) -> Result<(), Refusal> {
-        let name = self.syntax.last_name(array);
-        match name.is_none_or(|name| self.counted.effects.stored.contains(name)) {
-            true => Err(Refusal::Changes(self.syntax.text(array).into())),
-            false => Ok(()),
         }
     }
 }

@@ -1,0 +1,143 @@
+//! `memlens model`
+
+mod picture;
+mod recorded;
+mod sheet;
+mod views;
+
+use crate::render::{Format, OutputArgs, tell};
+use anyhow::{Result, bail, ensure};
+use memlens_collector::model::Model;
+use memlens_query::streaming::{Chunk, ChunkTable, table_json};
+use memlens_store::Store;
+use memlens_store::rows::Tensor;
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum View {
+    Summary,
+    Subgraphs,
+    Types,
+    Operators,
+    Tensors,
+    /// A run's faults and accesses, by tensor
+    Use,
+    /// The operators inside each delegate node of an imported LiteRT profile
+    Delegates,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  memlens model llama.tflite --picture llama.svg --cmt table.json
+  memlens model llama.gguf --view tensors --format csv
+  memlens import llama.gguf && memlens sql 'select type, sum(bytes) from tensors group by type'")]
+pub struct Args {
+    /// A TFLite, GGUF or safetensors file. Without one, only the run's part is shown
+    #[arg(required_unless_present = "run")]
+    file: Option<PathBuf>,
+    /// Show only this table, in full [default: all, but tensors for csv]
+    #[arg(long, value_enum)]
+    view: Option<View>,
+    /// Only this subgraph, by number, name or signature
+    #[arg(long, value_name = "SUBGRAPH")]
+    subgraph: Option<String>,
+    /// The most rows of each table; 0 for all [default: 40, but all for --view, csv and json]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Add what this run saw of the model [default: the latest, if it has anything]
+    #[arg(long, value_name = "NAME_OR_ID")]
+    run: Option<String>,
+    /// Write a chunk table for `memlens plan io`
+    #[arg(long, value_name = "FILE", requires = "file")]
+    cmt: Option<PathBuf>,
+    /// Draw the execution plan and the tensors, as SVG
+    #[arg(long, value_name = "FILE", requires = "file")]
+    picture: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(args: Args, store: &Store) -> Result<()> {
+    let model = args.file.as_deref().map(Model::open).transpose()?;
+    let mut sheets = Vec::new();
+    let mut files = Vec::new();
+    if let Some((model, path)) = model.as_ref().zip(args.file.as_deref()) {
+        for output in [&args.cmt, &args.picture, &args.output.output].into_iter().flatten() {
+            ensure!(
+                output.canonicalize().ok() != path.canonicalize().ok(),
+                "{} is the model itself",
+                output.display()
+            );
+        }
+        let only = args.subgraph.as_deref().map(|name| subgraph(model, name)).transpose()?;
+        sheets = views::sheets(model, path, only);
+        if let Some(output) = &args.cmt {
+            files.push((
+                output,
+                serde_json::to_string_pretty(&table_json(&chunk_table(model, path, only)?))?,
+            ));
+        }
+        if let Some(output) = &args.picture {
+            let is_svg = output.extension().is_none_or(|it| it.eq_ignore_ascii_case("svg"));
+            ensure!(
+                is_svg,
+                "the picture is SVG, so name it {}",
+                output.with_extension("svg").display()
+            );
+            files.push((output, picture::draw(model, path, only)));
+        }
+    }
+    let path = model.as_ref().and_then(|model| model.tensors().next()).map(|tensor| &*tensor.path);
+    sheets.extend(recorded::sheets(store, args.run.as_deref(), path)?);
+
+    let usual =
+        if model.is_some() { Some(View::Tensors) } else { sheets.first().map(|it| it.view) };
+    let view = args.view.or(usual.filter(|_| args.output.format == Format::Csv));
+    sheets.retain(|sheet| view.is_none_or(|view| sheet.view == view));
+    ensure!(
+        !sheets.is_empty(),
+        "that view needs a model, or a --run that used one or is a LiteRT profile"
+    );
+    for (path, text) in files {
+        OutputArgs { format: Format::Json, output: Some(path.clone()) }
+            .write(|output| writeln!(output, "{text}"))?;
+        tell(&format!("wrote {}", path.display()));
+    }
+    let limit =
+        args.limit.unwrap_or(if view.is_some() || args.output.format.is_data() { 0 } else { 40 });
+    args.output.write(|output| sheet::write(output, &sheets, view.is_some(), limit))
+}
+
+fn subgraph(model: &Model, wanted: &str) -> Result<usize> {
+    let is_named = |it: &memlens_collector::model::Subgraph| {
+        it.name.iter().chain(&it.signature).any(|name| name == wanted)
+    };
+    let numbered = wanted.parse().ok().filter(|&number: &usize| number < model.subgraphs.len());
+    match numbered.or(model.subgraphs.iter().position(is_named)) {
+        Some(number) => Ok(number),
+        None => bail!("the model has no subgraph {wanted}; `--view subgraphs` lists them"),
+    }
+}
+
+/// A chunk for each weight. Both modes give the same weight the same number.
+fn chunk_table(model: &Model, path: &Path, only: Option<usize>) -> Result<ChunkTable> {
+    let mut numbers = HashMap::new();
+    let mut chunk = |(_, tensor): (usize, &Tensor)| {
+        let (offset, next) = (tensor.file_offset?, numbers.len() as u64);
+        let (index, id) = *numbers.entry(offset).or_insert((next, tensor.index.into()));
+        Some(Chunk::of_range(index, id, offset, tensor.bytes?))
+    };
+    let subgraphs = only.map_or(model.prefill_and_decode(), |number| [number; 2]);
+    let modes = subgraphs.map(|it| {
+        model.weights_in_order(it).into_iter().filter_map(&mut chunk).collect::<Vec<_>>()
+    });
+    ensure!(
+        modes.iter().any(|chunks| !chunks.is_empty()),
+        "no operator of {} uses a weight, so there are no chunks",
+        path.display()
+    );
+    let name = path.canonicalize()?.to_string_lossy().into_owned();
+    Ok(ChunkTable { metadata: [("model".to_owned(), name.into())].into_iter().collect(), modes })
+}

@@ -1,0 +1,133 @@
+//! As much of FlatBuffers as a model needs. Generated accessors would verify by schema version,
+//! and could not name the offset at which a file is cut off.
+
+use super::{ModelError, Result, cut_off};
+use std::cell::Cell;
+use std::ops::Range;
+
+/// Tables may be shared, so a small file could describe an endless model.
+const MOST_BYTES_DECODED: usize = 256 << 20;
+
+pub struct Buffer<'a> {
+    bytes: &'a [u8],
+    budget: Cell<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Table<'a> {
+    buffer: &'a Buffer<'a>,
+    at: usize,
+    /// Where each field is, two bytes each.
+    slots: &'a [u8],
+}
+
+impl<'a> Buffer<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, budget: Cell::new(MOST_BYTES_DECODED) }
+    }
+
+    pub fn root(&'a self) -> Result<Table<'a>> {
+        self.table(self.follow(0)?)
+    }
+
+    fn slice(&self, what: &str, at: usize, length: usize) -> Result<&'a [u8]> {
+        let found = self.bytes.get(at..).and_then(|rest| rest.get(..length));
+        found.ok_or_else(|| cut_off(what, at as u64, length as u64, self.bytes.len()))
+    }
+
+    fn read<const N: usize>(&self, at: usize) -> Result<[u8; N]> {
+        Ok(self.slice("its structure", at, N)?.try_into().expect("the slice has N bytes"))
+    }
+
+    fn follow(&self, at: usize) -> Result<usize> {
+        Ok(at.saturating_add(u32::from_le_bytes(self.read(at)?) as usize))
+    }
+
+    fn spend(&self, at: usize, bytes: usize) -> Result<()> {
+        let left = self.budget.get().checked_sub(bytes).ok_or_else(|| {
+            ModelError(format!(
+                "at offset {at}, its structure passes the limit of {MOST_BYTES_DECODED} bytes"
+            ))
+        });
+        left.map(|left| self.budget.set(left))
+    }
+
+    fn table(&'a self, at: usize) -> Result<Table<'a>> {
+        self.spend(at, 128)?;
+        let layout = at.checked_add_signed(-(i32::from_le_bytes(self.read(at)?) as isize));
+        let layout =
+            layout.ok_or_else(|| ModelError(format!("the table at offset {at} is damaged")))?;
+        let [length, size] = [layout, layout + 2].map(|at| self.read(at).map(u16::from_le_bytes));
+        self.slice("a table", at, size?.into())?;
+        let slots =
+            self.slice("a table's layout", layout, length?.into())?.get(4..).unwrap_or_default();
+        Ok(Table { buffer: self, at, slots })
+    }
+}
+
+impl<'a> Table<'a> {
+    pub fn offset(&self) -> usize {
+        self.at
+    }
+
+    fn place(&self, field: usize) -> Option<usize> {
+        let slot = u16::from_le_bytes(*self.slots.as_chunks().0.get(field)?);
+        (slot != 0).then(|| self.at + usize::from(slot))
+    }
+
+    /// An absent field is zero.
+    fn scalar<const N: usize>(&self, field: usize) -> Result<[u8; N]> {
+        self.place(field).map_or(Ok([0; N]), |at| self.buffer.read(at))
+    }
+
+    pub fn u8(&self, field: usize) -> Result<u8> {
+        self.scalar(field).map(u8::from_le_bytes)
+    }
+
+    pub fn u32(&self, field: usize) -> Result<u32> {
+        self.scalar(field).map(u32::from_le_bytes)
+    }
+
+    pub fn u64(&self, field: usize) -> Result<u64> {
+        self.scalar(field).map(u64::from_le_bytes)
+    }
+
+    pub fn table(&self, field: usize) -> Result<Option<Self>> {
+        self.place(field).map(|at| self.buffer.table(self.buffer.follow(at)?)).transpose()
+    }
+
+    /// Where a vector's elements are. They are not read, and may lie beyond the file's end.
+    pub fn extent(&self, field: usize, element_bytes: usize) -> Result<Range<usize>> {
+        let Some(at) = self.place(field) else { return Ok(0..0) };
+        let start = self.buffer.follow(at)?;
+        let count = u32::from_le_bytes(self.buffer.read(start)?) as usize;
+        Ok(start + 4..(start + 4).saturating_add(count.saturating_mul(element_bytes)))
+    }
+
+    /// How many elements a vector has, all of them within the file.
+    pub fn length(&self, field: usize, element_bytes: usize) -> Result<usize> {
+        let range = self.extent(field, element_bytes)?;
+        Ok(self.buffer.slice("a list", range.start, range.len())?.len() / element_bytes)
+    }
+
+    fn vector(&self, field: usize, element_bytes: usize) -> Result<&'a [u8]> {
+        let range = self.extent(field, element_bytes)?;
+        let bytes = self.buffer.slice("a list", range.start, range.len())?;
+        self.buffer.spend(range.start, bytes.len()).map(|()| bytes)
+    }
+
+    pub fn text(&self, field: usize) -> Result<Option<String>> {
+        let bytes = Some(self.vector(field, 1)?).filter(|bytes| !bytes.is_empty());
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
+    }
+
+    pub fn numbers(&self, field: usize) -> Result<Vec<i32>> {
+        Ok(self.vector(field, 4)?.as_chunks().0.iter().copied().map(i32::from_le_bytes).collect())
+    }
+
+    pub fn tables(&self, field: usize) -> Result<Vec<Self>> {
+        let start = self.extent(field, 4)?.start;
+        let places = (0..self.length(field, 4)?).map(|number| start + 4 * number);
+        places.map(|at| self.buffer.table(self.buffer.follow(at)?)).collect()
+    }
+}

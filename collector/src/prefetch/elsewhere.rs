@@ -1,0 +1,28 @@
+//! Prefetching and measuring need Linux's page cache.
+
+use super::{PrefetchError, Tally};
+use memlens_store::rows::ReadPlan;
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+pub fn run_with(
+    _: ReadPlan,
+    _: Option<u64>,
+    _: &mut Command,
+    _: fn() -> bool,
+) -> Result<(u8, Tally), PrefetchError> {
+    Err(PrefetchError("prefetching needs Linux".into()))
+}
+
+pub fn direct_bandwidth(_: &Path) -> io::Result<f64> {
+    Err(io::Error::other("that needs Linux"))
+}
+
+pub fn scratch_bandwidth(directory: &Path) -> io::Result<f64> {
+    direct_bandwidth(directory)
+}
+
+pub fn cached_bandwidth(_: &ReadPlan) -> io::Result<f64> {
+    direct_bandwidth(Path::new(""))
+}

@@ -1,0 +1,41 @@
+//! Plans for streaming a model's weights from storage, in Flash-SLiM's formats.
+//!
+//! The runtime reads one group of adjacent chunks while it computes with the group before. Both
+//! share one buffer. Prefill runs once, and decode then runs round and round.
+
+mod check;
+mod grouping;
+mod planner;
+mod profile;
+mod residency;
+mod score;
+mod table;
+#[cfg(test)]
+mod tests;
+mod write;
+
+pub use check::{Checked, check};
+pub use planner::{Plan, Setting, Strategy, plan};
+pub use profile::add_profile;
+pub(crate) use residency::spread;
+pub use score::{Score, lower_bound, score, without_plan};
+pub use table::{Chunk, ChunkTable, Mode};
+pub use write::{plan_json, table_json};
+
+/// Names the chunk or the place, and the cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct PlanError(pub String);
+
+/// The text of a file as editors and shells save it: UTF-8 or UTF-16, with or without a mark.
+pub fn decode(bytes: &[u8]) -> String {
+    let wide = |unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = bytes[2..].as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16_lossy(&units)
+    };
+    match bytes {
+        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
+        _ => String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned(),
+    }
+}

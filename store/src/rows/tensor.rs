@@ -1,0 +1,70 @@
+//! The tensors of a model, and where a program has mapped its data files.
+
+use super::Text;
+
+/// Where a tensor's data is while the model runs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Storage {
+    /// In the model's file.
+    #[default]
+    Mapped,
+    /// In memory that is reused once the tensor's last operator has run.
+    Arena,
+    /// Kept from one run of the model to the next.
+    Variable,
+    /// In another file.
+    External,
+    /// No operator touches it.
+    Unused,
+}
+
+impl Storage {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Mapped => "mapped",
+            Self::Arena => "arena",
+            Self::Variable => "variable",
+            Self::External => "external",
+            Self::Unused => "unused",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Tensor {
+    /// The model's file.
+    pub path: Text,
+    pub subgraph: u32,
+    /// Its number within the subgraph.
+    pub index: u32,
+    pub name: String,
+    /// As the format stores it.
+    pub shape: Vec<i64>,
+    pub data_type: String,
+    pub bytes: Option<u64>,
+    pub storage: Storage,
+    pub file_offset: Option<u64>,
+    /// The first and the last operator of its subgraph that need it.
+    pub lifetime: Option<(u32, u32)>,
+    pub arena_offset: Option<u64>,
+    /// How many quantization scales it has.
+    pub scales: Option<u64>,
+}
+
+impl Tensor {
+    /// `[1,96,96,1]`
+    pub fn shape_text(&self) -> String {
+        format!("[{}]", self.shape.iter().map(i64::to_string).collect::<Vec<_>>().join(","))
+    }
+}
+
+/// The addresses that one burst touched in a mapped file.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct FileMapping {
+    pub burst: u32,
+    pub addr: u64,
+    pub bytes: u64,
+    pub path: Text,
+    /// Of `addr`.
+    pub file_offset: u64,
+}
