@@ -29,9 +29,11 @@ mod spe;
 mod stream;
 mod tasks;
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub use live::CodeCache;
 #[cfg(target_os = "linux")]
 pub use {
     event::{Meaning, has},
-    live::{Capture, CapturedEvent, CodeCache},
+    live::{Capture, CapturedEvent},
     session::{HEADER_BYTES, header, kind},
 };

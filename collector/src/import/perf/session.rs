@@ -288,11 +288,11 @@ impl State {
             }
             _ if event.is_tracepoint() => Observation::Event(id()),
             (_, Some(kind)) => access(kind),
-            (_, None) if let Some(operation) = registers() => {
-                Observation::Access(operation.access()?)
-            }
-            (Meaning::Operation, None) if sample.data_source.is_some() => return None,
-            _ => Observation::Event(id()),
+            (meaning, None) => match (registers(), meaning) {
+                (Some(operation), _) => Observation::Access(operation.access()?),
+                (None, Meaning::Operation) if sample.data_source.is_some() => return None,
+                (None, _) => Observation::Event(id()),
+            },
         })
     }
 
