@@ -1,6 +1,7 @@
 //! The sink that gathers a run's rows, and in the end turns them into measures.
 
 use crate::Machine;
+use crate::attribution::Attribution;
 use crate::burst_room::BurstRoom;
 use crate::evidence::Evidence;
 use crate::faults::Faults;
@@ -36,6 +37,7 @@ pub struct Analysis {
     bursts: BurstRoom,
     huge_pages: Vec<HugePages>,
     zones: ZoneBursts,
+    attribution: Attribution,
     /// Set once a complete stream has begun to arrive.
     simulator: Option<Simulator>,
 }
@@ -56,6 +58,7 @@ impl Analysis {
             bursts: BurstRoom::default(),
             huge_pages: Vec::new(),
             zones: ZoneBursts::default(),
+            attribution: Attribution::default(),
             simulator: None,
         }
     }
@@ -100,8 +103,13 @@ impl Analysis {
         let (numbers, count) = (SiteNumbers::new(&self.sites), self.sites.len());
         let left_out = self.bursts.left_out();
         let huge_shares = huge_pages::shares(&self.huge_pages, self.bursts.kept(), &numbers, count);
+        let mut attribution = self.attribution;
         let (samples, mut run) = join(
-            || Samples::new(&numbers, count, self.bursts.into_bursts()),
+            || {
+                let bursts = self.bursts.into_bursts();
+                attribution.sum_bursts(&bursts, &numbers);
+                Samples::new(&numbers, count, bursts)
+            },
             || Run::new(self.machine, source, self.sites, self.instructions).classed(&self.classes),
         );
         run.huge_shares = huge_shares;
@@ -111,7 +119,7 @@ impl Analysis {
         let verdicts = Verdicts::new(&evidence, footprints);
         let measurer = || Measurer::new(&evidence, &verdicts);
 
-        let ((lines, project_lines, footprint), functions) = join(
+        let ((mut lines, mut project_lines, footprint), functions) = join(
             || {
                 let mut lines =
                     rollup::lines(&run, &mut measurer(), |at| run.source.innermost_frame(at));
@@ -131,13 +139,14 @@ impl Analysis {
             },
             || {
                 sink.accept(Batch::HotCode(&hot_code(&evidence)))?;
-                rollup::sites(&run, &mut measurer(), sink)?;
+                rollup::sites(&run, &mut measurer(), &mut (&mut *sink, &mut attribution))?;
                 sink.accept(Batch::Columns(&crate::columns::columns(&run, &mut measurer())))?;
                 Ok::<_, SinkError>(rollup::functions(&run, &mut measurer()))
             },
         );
         let mut functions = functions?;
         self.faults.charge_functions(&run.source, &mut functions);
+        attribution.finish(&run, &mut measurer(), &mut lines, project_lines.as_mut(), sink)?;
         sink.accept(Batch::Lines(&lines))?;
         sink.accept(Batch::ProjectLines(project_lines.as_ref().unwrap_or(&lines)))?;
         sink.accept(Batch::Functions(&functions))?;
@@ -169,6 +178,7 @@ fn stats(evidence: &Evidence, left_out: u64) -> Vec<Stat> {
 
 impl Sink for Analysis {
     fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
+        self.attribution.accept(batch)?;
         match batch {
             Batch::Files(files) => self.files.extend(files.iter().map(|file| SourceFile {
                 path: file.path.clone(),

@@ -5,6 +5,7 @@
 //! and `pattern`. `cost` then shares out the measured time, and `rollup` makes the rows.
 
 mod analysis;
+pub mod attribution;
 mod burst_room;
 mod code;
 mod columns;

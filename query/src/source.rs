@@ -52,6 +52,10 @@ impl Source {
             .or_else(|| self.innermost_frame(id))
     }
 
+    pub fn path(&self, file: FileId) -> Option<&str> {
+        Some(&self.files.get(&file)?.0)
+    }
+
     pub fn is_inlined_from_library(&self, id: LocationId) -> bool {
         self.project_frame(id).map(std::ptr::from_ref)
             != self.innermost_frame(id).map(std::ptr::from_ref)

@@ -56,6 +56,11 @@ pub struct Args {
     /// Record only this function; repeat it for several
     #[arg(long = "function", value_name = "NAME")]
     functions: Vec<String>,
+    /// Take what this function returns for heap blocks, as for an arena; repeatable. NAME:2 says
+    /// that the size is the second argument, NAME:2*3 a product, NAME:64B fixed [default: the first
+    /// argument that is no address]
+    #[arg(long = "allocator", value_name = "NAME")]
+    allocators: Vec<memlens_collector::AllocatorName>,
     /// Begin recording after this long
     #[arg(long, value_name = "SECONDS", value_parser = arguments::duration)]
     delay: Option<Duration>,
@@ -121,6 +126,7 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     options.period = args.period;
     options.burst = args.burst;
     options.functions = args.functions;
+    options.allocators = args.allocators;
     options.delay = args.delay;
     options.duration = args.duration;
     options.source = match args.source {

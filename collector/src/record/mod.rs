@@ -1,11 +1,13 @@
 //! Records a process, with the tracer or without, and turns what was seen into rows.
 
+mod allocator_name;
 #[cfg(target_os = "linux")]
 mod hardware;
 #[cfg(target_os = "linux")]
 mod native;
 mod options;
 
+pub use allocator_name::{AllocatorName, BlockSize};
 pub use options::*;
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

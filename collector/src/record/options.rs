@@ -87,6 +87,8 @@ pub struct RecordOptions {
     pub clock: Clock,
     /// Record only the functions with these names, if any are given.
     pub functions: Vec<String>,
+    /// Allocators of the program's own, whose blocks are objects.
+    pub allocators: Vec<super::AllocatorName>,
     pub delay: Option<Duration>,
     pub duration: Option<Duration>,
     pub source: Source,
@@ -111,6 +113,7 @@ impl RecordOptions {
             burst: None,
             clock: Clock::default(),
             functions: Vec::new(),
+            allocators: Vec::new(),
             delay: None,
             duration: None,
             source: Source::default(),

@@ -1,11 +1,15 @@
 //! From an address in a module to its function, source line and inline chain.
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod allocators;
 mod bytes;
 mod debug_files;
 mod demangle;
 mod dwarf;
 mod elf;
+pub mod expressions;
 mod function_table;
+mod globals;
 mod go_table;
 mod module;
 mod named;
@@ -15,10 +19,16 @@ mod range_map;
 mod root;
 mod source_map;
 mod source_text;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod unwind;
 
+pub use dwarf::Variables;
+pub use globals::GlobalTable;
 pub use module::{Contents, ModuleImage, ModuleSymbols};
 pub use named::functions_named;
 pub use source_map::SourceMap;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub use unwind::ModuleFrames;
 
 /// One level of an inline chain, borrowed from a module's tables.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]

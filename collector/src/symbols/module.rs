@@ -3,9 +3,10 @@
 use super::{
     Resolved, bytes,
     debug_files::{DebugFile, Search, damaged, hex},
-    dwarf::{DebugInfo, SplitFiles},
+    dwarf::{DebugInfo, SplitFiles, Variables},
     elf::{Elf, Layout},
     function_table::{Function, FunctionTable, code_symbols},
+    globals::GlobalTable,
     go_table::{GoBuild, GoTable},
     root::Root,
 };
@@ -53,6 +54,8 @@ pub struct ModuleSymbols {
     build_id: Option<String>,
     layout: Layout,
     functions: FunctionTable,
+    /// The module, and the debug file that has more of its symbols.
+    files: Vec<Elf>,
     dwarf: Option<DebugInfo>,
     go: Option<GoTable>,
     problems: Vec<String>,
@@ -95,6 +98,24 @@ impl ModuleSymbols {
             build_id: self.build_id.clone(),
             has_lines: self.go.is_some() || self.dwarf.as_ref().is_some_and(DebugInfo::has_lines),
         }
+    }
+
+    pub fn file_name(&self) -> String {
+        self.origin.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// A source path of its debug info, as the run's files spell it.
+    pub fn normalize(&self, path: &str) -> String {
+        self.origin.root.normalize(path)
+    }
+
+    pub fn globals(&self) -> GlobalTable<'_> {
+        GlobalTable::new(&self.files)
+    }
+
+    /// A distribution's debug info is large, and its variables are not the user's.
+    pub fn variables(&self) -> Option<Variables<'_>> {
+        self.dwarf.as_ref().filter(|_| !self.origin.is_from_distribution).map(Variables::new)
     }
 
     /// One message for each piece of debug info that is damaged or belongs to another build.
@@ -151,6 +172,7 @@ impl ModuleSymbols {
         let mini = if debug.is_none() { search.mini_debug_info(elf, path) } else { None };
         let separate = debug.as_ref().filter(|debug| debug.path != *path).map(|debug| &debug.elf);
         let others: Vec<_> = separate.into_iter().chain(&mini).collect();
+        self.files = [elf].into_iter().chain(separate).cloned().collect();
         self.functions = FunctionTable::new(elf, code_symbols(elf, &others), self.go.as_ref());
         if let Some(debug) = debug {
             self.dwarf = read_dwarf(elf, path, &debug, &mut search);

@@ -18,13 +18,8 @@ use std::{fs::File, ops::Range, path::PathBuf};
 pub fn functions_named(file: &File, names: &[String]) -> Vec<(usize, Range<u64>)> {
     let elf = bytes::map(file).ok().and_then(|bytes| Elf::new(bytes).ok());
     let Some(elf) = elf.filter(|_| !names.is_empty()) else { return Vec::new() };
-    let mut search = Search { root: &Root::default(), problems: &mut Vec::new() };
-    let path = path_of(file).unwrap_or_default();
-    let debug = (!elf.has_section(".symtab")).then(|| {
-        let separate = search.separate(&elf, &path).map(|debug| debug.elf);
-        separate.or_else(|| search.mini_debug_info(&elf, &path))
-    });
-    let symbols = code_symbols(&elf, &Vec::from_iter(debug.iter().flatten()));
+    let debug = symbol_file(file, &elf);
+    let symbols = code_symbols(&elf, &Vec::from_iter(&debug));
     let go = GoTable::new(&elf);
     let layout = Layout::of(&elf);
 
@@ -39,6 +34,15 @@ pub fn functions_named(file: &File, names: &[String]) -> Vec<(usize, Range<u64>)
     found.sort_unstable_by_key(|(index, range)| (*index, range.start, range.end));
     found.dedup_by_key(|(index, range)| (*index, range.start));
     found
+}
+
+/// The debug file that has a stripped module's symbols.
+pub(super) fn symbol_file(file: &File, elf: &Elf) -> Option<Elf> {
+    (!elf.has_section(".symtab")).then_some(())?;
+    let mut search = Search { root: &Root::default(), problems: &mut Vec::new() };
+    let path = path_of(file).unwrap_or_default();
+    let separate = search.separate(elf, &path).map(|debug| debug.elf);
+    separate.or_else(|| search.mini_debug_info(elf, &path))
 }
 
 #[cfg(unix)]

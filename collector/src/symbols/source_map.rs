@@ -97,6 +97,14 @@ impl SourceMap {
         self.place(module, symbols, function, line.map(frame).into_iter().collect())
     }
 
+    pub fn location(&self, id: LocationId) -> &Location {
+        &self.locations[id.index()]
+    }
+
+    pub fn file(&self, id: FileId) -> &SourceFile {
+        &self.files[id.index()]
+    }
+
     /// The rows, each at the index of its id, and the counts of what was missing or guessed.
     pub fn finish(self) -> (Vec<SourceFile>, Vec<Location>, Vec<Stat>) {
         let counts = [

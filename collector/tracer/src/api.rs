@@ -1,6 +1,6 @@
 //! What the tracer is asked, and what it reports.
 
-use crate::{Hit, Hook, Placed};
+use crate::{Data, Hit, Hook, Placed, Scene, Unwinder};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
@@ -111,6 +111,11 @@ pub trait Observer: Sync {
     /// A thread has reached a hook, and waits until this returns.
     fn hit(&self, _hit: &Hit<'_>) {}
 
+    /// Without one, bursts have no scenes and allocators are not followed.
+    fn unwinder(&self) -> Option<&dyn Unwinder> {
+        None
+    }
+
     /// A reason why this executable must run natively.
     fn objection(&self, _executable: &File) -> Option<String> {
         None
@@ -153,6 +158,7 @@ pub struct Burst {
     /// How many accesses each one stands for; zero if the burst was kept for a rare site.
     pub weight: f64,
     pub accesses: Vec<Access>,
+    pub scene: Scene,
 }
 
 /// An instruction that was translated; some never ran.
@@ -201,6 +207,7 @@ pub struct Trace {
     pub instructions: Vec<Instruction>,
     /// In order of time.
     pub bursts: Vec<Burst>,
+    pub data: Data,
     pub threads: Vec<Thread>,
     pub huge_pages: Vec<crate::HugePages>,
     /// Counts of whatever was lost, skipped or guessed.

@@ -156,7 +156,8 @@ impl Bursts {
                 let accesses: Vec<_> =
                     burst.accesses[start..].iter().take(RARE_LENGTH).copied().collect();
                 rescued.extend(accesses.iter().map(|access| access.site));
-                self.rare.push(Burst { weight: 0.0, accesses, ..burst });
+                let scene = burst.scene.skip(start);
+                self.rare.push(Burst { weight: 0.0, accesses, scene, ..burst });
             }
         }
     }
@@ -212,6 +213,7 @@ mod tests {
                 time,
                 weight: period as f64,
                 accesses: vec![access; 1024],
+                scene: Default::default(),
             });
         }
     }

@@ -19,6 +19,8 @@ pub enum HookKind {
     Point { tag: u32 },
     /// At a function's first instruction: reports its entry and its return.
     Function { tag: u32 },
+    /// At a function's first instruction: notes the blocks that it hands out, without a report.
+    Allocator(crate::Allocator),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -69,6 +69,22 @@ pub mod slot {
     pub const SAVED: u32 = 192;
     /// Minus the stack pointer at which the innermost call of a hooked function returns.
     pub const CALL_ENDS_AT: u32 = 320;
+    /// Four bytes: the offset of the next free record in the ring of allocations.
+    pub const RING_HEAD: u32 = 328;
+    /// The four bytes after it: the complement of the stack pointer at which the pending
+    /// allocation returns, or zero.
+    pub const PENDING_KEY: u32 = 332;
+    pub const RING_LIMIT: u32 = 336;
+    pub const PENDING_SP: u32 = 344;
+    pub const PENDING_RETURN: u32 = 352;
+    pub const PENDING_SIZE: u32 = 360;
+    /// Where the allocator stores the block's address; zero if it returns it.
+    pub const PENDING_OUT: u32 = 368;
+    pub const PENDING_NODE: u32 = 376;
+    /// The low half of the cursor at its entry, or all ones if that was in an earlier log.
+    pub const PENDING_CURSOR: u32 = 384;
+    /// One if the process has had other threads.
+    pub const HAS_SIBLINGS: u32 = 392;
     /// One byte for each low byte of a system call number: non-zero if the server must look.
     pub const HOOKS: u32 = 512;
     /// Three tables of the set bits in the low 2, 4 and 8 bits of a byte. `popcnt` would change flags.
@@ -79,7 +95,26 @@ pub mod slot {
     pub const LOG: u32 = super::LOG_STRIDE;
     /// For each flavor, the landing of the latest call with each return address. It is only a guess.
     pub const RETURN_CACHES: u32 = LOG + 2 * super::LOG_STRIDE;
-    pub const COUNTERS: u32 = RETURN_CACHES + 2 * super::RETURN_CACHE_BYTES;
+    pub const RING: u32 = RETURN_CACHES + 2 * super::RETURN_CACHE_BYTES;
+    pub const COUNTERS: u32 = RING + 2 * super::allocations::HALF_BYTES;
+}
+
+/// The table of call stacks that allocate, and the records in a thread's ring.
+pub mod allocations {
+    /// An offset in the data. A node has two words: its key, and its frame's rule.
+    pub const TABLE: u64 = 512 << 10;
+    /// Non-zero once the table takes no more frames but the innermost: a walk ends where it can.
+    pub const IS_CLOSED: u64 = TABLE - 8;
+    pub const NODE_BITS: u32 = 15;
+    pub const NODES: u32 = 1 << NODE_BITS;
+    pub const MULTIPLIER: u32 = 0x61c8_8647;
+    pub const HALF_BYTES: u32 = 256 << 10;
+    pub const RECORD_BYTES: u32 = 32;
+    /// The words of a record.
+    pub const ADDRESS: u32 = 0;
+    pub const SIZE: u32 = 1;
+    pub const CURSOR_AND_NODE: u32 = 2;
+    pub const TIME: u32 = 3;
 }
 
 pub mod mailbox {

@@ -8,6 +8,7 @@
 
 mod api;
 mod bursts;
+mod data;
 mod hooks;
 mod huge_pages;
 mod layout;
@@ -20,6 +21,7 @@ mod space;
 mod translate;
 
 pub use api::*;
+pub use data::*;
 pub use hooks::*;
 pub use huge_pages::HugePages;
 pub use process::{probe_ptrace, probe_timer, trace};

@@ -5,7 +5,7 @@
 use crate::bursts::Bursts;
 use crate::modules::Modules;
 use crate::profile::Profile;
-use crate::{Mode, Observer, Options, Target, Thread, Trace};
+use crate::{Data, Mode, Observer, Options, Target, Thread, Trace};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -38,6 +38,7 @@ pub struct Recorder<'a> {
     pub modules: Mutex<Modules>,
     pub profile: Mutex<Profile>,
     pub bursts: Mutex<Bursts>,
+    pub data: Mutex<Data>,
     pub notes: Mutex<Notes>,
 }
 
@@ -59,6 +60,7 @@ impl<'a> Recorder<'a> {
             modules: Mutex::default(),
             profile: Mutex::default(),
             bursts: Mutex::new(Bursts::new(options)),
+            data: Mutex::default(),
             notes: Mutex::default(),
         }
     }
@@ -137,6 +139,7 @@ impl Recorder<'_> {
         self.count("thinned_bursts", thinned);
         let Notes { stats, warnings, huge_pages, .. } = std::mem::take(&mut *lock(&self.notes));
         let _roots = std::mem::take(&mut lock(&self.modules).roots);
+        let data = std::mem::take(&mut *lock(&self.data));
         Trace {
             command,
             started,
@@ -144,6 +147,7 @@ impl Recorder<'_> {
             exit_code,
             instructions,
             bursts,
+            data,
             threads,
             huge_pages: huge_pages.0,
             stats,

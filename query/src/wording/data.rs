@@ -17,14 +17,14 @@ pub fn data_lines(detail: &Detail, total_cost_ns: u64) -> Vec<String> {
         let texts = Vec::from_iter(detail.expressions.iter().map(expression_text));
         lines.push(format!("Accesses {}", texts.join("; ")));
     }
-    if let Some(allocation) = &detail.allocation {
-        lines.push(allocation_text(allocation, total_cost_ns));
-        if !allocation.users.is_empty() {
-            let users = Vec::from_iter(allocation.users.iter().map(user_text));
-            lines.push(format!("Used by {}", users.join("; ")));
-        }
-    }
+    lines.extend(detail.allocation.iter().flat_map(|it| allocation_lines(it, total_cost_ns)));
     lines
+}
+
+pub fn allocation_lines(allocation: &Allocation, total_cost_ns: u64) -> Vec<String> {
+    let users = Vec::from_iter(allocation.users.iter().map(user_text));
+    let users = (!users.is_empty()).then(|| format!("Used by {}", users.join("; ")));
+    [allocation_text(allocation, total_cost_ns)].into_iter().chain(users).collect()
 }
 
 fn place(file: &Option<String>, line: Option<u32>) -> Option<String> {
@@ -47,11 +47,13 @@ pub fn object_text(object: &Object) -> String {
         ObjectKind::Heap | ObjectKind::Mmap if object.blocks.is_some() => {
             let verb = if object.kind == ObjectKind::Heap { "allocated" } else { "mapped" };
             let amount = amount.unwrap_or_else(|| "memory".into());
-            return match (place, type_name) {
+            let text = match (place, type_name) {
                 (Some(place), Some(of)) => format!("{amount} {verb} at {place} ({name}: {of})"),
                 (Some(place), None) => format!("{amount} {verb} at {place} (in {name})"),
                 (None, _) => format!("{amount} {verb} in {name}"),
             };
+            let caller = object.caller.as_ref().map(|caller| format!(", called from {caller}"));
+            return text + &caller.unwrap_or_default();
         }
         ObjectKind::Global => {
             let typed = type_name.as_ref().map(|of| format!(": {of}")).unwrap_or_default();

@@ -11,7 +11,7 @@ mod stats;
 mod units;
 mod zone_lines;
 
-pub use data::{data_lines, object_text};
+pub use data::{allocation_lines, data_lines, object_text};
 pub use explanation::{Explanation, explain, inlay_hint};
 pub use faults::{FAULT_PROVENANCE, fault_lines};
 pub use findings::{finding_text, finding_title};

@@ -64,6 +64,9 @@ pub struct Object {
     pub largest_bytes: Option<u64>,
     #[serde(skip)]
     pub usage: HeapUsage,
+    /// The files and lines of the project's wrappers that it was allocated through. Not stored.
+    #[serde(skip)]
+    pub wrappers: Vec<(String, u32)>,
 }
 
 /// The object of each access of a burst.

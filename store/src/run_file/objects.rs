@@ -31,6 +31,7 @@ impl RunFile {
                     read_bytes: wide(row, 18)?,
                     written_bytes: wide(row, 19)?,
                 },
+                wrappers: Vec::new(),
             };
             let measures = ObjectMeasures {
                 object: id,

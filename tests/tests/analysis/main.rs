@@ -5,6 +5,7 @@ mod findings;
 mod footprint;
 mod kernels;
 mod misses;
+mod objects;
 mod prefetch;
 mod shapes;
 

@@ -54,7 +54,12 @@ impl Listing<'_> {
             let cells = row.map(|row| self.cells(row)).unwrap_or_default();
             let line = format!("{} {source}", margin(cells, &number.to_string()));
             match row.filter(|row| is_notable(row, self.whole)) {
-                None => writeln!(output, "{}", line.trim_end())?,
+                None => {
+                    writeln!(output, "{}", line.trim_end())?;
+                    for line in row.map(|row| self.allocation(row, room)).unwrap_or_default() {
+                        writeln!(output, "{blank} {}", output.styled("36", &line))?;
+                    }
+                }
                 Some(row) => {
                     writeln!(output, "{}", output.styled("1;31", line.trim_end()))?;
                     for line in self.explanation(row, room) {
@@ -92,9 +97,21 @@ impl Listing<'_> {
         let words = wording::explain(row, self.whole.cost_ns.unwrap_or(0));
         let parts = [Some(words.headline), Some(words.figures), words.levels];
         let parts = parts.iter().flatten().chain(&words.data).chain(&words.finding);
-        let width = room.unwrap_or(usize::MAX).min(90) - 4;
-        let lines = parts.flat_map(|part| text::wrap(&text::printable(part), Some(width)));
-        let indent = |(at, line)| format!("  {} {line}", if at == 0 { '▲' } else { ' ' });
-        lines.enumerate().map(indent).collect()
+        under_line(parts, room)
     }
+
+    /// What becomes of a line's allocations, if they cost a hundredth of the whole.
+    fn allocation(&self, row: &Measures, room: Option<usize>) -> Vec<String> {
+        let whole = self.whole.cost_ns.unwrap_or(0);
+        let costly = row.detail.allocation.as_ref().filter(|it| it.cost_ns > Some(whole / 100));
+        let lines = costly.map(|it| wording::allocation_lines(it, whole)).unwrap_or_default();
+        under_line(lines.iter(), room)
+    }
+}
+
+fn under_line<'a>(parts: impl Iterator<Item = &'a String>, room: Option<usize>) -> Vec<String> {
+    let width = room.unwrap_or(usize::MAX).min(90) - 4;
+    let lines = parts.flat_map(|part| text::wrap(&text::printable(part), Some(width)));
+    let indent = |(at, line)| format!("  {} {line}", if at == 0 { '▲' } else { ' ' });
+    lines.enumerate().map(indent).collect()
 }

@@ -7,7 +7,9 @@ use crate::describe::{
 };
 use crate::render::{Fit, Heading, Table, number, string, text};
 use anyhow::Result;
-use memlens_query::wording::{bytes, count, duration, finding_text, finding_title, percent};
+use memlens_query::wording::{
+    bytes, count, data_lines, duration, finding_text, finding_title, percent,
+};
 use memlens_store::rows::{
     Detail, FunctionMeasures, LineMeasures, Measures, Module, ModuleId, Pattern,
 };
@@ -100,6 +102,7 @@ fn write(frame: Frame<'_>, catalog: &Catalog, mut rows: Vec<Row<'_>>, by_line: b
             notes.extend(report.busiest(shown.len()));
             notes.extend(report.faults(shown));
             notes.extend(report.findings(shown));
+            notes.extend(report.data(shown));
         }
         notes.extend(report.hint());
         notes.iter().chain(&frame.notes).try_for_each(|note| output.note(note))
@@ -252,6 +255,16 @@ impl Report<'_> {
         let paragraph =
             |(words, places): &(String, Vec<String>)| format!("{}: {words}", places.join(", "));
         groups.iter().take(MOST_FINDINGS).map(paragraph).collect()
+    }
+
+    /// What the costliest lines touch.
+    fn data(&self, shown: &[Row<'_>]) -> Vec<String> {
+        let notable = shown.iter().filter(|row| is_notable(&row.measures, &self.totals));
+        let paragraph = |row: &Row<'_>| {
+            let lines = data_lines(&row.measures.detail, self.totals.cost_ns.unwrap_or(0));
+            (!lines.is_empty()).then(|| format!("{}: {}.", self.name(row), lines.join(". ")))
+        };
+        notable.filter_map(paragraph).take(MOST_FINDINGS).collect()
     }
 
     /// How to get lines for the modules that matter and have none.

@@ -1,8 +1,10 @@
 //! `memlens report`
 
 mod code;
+mod contexts;
 mod filter;
 mod machine;
+mod objects;
 mod overview;
 mod phases;
 mod tasks;
@@ -47,6 +49,8 @@ enum By {
     #[default]
     Line,
     Function,
+    Object,
+    Context,
     Thread,
     Process,
     Phase,
@@ -109,6 +113,11 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         }
     }
     let filter = memlens_store::Filter { spans, ..args.filter.resolve(&catalog, run.id)? };
+    match args.by {
+        By::Object => return objects::write(frame, &RunFile::open(store, run.id)?, &filter),
+        By::Context => return contexts::write(frame, &RunFile::open(store, run.id)?, &filter),
+        _ => {}
+    }
     let slice = match filter.is_all() && matches!(args.by, By::Line | By::Function) {
         true => None,
         false => Some(Slice::read(&catalog, run.id, filter)?),

@@ -1,5 +1,6 @@
 //! Recording on x86-64 Linux.
 
+mod data;
 mod doctor;
 mod rows;
 mod sanitizers;
@@ -28,7 +29,9 @@ pub fn record(
     };
     let monitor = Monitor::prepare(options, true)?;
     let hardware = BesideTracer::new(options);
-    let watcher = Watcher::new(&options.functions, &monitor, &hardware, mode != Mode::Light, sink);
+    let follower = data::Follower::new(&options.allocators);
+    let watcher =
+        Watcher::new(&options.functions, &monitor, &hardware, mode != Mode::Light, &follower, sink);
     let mut last = Progress::default();
     let mut report = |tracer::Progress { elapsed, threads, bursts }| {
         last = Progress { elapsed, threads, bursts, finishing: false };
@@ -48,6 +51,7 @@ pub fn record(
             "no function named `{name}` was found. If it was inlined, name its caller."
         ));
     }
+    warnings.extend(follower.warnings(mode));
     trace.stats.extend([("functions_not_found", seen.missing_functions.len() as u64)]);
     let info = RunInfo {
         source: "trace".into(),

@@ -1,5 +1,6 @@
 //! Turns a finished trace into batches of rows.
 
+use super::data::DataRows;
 use crate::semantics::{describe, formatter};
 use crate::symbols::{ModuleSymbols, SourceMap};
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
@@ -43,12 +44,13 @@ pub fn emit(
     sink.accept(Batch::Modules(&module_rows))?;
     let (code, bursts) =
         (std::mem::take(&mut trace.instructions), std::mem::take(&mut trace.bursts));
+    let (code, mut data) = (&code, DataRows::new(&bursts, code.len()));
     std::thread::scope(|scope| {
         let (to_sinks, decoded) = sync_channel(BATCHES_AHEAD);
         let (to_decoder, spent) = channel();
         std::thread::Builder::new().name("decoder".into()).spawn_scoped(scope, move || {
-            let mut lifter = Lifter::new(&code, basis);
-            for places in executed(&code, modules).chunks(INSTRUCTIONS_PER_BATCH) {
+            let mut lifter = Lifter::new(code, basis);
+            for places in executed(code, modules).chunks(INSTRUCTIONS_PER_BATCH) {
                 let mut batch = spent.try_recv().unwrap_or_default();
                 lifter.fill(&mut batch, places);
                 if to_sinks.send(batch).is_err() {
@@ -59,12 +61,14 @@ pub fn emit(
         emit_bursts(bursts, sink)?;
         for mut batch in decoded {
             locate(&mut batch, modules, &mut sources);
+            data.add_sites(&batch.instructions);
             sink.accept(Batch::Sites(&batch.sites))?;
             sink.accept(Batch::Instructions(&batch.instructions))?;
             let _ = to_decoder.send(batch);
         }
         Ok::<_, SinkError>(())
     })?;
+    data.emit(&trace.data, code, modules, &mut sources, sink)?;
     let (files, locations, mut stats) = sources.finish();
     sink.accept(Batch::Files(&files))?;
     sink.accept(Batch::Locations(&locations))?;
@@ -106,7 +110,7 @@ fn emit_bursts(bursts: Vec<tracer::Burst>, sink: &mut dyn Sink) -> Result<(), Si
     let (mut batch, mut size) = (Vec::new(), 0);
     for (burst, id) in bursts.into_iter().zip(0..) {
         size += burst.accesses.len();
-        let tracer::Burst { pid, thread, time, weight, accesses } = burst;
+        let tracer::Burst { pid, thread, time, weight, accesses, .. } = burst;
         let accesses = accesses.into_iter().map(|each| access(&each)).collect();
         batch.push(Burst {
             id,

@@ -1,5 +1,6 @@
 //! What the collector does while the program runs: it loads symbols, and passes the stream on.
 
+use super::data::Follower;
 use super::sanitizers;
 use crate::monitor::Monitor;
 use crate::record::hardware::BesideTracer;
@@ -17,6 +18,7 @@ pub struct Watcher<'a> {
     monitor: &'a Monitor<'a>,
     hardware: &'a BesideTracer<'a>,
     can_hook: bool,
+    follower: &'a Follower<'a>,
     found: Mutex<Vec<bool>>,
     to_loader: Sender<tracer::Module>,
     loader: JoinHandle<Vec<ModuleSymbols>>,
@@ -58,6 +60,7 @@ impl<'a> Watcher<'a> {
         monitor: &'a Monitor<'a>,
         hardware: &'a BesideTracer<'a>,
         can_hook: bool,
+        follower: &'a Follower<'a>,
         sink: &'a mut dyn Sink,
     ) -> Self {
         let (to_loader, modules) = channel::<tracer::Module>();
@@ -76,6 +79,7 @@ impl<'a> Watcher<'a> {
             monitor,
             hardware,
             can_hook,
+            follower,
             found: Mutex::new(vec![false; functions.len()]),
             to_loader,
             loader,
@@ -105,7 +109,7 @@ impl Observer for Watcher<'_> {
     }
 
     fn hooks(&self, module: &tracer::Module) -> Vec<tracer::Hook> {
-        self.monitor.hooks(module, self.can_hook)
+        [self.monitor.hooks(module, self.can_hook), self.follower.hooks(module)].concat()
     }
 
     fn placed(&self, placed: &tracer::Placed<'_>) {
@@ -127,6 +131,10 @@ impl Observer for Watcher<'_> {
         let mut found = lock(&self.found);
         named.iter().flatten().for_each(|(name, _)| found[*name] = true);
         named.map(|named| named.into_iter().map(|(_, range)| range).collect())
+    }
+
+    fn unwinder(&self) -> Option<&dyn tracer::Unwinder> {
+        Some(self.follower)
     }
 
     fn objection(&self, executable: &File) -> Option<String> {

@@ -6,9 +6,13 @@
 mod lines;
 mod scopes;
 mod split;
+mod types;
 mod units;
+mod variables;
 
 pub(super) use split::SplitFiles;
+pub(super) use types::{Shape, Type};
+pub use variables::Variables;
 
 use super::{
     RawFrame, Resolved,
@@ -72,7 +76,7 @@ impl DebugInfo {
     /// `function` is set only if DWARF has the full name, as it has for most of C++ and Rust.
     pub fn resolve(&self, address: u64) -> Resolved<'_> {
         let Some(unit) = self.unit_at.get(address) else { return Resolved::default() };
-        let tables = self.tables[unit].get_or_init(|| Box::new(self.parse(unit)));
+        let tables = self.tables(unit);
         let mut resolved = Resolved { is_incomplete: tables.is_incomplete, ..Resolved::default() };
         let Some((rows, index)) = tables.lines.rows_at(address) else { return resolved };
         let (mut scope, mut position) = (tables.scopes.at(address), rows[index].position);
@@ -92,6 +96,10 @@ impl DebugInfo {
             resolved.frames.push(tables.frame(name, position));
         }
         resolved
+    }
+
+    fn tables(&self, unit: usize) -> &UnitTables {
+        self.tables[unit].get_or_init(|| Box::new(self.parse(unit)))
     }
 
     fn name<'a>(&self, unit: usize, tables: &'a UnitTables, scope: usize) -> Option<&'a Name> {

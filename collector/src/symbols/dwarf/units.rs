@@ -108,7 +108,7 @@ impl Units {
         name
     }
 
-    fn follow(
+    pub fn follow(
         &self,
         unit: usize,
         to: AttributeValue<Reader>,

@@ -103,10 +103,9 @@ impl Session<'_, '_> {
                 home.seccomp_filters = filters;
                 let memory = Injector::new(thread, *registers, !self.launched, &mut self.backlog)?
                     .map(home.inherited)?;
-                vacant.insert(Server::start(
-                    self.scope,
-                    Space::new(self.recorder, memory, task.pid, thread)?,
-                )?)
+                let mut space = Space::new(self.recorder, memory, task.pid, thread)?;
+                space.inherit_blocks(home.blocks.take().unwrap_or_default());
+                vacant.insert(Server::start(self.scope, space)?)
             }
         };
         if task.seat.is_none() {

@@ -90,8 +90,10 @@ impl Session<'_, '_> {
         }
         if flags & libc::CLONE_VM as u64 == 0 {
             let seccomp_filters = home.seccomp_filters;
+            let blocks = home.server.as_ref().map(|server| lock(&server.space).bequeath_blocks());
             space = self.add_space(AddressSpace {
                 inherited: placement,
+                blocks,
                 seccomp_filters,
                 ..AddressSpace::default()
             });

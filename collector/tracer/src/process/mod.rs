@@ -56,6 +56,8 @@ struct AddressSpace<'scope, 'a> {
     server: Option<Server<'scope, 'a>>,
     /// A parent's shared memory, still mapped after a fork.
     inherited: Option<Placement>,
+    /// The heap blocks that the parent had at the fork.
+    blocks: Option<crate::space::BlockMap>,
     /// How many seccomp filters the program had when the cache could still be mapped.
     seccomp_filters: Option<u32>,
     tasks: usize,

@@ -52,6 +52,15 @@ impl Session<'_, '_> {
         {
             return self.on_handler_entry(thread, registers, info.code == SIGTRAP);
         }
+        if [SIGSEGV, SIGBUS].contains(&signal)
+            && info.code > 0
+            && self
+                .seated(thread)
+                .is_some_and(|(mut space, seat)| space.excuse_own_fault(seat, &mut registers))
+        {
+            let _ = ptrace::set_registers(thread, &registers);
+            return self.resume(thread, 0);
+        }
         self.relay.program_got(signal);
         let status = Status::of(thread);
         let has = |set| status.as_ref().is_some_and(|status| status.has_signal(set, signal));

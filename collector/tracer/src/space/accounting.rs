@@ -234,6 +234,7 @@ impl Space<'_> {
         drop(profile);
         self.recorder.count("timer_samples_in_unvisited_code", unplaced);
         self.recorder.count("unrecorded_rseq_sections", self.translator.sections.len() as u64);
+        self.count_lost_blocks();
         self.recorder.count("native_escapes", self.ledger.escapes);
         self.ledger.covered
     }

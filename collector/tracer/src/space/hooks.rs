@@ -7,8 +7,9 @@ use super::{Guest, Seat, Space};
 use crate::layout::{CodeOffset, slot};
 use crate::translate::assembler::{Gpr, R11, RCX, RSP};
 use crate::translate::marks::{State, owes};
-use crate::{Hit, HookKind, Mode, Moment, Placed};
+use crate::{Hit, HookKind, Mode, Moment, Placed, Size};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 use std::time::Duration;
 
 /// Calls of reported functions that one thread may be in at once.
@@ -21,6 +22,8 @@ pub struct Hooks {
     kinds: FxHashMap<u64, Vec<HookKind>>,
     /// How many origins have had their hooks set.
     origins: usize,
+    /// Where modules lie, with what is added to their offsets.
+    placed: Vec<(Range<u64>, u32, u64)>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,9 +51,8 @@ impl Space<'_> {
             self.hooks.origins += 1;
             let (range, module) = (origin.range.clone(), origin.module.clone());
             let offset_to_address = origin.offset(0).wrapping_neg();
-            // Other code may have lain here before.
-            for (address, _) in self.hooks.kinds.extract_if(|address, _| range.contains(address)) {
-                self.translator.hook(address, |duties| duties.reports = false);
+            if !module.generated {
+                self.make_way(&range, module.id, offset_to_address);
             }
             if module.hooks.is_empty() || self.recorder.options.mode == Mode::Light {
                 continue;
@@ -64,11 +66,31 @@ impl Space<'_> {
             });
             for hook in module.hooks.iter() {
                 let address = hook.offset.wrapping_add(offset_to_address);
-                if range.contains(&address) {
-                    self.hooks.kinds.entry(address).or_default().push(hook.kind);
-                    self.translator.hook(address, |duties| duties.reports = true);
+                if !range.contains(&address) {
+                    continue;
                 }
+                if let HookKind::Allocator(allocator) = hook.kind {
+                    self.translator.hook(address, |duties| duties.allocates = Some(allocator));
+                    continue;
+                }
+                let kinds = self.hooks.kinds.entry(address).or_default();
+                kinds.extend(Some(hook.kind).filter(|kind| !kinds.contains(kind)));
+                self.translator.hook(address, |duties| duties.reports = true);
             }
+        }
+    }
+
+    /// Forgets what is known of the other modules that lay where this one does now.
+    fn make_way(&mut self, range: &Range<u64>, module: u32, offset_to_address: u64) {
+        let placed = &mut self.hooks.placed;
+        let overlaps =
+            |old: &mut (Range<u64>, u32, u64)| old.0.start < range.end && range.start < old.0.end;
+        let gone: Vec<_> = placed.extract_if(.., overlaps).collect();
+        placed.push((range.clone(), module, offset_to_address));
+        for (range, ..) in gone.iter().filter(|old| (old.1, old.2) != (module, offset_to_address)) {
+            self.hooks.kinds.retain(|address, _| !range.contains(address));
+            self.translator.hooks.duties.retain(|address, _| !range.contains(address));
+            self.forget_call_sites();
         }
     }
 
@@ -86,6 +108,12 @@ impl Space<'_> {
             R11 => block.get(slot::SCRATCH),
             other => block.saved(other),
         });
+        let allocator =
+            self.translator.hooks.duties.get(&address).and_then(|duties| duties.allocates);
+        if let Some(allocator) = allocator.filter(|allocator| allocator.size == Size::Guess) {
+            self.guess_size(address, allocator, &registers);
+            return self.send(seat, address, self.current_flavor(seat), false);
+        }
         let (time, stack_pointer) = (self.recorder.start.elapsed(), block.saved(RSP));
         // A return that comes again finds its call closed.
         let may_repeat = self.hooks.kinds.contains_key(&address);
@@ -123,6 +151,7 @@ impl Space<'_> {
         for kind in self.hooks.kinds.get(&address).cloned().unwrap_or_default() {
             let tag = match kind {
                 HookKind::Function { tag } => tag,
+                HookKind::Allocator(_) => continue,
                 HookKind::Point { tag } => {
                     moments.push((tag, Moment::Point));
                     continue;

@@ -1,6 +1,7 @@
 //! One address space under the tracer: its code cache, and the threads that run in it.
 
 mod accounting;
+mod data;
 mod hooks;
 mod polling;
 mod recovery;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 use text::ProgramText;
 use thread_block::ThreadBlock;
 
+pub use data::BlockMap;
 pub use syscalls::gains_privileges;
 
 /// A thread that has a block in the shared memory.
@@ -36,6 +38,7 @@ struct Guest {
     sampler: sampling::Sampler,
     stretch: visits::Stretch,
     calls: hooks::Calls,
+    ring: data::Ring,
     /// Its request stays unanswered, because its process is being let go.
     parked: bool,
     /// Its latest return from a signal handler.
@@ -54,6 +57,7 @@ pub struct Space<'a> {
     ledger: accounting::Ledger,
     reader: Reader,
     hooks: hooks::Hooks,
+    data: data::Tracker,
     bursts_ended: u64,
     /// The processes that have had a thread here.
     pids: Vec<u32>,
@@ -101,6 +105,7 @@ impl<'a> Space<'a> {
             ledger: accounting::Ledger::default(),
             reader: Reader::default(),
             hooks: Default::default(),
+            data: Default::default(),
             bursts_ended: 0,
             pids: Vec::new(),
         })
@@ -122,6 +127,7 @@ impl<'a> Space<'a> {
         }
         let block = ThreadBlock::new(self.memory.clone(), index as u32);
         let sampler = sampling::Sampler::new(&block, self.recorder);
+        let ring = data::Ring::new(&block);
         let tally = Tally::default();
         self.guests[index] = Some(Guest {
             pid,
@@ -132,11 +138,13 @@ impl<'a> Space<'a> {
             sampler,
             stretch: Default::default(),
             calls: Default::default(),
+            ring,
             parked: false,
             handler_return: None,
             signalled: false,
         });
         self.expect_return(Seat(index));
+        self.introduce_threads(Seat(index));
         Some(Seat(index))
     }
 

@@ -5,7 +5,7 @@ use super::{Guest, Seat, Space};
 use crate::bursts::RARE_LENGTH;
 use crate::layout::{Flavor, slot};
 use crate::recorder::{Recorder, lock};
-use crate::{Access, Burst, Mode, Period, TOUCH_SITE_SHIFT};
+use crate::{Access, Burst, Mode, Period, Scene, TOUCH_SITE_SHIFT};
 use std::sync::atomic::AtomicU64;
 
 /// Under the time clock the budget never runs out by itself; it only measures the work done.
@@ -18,6 +18,7 @@ pub struct Sampler {
     half: u32,
     log_start: u32,
     burst: Vec<Access>,
+    scene: Scene,
     /// What its budget was last set to.
     granted: u64,
     /// The work that the coming burst stands for, as far as it is known.
@@ -34,6 +35,7 @@ impl Sampler {
             half: 0,
             log_start: 0,
             burst: Vec::new(),
+            scene: Scene::default(),
             granted: 0,
             stretch: 0,
             skip: 0,
@@ -44,6 +46,11 @@ impl Sampler {
         sampler.grant(block, recorder, first, usual);
         sampler.open_log(block, recorder);
         sampler
+    }
+
+    /// Where its log starts, in the process.
+    pub fn log_address(&self, block: &ThreadBlock) -> u64 {
+        block.address() + u64::from(self.log_start)
     }
 
     fn grant(&mut self, block: &ThreadBlock, recorder: &Recorder, period: u64, stands_for: u64) {
@@ -90,21 +97,29 @@ impl Space<'_> {
         let block = guest.block.clone();
         let words = block.log(guest.sampler.log_start);
         guest.sampler.half ^= 1;
-        if recorder.options.mode == Mode::Exact {
-            guest.sampler.open_log(&block, recorder);
+        let exact = recorder.options.mode == Mode::Exact;
+        let may_hold_burst = !exact || guest.sampler.skip < words.len() as u64;
+        let witness = self.witness(seat, may_hold_burst);
+        if exact {
+            self.guest_mut(seat).sampler.open_log(&block, recorder);
             self.send(seat, target, Flavor::Tracing, false);
-            return self.read_log(seat, words);
+            self.read_log(seat, words);
+        } else {
+            self.read_log(seat, words);
+            self.guest_mut(seat).sampler.open_log(&block, recorder);
+            self.send(seat, target, self.current_flavor(seat), false);
         }
-        self.read_log(seat, words);
-        self.guest_mut(seat).sampler.open_log(&block, recorder);
-        self.send(seat, target, self.current_flavor(seat), false);
+        self.fill_scenes(seat, witness, words);
     }
 
     /// Takes what a stopped or waiting thread has logged so far, and ends its burst.
     pub(super) fn close_log(&mut self, seat: Seat) {
         let guest = self.guest(seat);
         let block = guest.block.clone();
-        self.read_log(seat, block.log(guest.sampler.log_start));
+        let words = block.log(guest.sampler.log_start);
+        let witness = self.witness(seat, !words.is_empty());
+        self.read_log(seat, words);
+        self.fill_scenes(seat, witness, words);
         if !self.guest(seat).sampler.burst.is_empty() {
             self.end_burst(seat);
         }
@@ -138,9 +153,12 @@ impl Space<'_> {
                 sampler.skip = sampler.skip.saturating_sub((words.len() - rest.len()) as u64);
                 words = rest;
             }
+            let (words_left, before) = (words.len(), sampler.burst.len());
             words = self.reader.read(words, &self.translator.probes, &mut sampler.burst, length);
-            if sampler.burst.len() >= length {
-                sampler.burst.truncate(length);
+            sampler.burst.truncate(length);
+            let (scene, after) = (sampler.scene.clone(), sampler.burst.len());
+            self.note_piece(scene, words_left, after.saturating_sub(before));
+            if after >= length {
                 self.end_burst(seat);
                 if !exact {
                     break;
@@ -155,6 +173,7 @@ impl Space<'_> {
         let recorder = self.recorder;
         let guest = self.guest_mut(seat);
         let accesses = std::mem::take(&mut guest.sampler.burst);
+        let scene = std::mem::take(&mut guest.sampler.scene);
         let (pid, thread, length) = (guest.pid, guest.thread, accesses.len() as u64);
         let mut bursts = lock(&recorder.bursts);
         if let Some(budget) = guest.sampler.set_aside.take() {
@@ -164,13 +183,21 @@ impl Space<'_> {
                 time: recorder.start.elapsed(),
                 weight: 0.0,
                 accesses,
+                scene,
             });
             return guest.block.set(slot::BUDGET, budget);
         }
         if length > 0 {
             let overdraft = (guest.block.get(slot::BUDGET) as i64).clamp(-MAX_OVERDRAFT, 0);
             let weight = guest.sampler.stretch.max(length) as f64 - overdraft as f64;
-            bursts.add(Burst { pid, thread, time: recorder.start.elapsed(), weight, accesses });
+            bursts.add(Burst {
+                pid,
+                thread,
+                time: recorder.start.elapsed(),
+                weight,
+                accesses,
+                scene,
+            });
         }
         // The period runs from the start of one burst to the start of the next.
         let period = bursts.next_period();

@@ -119,6 +119,7 @@ impl Space<'_> {
             Some(Purpose::LogFull) => self.turn_log(seat, target),
             Some(Purpose::Syscall(position)) => self.before_syscall(seat, target, position),
             Some(Purpose::Hook(onward)) => self.report(seat, target, onward),
+            Some(Purpose::Allocation(again, length)) => self.serve_allocation(seat, again, length),
             None => self.ask_release(seat, "it overwrote the tracer's memory", None),
         }
     }

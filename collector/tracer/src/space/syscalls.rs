@@ -127,6 +127,9 @@ impl Space<'_> {
         if i64::from(number as i32) == libc::SYS_munmap {
             self.advise(seat, first, second, libc::MADV_NOHUGEPAGE);
         }
+        if ![libc::SYS_mprotect, libc::SYS_pkey_mprotect].contains(&i64::from(number as i32)) {
+            changing.iter().for_each(|&(start, length)| self.note_unmapping(seat, start, length));
+        }
         if changing.into_iter().all(|(start, length)| self.remap(seat, start, length)) {
             block.answer(onward);
         }

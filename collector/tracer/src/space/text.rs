@@ -104,6 +104,15 @@ impl ProgramText {
         Some(self.origins.len() as u32 - 1)
     }
 
+    pub fn is_known_code(&self, address: u64) -> bool {
+        let below = self.current.range(..=address).next_back();
+        below.is_some_and(|(_, &index)| self.origins[index as usize].range.contains(&address))
+    }
+
+    pub fn mappings(&self) -> Vec<Mapping> {
+        procfs::reread_mappings(&self.maps)
+    }
+
     pub fn forget(&mut self, range: &Range<u64>) {
         let overlapping = self.current.range(..range.end).rev();
         let overlapping = overlapping

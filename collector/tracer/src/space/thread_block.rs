@@ -48,6 +48,14 @@ impl ThreadBlock {
         self.memory.word(self.start + u64::from(slot)).store(value, Ordering::Release);
     }
 
+    pub fn half_word(&self, slot: u32) -> &AtomicU32 {
+        self.memory.half_word(self.start + u64::from(slot))
+    }
+
+    pub fn words(&self, slot: u32, count: usize) -> &[AtomicU64] {
+        self.memory.words(self.start + u64::from(slot), count)
+    }
+
     /// A register of a thread that waits for an answer.
     pub fn saved(&self, register: Gpr) -> u64 {
         self.get(saved(register))

@@ -12,6 +12,7 @@ pub const RCX: Gpr = Gpr(1);
 pub const RDX: Gpr = Gpr(2);
 pub const RBX: Gpr = Gpr(3);
 pub const RSP: Gpr = Gpr(4);
+pub const RBP: Gpr = Gpr(5);
 pub const RSI: Gpr = Gpr(6);
 pub const RDI: Gpr = Gpr(7);
 pub const R8: Gpr = Gpr(8);

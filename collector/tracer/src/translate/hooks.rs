@@ -5,11 +5,13 @@ use super::assembler::{Gpr, RCX, RSP, at, own};
 use super::discover::Discovery;
 use super::links::Purpose;
 use super::routines::saved;
-use crate::layout::slot;
+use crate::layout::{CodeOffset, slot};
+use crate::{Allocator, Size};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
-/// Those that asking the server does not save anyway: rbx, rbp, r9 and r12 to r15.
-const OTHER_REGISTERS: [u8; 7] = [3, 5, 9, 12, 13, 14, 15];
+/// Those that asking the server does not save anyway: rbx, r9 and r12 to r15.
+const OTHER_REGISTERS: [u8; 6] = [3, 9, 12, 13, 14, 15];
 
 /// What a thread does on reaching an address.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -17,11 +19,16 @@ pub struct Duties {
     pub reports: bool,
     /// A reported function may return here.
     pub ends_call: bool,
+    pub allocates: Option<Allocator>,
+    /// An allocator may return here.
+    pub ends_allocation: bool,
 }
 
 #[derive(Default)]
 pub struct Hooks {
     pub duties: FxHashMap<u64, Duties>,
+    /// Code of ours that can fault, in order. A thread that does goes on at its end.
+    pub may_fault: Vec<Range<CodeOffset>>,
 }
 
 impl Translator {
@@ -71,7 +78,14 @@ impl Translator {
     pub(super) fn emit_hooks(&mut self, address: u64) {
         let duties = self.hooks.duties.get(&address).filter(|_| self.copying.is_none());
         let Some(&duties) = duties else { return };
-        if duties.reports {
+        if duties.ends_allocation {
+            self.emit_allocator_return();
+        }
+        let guesses = duties.allocates.is_some_and(|allocator| allocator.size == Size::Guess);
+        if let Some(allocator) = duties.allocates.filter(|_| !guesses) {
+            self.emit_allocator_entry(address, allocator);
+        }
+        if duties.reports || guesses {
             self.emit_report(address);
         } else if duties.ends_call {
             // Other paths may join here, and be hot. They have no call that is due.

@@ -19,6 +19,8 @@ pub enum Purpose {
     Syscall(CodeOffset),
     /// The thread has reached a hook, and goes on at this position.
     Hook(CodeOffset),
+    /// The thread cannot note an allocation in the hook at this position, and of this length.
+    Allocation(CodeOffset, u16),
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -103,6 +105,10 @@ impl Links {
 
     pub fn stub_at(&self, position: CodeOffset) -> Option<Stub> {
         self.stubs.get((position.0.checked_sub(STUBS_START)? / STUB_BYTES) as usize).copied()
+    }
+
+    pub fn hands_in_log(&self, request: u32) -> bool {
+        self.stub_at(CodeOffset(request)).is_some_and(|stub| stub.purpose == Purpose::LogFull)
     }
 
     /// Keeps the jump at `field` pointing at the translation of `address`; returns its target now.

@@ -2,6 +2,7 @@
 //!
 //! The translator takes bytes and writes to the shared memory; it knows nothing of processes.
 
+pub mod allocators;
 pub mod assembler;
 mod block;
 mod control_flow;

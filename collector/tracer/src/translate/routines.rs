@@ -4,12 +4,12 @@
 //! reset a blocked SIGTRAP's handler, and a thread that finds the server gone can go on natively.
 
 use super::Translator;
-use super::assembler::{Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at, own};
+use super::assembler::{Condition, Gpr, R8, R10, R11, RAX, RBP, RCX, RDI, RDX, RSI, RSP, at, own};
 use super::marks::{Resume, State, owes};
 use crate::layout::{Flavor, SPINS, STUB_TARGET, control, mailbox, slot};
 
-/// Those that the mailbox changes, and those that the server reads for a system call.
-pub const SAVED_REGISTERS: [Gpr; 7] = [RAX, RDX, RSI, RDI, R8, R10, RSP];
+/// Those that the mailbox changes, and those that the server reads for a system call or to unwind.
+pub const SAVED_REGISTERS: [Gpr; 8] = [RAX, RDX, RSI, RDI, R8, R10, RSP, RBP];
 
 pub fn saved(register: Gpr) -> u32 {
     slot::SAVED + u32::from(register.0) * 8

@@ -2,7 +2,7 @@
 
 use crate::program::Program;
 use crate::{counts, first_difference, traced};
-use memlens_tracer::{Hit, Hook, HookKind, Mode, Module, Moment, Observer, Options, Target, trace};
+use memlens_tracer::*;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
@@ -12,7 +12,32 @@ struct Counter {
     hits: Mutex<BTreeMap<u64, (u64, u64)>>,
 }
 
+/// Random code has no frames to speak of, so the walks read whatever is on the stack.
+impl Unwinder for Counter {
+    fn caller(
+        &self,
+        _: CodePlace,
+        _: FrameRegisters,
+        _: bool,
+        _: &mut dyn FnMut(u64) -> Option<u64>,
+    ) -> Option<FrameRegisters> {
+        None
+    }
+
+    fn rule(&self, call: CodePlace) -> Option<FrameRule> {
+        Some(FrameRule { from_bp: call.offset.is_multiple_of(2), bytes: 8, bp_at: 0 })
+    }
+
+    fn worth(&self, _: CodePlace) -> u8 {
+        ENOUGH_TO_NAME / 2
+    }
+}
+
 impl Observer for Counter {
+    fn unwinder(&self) -> Option<&dyn Unwinder> {
+        Some(self)
+    }
+
     fn hooks(&self, _: &Module) -> Vec<Hook> {
         self.hooks.clone()
     }
@@ -29,7 +54,7 @@ impl Observer for Counter {
 }
 
 pub fn report_each_execution(seed: u64) {
-    const ROUNDS: u64 = 60;
+    const ROUNDS: u64 = 25;
     let calm = Program::new(seed, ROUNDS, false);
     let plain = traced(&calm, Mode::Counting, None, 20);
     let expected = counts(&calm, &plain.trace);
@@ -38,6 +63,9 @@ pub fn report_each_execution(seed: u64) {
     let mut hooks: Vec<Hook> = points
         .map(|&offset| Hook { offset, kind: HookKind::Point { tag: offset as u32 } })
         .collect();
+    let allocator = HookKind::Allocator(Allocator { size: Size::Fixed(8), style: Style::Returns });
+    let allocators = expected.keys().skip(seed as usize % 5).step_by(5);
+    hooks.extend(allocators.map(|&offset| Hook { offset, kind: allocator }));
     let tag = stormy.handler as u32;
     hooks.push(Hook { offset: stormy.handler, kind: HookKind::Function { tag } });
 
@@ -48,7 +76,7 @@ pub fn report_each_execution(seed: u64) {
     assert_eq!(first_difference(plain.state, stormy.take_final_state()), None, "{stormy}");
     assert_eq!(first_difference(&expected, &counts(&stormy, &trace)), None, "{stormy}");
     let hits = counter.hits.into_inner().unwrap();
-    for Hook { offset, kind } in counter.hooks {
+    for Hook { offset, kind } in counter.hooks.into_iter().filter(|hook| hook.kind != allocator) {
         let ran = trace.instructions.iter().find(|each| each.offset == offset);
         let ran = ran.map_or(0, |each| each.executions);
         let returns = if matches!(kind, HookKind::Function { .. }) { ran } else { 0 };

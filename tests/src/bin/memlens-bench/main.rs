@@ -1,6 +1,7 @@
 //! Times programs alone, under memlens and under Cachegrind, and prints each figure beside its target.
 
 mod accuracy;
+mod allocations;
 mod analysis;
 mod editor;
 mod estimates;
@@ -30,9 +31,10 @@ pub struct Section {
     run: fn(&Plan),
 }
 
-const SECTIONS: [Section; 22] = [
+const SECTIONS: [Section; 23] = [
     Section { name: "overhead", about: "default and --light modes", run: overhead::compiled },
     Section { name: "exact", about: "--exact against Cachegrind", run: overhead::exact },
+    Section { name: "allocations", about: "programs that mostly allocate", run: allocations::run },
     Section { name: "jit", about: "Node and Java", run: overhead::just_in_time },
     Section { name: "startup", about: "record -- true", run: latency::startup },
     Section { name: "patch", about: "the gain of prefetch patches", run: prefetch::run },

@@ -1,0 +1,147 @@
+//! The report by object.
+
+use super::Frame;
+use crate::describe::{Paths, UNKNOWN, or_unknown, share_of_cost};
+use crate::render::{Fit, Heading, Table, number, string};
+use anyhow::Result;
+use memlens_query::attribution::objects_inside;
+use memlens_query::wording::{bytes, count, duration, percent};
+use memlens_store::rows::{Object, ObjectKind, ObjectMeasures};
+use memlens_store::{Filter, RunFile, Totals};
+use std::cmp::Reverse;
+
+type Row = (Object, ObjectMeasures);
+
+const COLUMNS: [&str; 15] = [
+    "kind",
+    "name",
+    "file",
+    "line",
+    "bytes",
+    "loads",
+    "stores",
+    "cost_ns",
+    "footprint_bytes",
+    "samples",
+    "blocks",
+    "largest_bytes",
+    "type",
+    "function",
+    "caller",
+];
+
+const PROVENANCE: &str = "Bytes and blocks are counted. Each instruction's loads, stores and \
+    modelled cost (the time saved if every access hit L1) are shared out by its sampled addresses.";
+
+pub fn write(frame: Frame<'_>, file: &RunFile, filter: &Filter) -> Result<()> {
+    let mut rows = file.objects()?;
+    let has_none = rows.is_empty();
+    if !filter.is_all() {
+        objects_inside(&mut rows, &file.burst_shares(filter)?);
+    }
+    rows.sort_by_key(|row| {
+        Reverse((row.1.cost_ns.unwrap_or(0), totals(row).accesses(), row.0.bytes))
+    });
+    let whole: Totals = rows.iter().map(totals).sum();
+    let shown = &rows[..rows.len().min(frame.limit)];
+    let omission = match has_none {
+        true => Some(
+            "The run holds no objects. Only `memlens record` with the tracer finds them.".into(),
+        ),
+        false => frame.omission(rows.len()),
+    };
+    frame.output.write(|output| {
+        if output.format.is_data() {
+            output.data(&COLUMNS, shown.iter().map(values))?;
+        } else {
+            output.heading(&frame.heading(&whole, PROVENANCE.into()))?;
+            output.table(table(shown, &whole))?;
+        }
+        let notes = omission.into_iter().chain(unknown(&rows, &whole, &frame));
+        notes.chain(frame.notes.iter().cloned()).try_for_each(|note| output.note(&note))
+    })
+}
+
+fn totals((_, measures): &Row) -> Totals {
+    let (loads, stores) = (measures.loads.unwrap_or(0), measures.stores.unwrap_or(0));
+    Totals {
+        loads,
+        stores,
+        cost_ns: measures.cost_ns,
+        samples: measures.samples,
+        ..Totals::default()
+    }
+}
+
+fn unknown(rows: &[Row], whole: &Totals, frame: &Frame<'_>) -> Option<String> {
+    let unknown = rows.iter().filter(|row| row.0.kind == ObjectKind::Unknown && row.1.samples > 0);
+    let accesses = unknown.map(totals).sum::<Totals>().accesses();
+    let advice = match frame.run.info.mode.as_deref() {
+        Some("light") => {
+            "--light and --pid do not see allocations. Record the command without them."
+        }
+        _ => {
+            "It was allocated before the recording began, or by an allocator that memlens does not know: name that with `record --allocator`."
+        }
+    };
+    (accesses > whole.accesses() / 10).then(|| {
+        format!(
+            "{} of the accesses go to memory of unknown origin. {advice}",
+            percent(accesses, whole.accesses())
+        )
+    })
+}
+
+fn values((object, measures): &Row) -> Vec<memlens_store::sql::Value> {
+    vec![
+        string(Some(object.kind.as_str())),
+        string(Some(&object.name)),
+        string(object.file.as_ref()),
+        number(object.line),
+        number(object.bytes),
+        number(measures.loads),
+        number(measures.stores),
+        number(measures.cost_ns),
+        number(measures.footprint_bytes),
+        number(Some(measures.samples)),
+        number(object.blocks),
+        number(object.largest_bytes),
+        string(object.type_name.as_ref()),
+        string(object.function.as_ref()),
+        string(object.caller.as_ref()),
+    ]
+}
+
+fn table(rows: &[Row], whole: &Totals) -> Table {
+    let headings = vec![
+        Heading::new("cost", Fit::Number),
+        Heading::new("share", Fit::Number).optional(7),
+        Heading::new("loads", Fit::Number).optional(6),
+        Heading::new("stores", Fit::Number).optional(4),
+        Heading::new("bytes", Fit::Number).optional(9),
+        Heading::new("blocks", Fit::Number).optional(3),
+        Heading::new("footprint", Fit::Number).optional(1),
+        Heading::new("kind", Fit::Whole).optional(8),
+        Heading::new("name", Fit::TrimEnd),
+        Heading::new("line", Fit::TrimStart),
+        Heading::new("called from", Fit::TrimEnd).optional(2),
+    ];
+    let paths = Paths::new();
+    let cells = |(object, measures): &Row| {
+        let place = object.file.as_deref().zip(object.line);
+        vec![
+            or_unknown(measures.cost_ns, duration),
+            share_of_cost(measures.cost_ns, whole),
+            or_unknown(measures.loads, count),
+            or_unknown(measures.stores, count),
+            or_unknown(object.bytes, bytes),
+            or_unknown(object.blocks, count),
+            or_unknown(measures.footprint_bytes, bytes),
+            object.kind.as_str().into(),
+            paths.short(&object.name).into(),
+            or_unknown(place, |(file, line)| format!("{}:{line}", paths.short(file))),
+            object.caller.as_deref().unwrap_or(UNKNOWN).into(),
+        ]
+    };
+    Table { headings, rows: rows.iter().map(cells).collect() }
+}

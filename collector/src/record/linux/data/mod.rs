@@ -1,0 +1,87 @@
+//! Objects and calling contexts: hooks and unwinding while the program runs, and rows afterwards.
+
+mod blocks;
+mod contexts;
+mod follower;
+mod objects;
+mod places;
+
+pub use follower::Follower;
+
+use crate::symbols::{ModuleSymbols, SourceMap};
+use contexts::Contexts;
+use memlens_store::rows::{BurstObjects, Instruction, LocationId, Stat};
+use memlens_store::{Batch, Sink, SinkError};
+use memlens_tracer::{self as tracer, Callers, Data, Owner};
+use objects::Objects;
+use places::Places;
+
+/// What is kept of a burst once its rows have gone.
+struct Sampled {
+    /// The site and the address of each access.
+    accesses: Vec<(u32, u64)>,
+    scene: Vec<(Owner, Callers)>,
+}
+
+/// What is kept of a site that ran.
+#[derive(Clone, Copy)]
+struct SiteFacts {
+    module: u32,
+    ip: u64,
+    location: LocationId,
+    executions: u64,
+}
+
+/// Gathers what objects and contexts need while the other rows go by.
+pub struct DataRows {
+    bursts: Vec<Sampled>,
+    /// By site.
+    sites: Vec<Option<SiteFacts>>,
+}
+
+impl DataRows {
+    pub fn new(bursts: &[tracer::Burst], instructions: usize) -> Self {
+        let keep = |burst: &tracer::Burst| Sampled {
+            accesses: burst.accesses.iter().map(|access| (access.site, access.address)).collect(),
+            scene: burst.scene.read(burst.accesses.len()),
+        };
+        Self { bursts: bursts.iter().map(keep).collect(), sites: vec![None; instructions] }
+    }
+
+    pub fn add_sites(&mut self, instructions: &[Instruction]) {
+        for each in instructions {
+            if let Some((site, location)) = each.site.zip(each.location) {
+                let (module, ip, executions) = (each.module.0, each.ip, each.executions);
+                self.sites[site.index()] = Some(SiteFacts { module, ip, location, executions });
+            }
+        }
+    }
+
+    pub fn emit(
+        self,
+        data: &Data,
+        code: &[tracer::Instruction],
+        modules: &[ModuleSymbols],
+        sources: &mut SourceMap,
+        sink: &mut dyn Sink,
+    ) -> Result<(), SinkError> {
+        let mut places = Places::new(modules, sources);
+        let (contexts, spans, rootless) =
+            Contexts::of(&self.bursts, &self.sites, data, &mut places);
+        sink.accept(Batch::Contexts(&contexts))?;
+        sink.accept(Batch::ContextSpans(&spans))?;
+        sink.accept(Batch::Expressions(&places.expressions(&self.sites)))?;
+
+        let mut objects = Objects::new(data, &mut places);
+        let fixed = objects.of_sites(&self.sites, code);
+        for (burst, sampled) in (0..).zip(&self.bursts) {
+            let objects = objects.of_burst(sampled);
+            sink.accept(Batch::BurstObjects(&[BurstObjects { burst, objects }]))?;
+        }
+        sink.accept(Batch::SiteObjects(&fixed))?;
+        sink.accept(Batch::Objects(&objects.rows))?;
+        let stat =
+            (rootless > 0).then(|| Stat { name: "incomplete_stacks".into(), value: rootless });
+        sink.accept(Batch::Stats(stat.as_slice()))
+    }
+}

@@ -1,0 +1,109 @@
+//! The source of places in the code: their lines, and the variables that those lines name.
+
+use super::SiteFacts;
+use crate::symbols::{ModuleSymbols, SourceMap, Variables, expressions};
+use memlens_store::rows::{Expression, FileId, Frame, LocationExpressions, LocationId, ModuleId};
+use memlens_tracer::CodePlace;
+use rustc_hash::FxHashMap;
+
+/// Only so many of the project's busiest locations have their text looked at.
+const MAX_DESCRIBED: usize = 5000;
+
+pub struct Places<'a> {
+    pub modules: &'a [ModuleSymbols],
+    pub sources: &'a mut SourceMap,
+    variables: Vec<Option<Variables<'a>>>,
+    located: FxHashMap<CodePlace, Spot>,
+    /// Where each line starts.
+    line_starts: FxHashMap<FileId, Vec<usize>>,
+}
+
+/// An address in a module.
+#[derive(Clone, Copy)]
+pub struct Spot {
+    pub module: u32,
+    pub ip: u64,
+    pub location: LocationId,
+}
+
+type Reading<T> = fn(&str, Option<u32>, expressions::Names<'_, '_>) -> T;
+
+impl<'a> Places<'a> {
+    pub fn new(modules: &'a [ModuleSymbols], sources: &'a mut SourceMap) -> Self {
+        let variables = modules.iter().map(ModuleSymbols::variables).collect();
+        Self {
+            modules,
+            sources,
+            variables,
+            located: Default::default(),
+            line_starts: Default::default(),
+        }
+    }
+
+    pub fn locate(&mut self, place: CodePlace) -> Spot {
+        *self.located.entry(place).or_insert_with(|| {
+            let (module, symbols) = (place.module, &self.modules[place.module as usize]);
+            let ip = symbols.address_of(place.offset);
+            Spot { module, ip, location: self.sources.locate(ModuleId(module), symbols, ip) }
+        })
+    }
+
+    pub fn variables(&mut self, module: u32) -> Option<&mut Variables<'a>> {
+        self.variables[module as usize].as_mut()
+    }
+
+    pub fn frames(&self, location: LocationId) -> &[Frame] {
+        &self.sources.location(location).frames
+    }
+
+    pub fn is_project(&self, frame: &Frame) -> bool {
+        frame.line.is_some() && frame.file.is_some_and(|file| self.sources.file(file).is_project)
+    }
+
+    pub fn path(&self, frame: &Frame) -> Option<String> {
+        Some(self.sources.file(frame.file?).path.clone())
+    }
+
+    /// The depth of the innermost frame that is the project's.
+    pub fn project_depth(&self, location: LocationId) -> Option<usize> {
+        self.frames(location).iter().position(|frame| self.is_project(frame))
+    }
+
+    /// Reads the line of the frame at `depth`, knowing its variables.
+    fn read<T>(&mut self, spot: Spot, depth: usize, reading: Reading<T>) -> Option<T> {
+        let frames = &self.sources.location(spot.location).frames;
+        let (frame, outer) = (&frames[depth], frames.len() - 1 - depth);
+        let text = self.sources.file(frame.file?).text.as_deref()?;
+        let starts = self.line_starts.entry(frame.file?).or_insert_with(|| {
+            std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect()
+        });
+        let line = text[*starts.get((frame.line? as usize).checked_sub(1)?)?..].lines().next()?;
+        let variables = self.variables[spot.module as usize].as_mut()?;
+        Some(reading(line, frame.column, &mut |name| variables.find(spot.ip, outer, name)))
+    }
+
+    pub fn receiver(&mut self, spot: Spot, depth: usize) -> Option<Expression> {
+        self.read(spot, depth, expressions::receiver)?
+    }
+
+    pub fn expressions(&mut self, sites: &[Option<SiteFacts>]) -> Vec<LocationExpressions> {
+        let mut busiest = FxHashMap::<LocationId, SiteFacts>::default();
+        for site in
+            sites.iter().flatten().filter(|site| self.project_depth(site.location).is_some())
+        {
+            let known = busiest.entry(site.location).or_insert(*site);
+            if site.executions > known.executions {
+                *known = *site;
+            }
+        }
+        let mut busiest: Vec<SiteFacts> = busiest.into_values().collect();
+        busiest.sort_unstable_by_key(|site| (std::cmp::Reverse(site.executions), site.location));
+        let row = |SiteFacts { module, ip, location, .. }| {
+            let depth = self.project_depth(location)?;
+            let expressions =
+                self.read(Spot { module, ip, location }, depth, expressions::accessed)?;
+            (!expressions.is_empty()).then_some(LocationExpressions { location, expressions })
+        };
+        busiest.into_iter().take(MAX_DESCRIBED).filter_map(row).collect()
+    }
+}

@@ -1,0 +1,67 @@
+//! The variables and the sections that a module's data consists of.
+
+use super::{demangle::demangle, elf::Elf, range_map::RangeMap};
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+use std::ops::Range;
+
+/// A symbol, or a section for what no symbol covers.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Global {
+    pub addresses: Range<u64>,
+    pub name: String,
+    pub is_section: bool,
+}
+
+#[derive(Default)]
+pub struct GlobalTable<'a> {
+    all: Vec<(Range<u64>, &'a str, bool)>,
+    ranges: RangeMap<usize>,
+}
+
+impl<'a> GlobalTable<'a> {
+    /// The first file is the module, and the others have more symbols.
+    pub(super) fn new(files: &'a [Elf]) -> Self {
+        let mut all = Vec::new();
+        let range = |start: u64, size: u64| start..start.saturating_add(size);
+        for (index, object) in files.iter().filter_map(Elf::object).enumerate() {
+            let is_loaded = |section: &object::Section| {
+                section.address() != 0 && section.kind() != SectionKind::UninitializedTls
+            };
+            for section in object.sections().filter(|section| index == 0 && is_loaded(section)) {
+                all.extend(
+                    section
+                        .name()
+                        .map(|name| (range(section.address(), section.size()), name, true)),
+                );
+            }
+            for symbol in object.symbols().chain(object.dynamic_symbols()) {
+                if symbol.kind() == SymbolKind::Data && symbol.is_definition() {
+                    all.extend(
+                        symbol
+                            .name()
+                            .map(|name| (range(symbol.address(), symbol.size()), name, false)),
+                    );
+                }
+            }
+        }
+        // The smallest wins, and of aliases the shortest.
+        all.sort_by_key(|(range, name, is_section)| {
+            std::cmp::Reverse((*is_section, range.end - range.start, name.len()))
+        });
+        let mut ranges = RangeMap::default();
+        all.iter().enumerate().for_each(|(index, each)| ranges.paint(each.0.clone(), index));
+        Self { all, ranges }
+    }
+
+    /// Numbers the global at an ELF address.
+    pub fn find(&self, address: u64) -> Option<usize> {
+        self.ranges.get(address)
+    }
+
+    pub fn get(&self, index: usize) -> Global {
+        let (addresses, name, is_section) = self.all[index].clone();
+        let name =
+            if is_section { name.into() } else { demangle(name.split('@').next().unwrap_or(name)) };
+        Global { addresses, name, is_section }
+    }
+}

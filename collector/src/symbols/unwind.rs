@@ -1,0 +1,218 @@
+//! What is needed of a module while the program waits: its unwind tables and its allocators.
+//! Neither takes debug info, which is slow to load.
+
+use super::allocators::{allocator, is_go_between};
+use super::bytes::{self, Reader};
+use super::elf::{Elf, Layout};
+use super::named::symbol_file;
+use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
+use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
+use memlens_tracer::{Allocator, ENOUGH_TO_NAME, FrameRegisters, FrameRule};
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use rustc_hash::FxHashMap;
+use std::fs::File;
+use std::ops::Range;
+
+/// Code without a file is unwound by its frame pointers.
+#[derive(Default)]
+pub struct ModuleFrames {
+    elf: Option<Elf>,
+    symbols: Option<Elf>,
+    layout: Layout,
+    is_bare_program: bool,
+    tables: Option<Box<Tables>>,
+    /// By offset. framehop's own cache is too small for a large program.
+    rules: FxHashMap<u64, Option<FrameRule>>,
+    go_betweens: Option<Vec<Range<u64>>>,
+}
+
+struct Tables {
+    unwinder: UnwinderX86_64<Reader>,
+    cache: CacheX86_64,
+    has_rules: bool,
+}
+
+impl ModuleFrames {
+    pub fn of_file(file: &File) -> Self {
+        let frames = bytes::map(file).map(Self::new).unwrap_or_default();
+        let Some(elf) = &frames.elf else { return frames };
+        let symbols = symbol_file(file, elf);
+        // glibc can be run too, but as a library it has versions.
+        let is_program = elf.has_section(".interp") && !elf.has_section(".gnu.version_d");
+        let is_bare_program = is_program && symbols.is_none() && !elf.has_section(".debug_info");
+        Self { symbols, is_bare_program, ..frames }
+    }
+
+    pub fn of_bytes(image: &[u8]) -> Self {
+        Self::new(bytes::owned(image.to_vec()))
+    }
+
+    fn new(bytes: Reader) -> Self {
+        let elf = Elf::new(bytes).ok();
+        Self { layout: elf.as_ref().map(Layout::of).unwrap_or_default(), elf, ..Self::default() }
+    }
+
+    /// The name and the offsets of each function.
+    fn each_function(&self, mut take: impl FnMut(&[u8], Range<u64>)) {
+        for object in self.elf.iter().chain(&self.symbols).filter_map(Elf::object) {
+            for symbol in object.symbols().chain(object.dynamic_symbols()) {
+                let start = symbol.address();
+                if symbol.kind() == SymbolKind::Text
+                    && symbol.is_definition()
+                    && let Ok(name) = symbol.name_bytes()
+                    && let Some(offsets) =
+                        self.layout.offsets_of(start..start.saturating_add(symbol.size().max(1)))
+                {
+                    take(name, offsets);
+                }
+            }
+        }
+    }
+
+    /// The well-known allocators, by the offset of their entry.
+    pub fn allocators(&self) -> Vec<(u64, Allocator)> {
+        let mut found = Vec::new();
+        self.each_function(|name, offsets| {
+            found.extend(allocator(name).map(|it| (offsets.start, it)))
+        });
+        found
+    }
+
+    /// Whether a function that can be called starts here, as opposed to a piece split off one.
+    pub fn is_entry(&self, offset: u64) -> bool {
+        let mut is_piece = false;
+        self.each_function(|name, offsets| {
+            is_piece |= offsets.start == offset && memchr::memmem::find(name, b".cold").is_some();
+        });
+        !is_piece
+    }
+
+    /// Four frames of a module's own are enough for a wrapper or two, the line that wants the
+    /// memory, and its caller. A program without lines has less to tell.
+    pub fn worth(&mut self, offset: u64) -> u8 {
+        match self.is_go_between(offset) {
+            true => 0,
+            false => ENOUGH_TO_NAME / if self.is_bare_program { 3 } else { 4 },
+        }
+    }
+
+    fn is_go_between(&mut self, offset: u64) -> bool {
+        let ranges = self.go_betweens.take().unwrap_or_else(|| {
+            let mut ranges = Vec::new();
+            self.each_function(|name, offsets| {
+                ranges.extend(str::from_utf8(name).is_ok_and(is_go_between).then_some(offsets));
+            });
+            ranges.sort_unstable_by_key(|range| range.start);
+            ranges
+        });
+        let ranges = self.go_betweens.insert(ranges);
+        let before = &ranges[..ranges.partition_point(|range| range.start <= offset)];
+        before.last().is_some_and(|range| range.contains(&offset))
+    }
+
+    /// See [`memlens_tracer::Unwinder::caller`].
+    pub fn caller(
+        &mut self,
+        offset: u64,
+        frame: FrameRegisters,
+        is_innermost: bool,
+        read: &mut dyn FnMut(u64) -> Option<u64>,
+    ) -> Option<FrameRegisters> {
+        // In an epilogue, the tables may place a saved register below the stack pointer.
+        let rule = if is_innermost { None } else { self.rule(offset.wrapping_sub(1)) };
+        let Some(FrameRule { from_bp, bytes, bp_at }) = rule else {
+            return self.unwind(offset, frame, is_innermost, read);
+        };
+        let sp = if from_bp { frame.bp } else { frame.sp }.checked_add(bytes.into())?;
+        let bp = if bp_at == 0 { frame.bp } else { read(sp.wrapping_add_signed(bp_at.into()))? };
+        Some(FrameRegisters { ip: read(sp - 8).filter(|&ip| ip != 0)?, sp, bp })
+    }
+
+    /// framehop keeps its rules to itself, so this watches one work on a stack whose every word
+    /// holds its own address.
+    pub fn rule(&mut self, offset: u64) -> Option<FrameRule> {
+        const SP: u64 = 1 << 40;
+        const BP: u64 = 2 << 40;
+        if !self.tables().has_rules {
+            return None;
+        }
+        if let Some(&rule) = self.rules.get(&offset) {
+            return rule;
+        }
+        let caller =
+            self.unwind(offset, FrameRegisters { ip: 0, sp: SP, bp: BP }, true, &mut |at| {
+                Some(!at)
+            });
+        let rule =
+            caller.filter(|caller| !caller.ip == caller.sp.wrapping_sub(8)).and_then(|caller| {
+                let from_bp = caller.sp >= BP;
+                let bytes =
+                    u32::try_from(caller.sp.wrapping_sub(if from_bp { BP } else { SP })).ok()?;
+                let bp_at = match caller.bp {
+                    BP => 0,
+                    saved => i16::try_from((!saved).wrapping_sub(caller.sp) as i64).ok()?,
+                };
+                // A frame of nothing but its return address is the guess for code without an entry.
+                (bytes > 8).then_some(FrameRule { from_bp, bytes, bp_at })
+            });
+        *self.rules.entry(offset).or_insert(rule)
+    }
+
+    fn unwind(
+        &mut self,
+        offset: u64,
+        frame: FrameRegisters,
+        is_innermost: bool,
+        read: &mut dyn FnMut(u64) -> Option<u64>,
+    ) -> Option<FrameRegisters> {
+        let ip = self.layout.address_of(offset);
+        let address = match is_innermost {
+            true => FrameAddress::from_instruction_pointer(ip),
+            false => FrameAddress::from_return_address(ip)?,
+        };
+        let Tables { unwinder, cache, .. } = self.tables();
+        let mut registers = UnwindRegsX86_64::new(ip, frame.sp, frame.bp);
+        let read = &mut |address| read(address).ok_or(());
+        let ip = unwinder.unwind_frame(address, &mut registers, cache, read).ok()??;
+        Some(FrameRegisters { ip, sp: registers.sp(), bp: registers.bp() })
+    }
+
+    fn tables(&mut self) -> &mut Tables {
+        self.tables.get_or_insert_with(|| {
+            let (mut unwinder, sections) =
+                (UnwinderX86_64::new(), self.elf.as_ref().and_then(sections));
+            let has_rules = sections.is_some();
+            if let Some(sections) = sections {
+                unwinder.add_module(Module::new(String::new(), 0..u32::MAX.into(), 0, sections));
+            }
+            Box::new(Tables { unwinder, cache: CacheX86_64::new(), has_rules })
+        })
+    }
+}
+
+fn sections(elf: &Elf) -> Option<ExplicitModuleSectionInfo<Reader>> {
+    let object = elf.object()?;
+    let addresses = |name| {
+        let section = object.section_by_name(name)?;
+        Some(section.address()..section.address().saturating_add(section.size()))
+    };
+    let data = |name| elf.section(name).ok().filter(|section| !section.bytes().is_empty());
+    let eh_frame = data(".eh_frame");
+    let debug_frame = eh_frame.is_none().then(|| data(".debug_frame")).flatten();
+    (eh_frame.is_some() || debug_frame.is_some()).then(|| ExplicitModuleSectionInfo {
+        base_svma: 0,
+        text_svma: addresses(".text"),
+        text: None,
+        stubs_svma: None,
+        stub_helper_svma: None,
+        got_svma: addresses(".got"),
+        unwind_info: None,
+        eh_frame_svma: addresses(".eh_frame"),
+        eh_frame,
+        eh_frame_hdr_svma: addresses(".eh_frame_hdr"),
+        eh_frame_hdr: data(".eh_frame_hdr"),
+        debug_frame,
+        text_segment_svma: None,
+        text_segment: None,
+    })
+}

@@ -1,0 +1,170 @@
+//! Which allocation each address was last handed out by.
+//!
+//! Frees are not watched: an address belongs to its latest block, which is right for every access
+//! that a correct program makes. Memory grows with the heap, not with the number of allocations.
+
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+const GRAIN_SHIFT: u32 = 3;
+const PAGE_SHIFT: u32 = 12;
+const CHUNK_SHIFT: u32 = 21;
+/// Both the grains of a page and the pages of a chunk.
+const PARTS: usize = 512;
+/// 128 MiB of them. Further pages go whole to their latest block.
+const MAX_SPLIT_PAGES: usize = 1 << 17;
+
+/// An allocation's number, or [`NOBODY`].
+pub type Tenant = u16;
+pub const NOBODY: Tenant = u16::MAX;
+
+/// A tenant of the whole, or `SPLIT` plus the index of its parts.
+type Entry = u32;
+const SPLIT: Entry = 1 << 16;
+
+#[derive(Clone, Default)]
+pub struct BlockMap {
+    chunks: FxHashMap<u64, Entry>,
+    pages: Pool<Entry>,
+    grains: Pool<Tenant>,
+    /// Small blocks that took a whole page, for lack of room.
+    pub coarse: u64,
+}
+
+#[derive(Clone, Default)]
+struct Pool<T> {
+    parts: Vec<[T; PARTS]>,
+    free: Vec<Entry>,
+}
+
+impl<T: Copy> Pool<T> {
+    fn add(&mut self, filler: T) -> Entry {
+        let Some(entry) = self.free.pop() else {
+            self.parts.push([filler; PARTS]);
+            return SPLIT + self.parts.len() as Entry - 1;
+        };
+        self.parts[(entry - SPLIT) as usize].fill(filler);
+        entry
+    }
+
+    fn get(&self, entry: Entry) -> Option<&[T; PARTS]> {
+        self.parts.get(entry.checked_sub(SPLIT)? as usize)
+    }
+}
+
+/// The numbers of the units of `1 << shift` bytes that a range touches, and the part of each.
+fn units(range: Range<u64>, shift: u32) -> impl Iterator<Item = (u64, Range<u64>)> {
+    (range.start >> shift..((range.end - 1) >> shift) + 1)
+        .map(move |unit| (unit, range.start.max(unit << shift)..range.end.min((unit + 1) << shift)))
+}
+
+impl BlockMap {
+    /// `range` is not empty.
+    #[inline]
+    pub fn paint(&mut self, range: Range<u64>, tenant: Tenant) {
+        let page = range.start >> PAGE_SHIFT;
+        if page == (range.end - 1) >> PAGE_SHIFT
+            && let Some(&pages @ SPLIT..) = self.chunks.get(&(range.start >> CHUNK_SHIFT))
+        {
+            return self.paint_page((pages - SPLIT) as usize, page as usize % PARTS, range, tenant);
+        }
+        self.paint_chunks(range, tenant);
+    }
+
+    fn paint_chunks(&mut self, range: Range<u64>, tenant: Tenant) {
+        for (chunk, part) in units(range, CHUNK_SHIFT) {
+            let entry = self.chunks.get(&chunk).copied().unwrap_or(NOBODY.into());
+            if entry == tenant.into() {
+                continue;
+            }
+            if part.end - part.start == 1 << CHUNK_SHIFT {
+                let pages = self.pages.get(entry).into_iter().flatten();
+                self.grains.free.extend(pages.filter(|&&page| page >= SPLIT));
+                self.pages.free.extend((entry >= SPLIT).then_some(entry));
+                match tenant {
+                    NOBODY => self.chunks.remove(&chunk),
+                    _ => self.chunks.insert(chunk, tenant.into()),
+                };
+                continue;
+            }
+            let pages = if entry >= SPLIT { entry } else { self.pages.add(entry) };
+            if pages != entry {
+                self.chunks.insert(chunk, pages);
+            }
+            for (page, part) in units(part, PAGE_SHIFT) {
+                self.paint_page((pages - SPLIT) as usize, page as usize % PARTS, part, tenant);
+            }
+        }
+    }
+
+    fn paint_page(&mut self, pages: usize, page: usize, part: Range<u64>, tenant: Tenant) {
+        let (entry, grains) = (&mut self.pages.parts[pages][page], &mut self.grains);
+        if *entry == tenant.into() {
+            return;
+        }
+        if part.end - part.start == 1 << PAGE_SHIFT {
+            grains.free.extend(Some(*entry).filter(|&entry| entry >= SPLIT));
+            *entry = tenant.into();
+            return;
+        }
+        if *entry < SPLIT {
+            if grains.free.is_empty() && grains.parts.len() >= MAX_SPLIT_PAGES {
+                self.coarse += 1;
+                *entry = tenant.into();
+                return;
+            }
+            *entry = grains.add(*entry as Tenant);
+        }
+        let grain = |address: u64| (address >> GRAIN_SHIFT) as usize % PARTS;
+        grains.parts[(*entry - SPLIT) as usize][grain(part.start)..=grain(part.end - 1)]
+            .fill(tenant);
+    }
+
+    pub fn get(&self, address: u64) -> Option<Tenant> {
+        let part = |shift: u32| (address >> shift) as usize % PARTS;
+        let chunk = *self.chunks.get(&(address >> CHUNK_SHIFT))?;
+        let page = self.pages.get(chunk).map_or(chunk, |pages| pages[part(PAGE_SHIFT)]);
+        let tenant = self.grains.get(page).map_or(page as Tenant, |page| page[part(GRAIN_SHIFT)]);
+        (tenant != NOBODY).then_some(tenant)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    /// Near the edges of grains, pages and chunks.
+    fn address() -> impl Strategy<Value = u64> {
+        (0..4u64, prop_oneof![0..3u64, 510..512u64], prop_oneof![0..3u64, 510..512u64])
+            .prop_map(|(chunk, page, grain)| chunk << 21 | page << 12 | grain << 3)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #[test]
+        fn an_address_belongs_to_its_latest_block(
+            blocks in prop::collection::vec((address(), address(), prop_oneof![0..3u16, Just(NOBODY)]), 0..20),
+            probes in prop::collection::vec(address(), 50),
+        ) {
+            let blocks: Vec<_> = blocks.into_iter().filter(|block| block.0 < block.1).collect();
+            let mut map = BlockMap::default();
+            blocks.iter().for_each(|&(start, end, tenant)| map.paint(start..end, tenant));
+            for probe in probes {
+                let latest = blocks.iter().rfind(|block| (block.0..block.1).contains(&probe));
+                let expected = latest.map(|block| block.2).filter(|&tenant| tenant != NOBODY);
+                prop_assert_eq!(map.get(probe + 7), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn churn_takes_no_more_memory() {
+        let mut map = BlockMap::default();
+        for round in 0..1000 {
+            map.paint(round * 24..round * 24 + 24, 1);
+            map.paint(0..4 << 20, 2);
+        }
+        assert!(map.grains.parts.len() <= 2 && map.pages.parts.len() == 1);
+    }
+}

@@ -1,0 +1,225 @@
+//! Teaches threads the call stacks from which they allocate.
+//!
+//! The table is a tree that grows outwards from the allocators. A node is a return address under
+//! the node of the frame inside it, and says how to reach the next frame, if that is wanted.
+
+use super::block_map::{NOBODY, Tenant};
+use crate::hooks::ARGUMENTS;
+use crate::layout::allocations::{IS_CLOSED, NODES, TABLE};
+use crate::layout::{CodeOffset, slot};
+use crate::recorder::lock;
+use crate::space::{Seat, Space};
+use crate::translate::allocators::{ROOTS, first_node};
+use crate::translate::assembler::{RBP, RSP};
+use crate::{Allocator, Call, Callers, CodePlace, ENOUGH_TO_NAME, FrameRule, Size};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+const MAX_FRAMES: u8 = 32;
+/// Beyond this, only an allocator's direct callers are added.
+const MAX_DEEP_NODES: usize = NODES as usize / 2;
+const MAX_NODES: usize = NODES as usize / 8 * 7;
+
+#[derive(Clone, Copy)]
+struct Node {
+    key: u64,
+    /// A node, or a root.
+    inner: u32,
+    place: CodePlace,
+    rule: Option<FrameRule>,
+    frames: u8,
+    worth: u8,
+}
+
+#[derive(Default)]
+pub struct CallSites {
+    /// By their place in the table; empty until the first is added.
+    nodes: Vec<Option<Node>>,
+    /// For the nodes at which a walk may end.
+    tenants: Vec<Tenant>,
+    count: usize,
+    /// Counts the changes to the table.
+    lessons: u64,
+    /// Blocks whose call stack has no number.
+    pub nameless: u64,
+}
+
+impl CallSites {
+    pub fn tenant(&self, node: u32) -> Tenant {
+        self.tenants.get(node as usize).copied().unwrap_or(NOBODY)
+    }
+
+    /// Where `key` is, or belongs.
+    fn find(&self, key: u64) -> u32 {
+        let mut index = first_node(key);
+        while self.nodes[index as usize].is_some_and(|node| node.key != key) {
+            index = (index + 1) % NODES;
+        }
+        index
+    }
+}
+
+impl Space<'_> {
+    /// Answers a thread at an allocator whose ring is full or whose call stack is new. It tries
+    /// `again`, or goes on after the hook's `length` if there is no help.
+    pub fn serve_allocation(&mut self, seat: Seat, again: CodeOffset, length: u16) {
+        let block = self.guest(seat).block.clone();
+        if self.ring_is_full(seat) {
+            let taken = self.take_records(seat);
+            block.answer(self.memory.placement.address(again));
+            return self.apply_all(taken);
+        }
+        // Another thread may have asked for the same stack just before.
+        let has_learned = self.learn_stack(seat).is_some() && {
+            let lessons = self.data.call_sites.lessons;
+            std::mem::replace(&mut self.guest_mut(seat).ring.lessons, lessons) != lessons
+        };
+        self.recorder.count("untracked_allocations", u64::from(!has_learned));
+        let onward = CodeOffset(again.0 + if has_learned { 0 } else { length.into() });
+        block.answer(self.memory.placement.address(onward));
+    }
+
+    /// Takes the thread's own walk, and adds what it lacks.
+    fn learn_stack(&mut self, seat: Seat) -> Option<()> {
+        let sites = &mut self.data.call_sites;
+        sites.nodes.resize(NODES as usize, None);
+        sites.tenants.resize(NODES as usize, NOBODY);
+        let block = self.guest(seat).block.clone();
+        let root = block.get(slot::PENDING_NODE) as u32;
+        ROOTS.get(root.checked_sub(NODES)? as usize)?;
+        let (mut sp, mut bp) = (block.saved(RSP).wrapping_add(8), block.saved(RBP));
+        let mut inner = root;
+        self.data.regions.begin_look();
+        loop {
+            let address = self.text.read_word(sp.wrapping_sub(8)).filter(|word| word >> 48 == 0);
+            let index = address.and_then(|address| {
+                let index = self.data.call_sites.find(address ^ u64::from(inner) << 48);
+                if self.data.call_sites.nodes[index as usize].is_none() {
+                    self.add_node(seat, index, inner, address)?;
+                }
+                Some(index)
+            });
+            let Some(index) = index else {
+                // No use in asking this way again.
+                let node = self.data.call_sites.nodes.get(inner as usize).copied()??;
+                if self.data.call_sites.count < MAX_DEEP_NODES {
+                    self.publish(inner, Node { rule: None, ..node });
+                }
+                return Some(());
+            };
+            let Some(rule) = self.data.call_sites.nodes[index as usize]?.rule else {
+                return Some(());
+            };
+            sp = if rule.from_bp { bp } else { sp }.wrapping_add(rule.bytes.into());
+            if rule.bp_at != 0 {
+                bp = self.text.read_word(sp.wrapping_add_signed(rule.bp_at.into())).unwrap_or(0);
+            }
+            inner = index;
+        }
+    }
+
+    fn add_node(&mut self, seat: Seat, index: u32, inner: u32, address: u64) -> Option<()> {
+        let sites = &self.data.call_sites;
+        let inside = sites.nodes.get(inner as usize).copied().flatten();
+        let is_closed = sites.count >= MAX_DEEP_NODES;
+        if sites.count >= MAX_NODES || is_closed && inside.is_some() {
+            return None;
+        }
+        let unwinder = self.recorder.observer.unwinder()?;
+        let place = self.code_place(seat, address.checked_sub(1)?)?;
+        let (frames, worth) = inside.map_or((0, 0), |node| (node.frames, node.worth));
+        let worth = worth + unwinder.worth(place);
+        let goes_on = !is_closed && worth < ENOUGH_TO_NAME && frames + 1 < MAX_FRAMES;
+        let rule = goes_on.then(|| unwinder.rule(place)).flatten();
+        if inside.is_none() {
+            self.translator.hook(address, |duties| duties.ends_allocation = true);
+        }
+        let key = address ^ u64::from(inner) << 48;
+        self.data.call_sites.count += 1;
+        self.publish(index, Node { key, inner, place, rule, frames: frames + 1, worth });
+        if self.data.call_sites.count == MAX_DEEP_NODES {
+            self.close_table();
+        }
+        Some(())
+    }
+
+    /// Lets a walk end at any node.
+    fn close_table(&mut self) {
+        for index in 0..NODES {
+            self.data.call_sites.tenants[index as usize] = self.tenant_for(index);
+        }
+        self.memory.word(IS_CLOSED).store(1, Release);
+        self.recorder.count("processes_with_short_allocation_stacks", 1);
+    }
+
+    fn publish(&mut self, index: u32, node: Node) {
+        self.data.call_sites.nodes[index as usize] = Some(node);
+        self.data.call_sites.lessons += 1;
+        if node.rule.is_none() {
+            self.data.call_sites.tenants[index as usize] = self.tenant_for(index);
+        }
+        let rule = node.rule.map_or(0, |FrameRule { from_bp, bytes, bp_at }| {
+            u64::from(bytes) | u64::from(bp_at as u16) << 32 | u64::from(from_bp) << 48
+        });
+        let words = self.memory.words(TABLE + u64::from(index) * 16, 2);
+        words[1].store(rule, Relaxed);
+        words[0].store(node.key, Release);
+    }
+
+    fn tenant_for(&self, mut index: u32) -> Tenant {
+        let (mut data, mut caller) = (lock(&self.recorder.data), Callers::None);
+        while let Some(Some(node)) = self.data.call_sites.nodes.get(index as usize) {
+            caller = Callers::Some(data.call(Call { caller, place: node.place, is_exact: true }));
+            index = node.inner;
+        }
+        match (caller, ROOTS.get(index.wrapping_sub(NODES) as usize)) {
+            (Callers::Some(call), Some(&kind)) => data.allocation(kind, call).unwrap_or(NOBODY),
+            _ => NOBODY,
+        }
+    }
+
+    /// Forgets all call stacks, because other code has come to lie where some of them were.
+    pub fn forget_call_sites(&mut self) {
+        if self.data.call_sites.count > 0 {
+            self.apply_records_so_far();
+            let words = self.memory.words(TABLE, NODES as usize * 2);
+            words
+                .iter()
+                .chain([self.memory.word(IS_CLOSED)])
+                .for_each(|word| word.store(0, Relaxed));
+            let CallSites { lessons, nameless, .. } = self.data.call_sites;
+            self.data.call_sites = CallSites { lessons, nameless, ..CallSites::default() };
+        }
+    }
+
+    /// Settles which argument is the size, at an allocator's first call.
+    pub fn guess_size(&mut self, address: u64, allocator: Allocator, registers: &[u64; 16]) {
+        let is_size = |&number: &u8| {
+            let value = registers[usize::from(ARGUMENTS[usize::from(number)])];
+            value >> 40 == 0 && self.text.read_word(value).is_none()
+        };
+        let size = Size::Argument((0..ARGUMENTS.len() as u8).find(is_size).unwrap_or(0));
+        let allocator = Some(Allocator { size, ..allocator });
+        self.translator.hook(address, |duties| duties.allocates = allocator);
+    }
+
+    /// If a fault is the tracer's own, moves the thread past it and returns true.
+    pub fn excuse_own_fault(
+        &mut self,
+        seat: Seat,
+        registers: &mut crate::process::Registers,
+    ) -> bool {
+        const ZERO_FLAG: u64 = 1 << 6;
+        let position = self.memory.placement.offset_of(registers.rip);
+        let Some(position) = position else { return false };
+        let Some(onward) = self.translator.after_own_fault(position) else { return false };
+        registers.rip = self.memory.placement.address(onward);
+        // Only the walk has saved the flags, and it says by this one that it is done.
+        let state = self.translator.marks.at(position);
+        if state.is_some_and(|state| state.owes & crate::translate::marks::owes::FLAGS != 0) {
+            registers.eflags |= ZERO_FLAG;
+            self.guest(seat).block.half_word(slot::PENDING_KEY).store(0, Relaxed);
+            self.recorder.count("untracked_allocations", 1);
+        }
+        true
+    }
+}

@@ -1,0 +1,27 @@
+//! Finds the data and the calling context of each sampled access.
+//!
+//! Threads note their allocations in `rings`, by the numbers of `call_sites`. The server plays them
+//! into a `block_map` in step with the bursts, and falls back on `regions`. A burst's callers
+//! follow from the `stack` at its end.
+
+mod block_map;
+mod call_sites;
+mod regions;
+mod rings;
+mod scenes;
+mod stack;
+
+pub use block_map::BlockMap;
+pub use rings::Ring;
+
+#[derive(Default)]
+pub struct Tracker {
+    blocks: BlockMap,
+    call_sites: call_sites::CallSites,
+    regions: regions::Regions,
+    pieces: Vec<scenes::Piece>,
+    /// By site, as far as they have been looked at.
+    transfers: Vec<stack::Transfer>,
+    /// Whether each return address leads out of a signal handler.
+    sigreturns: rustc_hash::FxHashMap<u64, bool>,
+}
