@@ -1,6 +1,7 @@
 //! Every chore of the project, the same locally and in CI.
 
 mod duckdb;
+mod quick_tests;
 mod vscode;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -18,6 +19,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
+    quick_tests::stand_in_for_rustc(&arguments)?;
     let Some((chore, rest)) = arguments.split_first() else {
         bail!(USAGE);
     };
@@ -31,7 +33,9 @@ fn main() -> Result<()> {
         "test" => {
             let workspace = Workspace::prepare()?;
             build(&workspace)?;
-            run(workspace.cargo("test").args(["--release", "--no-fail-fast"]).args(rest))
+            let mut test = workspace.cargo("test");
+            quick_tests::arrange(&mut test)?;
+            run(test.args(["--release", "--no-fail-fast"]).args(rest))
         }
         "lint" => {
             let workspace = Workspace::prepare()?;
