@@ -55,10 +55,11 @@ impl Observer for Counter {
 
 pub fn report_each_execution(seed: u64) {
     const ROUNDS: u64 = 25;
-    let calm = Program::new(seed, ROUNDS, false);
+    let calm = Program::new(seed, ROUNDS, 0);
     let plain = traced(&calm, Mode::Counting, None, 20);
     let expected = counts(&calm, &plain.trace);
-    let stormy = Program::new(seed, ROUNDS, true);
+    // A hooked handler takes so long that a faster timer would leave the program hardly any time.
+    let stormy = Program::new(seed, ROUNDS, 1000);
     let points = expected.keys().skip(seed as usize % 11).step_by(11);
     let mut hooks: Vec<Hook> = points
         .map(|&offset| Hook { offset, kind: HookKind::Point { tag: offset as u32 } })

@@ -95,7 +95,7 @@ fn first_difference<T: PartialEq>(
 }
 
 fn matches_single_stepping(seed: u64) {
-    let program = Program::new(seed, 12, false);
+    let program = Program::new(seed, 12, 0);
     let expected = stepper::run(&program);
     let state = program.take_final_state();
     // The first has one burst of everything.
@@ -139,11 +139,11 @@ fn matches_single_stepping(seed: u64) {
 fn survives_signals(seed: u64) {
     let (mode, rounds) =
         if seed.is_multiple_of(3) { (Mode::Exact, 10_000) } else { (Mode::Counting, 100_000) };
-    let calm = Program::new(seed, rounds, false);
+    let calm = Program::new(seed, rounds, 0);
     assert!(std::process::Command::new(&calm.path).status().unwrap().success(), "{calm}");
     let state = calm.take_final_state();
     let expected = counts(&calm, &traced(&calm, Mode::Counting, None, 20).trace);
-    let stormy = Program::new(seed, rounds, true);
+    let stormy = Program::new(seed, rounds, 150);
     let Outcome { trace, state: translated, .. } = traced(&stormy, mode, None, 500);
     assert_eq!(first_difference(&state, &translated), None, "state of {stormy}");
     assert_eq!(first_difference(&expected, &counts(&stormy, &trace)), None, "counts of {stormy}");

@@ -41,7 +41,8 @@ fn syscall(generator: &mut Generator, number: i64, arguments: &[u64]) {
 }
 
 impl Program {
-    pub fn new(seed: u64, rounds: u64, signals: bool) -> Self {
+    /// A signal comes every so many `microseconds`, or never if that is zero.
+    pub fn new(seed: u64, rounds: u64, microseconds: u64) -> Self {
         // Low, near the cache, far from it (a low page pushes the cache away), and writable.
         let (base, has_low_page, code_flags) = [
             (0x40_0000, false, 5),
@@ -113,7 +114,6 @@ impl Program {
         image.resize(DATA_AT as usize, 0);
         image.extend((0..ARGUMENTS).map(|_| g.random(256) as u8));
         const SA_RESTORER: u64 = 0x0400_0000;
-        let microseconds = if signals { 150 } else { 0 };
         image.extend(
             [handler, SA_RESTORER, restorer, 0, 0, microseconds, 0, microseconds]
                 .map(u64::to_le_bytes)

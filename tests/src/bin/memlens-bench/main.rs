@@ -31,7 +31,7 @@ pub struct Section {
     run: fn(&Plan),
 }
 
-const SECTIONS: [Section; 23] = [
+const SECTIONS: &[Section] = &[
     Section { name: "overhead", about: "default and --light modes", run: overhead::compiled },
     Section { name: "exact", about: "--exact against Cachegrind", run: overhead::exact },
     Section { name: "allocations", about: "programs that mostly allocate", run: allocations::run },
