@@ -127,6 +127,8 @@ pub enum Region {
     File {
         path: String,
         bytes: u64,
+        /// Where the file's first byte would be. It may wrap.
+        base: u64,
         mapped_by: Option<u32>,
     },
     Stack,

@@ -46,6 +46,24 @@ fn a_plan_covers_the_mapped_file_and_is_refused_once_that_changes() {
 }
 
 #[test]
+fn sampled_accesses_are_named_by_tensor() {
+    let sandbox = Sandbox::new();
+    sandbox.write("model", safetensors(COUNT as usize, TENSOR as usize));
+    let visit = sandbox.compile("plans/visit.c", &[]);
+    sandbox.record(&["--period", "100000"], &[&visit, "map", "model", "4"]).exits(3);
+    // A mapping begins on a page, so the two agree within one.
+    let rows = sandbox.sql(
+        "select tensor = 'layers.' || (file_offset - 4096) // 262144 || '.weight'
+             and file_offset % 4096 = addr % 4096 as is_right, count(distinct tensor) as tensors
+         from accesses where path like '%/model' group by all",
+    );
+    assert!(
+        rows.len() == 1 && rows[0]["is_right"] == true && rows[0]["tensors"].as_u64() > Some(1),
+        "{rows:?}"
+    );
+}
+
+#[test]
 fn reads_are_planned_in_their_order_and_within_the_budget() {
     let Some((sandbox, visit)) = planned("read", &["--memory", "22MiB"]) else { return };
     let steps = steps(&sandbox);

@@ -3,6 +3,7 @@
 mod blocks;
 mod contexts;
 mod follower;
+mod mappings;
 mod objects;
 mod places;
 
@@ -78,6 +79,7 @@ impl DataRows {
             let objects = objects.of_burst(sampled);
             sink.accept(Batch::BurstObjects(&[BurstObjects { burst, objects }]))?;
         }
+        sink.accept(Batch::FileMappings(&mappings::of_bursts(&self.bursts, data)))?;
         sink.accept(Batch::SiteObjects(&fixed))?;
         sink.accept(Batch::Objects(&objects.rows))?;
         let stat =

@@ -176,5 +176,6 @@ impl Space<'_> {
 
 fn file(mapping: &Mapping, mapped_by: Option<u32>) -> Region {
     let path = mapping.path.strip_suffix(" (deleted)").unwrap_or(&mapping.path).to_owned();
-    Region::File { path, bytes: mapping.range.end - mapping.range.start, mapped_by }
+    let base = mapping.range.start.wrapping_sub(mapping.offset);
+    Region::File { path, bytes: mapping.range.end - mapping.range.start, base, mapped_by }
 }
