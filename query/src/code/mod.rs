@@ -1,6 +1,7 @@
 //! What the machine code alone says: blocks, loops, and how addresses move in them.
 
 mod blocks;
+mod calls;
 mod components;
 mod evolution;
 mod frames;
@@ -13,6 +14,7 @@ pub use loops::Loop;
 
 use crate::parallel::join;
 use blocks::Blocks;
+use calls::Calls;
 use loops::Loops;
 use memlens_store::rows::Instruction;
 
@@ -26,6 +28,7 @@ pub struct Code {
     pub movements: Vec<Option<Movement>>,
     /// By loop: whether it or an inner loop touches memory.
     pub has_sites: Vec<bool>,
+    pub calls: Calls,
 }
 
 impl Code {
@@ -46,6 +49,7 @@ impl Code {
             is_fixed: Vec::new(),
             movements: Vec::new(),
             has_sites: Vec::new(),
+            calls: Calls::default(),
         };
         (code.is_fixed, code.movements) = join(
             || frames::fixed_operands(&code.instructions, &code.graph),
@@ -57,6 +61,7 @@ impl Code {
                 body.any(|instruction| instruction.site.is_some())
             })
             .collect();
+        code.calls = Calls::new(&code);
         code
     }
 
@@ -68,6 +73,10 @@ impl Code {
     /// The innermost loop round an instruction.
     pub fn loop_at(&self, at: u32) -> Option<u32> {
         self.loops.loop_of[self.graph.block_of[at as usize] as usize]
+    }
+
+    pub fn routine_at(&self, at: u32) -> u32 {
+        self.graph.blocks[self.graph.block_of[at as usize] as usize].routine
     }
 
     pub fn loop_by_id(&self, id: u32) -> &Loop {

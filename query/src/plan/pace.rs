@@ -78,15 +78,12 @@ pub fn pace(evidence: &Evidence, costs: &[SiteCost], site: usize, group: &[u32])
 
 /// The loop that makes most of the calls of the function round an instruction.
 fn calling_loop(code: &Code, at: u32) -> Option<u32> {
-    let routine = |at: u32| code.graph.blocks[code.graph.block_of[at as usize] as usize].routine;
-    let entry = (0..=at).rev().take_while(|&it| routine(it) == routine(at)).last()?;
+    let routine = code.routine_at(at);
+    let entry = (0..=at).rev().take_while(|&it| code.routine_at(it) == routine).last()?;
     let entry = &code.instructions[entry as usize];
-    let is_main_call = |it: &Instruction| {
-        it.semantics.flow == Flow::Call(entry.ip)
-            && it.module == entry.module
-            && it.executions > entry.executions / 2
-    };
-    code.loop_at(code.instructions.iter().position(is_main_call)? as u32)
+    let call = *code.calls.busiest.get(&(entry.module, entry.ip))?;
+    code.loop_at(call)
+        .filter(|_| code.instructions[call as usize].executions > entry.executions / 2)
 }
 
 /// A call has its share of the time of the function that it calls.
@@ -97,9 +94,7 @@ fn time_with_callee(code: &Code, instruction: &Instruction) -> Option<u64> {
     let Ok(entry) = code.instructions.binary_search_by_key(&key, |at| (at.module, at.ip)) else {
         return Some(own);
     };
-    let routine = |at: usize| code.graph.blocks[code.graph.block_of[at] as usize].routine;
-    let body = (entry..code.instructions.len()).take_while(|&at| routine(at) == routine(entry));
-    let time: u64 = body.filter_map(|at| code.instructions[at].time_ns).sum();
+    let time = code.calls.time_ns.get(&code.routine_at(entry as u32)).copied().unwrap_or(0);
     let share = instruction.executions as f64 / code.instructions[entry].executions.max(1) as f64;
     Some(own + (time as f64 * share.min(1.0)) as u64)
 }
