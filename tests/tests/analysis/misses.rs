@@ -43,8 +43,8 @@ fn simulated_from_every_access() {
 }
 
 /// The arrays are near the size of L2, where hits depend on what ran just before, which bursts do
-/// not show.
+/// not show. The default period would give a function as few as six bursts, and others each time.
 #[test]
 fn estimated_from_bursts() {
-    check(&[], &[("l1_misses", 0.2)]);
+    check(&["--period", "100000"], &[("l1_misses", 0.2)]);
 }
