@@ -63,7 +63,8 @@ fn uprobes_do_the_same_also_behind_a_wrapper() {
     sandbox.same_as_native(&options, &[&program]).success();
     check_probes(&sandbox);
     sandbox.compile("system/probes.cc", &["-no-pie"]);
-    sandbox.write("run.sh", "\"$PWD/probes\" | cat\n");
+    // No pipeline: a span has the faults of all processes, and another one's start would add to them.
+    sandbox.write("run.sh", "\"$PWD/probes\" && true\n");
     sandbox.same_as_native(&options, &["sh", "run.sh"]).success();
     check_probes(&sandbox);
 }
