@@ -73,7 +73,7 @@ pub fn run(plan: &Plan) {
 
     let storm = [&*sandbox.compile("system/faults.c", &[]), "rate", &FAULTS_PER_SECOND.to_string()];
     let counted = number_after(&sandbox.record(&OPTIONS, &storm).success(), "faults ");
-    let rate = counted * 1e9 / sandbox.number("select wall_ns from runs") as f64;
+    let rate = counted * 1e9 / sandbox.number("select arg_max(wall_ns, id) from runs") as f64;
     errors.add("storm, by getrusage", [error(faults("true"), counted as u64)]);
     errors.print();
     errors.column("error").target_each_at_most(0.01);
