@@ -6,7 +6,7 @@
 use super::accounting::Overhead;
 use super::{Seat, Space};
 
-/// Fitted so that the estimates for SQLite, zstd and Python match their true counts.
+/// Estimated from slowdowns on one machine, and checked against five programs' true counts.
 const IN_A_VISIT: Overhead = Overhead { nanoseconds: 0.12, weight: 1.0 };
 /// Less time than this is too few samples, and waits for the thread's next visit.
 const LEAST_NS: f64 = 2e6;
