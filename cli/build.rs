@@ -1,4 +1,4 @@
-//! Lets the binary find `libduckdb.so` beside itself, with no environment variable set.
+//! Lets a binary built with `DUCKDB_LIB_DIR` find that `libduckdb.so` beside itself.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

@@ -7,6 +7,8 @@
 
 #[cfg(feature = "database")]
 mod catalog;
+#[cfg(packed_duckdb)]
+mod engine;
 #[cfg(feature = "database")]
 mod error;
 #[cfg(feature = "database")]
@@ -21,6 +23,7 @@ mod sink;
 pub mod sql;
 #[cfg(feature = "database")]
 mod store;
+mod user_cache;
 #[cfg(feature = "database")]
 mod writer;
 #[cfg(feature = "database")]
@@ -41,6 +44,7 @@ pub use run_file::{FORMAT_VERSION, Filter, RunFile, SiteSamples, StoredBursts};
 pub use sink::{Batch, Sink, SinkError};
 #[cfg(feature = "database")]
 pub use store::Store;
+pub use user_cache::cache_directory;
 #[cfg(feature = "database")]
 pub use writer::RunWriter;
 #[cfg(feature = "database")]

@@ -52,13 +52,10 @@ impl Attempt {
 
 /// Where the calibration of this kind of machine is kept, if the user has a cache directory.
 fn cache_path(machine: &Machine) -> Option<PathBuf> {
-    let absolute =
-        |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let directory =
-        absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?;
+    let directory = memlens_store::cache_directory()?;
     let words = machine.processor.split(|c: char| !c.is_ascii_alphanumeric());
     let name: String = words.filter(|word| !word.is_empty()).flat_map(|word| ["-", word]).collect();
-    Some(directory.join("memlens").join(format!("machine{}.json", name.to_lowercase())))
+    Some(directory.join(format!("machine{}.json", name.to_lowercase())))
 }
 
 /// A missing, damaged or outdated file is as good as none.

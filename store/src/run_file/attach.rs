@@ -8,6 +8,10 @@ use std::fmt::Display;
 
 /// An in-memory database that never fetches or loads an extension unasked.
 pub(crate) fn connect(settings: &[(&str, &str)]) -> duckdb::Result<Connection> {
+    #[cfg(packed_duckdb)]
+    crate::engine::load().map_err(|cause| {
+        duckdb::Error::DuckDBFailure(duckdb::ffi::Error::new(duckdb::ffi::DuckDBError), Some(cause))
+    })?;
     let mut config = Config::default().enable_autoload_extension(false)?;
     for (name, value) in settings {
         config = config.with(name, value)?;
