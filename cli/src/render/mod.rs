@@ -1,6 +1,8 @@
 //! Where results go, and in which format.
 
 mod data;
+pub mod png;
+pub mod svg;
 mod table;
 pub mod text;
 
@@ -143,6 +145,12 @@ impl Write for Output {
     fn flush(&mut self) -> io::Result<()> {
         self.writer.flush()
     }
+}
+
+/// Writes a whole file, as `--output` does.
+pub fn save(bytes: &[u8], path: &std::path::Path) -> Result<()> {
+    let file = OutputArgs { output: Some(path.into()), ..OutputArgs::default() };
+    file.write(|output| output.write_all(bytes))
 }
 
 /// Says something on standard error. Unlike `eprintln!`, it does not panic if that is closed.

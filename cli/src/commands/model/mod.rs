@@ -5,14 +5,13 @@ mod recorded;
 mod sheet;
 mod views;
 
-use crate::render::{Format, OutputArgs, tell};
+use crate::render::{Format, OutputArgs, save, svg, tell};
 use anyhow::{Result, bail, ensure};
 use memlens_collector::model::Model;
 use memlens_query::streaming::{Chunk, ChunkTable, table_json};
 use memlens_store::Store;
 use memlens_store::rows::Tensor;
 use std::collections::HashMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -52,7 +51,7 @@ pub struct Args {
     /// Write a chunk table for `memlens plan io`
     #[arg(long, value_name = "FILE", requires = "file")]
     cmt: Option<PathBuf>,
-    /// Draw the execution plan and the tensors, as SVG
+    /// Draw the execution plan and the tensors, as .svg or .png
     #[arg(long, value_name = "FILE", requires = "file")]
     picture: Option<PathBuf>,
     #[command(flatten)]
@@ -74,19 +73,11 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         let only = args.subgraph.as_deref().map(|name| subgraph(model, name)).transpose()?;
         sheets = views::sheets(model, path, only);
         if let Some(output) = &args.cmt {
-            files.push((
-                output,
-                serde_json::to_string_pretty(&table_json(&chunk_table(model, path, only)?))?,
-            ));
+            let table = table_json(&chunk_table(model, path, only)?);
+            files.push((output, format!("{table:#}\n").into_bytes()));
         }
         if let Some(output) = &args.picture {
-            let is_svg = output.extension().is_none_or(|it| it.eq_ignore_ascii_case("svg"));
-            ensure!(
-                is_svg,
-                "the picture is SVG, so name it {}",
-                output.with_extension("svg").display()
-            );
-            files.push((output, picture::draw(model, path, only)));
+            files.push((output, svg::encode(picture::draw(model, path, only), output)?));
         }
     }
     let path = model.as_ref().and_then(|model| model.tensors().next()).map(|tensor| &*tensor.path);
@@ -100,9 +91,8 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         !sheets.is_empty(),
         "that view needs a model, or a --run that used one or is a LiteRT profile"
     );
-    for (path, text) in files {
-        OutputArgs { format: Format::Json, output: Some(path.clone()) }
-            .write(|output| writeln!(output, "{text}"))?;
+    for (path, bytes) in files {
+        save(&bytes, path)?;
         tell(&format!("wrote {}", path.display()));
     }
     let limit =

@@ -1,6 +1,7 @@
 //! Draws a model as SVG. Time runs to the right in every panel.
 
-use crate::render::text::{printable, trim_end};
+use crate::render::svg::{document, escaped};
+use crate::render::text::trim_end;
 use memlens_collector::model::{Model, Subgraph};
 use memlens_query::wording::bytes;
 use memlens_store::rows::Tensor;
@@ -26,11 +27,6 @@ struct Canvas {
     steps: f64,
 }
 
-fn escaped(text: &str) -> String {
-    let text = printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    text.replace(['\u{fffe}', '\u{ffff}'], "?")
-}
-
 pub fn draw(model: &Model, path: &Path, only: Option<usize>) -> String {
     let mut canvas = Canvas { body: String::new(), top: 30.0, steps: 1.0 };
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -52,11 +48,7 @@ pub fn draw(model: &Model, path: &Path, only: Option<usize>) -> String {
             ),
         );
     }
-    let (height, body) = (canvas.top, canvas.body);
-    format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" viewBox=\"0 0 {WIDTH} {height}\" \
-         font-family=\"sans-serif\" font-size=\"11\">\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{body}</svg>"
-    )
+    document(WIDTH, canvas.top, &canvas.body)
 }
 
 /// The commonest kinds, which have colours of their own.
