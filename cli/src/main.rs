@@ -25,7 +25,9 @@ static ALLOCATOR: huge_pages::HugePages = huge_pages::HugePages;
 #[command(
     version,
     max_term_width = 100,
-    after_help = "Start with `memlens demo`, or with `memlens record -- ./app` and `memlens report`."
+    after_help = "Examples:
+  memlens demo
+  memlens record -- ./app && memlens report"
 )]
 struct Cli {
     /// Where runs are kept [default: $MEMLENS_STORE, else the nearest .memlens]

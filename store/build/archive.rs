@@ -1,5 +1,5 @@
 //! Fetches the `libduckdb.so` that DuckDB's makers publish on npm, which spares a long C++ build.
-//! The store's build script and xtask share this file.
+//! xtask has a link to this file, which `cargo package` follows.
 
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};

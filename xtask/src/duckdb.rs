@@ -1,10 +1,7 @@
 //! Unpacks DuckDB beside the binaries, where they look first. A test's home has no cache.
 
-#[path = "../../store/build/archive.rs"]
-mod archive;
-
+use crate::archive::{self, LIBRARY, SHA256, TARGET};
 use anyhow::{Result, ensure};
-use archive::{LIBRARY, SHA256, TARGET};
 use std::fs;
 use std::path::Path;
 

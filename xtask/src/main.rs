@@ -1,5 +1,7 @@
 //! Every chore of the project, the same locally and in CI.
 
+mod archive;
+mod dist;
 mod duckdb;
 mod quick_tests;
 mod vscode;
@@ -13,6 +15,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   demo             build, record a bundled example and print its annotated source
   test [ARGS]      run all tests; ARGS go to cargo test
   lint             check formatting and run clippy
+  dist             pack the binary, its manual and its completions in target/dist
   vsix             package the VS Code extension as lsp/editors/vscode/dist/memlens.vsix
   editors          test VS Code and Emacs; needs code-server, Chromium and Emacs
   bench [NAME]...  time native, memlens and Cachegrind side by side";
@@ -47,6 +50,12 @@ fn main() -> Result<()> {
                 "--deny",
                 "warnings",
             ]))
+        }
+        "dist" => {
+            let workspace = Workspace::prepare()?;
+            build(&workspace)?;
+            println!("{}", dist::pack(&workspace.target)?.display());
+            Ok(())
         }
         "vsix" => vscode::package(),
         "editors" => {

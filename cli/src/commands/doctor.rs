@@ -9,6 +9,7 @@ use memlens_store::{Catalog, Error, Store};
 use std::io::Write;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  memlens doctor --format json")]
 pub struct Args {
     #[command(flatten)]
     output: OutputArgs,

@@ -9,6 +9,7 @@ mod evict;
 mod export;
 mod footprint;
 mod import;
+mod manual;
 mod model;
 mod plan;
 mod prefetch;
@@ -65,9 +66,17 @@ pub enum Command {
     /// Say what this machine can collect, and how to enable the rest
     Doctor(doctor::Args),
     /// Record a bundled example and print its annotated source
+    #[command(after_help = "Example:\n  memlens demo && memlens report")]
     Demo,
     /// Serve hovers and inlay hints to an editor, over standard input and output
+    #[command(
+        after_help = "Example, as the server command in an editor's settings:\n  memlens lsp"
+    )]
     Lsp,
+    /// Print the completion script for a shell
+    Completions(manual::CompletionsArgs),
+    /// Print the man page
+    Man(manual::ManArgs),
 }
 
 impl Command {
@@ -92,6 +101,8 @@ impl Command {
             Self::Calibrate(args) => calibrate::run(args),
             Self::Doctor(args) => doctor::run(args, &store),
             Self::Demo => demo::run(&store),
+            Self::Completions(args) => manual::completions(args),
+            Self::Man(args) => manual::man(args),
             Self::Lsp => memlens_lsp::serve(explicit_store).context("the language server failed"),
         }?;
         Ok(ExitCode::SUCCESS)

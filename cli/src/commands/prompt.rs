@@ -1,11 +1,11 @@
 //! `memlens prompt`
 
-use crate::render::{Format, OutputArgs, number, string, tell, text};
+use crate::render::{Draft, Format, OutputArgs, number, string, tell, text};
 use anyhow::{Context, Result, anyhow, ensure};
 use memlens_collector::prompt::{Item, PromptFile, SETTINGS, parse_setting};
 use memlens_store::sql::Value as Cell;
 use serde_json::Value;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -181,28 +181,16 @@ fn set(args: Set) -> Result<()> {
     }
     for (path, draft) in drafts {
         let verdict = if draft.is_some() { "updated" } else { "needs no change" };
-        if let Some((draft, target)) = draft {
-            draft.persist(target).with_context(|| format!("cannot replace {}", path.display()))?;
+        if let Some(draft) = draft {
+            draft.publish().with_context(|| format!("cannot replace {}", path.display()))?;
         }
         tell(&format!("{} {verdict}", path.display()));
     }
     Ok(())
 }
 
-/// The new text in a file beside the old one, and the path that it is to take. A link is followed.
-fn draft(path: &Path, text: &str) -> std::io::Result<(tempfile::TempPath, PathBuf)> {
-    let target = path.canonicalize()?;
-    let old = fs::metadata(&target)?;
-    // A rename would get round the file's own protection.
-    File::options().append(true).open(&target)?;
-    let mut draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(Path::new("/")))?;
-    draft.write_all(text.as_bytes())?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
-    }
-    draft.as_file().set_permissions(old.permissions())?;
-    draft.as_file().sync_all()?;
-    Ok((draft.into_temp_path(), target))
+fn draft(path: &Path, text: &str) -> std::io::Result<Draft> {
+    let draft = Draft::of(path)?;
+    draft.file().write_all(text.as_bytes())?;
+    Ok(draft)
 }

@@ -32,10 +32,11 @@ pub fn csv(
     writer.flush()
 }
 
-/// Whether a spreadsheet would run it. A mere sign, as in `-O2`, runs nothing.
+/// Whether a spreadsheet would work it out. Even `-O2` is a formula, and shows the cell O2.
 fn is_formula(text: &str) -> bool {
     let text = text.trim_start();
-    text.starts_with('=') || (text.starts_with(['+', '-', '@']) && text.contains(['(', '|', '!']))
+    let is_number = |rest: &str| rest.chars().all(|c| c.is_ascii_digit() || c == '.');
+    text.starts_with('=') || text.strip_prefix(['+', '-', '@']).is_some_and(|rest| !is_number(rest))
 }
 
 pub fn json(
@@ -125,11 +126,14 @@ mod tests {
     }
 
     #[test]
-    fn csv_quotes_and_defuses_but_keeps_plain_signs() {
-        let row = vec![text("a,\"b\""), text("=1+1"), text("-O2"), Value::Null];
+    fn csv_quotes_and_defuses_but_keeps_numbers() {
+        let row = vec![text("a,\"b\""), text("=1+1"), text("-O2"), text("-1.5"), Value::Null];
         let mut out = Vec::new();
-        csv(&mut out, &["a", "b", "c", "d"], [row].into_iter(), false).unwrap();
-        assert_eq!(String::from_utf8(out).unwrap(), "a,b,c,d\n\"a,\"\"b\"\"\",'=1+1,-O2,\n");
+        csv(&mut out, &["a", "b", "c", "d", "e"], [row].into_iter(), false).unwrap();
+        assert_eq!(
+            String::from_utf8(out).unwrap(),
+            "a,b,c,d,e\n\"a,\"\"b\"\"\",'=1+1,'-O2,-1.5,\n"
+        );
     }
 
     #[test]

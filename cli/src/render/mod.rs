@@ -1,16 +1,17 @@
 //! Where results go, and in which format.
 
 mod data;
+mod draft;
 pub mod png;
 pub mod svg;
 mod table;
 pub mod text;
 
+pub use draft::{Draft, write_file};
 pub use table::{Fit, Heading, Table};
 
 use anyhow::{Context, Result};
 use memlens_store::sql::Value;
-use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 
@@ -41,14 +42,15 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
-    /// Call it once the result is known, so that a failure leaves an existing file as it was.
+    /// A failure leaves an existing file as it was.
     pub fn write(&self, body: impl FnOnce(&mut Output) -> io::Result<()>) -> Result<()> {
         let finish = |mut output: Output| body(&mut output).and_then(|()| output.flush());
         match self.output.as_ref().filter(|path| path.as_os_str() != "-") {
             None => finish(Output::standard(self.format)).context("cannot write the result"),
-            Some(path) => File::create(path)
-                .and_then(|file| finish(Output::new(Box::new(file), self.format, false, None)))
-                .with_context(|| format!("cannot write --output {}", path.display())),
+            Some(path) => write_file(path, |file| {
+                finish(Output::new(Box::new(file), self.format, false, None))
+            })
+            .with_context(|| format!("cannot write --output {}", path.display())),
         }
     }
 }

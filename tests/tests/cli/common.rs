@@ -37,3 +37,20 @@ pub fn assert_fails(output: Output, phrases: &[&str]) {
         "{output}"
     );
 }
+
+/// Each command, from `memlens` down to such as `memlens plan io`, with its `--help`.
+pub fn help_pages(sandbox: &Sandbox) -> Vec<(String, String)> {
+    let (mut pages, mut pending) = (Vec::new(), vec!["memlens".to_owned()]);
+    while let Some(command) = pending.pop() {
+        let words: Vec<_> = command.split(' ').skip(1).chain(["--help"]).collect();
+        let help = sandbox.memlens(&words).success().stdout;
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+        let names = (listed.take_while(|line| !line.is_empty()))
+            .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+            .filter(|name| !["", "help"].contains(name));
+        pending.extend(names.map(|name| format!("{command} {name}")));
+        pages.push((command, help));
+    }
+    assert!(pages.iter().any(|(command, _)| command == "memlens plan io"));
+    pages
+}

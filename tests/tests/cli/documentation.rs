@@ -1,6 +1,6 @@
 //! The reference pages agree with the binary.
 
-use crate::common::{json, record_true};
+use crate::common::{help_pages, json, record_true};
 use memlens_tests::Sandbox;
 use std::collections::BTreeMap;
 
@@ -54,19 +54,13 @@ fn every_query_of_the_page_runs() {
 
 #[test]
 fn the_page_names_every_command_and_option() {
-    let sandbox = Sandbox::new();
-    let help = sandbox.memlens(&["--help"]).success().stdout;
-    let listed = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty());
-    let commands: Vec<_> =
-        listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
-    assert!(commands.contains(&"record"), "{help}");
-    for command in commands.into_iter().filter(|command| !["", "help"].contains(command)) {
-        assert!(CLI_PAGE.contains(&format!("`{command}")), "docs/cli.md lacks {command}");
-        let help = sandbox.memlens(&[command, "--help"]).success().stdout;
+    for (command, help) in help_pages(&Sandbox::new()).into_iter().skip(1) {
+        let name = command.trim_start_matches("memlens ");
+        assert!(CLI_PAGE.contains(&format!("`{name}")), "docs/cli.md lacks {command}");
+        // The options of a command within another are on its own page.
+        if name.contains(' ') {
+            continue;
+        }
         let words = help.split(|c: char| !c.is_ascii_lowercase() && c != '-');
         for option in words.filter(|word| word.starts_with("--") && *word != "--help") {
             assert!(CLI_PAGE.contains(option), "docs/cli.md lacks {command} {option}");

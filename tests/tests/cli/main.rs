@@ -3,6 +3,7 @@
 mod annotate;
 mod common;
 mod documentation;
+mod release;
 mod report;
 mod runs;
 mod sql;

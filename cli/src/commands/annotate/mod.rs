@@ -11,6 +11,7 @@ use memlens_store::{Catalog, Scope, Store};
 use std::io::Write;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  memlens annotate src/table.c --context 2")]
 pub struct Args {
     /// A source file's path, or the end of one, such as `main.c`
     pub file: String,

@@ -1,0 +1,1 @@
+../../store/build/archive.rs
