@@ -26,6 +26,25 @@ pub fn positive_duration(text: &str) -> Result<Duration, String> {
     Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be more than 0".into())
 }
 
+/// A number with a unit. A bare 30 could be days or seconds, and the wrong guess would remove runs.
+pub fn age(text: &str) -> Result<Duration, String> {
+    let number = text.trim().trim_end_matches(char::is_alphabetic);
+    let seconds = match &text.trim()[number.len()..] {
+        "" if number == "0" => Some(0.0),
+        "ms" => Some(0.001),
+        "s" | "sec" | "second" | "seconds" => Some(1.0),
+        "m" | "min" | "minute" | "minutes" => Some(60.0),
+        "h" | "hour" | "hours" => Some(3600.0),
+        "d" | "day" | "days" => Some(86_400.0),
+        "w" | "week" | "weeks" => Some(7.0 * 86_400.0),
+        "y" | "year" | "years" => Some(365.0 * 86_400.0),
+        _ => None,
+    };
+    (number.trim().parse::<f64>().ok().zip(seconds))
+        .and_then(|(number, seconds)| Duration::try_from_secs_f64(number * seconds).ok())
+        .ok_or_else(|| "expected a number with s, min, h, d, w or y, such as 30d".into())
+}
+
 /// Bytes, or a number with a unit. `GB` is 10^9; `GiB` is 2^30, and so is `G`, as in cgroups.
 pub fn size(text: &str) -> Result<u64, String> {
     let lower = text.trim().to_ascii_lowercase();

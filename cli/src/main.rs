@@ -1,12 +1,14 @@
 //! The `memlens` binary: arguments, wiring and rendering.
 
 mod arguments;
+mod budget;
 mod commands;
 mod describe;
 mod first_use;
 #[cfg(target_os = "linux")]
 mod huge_pages;
 mod render;
+mod sessions;
 mod shell;
 mod signals;
 mod status_line;
@@ -30,8 +32,8 @@ static ALLOCATOR: huge_pages::HugePages = huge_pages::HugePages;
   memlens record -- ./app && memlens report"
 )]
 struct Cli {
-    /// Where runs are kept [default: $MEMLENS_STORE, else the nearest .memlens]
-    #[arg(long, global = true, value_name = "DIR", display_order = 100)]
+    /// Where runs are kept, or a folder of exported Parquet [default: $MEMLENS_STORE, else the nearest .memlens]
+    #[arg(long, global = true, alias = "parquet", value_name = "DIR", display_order = 100)]
     store: Option<PathBuf>,
     #[command(subcommand)]
     command: commands::Command,

@@ -44,6 +44,26 @@ pub enum Error {
     )]
     Io { action: &'static str, path: PathBuf, cause: String },
 
+    #[error(
+        "{path} is no size in bytes, so no run is removed. Set it with `memlens runs --budget SIZE`"
+    )]
+    DamagedBudget { path: PathBuf },
+
+    #[error("cannot import {origin}: {cause}")]
+    Refused { origin: String, cause: String },
+
+    #[error("cannot export to {path}: {cause}")]
+    Export { path: PathBuf, cause: String },
+
+    #[error("cannot read the Parquet files of `{view}`: {cause}. Export or copy that run again")]
+    DamagedExport { view: String, cause: String },
+
+    #[error(
+        "{path} is a folder of exported Parquet, which only `sql`, `report` and `runs` read. \
+         Other commands need a store; a run moves to one with `memlens export --format run`"
+    )]
+    NotAStore { path: PathBuf },
+
     /// DuckDB's own words, which point at the place in the query.
     #[error("{0}")]
     Sql(String),

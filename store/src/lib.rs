@@ -12,17 +12,25 @@ mod engine;
 #[cfg(feature = "database")]
 mod error;
 #[cfg(feature = "database")]
+pub mod fleet;
+#[cfg(feature = "database")]
 mod index;
 #[cfg(feature = "database")]
 mod partial;
+#[cfg(feature = "database")]
+mod retention;
 pub mod rows;
 #[cfg(feature = "database")]
 mod run_file;
+#[cfg(feature = "database")]
+mod scratch;
 mod sink;
 #[cfg(feature = "database")]
 pub mod sql;
 #[cfg(feature = "database")]
 mod store;
+#[cfg(feature = "database")]
+mod transfer;
 mod user_cache;
 #[cfg(feature = "database")]
 mod writer;
@@ -36,6 +44,8 @@ pub use error::{Error, Result};
 #[cfg(feature = "database")]
 pub use index::Totals;
 #[cfg(feature = "database")]
+pub use retention::{DEFAULT_BUDGET, StoredRun};
+#[cfg(feature = "database")]
 pub use run_file::FaultGroup;
 #[cfg(feature = "database")]
 pub use run_file::{CounterSummary, OPERATOR_FIGURES, ZoneFilter, ZoneTotal, with_signals_blocked};
@@ -44,6 +54,8 @@ pub use run_file::{FORMAT_VERSION, Filter, RunFile, SiteSamples, StoredBursts};
 pub use sink::{Batch, Sink, SinkError};
 #[cfg(feature = "database")]
 pub use store::Store;
+#[cfg(feature = "database")]
+pub use transfer::{RUN_FILE_HEAD, import_run_file, is_run_file};
 pub use user_cache::cache_directory;
 #[cfg(feature = "database")]
 pub use writer::RunWriter;

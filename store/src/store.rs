@@ -61,6 +61,7 @@ impl Store {
 
     /// Does nothing if the store exists.
     pub fn create(&self) -> Result<()> {
+        self.refuse_export()?;
         let failed = Error::io("create the store", &self.root);
         fs::create_dir_all(&self.root).map_err(&failed)?;
         // `--store .` must not lock others out of a project, or hide all of it from git.
@@ -93,7 +94,18 @@ impl Store {
             let id = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok()).map(RunId);
             runs.extend(id.filter(|&id| self.run_path(id) == path));
         }
+        if runs.is_empty() {
+            self.refuse_export()?;
+        }
         Ok(runs)
+    }
+
+    /// An export has a folder `runs` too, and a run file in it would break its readers.
+    fn refuse_export(&self) -> Result<()> {
+        match !self.catalog_path().exists() && crate::fleet::is_export(&self.root) {
+            true => Err(Error::NotAStore { path: self.root.clone() }),
+            false => Ok(()),
+        }
     }
 
     /// Changes when a run's file does. `None` if there is no such file.
@@ -130,12 +142,12 @@ fn private_directory() -> fs::DirBuilder {
 }
 
 #[cfg(unix)]
-fn make_private(directory: &Path) -> io::Result<()> {
+pub(crate) fn make_private(directory: &Path) -> io::Result<()> {
     fs::set_permissions(directory, std::os::unix::fs::PermissionsExt::from_mode(0o700))
 }
 
 #[cfg(not(unix))]
-fn make_private(_directory: &Path) -> io::Result<()> {
+pub(crate) fn make_private(_directory: &Path) -> io::Result<()> {
     Ok(())
 }
 

@@ -5,8 +5,9 @@ use crate::index::Index;
 use crate::partial::Partial;
 use crate::rows::RunInfo;
 use crate::run_file::{Output, Shared, tables};
-use crate::{Batch, Error, Result, Run, Sink, SinkError, Store};
+use crate::{Batch, Error, Result, Run, RunId, Sink, SinkError, Store};
 use std::fs::{self, File};
+use std::path::Path;
 
 /// A [`Sink`] that stores what it is given. The run appears, whole, in [`RunWriter::finish`];
 /// a writer that is dropped or killed before then leaves no run.
@@ -60,18 +61,20 @@ impl RunWriter {
         let pending = catalog.begin(info, &self.index)?;
         self.output.wait()?;
 
-        let (partial, path) = (self.partial.run_path(), self.store.run_path(pending.id()));
-        let failed = Error::io("write", &path);
-        File::options()
-            .write(true)
-            .open(&partial)
-            .and_then(|file| file.sync_all())
-            .map_err(&failed)?;
-        fs::rename(&partial, &path).map_err(&failed)?;
-        // Some systems cannot sync a directory. The run is whole either way.
-        let _ = File::open(self.store.runs_directory()).and_then(|directory| directory.sync_all());
+        put_in_place(&self.store, &self.partial.run_path(), pending.id())?;
         Ok(pending.commit())
     }
+}
+
+/// Makes a finished file the run `id`.
+pub(crate) fn put_in_place(store: &Store, draft: &Path, id: RunId) -> Result<()> {
+    let path = store.run_path(id);
+    let failed = Error::io("write", &path);
+    File::options().write(true).open(draft).and_then(|file| file.sync_all()).map_err(&failed)?;
+    fs::rename(draft, &path).map_err(&failed)?;
+    // Some systems cannot sync a directory. The run is whole either way.
+    let _ = File::open(store.runs_directory()).and_then(|directory| directory.sync_all());
+    Ok(())
 }
 
 impl Sink for RunWriter {

@@ -4,6 +4,7 @@ mod archive;
 mod dist;
 mod duckdb;
 mod quick_tests;
+mod spark;
 mod vscode;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -18,6 +19,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   dist             pack the binary, its manual and its completions in target/dist
   vsix             package the VS Code extension as lsp/editors/vscode/dist/memlens.vsix
   editors          test VS Code and Emacs; needs code-server, Chromium and Emacs
+  spark            check the fleet queries on PySpark; needs Python and Java 17
   bench [NAME]...  time native, memlens and Cachegrind side by side";
 
 fn main() -> Result<()> {
@@ -63,6 +65,11 @@ fn main() -> Result<()> {
             build(&workspace)?;
             vscode::test(&workspace.target.join("release/memlens"))?;
             run(workspace.cargo("test").args(["--release", "--test", "lsp", "--", "--ignored"]))
+        }
+        "spark" => {
+            let workspace = Workspace::prepare()?;
+            build(&workspace)?;
+            spark::test(&workspace.target, workspace.cargo("test"))
         }
         "bench" => {
             let workspace = Workspace::prepare()?;

@@ -1,5 +1,6 @@
 //! `memlens import`
 
+use super::import_run_files;
 use crate::render::tell;
 use crate::{arguments, describe};
 use anyhow::{Result, anyhow, bail, ensure};
@@ -12,7 +13,8 @@ use std::path::PathBuf;
 #[command(after_help = "Examples:
   memlens import trace.json.gz
   memlens import perf.data --binary ./app --name baseline
-  memlens import results/")]
+  memlens import results/
+  memlens import baseline.memlens")]
 pub struct Args {
     /// Files or folders, or - for standard input. Related files make one run
     #[arg(required = true, value_name = "FILE")]
@@ -25,20 +27,33 @@ pub struct Args {
     binary: Option<PathBuf>,
 }
 
+enum Source {
+    RunFile(PathBuf),
+    Other(Job),
+}
+
 pub fn run(args: Args, store: &Store) -> Result<()> {
     if let Some(binary) = &args.binary {
         ensure!(binary.is_file(), "--binary {}: there is no such file", binary.display());
     }
     let options = Options { binary: args.binary };
-    let plan = plan(&args.files)?;
+    let (run_files, others) = import_run_files::separate(args.files)?;
+    let mut plan = plan(&others)?;
+    plan.skipped.retain(|path| !run_files.contains(path));
     if let Some(first) = plan.skipped.first() {
         let files = describe::counted(plan.skipped.len() as u64, "file");
         tell(&format!("skipped {files} of no known format, such as {}", first.display()));
     }
-    let (total, mut failed) = (plan.jobs.len(), 0);
-    for (number, job) in (1..).zip(plan.jobs) {
+    let (total, mut failed) = (run_files.len() + plan.jobs.len(), 0);
+    let sources = run_files.into_iter().map(Source::RunFile);
+    for (number, source) in (1..).zip(sources.chain(plan.jobs.into_iter().map(Source::Other))) {
         let numbered = |name| if total > 1 { format!("{name}-{number}") } else { name };
-        match import(job, &options, args.name.clone().map(numbered), store) {
+        let name = args.name.clone().map(numbered);
+        let outcome = match source {
+            Source::RunFile(path) => import_run_files::import(&path, name, store),
+            Source::Other(job) => import(job, &options, name, store),
+        };
+        match outcome {
             Ok(()) => {}
             Err(error) if total == 1 => return Err(error),
             Err(error) => {

@@ -9,6 +9,7 @@ mod evict;
 mod export;
 mod footprint;
 mod import;
+mod import_run_files;
 mod manual;
 mod model;
 mod plan;
@@ -24,6 +25,7 @@ mod rm;
 mod runs;
 pub mod sql;
 
+use crate::budget::keeping;
 use anyhow::{Context, Result};
 use memlens_store::Store;
 use std::path::{Path, PathBuf};
@@ -55,7 +57,7 @@ pub enum Command {
     Runs(runs::Args),
     /// Remove runs
     Rm(rm::Args),
-    /// Write a run in the format of another tool
+    /// Write a run as one file, as Parquet, or in the format of another tool
     Export(export::Args),
     /// Read or change a Flash-SLiM prompt file
     Prompt(prompt::Args),
@@ -83,9 +85,9 @@ impl Command {
     pub fn run(self, explicit_store: Option<PathBuf>) -> Result<ExitCode> {
         let store = Store::discover(explicit_store.as_deref(), Path::new("."));
         match self {
-            Self::Record(args) => return record::run(*args, &store),
-            Self::Import(args) => import::run(args, &store),
-            Self::Capture(args) => capture::run(args, &store),
+            Self::Record(args) => return keeping(&store, || record::run(*args, &store)),
+            Self::Import(args) => keeping(&store, || import::run(args, &store)),
+            Self::Capture(args) => keeping(&store, || capture::run(args, &store)),
             Self::Report(args) => report::run(args, &store),
             Self::Annotate(args) => annotate::run(args, &store),
             Self::Footprint(args) => footprint::run(args, &store),

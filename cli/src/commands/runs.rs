@@ -1,19 +1,38 @@
 //! `memlens runs`
 
+use super::sql::write_stream;
 use crate::describe::or_unknown;
 use crate::render::{Fit, Heading, OutputArgs, Table, number, string, tell};
+use crate::{budget, sessions};
 use anyhow::Result;
 use memlens_query::wording::{bytes, count, duration};
+use memlens_store::fleet::Folder;
+use memlens_store::sql::timestamp;
 use memlens_store::{Catalog, Error, Run, Store};
+use std::io::IsTerminal;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  memlens runs --format json
+  memlens runs --budget 2GiB")]
 pub struct Args {
+    /// Set the size beyond which a new run displaces the oldest unnamed ones, or `none` [at first: 10GiB]
+    #[arg(long, value_name = "SIZE", value_parser = budget::parse)]
+    budget: Option<u64>,
     #[command(flatten)]
     output: OutputArgs,
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
+    if let Some(bytes) = args.budget {
+        return set_budget(store, Some(bytes).filter(|&bytes| bytes > 0));
+    }
+    if let Some(folder) = Folder::at(store) {
+        let (session, _) = sessions::over_folder(&folder, &[], None)?;
+        let mut rows = session.stream(EXPORTED_RUNS)?;
+        return args.output.write(|output| write_stream(output, &mut rows));
+    }
     let (runs, mut problems) = match Catalog::open(store) {
         Ok(catalog) => {
             (catalog.runs()?, catalog.unreadable().map(|(_, error)| error.clone()).collect())
@@ -29,12 +48,33 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         false if runs.is_empty() => Ok(()),
         false => output.table(table(&runs, store)),
     })?;
+    if !runs.is_empty() && !args.output.format.is_data() && std::io::stderr().is_terminal() {
+        tell(
+            &budget::of(store)
+                .map_or_else(|error| error.to_string(), |most| budget::usage(store, most)),
+        );
+    }
     let last = problems.pop();
     problems.iter().for_each(|problem| tell(&problem.to_string()));
     last.map_or(Ok(()), |problem| Err(problem.into()))
 }
 
-const COLUMNS: [&str; 12] = [
+fn set_budget(store: &Store, bytes: Option<u64>) -> Result<()> {
+    store.set_budget(bytes)?;
+    tell(&budget::usage(store, bytes));
+    if budget::of(store)? != bytes {
+        tell(&format!("{} is set, and overrides that", budget::VARIABLE));
+    } else if bytes.is_some_and(|bytes| budget::used(store) > bytes) {
+        tell("unnamed runs go when the next is added, or with `memlens rm --over-budget`");
+    }
+    Ok(())
+}
+
+const EXPORTED_RUNS: &str =
+    "SELECT id, name, host, local_id, source, command, started_at, wall_ns, exit_code, mode
+     FROM runs ORDER BY started_at, id";
+
+const COLUMNS: [&str; 13] = [
     "id",
     "name",
     "source",
@@ -47,6 +87,7 @@ const COLUMNS: [&str; 12] = [
     "stores",
     "cost_ns",
     "file_bytes",
+    "added_at",
 ];
 
 fn values(run: &Run, store: &Store) -> Vec<memlens_store::sql::Value> {
@@ -55,7 +96,7 @@ fn values(run: &Run, store: &Store) -> Vec<memlens_store::sql::Value> {
         string(run.info.name.as_ref()),
         string(Some(&run.info.source)),
         string(Some(run.info.command_line())),
-        string(memlens_store::sql::timestamp(run.info.started_unix_ns)),
+        string(timestamp(run.info.started_unix_ns)),
         number(run.info.wall_ns),
         number(run.info.exit_code),
         string(run.info.mode.as_ref()),
@@ -63,6 +104,9 @@ fn values(run: &Run, store: &Store) -> Vec<memlens_store::sql::Value> {
         number(Some(run.totals.stores)),
         number(run.totals.cost_ns),
         number(file_bytes(run, store)),
+        string(store.stored_run(run.id).and_then(|file| {
+            timestamp(file.added.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()?)
+        })),
     ]
 }
 
@@ -98,7 +142,7 @@ fn table(runs: &[Run], store: &Store) -> Table {
 }
 
 fn file_bytes(run: &Run, store: &Store) -> Option<u64> {
-    store.run_path(run.id).metadata().ok().map(|file| file.len())
+    store.stored_run(run.id).map(|file| file.bytes)
 }
 
 fn age(seconds: u64) -> String {

@@ -1,20 +1,31 @@
 //! `memlens sql`
 
+use crate::describe::counted;
 use crate::render::{Fit, Heading, Output, OutputArgs, Table};
-use crate::shell;
+use crate::{arguments, sessions, shell};
 use anyhow::{Context, Result, anyhow, ensure};
-use memlens_store::sql::{Answer, Session, VIEWS, split_statements};
-use memlens_store::{Catalog, Store};
+use memlens_store::fleet::Folder;
+use memlens_store::sql::{Answer, Column, Stream, VIEWS, Value, is_silent, split_statements};
+use memlens_store::{Catalog, Error, RunId, Store};
 use std::io::{self, IsTerminal, Write};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  memlens sql 'SELECT file, line, cost_ns FROM project_lines ORDER BY cost_ns DESC LIMIT 5'
+  memlens sql --store fleet/ --memory 4GB 'SELECT run, count(*) FROM accesses GROUP BY run'")]
 pub struct Args {
     /// Statements in DuckDB's SQL. Without them: a shell, or statements from standard input
     #[arg(allow_hyphen_values = true, value_parser = query)]
     query: Option<String>,
-    /// A run whose rows the views hold; repeat it for several [default: the latest]
+    /// A run whose rows the views hold; repeat it for several [default: the latest; of Parquet, all]
     #[arg(long = "run", value_name = "NAME_OR_ID")]
     runs: Vec<String>,
+    /// Let the views hold every run
+    #[arg(long, conflicts_with = "runs")]
+    all: bool,
+    /// Spill to disk to stay within SIZE [default: what is free, or the cgroup's limit]
+    #[arg(long, alias = "memory-limit", value_name = "SIZE", value_parser = arguments::size)]
+    memory: Option<u64>,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -28,56 +39,88 @@ fn query(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
-    let catalog = Catalog::open(store)?;
-    let mut runs = Vec::new();
-    for name in &args.runs {
-        runs.push(catalog.run(Some(name))?.id);
-    }
-    if runs.is_empty() {
-        runs.push(catalog.run(None)?.id);
-    }
-    let session = Session::open(&catalog, &runs)?;
+    let (session, subject) = match Folder::at(store) {
+        Some(folder) => {
+            let (session, runs) = sessions::over_folder(&folder, &args.runs, args.memory)?;
+            (
+                session,
+                format!("{} of {}", counted(runs.len() as u64, "run"), folder.path().display()),
+            )
+        }
+        None => {
+            let catalog = Catalog::open(store)?;
+            let runs = sessions::choose_runs(&catalog, &args.runs, args.all)?;
+            let ids: Vec<_> = runs.iter().map(RunId::to_string).collect();
+            (
+                sessions::over_runs(&catalog, &runs, args.memory)?,
+                format!("run {}", ids.join(" and ")),
+            )
+        }
+    };
     let script = match args.query {
         Some(query) => query,
         None if io::stdin().is_terminal() => {
-            return shell::run(&session, &runs, store, args.output);
+            return shell::run(&session, &subject, store, args.output);
         }
         None => io::read_to_string(io::stdin()).context("cannot read SQL from standard input")?,
     };
     let script = split_statements(&script);
-    let statements: Vec<_> = script.complete.into_iter().chain(script.unfinished).collect();
+    let mut statements: Vec<_> = script.complete.into_iter().chain(script.unfinished).collect();
     ensure!(!statements.is_empty(), "the query is empty. Try `memlens sql \"FROM lines LIMIT 5\"`");
+    // The last result is written as it comes, so it may be of any size.
+    let last = statements.pop_if(|statement| !is_silent(statement));
     let mut answers = Vec::new();
     for statement in statements {
-        let answer = session.query(statement).map_err(|error| {
-            let views: Vec<_> = VIEWS.iter().map(|view| view.name).collect();
-            anyhow!(
-                "{}\nThe views are {}. `DESCRIBE lines` lists the columns of one.",
-                error.to_string().trim_end(),
-                views.join(", ")
-            )
-        })?;
-        answers.extend(answer);
+        answers.extend(session.query(statement).map_err(with_next_step)?);
     }
+    let mut last = last.map(|query| session.stream(query)).transpose().map_err(with_next_step)?;
     args.output.write(|output| {
         for (position, answer) in answers.iter().enumerate() {
-            if position > 0 {
+            write_answer(output, answer, usize::MAX)?;
+            if position + 1 < answers.len() || last.is_some() {
                 writeln!(output)?;
             }
-            write_answer(output, answer, usize::MAX)?;
         }
-        Ok(())
+        last.as_mut().map_or(Ok(()), |rows| write_stream(output, rows))
     })
+}
+
+fn with_next_step(error: Error) -> anyhow::Error {
+    let Error::Sql(message) = error else { return error.into() };
+    if message.starts_with("Out of Memory") {
+        let cause = message.lines().next().unwrap_or_default();
+        return anyhow!(
+            "{cause}\nRaise --memory, or free disk space. Lists and medians cannot spill to disk."
+        );
+    }
+    let views: Vec<_> = VIEWS.iter().map(|view| view.name).collect();
+    anyhow!(
+        "{}\nThe views are {}. `DESCRIBE lines` lists the columns of one.",
+        message.trim_end(),
+        views.join(", ")
+    )
 }
 
 /// Writes at most `limit` rows.
 pub fn write_answer(output: &mut Output, answer: &Answer, limit: usize) -> io::Result<()> {
-    let rows = answer.rows().take(limit);
+    write_rows(output, &answer.columns, answer.rows().take(limit))
+}
+
+pub fn write_stream(output: &mut Output, rows: &mut Stream<'_>) -> io::Result<()> {
+    write_rows(output, &rows.columns.clone(), rows.by_ref())?;
+    rows.finish().map_err(io::Error::other)
+}
+
+fn write_rows(
+    output: &mut Output,
+    columns: &[Column],
+    rows: impl Iterator<Item = Vec<Value>>,
+) -> io::Result<()> {
     if output.format.is_data() {
-        let names: Vec<_> = answer.columns.iter().map(|column| column.name.as_str()).collect();
+        let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
         return output.data(&names, rows);
     }
-    let headings = answer.columns.iter().map(|column| {
+    let headings = columns.iter().map(|column| {
         Heading::new(&column.name, if column.is_number { Fit::Number } else { Fit::Wrap })
     });
     let rows = rows.map(|row| row.iter().map(ToString::to_string).collect());

@@ -7,8 +7,8 @@ use crate::render::{Fit, Format, Heading, OutputArgs, Table, tell};
 use crate::signals::{self, Caught, Signal};
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
+use memlens_store::Store;
 use memlens_store::sql::{Answer, Session, VIEWS, split_statements};
-use memlens_store::{RunId, Store};
 use rustyline::error::ReadlineError;
 use std::io::Write;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -29,7 +29,8 @@ struct Shell<'a> {
     output: OutputArgs,
 }
 
-pub fn run(session: &Session, runs: &[RunId], store: &Store, output: OutputArgs) -> Result<()> {
+/// `subject` says what the views hold, such as `run 7`.
+pub fn run(session: &Session, subject: &str, store: &Store, output: OutputArgs) -> Result<()> {
     ensure!(output.output.is_none(), "--output needs a query: `memlens sql --output FILE QUERY`");
     let mut shell = Shell { session, output };
     let config = rustyline::Config::builder()
@@ -38,18 +39,13 @@ pub fn run(session: &Session, runs: &[RunId], store: &Store, output: OutputArgs)
     let mut editor =
         rustyline::Editor::<_, rustyline::history::DefaultHistory>::with_config(config.build())?;
     editor.set_helper(Some(completion::Helper { words: shell.names()? }));
-    // A first session has no history, and a read-only store keeps none.
-    let history = store.path().join("sql-history");
-    let _ = editor.load_history(&history);
+    // A first session has no history, and neither a read-only store nor shared Parquet keeps one.
+    let history = store.catalog_path().exists().then(|| store.path().join("sql-history"));
+    let _ = history.as_ref().map(|path| editor.load_history(path));
 
-    let runs: Vec<_> = runs.iter().map(RunId::to_string).collect();
     let views: Vec<_> = VIEWS.iter().map(|view| view.name).collect();
     OutputArgs::default().write(|output| {
-        output.prose(&format!(
-            "SQL over run {}. Views: {}.",
-            runs.join(" and "),
-            views.join(", ")
-        ))?;
+        output.prose(&format!("SQL over {subject}. Views: {}.", views.join(", ")))?;
         output.prose("End a statement with a semicolon; .help lists the commands.")
     })?;
     loop {
@@ -68,7 +64,7 @@ pub fn run(session: &Session, runs: &[RunId], store: &Store, output: OutputArgs)
             tell(&format!("{error:#}"));
         }
         if editor.add_history_entry(input.trim())? {
-            let _ = editor.append_history(&history);
+            let _ = history.as_ref().map(|path| editor.append_history(path));
         }
     }
 }

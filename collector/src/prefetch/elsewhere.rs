@@ -26,3 +26,8 @@ pub fn scratch_bandwidth(directory: &Path) -> io::Result<f64> {
 pub fn cached_bandwidth(_: &ReadPlan) -> io::Result<f64> {
     direct_bandwidth(Path::new(""))
 }
+
+/// Unknown here.
+pub fn available_memory() -> u64 {
+    u64::MAX
+}

@@ -10,7 +10,9 @@ mod linux;
 pub use elsewhere::*;
 pub use identity::{identify, verify};
 #[cfg(target_os = "linux")]
-pub use linux::{cached_bandwidth, direct_bandwidth, run_with, scratch_bandwidth};
+pub use linux::{
+    available_memory, cached_bandwidth, direct_bandwidth, run_with, scratch_bandwidth,
+};
 
 /// Names the file and the cause.
 #[derive(Debug, thiserror::Error)]

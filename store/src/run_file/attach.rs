@@ -43,30 +43,41 @@ pub(super) fn damaged(store: &Store, run: RunId, cause: &dyn Display) -> Error {
 /// column. A table that a file lacks is empty there, and a column that it lacks is NULL.
 pub(crate) fn attach(database: &Connection, store: &Store, runs: &[RunId]) -> Result<()> {
     for &run in runs {
-        let format =
-            attach_one(database, store, run).map_err(|cause| damaged(store, run, &cause))?;
+        let path = quote(&store.run_path(run).to_string_lossy());
+        (database.execute_batch(&format!("ATTACH {path} AS run_{run} (TYPE duckdb, READ_ONLY)")))
+            .map_err(|cause| damaged(store, run, &cause))?;
+    }
+    let failed = |cause: duckdb::Error| match runs {
+        [run] => damaged(store, *run, &cause),
+        _ => Error::Sql(first_line(&cause)),
+    };
+    let present = plain_tables(database).map_err(failed)?;
+    for &run in runs {
+        if !present.contains(&(format!("run_{run}"), "run".into())) {
+            return Err(damaged(store, run, &"it describes no run"));
+        }
+        let format = database
+            .query_row(&format!("SELECT format FROM run_{run}.main.run"), [], |row| row.get(0))
+            .map_err(|cause| damaged(store, run, &cause))?;
         if format > FORMAT_VERSION {
             let path = store.run_path(run);
             return Err(Error::NewerFormat { path, found: format, known: FORMAT_VERSION });
         }
     }
-    create_views(database, runs).map_err(|cause| match runs {
-        [run] => damaged(store, *run, &cause),
-        _ => Error::Sql(first_line(&cause)),
-    })
+    create_views(database, runs, &present).map_err(failed)
 }
 
-fn attach_one(database: &Connection, store: &Store, run: RunId) -> duckdb::Result<i64> {
-    let path = quote(&store.run_path(run).to_string_lossy());
-    database.execute_batch(&format!("ATTACH {path} AS run_{run} (TYPE duckdb, READ_ONLY)"))?;
-    database.query_row(&format!("SELECT format FROM run_{run}.main.run"), [], |row| row.get(0))
+/// Each with its database.
+type Tables = HashSet<(String, String)>;
+
+/// Only these are read: a view or a computed column would run SQL that came with the file.
+fn plain_tables(database: &Connection) -> duckdb::Result<Tables> {
+    let query = "SELECT database_name, table_name FROM duckdb_tables()
+                 WHERE schema_name = 'main' AND NOT contains(sql, 'GENERATED')";
+    database.prepare(query)?.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
 }
 
-fn create_views(database: &Connection, runs: &[RunId]) -> duckdb::Result<()> {
-    let present: HashSet<(String, String)> = database
-        .prepare("SELECT database_name, table_name FROM duckdb_tables()")?
-        .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
-        .collect::<Result<_, _>>()?;
+fn create_views(database: &Connection, runs: &[RunId], present: &Tables) -> duckdb::Result<()> {
     let mut script = String::from("CREATE SCHEMA stored;");
     for table in tables::all() {
         let name = table.name;

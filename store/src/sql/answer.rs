@@ -33,15 +33,9 @@ pub struct Answer {
 
 impl Answer {
     pub(super) fn collect(executed: &Statement<'_>) -> duckdb::Result<Self> {
-        let columns = (executed.schema().fields().iter())
-            .map(|field| Column {
-                name: field.name().clone(),
-                is_number: field.data_type().is_numeric(),
-            })
-            .collect();
         let chunks =
             std::iter::from_fn(|| executed.step().transpose()).collect::<Result<_, _>>()?;
-        Ok(Self { columns, chunks })
+        Ok(Self { columns: columns_of(executed), chunks })
     }
 
     pub fn row_count(&self) -> usize {
@@ -49,12 +43,23 @@ impl Answer {
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Vec<Value>> {
-        self.chunks.iter().flat_map(|chunk| {
-            let mut columns: Vec<_> =
-                chunk.columns().iter().map(|column| values(column).into_iter()).collect();
-            (0..chunk.len()).map(move |_| columns.iter_mut().filter_map(Iterator::next).collect())
-        })
+        self.chunks.iter().flat_map(rows_of)
     }
+}
+
+pub(super) fn columns_of(executed: &Statement<'_>) -> Vec<Column> {
+    (executed.schema().fields().iter())
+        .map(|field| Column {
+            name: field.name().clone(),
+            is_number: field.data_type().is_numeric(),
+        })
+        .collect()
+}
+
+pub(super) fn rows_of(chunk: &StructArray) -> impl Iterator<Item = Vec<Value>> {
+    let mut columns: Vec<_> =
+        chunk.columns().iter().map(|column| values(column).into_iter()).collect();
+    (0..chunk.len()).map(move |_| columns.iter_mut().filter_map(Iterator::next).collect())
 }
 
 fn values(array: &dyn Array) -> Vec<Value> {
@@ -96,6 +101,17 @@ fn values(array: &dyn Array) -> Vec<Value> {
                 Err(cause) => each(&|_| Value::Text(cause.to_string())),
             }
         }
+    }
+}
+
+impl Value {
+    /// `None` unless it is a number that fits.
+    pub fn number<T: std::str::FromStr>(&self) -> Option<T> {
+        if let Self::Number(digits) = self { digits.parse().ok() } else { None }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
     }
 }
 

@@ -2,14 +2,20 @@
 
 mod answer;
 mod statements;
+mod stream;
 
 pub use answer::{Answer, Column, Value};
-pub use statements::{Script, split_statements};
+pub use statements::{Script, is_silent, split_statements};
+pub use stream::Stream;
 
+use crate::fleet::{FleetRun, Folder, Unbound};
 use crate::partial::Partial;
 use crate::run_file::{attach, connect};
-use crate::{Catalog, Error, Result, Run, RunId};
-use duckdb::{Connection, params};
+use crate::scratch::Scratch;
+use crate::{Catalog, Error, Result, Run, RunId, Store};
+use duckdb::{Connection, Statement, params};
+use std::cell::RefCell;
+use std::path::Path;
 
 /// A public view. Its file is a comment that says what a row is, then a query.
 #[derive(Debug, Clone, Copy)]
@@ -64,9 +70,13 @@ pub const VIEWS: &[View] = views![
 /// long as the session.
 pub struct Session {
     database: Connection,
-    /// Takes what a large query cannot keep in memory. A read-only store has none.
-    _spill: Option<Partial>,
+    unbound: RefCell<Unbound>,
+    /// Takes what a large query cannot keep in memory: in the store, or elsewhere if it is read-only.
+    _spill: (Option<Partial>, Option<Scratch>),
 }
+
+/// DuckDB cannot spill what each thread is working on, so a small memory limit needs few threads.
+const BYTES_FOR_A_THREAD: u64 = 400_000_000;
 
 impl Session {
     /// The `runs` view lists the whole store; the others hold the rows of `runs`.
@@ -74,25 +84,78 @@ impl Session {
         let mut runs = runs.to_vec();
         runs.sort();
         runs.dedup();
-        let spill = Partial::create(catalog.store()).ok();
-        let directory = spill.as_ref().map(|spill| spill.run_path().with_extension("tmp"));
-        let directory = directory.as_ref().and_then(|path| path.to_str()).unwrap_or_default();
+        let partial = Partial::create(catalog.store()).ok();
+        Self::with(catalog.store(), &runs, &catalog.runs()?, partial)
+    }
+
+    /// The `runs` view lists the whole folder, as does the result, oldest first. The other views are
+    /// empty until [`Session::choose`].
+    pub fn over_folder(folder: &Folder) -> Result<(Self, Vec<FleetRun>)> {
+        let session = Self::with(&Store::at(folder.path()), &[], &[], None)?;
+        // Pages that were read once are of more use in the system's cache, which can give them up.
+        let settings = "SET enable_external_file_cache = false";
+        session.database.execute_batch(settings).map_err(sql_error)?;
+        let runs = Unbound::list_runs(&session.database, folder)?;
+        Ok((session, runs))
+    }
+
+    /// Fills the views of a session over `folder`. Gives each view that some of the runs have no
+    /// file for, and how many.
+    pub fn choose(&mut self, folder: &Folder, runs: &[i64]) -> &[(&'static str, usize)] {
+        self.unbound = Unbound::of(folder, runs).into();
+        &self.unbound.get_mut().lacking
+    }
+
+    fn with(
+        store: &Store,
+        runs: &[RunId],
+        listed: &[Run],
+        partial: Option<Partial>,
+    ) -> Result<Self> {
+        let scratch = partial.is_none().then(Scratch::for_spilling).flatten();
+        let directory = (partial.as_ref().map(|partial| partial.run_path().with_extension("tmp")))
+            .or_else(|| scratch.as_ref().map(|scratch| scratch.path().join("spill")));
+        let directory = directory.as_deref().and_then(Path::to_str).unwrap_or_default();
         let database = connect(&[("temp_directory", directory)]).map_err(sql_error)?;
-        attach(&database, catalog.store(), &runs)?;
-        list_runs(&database, &catalog.runs()?).map_err(sql_error)?;
+        attach(&database, store, runs)?;
+        list_runs(&database, listed).map_err(sql_error)?;
         let definitions =
             VIEWS.iter().map(|view| format!("CREATE VIEW {} AS {};", view.name, view.text));
         database.execute_batch(&definitions.collect::<String>()).map_err(sql_error)?;
-        Ok(Self { database, _spill: spill })
+        Ok(Self { database, unbound: RefCell::default(), _spill: (partial, scratch) })
+    }
+
+    /// Keeps the whole process within about `bytes`. DuckDB gets a part, since it does not count
+    /// all that it allocates.
+    pub fn limit_memory(&self, bytes: u64) -> Result<()> {
+        let own = bytes / 5 * 3;
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
+        let threads = (own / BYTES_FOR_A_THREAD).clamp(1, cores);
+        let settings = format!("SET memory_limit = '{own}B'; SET threads = {threads}");
+        self.database.execute_batch(&settings).map_err(sql_error)
     }
 
     /// Runs one statement; [`split_statements`] takes a script apart. One that only defines or
     /// sets something gives no answer.
     pub fn query(&self, statement: &str) -> Result<Option<Answer>> {
-        let mut prepared = self.database.prepare(statement).map_err(sql_error)?;
+        let mut prepared = self.prepare(statement)?;
         prepared.raw_execute().map_err(sql_error)?;
         let answer = Answer::collect(&prepared).map_err(sql_error)?;
-        Ok((!statements::is_silent(statement)).then_some(answer))
+        Ok((!is_silent(statement)).then_some(answer))
+    }
+
+    /// Like [`Session::query`], for a result of any size. The next statement ends the stream.
+    pub fn stream(&self, query: &str) -> Result<Stream<'_>> {
+        Stream::start(self.prepare(query)?)
+    }
+
+    fn prepare(&self, statement: &str) -> Result<Statement<'_>> {
+        self.unbound.borrow_mut().bind_for(&self.database, statement)?;
+        self.database.prepare(statement).map_err(sql_error)
+    }
+
+    pub(crate) fn database(&self) -> &Connection {
+        &self.database
     }
 
     /// Gives a function with which another thread can stop the running query.
@@ -132,6 +195,6 @@ fn list_runs(database: &Connection, runs: &[Run]) -> duckdb::Result<()> {
     appender.flush()
 }
 
-fn sql_error(cause: duckdb::Error) -> Error {
+pub(crate) fn sql_error(cause: duckdb::Error) -> Error {
     Error::Sql(cause.to_string())
 }

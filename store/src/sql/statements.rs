@@ -27,7 +27,7 @@ pub fn split_statements(text: &str) -> Script<'_> {
 }
 
 /// DuckDB answers these with a placeholder, which would spoil the JSON or CSV of the query after.
-pub(super) fn is_silent(statement: &str) -> bool {
+pub fn is_silent(statement: &str) -> bool {
     const SILENT: &str =
         "ALTER ATTACH BEGIN COMMIT COPY CREATE DETACH DROP LOAD RESET ROLLBACK SET USE";
     let first = &statement[..token(statement).0.min(statement.len())];

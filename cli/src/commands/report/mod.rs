@@ -3,6 +3,7 @@
 mod code;
 mod contexts;
 mod filter;
+mod fleet;
 mod machine;
 mod objects;
 mod overview;
@@ -70,6 +71,9 @@ struct Frame<'a> {
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
     args.filter.check_usage();
+    if let Some(folder) = memlens_store::fleet::Folder::at(store) {
+        return fleet::write(&args, &folder);
+    }
     let catalog = Catalog::open(store)?;
     let run = catalog.run(args.run.as_deref())?;
     let mut frame = Frame {

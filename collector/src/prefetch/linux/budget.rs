@@ -1,4 +1,4 @@
-//! How much memory the program may have, if the plan does not say.
+//! How much memory a process may have, if nobody says.
 
 use std::path::Path;
 

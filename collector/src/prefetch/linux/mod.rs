@@ -6,6 +6,7 @@ mod prefetcher;
 mod program;
 
 pub use bandwidth::{cached_bandwidth, direct_bandwidth, scratch_bandwidth};
+pub use budget::available as available_memory;
 
 use super::{PrefetchError, Tally, verify};
 use memlens_store::rows::ReadPlan;

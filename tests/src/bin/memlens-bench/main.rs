@@ -5,6 +5,7 @@ mod allocations;
 mod analysis;
 mod editor;
 mod estimates;
+mod fleet;
 mod growth;
 mod import;
 mod latency;
@@ -48,6 +49,7 @@ const SECTIONS: &[Section] = &[
     Section { name: "light", about: "--light on runs of 10 s", run: light::run },
     Section { name: "system", about: "--io and --system on layers.c", run: system::run },
     Section { name: "growth", about: "a run ten times longer", run: growth::run },
+    Section { name: "fleet", about: "a billion accesses in 4 GB", run: fleet::run },
     Section { name: "perf", about: "importing perf's files", run: perf::run },
     Section {
         name: "accuracy",

@@ -1,0 +1,97 @@
+//! Opens SQL sessions over a store or a folder of Parquet, within the memory that there is.
+
+use crate::describe::counted;
+use crate::render::tell;
+use anyhow::{Result, ensure};
+use memlens_store::fleet::{FleetRun, Folder};
+use memlens_store::sql::Session;
+use memlens_store::{Catalog, RunId};
+use std::collections::BTreeSet;
+
+/// Below this, DuckDB cannot even spill.
+const LEAST_MEMORY: u64 = 100_000_000;
+
+pub fn over_runs(catalog: &Catalog, runs: &[RunId], memory: Option<u64>) -> Result<Session> {
+    let session = Session::open(catalog, runs)?;
+    limit(&session, memory)?;
+    Ok(session)
+}
+
+/// The runs with these ids or names, or all, or else the latest.
+pub fn choose_runs(catalog: &Catalog, names: &[String], all: bool) -> Result<Vec<RunId>> {
+    let mut runs = BTreeSet::new();
+    for name in names {
+        runs.insert(catalog.run(Some(name))?.id);
+    }
+    if all {
+        catalog.unreadable().for_each(|(_, error)| tell(&format!("left out: {error}")));
+        runs.extend(catalog.runs()?.iter().map(|run| run.id));
+    }
+    if runs.is_empty() {
+        runs.insert(catalog.run(None)?.id);
+    }
+    Ok(runs.into_iter().collect())
+}
+
+/// The views hold every run that has one of `names` as its id, name, host or id on that host.
+/// With no names they hold all.
+pub fn over_folder(
+    folder: &Folder,
+    names: &[String],
+    memory: Option<u64>,
+) -> Result<(Session, Vec<FleetRun>)> {
+    let (mut session, mut runs) = Session::over_folder(folder)?;
+    limit(&session, memory)?;
+    let is_called = |run: &FleetRun, name: &String| {
+        [&run.name, &run.host].iter().any(|own| own.as_ref() == Some(name))
+            || name.parse().is_ok_and(|id| id == run.id || Some(id) == run.local_id)
+    };
+    for name in names {
+        ensure!(
+            runs.iter().any(|run| is_called(run, name)),
+            "no run `{name}` in {}. List the runs with `memlens runs --store DIR`",
+            folder.path().display()
+        );
+    }
+    runs.retain(|run| names.is_empty() || names.iter().any(|name| is_called(run, name)));
+
+    if folder.unfinished() > 0 {
+        let runs = counted(folder.unfinished() as u64, "run");
+        tell(&format!(
+            "left out {runs} whose export or copy is unfinished: runs/ has no file for them"
+        ));
+    }
+    let ids: Vec<_> = runs.iter().map(|run| run.id).collect();
+    let lacking: Vec<_> = (session.choose(folder, &ids).iter())
+        .map(|&(view, runs)| format!("{view} ({})", counted(runs as u64, "run")))
+        .collect();
+    if !lacking.is_empty() {
+        tell(&format!(
+            "some runs have no file for a view, and no rows in it: {}",
+            lacking.join(", ")
+        ));
+    }
+    Ok((session, runs))
+}
+
+fn limit(session: &Session, chosen: Option<u64>) -> Result<()> {
+    let available = memlens_collector::prefetch::available_memory().min(address_space());
+    match chosen.unwrap_or(available) {
+        u64::MAX => Ok(()),
+        bytes => Ok(session.limit_memory(bytes.max(LEAST_MEMORY))?),
+    }
+}
+
+/// What `ulimit -v` leaves for data: code, stacks and the allocator's reserves take the other half.
+#[cfg(target_os = "linux")]
+fn address_space() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the call writes only to `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    if limit.rlim_cur == libc::RLIM_INFINITY { u64::MAX } else { limit.rlim_cur / 2 }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn address_space() -> u64 {
+    u64::MAX
+}

@@ -1,0 +1,104 @@
+//! Finds the runs and files of a Parquet folder.
+
+use super::{PARTITION_PREFIX, RUNS};
+use crate::Store;
+use crate::sql::VIEWS;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// How far below the folder exports are looked for, as in `fleet/REGION/HOST/DATE/`.
+const MAX_DEPTH: usize = 4;
+
+/// One export, or a tree of them.
+#[derive(Debug)]
+pub struct Folder {
+    path: PathBuf,
+    /// The export that each run is read from. A run that several hold counts once.
+    homes: BTreeMap<i64, PathBuf>,
+    unfinished: usize,
+}
+
+/// Whether `path` itself has the partitions of runs.
+pub fn is_export(path: &Path) -> bool {
+    partitions(&path.join(RUNS)).next().is_some()
+}
+
+impl Folder {
+    /// `None` if the directory is an ordinary store, or has no exported run.
+    pub fn at(store: &Store) -> Option<Self> {
+        if store.catalog_path().exists() || store.run_files().is_ok_and(|runs| !runs.is_empty()) {
+            return None;
+        }
+        let mut exports = Vec::new();
+        find_exports(store.path(), 0, &mut exports);
+        let (mut homes, mut begun) = (BTreeMap::new(), BTreeSet::new());
+        for export in exports {
+            for (run, partition) in partitions(&export.join(RUNS)) {
+                if parquet_files(&partition).next().is_some() {
+                    homes.entry(run).or_insert_with(|| export.clone());
+                }
+            }
+            for view in VIEWS {
+                begun.extend(partitions(&export.join(view.name)).map(|(run, _)| run));
+            }
+        }
+        let unfinished = begun.len().saturating_sub(homes.len());
+        (!homes.is_empty()).then(|| Self { path: store.path().into(), homes, unfinished })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn runs(&self) -> Vec<i64> {
+        self.homes.keys().copied().collect()
+    }
+
+    /// How many runs have some views but no row of `runs`, and are left out.
+    pub fn unfinished(&self) -> usize {
+        self.unfinished
+    }
+
+    pub(super) fn files(&self, view: &str, run: i64) -> Vec<PathBuf> {
+        let partition = self.homes.get(&run).map(|home| partition(home, view, run));
+        partition.iter().flat_map(|partition| parquet_files(partition)).collect()
+    }
+}
+
+pub(super) fn partition(export: &Path, view: &str, run: i64) -> PathBuf {
+    export.join(view).join(format!("{PARTITION_PREFIX}{run}"))
+}
+
+fn find_exports(directory: &Path, depth: usize, exports: &mut Vec<PathBuf>) {
+    let is_export = is_export(directory);
+    exports.extend(is_export.then(|| directory.into()));
+    if depth == MAX_DEPTH {
+        return;
+    }
+    for (name, path) in visible_entries(directory) {
+        if !(is_export && VIEWS.iter().any(|view| view.name == name)) && path.is_dir() {
+            find_exports(&path, depth + 1, exports);
+        }
+    }
+}
+
+fn partitions(view: &Path) -> impl Iterator<Item = (i64, PathBuf)> + use<> {
+    visible_entries(view).filter_map(|(name, path)| {
+        let digits = name.strip_prefix(PARTITION_PREFIX)?;
+        let run = digits.parse::<i64>().ok().filter(|run| run.to_string() == digits)?;
+        Some((run, path))
+    })
+}
+
+fn parquet_files(partition: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    visible_entries(partition).filter(|(name, _)| name.ends_with(".parquet")).map(|(_, path)| path)
+}
+
+/// Sorted. Like Spark, it passes over names that begin with `.` or `_`, such as rsync's drafts.
+fn visible_entries(directory: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let named =
+        entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())));
+    named.filter(|(name, _)| !name.starts_with(['.', '_'])).collect::<BTreeMap<_, _>>().into_iter()
+}
