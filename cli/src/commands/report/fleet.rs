@@ -3,7 +3,7 @@
 use super::{Args, By, limit};
 use crate::commands::sql::write_stream;
 use crate::describe::{self, UNKNOWN, counted, file_name, or_unknown};
-use crate::render::{Fit, Heading, Table};
+use crate::render::{Fit, Heading, OutputArgs, Table};
 use crate::sessions;
 use anyhow::{Result, ensure};
 use memlens_query::wording::{bytes, count, duration, percent};
@@ -73,7 +73,7 @@ fn query(by: By) -> String {
     }
 }
 
-pub fn write(args: &Args, folder: &Folder) -> Result<()> {
+pub fn write(args: &Args, to: &OutputArgs, folder: &Folder) -> Result<()> {
     ensure!(
         args.filter.describe().is_none() && args.machine.is_none() && !args.calls,
         "over Parquet, a report takes no filter but --run, and neither --machine nor --calls. \
@@ -88,15 +88,15 @@ pub fn write(args: &Args, folder: &Folder) -> Result<()> {
     let by = if args.by == By::Line && lines == Some(0) { By::Zone } else { args.by };
 
     let mut notes = Vec::new();
-    if by == By::Line && !args.output.format.is_data() {
+    if by == By::Line && !to.format.is_data() {
         notes.extend(session.stream(FINDINGS)?.flatten().map(|note| note.to_string()));
     }
     notes.extend(warnings(&session)?);
-    let most = limit(args.limit, args.output.format);
-    if args.output.format.is_data() {
+    let most = limit(args.limit, to.format);
+    if to.format.is_data() {
         let limit = if most == usize::MAX { String::new() } else { format!(" LIMIT {most}") };
         let mut rows = session.stream(&(query(by) + &limit))?;
-        return args.output.write(|output| {
+        return to.write(|output| {
             write_stream(output, &mut rows)?;
             notes.iter().try_for_each(|note| output.note(note))
         });
@@ -111,7 +111,7 @@ pub fn write(args: &Args, folder: &Folder) -> Result<()> {
     let mut heading = vec![title(folder, &runs)];
     heading.extend((lines != Some(0)).then(|| describe::totals(&totals)));
     heading.push(PROVENANCE.into());
-    args.output.write(|output| {
+    to.write(|output| {
         output.heading(&heading)?;
         match shown.is_empty() {
             true => output.prose("The runs have no such rows. Try another --by.")?,

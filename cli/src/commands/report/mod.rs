@@ -72,7 +72,7 @@ struct Frame<'a> {
 pub fn run(args: Args, store: &Store) -> Result<()> {
     args.filter.check_usage();
     if let Some(folder) = memlens_store::fleet::Folder::at(store) {
-        return fleet::write(&args, &folder);
+        return fleet::write(&args, &args.output, &folder);
     }
     let catalog = Catalog::open(store)?;
     let run = catalog.run(args.run.as_deref())?;
