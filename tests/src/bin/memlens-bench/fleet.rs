@@ -78,7 +78,6 @@ fn make_fleet(sandbox: &Sandbox, runs: u64) {
 }
 
 /// Wall and CPU seconds, peak resident and spilled bytes; and the result.
-#[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
 fn measure(sandbox: &Sandbox, command: &[&str]) -> ([f64; 4], Vec<Value>) {
     let (memlens, limit) = (memlens_binary().display().to_string(), LIMIT.to_string());
     let (spill, result) = (sandbox.root().join("spill"), sandbox.path("result.json"));
