@@ -23,6 +23,7 @@ mod misses;
 mod observed;
 mod parallel;
 mod pattern;
+pub mod pictures;
 pub mod plan;
 pub mod read_plan;
 mod replay;

@@ -48,6 +48,8 @@ pub use retention::{DEFAULT_BUDGET, StoredRun};
 #[cfg(feature = "database")]
 pub use run_file::FaultGroup;
 #[cfg(feature = "database")]
+pub use run_file::{CounterOutline, MeasuredSite, SampledAddress, Span, SpanSource};
+#[cfg(feature = "database")]
 pub use run_file::{CounterSummary, OPERATOR_FIGURES, ZoneFilter, ZoneTotal, with_signals_blocked};
 #[cfg(feature = "database")]
 pub use run_file::{FORMAT_VERSION, Filter, RunFile, SiteSamples, StoredBursts};

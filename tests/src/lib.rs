@@ -11,6 +11,7 @@
 //! strings, so that they mix with other arguments.
 
 mod binary;
+mod browser;
 mod compile;
 mod lsp;
 mod misses;
@@ -23,6 +24,7 @@ mod skip;
 mod tracy_client;
 
 pub use binary::memlens_binary;
+pub use browser::Visit;
 pub use lsp::{LspClient, Prompts, file_uri};
 pub use perf_file::{PerfFile, words};
 pub use process::{Output, Running, eventually, run};

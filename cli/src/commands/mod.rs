@@ -7,6 +7,7 @@ mod demo;
 mod doctor;
 mod evict;
 mod export;
+mod flamegraph;
 mod footprint;
 mod import;
 mod import_run_files;
@@ -45,6 +46,8 @@ pub enum Command {
     Annotate(annotate::Args),
     /// Show how much memory a run touches, how soon it is reused, and where it is hot
     Footprint(footprint::Args),
+    /// Draw a flame graph of memory cost, time, loads or faults
+    Flamegraph(flamegraph::Args),
     /// Say which loads a prefetch would help, and write the patch
     Plan(plan::Args),
     /// Run a program, and read its files ahead of it by a plan
@@ -91,6 +94,7 @@ impl Command {
             Self::Report(args) => report::run(args, &store),
             Self::Annotate(args) => annotate::run(args, &store),
             Self::Footprint(args) => footprint::run(args, &store),
+            Self::Flamegraph(args) => flamegraph::run(args, &store),
             Self::Prefetch(args) => return prefetch::run(args),
             Self::Model(args) => model::run(args, &store),
             Self::Plan(args) => plan::run(args, &store),

@@ -2,6 +2,7 @@
 
 mod attach;
 mod bursts;
+mod excerpts;
 mod file_uses;
 mod objects;
 mod output;
@@ -10,17 +11,20 @@ mod phases;
 mod read;
 mod samples;
 mod shared;
+mod spans;
 pub(crate) mod tables;
 mod zones;
 
 pub(crate) use attach::{attach, connect, first_line, quote};
 pub use bursts::StoredBursts;
+pub use excerpts::{MeasuredSite, SampledAddress};
 pub(crate) use output::Output;
 pub use output::with_signals_blocked;
 pub use phases::FaultGroup;
 pub use read::RunFile;
 pub use samples::{Filter, SiteSamples};
 pub(crate) use shared::Shared;
+pub use spans::{CounterOutline, Span, SpanSource};
 pub use zones::{CounterSummary, OPERATOR_FIGURES, ZoneFilter, ZoneTotal};
 
 /// Rises only when an older memlens would misread a file. New tables and columns do not raise it:

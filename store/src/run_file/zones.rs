@@ -68,7 +68,7 @@ pub struct CounterSummary {
 }
 
 impl ZoneFilter {
-    fn condition(&self) -> String {
+    pub(super) fn condition(&self) -> String {
         let mut parts = vec![match self.operators {
             true => "kind = 'op'".to_owned(),
             // An operator without self time repeats the zone that it was found in.

@@ -3,6 +3,8 @@
 mod annotate;
 mod common;
 mod documentation;
+mod flamegraph;
+mod html;
 mod release;
 mod report;
 mod runs;

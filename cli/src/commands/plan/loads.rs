@@ -8,9 +8,12 @@ use memlens_query::Machine;
 use memlens_query::plan::{Hint, Prefetch, Verdict, advise, is_worth_a_verdict};
 use memlens_query::wording::{duration, verdict_name, verdict_text};
 use memlens_store::rows::LineMeasures;
-use memlens_store::{Catalog, IndexedFile, Scope, Store};
+use memlens_store::{Catalog, IndexedFile, Run, Scope, Store};
 use std::io::{self, Write};
 use std::path::PathBuf;
+
+pub const PROVENANCE: &str = "Times of iterations are measured where the run has timer samples. \
+    Latencies, costs and gains are modelled.";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
@@ -63,7 +66,7 @@ impl Load<'_> {
         }
     }
 
-    fn reason(&self) -> String {
+    pub fn reason(&self) -> String {
         let verdict = verdict_text(&self.verdict, &self.row.measures);
         self.obstacle.iter().fold(verdict, |text, obstacle| format!("{text} {obstacle}"))
     }
@@ -72,9 +75,33 @@ impl Load<'_> {
 pub fn run(args: Args, store: &Store) -> Result<()> {
     let catalog = Catalog::open(store)?;
     let run = catalog.run(args.run.as_deref())?;
+    let files = catalog.files(run.id)?;
+    let (loads, patch) = judge(&catalog, &run, &files)?;
+
+    let format = match args.format {
+        Format::Table | Format::Patch => render::Format::Table,
+        Format::Csv => render::Format::Csv,
+        Format::Json => render::Format::Json,
+        Format::Markdown => render::Format::Markdown,
+    };
+    OutputArgs { format, output: args.output }.write(|output| match args.format {
+        Format::Patch => write_patch(output, &patch, &loads),
+        Format::Csv | Format::Json => write_data(output, &loads),
+        Format::Table | Format::Markdown => {
+            output.heading(&[describe::title(&run), PROVENANCE.into()])?;
+            write_table(output, &loads)
+        }
+    })
+}
+
+/// The loads that are worth a verdict, costliest first, and the patch for them.
+pub fn judge<'a>(
+    catalog: &Catalog,
+    run: &Run,
+    files: &'a [IndexedFile],
+) -> Result<(Vec<Load<'a>>, Patch)> {
     let machine = serde_json::from_value(run.info.machine.clone()).ok();
     let machine = machine.filter(Machine::is_plausible).unwrap_or_default();
-    let files = catalog.files(run.id)?;
     let mut rows = catalog.lines(run.id, Scope::Project)?;
     rows.retain(|row| is_worth_a_verdict(&row.measures, &run.totals));
     // A library's hot line that costs nothing is of no interest.
@@ -89,24 +116,8 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         row,
     };
     let mut loads: Vec<_> = rows.into_iter().map(load).collect();
-    let patch = patch::write(&catalog, &mut loads)?;
-
-    let format = match args.format {
-        Format::Table | Format::Patch => render::Format::Table,
-        Format::Csv => render::Format::Csv,
-        Format::Json => render::Format::Json,
-        Format::Markdown => render::Format::Markdown,
-    };
-    OutputArgs { format, output: args.output }.write(|output| match args.format {
-        Format::Patch => write_patch(output, &patch, &loads),
-        Format::Csv | Format::Json => write_data(output, &loads),
-        Format::Table | Format::Markdown => {
-            let basis = "Times of iterations are measured where the run has timer samples. \
-                         Latencies, costs and gains are modelled.";
-            output.heading(&[describe::title(&run), basis.into()])?;
-            write_table(output, &loads)
-        }
-    })
+    let patch = patch::write(catalog, &mut loads)?;
+    Ok((loads, patch))
 }
 
 fn write_patch(output: &mut Output, patch: &Patch, loads: &[Load]) -> io::Result<()> {
@@ -152,6 +163,20 @@ fn write_table(output: &mut Output, loads: &[Load]) -> io::Result<()> {
     if loads.is_empty() {
         return output.prose("No load of this run has a cost or a time worth a verdict.");
     }
+    output.table(table(loads))?;
+    for load in loads {
+        output.note(&format!("{}: {}", load.place(), load.reason()))?;
+    }
+    match loads.iter().filter(|load| load.is_patched()).count() {
+        0 => Ok(()),
+        patched => output.note(&format!(
+            "To prefetch for {}: memlens plan --format patch | patch -p1",
+            counted(patched as u64, "line")
+        )),
+    }
+}
+
+pub fn table(loads: &[Load]) -> Table {
     let headings = vec![
         Heading::new("line", Fit::TrimStart),
         Heading::new("function", Fit::TrimEnd).optional(1),
@@ -173,15 +198,5 @@ fn write_table(output: &mut Output, loads: &[Load]) -> io::Result<()> {
             advice(|advice| duration(advice.gain_ns)),
         ]
     };
-    output.table(Table { headings, rows: loads.iter().map(row).collect() })?;
-    for load in loads {
-        output.note(&format!("{}: {}", load.place(), load.reason()))?;
-    }
-    match loads.iter().filter(|load| load.is_patched()).count() {
-        0 => Ok(()),
-        patched => output.note(&format!(
-            "To prefetch for {}: memlens plan --format patch | patch -p1",
-            counted(patched as u64, "line")
-        )),
-    }
+    Table { headings, rows: loads.iter().map(row).collect() }
 }

@@ -2,7 +2,7 @@
 
 mod chunks;
 pub mod io;
-mod loads;
+pub mod loads;
 mod patch;
 pub mod recorded;
 mod scores;

@@ -3,9 +3,10 @@
 use crate::arguments;
 use crate::describe::file_name;
 use anyhow::{Result, ensure};
+use memlens_query::pictures::Selection;
 use memlens_query::wording::duration;
 use memlens_store::rows::Thread;
-use memlens_store::{Catalog, Filter, RunFile, RunId, Store, ZoneFilter};
+use memlens_store::{Catalog, Filter, Run, RunFile, RunId, Store, ZoneFilter};
 use std::time::Duration;
 
 type Spans = Vec<std::ops::Range<u64>>;
@@ -65,6 +66,33 @@ impl Args {
             to_ns: self.to.map(nanoseconds),
             spans: Vec::new(),
         })
+    }
+
+    /// All that the filter keeps of a run, and the filter in words.
+    pub fn select(&self, catalog: &Catalog, run: &Run) -> Result<(Selection, Option<String>)> {
+        let (_, spans) = self.phases(catalog.store(), run.id)?;
+        let zones = self.for_zones(false, false, spans.clone());
+        let (filter, zones) = if catalog.threads(run.id)?.is_empty() && zones.is_ok() {
+            // The threads of such a run are only the tracks of its zones.
+            let (from_ns, to_ns) = (self.from.map(nanoseconds), self.to.map(nanoseconds));
+            let zones = zones?;
+            let file = RunFile::open(catalog.store(), run.id)?;
+            for wanted in &self.threads {
+                let only = ZoneFilter { tracks: vec![wanted.clone()], ..ZoneFilter::default() };
+                ensure!(
+                    !file.zone_totals(&only)?.is_empty(),
+                    "run {} has no thread `{wanted}`. List its tracks with `memlens sql 'select distinct track from zones'`",
+                    run.id
+                );
+            }
+            (Filter { from_ns, to_ns, spans, ..Filter::default() }, Some(zones))
+        } else {
+            (Filter { spans, ..self.resolve(catalog, run.id)? }, zones.ok())
+        };
+        let has_accesses = run.totals != Default::default();
+        let words = if has_accesses { self.describe() } else { self.describe_for_zones() };
+        let selection = Selection::read(catalog, run.id, filter, zones)?;
+        Ok((selection, words))
     }
 
     pub fn is_only_phases(&self) -> bool {

@@ -2,8 +2,10 @@
 
 mod code;
 mod contexts;
-mod filter;
+pub mod filter;
 mod fleet;
+mod format;
+mod html;
 mod machine;
 mod objects;
 mod overview;
@@ -12,7 +14,7 @@ mod tasks;
 mod zones;
 
 use crate::describe;
-use crate::render::{Format, OutputArgs};
+use crate::render::{Format, OutputArgs, Table};
 use anyhow::{Result, ensure};
 use memlens_query::slice::Slice;
 use memlens_query::wording::{count, percent};
@@ -23,6 +25,9 @@ use std::cmp::Reverse;
 const DEFAULT_ROWS: usize = 20;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  memlens report --by function
+  memlens report --format html --output report.html")]
 pub struct Args {
     /// What a row is
     #[arg(long, value_enum, default_value_t)]
@@ -30,7 +35,7 @@ pub struct Args {
     /// With --by zone or --by op: a row for each call, in order of time
     #[arg(long)]
     calls: bool,
-    /// The most rows to print; 0 for all [default: 20, but all for csv and json]
+    /// The most rows to print; 0 for all [default: 20, but 200 for html and all for csv and json]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
     /// Price the run for the machine in FILE, from `calibrate --format json`; modelled only
@@ -40,7 +45,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME_OR_ID")]
     run: Option<String>,
     #[command(flatten)]
-    output: OutputArgs,
+    output: format::Args,
     #[command(flatten)]
     filter: filter::Args,
 }
@@ -69,20 +74,34 @@ struct Frame<'a> {
     output: &'a OutputArgs,
 }
 
+/// A table of some kind of rows, with what is said round it.
+struct Sheet {
+    provenance: String,
+    table: Table,
+    /// With those beyond the limit.
+    rows: usize,
+    notes: Vec<String>,
+}
+
 pub fn run(args: Args, store: &Store) -> Result<()> {
     args.filter.check_usage();
     if let Some(folder) = memlens_store::fleet::Folder::at(store) {
-        return fleet::write(&args, &args.output, &folder);
+        ensure!(!args.output.is_html(), "--format html needs the store of a run, not Parquet");
+        return fleet::write(&args, &args.output.plain(), &folder);
     }
     let catalog = Catalog::open(store)?;
     let run = catalog.run(args.run.as_deref())?;
+    let output = args.output.plain();
     let mut frame = Frame {
         run: &run,
         only: args.filter.describe(),
-        limit: limit(args.limit, args.output.format),
+        limit: limit(args.limit, output.format),
         notes: describe::warnings(&catalog.stats(run.id)?),
-        output: &args.output,
+        output: &output,
     };
+    if args.output.is_html() {
+        return html::write(&args, frame, &catalog);
+    }
     let (phase_names, spans) = args.filter.phases(store, run.id)?;
     if let Some(path) = &args.machine {
         return machine::write(

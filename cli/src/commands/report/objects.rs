@@ -1,12 +1,12 @@
 //! The report by object.
 
-use super::Frame;
+use super::{Frame, Sheet};
 use crate::describe::{Paths, UNKNOWN, or_unknown, share_of_cost};
 use crate::render::{Fit, Heading, Table, number, string};
 use anyhow::Result;
 use memlens_query::attribution::objects_inside;
 use memlens_query::wording::{bytes, count, duration, percent};
-use memlens_store::rows::{Object, ObjectKind, ObjectMeasures};
+use memlens_store::rows::{HeapUsage, Object, ObjectKind, ObjectMeasures};
 use memlens_store::{Filter, RunFile, Totals};
 use std::cmp::Reverse;
 
@@ -33,33 +33,81 @@ const COLUMNS: [&str; 15] = [
 const PROVENANCE: &str = "Bytes and blocks are counted. Each instruction's loads, stores and \
     modelled cost (the time saved if every access hit L1) are shared out by its sampled addresses.";
 
+const HEAP_PROFILE: &str = "Bytes and blocks are counted by the tool that wrote the file. `at peak` \
+    was live when the heap was largest, and `at end` when the program ended. Loads and cost are unknown.";
+
+const IMPORTED: &str = "The objects are the mappings that the file names. Loads, stores and cost \
+    are estimated from its samples.";
+
+/// What only a heap profiler knows: each column's name, its title and its figure.
+const USAGE: [(&str, &str, UsageFigure); 4] = [
+    ("peak_bytes", "at peak", |usage| usage.peak_bytes),
+    ("end_bytes", "at end", |usage| usage.end_bytes),
+    ("read_bytes", "read", |usage| usage.read_bytes),
+    ("written_bytes", "written", |usage| usage.written_bytes),
+];
+
+type UsageFigure = fn(&HeapUsage) -> Option<u64>;
+
 pub fn write(frame: Frame<'_>, file: &RunFile, filter: &Filter) -> Result<()> {
     let mut rows = file.objects()?;
     let has_none = rows.is_empty();
-    if !filter.is_all() {
-        objects_inside(&mut rows, &file.burst_shares(filter)?);
-    }
-    rows.sort_by_key(|row| {
-        Reverse((row.1.cost_ns.unwrap_or(0), totals(row).accesses(), row.0.bytes))
-    });
-    let whole: Totals = rows.iter().map(totals).sum();
-    let shown = &rows[..rows.len().min(frame.limit)];
+    narrow(&mut rows, file, filter)?;
     let omission = match has_none {
         true => Some(
-            "The run holds no objects. Only `memlens record` with the tracer finds them.".into(),
+            "The run holds no objects. They come from `memlens record` with the tracer, and from DHAT's files.".into(),
         ),
         false => frame.omission(rows.len()),
     };
     frame.output.write(|output| {
+        let Sheet { provenance, table, notes, .. } = sheet_of(&frame, &rows);
         if output.format.is_data() {
-            output.data(&COLUMNS, shown.iter().map(values))?;
+            let usage = &USAGE[..if is_heap_profile(&rows) { USAGE.len() } else { 0 }];
+            let names = Vec::from_iter(COLUMNS.into_iter().chain(usage.iter().map(|it| it.0)));
+            let all = |row: &Row| {
+                let usage = usage.iter().map(|(_, _, figure)| number(figure(&row.0.usage)));
+                values(row).into_iter().chain(usage).collect()
+            };
+            output.data(&names, rows.iter().take(frame.limit).map(all))?;
         } else {
-            output.heading(&frame.heading(&whole, PROVENANCE.into()))?;
-            output.table(table(shown, &whole))?;
+            output.heading(&frame.heading(&rows.iter().map(totals).sum(), provenance))?;
+            output.table(table)?;
         }
-        let notes = omission.into_iter().chain(unknown(&rows, &whole, &frame));
-        notes.chain(frame.notes.iter().cloned()).try_for_each(|note| output.note(&note))
+        omission.iter().chain(&notes).chain(&frame.notes).try_for_each(|note| output.note(note))
     })
+}
+
+pub fn sheet(frame: &Frame<'_>, file: &RunFile, filter: &Filter) -> Result<Sheet> {
+    let mut rows = file.objects()?;
+    narrow(&mut rows, file, filter)?;
+    Ok(sheet_of(frame, &rows))
+}
+
+/// Keeps what lies inside the filter, costliest first.
+fn narrow(rows: &mut Vec<Row>, file: &RunFile, filter: &Filter) -> Result<()> {
+    if !filter.is_all() {
+        objects_inside(rows, &file.burst_shares(filter)?);
+    }
+    rows.sort_by_key(|row| {
+        Reverse((row.1.cost_ns.unwrap_or(0), totals(row).accesses(), row.0.bytes))
+    });
+    Ok(())
+}
+
+fn is_heap_profile(rows: &[Row]) -> bool {
+    rows.iter().any(|row| row.0.usage != HeapUsage::default())
+}
+
+fn sheet_of(frame: &Frame<'_>, rows: &[Row]) -> Sheet {
+    let whole: Totals = rows.iter().map(totals).sum();
+    let table = table(&rows[..rows.len().min(frame.limit)], &whole);
+    let (provenance, table) = match frame.run.info.source == "trace" {
+        true => (PROVENANCE, table),
+        false if is_heap_profile(rows) => (HEAP_PROFILE, table.without_columns_of(UNKNOWN)),
+        false => (IMPORTED, table),
+    };
+    let notes = Vec::from_iter(unknown(rows, &whole, frame));
+    Sheet { provenance: provenance.into(), table, rows: rows.len(), notes }
 }
 
 fn totals((_, measures): &Row) -> Totals {
@@ -113,7 +161,8 @@ fn values((object, measures): &Row) -> Vec<memlens_store::sql::Value> {
 }
 
 fn table(rows: &[Row], whole: &Totals) -> Table {
-    let headings = vec![
+    let usage = &USAGE[..if is_heap_profile(rows) { USAGE.len() } else { 0 }];
+    let mut headings = vec![
         Heading::new("cost", Fit::Number),
         Heading::new("share", Fit::Number).optional(7),
         Heading::new("loads", Fit::Number).optional(6),
@@ -126,10 +175,13 @@ fn table(rows: &[Row], whole: &Totals) -> Table {
         Heading::new("line", Fit::TrimStart),
         Heading::new("called from", Fit::TrimEnd).optional(2),
     ];
+    // After `blocks`.
+    const USAGE_AT: std::ops::Range<usize> = 6..6;
+    headings.splice(USAGE_AT, usage.iter().map(|it| Heading::new(it.1, Fit::Number).optional(5)));
     let paths = Paths::new();
     let cells = |(object, measures): &Row| {
         let place = object.file.as_deref().zip(object.line);
-        vec![
+        let mut cells = vec![
             or_unknown(measures.cost_ns, duration),
             share_of_cost(measures.cost_ns, whole),
             or_unknown(measures.loads, count),
@@ -141,7 +193,9 @@ fn table(rows: &[Row], whole: &Totals) -> Table {
             paths.short(&object.name).into(),
             or_unknown(place, |(file, line)| format!("{}:{line}", paths.short(file))),
             object.caller.as_deref().unwrap_or(UNKNOWN).into(),
-        ]
+        ];
+        cells.splice(USAGE_AT, usage.iter().map(|it| or_unknown(it.2(&object.usage), bytes)));
+        cells
     };
     Table { headings, rows: rows.iter().map(cells).collect() }
 }

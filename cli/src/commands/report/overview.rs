@@ -69,33 +69,7 @@ impl Overview {
     }
 
     fn tables(&self, limit: usize, output: &mut Output) -> io::Result<()> {
-        let unit = |unit: &Option<String>| unit.clone().unwrap_or_default();
-        let result = |it: &Metric| vec![figure(it.value), unit(&it.unit), it.name.clone()];
-        let results = Table {
-            headings: vec![
-                Heading::new("value", Fit::Number),
-                Heading::new("unit", Fit::TrimEnd),
-                Heading::new("result", Fit::TrimEnd),
-            ],
-            rows: self.results.iter().map(result).collect(),
-        };
-        let counter = |it: &CounterSummary| {
-            it.values
-                .map(figure)
-                .into_iter()
-                .chain([unit(&it.unit), count(it.readings), it.name.clone()])
-                .collect()
-        };
-        let headings = SUMMARY.map(|title| Heading::new(title, Fit::Number)).into_iter().chain([
-            Heading::new("unit", Fit::TrimEnd),
-            Heading::new("readings", Fit::Number).optional(1),
-            Heading::new("counter", Fit::TrimEnd),
-        ]);
-        let counters = Table {
-            headings: headings.collect(),
-            rows: self.counters.iter().map(counter).collect(),
-        };
-
+        let [results, counters] = tables(&self.results, &self.counters);
         for (mut table, view) in [(results, "metrics"), (counters, "counters")] {
             let more = table.rows.split_off(table.rows.len().min(limit)).len() as u64;
             if !table.rows.is_empty() {
@@ -112,6 +86,35 @@ impl Overview {
         }
         Ok(())
     }
+}
+
+pub fn tables(results: &[Metric], counters: &[CounterSummary]) -> [Table; 2] {
+    let unit = |unit: &Option<String>| unit.clone().unwrap_or_default();
+    let result = |it: &Metric| vec![figure(it.value), unit(&it.unit), it.name.clone()];
+    let results = Table {
+        headings: vec![
+            Heading::new("value", Fit::Number),
+            Heading::new("unit", Fit::TrimEnd),
+            Heading::new("result", Fit::TrimEnd),
+        ],
+        rows: results.iter().map(result).collect(),
+    };
+    let counter = |it: &CounterSummary| {
+        it.values
+            .map(figure)
+            .into_iter()
+            .chain([unit(&it.unit), count(it.readings), it.name.clone()])
+            .collect()
+    };
+    let headings = SUMMARY.map(|title| Heading::new(title, Fit::Number)).into_iter().chain([
+        Heading::new("unit", Fit::TrimEnd),
+        Heading::new("readings", Fit::Number).optional(1),
+        Heading::new("counter", Fit::TrimEnd),
+    ]);
+    let counters =
+        Table { headings: headings.collect(), rows: counters.iter().map(counter).collect() };
+
+    [results, counters]
 }
 
 /// Four digits, or all those before the point.

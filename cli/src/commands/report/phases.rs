@@ -1,6 +1,6 @@
 //! The report by phase, and the costliest lines of phases and operators.
 
-use super::Frame;
+use super::{Frame, Sheet};
 use crate::describe::{self, Paths, UNKNOWN, or_unknown};
 use crate::render::{Fit, Heading, Output, Table, number, string};
 use anyhow::Result;
@@ -92,9 +92,7 @@ impl Costliest {
     }
 }
 
-/// `only` are the phases to show, or none for all.
-pub fn write(frame: Frame<'_>, catalog: &Catalog, only: &[String]) -> Result<()> {
-    let file = RunFile::open(catalog.store(), frame.run.id)?;
+fn read(file: &RunFile, only: &[String]) -> Result<Vec<Row>> {
     let zones =
         file.zone_totals(&ZoneFilter::default())?.into_iter().filter(|zone| zone.kind == "phase");
     let spans: HashMap<_, _> = zones.map(|zone| (zone.name, zone.calls)).collect();
@@ -107,7 +105,24 @@ pub fn write(frame: Frame<'_>, catalog: &Catalog, only: &[String]) -> Result<()>
     };
     let phases =
         file.phases()?.into_iter().filter(|phase| only.is_empty() || only.contains(&phase.name));
-    let rows: Vec<_> = phases.map(row).collect();
+    Ok(phases.map(row).collect())
+}
+
+pub fn sheet(frame: &Frame<'_>, file: &RunFile, only: &[String]) -> Result<Sheet> {
+    let rows = read(file, only)?;
+    let table = table(&rows[..rows.len().min(frame.limit)]);
+    Ok(Sheet {
+        provenance: provenance(frame.run, &rows),
+        table,
+        rows: rows.len(),
+        notes: Vec::new(),
+    })
+}
+
+/// `only` are the phases to show, or none for all.
+pub fn write(frame: Frame<'_>, catalog: &Catalog, only: &[String]) -> Result<()> {
+    let file = RunFile::open(catalog.store(), frame.run.id)?;
+    let rows = read(&file, only)?;
     let (costliest, results) =
         (Costliest::read(catalog, &file, frame.run, "phase")?, file.results()?);
     let shown = &rows[..rows.len().min(frame.limit)];

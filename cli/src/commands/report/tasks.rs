@@ -1,6 +1,6 @@
 //! The report by thread or by process.
 
-use super::{Frame, rank};
+use super::{Frame, Sheet, rank};
 use crate::describe::{UNKNOWN, or_unknown, share_of_cost};
 use crate::render::{Fit, Heading, Table, number, string};
 use anyhow::Result;
@@ -26,12 +26,9 @@ pub fn write(frame: Frame<'_>, mut tasks: Vec<Task>, by_thread: bool) -> Result<
             output
                 .data(&COLUMNS[..width], shown.iter().map(|task| values(task)[..width].to_vec()))?;
         } else {
-            output.heading(&frame.heading(&totals, provenance(&tasks)))?;
-            let mut table = table(shown, &totals);
-            let width = table.headings.len() - unused;
-            table.headings.truncate(width);
-            table.rows.iter_mut().for_each(|row| row.truncate(width));
-            output.table(table)?;
+            let sheet = sheet(tasks.clone(), by_thread, frame.limit);
+            output.heading(&frame.heading(&totals, sheet.provenance))?;
+            output.table(sheet.table)?;
         }
         frame
             .omission(tasks.len())
@@ -39,6 +36,16 @@ pub fn write(frame: Frame<'_>, mut tasks: Vec<Task>, by_thread: bool) -> Result<
             .chain(&frame.notes)
             .try_for_each(|note| output.note(note))
     })
+}
+
+pub fn sheet(mut tasks: Vec<Task>, by_thread: bool, limit: usize) -> Sheet {
+    tasks.sort_by_key(|task| rank(task.totals));
+    let totals = tasks.iter().map(|task| task.totals).sum();
+    let mut table = table(&tasks[..tasks.len().min(limit)], &totals);
+    let width = table.headings.len() - if by_thread { 0 } else { THREAD_COLUMNS };
+    table.headings.truncate(width);
+    table.rows.iter_mut().for_each(|row| row.truncate(width));
+    Sheet { provenance: provenance(&tasks), table, rows: tasks.len(), notes: Vec::new() }
 }
 
 fn provenance(tasks: &[Task]) -> String {

@@ -1,6 +1,6 @@
 //! The reports by zone and by operator.
 
-use super::Frame;
+use super::{Frame, Sheet};
 use crate::describe::{self, Paths, UNKNOWN, or_unknown};
 use crate::render::{Fit, Heading, Output, Table, number, string};
 use anyhow::Result;
@@ -104,13 +104,34 @@ impl Report {
         }
     }
 
+    /// `None` if there are no rows, or none but phases.
+    pub fn sheet(&self, limit: usize) -> Option<Sheet> {
+        self.rows.iter().any(|row| row.zone.kind != "phase").then(|| Sheet {
+            provenance: self.provenance(),
+            table: self.table(&self.rows[..self.rows.len().min(limit)]),
+            rows: self.rows.len(),
+            notes: Vec::new(),
+        })
+    }
+
+    pub fn calls(&self) -> u64 {
+        self.rows.iter().map(|row| row.zone.calls).fold(0, u64::saturating_add)
+    }
+
     fn heading(&self, frame: &Frame<'_>) -> Vec<String> {
-        let calls = self.rows.iter().map(|row| row.zone.calls).fold(0, u64::saturating_add);
         let mut totals =
-            describe::counted(calls, if self.filter.operators { "call" } else { "zone" });
+            describe::counted(self.calls(), if self.filter.operators { "call" } else { "zone" });
         if let Some(wall) = frame.run.info.wall_ns {
             totals += &format!(" in {}", duration(wall));
         }
+        [describe::title(frame.run)]
+            .into_iter()
+            .chain(frame.only.clone())
+            .chain([totals, self.provenance()])
+            .collect()
+    }
+
+    fn provenance(&self) -> String {
         let mut provenance = String::from(match self.key {
             0 => {
                 "Times are measured. A kernel time spans all cores of one chip, and is summed over chips that run side by side."
@@ -123,11 +144,7 @@ impl Report {
                            footprints and cost (the time saved if every access hit L1) are \
                            modelled. All three include the zones inside.";
         }
-        [describe::title(frame.run)]
-            .into_iter()
-            .chain(frame.only.clone())
-            .chain([totals, provenance])
-            .collect()
+        provenance
     }
 
     /// The columns of csv and json. Without a row, only their names count.

@@ -35,16 +35,17 @@ fn text(out: &mut dyn Write, bytes: u64, header: &str, row: impl Fn(u64) -> Stri
 }
 
 fn chrome(out: &mut dyn Write, bytes: u64) -> Result<u64> {
-    text(out, bytes, "[", |number| {
-        let (thread, name, start, duration) = zone(number);
-        let [start, duration] =
-            [start, duration].map(|ns| format!("{}.{:03}", ns / 1000, ns % 1000));
-        format!(
-            "{{\"pid\":4242,\"tid\":{thread},\"ts\":{start},\"ph\":\"X\",\"cat\":\"toplevel\",\
+    text(out, bytes, "[", chrome_event)
+}
+
+pub fn chrome_event(number: u64) -> String {
+    let (thread, name, start, duration) = zone(number);
+    let [start, duration] = [start, duration].map(|ns| format!("{}.{:03}", ns / 1000, ns % 1000));
+    format!(
+        "{{\"pid\":4242,\"tid\":{thread},\"ts\":{start},\"ph\":\"X\",\"cat\":\"toplevel\",\
              \"name\":\"Scheduler::RunTask{name}\",\"dur\":{duration},\"args\":{{\"frame\":{}}}}},\n",
-            number / 4000
-        )
-    })
+        number / 4000
+    )
 }
 
 fn csvexport(out: &mut dyn Write, bytes: u64) -> Result<u64> {

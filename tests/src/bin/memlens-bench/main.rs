@@ -7,6 +7,7 @@ mod editor;
 mod estimates;
 mod fleet;
 mod growth;
+mod html;
 mod import;
 mod latency;
 mod light;
@@ -42,6 +43,7 @@ const SECTIONS: &[Section] = &[
     Section { name: "streaming", about: "the gain of read plans", run: streaming::run },
     Section { name: "model", about: "how fast a large model opens", run: streaming::large_model },
     Section { name: "report", about: "how long a report takes", run: latency::report },
+    Section { name: "html", about: "the HTML report of a million zones", run: html::run },
     Section { name: "hover", about: "how long a hover takes", run: latency::hover },
     Section { name: "editor", about: "the LSP on 200,000 lines", run: editor::run },
     Section { name: "import", about: "importing and capturing zones", run: import::speed },

@@ -1,18 +1,13 @@
 //! The report by line or by function.
 
-use super::{Frame, rank};
-use crate::describe::{
-    self, MEASURES, Paths, UNKNOWN, file_name, is_notable, measure_values, or_unknown,
-    share_of_cost,
-};
-use crate::render::{Fit, Heading, Table, number, string, text};
+mod table;
+
+use super::{Frame, Sheet, rank};
+use crate::describe::{self, MEASURES, Paths, UNKNOWN, file_name, is_notable, measure_values};
+use crate::render::{number, string, text};
 use anyhow::Result;
-use memlens_query::wording::{
-    bytes, count, data_lines, duration, finding_text, finding_title, percent,
-};
-use memlens_store::rows::{
-    Detail, FunctionMeasures, LineMeasures, Measures, Module, ModuleId, Pattern,
-};
+use memlens_query::wording::{data_lines, finding_text, finding_title, percent};
+use memlens_store::rows::{FunctionMeasures, LineMeasures, Measures, Module, ModuleId};
 use memlens_store::{Catalog, Totals};
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -42,41 +37,52 @@ struct Report<'a> {
 }
 
 pub fn lines(frame: Frame<'_>, catalog: &Catalog, lines: Vec<LineMeasures>) -> Result<()> {
+    with_lines(&frame, catalog, lines, |report| write(&frame, report))?
+}
+
+pub fn functions(frame: Frame<'_>, catalog: &Catalog, rows: Vec<FunctionMeasures>) -> Result<()> {
+    write(&frame, &Report::of_functions(&frame, catalog, rows)?)
+}
+
+pub fn lines_sheet(frame: &Frame<'_>, catalog: &Catalog, rows: Vec<LineMeasures>) -> Result<Sheet> {
+    with_lines(frame, catalog, rows, |report| report.sheet(frame.limit))
+}
+
+pub fn functions_sheet(
+    frame: &Frame<'_>,
+    catalog: &Catalog,
+    rows: Vec<FunctionMeasures>,
+) -> Result<Sheet> {
+    Ok(Report::of_functions(frame, catalog, rows)?.sheet(frame.limit))
+}
+
+/// The rows borrow their paths, so the report cannot leave this function.
+fn with_lines<T>(
+    frame: &Frame<'_>,
+    catalog: &Catalog,
+    lines: Vec<LineMeasures>,
+    then: impl FnOnce(&Report<'_>) -> T,
+) -> Result<T> {
     let files: HashMap<_, _> =
         catalog.files(frame.run.id)?.into_iter().map(|file| (file.id, file.path)).collect();
     let row = |LineMeasures { file, line, function, module, measures }| {
         let path = file.and_then(|file| files.get(&file)).map(String::as_str);
         Row { line: path.zip(line), function, module, measures }
     };
-    write(frame, catalog, lines.into_iter().map(row).collect(), true)
+    Ok(then(&Report::new(frame, catalog, lines.into_iter().map(row).collect(), true)?))
 }
 
-pub fn functions(frame: Frame<'_>, catalog: &Catalog, rows: Vec<FunctionMeasures>) -> Result<()> {
-    let row = |FunctionMeasures { function, module, measures }| Row {
-        line: None,
-        function,
-        module,
-        measures,
-    };
-    write(frame, catalog, rows.into_iter().map(row).collect(), false)
+/// The order of the rows.
+pub fn order(measures: &Measures) -> impl Ord + use<> {
+    (rank_without_cost(measures), rank(Totals::of([measures])))
 }
 
-fn write(frame: Frame<'_>, catalog: &Catalog, mut rows: Vec<Row<'_>>, by_line: bool) -> Result<()> {
-    rows.sort_by_cached_key(|row| {
-        (rank_without_cost(&row.measures), rank(Totals::of([&row.measures])))
-    });
-    let report = Report {
-        totals: Totals::of(rows.iter().map(|row| &row.measures)),
-        modules: catalog.modules(frame.run.id)?.into_iter().map(|row| (row.id, row)).collect(),
-        paths: Paths::new(),
-        rows,
-        by_line,
-    };
+fn write(frame: &Frame<'_>, report: &Report<'_>) -> Result<()> {
     let shown = &report.rows[..report.rows.len().min(frame.limit)];
     frame.output.write(|output| {
         let mut notes = Vec::from_iter(frame.omission(report.rows.len()));
         if output.format.is_data() {
-            let skipped = if by_line { 0 } else { 2 };
+            let skipped = if report.by_line { 0 } else { 2 };
             let faults = &FAULT_COLUMNS[..if frame.run.totals.faults() > 0 { 3 } else { 0 }];
             let names =
                 [&["file", "line", "function", "module"][skipped..], &MEASURES, faults].concat();
@@ -120,7 +126,47 @@ fn rank_without_cost(measures: &Measures) -> Reverse<Option<[u64; 5]>> {
     Reverse(detail.observer.map(|_| figures.map(Option::unwrap_or_default)))
 }
 
-impl Report<'_> {
+impl<'a> Report<'a> {
+    fn new(
+        frame: &Frame<'_>,
+        catalog: &Catalog,
+        mut rows: Vec<Row<'a>>,
+        by_line: bool,
+    ) -> Result<Self> {
+        rows.sort_by_cached_key(|row| order(&row.measures));
+        Ok(Self {
+            totals: Totals::of(rows.iter().map(|row| &row.measures)),
+            modules: catalog.modules(frame.run.id)?.into_iter().map(|row| (row.id, row)).collect(),
+            paths: Paths::new(),
+            rows,
+            by_line,
+        })
+    }
+
+    fn of_functions(
+        frame: &Frame<'_>,
+        catalog: &Catalog,
+        rows: Vec<FunctionMeasures>,
+    ) -> Result<Self> {
+        let row = |FunctionMeasures { function, module, measures }| Row {
+            line: None,
+            function,
+            module,
+            measures,
+        };
+        Self::new(frame, catalog, rows.into_iter().map(row).collect(), false)
+    }
+
+    fn sheet(&self, limit: usize) -> Sheet {
+        let shown = &self.rows[..self.rows.len().min(limit)];
+        Sheet {
+            provenance: describe::provenance(self.rows.iter().map(|row| &row.measures)),
+            table: self.table(shown),
+            rows: self.rows.len(),
+            notes: self.busiest(shown.len()).into_iter().chain(self.hint()).collect(),
+        }
+    }
+
     fn module_path(&self, row: &Row<'_>) -> Option<&str> {
         self.modules.get(&row.module).map(|module| module.path.as_str())
     }
@@ -130,80 +176,6 @@ impl Report<'_> {
         match row.line {
             Some((file, line)) => format!("{}:{line}", self.paths.short(file)),
             None => self.module_path(row).map_or(UNKNOWN, file_name).into(),
-        }
-    }
-
-    fn table(&self, shown: &[Row<'_>]) -> Table {
-        let mut headings = vec![
-            Heading::new("cost", Fit::Number),
-            Heading::new("share", Fit::Number).optional(7),
-            Heading::new("time", Fit::Number).optional(4),
-            Heading::new("loads", Fit::Number).optional(8),
-            Heading::new("stores", Fit::Number).optional(5),
-            Heading::new("pattern", Fit::Whole).optional(6),
-            Heading::new("footprint", Fit::Number).optional(3),
-            Heading::new("L1 miss", Fit::Number).optional(1),
-            Heading::new("DRAM", Fit::Number).optional(2),
-        ];
-        let details = || shown.iter().map(|row| &row.measures.detail);
-        let has_latency = details().any(|detail| detail.latency_cycles.is_some());
-        let event = details().find_map(|detail| detail.event.as_ref());
-        headings.extend(has_latency.then(|| Heading::new("latency", Fit::Number).optional(6)));
-        headings.extend(
-            event.map(|(name, _)| Heading::new(&text::trim_end(name, 24), Fit::Number).optional(8)),
-        );
-        let fault_headings = [("in faults", 9), ("major", 6), ("minor", 2)];
-        let fault_headings = &fault_headings[..if self.totals.faults() > 0 { 3 } else { 0 }];
-        headings.extend(
-            fault_headings
-                .iter()
-                .map(|&(title, rank)| Heading::new(title, Fit::Number).optional(rank)),
-        );
-        headings.extend(match self.by_line {
-            true => [
-                Heading::new("line", Fit::TrimStart),
-                Heading::new("function", Fit::TrimEnd).optional(9),
-            ],
-            false => [
-                Heading::new("function", Fit::TrimEnd),
-                Heading::new("module", Fit::TrimEnd).optional(5),
-            ],
-        });
-        let cells = |row: &Row<'_>| {
-            let measures = &row.measures;
-            let accesses = measures.loads.saturating_add(measures.stores);
-            let rate = |misses: u64| percent(misses.min(accesses), accesses);
-            let mut names = [self.place(row), row.function.as_deref().unwrap_or(UNKNOWN).into()];
-            if !self.by_line {
-                names.reverse();
-            }
-            let figures = [
-                or_unknown(measures.cost_ns, duration),
-                share_of_cost(measures.cost_ns, &self.totals),
-                or_unknown(measures.time_ns, duration),
-                or_unknown(describe::known_count(measures, measures.loads), count),
-                or_unknown(describe::known_count(measures, measures.stores), count),
-                measures.pattern.map_or(UNKNOWN, Pattern::as_str).into(),
-                or_unknown(measures.footprint_bytes, bytes),
-                or_unknown(measures.l1_misses, rate),
-                or_unknown(measures.llc_misses, rate),
-            ];
-            let Detail { latency_cycles, event: own, .. } = &measures.detail;
-            let latency = has_latency.then(|| or_unknown(*latency_cycles, |n| format!("{n} cy")));
-            let event = event.map(|_| or_unknown(own.as_ref(), |own| count(own.1)));
-            let totals = Totals::of([measures]);
-            let faults = [
-                duration(totals.fault_time_ns),
-                count(totals.major_faults),
-                count(totals.minor_faults),
-            ];
-            let faults = faults.into_iter().take(fault_headings.len());
-            figures.into_iter().chain(latency).chain(event).chain(faults).chain(names).collect()
-        };
-        let table = Table { headings, rows: shown.iter().map(cells).collect() };
-        match details().any(|detail| detail.observer.is_some()) || self.totals.accesses() == 0 {
-            true => table.without_columns_of(UNKNOWN),
-            false => table,
         }
     }
 

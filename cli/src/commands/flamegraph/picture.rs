@@ -1,0 +1,171 @@
+//! Draws a flame graph, for a file of its own and for the HTML report.
+
+use crate::describe::counted;
+use crate::render::svg::{self, escaped};
+use crate::render::text::{self, printable, trim_end};
+use memlens_query::pictures::flame::{Flame, Frame, MOST_DEPTH, Stacks, Weight};
+use memlens_query::wording::{count, duration};
+use std::cmp::Reverse;
+use unicode_width::UnicodeWidthChar;
+
+pub const WIDTH: f64 = 1180.0;
+const ROW: usize = 18;
+const MARGIN: f64 = 10.0;
+/// The widest frames are drawn, up to about this much markup. Each takes its name and the second.
+const MOST_BYTES: usize = 800_000;
+const FRAME_BYTES: usize = 180;
+const LONGEST_NAME: usize = 200;
+
+pub struct Drawing {
+    /// A group for each frame, the root at the bottom.
+    pub frames: String,
+    pub height: usize,
+    /// What the widths and frames are, and what is left out.
+    pub caption: String,
+}
+
+pub fn stacks_text(flame: &Flame) -> &'static str {
+    match (flame.stacks, flame.weight) {
+        (Stacks::Calls, _) => "Each frame is a function, above its caller, by sampled stacks.",
+        (Stacks::Code, Weight::Faults) => {
+            "Faults have no call stacks, so the frames are module, function and line."
+        }
+        (Stacks::Code, _) => {
+            "The run has no call stacks for this weight, so the frames are module, function and line."
+        }
+        (Stacks::ZoneTotals, _) => {
+            "The run has only the total of each zone, so one that lies in another counts again."
+        }
+        (Stacks::Zones, _) => {
+            "The run has no call stacks, so the frames are zones as they nest, summed over all tracks."
+        }
+    }
+}
+
+fn amount(flame: &Flame, value: u64) -> String {
+    match flame.weight {
+        Weight::Cost | Weight::Time => duration(value),
+        _ => count(value),
+    }
+}
+
+pub fn draw(flame: &Flame) -> Drawing {
+    let tree = &flame.tree;
+    let mut all: Vec<&Frame> = tree.walk().map(|(_, frame)| frame).collect();
+    all.sort_by_key(|frame| Reverse(frame.total));
+    let mut bytes = 0;
+    let first_left_out = all.iter().find(|frame| {
+        bytes += FRAME_BYTES + escaped(&trim_end(&frame.name, LONGEST_NAME)).len();
+        bytes > MOST_BYTES
+    });
+    // No frame is wider than its parent, so a threshold leaves no frame afloat.
+    let too_thin = first_left_out.map_or(0, |frame| frame.total).max(tree.total() / 20_000);
+    let shown: Vec<_> = tree.walk().filter(|(_, frame)| frame.total > too_thin).collect();
+    let rows = shown.iter().map(|(_, frame)| frame.depth + 1).max().unwrap_or(1);
+    let most_own = shown.iter().map(|(_, frame)| frame.own).max().unwrap_or(0).max(1);
+
+    let mut frames = String::new();
+    for &(left, frame) in &shown {
+        let [x, width] = [left, frame.total].map(|it| it as f64 / tree.total() as f64 * WIDTH);
+        let (y, name) = ((rows - 1 - frame.depth) * ROW, trim_end(&frame.name, LONGEST_NAME));
+        // An edge would wash out a thin frame.
+        let edge = if width > 3.0 { " stroke=\"white\" stroke-width=\"0.5\"" } else { "" };
+        let own = match frame.own {
+            own if own == 0 || own == frame.total => String::new(),
+            own => format!(", {} of its own", amount(flame, own)),
+        };
+        frames += &format!(
+            "<g data-weight=\"{}\"><title>{} ({}, {:.2} %{own})</title>\
+             <rect x=\"{x:.3}\" y=\"{y}\" width=\"{width:.3}\" height=\"{}\" fill=\"{}\"{edge}/>",
+            frame.total,
+            escaped(&name),
+            amount(flame, frame.total),
+            100.0 * width / WIDTH,
+            ROW - 1,
+            colour(frame, most_own),
+        );
+        if let Some(label) = fitted(&printable(&name), width - 7.0) {
+            let (x, y) = (x + 4.0, y + ROW - 5);
+            frames += &format!("<text x=\"{x:.1}\" y=\"{y}\">{}</text>", escaped(&label));
+        }
+        frames += "</g>\n";
+    }
+    let mut caption = format!(
+        "Width is {}: {} in all, {}. {} Redder frames have more of their own.",
+        flame.measure,
+        amount(flame, tree.total()),
+        flame.basis,
+        stacks_text(flame)
+    );
+    if all.len() > shown.len() {
+        let thin = counted((all.len() - shown.len()) as u64, "frame");
+        caption += &format!(" Too thin to draw: {thin}.");
+    }
+    if tree.is_cut {
+        caption += &format!(" Stacks are cut at {MOST_DEPTH} frames.");
+    }
+    Drawing { frames, height: rows * ROW, caption }
+}
+
+pub fn document(flame: &Flame, title: &str, only: Option<&str>) -> String {
+    const CAPTION_COLUMNS: usize = 180;
+    let Drawing { frames, height, caption } = draw(flame);
+    let title = fitted(&printable(title), WIDTH * 11.0 / 15.0).unwrap_or_default();
+    let mut body = format!(
+        "<text x=\"{MARGIN}\" y=\"24\" font-size=\"15\" fill=\"#1b1f24\">{}</text>\n",
+        escaped(&title)
+    );
+    let mut top = 28;
+    for line in
+        only.into_iter().chain([&*caption]).flat_map(|it| text::wrap(it, Some(CAPTION_COLUMNS)))
+    {
+        top += 15;
+        body += &format!(
+            "<text x=\"{MARGIN}\" y=\"{top}\" fill=\"#57606a\">{}</text>\n",
+            escaped(&line)
+        );
+    }
+    top += 12;
+    body +=
+        &format!("<g transform=\"translate({MARGIN} {top})\" fill=\"#1b1f24\">\n{frames}</g>\n");
+    svg::document(WIDTH + 2.0 * MARGIN, (top + height) as f64 + MARGIN, &body)
+}
+
+/// From pale to red with its own weight. The name shifts the shade, to tell neighbours apart.
+fn colour(frame: &Frame, most_own: u64) -> String {
+    let hash = frame
+        .name
+        .bytes()
+        .fold(7u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(16_777_619));
+    let shift = f64::from(hash >> 16 & 0xff) / 255.0;
+    let heat = (frame.own as f64 / most_own as f64).sqrt();
+    let mix = |from: f64, to: f64, part: f64| from + (to - from) * part;
+    let [red, green, blue] = match frame.is_group {
+        true => [mix(200.0, 220.0, shift); 3].map(|gray| gray as u8),
+        false => [(253.0, 246.0, 238.0), (226.0, 194.0, 104.0), (160.0, 122.0, 72.0)]
+            .map(|(pale, deep, hot)| mix(mix(pale, deep, shift), hot, heat) as u8),
+    };
+    format!("#{red:02x}{green:02x}{blue:02x}")
+}
+
+/// As much as fits at a size of 11 in DejaVu Sans, which is about the widest of the usual fonts.
+fn fitted(name: &str, room: f64) -> Option<String> {
+    const ELLIPSIS: f64 = 11.0;
+    let advance = |c: char| match c {
+        'i' | 'l' | 'j' | 'I' | '.' | ',' | ':' | ';' | '\'' | '/' | ' ' => 3.6,
+        'f' | 't' | 'r' | '(' | ')' | '[' | ']' | '-' => 4.4,
+        'm' | 'w' | 'M' | 'W' | '@' | '%' | '<' | '>' | '=' | '+' | '~' | '#' => 10.5,
+        'A'..='Z' | '&' => 8.2,
+        _ => 6.9 * c.width().unwrap_or(0) as f64,
+    };
+    if name.chars().map(advance).sum::<f64>() <= room {
+        return Some(name.into());
+    }
+    let mut used = ELLIPSIS;
+    let fits = |&c: &char| {
+        used += advance(c);
+        used <= room
+    };
+    let start: String = name.chars().take_while(fits).collect();
+    (start.chars().count() >= 2).then(|| start + "…")
+}

@@ -1,0 +1,133 @@
+//! A file's lines, each shaded by its cost and opening on its explanation and assembly.
+
+use super::markup::{self, Links, note, text};
+use super::source::Source;
+use super::summary::explanation;
+use crate::describe::{UNKNOWN, counted, is_notable, known_count, or_unknown};
+use crate::render::text::{expand_tabs, trim_end};
+use crate::render::{Fit, Heading, Table};
+use memlens_query::pictures::Selection;
+use memlens_query::pictures::assembly::Assembly;
+use memlens_query::wording::{count, duration, inlay_hint, percent};
+use memlens_store::MeasuredSite;
+use memlens_store::rows::Pattern;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+const OPEN_LINES: usize = 3;
+/// A file is shown whole if it has no more lines than the first, while the second lasts.
+const WHOLE_FILE: usize = 600;
+const WHOLE_FILES: usize = 2400;
+/// Otherwise it shows so many lines round each explained one.
+const CONTEXT: u32 = 6;
+const LONGEST_LINE: usize = 200;
+
+/// A rank is a line's place in the report.
+pub struct Listing<'a> {
+    run: &'a Selection,
+    /// Of the explained lines, by rank.
+    assembly: HashMap<usize, Assembly>,
+    /// The figure that shades each line, by rank.
+    heats: &'a [u64],
+    hottest: u64,
+    /// The lines that are left for whole files.
+    room: usize,
+    /// Of the lines listed so far, by rank.
+    pub texts: HashMap<usize, String>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(run: &'a Selection, assembly: HashMap<usize, Assembly>, heats: &'a [u64]) -> Self {
+        let hottest = heats.iter().copied().fold(1, u64::max);
+        Self { run, assembly, heats, hottest, room: WHOLE_FILES, texts: HashMap::new() }
+    }
+
+    pub fn explains(&self, rank: usize) -> bool {
+        self.assembly.contains_key(&rank)
+    }
+
+    pub fn file(&mut self, ranks: &[usize], stored: Option<&str>) -> String {
+        let lines: Vec<&str> = stored.into_iter().flat_map(str::lines).collect();
+        let ranks: BTreeMap<u32, usize> =
+            ranks.iter().filter_map(|&rank| Some((self.run.lines[rank].line?, rank))).collect();
+        let explained = ranks.iter().filter(|(_, rank)| self.explains(**rank)).map(|it| *it.0);
+        let mut shown: BTreeSet<u32> = explained.clone().collect();
+        let near =
+            explained.flat_map(|line| line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT));
+        shown.extend(near.filter(|&line| (1..=lines.len()).contains(&(line as usize))));
+        if lines.len() <= WHOLE_FILE.min(self.room) {
+            self.room -= lines.len();
+            shown.extend(1..=lines.len() as u32);
+        }
+        let (mut html, mut previous) = (String::new(), 0);
+        for number in shown {
+            if number - previous > 1 && stored.is_some() {
+                html += "<div class=\"gap\">⋯</div>\n";
+            }
+            previous = number;
+            let rank = ranks.get(&number).copied();
+            let code = (number as usize).checked_sub(1).and_then(|at| lines.get(at));
+            let code = code.map(|code| expand_tabs(&trim_end(code, LONGEST_LINE)));
+            self.texts.extend(rank.zip(code.clone()));
+            let function = || rank.and_then(|rank| self.run.lines[rank].function.clone());
+            let code = code.or_else(|| function().map(|name| format!("in {name}")));
+            html += &self.row(rank, &number.to_string(), &code.unwrap_or_default());
+        }
+        html
+    }
+
+    pub fn functions(&self, ranks: &[usize]) -> String {
+        let row = |&rank: &usize| {
+            self.row(Some(rank), "", &Source::name(self.run, &self.run.lines[rank]))
+        };
+        ranks.iter().filter(|&&rank| self.explains(rank)).map(row).collect()
+    }
+
+    fn row(&self, rank: Option<usize>, number: &str, code: &str) -> String {
+        let cells = format!("<i>{number}</i><code>{}</code>", text(&trim_end(code, LONGEST_LINE)));
+        let Some(rank) = rank else { return format!("<div class=\"line\">{cells}</div>\n") };
+        let measures = &self.run.lines[rank].measures;
+        let share = self.heats[rank] as f64 / self.hottest as f64;
+        let level = [0.001, 0.01, 0.05, 0.2, 0.5].iter().filter(|&&least| share >= least).count();
+        let cells = format!("<span>{}</span>{cells}", text(&inlay_hint(measures)));
+        let Some(assembly) = self.assembly.get(&rank) else {
+            return format!("<div class=\"line heat{level}\">{cells}</div>\n");
+        };
+        let is_open = rank == 0 || (rank < OPEN_LINES && is_notable(measures, &self.run.totals));
+        format!(
+            "<details id=\"line-{rank}\"{}><summary class=\"line heat{level}\">{cells}</summary>\n\
+             <div class=\"why\">{}{}</div></details>\n",
+            if is_open { " open" } else { "" },
+            explanation(measures, &self.run.totals, ""),
+            instructions(assembly)
+        )
+    }
+}
+
+fn instructions(assembly: &Assembly) -> String {
+    if assembly.sites.is_empty() {
+        return String::new();
+    }
+    let figures =
+        ["cost", "loads", "stores", "L1 miss"].map(|title| Heading::new(title, Fit::Number));
+    let names = ["address", "instruction", "pattern"].map(|title| Heading::new(title, Fit::Whole));
+    let cells = |MeasuredSite { ip, instruction, measures, .. }: &MeasuredSite| {
+        let accesses = measures.loads.saturating_add(measures.stores);
+        vec![
+            format!("{ip:#x}"),
+            trim_end(instruction, LONGEST_LINE),
+            measures.pattern.map_or(UNKNOWN, Pattern::as_str).into(),
+            or_unknown(measures.cost_ns, duration),
+            or_unknown(known_count(measures, measures.loads), count),
+            or_unknown(known_count(measures, measures.stores), count),
+            or_unknown(measures.l1_misses, |misses| percent(misses.min(accesses), accesses)),
+        ]
+    };
+    let headings = names.into_iter().chain(figures).collect();
+    let table = Table { headings, rows: assembly.sites.iter().map(cells).collect() };
+    let mut html = markup::table(&table.without_columns_of(UNKNOWN), &Links::new());
+    let more = assembly.count.saturating_sub(assembly.sites.len() as u64);
+    if more > 0 {
+        html += &note(&format!("And {}.", counted(more, "cheaper instruction")));
+    }
+    html
+}
