@@ -25,6 +25,7 @@ pub use events::now;
 pub use perf_events::online_processors;
 
 use crate::conditions::{ConditionError, MemoryLimit, page_cache};
+use crate::lock::lock;
 use crate::probes::survey::{Candidate, survey};
 use crate::sensors::LocalSampler;
 use crate::timeline::markers;
@@ -36,7 +37,7 @@ use planter::Planter;
 use relay::Relay;
 use std::os::fd::RawFd;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -53,10 +54,6 @@ pub struct Monitor<'a> {
     live: Arc<Mutex<Live>>,
     /// Dropping the sender stops the thread.
     drainer: Mutex<Option<(Sender<()>, JoinHandle<()>)>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl From<ConditionError> for RecordError {

@@ -6,6 +6,7 @@ use super::units::{Role, Units};
 use crate::import::perf::{Capture, HEADER_BYTES, header, kind};
 use crate::import::profile::Profile;
 use crate::import::{ImportError, Rows};
+use crate::lock::lock;
 use crate::monitor::{now, process_tree};
 use crate::{RecordOptions, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,7 +15,7 @@ use std::io::{self, Seek, Write};
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -37,10 +38,6 @@ pub struct Spool {
     pub capture: Capture,
     /// Under the tracer: by process, the sampled instructions that are still to be mapped back.
     pub ips: Option<FxHashMap<u32, FxHashSet<u64>>>,
-}
-
-fn lock(shared: &Mutex<Spool>) -> MutexGuard<'_, Spool> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn words(words: &[u64]) -> impl Iterator<Item = u8> {

@@ -2,6 +2,7 @@
 
 use super::data::Follower;
 use super::sanitizers;
+use crate::lock::lock;
 use crate::monitor::Monitor;
 use crate::record::hardware::BesideTracer;
 use crate::symbols::{Contents, ModuleImage, ModuleSymbols, functions_named};
@@ -9,8 +10,8 @@ use memlens_store::{Batch, Sink, SinkError};
 use memlens_tracer::{self as tracer, Observer};
 use std::fs::File;
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 pub struct Watcher<'a> {
@@ -34,10 +35,6 @@ pub struct Seen {
     /// By module id.
     pub modules: Vec<ModuleSymbols>,
     pub missing_functions: Vec<String>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn load(module: tracer::Module) -> ModuleSymbols {
