@@ -145,8 +145,8 @@ pub fn provenance<'a>(rows: impl Iterator<Item = &'a Measures> + Clone) -> Strin
 /// The stats that make the figures less trustworthy.
 pub fn warnings(stats: &[Stat]) -> Vec<String> {
     let warning = |stat: &Stat| {
-        let meaning = wording::stat_meaning(&stat.name).filter(|meaning| meaning.warns)?;
-        (stat.value > 0).then(|| format!("Warning: {} {}.", count(stat.value), meaning.text))
+        let text = wording::stat_warning(&stat.name, stat.value)?;
+        Some(format!("Warning: {} {text}.", count(stat.value)))
     };
     stats.iter().filter_map(warning).collect()
 }

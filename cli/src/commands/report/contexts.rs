@@ -39,6 +39,8 @@ struct Tree<'a> {
     rows: HashMap<ContextId, &'a Row>,
     /// Costliest first.
     children: HashMap<Option<ContextId>, Vec<&'a Row>>,
+    /// A profile of time or of other events says nothing of accesses.
+    has_counts: bool,
 }
 
 pub fn write(frame: Frame<'_>, file: &RunFile, filter: &Filter) -> Result<()> {
@@ -70,7 +72,7 @@ pub fn write(frame: Frame<'_>, file: &RunFile, filter: &Filter) -> Result<()> {
             output.data(&COLUMNS, shown.iter().map(|&(depth, row)| tree.values(depth, row)))?;
         } else {
             output.heading(&frame.heading(&whole, PROVENANCE.into()))?;
-            output.table(table(&shown, &whole))?;
+            output.table(table(&shown, &whole, tree.has_counts))?;
         }
         omission.iter().chain(&unplaced).chain(&frame.notes).try_for_each(|note| output.note(note))
     })
@@ -117,7 +119,8 @@ impl<'a> Tree<'a> {
             children.entry(row.0.parent.filter(|&id| id < row.0.id)).or_default().push(row)
         });
         children.values_mut().for_each(|rows| rows.sort_by_key(|row| rank(totals(row))));
-        Self { rows: rows.iter().map(|row| (row.0.id, row)).collect(), children }
+        let has_counts = rows.iter().any(|row| row.1.loads > 0 || row.1.stores > 0);
+        Self { rows: rows.iter().map(|row| (row.0.id, row)).collect(), children, has_counts }
     }
 
     fn children(&self, of: Option<ContextId>) -> &[&'a Row] {
@@ -176,8 +179,8 @@ impl<'a> Tree<'a> {
             string(context.function.as_ref()),
             string(context.file.as_ref()),
             number(context.line),
-            number(Some(measures.loads)),
-            number(Some(measures.stores)),
+            number(self.has_counts.then_some(measures.loads)),
+            number(self.has_counts.then_some(measures.stores)),
             number(measures.footprint_bytes),
             number(measures.time_ns),
             number(measures.cost_ns),
@@ -188,7 +191,7 @@ impl<'a> Tree<'a> {
     }
 }
 
-fn table(rows: &[(usize, &Row)], whole: &Totals) -> Table {
+fn table(rows: &[(usize, &Row)], whole: &Totals, has_counts: bool) -> Table {
     let headings = vec![
         Heading::new("cost", Fit::Number),
         Heading::new("share", Fit::Number).optional(6),
@@ -212,8 +215,8 @@ fn table(rows: &[(usize, &Row)], whole: &Totals) -> Table {
             share_of_cost(measures.cost_ns, whole),
             or_unknown(measures.self_cost_ns, duration),
             or_unknown(measures.time_ns, duration),
-            count(measures.loads),
-            count(measures.stores),
+            or_unknown(has_counts.then_some(measures.loads), count),
+            or_unknown(has_counts.then_some(measures.stores), count),
             or_unknown(measures.footprint_bytes, bytes),
             indent + context.function.as_deref().unwrap_or(UNKNOWN),
             or_unknown(place, |(file, line)| format!("{}:{line}", paths.short(file))),

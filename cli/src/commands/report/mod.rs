@@ -132,6 +132,11 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         let (file, filter) =
             (RunFile::open(store, run.id)?, args.filter.for_zones(false, false, spans.clone())?);
         if let Some(overview) = overview::Overview::read(&file, &run.info.source, filter)? {
+            if run.info.source == "dhat" && !frame.output.format.is_data() {
+                frame
+                    .notes
+                    .push("`memlens report --by object` lists what each place allocated.".into());
+            }
             return overview.write(&Frame { only: args.filter.describe_for_zones(), ..frame });
         }
     }

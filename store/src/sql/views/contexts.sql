@@ -5,11 +5,14 @@ WITH RECURSIVE paths AS (
     UNION ALL
     SELECT c.run, c.id, p.depth + 1, p.path || ' > ' || coalesce(c.function, '?')
     FROM stored.contexts c JOIN paths p ON p.run = c.run AND p.id = c.parent
-)
+),
+uncounted AS (SELECT run FROM stored.functions GROUP BY run HAVING bool_and(unknown_counts))
 SELECT
     c.run, c.id AS context, c.parent, p.depth, c.function, o.path AS module, c.file, c.line,
-    m.loads, m.stores, m.footprint_bytes, m.time_ns, m.cost_ns, m.self_cost_ns, m.samples, p.path
+    if(u.run IS NULL, m.loads, NULL) AS loads, if(u.run IS NULL, m.stores, NULL) AS stores,
+    m.footprint_bytes, m.time_ns, m.cost_ns, m.self_cost_ns, m.samples, p.path
 FROM stored.contexts c
 JOIN paths p ON p.run = c.run AND p.id = c.id
 LEFT JOIN stored.context_measures m ON m.run = c.run AND m.context = c.id
+LEFT JOIN uncounted u ON u.run = c.run
 LEFT JOIN stored.modules o ON o.run = c.run AND o.id = c.module
