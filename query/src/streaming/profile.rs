@@ -98,7 +98,10 @@ fn key(text: &str) -> Option<(Mode, Key, &str)> {
 }
 
 fn cells(text: &str) -> Vec<&str> {
-    let separators: &[char] = if text.contains('.') || !text.contains([' ', '\t', ';']) {
+    // A comma is a decimal mark in a table with semicolons, or in one with spaces and no points.
+    let has_commas_between =
+        !text.contains(';') && (text.contains('.') || !text.contains([' ', '\t']));
+    let separators: &[char] = if has_commas_between {
         &[' ', '\t', ';', '|', '"', ',']
     } else {
         &[' ', '\t', ';', '|', '"']
@@ -110,7 +113,7 @@ fn cells(text: &str) -> Vec<&str> {
 fn log_rows(text: &str) -> Result<Vec<Row>, PlanError> {
     let mut titles: Option<Vec<String>> = None;
     let mut rows = Vec::new();
-    for (number, line) in (1..).zip(text.split('\n')) {
+    for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
         let Some((mode, key, rest)) = key(line) else {
             let lower = line.to_lowercase().replace(" (", "(").replace(',', " ");
             let words = cells(lower.trim());

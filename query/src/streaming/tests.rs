@@ -90,6 +90,7 @@ fn every_form_of_profile_gives_the_same_times() {
         log,
         "ops,avg (us),count\n\"prefill[0,0]\",1500,2\n\"decode[0,0]\",250,2",
         "Ops;Count;Avg(ms)\nPREFILL[0,0];2;1,5\nDECODE[0,0];2;0,25",
+        "Ops;Total(ms);Avg(ms)\rPREFILL[0,0];1.063,5;1,5\rDECODE[0,0];2;0,25",
         r#"{"PREFILL": [1.5], "DECODE": {"0": 0.25}}"#,
         r#"{"PREFILL[0,0]": 1.5, "DECODE[0,0]": {"avg_ms": 0.25}}"#,
         r#"[{"mode": "PREFILL", "chunk_index": 0, "avg_compute_time": 1.5}, {"mode": "DECODE", "index": 0, "ms": 0.25}]"#,
