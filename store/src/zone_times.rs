@@ -15,43 +15,69 @@ pub struct ZoneSummary {
     pub p99_ns: Option<u64>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct ZoneTimes(FxHashMap<Text, FxHashMap<u32, FxHashMap<Text, Durations>>>);
+/// Addresses are then forgotten, and looked up again when they recur.
+const MAX_ADDRESSES: usize = 1 << 15;
+
+/// A file, a line and a name.
+type Place = (Text, u32, Text);
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct ZoneTimes {
+    durations: Vec<Durations>,
+    by_place: FxHashMap<Place, usize>,
+    /// Importers share their texts, and addresses are quicker to compare. The place keeps them from
+    /// being reused.
+    by_address: FxHashMap<[usize; 3], (usize, Place)>,
+}
+
+impl PartialEq for ZoneTimes {
+    fn eq(&self, other: &Self) -> bool {
+        self.summaries() == other.summaries()
+    }
+}
 
 /// Rounding bounds the memory, however many zones there are, and keeps their order.
 #[derive(Debug, Clone, Default, PartialEq)]
 struct Durations {
     total_ns: u64,
-    rounded: FxHashMap<u64, u64>,
+    /// By the power of ten and the three digits. Narrow, since each zone is a cache miss here.
+    rounded: FxHashMap<(u16, u16), u32>,
     /// The calls that are known only by their total.
     summed_calls: u64,
 }
 
 impl ZoneTimes {
     pub fn add(&mut self, file: &Text, line: u32, name: &Text, duration_ns: u64, calls: u64) {
-        // Sharing a text costs more than looking it up twice.
-        fn entry<'a, T: Default>(map: &'a mut FxHashMap<Text, T>, key: &Text) -> &'a mut T {
-            if map.contains_key(key) {
-                return map.get_mut(key).expect("it has the key");
-            }
-            map.entry(key.clone()).or_default()
-        }
-        let durations = entry(entry(&mut self.0, file).entry(line).or_default(), name);
+        let addresses = [file.as_ptr().addr(), line as usize, name.as_ptr().addr()];
+        let index = match self.by_address.get(&addresses) {
+            Some(known) => known.0,
+            None => self.learn(addresses, (file.clone(), line, name.clone())),
+        };
+        let durations = &mut self.durations[index];
         durations.total_ns = durations.total_ns.saturating_add(duration_ns);
         match calls {
-            1 => *durations.rounded.entry(three_digits(duration_ns)).or_default() += 1,
+            1 => {
+                let count = durations.rounded.entry(three_digits(duration_ns)).or_default();
+                *count = count.saturating_add(1);
+            }
             _ => durations.summed_calls = durations.summed_calls.saturating_add(calls),
         }
     }
 
+    fn learn(&mut self, addresses: [usize; 3], place: Place) -> usize {
+        if self.by_address.len() == MAX_ADDRESSES {
+            self.by_address.clear();
+        }
+        let index = *self.by_place.entry(place.clone()).or_insert(self.durations.len());
+        self.durations.resize_with(self.by_place.len(), Durations::default);
+        self.by_address.insert(addresses, (index, place));
+        index
+    }
+
     /// Each with its file's path, in order of path and line.
     pub fn summaries(&self) -> Vec<(&str, ZoneSummary)> {
-        let mut groups = Vec::new();
-        for (file, lines) in &self.0 {
-            for (line, names) in lines {
-                groups.extend(names.iter().map(|(name, times)| ((file, line, name), times)));
-            }
-        }
+        let mut groups: Vec<_> =
+            self.by_place.iter().map(|(place, &index)| (place, &self.durations[index])).collect();
         groups.sort_unstable_by_key(|(place, _)| *place);
         let summaries = groups.into_iter().map(|((file, line, name), durations)| {
             let (calls, p99_ns) = durations.count_and_p99();
@@ -64,7 +90,10 @@ impl ZoneTimes {
 
 impl Durations {
     fn count_and_p99(&self) -> (u64, Option<u64>) {
-        let mut counts = Vec::from_iter(self.rounded.iter().map(|(&ns, &count)| (ns, count)));
+        let ns =
+            |(power, digits): (u16, u16)| 10u64.pow(power.into()).saturating_mul(digits.into());
+        let counts = self.rounded.iter().map(|(&key, &count)| (ns(key), u64::from(count)));
+        let mut counts = Vec::from_iter(counts);
         counts.sort_unstable();
         let calls: u64 = counts.iter().map(|(_, count)| count).sum();
         let (rank, mut seen) = (calls - calls / 100, 0);
@@ -79,9 +108,10 @@ impl Durations {
     }
 }
 
-fn three_digits(value: u64) -> u64 {
-    let unit = 10u64.pow(value.checked_ilog10().unwrap_or(0).saturating_sub(2));
-    value.saturating_add(unit / 2) / unit * unit
+fn three_digits(value: u64) -> (u16, u16) {
+    let power = value.checked_ilog10().unwrap_or(0).saturating_sub(2);
+    let unit = 10u64.pow(power);
+    (power as u16, (value.saturating_add(unit / 2) / unit) as u16)
 }
 
 #[cfg(test)]

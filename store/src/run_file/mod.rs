@@ -4,6 +4,7 @@ mod attach;
 mod bursts;
 mod excerpts;
 mod file_uses;
+mod filled_columns;
 mod objects;
 mod output;
 mod packed_semantics;

@@ -1,9 +1,11 @@
 //! The thread that writes a run file. Starting DuckDB takes longer than a short program runs, so
 //! it happens here, beside the recording.
 
+use super::filled_columns::FilledColumns;
 use super::tables::{self, Table};
 use super::{connect, first_line, quote};
 use crate::{Error, Result};
+use duckdb::arrow::array::Array;
 use duckdb::arrow::record_batch::RecordBatch;
 use duckdb::{Appender, Connection};
 use std::collections::HashMap;
@@ -15,6 +17,8 @@ use std::time::Duration;
 
 /// The chunks that may wait for DuckDB: some tens of megabytes.
 const QUEUE: usize = 192;
+/// A chunk takes one more place in the queue for each time that it has this many bytes.
+const PLACE_BYTES: usize = 512 << 10;
 
 /// A pause this long means that the recorder is computing, and has left a core free.
 const PAUSE: Duration = Duration::from_millis(10);
@@ -29,6 +33,8 @@ const OPTIONS: &str =
 
 enum Message {
     Rows(Table),
+    /// Only takes a place.
+    Weight,
     Commit,
 }
 
@@ -63,10 +69,17 @@ impl Output {
     }
 
     pub fn append(&mut self, rows: Table) -> Result<()> {
+        let bytes: usize =
+            rows.columns.iter().map(|column| column.1.get_buffer_memory_size()).sum();
+        let is_empty = rows.cells() == 0;
+        let weights = (0..bytes / PLACE_BYTES).map(|_| Message::Weight);
+        let mut messages = [Message::Rows(rows)].into_iter().chain(weights);
         match &self.queue {
-            Some(_) if rows.cells() == 0 => Ok(()),
-            Some(queue) if queue.send(Message::Rows(rows)).is_ok() => Ok(()),
-            _ => self.wait(),
+            Some(queue) => match is_empty || messages.all(|message| queue.send(message).is_ok()) {
+                true => Ok(()),
+                false => self.wait(),
+            },
+            None => self.wait(),
         }
     }
 
@@ -125,11 +138,16 @@ fn write(path: &str, messages: Receiver<Message>) -> Result<Option<Connection>, 
     database.execute_batch(&script)?;
 
     let mut appenders = HashMap::new();
-    let mut unsaved = 0;
+    let (mut unsaved, mut filled) = (0, FilledColumns::default());
     loop {
         let patience = if unsaved < WORTH_SAVING { Duration::MAX } else { PAUSE };
         match messages.recv_timeout(patience) {
-            Ok(Message::Rows(rows)) => {
+            Ok(Message::Rows(mut rows)) => {
+                let changes = filled.fit(&mut rows);
+                if !changes.is_empty() {
+                    flush(&mut appenders)?;
+                    database.execute_batch(&format!("COMMIT; {changes} BEGIN"))?;
+                }
                 unsaved += rows.cells();
                 let appender = match appenders.entry(rows.name) {
                     Entry::Occupied(entry) => entry.into_mut(),
@@ -143,6 +161,7 @@ fn write(path: &str, messages: Receiver<Message>) -> Result<Option<Connection>, 
                 database.execute_batch("COMMIT; CHECKPOINT output; BEGIN")?;
                 unsaved = 0;
             }
+            Ok(Message::Weight) => {}
             Ok(Message::Commit) => break,
             Err(RecvTimeoutError::Disconnected) => return Ok(None),
         }
