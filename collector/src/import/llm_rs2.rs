@@ -92,8 +92,10 @@ fn walk(
             let Some(text) = json.value()? else { return Ok(false) };
             let value = (text.len() <= MAX_VALUE_BYTES).then(|| String::from_utf8_lossy(text));
             // Python writes what is no number as a bare word.
-            let value =
-                value.and_then(|text| serde_json::from_str(&text.replace(": NaN", ": null")).ok());
+            let words = [": NaN", ": Infinity", ": -Infinity"];
+            let nulled = |text: String, word: &&str| text.replace(word, ": null");
+            let value = value.map(|text| words.iter().fold(text.into_owned(), nulled));
+            let value = value.and_then(|text| serde_json::from_str(&text).ok());
             take(&key, value, json)?;
             if !is_list {
                 break;
@@ -147,7 +149,7 @@ impl Profile {
         let sensors = self.part("baseline")["avg_start_temps"].as_object().into_iter().flatten();
         let sensors = sensors.map(|(name, value)| (format!("baseline_temp_c.{name}"), value, "C"));
         for (name, value, unit) in known.into_iter().chain(sensors) {
-            match value.as_f64() {
+            match number(value) {
                 Some(0.0) if ["C", "MiB"].contains(&unit) => rows.count("invalid_readings", 1),
                 Some(value) => rows.metric(&name, value, Some(unit))?,
                 None => {}
@@ -187,7 +189,7 @@ impl Profile {
     fn sample(&self, sample: &Value, origin: i64, rows: &mut Rows<'_>) -> Result<()> {
         let Some(time) = timestamp(sample) else { return Ok(()) };
         let mut add = |name: &str, value: &Value, unit: &str, zero_is_failure: bool| {
-            let Some(value) = value.as_f64() else { return Ok(()) };
+            let Some(value) = number(value) else { return Ok(()) };
             if value == 0.0 && zero_is_failure {
                 rows.count("invalid_readings", 1);
                 return Ok(());
@@ -209,6 +211,10 @@ impl Profile {
         }
         Ok(())
     }
+}
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok().filter(|it: &f64| it.is_finite()))
 }
 
 /// `2026-02-13T17:35:48.323976` in nanoseconds since 1970. It has no zone, and is taken as UTC.

@@ -9,7 +9,8 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-const BATCH_ROWS: usize = 8192;
+/// So many zones stay in the second-level cache between their making and their conversion.
+const BATCH_ROWS: usize = 4096;
 /// A batch is sent early once its rows' own text is this long.
 const BATCH_TEXT_BYTES: usize = 512 << 10;
 /// Further bad rows are only counted.
@@ -39,7 +40,9 @@ pub struct Rows<'a> {
     pub info: RunInfo,
     store: &'a mut dyn Sink,
     analysis: &'a mut dyn Sink,
+    /// Those beyond `waiting_zones` have been sent, and are kept to be overwritten.
     zones: Vec<Zone>,
+    waiting_zones: usize,
     marks: Vec<Mark>,
     counters: Vec<Counter>,
     waiting_text_bytes: usize,
@@ -62,6 +65,7 @@ impl<'a> Rows<'a> {
             store,
             analysis,
             zones: Vec::new(),
+            waiting_zones: 0,
             marks: Vec::new(),
             counters: Vec::new(),
             waiting_text_bytes: 0,
@@ -92,10 +96,22 @@ impl<'a> Rows<'a> {
         self.analysis.accept(batch).map_err(ImportError::Sink)
     }
 
+    #[inline]
     pub fn zone(&mut self, zone: Zone) -> Result<()> {
+        self.zone_in_place(|slot| *slot = zone)
+    }
+
+    /// `fill` gets an earlier zone, and must set all its fields.
+    #[inline]
+    pub(super) fn zone_in_place(&mut self, fill: impl FnOnce(&mut Zone)) -> Result<()> {
+        if self.waiting_zones == self.zones.len() {
+            self.zones.push(Zone::default());
+        }
+        let zone = &mut self.zones[self.waiting_zones];
+        fill(zone);
         self.waiting_text_bytes += zone.name.len() + zone.args.as_deref().map_or(0, str::len);
-        self.zones.push(zone);
-        self.flush_if_full(self.zones.len())
+        self.waiting_zones += 1;
+        self.flush_if_full(self.waiting_zones)
     }
 
     pub fn mark(&mut self, mark: Mark) -> Result<()> {
@@ -131,6 +147,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Adds to a row of `stats`.
+    #[inline]
     pub fn count(&mut self, stat: &'static str, amount: u64) {
         if amount > 0 {
             let total = self.stats.entry(stat).or_default();
@@ -188,6 +205,7 @@ impl<'a> Rows<'a> {
         })
     }
 
+    #[inline]
     fn flush_if_full(&mut self, rows: usize) -> Result<()> {
         let is_full = rows >= BATCH_ROWS || self.waiting_text_bytes >= BATCH_TEXT_BYTES;
         if is_full { self.flush() } else { Ok(()) }
@@ -195,7 +213,12 @@ impl<'a> Rows<'a> {
 
     fn flush(&mut self) -> Result<()> {
         self.waiting_text_bytes = 0;
-        self.drain(|rows| &mut rows.zones, |zones| Batch::Zones(zones))?;
+        if self.waiting_zones > 0 {
+            let mut zones = std::mem::take(&mut self.zones);
+            zones.truncate(std::mem::take(&mut self.waiting_zones));
+            self.store_only(Batch::Zones(&zones))?;
+            self.zones = zones;
+        }
         self.drain(|rows| &mut rows.marks, |marks| Batch::Marks(marks))?;
         self.drain(|rows| &mut rows.counters, |counters| Batch::Counters(counters))
     }

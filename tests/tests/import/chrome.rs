@@ -56,3 +56,21 @@ fn real_traces_give_their_known_values() {
         );
     }
 }
+
+#[test]
+fn asynchronous_spans_overlap_and_rust_spans_have_their_source() {
+    let sandbox = Sandbox::new();
+    let trace = r#"[{"ph": "e", "pid": 1, "tid": 3, "ts": 9, "id": "0x2", "name": "b"},
+        {"ph": "b", "pid": 1, "tid": 2, "ts": 1, "id": "0x1", "name": "a"},
+        {"ph": "b", "pid": 1, "tid": 2, "ts": 2, "id": "0x2", "name": "b"},
+        {"ph": "e", "pid": 1, "tid": 2, "ts": 7, "id": "0x1", "name": "a"},
+        {"ph": "X", "pid": 1, "tid": 2, "ts": 0, "dur": 9, "name": "c", ".file": "m.rs", ".line": 4}]"#;
+    sandbox.memlens(&["import", &sandbox.write("t", trace)]).success();
+    let zones = "select name, kind, duration_ns, self_ns, parent, file, line from zones order by 1";
+    let expected = json!([
+        ["a", "async", 6000, null, null, null, null],
+        ["b", "async", 7000, null, null, null, null],
+        ["c", "zone", 9000, 9000, null, "m.rs", 4]
+    ]);
+    assert_eq!(table(&sandbox, zones), expected);
+}

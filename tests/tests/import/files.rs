@@ -82,3 +82,37 @@ fn a_large_run_keeps_every_field_of_its_later_zones() {
          concat(name, file, line, self_ns, parent) = 'innerb.cpp24outer' and (args ->> 'text')::int * 10 = start_ns)";
     assert_eq!(sandbox.number(query), 100_000);
 }
+
+#[test]
+fn a_column_that_fills_late_is_kept() {
+    let sandbox = Sandbox::new();
+    let header = "name,src_file,src_line,ns_since_start,exec_time_ns,thread,value\n".to_owned();
+    let row = |n| format!("z,a.c,1,{n},1,1,{}\n", if n == 89_000 { "late" } else { "" });
+    let file = sandbox.write("z", header + &String::from_iter((0..100_000).map(row)) + "z\n");
+    sandbox.memlens(&["import", &file]).success();
+    let query = "select concat_ws(' ', count(self_ns), count(args), sum(calls),
+        max(start_ns) filter (args ->> 'text' = 'late')) from zones";
+    assert_eq!(sandbox.value(query), "100000 1 100000 89000");
+    assert!(sandbox.memlens(&["report"]).success().stdout.contains("Warning: 1 row of"));
+}
+
+#[test]
+fn tables_that_a_spreadsheet_has_saved_give_the_same_rows() {
+    let sandbox = Sandbox::new();
+    let zones = "select concat_ws(' ', name, file, duration_ns, calls) from zones";
+    let marks = "select concat_ws(' ', name, time_ns) from marks";
+    let nodes = "select args ->> 'node' from zones where kind = 'op'";
+    for (text, query, expected) in [
+        (
+            "name;src_file;total_ns;counts\na; f.c;1.234.567;4.000\nTotal;;9;9\n",
+            zones,
+            "a f.c 1234567 4000",
+        ),
+        ("MessageName,total_ns\nx, y,\"1,011,749\"\n", marks, "x, y 1011749"),
+        ("total_ns,MessageName,note\n5,\"x, y\",7\n", marks, "x, y 5"),
+        ("node type,avg_ms,name,,\nADD,2,[sum]:3,,\n", nodes, "[sum]:3"),
+    ] {
+        sandbox.memlens(&["import", &sandbox.write("table", text)]).success();
+        assert_eq!(sandbox.value(query), expected, "{text}");
+    }
+}

@@ -54,8 +54,9 @@ fn faults_come_with_their_lines_files_and_callers_in_every_container() {
             json!([[PAGES, PAGES, (PAGES - 1) * 4096]]),
             "{file}"
         );
-        let query = "select samples, line from contexts where path like '%main > prepare > touch'";
-        assert_eq!(table(&sandbox, query), json!([[PAGES, mark(SOURCE, "call")]]), "{file}");
+        let query =
+            "select samples, line, loads from contexts where path like '%main > prepare > touch'";
+        assert_eq!(table(&sandbox, query), json!([[PAGES, mark(SOURCE, "call"), null]]), "{file}");
     }
     assert_eq!(sandbox.number("select count(*) from faults"), listed);
     let query =
@@ -100,4 +101,34 @@ fn clock_samples_give_each_function_the_time_that_perf_gives_it() {
         let query = "select time_ns, loads, cost_ns from functions where function = 'sweep'";
         assert_eq!(table(&sandbox, query), json!([[in_sweep * 200_000, null, null]]), "{file}");
     }
+}
+
+#[test]
+fn any_choice_of_fields_gives_the_same_places() {
+    let Some(sandbox) = built() else { return };
+    shell(&sandbox, &format!("{RECORD} -e page-faults:u -c 1 -d -o data ./pages"));
+    let at = sandbox.at(SOURCE, "touch");
+    for (fields, query) in [
+        (
+            "tid,addr,ip,sym,dso",
+            format!("select count(distinct addr) from accesses join sites using (site) where {at}"),
+        ),
+        ("comm,tid,ip,sym,dso", format!("select sum(value)::bigint from events where {at}")),
+    ] {
+        shell(&sandbox, &format!("perf script -i data -F {fields} >text"));
+        sandbox.memlens(&["import", "text"]).success();
+        assert_eq!(sandbox.number(&query), PAGES, "{fields}");
+    }
+}
+
+#[test]
+fn the_other_events_of_a_sampled_group_count_as_perf_counts_them() {
+    let Some(sandbox) = built() else { return };
+    let script = format!(
+        "{RECORD} -e '{{page-faults,minor-faults}}:Su' -c 7 -o data ./pages
+         perf script -i data -F event,period | awk '/minor/ {{ sum += $1 }} END {{ print sum }}'"
+    );
+    let printed: u64 = shell(&sandbox, &script).trim().parse().unwrap();
+    sandbox.memlens(&["import", "data"]).success();
+    assert_eq!(sandbox.number("select value::bigint from metrics where name ^@ 'minor'"), printed);
 }

@@ -108,14 +108,15 @@ fn heading(text: &str, current: &Graph) -> Option<Graph> {
 }
 
 fn number(field: &str) -> Option<f64> {
-    let digits = field.trim().trim_matches('"').trim_end_matches('%').replacen(',', ".", 1);
+    let digits = field.trim().trim_matches('"').trim().trim_end_matches('%').replacen(',', ".", 1);
     digits.parse().ok().filter(|value: &f64| value.is_finite())
 }
 
 /// Raw files leave the commas of a node's type unquoted, so it reaches to the first number.
 fn node(header: &Header, line: &str) -> Option<Node> {
     let separator = char::from(header.separator).to_string();
-    let fields: Vec<_> = line.split(&separator).collect();
+    // A spreadsheet pads every row to the widest.
+    let fields: Vec<_> = line.trim_end_matches(&separator).split(&separator).collect();
     let first_figure = fields.iter().position(|field| number(field).is_some())?;
     let kind_column = header.column("node type").index?;
     let at = |name| Some(header.column(name).index?.checked_sub(kind_column + 1)? + first_figure);
@@ -123,10 +124,13 @@ fn node(header: &Header, line: &str) -> Option<Node> {
     let text = |fields: &[&str]| {
         fields.join(&separator).trim_matches(|c: char| c.is_whitespace() || c == '"').to_owned()
     };
+    let name = fields.get(at("name").unwrap_or(fields.len())..).unwrap_or_default();
+    let last = header.names.iter().rposition(|name| !name.is_empty());
+    let name = if header.column("name").index == last { name } else { &name[..name.len().min(1)] };
     Some(Node {
         kind: text(&fields[..first_figure]),
         // LiteRT turns the commas of a name into tabs.
-        name: text(fields.get(at("name").unwrap_or(fields.len())..)?).replace('\t', ","),
+        name: text(name).replace('\t', ","),
         first_ms: figure("first"),
         mean_ms: figure("avg ms").filter(|&time| time >= 0.0)?,
         memory_kb: figure("mem KB"),

@@ -45,6 +45,25 @@ pub fn decimal(field: &[u8]) -> Option<u64> {
     (1..=19).contains(&field.len()).then(|| field.iter().try_fold(0, add))?
 }
 
+/// Each byte's value as a digit. A branch would be mispredicted for every third digit of an address.
+const DIGITS: [u8; 256] = {
+    let (mut table, mut value) = ([u8::MAX; 256], 0);
+    while value < 16 {
+        table[b"0123456789abcdef"[value] as usize] = value as u8;
+        value += 1;
+    }
+    table
+};
+
+/// The number of up to 16 digits that begins the text, and the rest.
+#[inline]
+fn leading<const RADIX: u8>(text: &[u8]) -> Option<(u64, &[u8])> {
+    let digits = text.iter().take(16).map(|&byte| DIGITS[usize::from(byte)]);
+    let add = |(sum, count), digit| (sum * u64::from(RADIX) + u64::from(digit), count + 1);
+    let (value, count) = digits.take_while(|&digit| digit < RADIX).fold((0, 0), add);
+    (count > 0).then(|| (value, &text[count..]))
+}
+
 /// Seconds with a fraction, or else nanoseconds.
 #[inline]
 fn time(field: &[u8]) -> Option<u64> {
@@ -82,6 +101,25 @@ fn touch(fields: &[&[u8]]) -> Result<Touch, String> {
 impl Row {
     #[inline]
     pub fn parse(line: &str) -> Result<Self, String> {
+        Self::parse_usual(line.as_bytes()).map_or_else(|| Self::parse_any(line), Ok)
+    }
+
+    /// `0xIP 0xADDR cpu sec.nsec sample` to the letter, in one pass.
+    #[inline]
+    fn parse_usual(line: &[u8]) -> Option<Self> {
+        let (ip, rest) = leading::<16>(line.strip_prefix(b"0x")?)?;
+        let (address, rest) = leading::<16>(rest.strip_prefix(b" 0x")?)?;
+        let (cpu, rest) = leading::<10>(rest.strip_prefix(b" ")?)?;
+        let (seconds, fraction) = leading::<10>(rest.strip_prefix(b" ")?)?;
+        let (nanoseconds, rest) = leading::<10>(fraction.strip_prefix(b".")?)?;
+        let (sample, end) = leading::<10>(rest.strip_prefix(b" ")?)?;
+        let time_ns = seconds.checked_mul(1_000_000_000)?.checked_add(nanoseconds)?;
+        let first = Touch { address, cpu: Some(u16::try_from(cpu).ok()?.into()), time_ns };
+        let row = Self { ip, first, second: None, sample: Some(sample), module: None };
+        (end.is_empty() && fraction.len() - rest.len() == 10).then_some(row)
+    }
+
+    fn parse_any(line: &str) -> Result<Self, String> {
         let mut words: [&[u8]; 8] = [&[]; 8];
         let count = words.iter_mut().zip(fields(line)).map(|(slot, field)| *slot = field).count();
         if !(4..=7).contains(&count) {

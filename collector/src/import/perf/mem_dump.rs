@@ -3,7 +3,7 @@
 use super::data_source::DataSource;
 use super::printed::{Printed, PrintedPlaces};
 use crate::import::profile::{Moment, Observation, Profile, hex};
-use crate::import::text::{Lines, MAX_TITLE_LINES};
+use crate::import::text::{Lines, MAX_TITLE_LINES, integer};
 use crate::import::{Format, Input, Reader, Result, Rows};
 use memlens_store::rows::{AccessKind, Basis, SampledAccess, SiteId};
 use rustc_hash::FxHashMap;
@@ -84,17 +84,20 @@ fn parse<'a>(line: &'a str, columns: &[Column]) -> Result<Row<'a>, String> {
             "" => format!("the {what} is missing"),
             _ => format!("`{field}` is no {what}"),
         };
-        let id = || field.parse::<i64>().map(|id| u32::try_from(id).ok());
+        let id = || integer(field).map(|id| u32::try_from(id).ok());
         match column {
-            Column::Pid => row.at.pid = id().map_err(|_| wrong("process id"))?,
-            Column::Thread => row.at.thread = id().map_err(|_| wrong("thread id"))?,
+            Column::Pid => row.at.pid = id().ok_or_else(|| wrong("process id"))?,
+            Column::Thread => row.at.thread = id().ok_or_else(|| wrong("thread id"))?,
             Column::Ip => row.place.ip = hex(field).ok_or_else(|| wrong("instruction address"))?,
             // perf's format for its first row has `016` in the wrong place, so it is printed.
             Column::Addr => {
                 let digits = field.strip_prefix("0x016").filter(|rest| !rest.is_empty());
                 row.addr = Some(hex(digits.unwrap_or(field)).ok_or_else(|| wrong("address"))?);
             }
-            Column::Weight => row.weight = Some(field.parse().map_err(|_| wrong("weight"))?),
+            Column::Weight => {
+                let weight = field.parse().ok().or_else(|| integer(field)?.try_into().ok());
+                row.weight = Some(weight.ok_or_else(|| wrong("weight"))?);
+            }
             Column::Source => row.source.0 = hex(field).ok_or_else(|| wrong("data source"))?,
             Column::Symbol => {
                 let field = field.trim_end_matches([' ', '\t', '"', ';', ',']);

@@ -9,6 +9,7 @@ mod event;
 mod features;
 mod fields;
 pub mod file;
+mod followers;
 mod ibs;
 pub mod ibs_csv;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]

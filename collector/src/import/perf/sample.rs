@@ -6,6 +6,7 @@ use crate::import::profile::Moment;
 
 const READ_TIMES: u64 = 0b11;
 const READ_ID_AND_LOST: u64 = 1 << 2 | 1 << 4;
+const READ_ID: u64 = 1 << 2;
 const READ_GROUP: u64 = 1 << 3;
 const BRANCH_CALL_STACK: u64 = 1 << 11;
 const BRANCH_HW_INDEX: u64 = 1 << 17;
@@ -25,6 +26,9 @@ pub struct Sample<'a> {
     pub aux: &'a [u8],
     /// It holds a copy of the stack, as from `--call-graph dwarf`.
     pub has_stack: bool,
+    /// Each member of the event's group, as from `-e '{a,b}:S'`: its count so far, its id, and
+    /// perhaps one more word.
+    members: Option<std::slice::Chunks<'a, [u8; 8]>>,
     chain: Option<&'a [[u8; 8]]>,
     /// The calls that have not returned, as from `--call-graph lbr`: source, target and flags.
     calls: &'a [[u8; 8]],
@@ -54,7 +58,10 @@ impl<'a> Sample<'a> {
             let count = |bits: u64| u64::from((event.read_format & bits).count_ones());
             let values = if event.read_format & READ_GROUP != 0 { fields.u64()? } else { 1 };
             fields.words(count(READ_TIMES))?;
-            fields.words(values.checked_mul(1 + count(READ_ID_AND_LOST))?)?;
+            let width = 1 + count(READ_ID_AND_LOST);
+            let words = fields.words(values.checked_mul(width)?)?;
+            sample.members =
+                (count(READ_GROUP | READ_ID) == 2).then(|| words.chunks(width as usize));
         }
         if let Some(length) = word(&mut fields, has::CALLCHAIN)? {
             sample.chain = Some(fields.words(length)?);
@@ -93,6 +100,12 @@ impl<'a> Sample<'a> {
             sample.aux = fields.bytes(length)?;
         }
         Some(sample)
+    }
+
+    /// The id and the count so far of each other event of its group.
+    pub fn followers(&self) -> impl Iterator<Item = (u64, u64)> {
+        let members = self.members.clone().into_iter().flatten().skip(1);
+        members.map(|words| (u64::from_le_bytes(words[1]), u64::from_le_bytes(words[0])))
     }
 
     /// An address inside each call that led here, innermost first.

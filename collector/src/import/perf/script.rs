@@ -5,7 +5,7 @@ use super::event::Meaning;
 use super::places::Mapped;
 use super::printed::{Printed, PrintedPlaces};
 use super::ptwrite::Ptwrites;
-use super::script_line::{Body, Lead, body, frame, lead, next_column};
+use super::script_line::{Body, Lead, bare_lead, body, frame, lead, next_column};
 use super::tasks::Tasks;
 use crate::import::profile::{
     EventId, MAX_DEPTH, Moment, Observation, Profile, UNKNOWN_MODULE, hex,
@@ -37,7 +37,19 @@ fn detect(head: &Head<'_>) -> bool {
         is_timed && rest.trim_start().starts_with("PERF_RECORD_")
             || (is_timed || is_known || lead.at.thread.is_some()) && (has_place() || has_chain())
     };
-    !head.is_json() && lines.iter().enumerate().any(is_sample)
+    !head.is_json() && (lines.iter().enumerate().any(is_sample) || is_bare(head))
+}
+
+/// With neither times nor events, only the columns tell, so every line must fit.
+fn is_bare(head: &Head<'_>) -> bool {
+    let lines = head.text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
+    let lines: Vec<_> = lines.take(MAX_TITLE_LINES).collect();
+    let is_frame = |line: &str| line.starts_with('\t') && frame(line).is_some();
+    let fits = |(number, line): (usize, &&str)| {
+        let has_chain = lines.get(number + 1).is_none_or(|next| is_frame(next));
+        is_frame(line) || line.contains(' ') && bare_lead(line, has_chain).is_some()
+    };
+    lines.len() > 1 && lines.iter().enumerate().all(fits)
 }
 
 struct Script {
@@ -53,6 +65,7 @@ struct Script {
     frames: Vec<SiteId>,
     /// The last sample was left out, and so is its call chain.
     is_skipping: bool,
+    has_leads: bool,
     inlined: Option<u64>,
     last_site: Option<SiteId>,
     /// Counted here, since a row of `stats` is slow to find.
@@ -71,6 +84,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         pending: None,
         frames: Vec::new(),
         is_skipping: false,
+        has_leads: false,
         inlined: None,
         last_site: None,
         selective: 0,
@@ -81,7 +95,9 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     // A line with no symbol ends either in the instruction's address or before a call chain.
     let mut held: Option<(String, u64)> = None;
     while let Some(line) = lines.read()? {
-        let may_be_frame = held.is_some() || script.pending.is_some() || script.is_skipping;
+        let may_be_frame = held.as_ref().is_some_and(|held| lead(&held.0).is_some())
+            || script.pending.is_some()
+            || script.is_skipping;
         let is_frame = line.text.starts_with('\t')
             || may_be_frame && line.text.starts_with("        ") && lead(line.text).is_none();
         if let Some((text, number)) = held.take() {
@@ -116,7 +132,10 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
 impl Script {
     fn line(&mut self, line: Line<'_>, has_chain: bool, rows: &mut Rows<'_>) -> Result<()> {
         let parsed = lead(line.text);
-        if parsed.is_none() && self.source_line(line.text, rows)? {
+        if parsed.is_none()
+            && bare_lead(line.text, false).is_none()
+            && self.source_line(line.text, rows)?
+        {
             return Ok(());
         }
         self.end_chain(rows)?;
@@ -124,7 +143,11 @@ impl Script {
         if text.is_empty() || text.starts_with('#') {
             return Ok(());
         }
-        let (lead, rest) = parsed.unwrap_or((Lead::default(), line.text));
+        // Among lines with times or events, one without is damaged.
+        self.has_leads |= parsed.is_some();
+        let bare = (!self.has_leads).then(|| bare_lead(line.text, has_chain)).flatten();
+        let is_bare = bare.is_some();
+        let (lead, rest) = parsed.or(bare).unwrap_or((Lead::default(), line.text));
         if lead.event.is_none() && rest.trim_ascii_start().starts_with("PERF_RECORD_")
             || lead.event.is_some_and(|name| name.starts_with("PERF_RECORD_"))
         {
@@ -155,7 +178,7 @@ impl Script {
                     || is_tracepoint(name)
             }
             None => {
-                (lead.at.time_ns.is_some() || body.source.is_some())
+                (is_bare || lead.at.time_ns.is_some() || body.source.is_some())
                     && (has_chain || body.place.is_some())
             }
         };

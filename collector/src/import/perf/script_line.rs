@@ -81,6 +81,27 @@ pub fn lead(line: &str) -> Option<(Lead<'_>, &str)> {
             before = if lead.period.is_some() { earlier } else { before };
         }
     }
+    Some((with_task(lead, before), rest))
+}
+
+/// For a line with neither a time nor an event, which ends where its first address begins.
+pub fn bare_lead(line: &str, has_chain: bool) -> Option<(Lead<'_>, &str)> {
+    let mut rest = line;
+    loop {
+        let (next, after) = word(rest);
+        // A command fills a column too, and may be called `cc1`.
+        let is_address = rest.len() - after.len() >= 16
+            && hex(next).is_some_and(|address| address == 0 || address > 0xffff);
+        if is_address || next.is_empty() {
+            let lead = with_task(Lead::default(), &line[..line.len() - rest.len()]);
+            return (is_address || has_chain && lead.at.thread.is_some()).then_some((lead, rest));
+        }
+        rest = after;
+    }
+}
+
+/// Adds `comm pid/tid [cpu]`.
+fn with_task<'a>(mut lead: Lead<'a>, mut before: &'a str) -> Lead<'a> {
     let (earlier, cpu) = last_word(before);
     if let Some(cpu) =
         cpu.strip_prefix('[').and_then(|cpu| cpu.strip_suffix(']')?.parse::<i64>().ok())
@@ -96,7 +117,7 @@ pub fn lead(line: &str) -> Option<(Lead<'_>, &str)> {
         before = earlier;
     }
     lead.command = trim_start(before).trim_ascii_end();
-    Some((lead, rest))
+    lead
 }
 
 /// The numbers at the start of a text, as they are written.
@@ -162,6 +183,13 @@ pub fn next_column(text: &str) -> Option<&str> {
     None
 }
 
+/// Whether this can follow an instruction's address. A physical address is followed by nothing, or
+/// by the size of its page.
+fn is_symbol(text: &str) -> bool {
+    let first = word(text).0;
+    !first.is_empty() && first != "N/A" && !first.starts_with(|c: char| c.is_ascii_digit())
+}
+
 /// `has_chain` says that the instruction's address is on the next line.
 pub fn body(text: &str, has_chain: bool) -> Option<Body<'_>> {
     let mut body = Body::default();
@@ -189,7 +217,7 @@ pub fn body(text: &str, has_chain: bool) -> Option<Body<'_>> {
         // The address of a fault is followed by its own symbol.
         let second = next_column(found.rest)
             .filter(|_| found.count == 1 && !found.rest.trim_ascii_end().is_empty());
-        let second = second.filter(|column| !word(column).1.trim_ascii().is_empty());
+        let second = second.filter(|column| is_symbol(word(column).1));
         if let Some(column) = second {
             body.addr = hex(found.last);
             found = numbers(column);
@@ -275,6 +303,7 @@ mod tests {
                 "f<int, 3>+0x1",
                 "/b",
             ),
+            ("           401000 f (/b)        1a2b3c000 4K", None, None, "f", "/b"),
             (
                 "     7f0000001000              31           401000 operator| (/b)",
                 addr,

@@ -4,6 +4,7 @@ use super::aux_area::AuxArea;
 use super::data_source::DataSource;
 use super::event::{Event, Events, Meaning, has};
 use super::fields::{Fields, known};
+use super::followers::Followers;
 use super::ibs::Operation;
 use super::live::CodeCaches;
 use super::order::{END_OF_ROUND, Order};
@@ -72,6 +73,7 @@ pub struct State {
     name: String,
     /// By event, from its first sample on.
     meanings: Vec<Option<(Meaning, Option<EventId>)>>,
+    followers: Followers,
     callers: Vec<SiteId>,
     /// From the kernel's notices, and from perf's totals, which tell of the same samples.
     lost: [u64; 2],
@@ -93,6 +95,7 @@ impl Session {
             ptwrites,
             name: name.into(),
             meanings: Vec::new(),
+            followers: Followers::default(),
             callers: Vec::new(),
             lost: [0; 2],
             selective_samples: 0,
@@ -308,9 +311,9 @@ impl State {
             rows.count("hardware_samples_in_tracer", 1);
             return Ok(());
         };
-        let code = &mut self.profile.code;
-        let site = self.tasks.site(pid, ip, code)?;
-        let callers = sample.callers();
+        let site = self.tasks.site(pid, ip, &mut self.profile.code)?;
+        self.followers.add(sample, site, &self.events, &mut self.profile);
+        let (code, callers) = (&mut self.profile.code, sample.callers());
         let has_chain = callers.is_some();
         self.callers.clear();
         for ip in callers.into_iter().flatten().take(MAX_DEPTH + 1) {

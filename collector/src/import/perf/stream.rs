@@ -4,7 +4,7 @@ use super::event::Event;
 use super::fields::Fields;
 use super::session::{HEADER_BYTES, Session, header, kind};
 use crate::import::{ImportError, Place, Result, Rows};
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use zstd::stream::raw::{Decoder, Operation};
 
 const TRACE_PIECE_BYTES: u64 = 16 << 20;
@@ -44,7 +44,15 @@ impl Stream {
     }
 
     /// Appends so many bytes to the record. False if the file has fewer.
+    #[inline]
     fn fill(&mut self, count: u64) -> Result<bool> {
+        let buffered = self.bytes.get_ref().buffer().get(..count as usize);
+        if let Some(bytes) = buffered.filter(|_| count <= self.bytes.limit()) {
+            self.record.extend_from_slice(bytes);
+            self.bytes.consume(count as usize);
+            self.position += count;
+            return Ok(true);
+        }
         let read = self.bytes.by_ref().take(count).read_to_end(&mut self.record);
         let read =
             read.map_err(|cause| ImportError::at(Place::Byte(&self.name, self.position), cause))?;

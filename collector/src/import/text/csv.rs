@@ -1,6 +1,7 @@
 //! Tables with a header: columns by name, any usual separator, title lines above.
 
-use super::{Line, Lines, MAX_LINE_BYTES, integer};
+use super::words::places;
+use super::{Line, Lines, MAX_LINE_BYTES, integer_field, unformatted};
 use crate::import::{Input, Result};
 use std::borrow::Cow;
 use std::ops::Range;
@@ -9,6 +10,13 @@ use std::ops::Range;
 pub const MAX_TITLE_LINES: usize = 30;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_FIELDS: usize = 1 << 16;
+
+pub const SUM_ROW: &str = "it looks like a sum of the other rows";
+
+/// What people call a row that they add in a spreadsheet.
+pub fn is_sum_name(name: &str) -> bool {
+    ["total", "sum", "grand total"].iter().any(|sum| name.eq_ignore_ascii_case(sum))
+}
 
 #[derive(Debug, Clone)]
 pub struct Header {
@@ -150,8 +158,25 @@ impl Csv {
 #[inline]
 pub fn split(line: &str, separator: u8, quote: u8, fields: &mut Vec<Range<usize>>) -> bool {
     let bytes = line.as_bytes();
-    let (mut start, mut at) = (0, 0);
     fields.clear();
+    if bytes.len() >= MAX_FIELDS || memchr::memchr(quote, bytes).is_some() {
+        return split_quoted(bytes, separator, quote, fields);
+    }
+    let mut start = 0;
+    for (index, part) in bytes.chunks(64).enumerate() {
+        let mut separators = places(part, separator);
+        while separators != 0 {
+            let at = 64 * index + separators.trailing_zeros() as usize;
+            fields.push(start..at);
+            (start, separators) = (at + 1, separators & (separators - 1));
+        }
+    }
+    fields.push(start..bytes.len());
+    true
+}
+
+fn split_quoted(bytes: &[u8], separator: u8, quote: u8, fields: &mut Vec<Range<usize>>) -> bool {
+    let (mut start, mut at) = (0, 0);
     while at < bytes.len() && fields.len() < MAX_FIELDS {
         if bytes[at] == separator {
             fields.push(start..at);
@@ -213,6 +238,13 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// As it is written; empty if the row lacks it.
+    #[inline]
+    pub fn raw(&self, column: Column<'_>) -> &'a str {
+        let field = column.index.and_then(|index| self.fields.get(index));
+        field.map_or("", |field| &self.line.text[field.clone()])
+    }
+
     /// Unquoted but not trimmed; empty beyond the row's end.
     #[inline]
     pub fn field(&self, index: usize) -> Cow<'a, str> {
@@ -244,9 +276,8 @@ impl<'a> Record<'a> {
         if blanks.iter().any(|blank| text.eq_ignore_ascii_case(blank)) {
             return Ok(None);
         }
-        // Spreadsheets that separate with semicolons write decimal commas.
-        let pointed = (self.separator == b';').then(|| parse(&text.replacen(',', ".", 1)));
-        pointed.flatten().map(Some).ok_or_else(|| format!("`{text}` is no {}", column.name))
+        let value = unformatted(&text, self.separator).and_then(|plain| parse(&plain));
+        value.map(Some).ok_or_else(|| format!("`{text}` is no {}", column.name))
     }
 
     #[inline]
@@ -260,7 +291,8 @@ impl<'a> Record<'a> {
 
     #[inline]
     pub fn integer(&self, column: Column<'_>) -> Result<i64, String> {
-        self.required(column, integer)
+        let parse = |text: &str| integer_field(text, self.separator);
+        self.raw(column).parse().or_else(|_| self.required(column, parse))
     }
 
     pub fn real(&self, column: Column<'_>) -> Result<Option<f64>, String> {

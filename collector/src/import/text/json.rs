@@ -79,21 +79,31 @@ impl Json {
         &'a mut self,
         mut take: impl FnMut(T) -> Result<bool>,
     ) -> Result<()> {
-        let rest = &self.buffer[self.position..];
-        let mut text = str::from_utf8(rest)
-            .unwrap_or_else(|error| str::from_utf8(&rest[..error.valid_up_to()]).unwrap_or(""));
         loop {
-            let mut values = serde_json::Deserializer::from_str(text).into_iter::<T>();
-            let Some(Ok(value)) = text.starts_with('{').then(|| values.next()).flatten() else {
+            let rest = &self.buffer[self.position..];
+            let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<T>();
+            let Some(Ok(value)) = rest.starts_with(b"{").then(|| values.next()).flatten() else {
                 return Ok(());
             };
             if !take(value)? {
                 return Ok(());
             }
-            let after = text[values.byte_offset()..].trim_start_matches([',', ' ', '\n', '\r']);
-            self.position += text.len() - after.len();
-            text = after;
+            let after = &rest[values.byte_offset()..];
+            let gap = after.iter().take_while(|&&byte| byte == b',' || byte <= b' ').count();
+            self.position += values.byte_offset() + gap;
         }
+    }
+
+    /// What has been read ahead, from the last [`Self::peek`] on.
+    #[inline]
+    pub fn buffered(&self) -> &[u8] {
+        &self.buffer[self.position..]
+    }
+
+    /// Steps over so many of the [`Self::buffered`] bytes.
+    #[inline]
+    pub fn consume(&mut self, bytes: usize) {
+        self.position += bytes;
     }
 
     fn scan(&mut self, keep: bool) -> Result<bool> {

@@ -11,7 +11,28 @@ pub fn integer(text: &str) -> Option<i64> {
 
 /// A decimal number times 10^`digits`, rounded. An `f64` could not hold the nanoseconds of a
 /// timestamp in microseconds since 1970.
+#[inline]
 pub fn scaled(text: &str, digits: u32) -> Option<i64> {
+    plainly_scaled(text.as_bytes(), digits).or_else(|| any_scaled(text, digits))
+}
+
+/// Only digits and a point, with nothing to round.
+#[inline]
+fn plainly_scaled(text: &[u8], digits: u32) -> Option<i64> {
+    let (mut value, mut point) = (0u64, None);
+    for (at, &byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' if at < 19 => value = value * 10 + u64::from(byte - b'0'),
+            b'.' if at > 0 && point.is_none() => point = Some(at + 1),
+            _ => return None,
+        }
+    }
+    let missing = digits.checked_sub(point.map_or(0, |at| text.len() - at) as u32)?;
+    let value = value.checked_mul(10u64.checked_pow(missing)?)?;
+    value.try_into().ok().filter(|_| !text.is_empty())
+}
+
+fn any_scaled(text: &str, digits: u32) -> Option<i64> {
     let text = text.trim();
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let (Ok(whole), true) = (whole.parse::<i64>(), fraction.bytes().all(|c| c.is_ascii_digit()))
@@ -29,6 +50,28 @@ pub fn scaled(text: &str, digits: u32) -> Option<i64> {
     })
 }
 
+/// A number as a spreadsheet formats it, without the marks between thousands and with a decimal
+/// point. Those that separate fields with semicolons write decimal commas.
+#[cold]
+pub fn unformatted(text: &str, separator: u8) -> Option<String> {
+    let (point, mark) = if separator == b';' { (',', '.') } else { ('.', ',') };
+    let (whole, fraction) = text.split_once(point).map_or((text, None), |(a, b)| (a, Some(b)));
+    let groups: Vec<_> = whole.split([mark, ' ', '\u{a0}', '\u{202f}', '\'']).collect();
+    let is_grouped = (1..=3).contains(&groups[0].trim_start_matches('-').len())
+        && groups[1..].iter().all(|group| group.len() == 3);
+    let fraction = fraction.map(|digits| format!(".{digits}")).unwrap_or_default();
+    (groups.len() == 1 || is_grouped).then(|| groups.concat() + &fraction)
+}
+
+/// An [`integer`] in a table. Between semicolons, `4.000` is four thousand.
+#[inline]
+pub fn integer_field(text: &str, separator: u8) -> Option<i64> {
+    text.parse().ok().or_else(|| {
+        let text = text.trim_matches([' ', '"']);
+        unformatted(text, separator).and_then(|plain| integer(&plain)).or_else(|| integer(text))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -40,5 +83,23 @@ mod tests {
         assert_eq!(scaled("1.5e3", 3), Some(1_500_000));
         assert_eq!([scaled("NaN", 3), scaled("1e30", 3), scaled("", 3)], [None; 3]);
         assert_eq!([integer(" 12.0"), integer("12.5")], [Some(12), None]);
+        assert_eq!(
+            [scaled("7.25", 3), scaled("7.", 3), scaled(".5", 1)],
+            [7250, 7000, 5].map(Some)
+        );
+    }
+
+    #[test]
+    fn the_separator_tells_how_thousands_are_marked() {
+        for (text, separator, value) in [
+            ("\"2,446,869\"", b',', Some(2_446_869)),
+            ("4.000", b',', Some(4)),
+            ("4.000", b';', Some(4000)),
+            ("4.0", b';', Some(4)),
+            ("-4\u{a0}000,0", b';', Some(-4000)),
+            ("12,34", b',', None),
+        ] {
+            assert_eq!(integer_field(text, separator), value, "{text}");
+        }
     }
 }

@@ -3,10 +3,12 @@
 use memlens_store::rows::{Text, Zone};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
+use std::rc::Rc;
 
 /// Labels beyond this much text are spelled out in each record.
 const MAX_BYTES: usize = 32 << 20;
 const SPELLED_OUT: u32 = 1 << 31;
+const RECENT: usize = 1 << 12;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Label<'a> {
@@ -31,7 +33,8 @@ pub(super) struct Labels {
     known: Vec<Zone>,
     by_hash: FxHashMap<u64, u32>,
     bytes: usize,
-    last: u32,
+    /// By a hash of only the name and the line, which is quicker than one of the whole.
+    recent: Vec<u32>,
     encoded: Vec<u8>,
 }
 
@@ -40,8 +43,11 @@ impl Labels {
     #[inline]
     pub fn encode(&mut self, label: Label<'_>) -> &[u8] {
         self.encoded.clear();
-        if let Some(id) = self.number(label) {
-            self.last = id;
+        self.recent.resize(RECENT, 0);
+        let slot = FxBuildHasher.hash_one((label.name, label.line)) as usize % RECENT;
+        let recent = Some(self.recent[slot]).filter(|&id| self.is(id, label));
+        if let Some(id) = recent.or_else(|| self.number(label)) {
+            self.recent[slot] = id;
             self.encoded.extend(id.to_le_bytes());
         } else {
             let Label { kind, name, file, line } = label;
@@ -53,14 +59,14 @@ impl Labels {
     }
 
     #[inline]
+    fn is(&self, id: u32, label: Label<'_>) -> bool {
+        self.known.get(id as usize).is_some_and(|zone| Label::of(zone) == label)
+    }
+
     fn number(&mut self, label: Label<'_>) -> Option<u32> {
-        let is = |id: u32| self.known.get(id as usize).is_some_and(|zone| Label::of(zone) == label);
-        if is(self.last) {
-            return Some(self.last);
-        }
         let hash = FxBuildHasher.hash_one(label);
         if let Some(&id) = self.by_hash.get(&hash) {
-            return is(id).then_some(id);
+            return self.is(id, label).then_some(id);
         }
         if self.bytes > MAX_BYTES {
             return None;
@@ -78,14 +84,23 @@ impl Labels {
         4 + head(record).saturating_sub(SPELLED_OUT) as usize
     }
 
+    pub fn into_decoder(self) -> Decoder {
+        Decoder(self.known.into_iter().map(Rc::new).collect())
+    }
+}
+
+/// Sharing a label takes one plain count, where its texts would take an atomic one each.
+pub(super) struct Decoder(Vec<Rc<Zone>>);
+
+impl Decoder {
     /// A zone that has only the label, and the rest of the record.
     #[inline]
-    pub fn decode<'a>(&self, record: &'a [u8]) -> (Zone, &'a [u8]) {
-        let (label, rest) = record.split_at(Self::encoded_length(record));
-        let zone = self.known.get(head(label) as usize).cloned().unwrap_or_else(|| {
+    pub fn decode<'a>(&self, record: &'a [u8]) -> (Rc<Zone>, &'a [u8]) {
+        let (label, rest) = record.split_at(Labels::encoded_length(record));
+        let zone = self.0.get(head(label) as usize).cloned().unwrap_or_else(|| {
             let (kind, name, file, line): (Text, Text, _, _) =
                 serde_json::from_slice(&label[4..]).unwrap_or_default();
-            Zone { kind, name, file, line, ..Zone::default() }
+            Rc::new(Zone { kind, name, file, line, ..Zone::default() })
         });
         (zone, rest)
     }

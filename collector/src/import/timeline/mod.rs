@@ -3,15 +3,16 @@
 mod labels;
 mod nesting;
 mod sorter;
+mod spills;
 
 pub use labels::Label;
 pub use sorter::{Key, Sorter};
 
 use super::{ImportError, Result, Rows};
 use labels::Labels;
-use memlens_store::rows::{Counter, Mark, Text, Zone};
-use nesting::Nesting;
-use rustc_hash::FxHashMap;
+use memlens_store::rows::{Counter, Mark, Text};
+use nesting::{Nesting, Span};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub const MAX_TRACKS: usize = 1 << 20;
 /// Zones that lie deeper count as children of the zone at this depth.
@@ -35,6 +36,7 @@ pub struct Timeline {
     labels: Labels,
     tracks: FxHashMap<Text, Track>,
     track_names: Vec<Text>,
+    loose: FxHashSet<Track>,
     extent: Option<(i64, i64)>,
 }
 
@@ -48,6 +50,7 @@ pub fn no_space(cause: std::io::Error) -> ImportError {
 
 impl Timeline {
     /// `id` is also its name, until it is renamed.
+    #[inline]
     pub fn track(&mut self, id: &str) -> Result<Track> {
         if let Some(&track) = self.tracks.get(id) {
             return Ok(track);
@@ -60,6 +63,11 @@ impl Timeline {
         self.track_names.push(id.clone());
         self.tracks.insert(id, track);
         Ok(track)
+    }
+
+    /// Says that the track's zones overlap without nesting.
+    pub fn loosen(&mut self, track: Track) {
+        self.loose.insert(track);
     }
 
     pub fn track_name(&mut self, track: Track) -> &mut Text {
@@ -132,28 +140,34 @@ impl Timeline {
         if let Some((_, last)) = self.extent {
             rows.info.wall_ns = rows.info.wall_ns.max(last.saturating_sub(origin).try_into().ok());
         }
-        let (mut nesting, mut current) = (Nesting::default(), 0);
+        let (mut nesting, mut current) = (Nesting::default(), None);
+        let (labels, mut last_args) = (self.labels.into_decoder(), Text::default());
         self.events.drain(no_space, |key, payload| {
-            if key.track != std::mem::replace(&mut current, key.track) {
+            if current.replace(key.track) != Some(key.track) {
                 nesting.close_all(rows)?;
+                nesting.track = self.track_names[key.track as usize].clone();
+                nesting.is_loose = self.loose.contains(&Track(key.track));
             }
-            let (label, rest) = self.labels.decode(payload);
-            let track = Some(self.track_names[key.track as usize].clone());
+            let (label, rest) = labels.decode(payload);
             let time_ns = key.time.saturating_sub(origin);
             match key.rank {
-                MARK => {
-                    let (kind, name) = (label.kind, label.name);
-                    rows.mark(Mark { kind, name, track, time_ns: Some(time_ns) })
-                }
+                MARK => rows.mark(Mark {
+                    kind: label.kind.clone(),
+                    name: label.name.clone(),
+                    track: Some(nesting.track.clone()),
+                    time_ns: Some(time_ns),
+                }),
                 COUNTER => {
                     let value = f64::from_le_bytes(rest.try_into().unwrap_or_default());
-                    rows.counter(Counter { name: label.name, time_ns, value, unit: None })
+                    rows.counter(Counter { name: label.name.clone(), time_ns, value, unit: None })
                 }
                 rank => {
-                    let duration_ns = NO_TIME.checked_sub(rank);
-                    let args = (!rest.is_empty()).then(|| String::from_utf8_lossy(rest).into());
-                    let zone = Zone { track, start_ns: Some(time_ns), duration_ns, args, ..label };
-                    nesting.add(zone, rows)
+                    if !rest.is_empty() && last_args.as_bytes() != rest {
+                        last_args = String::from_utf8_lossy(rest).into();
+                    }
+                    let args = (!rest.is_empty()).then(|| last_args.clone());
+                    let duration = NO_TIME.checked_sub(rank);
+                    nesting.add(Span { label, start: time_ns, duration, args }, rows)
                 }
             }
         })?;

@@ -2,7 +2,7 @@
 
 use super::csv_row::{Row, Splitter};
 use super::output::arguments;
-use crate::import::text::{Column, Csv, Line, MAX_LINE_BYTES, integer};
+use crate::import::text::{Column, Csv, Line, MAX_LINE_BYTES, SUM_ROW, integer_field, is_sum_name};
 use crate::import::timeline::{Label, Timeline};
 use crate::import::tt_metal::Operators;
 use crate::import::{Head, Input, Result, Rows};
@@ -27,6 +27,10 @@ fn each_row<S>(
 ) -> Result<()> {
     let mut splitter = Splitter::new(csv);
     let mut joined = String::new();
+    let [name, file] = ["name", "src_file"].map(|name| csv.header.column(name));
+    let is_sum = |row: &Row<'_>| {
+        file.index.is_some() && row.text(file).is_empty() && is_sum_name(&row.text(name))
+    };
     while csv.lines.advance()? {
         let mut line = csv.lines.current();
         if csv.is_filler(line.text) {
@@ -53,6 +57,7 @@ fn each_row<S>(
             line = Line { text: &joined, number, ..csv.lines.current() };
         }
         let outcome = match splitter.split(line.text) {
+            Some(row) if is_sum(&row) => Err(SUM_ROW.into()),
             Some(row) => take(state, &row, rows)?,
             None if line.is_ended && stray(state, line.text) => Ok(()),
             None => Err("its numbers are not where the header has them".into()),
@@ -62,9 +67,14 @@ fn each_row<S>(
     Ok(())
 }
 
+#[inline]
 fn line_number(row: &Row<'_>, column: Column<'_>) -> Option<u32> {
     column.index?;
     row.integer(column).ok()?.try_into().ok().filter(|&line| line > 0)
+}
+
+fn filled(text: &str) -> Option<&str> {
+    (!text.is_empty()).then_some(text)
 }
 
 #[derive(Default)]
@@ -84,18 +94,20 @@ pub(super) fn zones(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators)
     let text = csv.header.any_column(&["zone_text", "value"]);
     let take = |state: &mut Unwrapped, row: &Row<'_>, rows: &mut Rows<'_>| {
         let (name, text, thread) = (row.text(name), row.text(text), row.text(thread));
-        let (start, duration) = match (row.integer(start), row.integer(duration), text.parse()) {
-            (Ok(start), Ok(duration), _) => (start, duration.try_into().ok()),
+        let (start, duration) = match (row.integer(start), row.integer(duration)) {
+            (Ok(start), Ok(duration)) => (start, duration.try_into().ok()),
             // With -p, plots follow the zones.
-            (Ok(time), Err(_), Ok(reading)) if thread.is_empty() => {
+            (Ok(time), Err(_))
+                if thread.is_empty()
+                    && let Ok(reading) = text.parse() =>
+            {
                 let track = state.timeline.track("")?;
                 return state.timeline.counter(track, &name, time, reading).map(Ok);
             }
-            (Err(cause), ..) | (_, Err(cause), _) => return Ok(Err(cause)),
+            (Err(cause), _) | (_, Err(cause)) => return Ok(Err(cause)),
         };
         let (file, own_name) = (row.text(file), row.text(own_name));
-        let [file, own_name, text] =
-            [&*file, &own_name, &text].map(|it| (!it.is_empty()).then_some(it));
+        let (file, own_name, text) = (filled(file.trim_ascii()), filled(&own_name), filled(&text));
         if let Some(text) = text {
             ops.host_zone(&name, text, start, duration, rows);
         }
@@ -129,7 +141,7 @@ pub(super) fn gpu_zones(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         let zone = Zone {
             kind: kind.clone(),
             name: rows.text(&row.text(name)),
-            file: Some(rows.text(&row.text(file))).filter(|file| !file.is_empty()),
+            file: Some(rows.text(row.text(file).trim_ascii())).filter(|file| !file.is_empty()),
             start_ns: Some(start),
             duration_ns: Some(duration),
             ..Zone::default()
@@ -156,7 +168,7 @@ pub(super) fn totals(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         let zone = Zone {
             kind: rows.text("zone"),
             name: row.text(name).into(),
-            file: Some(rows.text(&row.text(file))).filter(|file| !file.is_empty()),
+            file: Some(rows.text(row.text(file).trim_ascii())).filter(|file| !file.is_empty()),
             line: line_number(row, line),
             duration_ns: Some(total),
             calls: Some(calls),
@@ -179,6 +191,21 @@ pub(super) fn messages(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operato
         return Ok(());
     };
     let (separator, kind) = (char::from(csv.header.separator), rows.text("message"));
+    let [name, time] = MESSAGES.map(|name| csv.header.column(name));
+    // Only a spreadsheet moves or adds columns, and it writes proper CSV.
+    if name.index != Some(0) || csv.header.names.iter().skip(2).any(|name| !name.is_empty()) {
+        while let Some(record) = csv.read()? {
+            let (kind, name) = (kind.clone(), Text::from(record.field(name.index.unwrap_or(0))));
+            match record.integer(time) {
+                Ok(time) => {
+                    ops.message(&name, rows);
+                    rows.mark(Mark { kind, name, track: None, time_ns: Some(time) })?;
+                }
+                Err(cause) => record.line.reject(rows, cause),
+            }
+        }
+        return Ok(());
+    }
     let (mut message, mut first) = (String::new(), 0);
     while csv.lines.advance()? {
         let line = csv.lines.current();
@@ -191,7 +218,13 @@ pub(super) fn messages(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operato
         let quote = message.chars().chain(line.text.chars()).next().filter(|&mark| mark == '`');
         let ending = line.text.trim_end_matches(separator).rsplit_once(separator);
         let ending = ending.filter(|(text, _)| quote.is_none_or(|mark| text.ends_with(mark)));
-        match ending.and_then(|(text, time)| Some((text, integer(time.trim_matches('"'))?))) {
+        // A line that ends in a quoted field with separators is proper CSV.
+        let quoted = line.text.strip_suffix('"').filter(|_| quote.is_none());
+        let quoted = quoted.and_then(|text| text.rsplit_once(&format!("{separator}\"")));
+        match quoted
+            .or(ending)
+            .and_then(|(text, time)| Some((text, integer_field(time, separator as u8)?)))
+        {
             Some((text, time)) => {
                 message.push_str(text);
                 let name = unquoted(&message);

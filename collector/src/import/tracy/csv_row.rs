@@ -3,7 +3,7 @@
 //! The columns of numbers anchor a row: each text reaches to the first place at which the numbers
 //! after it fit.
 
-use crate::import::text::{Column, Csv, integer, split};
+use crate::import::text::{Column, Csv, integer_field, split};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -51,7 +51,7 @@ impl Splitter {
         // Most rows are proper CSV, as are all once a spreadsheet has saved them.
         let is_closed = split(line, self.separator, b'"', &mut self.fields);
         if is_closed && self.fields.len() == self.is_greedy.len() {
-            return Some(Row { line, fields: &self.fields });
+            return Some(Row { line, fields: &self.fields, separator: self.separator });
         }
         let (bytes, mut start) = (line.as_bytes(), 0);
         self.pieces.clear();
@@ -63,17 +63,17 @@ impl Splitter {
         }
         self.pieces.push(start..bytes.len());
         if is_closed && self.pieces.len() == self.is_greedy.len() {
-            return Some(Row { line, fields: &self.pieces });
+            return Some(Row { line, fields: &self.pieces, separator: self.separator });
         }
         self.anchor(line)?;
-        Some(Row { line, fields: &self.fields })
+        Some(Row { line, fields: &self.fields, separator: self.separator })
     }
 
     fn anchor(&mut self, line: &str) -> Option<()> {
         let is_number = |piece: &Range<usize>| {
             let text = line[piece.clone()].trim_matches([' ', '"']);
             let is_plain = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-            is_plain || text.parse::<f64>().is_ok()
+            is_plain || text.replacen(',', ".", 1).parse::<f64>().is_ok()
         };
         self.fields.clear();
         let mut pieces = &self.pieces[..];
@@ -99,6 +99,7 @@ impl Splitter {
 pub(super) struct Row<'a> {
     line: &'a str,
     fields: &'a [Range<usize>],
+    separator: u8,
 }
 
 impl<'a> Row<'a> {
@@ -108,24 +109,32 @@ impl<'a> Row<'a> {
     }
 
     /// The fork and spreadsheets put quotes around a text. Any others are ordinary characters.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, column: Column<'_>) -> Cow<'a, str> {
         let raw = self.raw(column);
         match raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-            Some(inner) if inner.replace("\"\"", "").contains('"') => inner.into(),
-            Some(inner) => inner.replace("\"\"", "\"").into(),
+            Some(inner) => unquoted(inner),
             None => raw.into(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn integer(&self, column: Column<'_>) -> Result<i64, String> {
         let raw = self.raw(column);
-        let value = raw.parse().ok().or_else(|| integer(raw.trim_matches([' ', '"'])));
-        value.ok_or_else(|| format!("`{raw}` is no {}", column.name))
+        integer_field(raw, self.separator).ok_or_else(|| no_number(raw, column))
     }
 
     pub fn size(&self, column: Column<'_>) -> Result<u64, String> {
         self.integer(column)?.try_into().map_err(|_| format!("{} is negative", column.name))
     }
+}
+
+fn unquoted(inner: &str) -> Cow<'_, str> {
+    let is_escaped = inner.contains('"') && !inner.replace("\"\"", "").contains('"');
+    if is_escaped { inner.replace("\"\"", "\"").into() } else { inner.into() }
+}
+
+#[cold]
+fn no_number(field: &str, column: Column<'_>) -> String {
+    format!("`{field}` is no {}", column.name)
 }

@@ -41,6 +41,7 @@ impl Open {
 }
 
 /// The JSON of a zone's own name and text.
+#[inline]
 pub(super) fn arguments(name: Option<&str>, text: Option<&str>, json: &mut Vec<u8>) {
     json.clear();
     for (key, value) in [(&b"\"name\":"[..], name), (b"\"text\":", text)] {

@@ -1,11 +1,11 @@
 //! `profile_log_device.csv`: the markers of every processor of every core, in cycles.
 
-use super::operators::{Figures, MAX_CALLS, Operators};
+use super::executions::{Executions, Extent, Role};
+use super::operators::Operators;
 use crate::import::text::{Column, Csv, Record, integer};
 use crate::import::timeline::{Key, Label, MAX_TRACKS, Sorter, Timeline, Track, no_space};
 use crate::import::{Input, Result, Rows};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
 
 const CYCLES: &str = "time[cycles since reset]";
 const PROCESSOR: &str = "RISC processor type";
@@ -14,24 +14,10 @@ pub(super) const REQUIRED: [&str; 3] = ["core_x", PROCESSOR, CYCLES];
 /// The zones of one name on one processor, whose markers pair up in order of time.
 struct Series {
     track: Track,
-    chip: u64,
-    core: (i64, i64),
-    processor: String,
+    role: Option<Role>,
     name: String,
     file: String,
     line: Option<u32>,
-}
-
-/// The earliest start and the latest end. Its length is unknown if an end is missing.
-#[derive(Clone, Copy)]
-struct Extent(i64, Option<i64>);
-
-/// One execution of a program on one chip.
-#[derive(Default)]
-struct Execution {
-    /// By their names in `args`.
-    extents: Vec<(Box<str>, Extent)>,
-    cores: Vec<(i64, i64)>,
 }
 
 struct Log {
@@ -41,9 +27,10 @@ struct Log {
     timeline: Timeline,
     markers: Sorter,
     series: Vec<Series>,
-    numbers: FxHashMap<String, u32>,
-    executions: BTreeMap<(u64, u64, u64), Execution>,
-    scratch: String,
+    /// By the fields that tell series apart.
+    numbers: FxHashMap<Vec<u8>, u32>,
+    executions: Executions,
+    scratch: Vec<u8>,
 }
 
 pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) -> Result<()> {
@@ -61,8 +48,8 @@ pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) 
         markers: Sorter::default(),
         series: Vec::new(),
         numbers: FxHashMap::default(),
-        executions: BTreeMap::new(),
-        scratch: String::new(),
+        executions: Executions::default(),
+        scratch: Vec::new(),
     };
     rows.metric("device_clock_mhz", log.megahertz, Some("MHz"))?;
     let columns = Columns::of(&csv);
@@ -70,8 +57,8 @@ pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) 
         log.marker(&record, &columns)?.unwrap_or_else(|cause| record.line.reject(rows, cause));
     }
     log.pair(rows)?;
-    for (&key, execution) in &log.executions {
-        ops.execution(key, log.figures(execution), rows);
+    for (key, figures) in log.executions.figures(|cycles| log.nanoseconds(cycles)) {
+        ops.execution(key, figures, rows);
     }
     let origin = log.timeline.extent().map_or(0, |(first, _)| first);
     log.timeline.finish(origin, rows)
@@ -101,6 +88,10 @@ impl Columns {
     }
 }
 
+fn unsigned<T: TryFrom<i64>>(text: &str) -> Option<T> {
+    integer(text)?.try_into().ok()
+}
+
 impl Log {
     fn nanoseconds(&self, cycles: i64) -> i64 {
         (cycles as f64 * 1e3 / self.megahertz).round() as i64
@@ -108,8 +99,10 @@ impl Log {
 
     fn marker(&mut self, record: &Record<'_>, columns: &Columns) -> Result<Result<(), String>> {
         let parsed = record.require_whole().and_then(|()| {
-            let program =
-                record.optional(columns.program, |id| u64::try_from(integer(id)?).ok())?;
+            let program = match record.raw(columns.program).parse::<u64>() {
+                Ok(program) => Some(program),
+                Err(_) => record.optional(columns.program, unsigned)?,
+            };
             Ok((record.integer(columns.cycles)?, program.unwrap_or(0), self.find(record, columns)))
         });
         let (cycles, program, series) = match parsed {
@@ -139,7 +132,9 @@ impl Log {
     fn find(&mut self, record: &Record<'_>, columns: &Columns) -> Option<u32> {
         self.scratch.clear();
         for column in columns.place.into_iter().chain([columns.name]) {
-            self.scratch.extend([&*record.text(column), "\n"]);
+            // Most are a digit or two, for which a copy of unknown length is slow.
+            record.raw(column).trim_ascii().bytes().for_each(|byte| self.scratch.push(byte));
+            self.scratch.push(b'\n');
         }
         self.numbers.get(&self.scratch).copied()
     }
@@ -150,13 +145,8 @@ impl Log {
         columns: &Columns,
     ) -> Result<Result<u32, String>> {
         let [chip, x, y, processor] = columns.place;
-        let place = || {
-            Ok((
-                record.optional(chip, |it| it.parse().ok())?,
-                record.integer(x)?,
-                record.integer(y)?,
-            ))
-        };
+        let place =
+            || Ok((record.optional(chip, unsigned)?, record.integer(x)?, record.integer(y)?));
         let (chip, x, y) = match place() {
             Ok(_) if self.scratch.len() > 200 => return Ok(Err("its names are too long".into())),
             Ok((chip, x, y)) => (chip.unwrap_or(0), x, y),
@@ -166,22 +156,19 @@ impl Log {
             return Err(record.line.error("there are too many kinds of zones and processors"));
         }
         let (processor, number) = (record.text(processor), self.series.len() as u32);
+        let name = record.text(columns.name);
         self.series.push(Series {
             track: self.timeline.track(&format!("chip {chip} core {x},{y} {processor:.64}"))?,
-            chip,
-            core: (x, y),
-            processor: processor.to_lowercase().replace('_', ""),
-            name: record.text(columns.name).into(),
+            role: self.executions.role(&name, chip, (x, y), &processor),
+            name: name.into(),
             file: record.text(columns.source[0]).chars().take(1024).collect(),
-            line: record.text(columns.source[1]).parse().ok().filter(|&line| line > 0),
+            line: unsigned(&record.text(columns.source[1])).filter(|&line| line > 0),
         });
         self.numbers.insert(self.scratch.clone(), number);
         Ok(Ok(number))
     }
 
     fn pair(&mut self, rows: &mut Rows<'_>) -> Result<()> {
-        // How often the series has run each program: a trace is replayed under the same ids.
-        let mut repeats = FxHashMap::default();
         let mut open: Option<(Key, u64)> = None;
         std::mem::take(&mut self.markers).drain(no_space, |key, payload| {
             let program = u64::from_le_bytes(payload[1..].try_into().unwrap_or_default());
@@ -190,64 +177,31 @@ impl Log {
             let ends = |(start, id): &(Key, u64)| (start.track, *id) == (key.track, program);
             let end = started.filter(ends).filter(|_| !is_start).map(|_| key.time);
             rows.count("ends_without_begin", (!is_start && end.is_none()).into());
-            started.map_or(Ok(()), |started| self.zone(started, end, &mut repeats, rows))
+            started.map_or(Ok(()), |started| self.zone(started, end, rows))
         })?;
-        open.map_or(Ok(()), |started| self.zone(started, None, &mut repeats, rows))
+        open.map_or(Ok(()), |started| self.zone(started, None, rows))
     }
 
     fn zone(
         &mut self,
         (start, program): (Key, u64),
         end: Option<i64>,
-        repeats: &mut FxHashMap<u64, (u32, u64)>,
         rows: &mut Rows<'_>,
     ) -> Result<()> {
         let series = &self.series[start.track as usize];
         let file = Some(&*series.file).filter(|file| !file.is_empty());
         let label = Label { kind: "device", name: &series.name, file, line: series.line };
         let duration = end.map(|end| self.nanoseconds(end.saturating_sub(start.time)) as u64);
-        let (start_ns, args) = (self.nanoseconds(start.time), format!("{{\"id\":{program}}}"));
-        self.timeline.span(series.track, label, start_ns, duration, &args)?;
-
-        let is_kernel = series.name.ends_with("RISC-KERNEL");
-        if !is_kernel && !series.name.ends_with("RISC-FW") {
-            return Ok(());
-        }
-        if self.executions.len() == MAX_CALLS {
-            rows.count("operators_left_out", 1);
-            return Ok(());
-        }
-        let (seen_in, order) = repeats.entry(program).or_insert((u32::MAX, 0));
-        *order =
-            if std::mem::replace(seen_in, start.track) == start.track { *order + 1 } else { 0 };
-        let execution = self.executions.entry((program, series.chip, *order)).or_default();
-        if is_kernel {
-            execution.cover("device_kernel", Extent(start.time, end));
-            execution.cover(&format!("{}_kernel", series.processor), Extent(start.time, end));
-        } else {
-            execution.cover("device_fw", Extent(start.time, end));
-        }
-        if let Err(at) = execution.cores.binary_search(&series.core) {
-            execution.cores.insert(at, series.core);
+        self.scratch.clear();
+        self.scratch.extend(b"{\"id\":");
+        let _ = serde_json::to_writer(&mut self.scratch, &program);
+        self.scratch.push(b'}');
+        let (start_ns, args) = (self.nanoseconds(start.time), str::from_utf8(&self.scratch));
+        self.timeline.span(series.track, label, start_ns, duration, args.unwrap_or_default())?;
+        if let Some(role) = &series.role {
+            let is_kept = self.executions.add(start.track, role, program, Extent(start.time, end));
+            rows.count("operators_left_out", (!is_kept).into());
         }
         Ok(())
-    }
-
-    fn figures(&self, execution: &Execution) -> Figures {
-        let times = execution.extents.iter().filter_map(|(name, Extent(start, end))| {
-            Some((format!("{name}_ns"), self.nanoseconds((*end)?.saturating_sub(*start)).into()))
-        });
-        [("cores".to_owned(), execution.cores.len().into())].into_iter().chain(times).collect()
-    }
-}
-
-impl Execution {
-    fn cover(&mut self, name: &str, Extent(start, end): Extent) {
-        match self.extents.iter_mut().find(|extent| &*extent.0 == name) {
-            Some((_, known)) => {
-                *known = Extent(known.0.min(start), known.1.zip(end).map(|(a, b)| a.max(b)));
-            }
-            None => self.extents.push((name.into(), Extent(start, end))),
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! tt-metal's profiler: device logs, its report, and the operators in its Tracy captures.
 
 mod device_log;
+mod executions;
 mod operators;
 mod report;
 

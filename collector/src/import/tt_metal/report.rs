@@ -1,7 +1,7 @@
 //! `ops_perf_results.csv`, and the report of devices alone from which newer releases make it.
 
 use super::operators::{Figures, Operators};
-use crate::import::text::{Column, Csv, Record, scaled};
+use crate::import::text::{Column, Csv, Record, SUM_ROW, is_sum_name, scaled};
 use crate::import::{Input, Result, Rows};
 use memlens_store::rows::{Mark, Zone};
 use rustc_hash::FxHashMap;
@@ -48,6 +48,9 @@ pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) 
     let mut executions = FxHashMap::<_, u64>::default();
     while let Some(record) = csv.read()? {
         let parsed = record.require_whole().and_then(|()| {
+            if record.text(kind).is_empty() && is_sum_name(&record.text(name)) {
+                return Err(SUM_ROW.into());
+            }
             Ok((record.optional(start, |time| scaled(time, 0))?, figures(&record, &shared)?))
         });
         let (start_ns, mut args) = match parsed {

@@ -80,6 +80,12 @@ impl Document {
                     if let Err(cause) = self.add(key == "ftbl", &String::from_utf8_lossy(text)) {
                         rows.bad_row(json.place(), cause);
                     }
+                    if key != "ftbl" && json.peek()?.is_some() {
+                        json.quickly(|point| {
+                            self.add_point(point);
+                            Ok(true)
+                        })?;
+                    }
                     if self.points.len() > MAX_POINTS
                         || self.frames.len() > MAX_FRAMES
                         || self.kept_bytes > MAX_KEPT_BYTES
@@ -117,13 +123,16 @@ impl Document {
             self.frames.push(frame.clone().unwrap_or_default());
             return frame.map(drop);
         }
-        let mut point: Point = serde_json::from_str(text)
-            .map_err(|_| "an allocation site needs the numbers tb, tbk and fs")?;
+        let point = serde_json::from_str(text);
+        self.add_point(point.map_err(|_| "an allocation site needs the numbers tb, tbk and fs")?);
+        Ok(())
+    }
+
+    fn add_point(&mut self, mut point: Point) {
         point.stack.truncate(MAX_DEPTH);
         point.stack.shrink_to_fit();
         self.kept_bytes += 4 * point.stack.len();
         self.points.push(point);
-        Ok(())
     }
 
     fn send_objects(&self, rows: &mut Rows<'_>) -> Result<()> {

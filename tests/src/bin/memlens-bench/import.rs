@@ -79,6 +79,16 @@ fn device_log(out: &mut dyn Write, bytes: u64) -> Result<u64> {
     })
 }
 
+/// Samples of 400 loads, of which one in four is strided and the others all over 16 MiB.
+fn memgaze(out: &mut dyn Write, bytes: u64) -> Result<u64> {
+    text(out, bytes, "", |number| {
+        let (ip, sample) = (0x30_0000 + zone(number).1 * 7, number / 400);
+        let scattered = number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
+        let addr = 0x7f00_0000_0000 + if number % 4 == 0 { number * 2 } else { scattered };
+        format!("{ip:#x} {addr:#x} 3 1234.{:09} {sample}\n", sample * 1000)
+    })
+}
+
 /// A capture of Tracy 0.10 with one thread, in LZ4 blocks that are all literals.
 fn tracy(out: &mut dyn Write, bytes: u64) -> Result<u64> {
     let parents = bytes / (4 * 26);
@@ -164,14 +174,20 @@ fn live(runs: usize) -> Option<f64> {
 pub fn speed(plan: &Plan) {
     let columns = [("MB/s", Unit::Plain), ("M rows/s", Unit::Plain), ("memory", Unit::Megabytes)];
     let mut table = Table::new("Importing 200 MB", columns);
-    let formats: [(_, Writer); 4] =
-        [("chrome", chrome), ("csvexport", csvexport), ("tt-metal", device_log), (".tracy", tracy)];
+    let formats: [(_, Writer); 5] = [
+        ("chrome", chrome),
+        ("csvexport", csvexport),
+        ("tt-metal", device_log),
+        ("memgaze", memgaze),
+        (".tracy", tracy),
+    ];
     for (name, write) in formats {
         let [rows, seconds, peak] = measure(write, 200 * MEGABYTE, plan.runs);
         table.add(name, [200.0 / seconds, rows / 1e6 / seconds, peak]);
     }
     table.print();
     table.column("MB/s").only(&["chrome", "csvexport", "tt-metal"]).target_each_at_least(150.0);
+    table.column("M rows/s").only(&["memgaze"]).target_each_at_least(3.0);
     table.column("M rows/s").only(&[".tracy"]).target_each_at_least(2.0);
 
     if let Some(seconds) = live(plan.runs) {

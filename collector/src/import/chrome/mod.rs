@@ -1,36 +1,27 @@
 //! Chrome's trace-event JSON, which Clang, PyTorch and many others write too.
 
+mod asynchronous;
+mod event;
+
 use super::text::{Json, scaled};
 use super::timeline::{Label, Timeline, Track};
 use super::{Format, Input, Reader, Result, Rows};
-use serde::Deserialize;
+use asynchronous::Unpaired;
+use event::{Event, text};
 use serde_json::Value;
-use serde_json::value::RawValue;
-use std::borrow::Cow;
 
 pub static FORMAT: Format = Format {
     name: "chrome",
     title: "Chrome trace-event JSON",
     detect: |head| {
         head.has_json_key("traceEvents")
+            // DevTools may put megabytes of source maps first.
+            || head.has_json_key("dataOrigin") && head.text.contains("TraceEvents")
             || head.has_json_key("ph") && head.has_json_key("pid")
             || head.has_json_key("ph") && head.has_json_key("ts")
     },
     reader: Reader::Alone(read),
 };
-
-#[derive(Deserialize)]
-struct Event<'a> {
-    #[serde(borrow, default)]
-    ph: Cow<'a, str>,
-    name: Option<&'a RawValue>,
-    cat: Option<&'a RawValue>,
-    pid: Option<&'a RawValue>,
-    tid: Option<&'a RawValue>,
-    ts: Option<&'a RawValue>,
-    dur: Option<&'a RawValue>,
-    args: Option<&'a RawValue>,
-}
 
 fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     let mut json = Json::open(input)?;
@@ -44,6 +35,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     if !is_whole {
         rows.cut_off(json.place());
     }
+    trace.unpaired.finish(&mut trace.timeline, rows)?;
     rows.count("skipped_events", trace.skipped);
     let origin = trace.timeline.extent().map_or(0, |(first, _)| first);
     trace.timeline.finish(origin, rows)
@@ -59,6 +51,7 @@ enum Ending {
 #[derive(Default)]
 struct Trace {
     timeline: Timeline,
+    unpaired: Unpaired,
     skipped: u64,
     scratch: String,
 }
@@ -81,18 +74,23 @@ impl Trace {
 
     fn events(&mut self, json: &mut Json, rows: &mut Rows<'_>) -> Result<Ending> {
         loop {
-            json.peek()?;
-            json.quickly(|event| Ok(self.event(event)?.is_ok()))?;
             if json.eat(b']')? {
                 return Ok(Ending::Closed);
             }
-            if json.peek()?.is_none() {
+            if json.buffered().is_empty() {
                 return Ok(Ending::BetweenEvents);
             }
-            let Some(text) = json.value()? else { return Ok(Ending::InsideEvent) };
-            let outcome = match serde_json::from_str(&String::from_utf8_lossy(text)) {
-                Ok(event) => self.event(event)?,
-                Err(_) => Err("this is no well-formed event"),
+            let outcome = if let Some((event, length)) = Event::parse(json.buffered()) {
+                let outcome = self.event(&event)?;
+                json.consume(length);
+                outcome
+            } else {
+                // It lies across the buffer's end, or is not UTF-8, or is damaged.
+                let Some(text) = json.value()? else { return Ok(Ending::InsideEvent) };
+                match Event::parse(String::from_utf8_lossy(text).as_bytes()) {
+                    Some((event, _)) => self.event(&event)?,
+                    None => Err("this is no well-formed event"),
+                }
             };
             if let Err(cause) = outcome {
                 rows.bad_row(json.place(), cause);
@@ -101,22 +99,29 @@ impl Trace {
     }
 
     /// An event that is refused has no effect.
-    fn event(&mut self, event: Event<'_>) -> Result<Result<(), &'static str>> {
-        let name = text(event.name);
-        if event.ph == "M" {
-            return self.metadata(&name, &event).map(Ok);
+    fn event(&mut self, event: &Event<'_>) -> Result<Result<(), &'static str>> {
+        let (name, phase) = (text(event.name), text(event.ph));
+        if phase == "M" {
+            return self.metadata(&name, event).map(Ok);
         }
-        if !matches!(&*event.ph, "X" | "B" | "E" | "i" | "I" | "R" | "C") {
+        if !matches!(&*phase, "X" | "B" | "E" | "b" | "e" | "i" | "I" | "R" | "n" | "C") {
             self.skipped += 1;
             return Ok(Ok(()));
         }
         let Some(time) = scaled(&text(event.ts), 3) else { return Ok(Err("`ts` is no time")) };
-        let track = self.track(&event)?;
-        let args = event.args.map(RawValue::get).filter(|args| has_members(args)).unwrap_or("");
-        let label = Label::new(kind(&name, &text(event.cat), args), &name);
-        match &*event.ph {
+        let is_async = matches!(&*phase, "b" | "e");
+        let track = self.track(event, is_async)?;
+        let args = Some(event.args).filter(|args| has_members(args)).unwrap_or("");
+        let file = text(event.file);
+        let label = Label {
+            kind: kind(&name, &text(event.cat), args),
+            name: &name,
+            file: Some(&*file).filter(|file| !file.is_empty()),
+            line: event.line.parse().ok(),
+        };
+        match &*phase {
             "X" => {
-                let duration = match event.dur.map(|_| scaled(&text(event.dur), 3)) {
+                let duration = match (!event.dur.is_empty()).then(|| scaled(&text(event.dur), 3)) {
                     Some(None) => return Ok(Err("`dur` is no duration")),
                     // Some writers give -1 to a span that has not ended.
                     duration => duration.flatten().and_then(|time| time.try_into().ok()),
@@ -126,23 +131,31 @@ impl Trace {
             "B" => self.timeline.begin(track, label, time, args)?,
             "E" => self.timeline.end(track, time, args)?,
             "C" => self.counters(track, &name, time, args)?,
+            _ if is_async => {
+                self.unpaired.add(event, (track, time, args), &mut self.timeline)?;
+            }
             _ => self.timeline.mark(track, Label::new("event", &name), time)?,
         }
         Ok(Ok(()))
     }
 
-    fn track(&mut self, event: &Event<'_>) -> Result<Track> {
+    #[inline]
+    fn track(&mut self, event: &Event<'_>, is_async: bool) -> Result<Track> {
         self.scratch.clear();
-        self.scratch.extend([&*text(event.pid), "/", &*text(event.tid)]);
+        self.scratch.push_str(&text(event.pid));
+        self.scratch.push('/');
+        self.scratch.push_str(&text(event.tid));
+        if is_async {
+            self.scratch.insert_str(0, "async (");
+            self.scratch.push(')');
+        }
         self.timeline.track(&self.scratch)
     }
 
     fn metadata(&mut self, name: &str, event: &Event<'_>) -> Result<()> {
-        let args = event.args.and_then(|args| serde_json::from_str::<Value>(args.get()).ok());
-        if let Some(given) = args.as_ref().and_then(|args| args["name"].as_str())
-            && name == "thread_name"
-        {
-            let track = self.track(event)?;
+        let args = serde_json::from_str::<Value>(event.args).unwrap_or_default();
+        if let Some(given) = args["name"].as_str().filter(|_| name == "thread_name") {
+            let track = self.track(event, false)?;
             *self.timeline.track_name(track) = format!("{given:.256} ({})", self.scratch).into();
         }
         Ok(())
@@ -175,16 +188,4 @@ fn kind(name: &str, category: &str, args: &str) -> &'static str {
 
 fn has_members(args: &str) -> bool {
     args.strip_prefix('{').is_some_and(|inside| inside.trim_ascii_start() != "}")
-}
-
-/// A string's text, or a number's digits: writers use both for ids and times.
-#[inline]
-fn text(value: Option<&RawValue>) -> Cow<'_, str> {
-    let raw = value.map_or("", RawValue::get);
-    match raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(inner) if inner.contains('\\') => {
-            serde_json::from_str::<String>(raw).map_or(inner.into(), Cow::Owned)
-        }
-        inner => inner.unwrap_or(raw).into(),
-    }
 }
