@@ -1,9 +1,7 @@
 //! A document's lines, and the protocol's positions in them.
 
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    ops::Range,
-};
+use memlens_query::line_links::key;
+use std::ops::Range;
 use tower_lsp_server::ls_types::{self as lsp, Position};
 
 /// The unit in which the client counts columns.
@@ -117,12 +115,6 @@ impl Text {
 
 fn split(text: &str) -> Vec<String> {
     text.split("\r\n").flat_map(|part| part.split(['\n', '\r'])).map(str::to_owned).collect()
-}
-
-fn key(line: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    line.split_whitespace().for_each(|word| word.hash(&mut hasher));
-    hasher.finish()
 }
 
 #[cfg(test)]

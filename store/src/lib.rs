@@ -47,6 +47,7 @@ pub use index::Totals;
 pub use retention::{DEFAULT_BUDGET, StoredRun};
 #[cfg(feature = "database")]
 pub use run_file::FaultGroup;
+pub use run_file::{Absence, Readings, ThreadLife, Traffic};
 #[cfg(feature = "database")]
 pub use run_file::{CounterOutline, MeasuredSite, SampledAddress, Span, SpanSource};
 #[cfg(feature = "database")]

@@ -4,6 +4,7 @@ mod annotate;
 mod calibrate;
 mod capture;
 mod demo;
+mod diff;
 mod doctor;
 mod evict;
 mod export;
@@ -14,6 +15,7 @@ mod import_run_files;
 mod manual;
 mod model;
 mod plan;
+mod plot;
 mod prefetch;
 mod prompt;
 mod record;
@@ -25,6 +27,7 @@ mod report;
 mod rm;
 mod runs;
 pub mod sql;
+mod summary;
 
 use crate::budget::keeping;
 use anyhow::{Context, Result};
@@ -48,6 +51,12 @@ pub enum Command {
     Footprint(footprint::Args),
     /// Draw a flame graph of memory cost, time, loads or faults
     Flamegraph(flamegraph::Args),
+    /// Compare two runs line by line, and fail on a regression
+    Diff(diff::Args),
+    /// Draw a run, several runs or a plan, as PNG or SVG
+    Plot(plot::Args),
+    /// Write a Markdown table of runs, with links to their plots
+    Summary(summary::Args),
     /// Say which loads a prefetch would help, and write the patch
     Plan(plan::Args),
     /// Run a program, and read its files ahead of it by a plan
@@ -95,6 +104,9 @@ impl Command {
             Self::Annotate(args) => annotate::run(args, &store),
             Self::Footprint(args) => footprint::run(args, &store),
             Self::Flamegraph(args) => flamegraph::run(args, &store),
+            Self::Diff(args) => return diff::run(args, &store),
+            Self::Plot(args) => plot::run(args, &store),
+            Self::Summary(args) => summary::run(args, &store),
             Self::Prefetch(args) => return prefetch::run(args),
             Self::Model(args) => model::run(args, &store),
             Self::Plan(args) => plan::run(args, &store),

@@ -1,5 +1,6 @@
 //! Where results go, and in which format.
 
+pub mod chart;
 mod data;
 mod draft;
 pub mod png;

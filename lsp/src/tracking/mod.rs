@@ -1,18 +1,12 @@
 //! Which recorded line each line of a document is, however it has been edited since.
 //!
-//! A shortest diff is the wrong tool: when two functions with similar bodies change places, it
-//! keeps the bodies and swaps the names. Here a line is linked only on evidence: the editor left it
-//! alone, its text is unique, or it follows on from a line that is linked.
+//! Lines that the editor left alone stay linked, and [`memlens_query::line_links`] finds the others.
 
-mod edited;
-mod identical;
 #[cfg(test)]
 mod tests;
 
 use crate::text::{Splice, Text};
-
-/// For each line of the newer text, its line in the older. No older line appears twice.
-type Links = Vec<Option<usize>>;
+use memlens_query::line_links::{Links, edited, identical};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Origin {
@@ -62,7 +56,7 @@ impl Tracker {
         }
         let mut links = self.untouched.clone();
         identical::link(old, new, &mut links);
-        edited::link(&self.recorded, current, &mut links);
+        edited::link(self.recorded.lines(), current.lines(), &mut links);
         let origin = |(link, key): (&Option<usize>, &u64)| {
             link.map(|line| Origin { line, is_stale: old[line] != *key })
         };
@@ -99,11 +93,4 @@ impl Tracker {
             [&self.recorded, current].map(|text| text.lines().iter().filter(has_words).count());
         kept as f64 / old.max(new).max(1) as f64
     }
-}
-
-/// Which of `count` older lines are linked.
-fn taken(links: &Links, count: usize) -> Vec<bool> {
-    let mut taken = vec![false; count];
-    links.iter().flatten().for_each(|&line| taken[line] = true);
-    taken
 }

@@ -69,7 +69,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(super) fn is_resident(&self, decode_group: &std::ops::Range<usize>) -> bool {
+    pub(crate) fn is_resident(&self, decode_group: &std::ops::Range<usize>) -> bool {
         self.resident[decode_group.clone()].iter().all(|&kept| kept)
     }
 }

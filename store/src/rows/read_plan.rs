@@ -38,6 +38,9 @@ pub struct ReadPlan {
     pub token_ms: Option<f64>,
     /// How long the recorded run waited for each byte from storage, or 0 if it read too few.
     pub wait_ms_per_byte: f64,
+    /// What the predictions took storage to deliver.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bandwidth_bytes_per_s: Option<u64>,
     /// After the last step comes this one again.
     pub repeats_from: usize,
     pub steps: Vec<ReadStep>,

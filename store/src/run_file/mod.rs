@@ -14,6 +14,7 @@ mod samples;
 mod shared;
 mod spans;
 pub(crate) mod tables;
+mod timelines;
 mod zones;
 
 pub(crate) use attach::{attach, connect, first_line, quote};
@@ -26,6 +27,7 @@ pub use read::RunFile;
 pub use samples::{Filter, SiteSamples};
 pub(crate) use shared::Shared;
 pub use spans::{CounterOutline, Span, SpanSource};
+pub use timelines::{Absence, Readings, ThreadLife, Traffic};
 pub use zones::{CounterSummary, OPERATOR_FIGURES, ZoneFilter, ZoneTotal};
 
 /// Rises only when an older memlens would misread a file. New tables and columns do not raise it:

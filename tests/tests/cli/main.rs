@@ -2,11 +2,14 @@
 
 mod annotate;
 mod common;
+mod diff;
 mod documentation;
 mod flamegraph;
 mod html;
+mod plot;
 mod release;
 mod report;
 mod runs;
 mod sql;
+mod summary;
 mod terminal;

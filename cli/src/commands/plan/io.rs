@@ -68,7 +68,7 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-fn bandwidth(text: &str) -> Result<u64, String> {
+pub fn bandwidth(text: &str) -> Result<u64, String> {
     let bytes = arguments::size(text.strip_suffix("/s").unwrap_or(text))?;
     Some(bytes).filter(|&bytes| bytes > 0).ok_or("it must be more than 0".into())
 }

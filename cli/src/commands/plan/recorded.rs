@@ -57,7 +57,7 @@ pub fn plan(args: &Args, store: &Store) -> Result<(String, Comparison)> {
         )
     })?;
     read_plan::fit(&mut plan, args.memory, args.buffer)?;
-    let mut comparison = Comparison { chosen: "plan", ..compare(args, &plan, "plan")? };
+    let mut comparison = Comparison { chosen: "plan", ..compare(args, &mut plan, "plan")? };
     comparison.heading.insert(0, describe::title(&run));
     // One step to a line.
     Ok((serde_json::to_string(&plan)?.replace(",{\"file\":", ",\n{\"file\":"), comparison))
@@ -81,12 +81,13 @@ pub fn check(args: &Args, path: &Path, text: &str) -> Result<Comparison> {
         let memory = args.memory.or(plan.memory_bytes);
         read_plan::fit(&mut plan, memory, args.buffer)?;
     }
-    let mut comparison = compare(args, &plan, "checked")?;
+    let mut comparison = compare(args, &mut plan, "checked")?;
     comparison.notes.push("The plan is valid, and its files are unchanged.".into());
     Ok(comparison)
 }
 
-fn compare(args: &Args, plan: &ReadPlan, name: &'static str) -> Result<Comparison> {
+/// Also notes the bandwidth in the plan.
+fn compare(args: &Args, plan: &mut ReadPlan, name: &'static str) -> Result<Comparison> {
     let (rate, origin) = match args.bandwidth {
         Some(given) => (given as f64, "given"),
         None => (
@@ -94,6 +95,7 @@ fn compare(args: &Args, plan: &ReadPlan, name: &'static str) -> Result<Compariso
             "measured",
         ),
     };
+    plan.bandwidth_bytes_per_s = Some(rate.round() as u64);
     let paths = Paths::new();
     let files = match &plan.files[..] {
         [file] => paths.short(&file.path).to_owned(),

@@ -17,6 +17,7 @@ mod perf;
 mod plan;
 mod prefetch;
 mod profile;
+mod regressions;
 mod streaming;
 mod system;
 mod table;
@@ -64,6 +65,7 @@ const SECTIONS: &[Section] = &[
         about: "footprints and misses against --exact",
         run: estimates::run,
     },
+    Section { name: "regressions", about: "diff on 20 repeats", run: regressions::run },
     Section { name: "twins", about: "what each remedy wins", run: twins::run },
     Section {
         name: "analysis",

@@ -1,7 +1,6 @@
 //! Links edited lines to what they were, so that they can be marked stale.
 
 use super::{Links, taken};
-use crate::text::Text;
 use std::ops::Range;
 
 /// A stretch with more pairs of lines than this was rewritten rather than edited.
@@ -9,8 +8,8 @@ const MAX_PAIRS: usize = 600;
 const MIN_LIKENESS: f64 = 0.5;
 
 /// Looks only within stretches that lie between the same two linked lines in both texts.
-pub fn link(old: &Text, new: &Text, links: &mut Links) {
-    let taken = taken(links, old.lines().len());
+pub fn link(old: &[String], new: &[String], links: &mut Links) {
+    let taken = taken(links, old.len());
     let (mut old_start, mut new_start) = (0, 0);
     for new_end in 0..=links.len() {
         let Some(old_end) = links.get(new_end).copied().unwrap_or(Some(taken.len())) else {
@@ -54,8 +53,8 @@ fn pairs(old: &[Vec<&str>], new: &[Vec<&str>]) -> Vec<(usize, usize)> {
 }
 
 /// The sorted identifiers and numbers of each line.
-fn words_of(text: &Text, lines: Range<usize>) -> Vec<Vec<&str>> {
-    let lines = text.lines()[lines].iter();
+fn words_of(text: &[String], lines: Range<usize>) -> Vec<Vec<&str>> {
+    let lines = text[lines].iter();
     lines
         .map(|line| {
             let words =
