@@ -151,7 +151,15 @@ pub fn refusal_text(refusal: &Refusal) -> String {
         ),
         Refusal::AlreadyThere => "the loop has a prefetch already. Try this distance in it".into(),
         Refusal::UnsafeForbidden => {
-            "the file forbids unsafe code, which Rust's prefetch needs".into()
+            "the crate forbids unsafe code, which Rust's prefetch needs".into()
+        }
+        Refusal::OutOfScope(name) => format!(
+            "`{}` would mean something else, or nothing, at the top of the loop's body. Write the \
+             address out there",
+            short(name)
+        ),
+        Refusal::CompileTime => {
+            "the function may run at compile time, where there is no prefetch".into()
         }
     };
     format!("No safe edit was found: {reason}.")

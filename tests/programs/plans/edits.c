@@ -129,6 +129,48 @@ static uint64_t refused(const uint64_t *a, uint32_t *index, volatile uint32_t *p
     return sum + calls;
 }
 
+#define BUCKET (key & 255)
+#define NEIGHBOUR(j) ((i + (j)) * 7 % N)
+
+static uint32_t left;
+static uint32_t remaining(void) { return left; }
+static uint64_t below(uint32_t key);
+
+static uint64_t scopes(const uint64_t *a, const uint32_t *index, int n) {
+    uint64_t sum = 0;
+    for (int at = 0; at < n;) {
+        int length = index[at] % 3 + 1;
+        sum += a[index[at]]; // NotCounted
+        at += length;
+    }
+    for (int i = 0, at = 0; i < n / 4; i++) {
+        int length = index[i] % 3;
+        sum += a[index[at] ^ index[i]]; // Changes
+        at += length;
+    }
+    uint8_t turn = 200;
+    for (int i = 0; i < n; i++) sum += a[index[turn++]]; // edit
+    left = 2 * n;
+    for (uint32_t i = 0; i < remaining(); i++) {
+        sum += a[index[i]]; // NotCounted
+        left--;
+    }
+    for (int i = 0; i < n; i++) {
+        uint32_t key = index[i];
+        sum += a[BUCKET ^ index[i] / 2]; // OutOfScope
+    }
+    for (int i = 0; i < n; i++) sum += a[NEIGHBOUR(index[i])]; // OutOfScope
+    for (int i = 0; i < n; i++) {
+        uint32_t other = i;
+        sum += other + a[index[i] / sizeof other]; // OutOfScope
+    }
+    for (int i = 0; i < n; i++) sum += below(index[i]);
+    return sum;
+}
+
+static uint64_t late[N];
+static uint64_t below(uint32_t key) { return late[key]++; } // OutOfScope
+
 int main(void) {
     uint64_t *a = malloc(N * sizeof *a);
     uint32_t *index = malloc(N * sizeof *index), *few = malloc(40 * sizeof *few);
@@ -141,6 +183,7 @@ int main(void) {
     Table table = {slots, index, N, 0};
     for (int n = 1; n <= N; n *= 4) printf("%lu %lu\n", plain(a, index, n), pointers(a, index, n));
     printf("%lu\n", records(&table, list, a, few));
+    printf("%lu\n", scopes(a, index, N));
     printf("%lu\n", callers(&table, a));
     printf("%lu\n", refused(a, index, index, N));
     return 0;

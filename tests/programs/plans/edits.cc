@@ -1,4 +1,5 @@
 // Loops for the prefetch editor, marked as in edits.c.
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <list>
@@ -37,6 +38,60 @@ private:
 
 static void advance(size_t &i) { i += i & 1; }
 
+struct Edge {
+    uint32_t to;
+    uint32_t end() const { return to; }
+};
+
+static constexpr uint64_t constant(const uint64_t *a, const uint32_t *index, int n) {
+    uint64_t sum = 0;
+    for (int i = 0; i < n; i++) sum += a[index[i]]; // CompileTime
+    return sum;
+}
+
+static uint64_t references(const std::vector<uint64_t> &values, const Ids &ids) {
+    std::vector<Edge> edges(ids.size());
+    std::vector<Ids> rows(ids.size(), Ids(1));
+    for (size_t i = 0; i < ids.size(); i++) edges[i].to = ids[i];
+    uint64_t sum = constant(values.data(), ids.data(), 100);
+    for (size_t i = 0; i < edges.size(); i++) {
+        const Edge &edge = edges[i];
+        sum += values[edge.to]; // edit
+    }
+    for (size_t i = 0; i < 1000; i++) {
+        const auto &edge = edges[i];
+        sum += values[edge.to & 255]; // EarlyExit
+        if (i + 1 == edges.size()) break;
+    }
+    for (size_t i = 0; i < 1000; i++) {
+        if (i >= rows.size()) continue;
+        const Ids &row = rows[i ^ 1];
+        sum += row[0]; // edit
+    }
+    for (size_t i = 0; i < ids.size(); i++) {
+        auto it = edges.begin() + ids[i];
+        sum += it->end(); // edit
+    }
+    for (size_t i = 0; i < ids.size(); i++) {
+        auto half = [](uint32_t id) { return id / 2; };
+        sum += values[half(ids[i])]; // OutOfScope
+    }
+    for (Ids::const_iterator it = ids.begin(); it != ids.end(); it++) sum += values[*it]; // edit
+    for (int i = 0, step = 2; i < 300; i += step) sum += values[ids[std::min(i, 255)]]; // edit
+    try {
+        for (size_t i = 0; i < 1000; i++) sum += values[ids.at(i)]; // EarlyExit
+    } catch (const std::exception &) {
+    }
+    if (ids.empty()) goto done;
+    for (uint32_t id : ids) {
+        id ^= 5;
+        id = id / 2;
+        sum += values[id]; // edit
+    }
+done:
+    return sum;
+}
+
 int main() {
     Ids ids;
     std::vector<std::unique_ptr<Item>> owned;
@@ -47,7 +102,7 @@ int main() {
     ids.shrink_to_fit();
     std::vector<uint64_t> values(ids.begin(), ids.end()), small(100, 3);
     auto hash = [](uint32_t id) { return id ^ id >> 4; };
-    uint64_t sum = Index(256).visit(ids);
+    uint64_t sum = Index(256).visit(ids) + references(values, ids);
     for (auto it = ids.begin(); it != ids.end(); ++it) sum += values[*it]; // edit
     for (const auto &item : owned) sum += item->weight; // edit
     for (size_t i = 0; i != ids.size(); i++) sum += values[hash(ids[i])]; // edit

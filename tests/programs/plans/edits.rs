@@ -90,12 +90,63 @@ fn refused(a: &[u64], index: &[u32]) -> u64 {
     sum
 }
 
+fn unchecked(a: &[u64], index: &[u32]) -> u64 {
+    let mut sum = 0;
+    for i in 0..index.len() {
+        unsafe {
+            sum += *a.get_unchecked(*index.get_unchecked(i) as usize); // edit
+        }
+    }
+    for i in 0..index.len() {
+        let at = unsafe { *index.get_unchecked(i) };
+        sum += a[at as usize]; // edit
+    }
+    unsafe {
+        for i in 0..index.len() {
+            sum += *a.get_unchecked(index[i] as usize); // edit
+        }
+    }
+    sum
+}
+
+const fn constant(a: &[u64], index: &[u32]) -> u64 {
+    let (mut sum, mut i) = (0, 0);
+    while i < index.len() {
+        sum += a[index[i] as usize]; // CompileTime
+        i += 1;
+    }
+    sum
+}
+
+fn others(a: &[u64], index: &[u32]) -> u64 {
+    let mut sum = constant(a, index) + unchecked(a, index);
+    let slots: Vec<_> = index.iter().map(|&at| Slot { count: at.into() }).collect();
+    for i in 0..slots.len() {
+        let slot = &slots[i];
+        sum += a[slot.count as usize]; // edit
+    }
+    for i in 0..100 {
+        sum += a[(i * 1_000_000_007 % 256) as usize]; // edit
+        sum += i;
+    }
+    let far = index.len() + sum as usize;
+    let _ = far < 9 && index[far..].iter().map(|&at| a[at as usize]).sum::<u64>() > 0; // Conditional
+    let (sender, receiver) = std::sync::mpsc::channel();
+    index.iter().for_each(|&at| sender.send(at).unwrap());
+    drop(sender);
+    for at in receiver.iter() {
+        sum += a[at as usize]; // NotCounted
+    }
+    index.iter().fold(sum, |sum, &at| sum + a[(at as u64 ^ sum) as usize % 256]) // Changes
+}
+
 fn main() {
     let index: Vec<u32> = (0..256).map(|i| i * 37 % 256).collect();
     let a: Vec<u64> = (0..256).map(|i| i * i).collect();
     let boxes: Vec<_> = a.iter().map(|&count| Box::new(Slot { count })).collect();
     let mut table = Table { slots: vec![Slot::default(); 100], total: 0 };
     table.add(&index);
+    println!("{}", others(&a, &index));
     for &key in &index {
         table.total += table.bump(key) % 7;
     }

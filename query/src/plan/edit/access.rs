@@ -118,7 +118,7 @@ impl<'t> Access<'t> {
 }
 
 /// Whether a local variable stands for memory elsewhere.
-fn is_reference<'t>(syntax: &Syntax<'t>, variable: Node<'t>) -> bool {
+pub fn is_reference<'t>(syntax: &Syntax<'t>, variable: Node<'t>) -> bool {
     let name = Some(bare(variable)).filter(|node| node.kind() == "identifier");
     name.and_then(|node| syntax.local(node)).is_some_and(|name| {
         let declaration = declaration_of(name);

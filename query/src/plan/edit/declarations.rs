@@ -224,6 +224,13 @@ impl<'t> Syntax<'t> {
             .filter(|word| word.trim() != "const")
             .flat_map(|word| word.split([' ', '&', '\n', '\t']))
             .collect();
+        let sequence =
+            ["::iterator", "::const_iterator"].iter().find_map(|it| plain.strip_suffix(it));
+        if let Some(sequence) = sequence.filter(|_| depth <= DEEPEST_TYPE)
+            && let Some(element) = self.element(&self.resolve(sequence, depth + 1), depth)
+        {
+            return element + "*";
+        }
         let is_alias = |name: &&Node| {
             matches!(declaration_of(**name).kind(), "type_definition" | "alias_declaration")
         };

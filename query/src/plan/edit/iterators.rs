@@ -6,6 +6,9 @@ use super::loops::Kind;
 use super::syntax::{Syntax, bare, children, field, operand};
 use tree_sitter::Node;
 
+/// A second iterator over these is slow, or takes the loop's items away.
+const NO_SEQUENCES: [&str; 6] = ["Map", "Set", "List", "Receiver", "channel", "bounded"];
+
 /// For a closure that is called with each item: the item's pattern, the iterator, and whether it
 /// is certain to run to its end.
 pub fn caller<'t>(syntax: &Syntax<'t>, closure: Node<'t>) -> Option<(Node<'t>, Node<'t>, bool)> {
@@ -67,8 +70,7 @@ fn again<'t>(
     let part = |at: usize| pair.as_ref().and_then(|pair| pair.get(at).copied());
     let is_sequence = |place: Node<'t>| {
         let written = syntax.rust_type(place).unwrap_or_default();
-        is_pure(place)
-            && !["Map", "Set", "List", "Receiver"].iter().any(|mark| written.contains(mark))
+        is_pure(place) && !NO_SEQUENCES.iter().any(|mark| written.contains(mark))
     };
     match node.kind() {
         "range_expression" if is_pure(node) => {
@@ -93,6 +95,14 @@ fn again<'t>(
             let receiver = call.receiver?;
             let arguments = syntax.text(field(node, "arguments")?);
             match call.name {
+                // A reader has `bytes` too.
+                "bytes"
+                    if !syntax
+                        .rust_type(receiver)
+                        .is_some_and(|it| it.contains("str") || it.contains("String")) =>
+                {
+                    None
+                }
                 "iter" | "chunks" | "chunks_exact" | "windows" | "bytes" => {
                     (is_sequence(receiver) && is_pure(node)).then(|| syntax.text(node).into())
                 }

@@ -60,7 +60,10 @@ pub fn place(
     if !before.is_empty() {
         let statement = statement_of(counted.node);
         let (at, margin) = (statement.start_byte(), indentation(source, statement.start_byte()));
-        if !statement.parent().is_some_and(is_block) {
+        // A `goto` may not pass a declaration.
+        let is_jumped =
+            |block: Node| children(block).iter().any(|it| it.kind() == "labeled_statement");
+        if statement.parent().is_none_or(|parent| !is_block(parent) || is_jumped(parent)) {
             edits.push(insert(at, "{ ".into(), OPEN));
             edits.push(insert(end_of_line(source, statement.end_byte()), " }".into(), REST));
         }
@@ -74,7 +77,7 @@ pub fn place(
 }
 
 /// The statement before which a second iterator is declared.
-fn statement_of(node: Node) -> Node {
+pub fn statement_of(node: Node) -> Node {
     let is_statement = |it: &Node| {
         let is_whole = |parent: Node| {
             is_block(parent) || field(parent, "body") == Some(*it) || parent.kind() == "match_arm"

@@ -4,6 +4,7 @@ use super::Refusal;
 use super::declarations::{Container, declaration_of, names_in_declarator, names_in_pattern};
 use super::effects::Effects;
 use super::iterators;
+use super::purity::is_steady;
 use super::syntax::{
     Language, Syntax, ancestors, bare, children, descendants, field, is_block, is_function,
     is_within, operand,
@@ -58,12 +59,16 @@ pub fn is_loop<'t>(syntax: &Syntax<'t>, node: Node<'t>) -> bool {
 impl<'t> Counted<'t> {
     pub fn new(syntax: &Syntax<'t>, node: Node<'t>, distance: u32) -> Result<Self, Refusal> {
         let body = field(node, "body").ok_or(Refusal::NotCounted)?;
+        super::setting::check_loop(syntax, node)?;
         let mut effects = Effects::of(syntax, body);
         for part in ["condition", "update"].into_iter().filter_map(|name| field(node, name)) {
             effects.assigned.extend(Effects::of(syntax, part).assigned);
         }
         let mut has_exit =
             effects.may_leave || descendants(body).any(|inner| leaves(syntax, inner, node));
+        // A failed check of bounds may be how the loop is meant to end.
+        has_exit |= syntax.text(body).contains(".at(")
+            && ancestors(node).any(|it| it.kind() == "try_statement");
         let kind = match node.kind() {
             "for_statement" | "while_statement" | "while_expression" => {
                 counters(syntax, node, body, &effects, distance)
@@ -192,13 +197,7 @@ fn counters<'t>(
     let function = ancestors(node).filter(|&it| is_function(it)).last()?;
     let continues = descendants(body)
         .any(|it| it.kind().starts_with("continue") && target_of(syntax, it) == Some(node));
-    let is_steady = |part: Node<'t>| {
-        !Effects::of(syntax, part).is_impure
-            && descendants(part).all(|it| {
-                it.child_count() > 0
-                    || !(effects.assigns(syntax.text(it)) || syntax.is_volatile(it))
-            })
-    };
+    let is_steady = |part: Node<'t>| is_steady(syntax, part, body, effects);
     let is_counter = |counter: &Counter<'t>| {
         let mut around = ancestors(counter.update).take_while(|&it| it != body && it != node);
         let runs_once = around.all(|it| {
@@ -209,9 +208,12 @@ fn counters<'t>(
         }) && (is_block(body)
             || body.kind() == "expression_statement"
             || !is_within(counter.update, body));
+        let variable = field(counter.update, "left").or(operand(counter.update));
+        let declared = variable.and_then(|it| syntax.local(it));
         let is_aliased = descendants(function).any(|it| {
             it.kind() == "identifier"
                 && syntax.text(it) == counter.name
+                && syntax.local(it) == declared
                 && it.parent().is_some_and(|parent| {
                     (parent.kind() == "pointer_expression" && syntax.operator(parent) == "&")
                         || field(parent, "declarator")
@@ -242,17 +244,9 @@ fn counters<'t>(
             && updates
                 .all(|&(_, at)| counter(syntax, at).is_some_and(|it| it.rises && it.step.is_none()))
     };
-    let is_stored = |bound: Node<'t>| {
-        descendants(bound).any(|it| {
-            super::access::is_load(syntax, it)
-                && it.kind() != "field_expression"
-                && syntax.last_name(it).is_some_and(|name| effects.stored.contains(name))
-        })
-    };
     let is_short = limit.counter.rises
         && syntax.literal(limit.high).is_some_and(|end| end <= 2 * u64::from(distance));
-    let is_fixed =
-        bound.is_none_or(|bound| (is_steady(bound) && !is_stored(bound)) || only_grows(bound));
+    let is_fixed = bound.is_none_or(|bound| is_steady(bound) || only_grows(bound));
     (is_fixed && !is_short).then_some(Kind::Counters { counters, limit })
 }
 

@@ -14,6 +14,7 @@ mod loops;
 mod path;
 mod purity;
 mod search;
+mod setting;
 mod slice;
 mod syntax;
 #[cfg(test)]
@@ -22,6 +23,7 @@ mod write;
 
 use super::Prefetch;
 use search::{Ahead, find};
+use setting::Crate;
 use std::ops::Range;
 use std::path::Path;
 use syntax::{Language, Syntax};
@@ -59,6 +61,8 @@ pub enum Refusal {
     Expensive(String),
     AlreadyThere,
     UnsafeForbidden,
+    OutOfScope(String),
+    CompileTime,
 }
 
 /// A fix for each of `wanted`: a line of `text`, counted from 1, and the prefetch advised for it.
@@ -66,14 +70,17 @@ pub enum Refusal {
 pub fn fixes(path: &Path, text: &str, wanted: &[(u32, Prefetch)]) -> Vec<Result<Fix, Refusal>> {
     let refuse_all = |refusal: Refusal| vec![Err(refusal); wanted.len()];
     let Some(language) = Language::of(path, text) else { return refuse_all(Refusal::Language) };
-    if language == Language::Rust && text.contains("forbid(unsafe_code") {
+    let its_crate =
+        if language == Language::Rust { Crate::of(path, text) } else { Crate::default() };
+    if its_crate.forbids_unsafe {
         return refuse_all(Refusal::UnsafeForbidden);
     }
     let whole = syntax::with_headers(path, text, language);
     let Some(tree) = language.parse(&whole).filter(|_| text.len() <= LARGEST_FILE) else {
         return refuse_all(Refusal::Unparsed);
     };
-    let syntax = Syntax::new(&whole, tree.root_node(), language);
+    let mut syntax = Syntax::new(&whole, tree.root_node(), language);
+    syntax.has_no_std = its_crate.has_no_std;
     let rows = text.lines().count() as u32;
     let for_line = |(line, advice): &(u32, Prefetch)| match (1..=rows).contains(line) {
         true => find(&syntax, *line as usize - 1, advice, text.len()),

@@ -108,7 +108,7 @@ pub fn steps_before<'t>(syntax: &Syntax<'t>, top: Node<'t>, target: Node<'t>) ->
             "for_range_loop" if is("body") => steps.push(Step::Unknown),
             kind if is_function(parent)
                 || kind.starts_with("preproc")
-                || ["match_arm", "let_chain", "catch_clause"].contains(&kind) =>
+                || ["match_arm", "let_chain", "try_statement"].contains(&kind) =>
             {
                 steps.push(Step::Unknown);
             }

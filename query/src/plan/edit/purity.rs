@@ -2,7 +2,9 @@
 
 use super::declarations::{declaration_of, initializer};
 use super::effects::{DEEPEST_CALL, Effects, is_among};
-use super::syntax::{Call, Syntax, ancestors, descendants, field, is_function, is_within};
+use super::syntax::{
+    Call, Syntax, ancestors, children, descendants, field, is_function, is_within,
+};
 use tree_sitter::Node;
 
 /// Functions and methods of the standard libraries that change nothing.
@@ -10,7 +12,7 @@ const HARMLESS: &str = "at get_unchecked get_unchecked_mut size length len is_em
     llabs fabs sqrt sqrtf floor ceil exp expf log logf sin cos tanh pow powf powi rotl rotr popcount \
     static_cast reinterpret_cast const_cast bit_cast from into as_ptr as_slice as_bytes rotate_left \
     rotate_right swap_bytes reverse_bits count_ones leading_zeros trailing_zeros to_bits to_le to_be \
-    iter copied cloned enumerate zip rev skip take step_by chunks chunks_exact windows bytes get \
+    iter copied cloned enumerate zip rev skip take step_by chunks chunks_exact windows bytes get get_mut \
     __builtin_popcount __builtin_popcountll __builtin_clz __builtin_clzll __builtin_ctz \
     __builtin_ctzll __builtin_bswap32 __builtin_bswap64 __builtin_expect _mm_crc32_u32 _mm_crc32_u64 \
     int unsigned long size_t uint8_t uint16_t uint32_t uint64_t int32_t int64_t double float";
@@ -31,6 +33,28 @@ impl<'t> Syntax<'t> {
         let definitions = self.declared(name).iter().filter_map(Node::parent);
         let macros = definitions.filter(|node| node.kind().starts_with("preproc"));
         macros.map(|node| field(node, "value").map_or("", |value| self.text(value))).collect()
+    }
+
+    /// The names that a macro takes from the place of its use, also through other macros.
+    pub fn words_of_macro(&self, name: &'t str) -> Vec<&'t str> {
+        let (mut words, mut next) = (vec![name], 0);
+        while let Some(&name) = words.get(next) {
+            next += 1;
+            for definition in self.declared(name).iter().filter_map(Node::parent) {
+                let body = field(definition, "value");
+                let Some(body) = body.filter(|_| definition.kind().starts_with("preproc")) else {
+                    continue;
+                };
+                let parameters = field(definition, "parameters").map(children).unwrap_or_default();
+                for word in self.text(body).split(|c: char| !c.is_alphanumeric() && c != '_') {
+                    if !words.contains(&word) && !parameters.iter().any(|&it| self.text(it) == word)
+                    {
+                        words.push(word);
+                    }
+                }
+            }
+        }
+        words.split_off(1)
     }
 
     /// Whether a macro's text is an expression that assigns nothing and calls nothing that might.
@@ -95,10 +119,14 @@ impl<'t> Syntax<'t> {
                 .iter()
                 .any(|start| call.name.starts_with(start))
                 && !["div", "rem"].iter().any(|word| call.name.contains(word));
-            // In C++, `get` also reads from a stream.
-            let is_reading = call.name == "get"
-                && !self.is_rust()
-                && call.receiver.and_then(|it| self.container(it)).is_none();
+            // `get` may read from a stream in C++, and `take` may empty a queue or an `Option`.
+            let is_reading = match call.name {
+                "take" if self.is_rust() => call.receiver.is_none() || call.arguments.is_empty(),
+                "get" | "take" | "skip" | "iter" | "bytes" | "into" | "from" => {
+                    !self.is_rust() && call.receiver.and_then(|it| self.container(it)).is_none()
+                }
+                _ => false,
+            };
             let is_pointer =
                 call.function.kind() == "identifier" && self.local(call.function).is_some();
             return ((is_arithmetic || is_among(call.name, HARMLESS))
@@ -171,4 +199,30 @@ impl<'t> Syntax<'t> {
                 })
         })
     }
+}
+
+/// Whether a loop's step or bound has one value in all iterations. `effects` are the loop's.
+pub fn is_steady<'t>(
+    syntax: &Syntax<'t>,
+    value: Node<'t>,
+    body: Node<'t>,
+    effects: &Effects<'t>,
+) -> bool {
+    let is_inner = |name: &str| syntax.declared(name).iter().any(|&it| is_within(it, body));
+    let changes = |node: Node<'t>| {
+        let text = syntax.text(node);
+        if node.child_count() == 0 {
+            let is_hidden = |word: &&str| effects.assigns(word) || is_inner(word);
+            return effects.assigns(text)
+                || syntax.is_volatile(node)
+                || (node.kind() == "identifier" && is_within(value, body) && is_inner(text))
+                || syntax.words_of_macro(text).iter().any(is_hidden);
+        }
+        let reads = syntax.call(node).and_then(|call| syntax.pure(&call, 0)).map(|it| it.reads);
+        reads.is_some_and(|reads| reads.iter().any(|name| effects.assigns(name)))
+            || (super::access::is_load(syntax, node)
+                && node.kind() != "field_expression"
+                && syntax.last_name(node).is_some_and(|name| effects.stored.contains(name)))
+    };
+    !Effects::of(syntax, value).is_impure && !descendants(value).any(changes)
 }

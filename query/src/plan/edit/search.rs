@@ -59,8 +59,8 @@ pub fn find<'t>(
     let on_line = syntax.nodes_on(row);
     let loops_round =
         |node: Node<'t>| ancestors(node).filter(|&it| is_loop(syntax, it)).collect::<Vec<_>>();
-    let inner =
-        on_line.iter().copied().take(DEEPEST_LOOP).max_by_key(|&node| loops_round(node).len());
+    let rank = |&node: &Node<'t>| (loops_round(node).len(), Access::at(syntax, node).is_some());
+    let inner = on_line.iter().copied().take(DEEPEST_LOOP).max_by_key(rank);
     let inner = inner.ok_or(Refusal::NoAccess)?;
     let around = loops_round(inner);
     let search = |helper| Search { syntax, on_line: &on_line, advice: *advice, helper };

@@ -80,6 +80,7 @@ pub struct Syntax<'t> {
     pub source: &'t str,
     pub language: Language,
     pub root: Node<'t>,
+    pub has_no_std: bool,
     /// The identifiers that declare something, by name.
     declared: FxHashMap<&'t str, Vec<Node<'t>>>,
 }
@@ -90,7 +91,7 @@ impl<'t> Syntax<'t> {
         for name in descendants(root).flat_map(super::declarations::names_declared_by) {
             declared.entry(&source[name.byte_range()]).or_default().push(name);
         }
-        Self { source, language, root, declared }
+        Self { source, language, root, has_no_std: false, declared }
     }
 
     pub fn is_rust(&self) -> bool {

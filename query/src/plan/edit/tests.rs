@@ -79,6 +79,23 @@ fn an_edit_keeps_the_files_tabs_and_line_ends() {
     assert_eq!(edited("f.c", text), expected);
 }
 
+#[test]
+fn a_rust_edit_follows_its_crates_root_and_manifest() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("src")).unwrap();
+    let text = "fn f(a: &mut [u8], b: &[usize]) {\n    for &i in b {\n        a[i] += 1;\n    }\n}";
+    let edit = |root: &str, manifest: &str| {
+        std::fs::write(folder.path().join("src/lib.rs"), root).unwrap();
+        std::fs::write(folder.path().join("Cargo.toml"), manifest).unwrap();
+        let fix = fixes(&folder.path().join("src/f.rs"), text, &[(3, ADVICE)]).remove(0);
+        fix.map(|fix| apply(text, &fix.edits))
+    };
+    assert!(edit("", "").unwrap().contains("use std::arch"));
+    assert!(edit("#![no_std]", "").unwrap().contains("use core::arch"));
+    assert_eq!(edit("#![deny(missing_docs, unsafe_code)]", ""), Err(Refusal::UnsafeForbidden));
+    assert_eq!(edit("", "[lints.rust]\nunsafe_code = \"forbid\""), Err(Refusal::UnsafeForbidden));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 24, rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 

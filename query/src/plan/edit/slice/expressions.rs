@@ -1,7 +1,7 @@
 //! Which expressions may be evaluated early, and what they need.
 
 use super::super::Refusal;
-use super::super::access::{Access, is_load, parts};
+use super::super::access::{Access, is_load, is_reference, parts};
 use super::super::syntax::{bare, children, descendants, field, is_within, operand};
 use super::{Slicer, Use};
 use tree_sitter::Node;
@@ -25,13 +25,14 @@ impl<'t> Slicer<'_, 't> {
                 {
                     return effect();
                 }
+                self.only_addressed.take_if(|it| *it == name);
                 let known = self.needed.get(name).map_or(usage, |known| known.0.and(usage));
                 self.needed.insert(name, (known, node));
                 Ok(())
             }
             "field_expression" => {
                 self.check_field(node)?;
-                operand(node).map_or(Ok(()), |inner| self.expression(inner, usage))
+                operand(node).map_or(Ok(()), |inner| self.followed(inner, usage))
             }
             "pointer_expression" | "reference_expression" => match operand(node).map(bare) {
                 Some(inner) if is_load(syntax, inner) => self.reference(inner, usage),
@@ -90,6 +91,12 @@ impl<'t> Slicer<'_, 't> {
         }
     }
 
+    /// What is read through a reference to an element is loaded data.
+    fn followed(&mut self, holder: Node<'t>, mut usage: Use) -> Result<(), Refusal> {
+        usage.is_scrambled |= is_reference(self.syntax, holder);
+        self.expression(holder, usage)
+    }
+
     /// Division traps in every language, and overflow does in a debug build of Rust.
     pub(super) fn arithmetic(&mut self, node: Node<'t>, mut usage: Use) -> Use {
         let operator = self.syntax.operator(node).trim_end_matches('=');
@@ -118,7 +125,7 @@ impl<'t> Slicer<'_, 't> {
         }
         // Following a Rust reference cannot fail. A raw pointer needs a call to move, which is refused.
         if syntax.is_rust() && index.is_none() {
-            return self.expression(base, usage);
+            return self.followed(base, usage);
         }
         if (usage.must_be_right || syntax.is_rust()) && node.kind() != "field_expression" {
             self.check_unwritten(base)?;

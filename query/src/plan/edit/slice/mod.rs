@@ -4,6 +4,7 @@
 //! with the same values. The prefetch itself may have any address.
 
 mod expressions;
+mod names;
 
 use super::Refusal;
 use super::access::{Access, is_load};
@@ -56,6 +57,8 @@ struct Slicer<'a, 't> {
     needed: BTreeMap<&'t str, (Use, Node<'t>)>,
     /// Something that was met so far, and so runs later, can fail.
     may_fail: bool,
+    /// The C++ reference that the access goes through, unless the copy also reads through it.
+    only_addressed: Option<&'t str>,
     slice: Slice<'t>,
 }
 
@@ -80,6 +83,7 @@ impl<'t> Slice<'t> {
             may_repeat_work,
             needed: BTreeMap::new(),
             may_fail: false,
+            only_addressed: None,
             slice: Self::default(),
         };
         let usage = Use { is_in_address: true, ..Use::default() };
@@ -92,6 +96,11 @@ impl<'t> Slice<'t> {
         for part in [Some(access.base), access.index].into_iter().flatten() {
             slicer.expression(part, usage)?;
         }
+        if access.element == access.base
+            && access.base.parent().is_some_and(|it| !is_load(syntax, it))
+        {
+            slicer.only_addressed = Some(syntax.text(bare(access.base)));
+        }
         if let Some(helper) = helper {
             slicer.leave(helper, access.element)?;
         }
@@ -99,7 +108,9 @@ impl<'t> Slice<'t> {
         {
             slicer.step(step)?;
         }
-        slicer.finish()
+        let slice = slicer.finish()?;
+        slice.check_names(syntax, counted, access, helper)?;
+        Ok(slice)
     }
 }
 
@@ -151,7 +162,12 @@ impl<'t> Slicer<'_, 't> {
         for (name, (usage, at)) in std::mem::take(&mut self.needed) {
             let is_item = items.contains(&name);
             let is_input = is_item || counted.counter(name).is_some();
-            let is_inner = syntax.local(at).is_some_and(|declared| counted.contains(declared));
+            // The other parameter of a closure is the sum so far.
+            let scope = match counted.node.kind() {
+                "closure_expression" if !is_item => counted.node,
+                _ => counted.body,
+            };
+            let is_inner = syntax.local(at).is_some_and(|declared| is_within(declared, scope));
             let is_shadowed = !syntax.is_rust() && self.slice.locals.contains(&name);
             let is_assigned = !is_input && counted.effects.assigns(name);
             if is_inner || is_shadowed || is_assigned || is_stand_in(indexes, name) {
@@ -229,10 +245,15 @@ impl<'t> Slicer<'_, 't> {
                 if declared.is_some_and(|it| syntax.words_before(it).trim_end().ends_with('&')) {
                     return Err(Refusal::SideEffect(syntax.text(node).into()));
                 }
+                let is_outer = !declared.is_some_and(|it| is_within(it, self.scope));
+                if is_outer && self.scope != self.counted.body {
+                    return Err(Refusal::SideEffect(syntax.text(node).into()));
+                }
                 // A variable from outside the loop gets its copy where it is first assigned.
                 if syntax.operator(node) == "="
                     && !syntax.is_rust()
-                    && !declared.is_some_and(|it| is_within(it, self.scope))
+                    && is_outer
+                    && !self.counted.items(syntax).contains(&name)
                 {
                     self.needed.remove(name);
                     self.slice.locals.push(name);
@@ -252,6 +273,7 @@ impl<'t> Slicer<'_, 't> {
         let Some(usage) = uses.into_iter().map(|(usage, _)| usage).reduce(Use::and) else {
             return self.pass_over(node);
         };
+        let is_read = names.iter().any(|&name| Some(syntax.text(name)) != self.only_addressed);
         for name in names.into_iter().map(|name| syntax.text(name)) {
             if !syntax.is_rust() && self.slice.locals.contains(&name) {
                 return Err(Refusal::Changes(name.into()));
@@ -270,7 +292,11 @@ impl<'t> Slicer<'_, 't> {
         }
         self.slice.steps.push(Step::Statement(node));
         match field(node, "value") {
-            Some(value) if syntax.text(node).starts_with('&') && is_load(syntax, bare(value)) => {
+            Some(value)
+                if !is_read
+                    && syntax.text(node).starts_with('&')
+                    && is_load(syntax, bare(value)) =>
+            {
                 self.reference(bare(value), usage)
             }
             Some(value) => self.expression(value, usage),

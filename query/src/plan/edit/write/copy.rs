@@ -28,8 +28,8 @@ impl<'t> Writer<'_, 't> {
                             ..inner.next_sibling().map_or(inner.end_byte(), |it| it.start_byte()),
                         String::new(),
                     ));
-                } else if text == "get_unchecked_mut" {
-                    changes.push((inner.byte_range(), "get_unchecked".into()));
+                } else if ["get_unchecked_mut", "get_mut"].contains(&text) {
+                    changes.push((inner.byte_range(), text.replace("_mut", "")));
                 }
             } else if is_load(syntax, inner) && self.is_only_addressed(inner) {
                 changes.extend(self.unchecked(inner));
@@ -47,7 +47,15 @@ impl<'t> Writer<'_, 't> {
                         ]
                         .contains(&it.kind())
                 });
-                let later = self.later(counter);
+                // A sum is wider than a small counter, and than any whose step is a variable.
+                let written = syntax.type_of(inner, 0).unwrap_or_default();
+                let is_widened = !written.ends_with('*')
+                    && (["char", "short", "8", "16"].iter().any(|mark| written.contains(mark))
+                        || counter.step.is_some_and(|step| syntax.literal(step).is_none()));
+                let later = match is_widened {
+                    true => format!("(__typeof__({text}))({})", self.later(counter)),
+                    false => self.later(counter),
+                };
                 changes.push((
                     whole.byte_range(),
                     if is_alone { later } else { format!("({later})") },

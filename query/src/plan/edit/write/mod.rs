@@ -20,16 +20,20 @@ struct Writer<'a, 't> {
     /// Each with its depth.
     lines: Vec<(usize, String)>,
     depth: usize,
+    /// The lines go into a Rust `unsafe` block.
+    is_unsafe: bool,
 }
 
 /// `number` tells apart the prefetches of a file.
 pub fn edits<'t>(syntax: &Syntax<'t>, ahead: &Ahead<'t>, number: usize) -> Vec<Edit> {
     let counted = &*ahead.counted;
-    let mut writer = Writer { syntax, counted, ahead, lines: Vec::new(), depth: 0 };
+    let mut writer =
+        Writer { syntax, counted, ahead, lines: Vec::new(), depth: 0, is_unsafe: false };
     let cursor =
         writer.fresh(&if number == 0 { "ahead".into() } else { format!("ahead{}", number + 1) });
     let before = writer.head(&cursor);
-    let mut declared = Vec::new();
+    writer.enter_unsafe();
+    let mut declared = counted.items(syntax);
     for &step in &ahead.slice.steps {
         writer.step(step, &mut declared);
     }
@@ -99,8 +103,21 @@ impl<'t> Writer<'_, 't> {
                 vec![format!("std::size_t {cursor} = {distance};")]
             }
             Kind::Items { pattern, again, .. } => {
+                // A range of bare numbers takes its type from the loop's use of them.
+                let range = again.split(')').next().unwrap_or_default();
+                let is_untyped = pattern.kind() == "identifier"
+                    && range.starts_with('(')
+                    && !again.contains("zip")
+                    && !again.contains("enumerate")
+                    && !range.contains(char::is_alphabetic);
+                let typed = match (is_untyped, self.fresh("later")) {
+                    (true, later) => {
+                        format!(".filter(|&{later}| {later} != {})", syntax.text(*pattern))
+                    }
+                    (false, _) => String::new(),
+                };
                 let pattern = self.pattern(*pattern, &self.ahead.slice.inputs);
-                self.open(format!("if let Some({pattern}) = {cursor}.next()"));
+                self.open(format!("if let Some({pattern}) = {cursor}.next(){typed}"));
                 vec![ONLY_X86.into(), format!("let mut {cursor} = {again}.skip({distance});")]
             }
         }

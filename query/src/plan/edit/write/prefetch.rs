@@ -1,11 +1,13 @@
 //! The prefetch itself.
 
 use super::super::access::is_load;
-use super::super::declarations::Container;
-use super::super::syntax::{Language, operand};
+use super::super::declarations::{Container, initializer};
+use super::super::path::Step;
+use super::super::syntax::{Language, ancestors, children, operand};
 use super::Writer;
 use crate::machine::LINE_BYTES;
 use crate::plan::Hint;
+use tree_sitter::Node;
 
 impl Writer<'_, '_> {
     pub(super) fn c_prefetch(&mut self) {
@@ -14,8 +16,16 @@ impl Writer<'_, '_> {
             && access.whole.parent().is_some_and(|it| is_load(syntax, it));
         let is_owner = syntax.language == Language::Cpp
             && syntax.container(access.base) == Some(Container::Owner);
+        let is_iterator = || {
+            let value = syntax.local(access.base).and_then(initializer).unwrap_or(access.base);
+            ["begin()", "end()"].iter().any(|call| syntax.text(value).contains(call))
+        };
         let address = match (is_pointer, is_owner) {
             (_, true) if access.index.is_none() => format!("{}.get()", self.copy(access.base)),
+            // An iterator is no pointer.
+            (true, _) if syntax.language == Language::Cpp && is_iterator() => {
+                format!("&*{}", self.copy(access.base))
+            }
             (true, _) => self.copy(access.base),
             (false, _) => format!("&{}", self.copy(access.whole)),
         };
@@ -47,7 +57,7 @@ impl Writer<'_, '_> {
                     .unwrap_or(access.base),
             ),
         };
-        let library = if syntax.source.contains("no_std") { "core" } else { "std" };
+        let library = if syntax.has_no_std { "core" } else { "std" };
         let place =
             if fields.is_empty() { format!("*{holder}") } else { format!("{holder}{fields}") };
         self.line(format!("use {library}::arch::x86_64::{{_MM_HINT_T0, _mm_prefetch}};"));
@@ -60,7 +70,35 @@ impl Writer<'_, '_> {
             ));
             address = "address.wrapping_add(byte)";
         }
+        let call = format!("_mm_prefetch({address}, _MM_HINT_T0)");
+        if self.is_unsafe {
+            return self.line(call + ";");
+        }
         self.line("// SAFETY: a prefetch changes nothing, and never faults.".into());
-        self.line(format!("unsafe {{ _mm_prefetch({address}, _MM_HINT_T0) }};"));
+        self.line(format!("unsafe {{ {call} }};"));
+    }
+
+    /// Opens an `unsafe` block if the copy takes code out of one.
+    pub(super) fn enter_unsafe(&mut self) {
+        let syntax = self.syntax;
+        let is_block = |node: Node| node.kind() == "unsafe_block";
+        let is_in_unsafe = |code: Node| {
+            ancestors(code).any(|it| {
+                let is_marked = |part: &Node| {
+                    part.kind() == "function_modifiers" && syntax.text(*part).contains("unsafe")
+                };
+                is_block(it) || (self.is_in_helper(it) && children(it).iter().any(is_marked))
+            })
+        };
+        let steps = self.ahead.slice.steps.iter().filter_map(Step::node);
+        let is_needed = steps.chain([self.ahead.access.whole]).any(is_in_unsafe);
+        self.is_unsafe = ancestors(self.counted.node).any(is_block);
+        if is_needed && !self.is_unsafe {
+            self.line(
+                "// SAFETY: a later iteration does the same, and a prefetch never faults.".into(),
+            );
+            self.open("unsafe".into());
+            self.is_unsafe = true;
+        }
     }
 }
