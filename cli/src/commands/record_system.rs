@@ -21,7 +21,7 @@ pub struct Args {
     /// Time between samples [default: 100ms, or 500ms with --adb]
     #[arg(long, value_name = "SECONDS", requires = "sampled", value_parser = interval)]
     interval: Option<Duration>,
-    /// How long to sample the idle machine first [default: 500ms, or 2s with --adb]
+    /// How long to sample the idle machine first [default: 500ms; 100ms without sensors; 2s with --adb]
     #[arg(long, value_name = "SECONDS", requires = "sampled", value_parser = arguments::duration)]
     baseline: Option<Duration>,
     /// Drop this file from the page cache first; repeatable

@@ -16,3 +16,11 @@ pub use memory_limit::MemoryLimit;
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ConditionError(String);
+
+/// This process's effective capabilities, a bit for each.
+#[cfg(target_os = "linux")]
+pub(crate) fn capabilities() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let field = status.lines().find_map(|line| line.strip_prefix("CapEff:"));
+    field.and_then(|bits| u64::from_str_radix(bits.trim(), 16).ok()).unwrap_or(0)
+}

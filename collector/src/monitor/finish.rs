@@ -19,7 +19,9 @@ impl Monitor<'_> {
         lists_threads: bool,
         sink: &mut dyn Sink,
     ) -> Result<Vec<String>, SinkError> {
+        let had_terminal = self.relay.as_ref().is_some_and(|relay| relay.feigns_terminal);
         let relayed = self.relay.take().map(|relay| relay.finish()).unwrap_or_default();
+        let was_in_vain = had_terminal && relayed.iter().all(|scanner| scanner.said.is_empty());
         let (live, options) = (&mut *lock(&self.live), self.options);
         let (origin, end) = (live.origin, info.wall_ns.unwrap_or(0) as i64);
         code.executables = std::mem::take(&mut live.executables);
@@ -45,11 +47,20 @@ impl Monitor<'_> {
         let mut ledger = if options.io { ledger(live, tally) } else { Ledger::default() };
         if live.perf.is_some() {
             ledger.cpu_ns = Some(Curve::of_intervals(&threads.running));
+            if options.io && live.is_traced {
+                let cpu_ns: i64 = threads.running.iter().map(|span| span.end - span.start).sum();
+                timeline.metric("traced_cpu_ns", cpu_ns as f64, "ns");
+            }
             ledger.io_wait_ns =
                 options.io.then(|| Curve::of_intervals(&union(threads.waiting_for_io)));
         }
         let mut warnings = std::mem::take(&mut live.warnings);
         warnings.extend(live.planter.warnings());
+        warnings.extend(was_in_vain.then(|| {
+            "no marker was printed. To look for them, the program's output went to a pseudo-terminal, \
+             which it may have noticed; --no-markers prevents that."
+                .to_owned()
+        }));
         if let Some(sampler) = self.sampler.take() {
             let readings = sampler.finish();
             warnings.extend(readings.warnings());
@@ -101,7 +112,7 @@ impl Monitor<'_> {
         let stats: Vec<_> = stats.map(|(name, value)| Stat { name: name.into(), value }).collect();
         sink.accept(Batch::Stats(&stats))?;
 
-        // The kernel takes tens of milliseconds to take probes and buffers away.
+        // The kernel takes tens of milliseconds to take programs and buffers away.
         let attached = (live.perf.take(), std::mem::replace(&mut live.bpf, Err(String::new())));
         std::thread::spawn(move || drop(attached));
         Ok(warnings)

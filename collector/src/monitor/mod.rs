@@ -80,6 +80,9 @@ impl<'a> Monitor<'a> {
         let has_markers = !phases.markers.is_empty()
             || candidates.iter().any(|each| each.has_markers)
             || command.iter().any(|word| markers::are_named_in(word.as_encoded_bytes()));
+        let needs_terminal = !phases.markers.is_empty()
+            || candidates.iter().any(|each| each.needs_terminal)
+            || command.iter().any(|word| markers::events_are_named_in(word.as_encoded_bytes()));
         let limit = options.memory.map(MemoryLimit::create).transpose()?;
 
         let mut warnings = Vec::new();
@@ -110,8 +113,8 @@ impl<'a> Monitor<'a> {
             page_cache::evict(path)?;
         }
         let sampler = options.system.as_ref().map(LocalSampler::start);
-        let relay =
-            (is_launched && has_markers && reads_output).then(|| Relay::start(&phases.markers));
+        let relay = (is_launched && has_markers && reads_output)
+            .then(|| Relay::start(&phases.markers, needs_terminal));
         let relay = relay.transpose().map_err(|cause| {
             RecordError::Trace(format!(
                 "cannot relay the program's output: {cause}. Record with --no-markers."
@@ -211,9 +214,10 @@ impl<'a> Monitor<'a> {
             drop(stopper);
             let _ = thread.join();
         }
-        let mut live = lock(&self.live);
+        let live = &mut *lock(&self.live);
         live.perf.iter_mut().for_each(PerfEvents::disable);
         live.drain();
+        live.bpf.iter_mut().for_each(|bpf| bpf.close(&mut live.log));
     }
 }
 

@@ -54,7 +54,8 @@ impl Planter {
         let bpf = match bpf {
             Ok(bpf) => bpf,
             Err(reason) => {
-                self.obstacle = Some(reason.into());
+                let remedy = "Under the tracer, without --source, they need no eBPF";
+                self.obstacle = Some(format!("{reason}. {remedy}"));
                 return false;
             }
         };

@@ -1,7 +1,7 @@
 //! Passes a program's output on byte for byte, and notes when its markers come.
 //!
-//! Standard output goes through a pseudo-terminal, because C's and Python's libraries hold back
-//! what they write to a pipe or a file, and a marker that comes late is useless.
+//! Standard output may go through a pseudo-terminal, because C's and Python's libraries hold back
+//! what they write to a pipe or a file, and an event that comes late is useless.
 
 use super::events::now;
 use crate::timeline::markers::{Marker, Scanner};
@@ -23,10 +23,12 @@ pub struct Relay {
     ends: Vec<(OwnedFd, &'static [RawFd])>,
     stopper: io::PipeWriter,
     threads: Vec<JoinHandle<Scanner>>,
+    /// The program finds a terminal where it would have found a pipe or a file.
+    pub feigns_terminal: bool,
 }
 
 impl Relay {
-    pub fn start(markers: &[Marker]) -> io::Result<Self> {
+    pub fn start(markers: &[Marker], needs_terminal: bool) -> io::Result<Self> {
         let own = |descriptor: BorrowedFd<'_>| descriptor.try_clone_to_owned().map(File::from);
         let (output, errors) = (own(io::stdout().as_fd())?, own(io::stderr().as_fd())?);
         let identity = |file: &File| file.metadata().map(|file| (file.dev(), file.ino()));
@@ -36,11 +38,13 @@ impl Relay {
             false => vec![(output, &[1]), (errors, &[2])],
         };
         let (stop, stopper) = io::pipe()?;
-        let (stop, mut relay) =
-            (Arc::new(stop), Self { ends: Vec::new(), stopper, threads: Vec::new() });
+        let stop = Arc::new(stop);
+        let mut relay =
+            Self { ends: Vec::new(), stopper, threads: Vec::new(), feigns_terminal: false };
         for (to, numbers) in streams {
-            let terminal =
-                (numbers[0] == 1 || to.is_terminal()).then(|| terminal(&to).ok()).flatten();
+            let is_terminal = to.is_terminal() || (numbers[0] == 1 && needs_terminal);
+            let terminal = is_terminal.then(|| terminal(&to).ok()).flatten();
+            relay.feigns_terminal |= terminal.is_some() && !to.is_terminal();
             let pipe = || io::pipe().map(|(from, end)| (OwnedFd::from(from).into(), end.into()));
             let (from, end) = terminal.map_or_else(pipe, Ok)?;
             let (stop, scanner) = (stop.clone(), Scanner::new(markers));

@@ -25,7 +25,7 @@ impl Monitor<'_> {
         let (_, found) = live.planter.look_into(file);
         if !can_fire && !found.is_empty() {
             live.planter.obstacle =
-                Some("they cannot fire with --light or --pid. Add --source none".into());
+                Some("they cannot fire while the tracer only visits, as with --light or --pid. Record with --source none, or launch the program without --light".into());
             return Vec::new();
         }
         live.semaphores.insert(module.id, found.clone());

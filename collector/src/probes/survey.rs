@@ -25,6 +25,8 @@ pub struct Candidate {
     /// The command itself or a library of it, as opposed to what a wrapper may start.
     pub is_direct: bool,
     pub has_markers: bool,
+    /// It has events to print, and holds them back unless its output is a terminal.
+    pub needs_terminal: bool,
 }
 
 /// The command, the programs and scripts that its arguments and those scripts name, and their
@@ -58,10 +60,12 @@ pub fn survey(command: &[OsString], with_system_libraries: bool) -> Vec<Candidat
             continue;
         };
         let directory = path.parent().unwrap_or(Path::new("/"));
+        let mut buffers_lines = true;
         let text = match object::File::parse(&*bytes) {
             Ok(elf) => {
                 let needed = libraries(&elf, directory, with_system_libraries);
                 queue.extend(needed.into_iter().map(|library| (library, is_direct)));
+                buffers_lines = !writes_lines_at_once(&elf);
                 section(&elf, ".rodata")
             }
             Err(_) if bytes.len() > MAX_SCRIPT_BYTES => continue,
@@ -71,9 +75,19 @@ pub fn survey(command: &[OsString], with_system_libraries: bool) -> Vec<Candidat
                 &bytes
             }
         };
-        found.push(Candidate { has_markers: markers::are_named_in(text), file, is_direct });
+        let needs_terminal = buffers_lines && markers::events_are_named_in(text);
+        let has_markers = markers::are_named_in(text);
+        found.push(Candidate { file, is_direct, has_markers, needs_terminal });
     }
     found
+}
+
+/// Rust and Go do so wherever their output goes, unless C code in them prints.
+fn writes_lines_at_once(elf: &object::File<'_>) -> bool {
+    let holds = |name, text: &[u8]| memchr::memmem::find(section(elf, name), text).is_some();
+    let printers: [&[u8]; 4] = [b"\0printf\0", b"\0__printf_chk\0", b"\0puts\0", b"St4cout"];
+    (holds(".comment", b"rustc") || elf.section_by_name(".go.buildinfo").is_some())
+        && !printers.iter().any(|name| holds(".dynstr", name))
 }
 
 fn is_program(path: &Path) -> bool {

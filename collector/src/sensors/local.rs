@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 
 const INTERVAL: Duration = Duration::from_millis(100);
 const BASELINE: Duration = Duration::from_millis(500);
+/// Enough for the load and the memory, on a machine without sensors.
+const SHORT_BASELINE: Duration = Duration::from_millis(100);
 /// The first sample of the program comes early, so that a short run has one.
 const FIRST_LOOK: Duration = Duration::from_millis(10);
 
@@ -92,7 +94,8 @@ impl LocalSampler {
             );
         };
         sample(&mut readings, None);
-        let end = Instant::now() + options.baseline.unwrap_or(BASELINE);
+        let usual = if readings.kinds().is_empty() { SHORT_BASELINE } else { BASELINE };
+        let end = Instant::now() + options.baseline.unwrap_or(usual);
         while let Some(left) = end.checked_duration_since(Instant::now()) {
             // A remainder too short to measure a load in goes to this wait.
             std::thread::sleep(if left < interval * 3 / 2 { left } else { interval });

@@ -1,5 +1,6 @@
 //! Finds events and results in what a program prints.
 
+use memchr::memmem::find;
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -61,9 +62,14 @@ pub enum Said {
 
 /// Whether a program or script holds the text of llm_rs2's markers.
 pub fn are_named_in(bytes: &[u8]) -> bool {
-    ["[Profile]", "TTFT:", "Avg TBT:"]
-        .iter()
-        .any(|text| memchr::memmem::find(bytes, text.as_bytes()).is_some())
+    events_are_named_in(bytes)
+        || ["TTFT:", "Avg TBT:"].iter().any(|text| find(bytes, text.as_bytes()).is_some())
+}
+
+/// Only events must be read as soon as they are printed. Results may come late.
+pub fn events_are_named_in(bytes: &[u8]) -> bool {
+    // A program may put the line together from pieces.
+    EVENT.split(' ').all(|word| find(bytes, word.as_bytes()).is_some())
 }
 
 /// Reads one stream, in whatever pieces it comes.

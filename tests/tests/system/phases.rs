@@ -118,6 +118,32 @@ fn other_markers_are_given_by_pattern_or_turned_off() {
 }
 
 #[test]
+fn only_a_program_that_may_hold_events_back_finds_a_terminal() {
+    let sandbox = Sandbox::new();
+    let record = |text: &str| {
+        sandbox.write("talk.sh", format!("# {text}\ntest -t 1 && echo terminal || echo none\n"));
+        sandbox.record(&["--source", "none"], &["sh", "talk.sh"]).success()
+    };
+    assert_eq!(record("TTFT: and [Profile]").stdout, "none\n");
+    let silent = record("[Profile] Event:");
+    assert!(silent.stdout == "terminal\n" && silent.stderr.contains("--no-markers"), "{silent}");
+}
+
+#[test]
+fn probes_that_cannot_fire_are_reported() {
+    if !has_probe_header() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("system/probes.cc", &[]);
+    let light = sandbox.record(&["--light"], &[&program]).success();
+    let arguments = ["record", "--store", "own", "--source", "none", "--", "./probes"];
+    for output in [light, unprivileged(&sandbox, &arguments).success()] {
+        assert!(output.stderr.contains("USDT probes and named functions are missing"), "{output}");
+    }
+}
+
+#[test]
 fn a_descendant_that_outlives_the_command_can_still_print() {
     let sandbox = Sandbox::new();
     let script = "mkfifo gate; (read line < gate; echo late && touch printed) & echo '== early'";

@@ -7,7 +7,7 @@ use anyhow::Result;
 use memlens_query::slice::Slice;
 use memlens_query::wording::{bytes, count, duration, fault_lines};
 use memlens_store::rows::{LineMeasures, Measures, Phase};
-use memlens_store::{Catalog, Filter, Run, RunFile, ZoneFilter};
+use memlens_store::{Catalog, Filter, OPERATOR_FIGURES, Run, RunFile, ZoneFilter};
 use std::collections::HashMap;
 use std::io;
 
@@ -128,7 +128,7 @@ pub fn write(frame: Frame<'_>, catalog: &Catalog, only: &[String]) -> Result<()>
     let shown = &rows[..rows.len().min(frame.limit)];
     frame.output.write(|output| {
         if output.format.is_data() {
-            output.data(&COLUMNS, shown.iter().map(|row| values(row, &costliest)))?;
+            output.data(&columns(), shown.iter().map(|row| values(row, &costliest)))?;
         } else if rows.is_empty() {
             output.prose(&describe::title(frame.run))?;
         } else {
@@ -193,23 +193,12 @@ fn provenance(run: &Run, rows: &[Row]) -> String {
         .join(" ")
 }
 
-const COLUMNS: [&str; 15] = [
-    "name",
-    "spans",
-    "duration_ns",
-    "cpu_ns",
-    "io_wait_ns",
-    "minor_faults",
-    "major_faults",
-    "read_bytes",
-    "syscalls",
-    "energy_j",
-    "loads",
-    "stores",
-    "footprint_bytes",
-    "cost_ns",
-    "costliest_line",
-];
+/// A phase has an operator's figures, apart from a device's times.
+fn columns() -> Vec<&'static str> {
+    let [_device_kernel, _device_firmware, measured @ ..] = OPERATOR_FIGURES;
+    let modelled = ["loads", "stores", "footprint_bytes", "cost_ns", "costliest_line"];
+    [&["name", "spans", "duration_ns"][..], &measured, &modelled].concat()
+}
 
 fn values(row: &Row, costliest: &Costliest) -> Vec<memlens_store::sql::Value> {
     let Phase {

@@ -28,7 +28,7 @@ static void *(*const ring_reserve)(void *ring, u64 size, u64 flags) = (void *)13
 static void (*const ring_submit)(void *data, u64 flags) = (void *)132;
 static u64 (*const attach_cookie)(void *context) = (void *)174;
 
-enum { MAP_HASH = 1, MAP_ARRAY = 2, MAP_LRU_HASH = 9, MAP_RING = 27 };
+enum { MAP_HASH = 1, MAP_ARRAY = 2, MAP_PER_CPU_ARRAY = 6, MAP_LRU_HASH = 9, MAP_RING = 27 };
 enum { RING_NO_WAKEUP = 1 };
 enum { FIELD_OFFSET, FIELD_SIZE, FIELD_EXISTS, FIELD_LEFT_SHIFT = 4, FIELD_RIGHT_SHIFT };
 

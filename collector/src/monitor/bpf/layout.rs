@@ -27,6 +27,9 @@ pub mod call {
 
 pub const MAX_PROBES: usize = 4096;
 
+/// `struct readahead`, which begins with an event.
+pub type OpenReadahead = [u8; size_of::<Head>() + 11 * 8];
+
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Head {

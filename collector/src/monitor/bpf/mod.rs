@@ -8,9 +8,10 @@ pub use uprobes::Uprobe;
 
 use super::events::Log;
 use super::syscalls;
-use aya::maps::{Array, HashMap, MapData, RingBuf};
+use aya::maps::{Array, HashMap, MapData, PerCpuArray, RingBuf};
 use aya::programs::RawTracePoint;
 use aya::{Ebpf, EbpfLoader};
+use layout::OpenReadahead;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 
@@ -22,7 +23,6 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 pub struct Bpf {
     programs: Ebpf,
     ring: RingBuf<MapData>,
-    decoder: decode::Decoder,
     /// Open uprobes and their links.
     attached: Vec<OwnedFd>,
     pub sees: Sight,
@@ -53,9 +53,7 @@ impl Sight {
 fn check_privileges() -> Result<(), Failure> {
     const SYS_ADMIN: u64 = 1 << 21;
     const PERFMON_AND_BPF: u64 = 1 << 38 | 1 << 39;
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let field = status.lines().find_map(|line| line.strip_prefix("CapEff:"));
-    let held = u64::from_str_radix(field.unwrap_or("0").trim(), 16)?;
+    let held = crate::conditions::capabilities();
     match held & SYS_ADMIN != 0 || held & PERFMON_AND_BPF == PERFMON_AND_BPF {
         true => Ok(()),
         false => Err("eBPF needs root, or CAP_BPF and CAP_PERFMON".into()),
@@ -101,8 +99,8 @@ impl Bpf {
             kinds.set(number as u32, kind, 0)?;
         }
         let ring = RingBuf::try_from(programs.take_map("events").ok_or("no map")?)?;
-        let (decoder, attached, sees) = Default::default();
-        let mut bpf = Self { programs, ring, decoder, attached, sees };
+        let (attached, sees) = Default::default();
+        let mut bpf = Self { programs, ring, attached, sees };
         bpf.attach("forked", &["sched_process_fork"])?;
         if io {
             bpf.attach_io();
@@ -148,9 +146,22 @@ impl Bpf {
 
     pub fn drain(&mut self, log: &mut Log) {
         while let Some(item) = self.ring.next() {
-            self.decoder.decode(&item, log);
+            decode::decode(&item, log);
         }
-        self.decoder.flush(log);
+    }
+
+    /// Takes each processor's last readahead, which no later one has pushed out.
+    pub fn close(&mut self, log: &mut Log) {
+        let map = self.programs.map("readaheads").map(PerCpuArray::<_, OpenReadahead>::try_from);
+        let open = map.and_then(|map| map.ok()?.get(&0, 0).ok());
+        for bytes in open.iter().flat_map(|each| each.iter()) {
+            if layout::Head::split(bytes).is_some_and(|(head, _)| head.kind == layout::CACHED) {
+                decode::decode(bytes, log);
+            }
+        }
+        // The kernel takes tens of milliseconds to take each probe away.
+        let attached = std::mem::take(&mut self.attached);
+        std::thread::spawn(move || drop(attached));
     }
 
     /// Events for which the buffer had no room.

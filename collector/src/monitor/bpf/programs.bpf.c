@@ -36,6 +36,11 @@ struct text_event { struct event event; char text[TEXT_BYTES]; };
 struct argument { s64 displacement; s16 base, index; u8 scale, is_memory, size, is_text; };
 struct probe { struct argument arguments[3]; };
 
+// Pages that enter the cache in order, and less than this apart, are one readahead.
+enum { READAHEAD_GAP_NS = 200000, FOLIO_WORDS = 8 };
+// The one that may still grow. The loader takes the last ones from here when the run is over.
+struct readahead { struct event event; u64 task, mapping, latest, folio[FOLIO_WORDS]; };
+
 struct { int (*type)[MAP_RING]; int (*max_entries)[16 << 20]; } events SECTION(".maps");
 MAP(lost, MAP_ARRAY, 1, u32, u64);
 MAP(tree, MAP_HASH, 32768, u32, u8);
@@ -43,6 +48,7 @@ MAP(call_kinds, MAP_ARRAY, CALL_NUMBERS, u32, u32);
 MAP(calls, MAP_LRU_HASH, 16384, u32, struct event);
 MAP(requests, MAP_LRU_HASH, 8192, u64, struct event);
 MAP(named, MAP_LRU_HASH, 16384, struct file_id, u8);
+MAP(readaheads, MAP_PER_CPU_ARRAY, 1, u32, struct readahead);
 MAP(probes, MAP_ARRAY, 4096, u32, struct probe);
 
 static const u8 yes = 1;
@@ -204,28 +210,51 @@ INLINE struct event *call_in_progress(const struct event *event, u32 kinds) {
 }
 
 // Finds the file of a page or folio in the page cache. `values[0]` becomes its offset there.
-INLINE void place_page(struct event *event, struct folio *folio) {
+// Returns the address of the file's cache.
+INLINE u64 place_page(struct event *event, struct folio *folio) {
     struct page *page = (void *)folio;
     int has_folios = HAS(folio->mapping);
     struct address_space *mapping = has_folios ? GET(folio->mapping) : GET(page->mapping);
-    if ((u64)mapping & 3) return;
+    if ((u64)mapping & 3) return 0;
     identify(&event->file, GET(mapping->host));
     event->values[0] = (has_folios ? GET(folio->index) : GET(page->index)) << page_shift;
+    return (u64)mapping;
 }
 
-INLINE u32 folio_order(struct folio *folio) {
-    if (!(word_at(folio, 0) >> ENUM_VALUE(enum pageflags, PG_head) & 1)) return 0;
+INLINE u32 folio_order(struct folio *folio, u64 flags) {
+    if (!(flags >> ENUM_VALUE(enum pageflags, PG_head) & 1)) return 0;
     if (HAS(folio->_folio_order)) return GET(folio->_folio_order);
     return HAS(folio->_flags_1) ? GET(folio->_flags_1) & 0xff : 0;
 }
 
+// Runs for each page that is read, so a page that continues a readahead takes one look at the kernel.
+INLINE int continues(struct readahead *open, struct folio *folio) {
+    int has_folios = HAS(folio->mapping);
+    u32 mapping = (has_folios ? OFFSET(struct folio, mapping) : OFFSET(struct page, mapping)) / 8;
+    u32 index = (has_folios ? OFFSET(struct folio, index) : OFFSET(struct page, index)) / 8;
+    if (open->task != current_pid_tgid() || mapping >= FOLIO_WORDS || index >= FOLIO_WORDS) return 0;
+    read_kernel(open->folio, sizeof open->folio, folio);
+    u64 now = monotonic_ns(), end = open->event.values[0] + open->event.values[1];
+    if (open->folio[mapping] != open->mapping || open->folio[index] << page_shift != end) return 0;
+    if (now - open->latest > READAHEAD_GAP_NS) return 0;
+    open->latest = now;
+    open->event.values[1] += 1ull << (page_shift + folio_order(folio, open->folio[0]));
+    return 1;
+}
+
 // `values` are the offset and the bytes.
 SECTION("raw_tracepoint/cached") int page_cached(u64 *arguments) {
+    struct folio *folio = (void *)arguments[0];
+    u32 first = 0;
+    struct readahead *open = map_lookup(&readaheads, &first);
+    if (!open || continues(open, folio)) return 0;
     struct event event;
     if (!begin(&event, CACHED) || call_in_progress(&event, WRITES)) return 0;
-    place_page(&event, (void *)arguments[0]);
-    event.values[1] = 1ull << (page_shift + folio_order((void *)arguments[0]));
-    if (event.file.inode) emit(&event);
+    u64 mapping = place_page(&event, folio);
+    event.values[1] = 1ull << (page_shift + folio_order(folio, word_at(folio, 0)));
+    if (!event.file.inode) return 0;
+    if (open->event.values[1]) emit(&open->event);
+    open->event = event, open->task = current_pid_tgid(), open->mapping = mapping, open->latest = event.time;
     return 0;
 }
 

@@ -30,7 +30,7 @@ pub fn run(plan: &Plan) {
     let command = [&*layers, &weights, &TOKENS.to_string()];
 
     let title = "layers.c with --source none --io --system, by its own clock; and what the recorder\n\
-                 adds before and after it, the idle baseline of 0.5 s included";
+                 adds before and after it, the idle baseline included";
     let mut speed =
         Table::new(title, [("native", Seconds), ("recorded", Ratio), ("around it", Seconds)]);
     for (name, is_cold) in [("warm", false), ("cold", true)] {
