@@ -15,6 +15,10 @@ pub fn run_with(
     Err(PrefetchError("prefetching needs Linux".into()))
 }
 
+pub fn can_drop_mapped() -> bool {
+    false
+}
+
 pub fn direct_bandwidth(_: &Path) -> io::Result<f64> {
     Err(io::Error::other("that needs Linux"))
 }

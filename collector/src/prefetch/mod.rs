@@ -11,7 +11,8 @@ pub use elsewhere::*;
 pub use identity::{identify, verify};
 #[cfg(target_os = "linux")]
 pub use linux::{
-    available_memory, cached_bandwidth, direct_bandwidth, run_with, scratch_bandwidth,
+    available_memory, cached_bandwidth, can_drop_mapped, direct_bandwidth, run_with,
+    scratch_bandwidth,
 };
 
 /// Names the file and the cause.

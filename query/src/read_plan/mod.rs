@@ -29,6 +29,19 @@ pub struct Recording {
     pub token_ms: Option<f64>,
 }
 
+/// The part of a traced run's busy time that the program would need without the tracer. `own_ns`
+/// is the time of its own code; the other two are as `RunFile::traced_cpu` gives them.
+pub fn untraced_share(own_ns: u64, cpu_ns: f64, kernel_ns: f64) -> f64 {
+    ((own_ns as f64 + kernel_ns) / cpu_ns.max(1.0)).clamp(0.001, 1.0)
+}
+
+/// Scales the times that a plan took from its run.
+pub fn speed_up(plan: &mut ReadPlan, share: f64) {
+    plan.first_ms *= share;
+    plan.token_ms = plan.token_ms.map(|ms| ms * share);
+    plan.steps.iter_mut().for_each(|step| step.due_ms = (step.due_ms * share * 1e3).round() / 1e3);
+}
+
 fn size<'a>(steps: impl IntoIterator<Item = &'a ReadStep>) -> u64 {
     steps.into_iter().map(|step| step.bytes).sum()
 }
@@ -42,13 +55,14 @@ pub fn draft(mut recording: Recording) -> Option<ReadPlan> {
     let again = rhythm::find(&recording, &steps, &clock);
     steps.iter_mut().for_each(|step| step.due_ms = ((step.due_ms - start) * 1e3).round() / 1e3);
     let count = steps.len() as f64;
+    let wait_ms_per_byte = clock.wait_ms_per_byte(&recording.files, size(&steps));
     Some(ReadPlan {
         memlens_read_plan: ReadPlan::VERSION,
         files: recording.files.into_iter().map(|(file, _)| file).collect(),
         program_bytes: recording.program_bytes,
         first_ms: (end - start) * count / (count - 1.0).max(1.0),
         token_ms: again.pass_ms,
-        wait_ms_per_byte: clock.wait_ms_per_byte,
+        wait_ms_per_byte,
         repeats_from: again.first_step,
         steps,
         ..ReadPlan::default()

@@ -2,17 +2,19 @@
 
 use memlens_store::rows::{FileUse, PlannedFile, ReadStep, UseKind};
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter;
 use std::ops::Range;
 
 /// A fault maps this much round it, so that the rest of it never faults.
-const BLOCK: u64 = 64 << 10;
+pub const BLOCK: u64 = 64 << 10;
+const PAGE: u64 = 4 << 10;
 /// A fault may also map a whole large folio, of at most this many blocks.
 const FOLIO_BLOCKS: u64 = 32;
 const LARGEST_STEP: u64 = 1 << 20;
 /// More than any fault reads round itself.
 const LEAST_POPULATED: u64 = 16 << 20;
 /// Threads work through this many parts of a file side by side, at most.
-const OPEN_STEPS: usize = 32;
+pub const OPEN_STEPS: usize = 32;
 /// Copying from the page cache takes about this long for a byte. The rest of a read is waiting.
 const COPY_NS: f64 = 0.15;
 
@@ -22,25 +24,41 @@ type Files = [(PlannedFile, Vec<FileUse>)];
 pub struct Clock {
     /// Spans in which some thread waited: the start, the end, and all the waiting before.
     waits: Vec<(i64, i64, i64)>,
-    pub wait_ms_per_byte: f64,
+    /// The waits in faults and reads of the files.
+    on_demand_ns: i64,
 }
 
 impl Clock {
     pub fn new(files: &Files, others: &[(i64, i64)]) -> Self {
         let uses = || files.iter().flat_map(|(_, uses)| uses);
-        let fetched: u64 =
-            uses().filter(|it| it.kind == UseKind::Readahead).map(|it| it.bytes).sum();
         let span = |it: &FileUse| {
             let wait = (it.wait_ns as f64 - it.bytes as f64 * COPY_NS) as i64;
             (wait > 0).then(|| (it.time_ns, it.time_ns.saturating_add(wait)))
         };
         let mut spans: Vec<_> = uses().filter_map(span).collect();
-        let on_demand: i64 =
+        let on_demand_ns =
             merged(spans.clone()).last().map_or(0, |&(start, end, before)| before + end - start);
         spans.extend(others);
-        let wait_ms_per_byte =
-            if fetched > 16 * LARGEST_STEP { on_demand as f64 / 1e6 / fetched as f64 } else { 0.0 };
-        Self { waits: merged(spans), wait_ms_per_byte }
+        Self { waits: merged(spans), on_demand_ns }
+    }
+
+    /// Zero if the run fetched too little to tell. `planned` is the size of one pass.
+    pub fn wait_ms_per_byte(&self, files: &Files, planned: u64) -> f64 {
+        let of_kind = |kind| {
+            let uses = files.iter().enumerate().flat_map(|(at, it)| iter::repeat(at).zip(&it.1));
+            uses.filter(move |(_, it)| it.kind == kind)
+        };
+        let mut fetched: u64 = of_kind(UseKind::Readahead).map(|(_, it)| it.bytes).sum();
+        // Without eBPF, only major faults show that the pages were fetched, and how often.
+        let major = || of_kind(UseKind::Fault).filter(|(_, it)| it.wait_ns > 0);
+        let places: BTreeSet<_> = major().map(|(file, it)| (file, it.offset / BLOCK)).collect();
+        if fetched == 0 && places.len() as u64 >= planned / LEAST_POPULATED + 4 {
+            fetched = (planned as f64 * major().count() as f64 / places.len() as f64) as u64;
+        }
+        match fetched > 4 * LARGEST_STEP {
+            true => self.on_demand_ns as f64 / 1e6 / fetched as f64,
+            false => 0.0,
+        }
     }
 
     pub fn ms(&self, time_ns: i64) -> f64 {
@@ -74,18 +92,24 @@ pub fn steps(files: &Files, clock: &Clock) -> Vec<ReadStep> {
     let mut steps: Vec<ReadStep> = Vec::new();
     // The step of each of the latest blocks.
     let mut recent: Vec<usize> = Vec::new();
+    let parts: Vec<_> = files.iter().map(|(file, uses)| parts_read(file.bytes, uses)).collect();
     for (time, file, block, mapped) in blocks {
-        let offset = block * BLOCK;
-        let bytes = BLOCK.min(files[file].0.bytes - offset);
+        let whole = block * BLOCK..(block + 1) * BLOCK;
+        let part = parts[file].get(&block).filter(|_| !mapped).unwrap_or(&whole);
+        let (offset, bytes) = (part.start, part.end.min(files[file].0.bytes) - part.start);
         let continues = |&at: &usize| {
             let step = &steps[at];
-            (step.file, step.offset + step.bytes, step.mapped) == (file, offset, mapped)
+            (step.file, step.mapped) == (file, mapped)
+                && (step.offset + step.bytes == offset || offset + bytes == step.offset)
                 && step.bytes < LARGEST_STEP
         };
         let open = recent.iter().copied().rev().take(OPEN_STEPS).find(continues);
         recent.push(open.unwrap_or(steps.len()));
         match open {
-            Some(at) => steps[at].bytes += bytes,
+            Some(at) => {
+                steps[at].offset = steps[at].offset.min(offset);
+                steps[at].bytes += bytes;
+            }
             None => steps.push(ReadStep {
                 file,
                 offset,
@@ -97,6 +121,20 @@ pub fn steps(files: &Files, clock: &Clock) -> Vec<ReadStep> {
         }
     }
     steps
+}
+
+/// By block: the pages from the first to the last that was used. `read` needs no others.
+fn parts_read(length: u64, uses: &[FileUse]) -> BTreeMap<u64, Range<u64>> {
+    let mut parts = BTreeMap::<u64, Range<u64>>::new();
+    for it in uses.iter().filter(|it| it.kind != UseKind::Readahead && it.offset < length) {
+        let end = it.offset.saturating_add(it.bytes).min(length).next_multiple_of(PAGE);
+        for block in it.offset / BLOCK..end.div_ceil(BLOCK) {
+            let new = (it.offset / PAGE * PAGE).max(block * BLOCK)..end.min((block + 1) * BLOCK);
+            let part = parts.entry(block).or_insert(new.clone());
+            *part = part.start.min(new.start)..part.end.max(new.end);
+        }
+    }
+    parts
 }
 
 /// By block: when it was first used, and whether through a mapping.

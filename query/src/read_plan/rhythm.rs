@@ -1,9 +1,9 @@
 //! Whether the program goes through its steps again, from where, and how fast.
 
 use super::Recording;
-use super::order::Clock;
+use super::order::{BLOCK, Clock, OPEN_STEPS};
 use memlens_store::rows::{ReadStep, UseKind};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// With fewer uses after the first pass, the program's own figure is the better guide.
 const ENOUGH_USES: usize = 12;
@@ -32,10 +32,20 @@ pub fn find(recording: &Recording, steps: &[ReadStep], clock: &Clock) -> Rhythm 
         .iter()
         .enumerate()
         .flat_map(|(file, (_, uses))| uses.iter().map(move |it| (file, it)));
-    let later = uses.filter(|(_, it)| it.kind != UseKind::Readahead && is_later(it.time_ns));
+    // A first fault in a block is part of the first pass, however late it comes.
+    let mut faulted = BTreeSet::new();
+    let uses = uses.filter(|&(file, it)| match it.kind {
+        UseKind::Fault => !faulted.insert((file, it.offset / BLOCK)),
+        kind => kind != UseKind::Readahead,
+    });
+    let later = uses.filter(|(_, it)| is_later(it.time_ns));
     let mut later: Vec<_> =
         later.filter_map(|(file, it)| Some((it.time_ns, step_of(file, it.offset)?))).collect();
     later.sort_unstable();
+    // Until the program goes back to an old step, it is only finishing its last ones.
+    let last_ones = steps.len() - 1 - (steps.len() / 50 + OPEN_STEPS).min(steps.len() / 2);
+    let finishing = later.iter().take_while(|it| it.1 > last_ones).count();
+    later.drain(..finishing);
     let (start, end) = match later[..] {
         [(start, _), .., (end, _)] if later.len() >= ENOUGH_USES => (start, end),
         _ => (recording.decode_start_ns.unwrap_or(0), recording.end_ns),
@@ -48,7 +58,7 @@ pub fn find(recording: &Recording, steps: &[ReadStep], clock: &Clock) -> Rhythm 
 
     // Samples miss some steps, so a margin before the earliest one is taken to repeat too.
     let earliest = later.iter().map(|it| it.1).min().unwrap_or(0);
-    let distinct = later.iter().map(|it| it.1).collect::<std::collections::BTreeSet<_>>().len();
+    let distinct = later.iter().map(|it| it.1).collect::<BTreeSet<_>>().len();
     let first_step = earliest.saturating_sub(
         8 * (steps.len() - earliest) / distinct.max(1) - usize::from(distinct > 0) * 8,
     );

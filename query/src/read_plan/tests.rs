@@ -60,6 +60,53 @@ fn a_populated_mapping_is_in_the_files_order_unless_later_passes_fault() {
 }
 
 #[test]
+fn a_file_that_is_read_backwards_has_few_steps() {
+    let read = |n: u64| FileUse {
+        kind: UseKind::Read,
+        time_ns: n as i64 * 1000,
+        offset: TENSORS * TENSOR - (n + 1) * 4096,
+        bytes: 4096,
+        wait_ns: 0,
+    };
+    let steps = planned((0..1024).map(read).collect()).unwrap().steps;
+    let places: Vec<_> = steps.iter().map(|step| (step.offset >> 20, step.bytes >> 20)).collect();
+    assert_eq!(places, [(127, 1), (126, 1), (125, 1), (124, 1)]);
+}
+
+#[test]
+fn small_reads_get_small_steps_and_one_pass_shows_no_second() {
+    let offset = |n: u64| n * 389 % 2048 * (64 << 10) + 8192;
+    for kind in [UseKind::Read, UseKind::Fault] {
+        let at = |n| FileUse { kind, time_ns: n as i64, offset: offset(n), bytes: 99, wait_ns: 0 };
+        let plan = planned((0..2048).map(at).collect()).unwrap();
+        assert_eq!((plan.repeats_from, plan.token_ms), (0, None));
+        assert_eq!(size(&plan.steps), 2048 * if kind == UseKind::Read { 4096 } else { 65536 });
+    }
+}
+
+#[test]
+fn major_faults_alone_show_how_long_the_run_waited() {
+    let fault = |n: u64| FileUse {
+        kind: UseKind::Fault,
+        time_ns: n as i64 * 4_000_000,
+        offset: n * 389 % TENSORS * TENSOR,
+        bytes: 1,
+        wait_ns: 3_000_000,
+    };
+    let plan = planned((0..2 * TENSORS).map(fault).collect()).unwrap();
+    assert_eq!((plan.wait_ms_per_byte * TENSOR as f64).round(), 3.0);
+}
+
+#[test]
+fn the_tracers_share_of_the_time_is_left_out_of_a_prediction() {
+    let mut plan = scattered();
+    speed_up(&mut plan, untraced_share(400, 1000.0, 100.0));
+    let [_, with, _] = scores(&plan, 1e15);
+    assert_eq!([with.prefill_ms, with.token_ms].map(|ms| ms.unwrap().round()), [256.0, 64.0]);
+    assert_eq!(untraced_share(2000, 1000.0, 0.0), 1.0);
+}
+
+#[test]
 fn a_budget_keeps_what_fits_and_streams_the_rest() {
     let mut plan = scattered();
     fit(&mut plan, Some(100 << 20), Some(8 << 20)).unwrap();

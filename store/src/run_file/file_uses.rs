@@ -71,6 +71,21 @@ impl RunFile {
         self.select(&query, |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
+    /// Of a traced run: the CPU time outside major faults, and how much of that went to other faults
+    /// and to system calls.
+    pub fn traced_cpu(&self) -> Result<Option<(f64, f64)>> {
+        let query = "WITH sums AS (SELECT
+                (SELECT coalesce(sum(duration_ns), 0) FROM stored.faults WHERE major) AS major,
+                (SELECT coalesce(sum(duration_ns), 0) FROM stored.faults WHERE NOT major) AS minor,
+                (SELECT coalesce(sum(duration_ns), 0) FROM stored.syscalls) AS calls,
+                (SELECT coalesce(sum(duration_ns), 0) FROM stored.waits WHERE reason = 'io') AS io,
+                (SELECT coalesce(sum(duration_ns), 0) FROM stored.waits WHERE reason = 'sleep') AS sleep)
+            SELECT (value - greatest(major - io, 0))::DOUBLE,
+                greatest(minor + greatest(calls - sleep, 0) - greatest(io - major, 0), 0)::DOUBLE
+            FROM stored.metrics, sums WHERE name = 'traced_cpu_ns'";
+        Ok(self.select(query, |row| Ok((row.get(0)?, row.get(1)?)))?.pop())
+    }
+
     /// When decoding began, and the program's own figure for the milliseconds of a token.
     pub fn decoding(&self) -> Result<(Option<i64>, Option<f64>)> {
         let query = "SELECT

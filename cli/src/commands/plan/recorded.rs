@@ -4,7 +4,7 @@ use super::io::Args;
 use super::scores::{Comparison, bandwidth_text};
 use crate::describe::{self, Paths};
 use anyhow::{Context, Result, bail};
-use memlens_collector::prefetch::{cached_bandwidth, identify, verify};
+use memlens_collector::prefetch::{cached_bandwidth, can_drop_mapped, identify, verify};
 use memlens_query::read_plan::{self, Recording};
 use memlens_query::wording::bytes;
 use memlens_store::rows::ReadPlan;
@@ -52,12 +52,25 @@ pub fn plan(args: &Args, store: &Store) -> Result<(String, Comparison)> {
     let mut plan = read_plan::draft(recording).with_context(|| {
         format!(
             "run {} shows no use of a data file of 1 MiB or more that still exists. Record with \
-             `memlens record --io --cold FILE`, or give --cmt and --profile",
+             `memlens record --io --cold FILE`, as root if the program calls `read`, or give \
+             --cmt and --profile",
             run.id
         )
     })?;
+    // With --function, the rest of the program was not timed.
+    let is_whole = !run.info.record_arguments.iter().any(|word| word.starts_with("--function"));
+    let traced = run.totals.time_ns.zip(rows.traced_cpu()?).filter(|_| is_whole);
+    let share = traced.map(|(own, (cpu, kernel))| read_plan::untraced_share(own, cpu, kernel));
+    share.inspect(|&share| read_plan::speed_up(&mut plan, share));
     read_plan::fit(&mut plan, args.memory, args.buffer)?;
     let mut comparison = Comparison { chosen: "plan", ..compare(args, &mut plan, "plan")? };
+    comparison.notes.extend(share.filter(|&share| share < 0.95).map(|share| {
+        format!(
+            "The tracer slowed the run by an estimated {:.1}×, which is taken out. A run with \
+             --source none has the program's own times.",
+            1.0 / share
+        )
+    }));
     comparison.heading.insert(0, describe::title(&run));
     // One step to a line.
     Ok((serde_json::to_string(&plan)?.replace(",{\"file\":", ",\n{\"file\":"), comparison))
@@ -119,12 +132,18 @@ fn compare(args: &Args, plan: &mut ReadPlan, name: &'static str) -> Result<Compa
         .token_ms
         .is_none()
         .then(|| "The run shows no second pass, so the time of one is unknown.".into());
+    let drops = plan.steps.iter().any(|step| step.mapped && !step.resident) && !can_drop_mapped();
+    let privilege = drops.then(|| {
+        "These figures need `prefetch` to run with CAP_SYS_NICE, which this user lacks. Without \
+         it, each token reads all the data again."
+            .into()
+    });
     let rows =
         ["no plan", name, "lower bound"].into_iter().zip(read_plan::scores(plan, rate)).collect();
     Ok(Comparison {
         heading,
         rows,
-        notes: notes.into_iter().chain(warm).collect(),
+        notes: notes.into_iter().chain(warm).chain(privilege).collect(),
         ..Comparison::default()
     })
 }

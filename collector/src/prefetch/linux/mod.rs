@@ -38,6 +38,12 @@ pub fn run_with(
     Ok((status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8, tally))
 }
 
+/// Whether this user may take pages out of a program's mapping.
+pub fn can_drop_mapped() -> bool {
+    const SYS_NICE: u64 = 1 << 23;
+    crate::conditions::capabilities() & SYS_NICE != 0
+}
+
 pub(super) fn advise(file: &std::fs::File, offset: u64, bytes: u64, advice: i32) {
     use std::os::fd::AsRawFd;
     // SAFETY: no pointers are involved. Advice that is not taken only costs time.

@@ -86,14 +86,17 @@ impl Prefetcher {
     pub fn follow(mut self, pid: u32, mut has_ended: impl FnMut() -> bool) -> Tally {
         let mut program = Program::new(pid, &self.files);
         let (start, mut nap) = (Instant::now(), NAPS.0);
-        let (mut refreshed, mut moved) = (start, start);
+        let [mut refreshed, mut moved, mut remapped, mut searched] = [start; 4];
         while !has_ended() {
-            let is_starting = !program.has_mappings() && start.elapsed() < 4 * REFRESH;
-            if refreshed.elapsed() > if is_starting { REFRESH / 25 } else { REFRESH } {
+            // A program that is starting, or maps its files piece by piece, needs a closer watch.
+            let period = if remapped.elapsed() < 4 * REFRESH { REFRESH / 25 } else { REFRESH };
+            if refreshed.elapsed() > period {
                 refreshed = Instant::now();
-                program.refresh();
+                let has_changed = program.refresh();
+                remapped = if has_changed { refreshed } else { remapped };
                 self.fit(program.own_bytes());
-                if moved.elapsed() > REFRESH {
+                if has_changed || moved.elapsed() > REFRESH && searched.elapsed() > REFRESH {
+                    searched = refreshed;
                     self.search(&program);
                 }
             }
@@ -119,7 +122,7 @@ impl Prefetcher {
         let mut most = self.room - if streams { window.min(self.room / 2) } else { 0 };
         // The kernel then drops the oldest pages, resident or not, so all must be asked for again.
         if self.tally.was_refused {
-            (self.room, most) = (window, 0);
+            (self.room, most) = (window.max(self.room / 4), 0);
         }
         if self.resident_bytes <= most {
             return;

@@ -49,8 +49,8 @@ impl Program {
             .into_owned()
     }
 
-    /// Looks again for processes and mappings.
-    pub fn refresh(&mut self) {
+    /// Looks again for processes and mappings, and returns whether the mappings have changed.
+    pub fn refresh(&mut self) -> bool {
         self.pids = vec![self.root];
         let mut next = 0;
         while let Some(&pid) = self.pids.get(next).filter(|_| next < MOST_PROCESSES) {
@@ -60,7 +60,9 @@ impl Program {
             }
             next += 1;
         }
-        self.mappers = self.pids.iter().filter_map(|&pid| self.mapper(pid)).collect();
+        let mappers = self.pids.iter().filter_map(|&pid| self.mapper(pid)).collect();
+        let before = std::mem::replace(&mut self.mappers, mappers);
+        !before.iter().map(|it| &it.mappings).eq(self.mappers.iter().map(|it| &it.mappings))
     }
 
     fn mapper(&self, pid: u32) -> Option<Mapper> {
@@ -84,10 +86,6 @@ impl Program {
             (descriptor >= 0).then(|| OwnedFd::from_raw_fd(descriptor as i32))
         };
         Some(Mapper { pagemap, handle, mappings })
-    }
-
-    pub fn has_mappings(&self) -> bool {
-        !self.mappers.is_empty()
     }
 
     /// Whether the page is in the program's page tables, as it is once the program has used it.
