@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::fontdb::{Database, Source};
-use resvg::usvg::{FontdbResolver, Options, Resolvers, Tree};
+use resvg::usvg::{Options, Tree};
 use std::sync::Arc;
 
 /// Sharp on dense screens and in print.
@@ -12,10 +12,8 @@ const SCALE: f32 = 2.0;
 const MOST_PIXELS: f32 = 40e6;
 
 pub fn rasterize(svg: &str) -> Result<Vec<u8>> {
-    let fonts = FontdbResolver::new(fonts);
-    let resolvers = Resolvers { font: &fonts, ..Resolvers::default() };
-    let tree =
-        Tree::from_str(svg, &Options::default(), &resolvers).context("cannot draw the picture")?;
+    let options = Options { fontdb: Arc::new(fonts()), ..Options::default() };
+    let tree = Tree::from_str(svg, &options).context("cannot draw the picture")?;
     let size = tree.size();
     let scale = SCALE.min((MOST_PIXELS / (size.width() * size.height())).sqrt());
     let [width, height] = [size.width(), size.height()].map(|side| (side * scale).ceil() as u32);
