@@ -18,6 +18,8 @@ mod index;
 #[cfg(feature = "database")]
 mod partial;
 #[cfg(feature = "database")]
+mod pending_views;
+#[cfg(feature = "database")]
 mod retention;
 pub mod rows;
 #[cfg(feature = "database")]

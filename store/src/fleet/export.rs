@@ -56,7 +56,7 @@ impl Exporter {
 
     /// `session` must hold `run` alone. No file appears before all are written.
     pub fn add(&self, session: &Session, run: RunId) -> Result<Exported> {
-        let database = session.database();
+        let database = session.database()?;
         let id = database.query_row(ID, [], |row| row.get(0)).map_err(sql_error)?;
         let mut views: Vec<_> = VIEWS.iter().map(|view| view.name).collect();
         views.sort_by_key(|&view| view == RUNS);

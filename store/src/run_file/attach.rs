@@ -1,6 +1,7 @@
 //! Opens run files of any age so that they all look like today's tables.
 
 use super::{FORMAT_VERSION, tables};
+use crate::pending_views::PendingViews;
 use crate::{Error, Result, RunId, Store};
 use duckdb::{Config, Connection};
 use std::collections::HashSet;
@@ -39,9 +40,9 @@ pub(super) fn damaged(store: &Store, run: RunId, cause: &dyn Display) -> Error {
     Error::DamagedRun { run, path, cause }
 }
 
-/// Gives `database` a view `stored.TABLE` for each table: the rows of all `runs`, with a `run`
-/// column. A table that a file lacks is empty there, and a column that it lacks is NULL.
-pub(crate) fn attach(database: &Connection, store: &Store, runs: &[RunId]) -> Result<()> {
+/// Returns a view `stored.TABLE` for each table: the rows of all `runs`, with a `run` column. A table
+/// that a file lacks is empty there, and a column that it lacks is NULL.
+pub(crate) fn attach(database: &Connection, store: &Store, runs: &[RunId]) -> Result<PendingViews> {
     for &run in runs {
         let path = quote(&store.run_path(run).to_string_lossy());
         (database.execute_batch(&format!("ATTACH {path} AS run_{run} (TYPE duckdb, READ_ONLY)")))
@@ -64,7 +65,8 @@ pub(crate) fn attach(database: &Connection, store: &Store, runs: &[RunId]) -> Re
             return Err(Error::NewerFormat { path, found: format, known: FORMAT_VERSION });
         }
     }
-    create_views(database, runs, &present).map_err(failed)
+    database.execute_batch("CREATE SCHEMA stored").map_err(failed)?;
+    Ok(stored_views(runs, &present))
 }
 
 /// Each with its database.
@@ -77,24 +79,24 @@ fn plain_tables(database: &Connection) -> duckdb::Result<Tables> {
     database.prepare(query)?.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
 }
 
-fn create_views(database: &Connection, runs: &[RunId], present: &Tables) -> duckdb::Result<()> {
-    let mut script = String::from("CREATE SCHEMA stored;");
+fn stored_views(runs: &[RunId], present: &Tables) -> PendingViews {
+    let mut views = PendingViews::default();
     for table in tables::all() {
         let name = table.name;
-        script += &format!("CREATE VIEW stored.{name} AS SELECT NULL::BIGINT AS run");
+        let mut query = String::from("SELECT NULL::BIGINT AS run");
         for (column, kind) in table.schema() {
-            script += &format!(", NULL::{kind} AS {column}");
+            query += &format!(", NULL::{kind} AS {column}");
         }
-        script += " WHERE false";
+        query += " WHERE false";
         for run in runs.iter().filter(|run| present.contains(&(format!("run_{run}"), name.into())))
         {
-            script +=
+            query +=
                 &format!(" UNION ALL BY NAME SELECT {run} AS run, * FROM run_{run}.main.{name}");
         }
         if name == "zones" {
-            script += &format!(" UNION ALL BY NAME {}", tables::many_zones::JOINED);
+            query += &format!(" UNION ALL BY NAME {}", tables::many_zones::JOINED);
         }
-        script += ";";
+        views.add(format!("stored.{name}"), query);
     }
-    database.execute_batch(&script)
+    views
 }

@@ -2,6 +2,7 @@
 
 use super::attach::{attach, connect, damaged};
 use crate::index::Index;
+use crate::pending_views::PendingViews;
 use crate::rows::*;
 use crate::zone_times::ZoneTimes;
 use crate::{Error, Result, RunId, Store};
@@ -16,6 +17,7 @@ pub(super) const MEASURES: &str = "loads, stores, pattern, stride, footprint_byt
 /// An open run file. Opening one starts DuckDB, so prefer the catalog where it has the answer.
 pub struct RunFile {
     database: Connection,
+    views: PendingViews,
     store: Store,
     run: RunId,
 }
@@ -24,8 +26,8 @@ impl RunFile {
     pub fn open(store: &Store, run: RunId) -> Result<Self> {
         let database =
             connect(&[("temp_directory", "")]).map_err(|cause| Error::Sql(cause.to_string()))?;
-        attach(&database, store, &[run])?;
-        Ok(Self { database, store: store.clone(), run })
+        let views = attach(&database, store, &[run])?;
+        Ok(Self { database, views, store: store.clone(), run })
     }
 
     pub fn info(&self) -> Result<RunInfo> {
@@ -192,7 +194,8 @@ impl RunFile {
         query: &str,
         convert: impl FnMut(&Row<'_>) -> duckdb::Result<T>,
     ) -> Result<Vec<T>> {
-        (self.database.prepare(query))
+        (self.views.define_for(&self.database, query))
+            .and_then(|()| self.database.prepare(query))
             .and_then(|mut statement| statement.query_map([], convert)?.collect())
             .map_err(|cause| damaged(&self.store, self.run, &cause))
     }

@@ -10,6 +10,7 @@ pub use stream::Stream;
 
 use crate::fleet::{FleetRun, Folder, Unbound};
 use crate::partial::Partial;
+use crate::pending_views::PendingViews;
 use crate::run_file::{attach, connect};
 use crate::scratch::Scratch;
 use crate::{Catalog, Error, Result, Run, RunId, Store};
@@ -70,6 +71,7 @@ pub const VIEWS: &[View] = views![
 /// long as the session.
 pub struct Session {
     database: Connection,
+    pending: PendingViews,
     unbound: RefCell<Unbound>,
     /// Takes what a large query cannot keep in memory: in the store, or elsewhere if it is read-only.
     _spill: (Option<Partial>, Option<Scratch>),
@@ -95,7 +97,7 @@ impl Session {
         // Pages that were read once are of more use in the system's cache, which can give them up.
         let settings = "SET enable_external_file_cache = false";
         session.database.execute_batch(settings).map_err(sql_error)?;
-        let runs = Unbound::list_runs(&session.database, folder)?;
+        let runs = Unbound::list_runs(session.database()?, folder)?;
         Ok((session, runs))
     }
 
@@ -117,12 +119,10 @@ impl Session {
             .or_else(|| scratch.as_ref().map(|scratch| scratch.path().join("spill")));
         let directory = directory.as_deref().and_then(Path::to_str).unwrap_or_default();
         let database = connect(&[("temp_directory", directory)]).map_err(sql_error)?;
-        attach(&database, store, runs)?;
+        let mut pending = attach(&database, store, runs)?;
         list_runs(&database, listed).map_err(sql_error)?;
-        let definitions =
-            VIEWS.iter().map(|view| format!("CREATE VIEW {} AS {};", view.name, view.text));
-        database.execute_batch(&definitions.collect::<String>()).map_err(sql_error)?;
-        Ok(Self { database, unbound: RefCell::default(), _spill: (partial, scratch) })
+        VIEWS.iter().for_each(|view| pending.add(view.name.into(), view.text.into()));
+        Ok(Self { database, pending, unbound: RefCell::default(), _spill: (partial, scratch) })
     }
 
     /// Keeps the whole process within about `bytes`. DuckDB gets a part, since it does not count
@@ -151,11 +151,19 @@ impl Session {
 
     fn prepare(&self, statement: &str) -> Result<Statement<'_>> {
         self.unbound.borrow_mut().bind_for(&self.database, statement)?;
-        self.database.prepare(statement).map_err(sql_error)
+        self.pending.define_for(&self.database, statement).map_err(sql_error)?;
+        match self.database.prepare(statement) {
+            // DuckDB suggests a name only among the views that it knows.
+            Err(_) if self.pending.are_left() => self.database()?.prepare(statement),
+            prepared => prepared,
+        }
+        .map_err(sql_error)
     }
 
-    pub(crate) fn database(&self) -> &Connection {
-        &self.database
+    /// With all the views.
+    pub(crate) fn database(&self) -> Result<&Connection> {
+        self.pending.define_all(&self.database).map_err(sql_error)?;
+        Ok(&self.database)
     }
 
     /// Gives a function with which another thread can stop the running query.

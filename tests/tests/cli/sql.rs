@@ -65,3 +65,17 @@ fn a_closed_pipe_is_quiet_and_a_full_device_is_not() {
     }
     assert_fails(shell("\"$0\" report > /dev/full"), &["No space left"]);
 }
+
+#[test]
+fn views_that_no_query_has_named_yet_are_there() {
+    let sandbox = record_true();
+    assert_fails(sandbox.memlens(&["sql", "from project_line"]), &["project_lines"]);
+    for (script, shows) in [
+        ("from stats limit 0; show tables", "zone_measures"),
+        ("begin; from runs; rollback; select source from runs", "trace"),
+        ("select source from query_table('ru' || 'ns')", "trace"),
+        ("select source from memory.main.\"RUNS\"", "trace"),
+    ] {
+        assert!(sandbox.memlens(&["sql", script]).success().stdout.contains(shows), "{script}");
+    }
+}
