@@ -8,7 +8,7 @@ use crate::faults::Faults;
 use crate::hot_code::hot_code;
 use crate::huge_pages;
 use crate::measures::{Measurer, Verdicts};
-use crate::misses::Simulator;
+use crate::misses::Simulation;
 use crate::observed::Observed;
 use crate::parallel::join;
 use crate::rollup;
@@ -39,7 +39,7 @@ pub struct Analysis {
     zones: ZoneBursts,
     attribution: Attribution,
     /// Set once a complete stream has begun to arrive.
-    simulator: Option<Simulator>,
+    simulator: Option<Simulation>,
 }
 
 impl Analysis {
@@ -114,7 +114,8 @@ impl Analysis {
         );
         run.huge_shares = huge_shares;
         run.observed = self.observed.settle(&run);
-        let (misses, footprints) = self.simulator.map(|simulator| simulator.finish(&run)).unzip();
+        let (misses, footprints) =
+            self.simulator.map(|simulator| simulator.end().finish(&run)).unzip();
         let evidence = Evidence::gather(&run, &samples, misses);
         let verdicts = Verdicts::new(&evidence, footprints);
         let measurer = || Measurer::new(&evidence, &verdicts);
@@ -204,7 +205,7 @@ impl Sink for Analysis {
             Batch::Bursts(bursts) => self.bursts.add(bursts),
             Batch::Stream { pid, thread, touches } => self
                 .simulator
-                .get_or_insert_with(|| Simulator::new(&self.machine))
+                .get_or_insert_with(|| Simulation::start(&self.machine))
                 .feed(pid, thread, touches),
             other => self.observed.accept(other),
         }

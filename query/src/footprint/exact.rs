@@ -6,14 +6,15 @@ use memlens_store::rows::{SiteId, TOUCH_SITE_SHIFT};
 use rustc_hash::FxHashMap;
 
 const RECENT_BITS: u32 = 15;
-/// A touch's low bits are the line within its page.
-const IN_PAGE: u64 = 63;
+/// A touch's low six bits are the line within its page. Without them, there is room for a seat.
+const SEAT_SHIFT: u32 = 58;
+const SEATS: usize = 64;
 const PAGE_MASK: u64 = (1 << (TOUCH_SITE_SHIFT - 6)) - 1;
 
 /// Some lines of one site and page.
 #[derive(Clone, Copy, Default)]
 struct Lines {
-    /// A touch, with the address space's seat in place of the line within the page.
+    /// A touch's site and page, below the address space's seat.
     key: u64,
     bitmap: u64,
 }
@@ -22,11 +23,38 @@ pub struct Recorder {
     /// A direct-mapped cache of `pages`, which most touches never get past.
     recent: Box<[Lines; 1 << RECENT_BITS]>,
     /// The address space that each seat stands for.
-    seats: [u64; IN_PAGE as usize + 1],
+    seats: [u64; SEATS],
+    seat: u64,
     /// Pushed out of `recent`. Filed many at a time, so that their cache misses overlap.
     displaced: Vec<Lines>,
     /// By site and page.
     pages: FxHashMap<(u32, u64), u64>,
+}
+
+/// The cache alone, for the present address space.
+pub struct Recent<'a> {
+    entries: &'a mut [Lines; 1 << RECENT_BITS],
+    seat: u64,
+}
+
+impl Recent<'_> {
+    #[inline]
+    fn find(&mut self, touch: u64) -> (u64, &mut Lines) {
+        let key = touch >> 6 | self.seat;
+        let place = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS);
+        (key, &mut self.entries[place as usize])
+    }
+
+    /// Returns false, and does nothing, unless the cache has the touch's site and page.
+    #[inline]
+    pub fn add(&mut self, touch: u64) -> bool {
+        let (key, lines) = self.find(touch);
+        let is_there = lines.key == key;
+        if is_there {
+            lines.bitmap |= 1 << (touch % 64);
+        }
+        is_there
+    }
 }
 
 impl Recorder {
@@ -34,31 +62,36 @@ impl Recorder {
         Self {
             recent: Box::new([Lines::default(); _]),
             seats: [0; _],
+            seat: 0,
             displaced: Vec::new(),
             pages: FxHashMap::default(),
         }
     }
 
-    /// `space` is the number of the process's first line.
-    pub fn touch_all(&mut self, space: u64, touches: &[u64]) {
-        let seat = space >> TOUCH_SITE_SHIFT & IN_PAGE;
-        if self.seats[seat as usize] != space {
+    /// Says whose touches come next. `space` is the number of the process's first line.
+    pub fn enter(&mut self, space: u64) {
+        let seat = (space >> TOUCH_SITE_SHIFT) as usize % SEATS;
+        if self.seats[seat] != space {
             self.file_all();
-            self.seats[seat as usize] = space;
+            self.seats[seat] = space;
         }
-        let (recent, displaced) = (&mut *self.recent, &mut self.displaced);
-        for &touch in touches {
-            let key = touch & !IN_PAGE | seat;
-            let place = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS);
-            let (lines, bit) = (&mut recent[place as usize], 1 << (touch & IN_PAGE));
-            if lines.key == key {
-                lines.bitmap |= bit;
-            } else {
-                displaced.push(std::mem::replace(lines, Lines { key, bitmap: bit }));
+        self.seat = (seat as u64) << SEAT_SHIFT;
+    }
+
+    pub fn recent(&mut self) -> Recent<'_> {
+        Recent { entries: &mut self.recent, seat: self.seat }
+    }
+
+    #[inline]
+    pub fn add(&mut self, touch: u64) {
+        let mut recent = self.recent();
+        if !recent.add(touch) {
+            let (key, lines) = recent.find(touch);
+            let displaced = std::mem::replace(lines, Lines { key, bitmap: 1 << (touch % 64) });
+            self.displaced.push(displaced);
+            if self.displaced.len() >= 1024 {
+                self.file_displaced();
             }
-        }
-        if self.displaced.len() >= 1024 {
-            self.file_displaced();
         }
     }
 
@@ -69,8 +102,8 @@ impl Recorder {
 
     fn file_displaced(&mut self) {
         for Lines { key, bitmap } in self.displaced.drain(..).filter(|lines| lines.bitmap != 0) {
-            let page = self.seats[(key & IN_PAGE) as usize] >> 6 | key >> 6 & PAGE_MASK;
-            *self.pages.entry(((key >> TOUCH_SITE_SHIFT) as u32, page)).or_default() |= bitmap;
+            let page = self.seats[(key >> SEAT_SHIFT) as usize] >> 6 | key & PAGE_MASK;
+            *self.pages.entry(((key << 6 >> TOUCH_SITE_SHIFT) as u32, page)).or_default() |= bitmap;
         }
     }
 

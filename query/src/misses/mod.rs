@@ -6,12 +6,14 @@ mod first_level;
 mod forecast;
 mod popularity;
 mod reuse;
+mod simulation;
 mod simulator;
 mod sweeps;
 mod windows;
 
 pub use estimate::{Known, estimate, simulate_bursts};
 pub use forecast::Forecaster;
+pub use simulation::Simulation;
 pub use simulator::Simulator;
 pub use sweeps::{conflicts, early_return};
 

@@ -67,10 +67,23 @@ impl Simulator {
             self.cores.push(Core { l1, l2: Cache::of(l2), tlb });
         }
         let core = &mut self.cores[number];
-        self.footprints.touch_all(space, touches);
-        for (now, &touch) in (self.clock + 1..).zip(touches) {
-            let line = space | touch & ((1 << TOUCH_SITE_SHIFT) - 1);
-            if !core.l1.hits(line, now) {
+        self.footprints.enter(space);
+        let line_of = |touch: u64| space | touch & ((1 << TOUCH_SITE_SHIFT) - 1);
+        let mut next = 0;
+        while next < touches.len() {
+            // Nearly all touches end here, in a loop that calls nothing.
+            let (mut l1, mut recent) = (core.l1.open(), self.footprints.recent());
+            while let Some(&touch) = touches.get(next)
+                && recent.add(touch)
+                && l1.surely_hits(line_of(touch), self.clock + 1 + next as u64)
+            {
+                next += 1;
+            }
+            let Some(&touch) = touches.get(next) else { break };
+            next += 1;
+            self.footprints.add(touch);
+            let (line, now) = (line_of(touch), self.clock + next as u64);
+            if !core.l1.open().surely_hits(line, now) && !core.l1.hits(line, now) {
                 self.outer.miss(core, SiteId((touch >> TOUCH_SITE_SHIFT) as u32), line);
             }
         }

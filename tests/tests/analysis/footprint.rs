@@ -78,3 +78,15 @@ fn an_exact_run_has_counted_footprints_in_every_format() {
     assert!(output.code == 1 && output.stderr.contains("sweep, probe"), "{output}");
     assert_eq!(sandbox.memlens(&["footprint", "--view", "zoom", "--by", "size"]).code, 2);
 }
+
+#[test]
+fn a_single_long_fill_has_its_footprint_and_its_object() {
+    const SOURCE: &str = "analysis/long_copy.c";
+    let sandbox = Sandbox::new();
+    sandbox.record(&[], &[&sandbox.compile(SOURCE, &[])]).success();
+    let fill = crate::line(&sandbox, SOURCE, "fill");
+    assert_eq!(number(&fill, "stores"), 24 << 20);
+    assert_near(&fill, "footprint_bytes", 24.0 * MIB);
+    let block = format!("select stores from objects where {}", sandbox.at(SOURCE, "block"));
+    assert_near(&sandbox.sql(&block)[0], "stores", 24.0 * MIB);
+}

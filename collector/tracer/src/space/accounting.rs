@@ -1,5 +1,6 @@
 //! Turns threads' counters and timer samples into figures for the program's instructions.
 
+use super::own_time::Time;
 use super::visits::Covered;
 use super::{Seat, Space};
 use crate::Mode;
@@ -9,31 +10,7 @@ use crate::translate::{Counter, pacing};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// What added instructions are taken to cost.
-pub(super) struct Overhead {
-    /// At most, each.
-    pub nanoseconds: f64,
-    /// Against one of the program's own.
-    pub weight: f64,
-}
-
-/// Fitted so that the times of SQLite, zstd and Python add up to their native ones. That is higher
-/// than the true cost, part of which shows in other blocks and is not taken off there.
-const BY_BLOCK: Overhead = Overhead { nanoseconds: 0.3, weight: 2.0 };
 const NOT_INTERNED: u32 = u32::MAX;
-
-#[derive(Clone, Copy, Default)]
-struct Time {
-    nanoseconds: f64,
-    samples: u32,
-}
-
-impl Time {
-    fn add(&mut self, nanoseconds: f64) {
-        self.nanoseconds += nanoseconds;
-        self.samples += 1;
-    }
-}
 
 #[derive(Default)]
 pub struct Ledger {
@@ -48,17 +25,6 @@ pub struct Ledger {
     /// Times that a thread was sent to native code and did not fault there.
     pub escapes: u64,
     pub covered: Covered,
-}
-
-impl Overhead {
-    /// The program's share of `nanoseconds` in which it ran `own` instructions and we `added` some.
-    ///
-    /// Samples on added code cannot just be dropped: one lands after a stalled load, whatever
-    /// follows it. So code keeps all its time less what the additions can have cost, but no less
-    /// than its own instructions' share.
-    pub fn own_share(&self, nanoseconds: f64, own: f64, added: f64) -> f64 {
-        (1.0 - added * self.nanoseconds / nanoseconds).max(own / (own + added * self.weight))
-    }
 }
 
 impl Space<'_> {
@@ -180,7 +146,7 @@ impl Space<'_> {
                     return None;
                 }
                 let place = (origin.module.id, origin.offset(address));
-                self.ledger.native_time.entry(place).or_default().add(nanoseconds);
+                self.ledger.native_time.entry(place).or_default().add(nanoseconds, true);
             }
             self.guest_mut(seat).stretch.native_ns += nanoseconds;
             return Some(false);
@@ -196,30 +162,26 @@ impl Space<'_> {
             return None;
         }
         let instruction = state.done.min(block.instructions - 1);
-        self.ledger.cached_time.entry((state.block, instruction)).or_default().add(nanoseconds);
+        let time = self.ledger.cached_time.entry((state.block, instruction)).or_default();
+        time.add(nanoseconds, self.translator.marks.follows_own_instruction(position));
         self.guest_mut(seat).stretch.cached_ns += nanoseconds;
         Some(true)
     }
 
-    /// The program's own instructions and the added ones that a block has run.
-    fn work(&self, index: u32) -> (f64, f64) {
-        let block = &self.translator.blocks[index as usize];
-        let passes =
-            self.ledger.passes.get(index as usize).map_or(0, |&passes| passes).max(1) as f64;
-        (passes * f64::from(block.instructions), passes * f64::from(block.added))
+    fn added_instructions(&self, block: u32) -> f64 {
+        let passes = self.ledger.passes.get(block as usize).map_or(0, |&passes| passes).max(1);
+        passes as f64 * f64::from(self.translator.blocks[block as usize].added)
     }
 
     /// Moves the timer samples into the profile, once every thread has been dismissed.
     pub fn finish(&mut self) -> Covered {
-        let mut block_times = FxHashMap::<u32, f64>::default();
+        let mut block_times = FxHashMap::<u32, Time>::default();
         let cached_time = std::mem::take(&mut self.ledger.cached_time);
         for (&(block, _), time) in &cached_time {
-            *block_times.entry(block).or_default() += time.nanoseconds;
+            block_times.entry(block).or_default().merge(time);
         }
         for ((index, instruction), time) in cached_time {
-            let (own, added) = self.work(index);
-            let nanoseconds =
-                time.nanoseconds * BY_BLOCK.own_share(block_times[&index], own, added);
+            let nanoseconds = time.own_ns(&block_times[&index], self.added_instructions(index));
             let site = self.site(index, instruction);
             lock(&self.recorder.profile).add_time(site, nanoseconds, time.samples);
         }
@@ -227,7 +189,7 @@ impl Space<'_> {
         let mut profile = lock(&self.recorder.profile);
         for ((module, offset), time) in self.ledger.native_time.drain() {
             match profile.find(module, offset) {
-                Some(site) => profile.add_time(site, time.nanoseconds, time.samples),
+                Some(site) => profile.add_time(site, time.total_ns(), time.samples),
                 None => unplaced += u64::from(time.samples),
             }
         }

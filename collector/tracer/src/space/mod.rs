@@ -3,6 +3,7 @@
 mod accounting;
 mod data;
 mod hooks;
+mod own_time;
 mod polling;
 mod recovery;
 mod sampling;
@@ -58,7 +59,8 @@ pub struct Space<'a> {
     reader: Reader,
     hooks: hooks::Hooks,
     data: data::Tracker,
-    bursts_ended: u64,
+    /// Counts the answers after which a thread will not ask again soon.
+    lulls: u64,
     /// The processes that have had a thread here.
     pids: Vec<u32>,
 }
@@ -106,7 +108,7 @@ impl<'a> Space<'a> {
             reader: Reader::default(),
             hooks: Default::default(),
             data: Default::default(),
-            bursts_ended: 0,
+            lulls: 0,
             pids: Vec::new(),
         })
     }

@@ -101,6 +101,9 @@ impl Space<'_> {
         let may_hold_burst = !exact || guest.sampler.skip < words.len() as u64;
         let witness = self.witness(seat, may_hold_burst);
         if exact {
+            // Reading takes longer than writing, and a thread that spun meanwhile would slow it.
+            block.set(slot::SPINS, 1);
+            self.lulls += 1;
             self.guest_mut(seat).sampler.open_log(&block, recorder);
             self.send(seat, target, Flavor::Tracing, false);
             self.read_log(seat, words);
@@ -169,35 +172,34 @@ impl Space<'_> {
     }
 
     fn end_burst(&mut self, seat: Seat) {
-        self.bursts_ended += 1;
+        self.lulls += 1;
         let recorder = self.recorder;
+        // Only a long copy begins a burst before the budget has run out.
+        let follows_long_copies =
+            recorder.options.mode == Mode::Counting && self.translator.paces_in_quanta();
         let guest = self.guest_mut(seat);
         let accesses = std::mem::take(&mut guest.sampler.burst);
         let scene = std::mem::take(&mut guest.sampler.scene);
         let (pid, thread, length) = (guest.pid, guest.thread, accesses.len() as u64);
+        let time = recorder.start.elapsed();
+        let mut burst = Burst { pid, thread, time, weight: 0.0, accesses, scene };
         let mut bursts = lock(&recorder.bursts);
         if let Some(budget) = guest.sampler.set_aside.take() {
-            bursts.add_rare(Burst {
-                pid,
-                thread,
-                time: recorder.start.elapsed(),
-                weight: 0.0,
-                accesses,
-                scene,
-            });
+            bursts.add_rare(burst);
             return guest.block.set(slot::BUDGET, budget);
         }
+        let budget = guest.block.get(slot::BUDGET) as i64;
+        if follows_long_copies && budget > 0 {
+            burst.accesses.truncate(RARE_LENGTH);
+            if bursts.may_glance(time) {
+                bursts.add_rare(burst);
+            }
+            return;
+        }
         if length > 0 {
-            let overdraft = (guest.block.get(slot::BUDGET) as i64).clamp(-MAX_OVERDRAFT, 0);
-            let weight = guest.sampler.stretch.max(length) as f64 - overdraft as f64;
-            bursts.add(Burst {
-                pid,
-                thread,
-                time: recorder.start.elapsed(),
-                weight,
-                accesses,
-                scene,
-            });
+            let overdraft = budget.clamp(-MAX_OVERDRAFT, 0);
+            burst.weight = guest.sampler.stretch.max(length) as f64 - overdraft as f64;
+            bursts.add(burst);
         }
         // The period runs from the start of one burst to the start of the next.
         let period = bursts.next_period();

@@ -2,7 +2,6 @@
 
 use super::polling::Polling;
 use super::{Refusal, Seat, Space};
-use crate::Mode;
 use crate::layout::{CodeOffset, Flavor, SPINS, control, slot};
 use crate::recorder::lock;
 use crate::shared_memory::{SharedMemory, futex_wait, futex_wake};
@@ -92,10 +91,9 @@ impl Space<'_> {
                 continue;
             };
             guest.block.set(slot::SPINS, if trips_are_cheap { SPINS } else { 1 });
-            let bursts = self.bursts_ended;
+            let lulls = self.lulls;
             self.answer(Seat(index));
-            more_may_follow |=
-                self.bursts_ended == bursts || self.recorder.options.mode == Mode::Exact;
+            more_may_follow |= self.lulls == lulls;
         }
         more_may_follow
     }

@@ -3,11 +3,11 @@
 //! The counting code slows each phase of a program differently, so every visit of every thread gets
 //! a scale of its own.
 
-use super::accounting::Overhead;
 use super::{Seat, Space};
 
-/// Estimated from slowdowns on one machine, and checked against five programs' true counts.
-const IN_A_VISIT: Overhead = Overhead { nanoseconds: 0.12, weight: 1.0 };
+/// What an added instruction costs at most. Estimated from slowdowns on one machine, and checked
+/// against five programs' true counts.
+const ADDED_NS: f64 = 0.12;
 /// Less time than this is too few samples, and waits for the thread's next visit.
 const LEAST_NS: f64 = 2e6;
 
@@ -44,7 +44,7 @@ impl Space<'_> {
         if cached_ns == 0.0 || own == 0.0 {
             return 1.0;
         }
-        let own_ns = cached_ns * IN_A_VISIT.own_share(cached_ns, own, added);
+        let own_ns = (cached_ns - added * ADDED_NS).max(cached_ns * own / (own + added));
         self.ledger.covered.own_ns += own_ns;
         if cached_ns < LEAST_NS {
             return 1.0;

@@ -5,7 +5,7 @@ use super::count_plan::{Free, Plan};
 use super::discover::{Decoded, Discovery, Flow, Text};
 use super::links::Purpose;
 use super::marks::{Resume, State};
-use super::operands::{Extent, extent};
+use super::operands::{Extent, extent, is_bulk_write};
 use super::{Block, Translator};
 use crate::layout::{CodeOffset, Flavor};
 
@@ -135,6 +135,7 @@ impl Translator {
         let laps = if recorded && !tracing && !volatile && !hooked { laps(code) } else { 1 };
         if laps > 1 {
             self.asm.align(16);
+            self.enter(self.state);
         }
         self.labels.insert(address, Some(self.asm.here()));
         if volatile {
@@ -145,6 +146,9 @@ impl Translator {
         }
         if hooked {
             self.emit_hooks(address);
+        }
+        if recorded && !tracing && !hooked && is_bulk_write(&code[0].instruction) {
+            self.emit_long_copy_check(address);
         }
         let (last, body) = code.split_last().expect("blocks are not empty");
         if let Flow::Branch(condition, _) = last.flow {

@@ -1,7 +1,7 @@
 //! Finds the blocks that direct branches reach from an address: roughly, the rest of a function.
 
 use super::assembler::Condition;
-use super::operands::{has_memory_operand, probably_accesses_memory};
+use super::operands::{has_memory_operand, is_bulk_write, probably_accesses_memory};
 use iced_x86::{
     Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register,
 };
@@ -118,7 +118,13 @@ pub fn discover(
                 break;
             }
             let mut decoded = match decode(address, text) {
-                Ok(decoded) => Decoded { starts_block: length == 0, ..decoded },
+                Ok(decoded) => {
+                    let starts_block = length == 0
+                        || is_bulk_write(&decoded.instruction)
+                            // Its direction is known only from a `std` in the same block.
+                            && !instructions[first..].iter().any(|d| d.instruction.code() == Code::Std);
+                    Decoded { starts_block, ..decoded }
+                }
                 Err(obstacle) if instructions.is_empty() => return Err(obstacle),
                 Err(_) => break,
             };

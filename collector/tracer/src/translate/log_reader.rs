@@ -12,14 +12,15 @@ const PIECE: usize = 512;
 /// All that `unpack` needs of a probe, so that the hot ones stay in cache.
 #[derive(Clone, Copy)]
 struct Packing {
-    /// Its low 48 bits, added to a record's, give the address. Its top byte is the size less one.
+    /// Its low 48 bits, added to a record's, give the address. Its top byte is four times the
+    /// first offset in a line from which the access would cross into the next, or 255.
     addend: u64,
     /// A touch of line 0 by its site.
     site: u64,
 }
 
 /// Crosses a line wherever it starts, which sends it the slow way.
-const NOT_SHORT: Packing = Packing { addend: 64 << 56, site: 0 };
+const NOT_SHORT: Packing = Packing { addend: 0, site: 0 };
 const ADDRESS_BITS: u64 = (1 << 48) - 1;
 const LINE_BITS: u64 = (1 << TOUCH_SITE_SHIFT) - 1;
 
@@ -85,7 +86,8 @@ impl Reader {
                 loads: operand.loads,
                 stores: operand.stores,
             };
-            packing.addend = moved(u64::from(operand.size - 1) << 56, addend);
+            let crosses_from = (4 * (65 - u64::from(operand.size))).min(255);
+            packing.addend = moved(crosses_from << 56, addend);
             if operand.thread_local {
                 packing.addend = moved(packing.addend, self.fs_base);
                 self.thread_local.push(self.shorts.len() as u32);
@@ -192,7 +194,7 @@ fn unpack<'a>(
     let (near, mut read) = (&packings[..packings.len().min(LONG as usize)], 0);
     let pack = |value: u64, packing: &Packing| {
         let address = value.wrapping_add(packing.addend);
-        (address % 64 + (packing.addend >> 56) < 64)
+        ((address as u8).wrapping_mul(4) < (packing.addend >> 56) as u8)
             .then_some(address >> LINE_SHIFT & LINE_BITS | packing.site)
     };
     loop {

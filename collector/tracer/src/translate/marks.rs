@@ -90,6 +90,14 @@ impl Marks {
         }
     }
 
+    /// Whether the code just before `position` is an instruction of the program's, or a branch to it.
+    pub fn follows_own_instruction(&self, position: CodeOffset) -> bool {
+        let Ok(index) = self.offsets.binary_search(&position) else { return false };
+        let (state, before) = (self.states[index], self.states[index.saturating_sub(1)]);
+        let is_entry = state.done == 0 && state.owes == 0 && state.surplus <= 0;
+        state.resume != Resume::InTargetSlot && (is_entry || state.done != before.done)
+    }
+
     pub fn at(&self, position: CodeOffset) -> Option<State> {
         let after = self.offsets.partition_point(|&offset| offset <= position);
         after.checked_sub(1).map(|index| self.states[index])

@@ -68,6 +68,11 @@ pub fn is_prefetch(instruction: &Instruction) -> bool {
     )
 }
 
+/// `rep stos` or `rep movs`, whose count is known before it runs.
+pub fn is_bulk_write(instruction: &Instruction) -> bool {
+    instruction.has_rep_prefix() && instruction.op0_kind() == OpKind::MemoryESRDI
+}
+
 pub fn has_memory_operand(instruction: &Instruction) -> bool {
     (0..instruction.op_count()).any(|operand| instruction.op_kind(operand) == OpKind::Memory)
 }

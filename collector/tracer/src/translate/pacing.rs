@@ -99,7 +99,7 @@ impl Translator {
         blocks.map(pace).collect()
     }
 
-    pub(super) fn paces_in_quanta(&self) -> bool {
+    pub fn paces_in_quanta(&self) -> bool {
         self.pacing == Pacing::InQuanta && !self.is_selective
     }
 
@@ -189,6 +189,26 @@ impl Translator {
         self.asm.land(overdrawn);
         self.return_rcx();
         self.emit_burst_start(address, false);
+    }
+
+    /// Runs a block that begins by writing two million elements or more in the tracing copy. It
+    /// takes nothing off the budget, so no other burst would be likely to see it.
+    pub(super) fn emit_long_copy_check(&mut self, address: u64) {
+        if !self.paces_in_quanta() || self.copying.is_some() {
+            return;
+        }
+        self.borrow_rcx();
+        // Shifts right by 21 bits without changing the flags.
+        self.asm.lea(RCX, Mem::default().plus(RCX, 8));
+        self.asm.store(own(slot::AMOUNT), RCX);
+        self.asm.op(false, &[0x8b], RCX.0, own(slot::AMOUNT + 3));
+        let (is_short, borrowed) = (self.asm.skip_if_rcx_is_zero(), self.state);
+        self.return_rcx();
+        self.emit_linked_jump(None, Flavor::Tracing, address);
+        self.asm.land(is_short);
+        self.enter(borrowed);
+        self.return_rcx();
+        self.charge(6.0);
     }
 
     /// Takes back the count of the rest of the block, which the tracing copy is about to run.
