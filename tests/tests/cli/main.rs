@@ -8,6 +8,7 @@ mod flamegraph;
 mod html;
 mod plot;
 mod release;
+mod released;
 mod report;
 mod runs;
 mod sql;
