@@ -170,3 +170,15 @@ impl Paths {
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
+
+/// A paragraph for each different text, after the places that it is said of.
+pub fn paragraphs(said: impl Iterator<Item = (String, String)>) -> Vec<String> {
+    let mut groups: Vec<(String, String)> = Vec::new();
+    for (place, text) in said {
+        match groups.iter_mut().find(|(_, known)| *known == text) {
+            Some((places, _)) => *places += &format!(", {place}"),
+            None => groups.push((place, text)),
+        }
+    }
+    groups.iter().map(|(places, text)| format!("{places}: {text}")).collect()
+}

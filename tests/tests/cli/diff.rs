@@ -73,6 +73,8 @@ fn a_run_that_failed_or_lacks_the_measure_never_passes() {
         &["run 3 has no `footprint_bytes`"],
     );
     assert_fails(check(&["1", "2", "--measure", "lods"]), &["neither run has `lods`", "loads"]);
+    assert!(sandbox.memlens(&["diff", "1", "phone"]).success().stdout.contains("In all, wall_ns"));
+    assert!(json(&sandbox, &["runs"])[2]["loads"].is_null());
     sandbox.memlens(&["diff", "1", "2", "--fail-above", "much"]).exits(2);
 }
 

@@ -37,7 +37,7 @@ fn picture(sandbox: &Sandbox, arguments: &[&str], phrases: &[&str]) -> String {
     for phrase in phrases {
         assert!(svg.contains(phrase), "no {phrase} in {svg}");
     }
-    assert!(!svg.contains("NaN") && !svg.contains("inf"), "{svg}");
+    assert!(!svg.contains("NaN") && !svg.replace("info", "").contains("inf"), "{svg}");
     svg
 }
 

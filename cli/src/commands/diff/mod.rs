@@ -15,7 +15,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 const DEFAULT_ROWS: usize = 20;
-/// The first that either run has is the default.
+/// The first that the runs have is the default.
 const USUAL_MEASURES: [&str; 6] = ["work", "cost_ns", "time_ns", "tbt_ms", "ttft_ms", "wall_ns"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -69,7 +69,7 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     let profiles = [Profile::read(&catalog, &runs[0])?, Profile::read(&catalog, &runs[1])?];
     let diff = Diff::new(profiles.each_ref());
     let totals = diff.totals();
-    let chosen = chosen_total(&totals, args.measure.as_deref(), &runs)?;
+    let chosen = chosen_total(&totals, &args, &runs)?;
     let measure = Measure::ALL.into_iter().find(|measure| measure.name() == chosen.name);
     let limit = match args.limit {
         None if !args.output.format.is_data() => DEFAULT_ROWS,
@@ -122,15 +122,15 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     Ok(ExitCode::FAILURE)
 }
 
-fn chosen_total<'a>(
-    totals: &'a [Total],
-    wanted: Option<&str>,
-    runs: &[Run; 2],
-) -> Result<&'a Total> {
+fn chosen_total<'a>(totals: &'a [Total], args: &Args, runs: &[Run; 2]) -> Result<&'a Total> {
     let find = |name: &str| totals.iter().find(|total| total.name == name);
-    let name = match wanted {
+    // A check must not move on to another measure because one run lost the usual one.
+    let serves = |total: &Total| args.fail_above.is_some() || total.change.difference().is_some();
+    let name = match args.measure.as_deref() {
         Some(name) => Measure::parse(name).map_or(name, |measure| measure.name()),
-        None => USUAL_MEASURES.into_iter().find(|name| find(name).is_some()).unwrap_or("work"),
+        None => {
+            USUAL_MEASURES.into_iter().find(|name| find(name).is_some_and(serves)).unwrap_or("work")
+        }
     };
     find(name).filter(|total| total.change.difference().is_some()).with_context(|| {
         let lacking = match find(name) {

@@ -164,9 +164,8 @@ fn write_table(output: &mut Output, loads: &[Load]) -> io::Result<()> {
         return output.prose("No load of this run has a cost or a time worth a verdict.");
     }
     output.table(table(loads))?;
-    for load in loads {
-        output.note(&format!("{}: {}", load.place(), load.reason()))?;
-    }
+    let reasons = loads.iter().map(|load| (load.place(), load.reason()));
+    describe::paragraphs(reasons).iter().try_for_each(|paragraph| output.note(paragraph))?;
     match loads.iter().filter(|load| load.is_patched()).count() {
         0 => Ok(()),
         patched => output.note(&format!(

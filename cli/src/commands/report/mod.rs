@@ -70,6 +70,7 @@ struct Frame<'a> {
     /// The filter, in words.
     only: Option<String>,
     limit: usize,
+    hides_trifles: bool,
     notes: Vec<String>,
     output: &'a OutputArgs,
 }
@@ -96,6 +97,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         run: &run,
         only: args.filter.describe(),
         limit: limit(args.limit, output.format),
+        hides_trifles: args.limit.is_none() && !output.format.is_data(),
         notes: describe::warnings(&catalog.stats(run.id)?),
         output: &output,
     };
@@ -198,13 +200,17 @@ impl Frame<'_> {
 
     /// Says why the table has fewer rows than the reader may expect.
     fn omission(&self, rows: usize) -> Option<String> {
+        self.omission_after(self.limit, rows)
+    }
+
+    fn omission_after(&self, shown: usize, rows: usize) -> Option<String> {
         if rows == 0 {
             return Some(match self.only {
                 Some(_) => "No sampled access lies inside the filter. Widen it, or record with a smaller --period.",
                 None => "The run holds no accesses. Check the --function, --delay and --duration that it was recorded with.",
             }.into());
         }
-        let more = rows.saturating_sub(self.limit) as u64;
+        let more = rows.saturating_sub(shown) as u64;
         (more > 0 && !self.output.format.is_data())
             .then(|| format!("{} more; --limit 0 prints all.", count(more)))
     }

@@ -19,10 +19,14 @@ const MOST_HINTS: usize = 3;
 
 /// A module without lines gets a hint if it has this share of the cost or of the accesses.
 const HINT_PERCENT: u64 = 5;
+/// A library's line is a trifle below one such part of the accesses, the cost and the time.
+const TRIFLE_PARTS: u64 = 500;
 
 /// A line, or a function, which has no `line`.
+#[derive(Clone)]
 struct Row<'a> {
     line: Option<(&'a str, u32)>,
+    is_library_line: bool,
     function: Option<String>,
     module: ModuleId,
     measures: Measures,
@@ -64,10 +68,17 @@ fn with_lines<T>(
     then: impl FnOnce(&Report<'_>) -> T,
 ) -> Result<T> {
     let files: HashMap<_, _> =
-        catalog.files(frame.run.id)?.into_iter().map(|file| (file.id, file.path)).collect();
+        catalog.files(frame.run.id)?.into_iter().map(|file| (file.id, file)).collect();
     let row = |LineMeasures { file, line, function, module, measures }| {
-        let path = file.and_then(|file| files.get(&file)).map(String::as_str);
-        Row { line: path.zip(line), function, module, measures }
+        let file = file.and_then(|file| files.get(&file));
+        let is_library_line = file.is_some_and(|file| !file.is_project);
+        Row {
+            line: file.map(|file| &*file.path).zip(line),
+            is_library_line,
+            function,
+            module,
+            measures,
+        }
     };
     Ok(then(&Report::new(frame, catalog, lines.into_iter().map(row).collect(), true)?))
 }
@@ -78,9 +89,11 @@ pub fn order(measures: &Measures) -> impl Ord + use<> {
 }
 
 fn write(frame: &Frame<'_>, report: &Report<'_>) -> Result<()> {
-    let shown = &report.rows[..report.rows.len().min(frame.limit)];
+    let first = &report.rows[..report.rows.len().min(frame.limit)];
+    let is_wanted = |row: &&Row<'_>| !(frame.hides_trifles && report.is_trifle(row));
+    let shown = &Vec::from_iter(first.iter().filter(is_wanted).cloned())[..];
     frame.output.write(|output| {
-        let mut notes = Vec::from_iter(frame.omission(report.rows.len()));
+        let mut notes = Vec::from_iter(frame.omission_after(shown.len(), report.rows.len()));
         if output.format.is_data() {
             let skipped = if report.by_line { 0 } else { 2 };
             let faults = &FAULT_COLUMNS[..if frame.run.totals.faults() > 0 { 3 } else { 0 }];
@@ -105,7 +118,7 @@ fn write(frame: &Frame<'_>, report: &Report<'_>) -> Result<()> {
             let provenance = describe::provenance(report.rows.iter().map(|row| &row.measures));
             output.heading(&frame.heading(&report.totals, provenance))?;
             output.table(report.table(shown))?;
-            notes.extend(report.busiest(shown.len()));
+            notes.extend(report.busiest(first.len()));
             notes.extend(report.faults(shown));
             notes.extend(report.findings(shown));
             notes.extend(report.data(shown));
@@ -150,6 +163,7 @@ impl<'a> Report<'a> {
     ) -> Result<Self> {
         let row = |FunctionMeasures { function, module, measures }| Row {
             line: None,
+            is_library_line: false,
             function,
             module,
             measures,
@@ -165,6 +179,15 @@ impl<'a> Report<'a> {
             rows: self.rows.len(),
             notes: self.busiest(shown.len()).into_iter().chain(self.hint()).collect(),
         }
+    }
+
+    /// Such as the dynamic loader's lines, which would fill the table of a small program.
+    fn is_trifle(&self, row: &Row<'_>) -> bool {
+        let [part, whole] = [Totals::of([&row.measures]), self.totals]
+            .map(|it| [it.accesses(), it.cost_ns.unwrap_or(0), it.time_ns.unwrap_or(0)]);
+        row.is_library_line
+            && row.measures.detail.faults.is_none()
+            && std::iter::zip(part, whole).all(|(part, whole)| part < whole / TRIFLE_PARTS)
     }
 
     fn module_path(&self, row: &Row<'_>) -> Option<&str> {
@@ -214,19 +237,12 @@ impl<'a> Report<'a> {
 
     /// A paragraph for each different finding, which names the rows that have it.
     fn findings(&self, shown: &[Row<'_>]) -> Vec<String> {
-        let mut groups: Vec<(String, Vec<String>)> = Vec::new();
-        for row in shown.iter().filter(|row| is_notable(&row.measures, &self.totals)) {
-            let Some(finding) = &row.measures.detail.finding else { continue };
-            let words = format!("{}. {}", finding_title(finding), finding_text(finding));
-            let place = self.name(row);
-            match groups.iter_mut().find(|(known, _)| *known == words) {
-                Some((_, places)) => places.push(place),
-                None => groups.push((words, vec![place])),
-            }
-        }
-        let paragraph =
-            |(words, places): &(String, Vec<String>)| format!("{}: {words}", places.join(", "));
-        groups.iter().take(MOST_FINDINGS).map(paragraph).collect()
+        let notable = shown.iter().filter(|row| is_notable(&row.measures, &self.totals));
+        let said = notable.filter_map(|row| {
+            let finding = row.measures.detail.finding.as_ref()?;
+            Some((self.name(row), format!("{}. {}", finding_title(finding), finding_text(finding))))
+        });
+        describe::paragraphs(said).into_iter().take(MOST_FINDINGS).collect()
     }
 
     /// What the costliest lines touch.
