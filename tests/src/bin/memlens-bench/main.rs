@@ -54,11 +54,7 @@ const SECTIONS: &[Section] = &[
     Section { name: "growth", about: "a run ten times longer", run: growth::run },
     Section { name: "fleet", about: "a billion accesses in 4 GB", run: fleet::run },
     Section { name: "perf", about: "importing perf's files", run: perf::run },
-    Section {
-        name: "accuracy",
-        about: "costs against the stopwatch, and the next five",
-        run: accuracy::run,
-    },
+    Section { name: "costs", about: "costs against the stopwatch", run: accuracy::run },
     Section { name: "profile", about: "times against perf", run: profile::run },
     Section {
         name: "estimates",

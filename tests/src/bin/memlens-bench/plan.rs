@@ -5,8 +5,10 @@ use crate::workloads::{WORKLOADS, Workload};
 use memlens_tests::have_tools;
 
 const DEFAULT_RUNS: usize = 3;
-/// The sections that come with `accuracy`.
-const PARTS_OF_ACCURACY: [&str; 5] = ["profile", "estimates", "twins", "analysis", "scale"];
+/// Stands for several sections.
+const ACCURACY: &str = "accuracy";
+const PARTS_OF_ACCURACY: [&str; 6] =
+    ["costs", "profile", "estimates", "twins", "analysis", "scale"];
 
 #[derive(Debug, PartialEq)]
 pub struct Plan {
@@ -23,6 +25,8 @@ impl Plan {
             if argument == "--runs" {
                 let runs = arguments.next().and_then(|text| text.parse().ok());
                 plan.runs = runs.filter(|&runs| runs > 0).ok_or("--runs needs a number above 0")?;
+            } else if argument == ACCURACY {
+                plan.sections.extend(PARTS_OF_ACCURACY.map(String::from));
             } else if SECTIONS.iter().any(|section| section.name == argument) {
                 plan.sections.push(argument.clone());
             } else if WORKLOADS.iter().any(|workload| workload.name == argument) {
@@ -38,9 +42,7 @@ impl Plan {
     pub fn wants_section(&self, name: &str) -> bool {
         match self.sections.is_empty() {
             true => self.workloads.is_empty() || ["overhead", "jit"].contains(&name),
-            false => self.sections.iter().any(|section| {
-                section == name || (section == "accuracy" && PARTS_OF_ACCURACY.contains(&name))
-            }),
+            false => self.sections.iter().any(|section| section == name),
         }
     }
 
@@ -53,8 +55,9 @@ impl Plan {
 }
 
 pub fn usage() -> String {
-    let entry = |name, about| format!("  {name:10}{about}\n");
+    let entry = |name: &str, about: &str| format!("  {name:13}{about}\n");
     let sections: String = SECTIONS.iter().map(|s| entry(s.name, s.about)).collect();
+    let sections = sections + &entry(ACCURACY, &PARTS_OF_ACCURACY.join(", "));
     let workloads: String = WORKLOADS.iter().map(|w| entry(w.name, w.about)).collect();
     format!(
         "usage: cargo xtask bench [--runs N] [SECTION]... [WORKLOAD]...\n\n\
