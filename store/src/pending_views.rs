@@ -37,12 +37,14 @@ impl PendingViews {
         if !is_query || statement.contains(';') || needed.iter().any(looks_about) {
             return self.define_all(database);
         }
+        let mut due = HashSet::new();
         for (name, query) in self.0.borrow().iter().rev() {
             if needed.contains(name) {
+                due.insert(name.clone());
                 needed.extend(names(query));
             }
         }
-        self.define(database, |name| needed.contains(name))
+        self.define(database, |name| due.contains(name))
     }
 
     fn define(&self, database: &Connection, is_due: impl Fn(&str) -> bool) -> duckdb::Result<()> {

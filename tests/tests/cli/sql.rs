@@ -70,6 +70,10 @@ fn a_closed_pipe_is_quiet_and_a_full_device_is_not() {
 fn views_that_no_query_has_named_yet_are_there() {
     let sandbox = record_true();
     assert_fails(sandbox.memlens(&["sql", "from project_line"]), &["project_lines"]);
+    // Each query here is the first to name its view.
+    let views = json(&sandbox, &["sql", "show tables"]);
+    let query = |view: &serde_json::Value| format!("from {} limit 0;", view["name"]);
+    sandbox.memlens(&["sql", &views.iter().rev().map(query).collect::<String>()]).success();
     for (script, shows) in [
         ("from stats limit 0; show tables", "zone_measures"),
         ("begin; from runs; rollback; select source from runs", "trace"),
