@@ -1,7 +1,6 @@
 //! Times the writing and reading of a small and a large made-up run, in a temporary store.
 
 use memlens_store::rows::*;
-use memlens_store::sql::Session;
 use memlens_store::{Batch, Catalog, RunWriter, Scope, Sink, SinkError, Store};
 use std::time::{Duration, Instant};
 
@@ -26,7 +25,6 @@ fn main() -> Result<(), SinkError> {
         timed("one line", || catalog.line(run, Scope::Project, FileId(7), 2))?;
         timed("check for changes", || catalog.refresh())?;
         timed("all lines", || catalog.lines(run, Scope::Project))?;
-        timed("open an SQL session", || Session::open(&catalog, &[run]))?;
     }
     Ok(())
 }

@@ -49,6 +49,7 @@ pub use index::Totals;
 pub use retention::{DEFAULT_BUDGET, StoredRun};
 #[cfg(feature = "database")]
 pub use run_file::FaultGroup;
+#[cfg(feature = "database")]
 pub use run_file::{Absence, Readings, ThreadLife, Traffic};
 #[cfg(feature = "database")]
 pub use run_file::{CounterOutline, MeasuredSite, SampledAddress, Span, SpanSource};

@@ -31,6 +31,13 @@ impl Cache {
         Self::new(level.bytes / crate::machine::LINE_BYTES, level.ways)
     }
 
+    /// Brings the key's set into the real cache.
+    #[inline]
+    pub fn prefetch(&self, key: u64) {
+        let set = &self.tags[(key & self.set_mask) as usize * self.ways..][..self.ways];
+        std::hint::black_box(set[0] ^ set[set.len() / 2] ^ set[set.len() - 1]);
+    }
+
     /// Makes the key the most recent of its set. A miss gives the key that it displaced, if any.
     #[inline]
     pub fn access(&mut self, key: u64) -> Result<(), Option<u64>> {

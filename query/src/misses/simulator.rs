@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 
 /// Threads take turns on this many cores, which bounds the memory however many there are.
 const CORES: usize = 16;
+/// About as many reads as a processor has in flight.
+const OVERLAPPED: usize = 16;
 
 struct Core {
     l1: FirstLevel,
@@ -26,6 +28,8 @@ struct Outer {
     page_shift: u32,
     /// By [`SiteId`]: the misses of L1, L2, the last level and the TLB.
     misses: Vec<[u64; 4]>,
+    /// Lines that one core's L1 has missed, in order.
+    waiting: Vec<(SiteId, u64)>,
 }
 
 pub struct Simulator {
@@ -50,6 +54,7 @@ impl Simulator {
                 llc: Cache::of(&machine.llc),
                 page_shift: machine.page_bytes.ilog2() - LINE_BITS,
                 misses: Vec::new(),
+                waiting: Vec::new(),
             },
             footprints: Recorder::new(),
             clock: 0,
@@ -84,9 +89,10 @@ impl Simulator {
             self.footprints.add(touch);
             let (line, now) = (line_of(touch), self.clock + next as u64);
             if !core.l1.open().surely_hits(line, now) && !core.l1.hits(line, now) {
-                self.outer.miss(core, SiteId((touch >> TOUCH_SITE_SHIFT) as u32), line);
+                self.outer.waiting.push((SiteId((touch >> TOUCH_SITE_SHIFT) as u32), line));
             }
         }
+        self.outer.serve(core);
         self.clock += touches.len() as u64;
     }
 
@@ -104,17 +110,24 @@ impl Simulator {
 impl Outer {
     /// The TLB is asked only here. It holds more pages than L1 holds lines, so a line in L1 nearly
     /// always has its page in the TLB.
-    #[inline(never)]
-    fn miss(&mut self, core: &mut Core, site: SiteId, line: u64) {
-        if site.index() >= self.misses.len() {
-            self.misses.resize(site.index() + 1, [0; 4]);
+    fn serve(&mut self, core: &mut Core) {
+        self.waiting.retain(|&(site, line)| {
+            if site.index() >= self.misses.len() {
+                self.misses.resize(site.index() + 1, [0; 4]);
+            }
+            let (misses, goes_on) = (&mut self.misses[site.index()], core.l2.access(line).is_err());
+            misses[0] += 1;
+            misses[1] += u64::from(goes_on);
+            misses[3] += u64::from(core.tlb.access(tlb_key(line >> self.page_shift)).is_err());
+            goes_on
+        });
+        // The last level's tags outgrow the real caches, and each look-up would wait for its own.
+        for group in self.waiting.chunks(OVERLAPPED) {
+            group.iter().for_each(|&(_, line)| self.llc.prefetch(line));
+            for &(site, line) in group {
+                self.misses[site.index()][2] += u64::from(self.llc.access(line).is_err());
+            }
         }
-        let misses = &mut self.misses[site.index()];
-        misses[0] += 1;
-        if core.l2.access(line).is_err() {
-            misses[1] += 1;
-            misses[2] += u64::from(self.llc.access(line).is_err());
-        }
-        misses[3] += u64::from(core.tlb.access(tlb_key(line >> self.page_shift)).is_err());
+        self.waiting.clear();
     }
 }
