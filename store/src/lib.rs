@@ -48,15 +48,11 @@ pub use index::Totals;
 #[cfg(feature = "database")]
 pub use retention::{DEFAULT_BUDGET, StoredRun};
 #[cfg(feature = "database")]
-pub use run_file::FaultGroup;
-#[cfg(feature = "database")]
-pub use run_file::{Absence, Readings, ThreadLife, Traffic};
-#[cfg(feature = "database")]
-pub use run_file::{CounterOutline, MeasuredSite, SampledAddress, Span, SpanSource};
-#[cfg(feature = "database")]
-pub use run_file::{CounterSummary, OPERATOR_FIGURES, ZoneFilter, ZoneTotal, with_signals_blocked};
-#[cfg(feature = "database")]
-pub use run_file::{FORMAT_VERSION, Filter, RunFile, SiteSamples, StoredBursts};
+pub use run_file::{
+    Absence, CounterOutline, CounterSummary, FORMAT_VERSION, FaultGroup, Filter, MeasuredSite,
+    OPERATOR_FIGURES, Readings, RunFile, SampledAddress, SiteSamples, Span, SpanSource,
+    StoredBursts, ThreadLife, Traffic, ZoneFilter, ZoneTotal, with_signals_blocked,
+};
 pub use sink::{Batch, Sink, SinkError};
 #[cfg(feature = "database")]
 pub use store::Store;
