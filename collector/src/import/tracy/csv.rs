@@ -97,10 +97,8 @@ pub(super) fn zones(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators)
         let (start, duration) = match (row.integer(start), row.integer(duration)) {
             (Ok(start), Ok(duration)) => (start, duration.try_into().ok()),
             // With -p, plots follow the zones.
-            (Ok(time), Err(_))
-                if thread.is_empty()
-                    && let Ok(reading) = text.parse() =>
-            {
+            (Ok(time), Err(cause)) if thread.is_empty() => {
+                let Ok(reading) = text.parse() else { return Ok(Err(cause)) };
                 let track = state.timeline.track("")?;
                 return state.timeline.counter(track, &name, time, reading).map(Ok);
             }
