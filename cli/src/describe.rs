@@ -59,6 +59,11 @@ pub fn known_count(measures: &Measures, count: u64) -> Option<u64> {
     (!measures.detail.unknown_counts).then_some(count)
 }
 
+/// The same for a whole run. One without any access did not count them.
+pub fn known_total(run: &Run, count: u64) -> Option<u64> {
+    (run.totals.accesses() > 0).then_some(count)
+}
+
 pub fn counted(value: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(value), if value == 1 { "" } else { "s" })
 }

@@ -1,7 +1,7 @@
 //! `memlens runs`
 
 use super::sql::write_stream;
-use crate::describe::or_unknown;
+use crate::describe::{known_total, or_unknown};
 use crate::render::{Fit, Heading, OutputArgs, Table, number, string, tell};
 use crate::{budget, sessions};
 use anyhow::Result;
@@ -100,8 +100,8 @@ fn values(run: &Run, store: &Store) -> Vec<memlens_store::sql::Value> {
         number(run.info.wall_ns),
         number(run.info.exit_code),
         string(run.info.mode.as_ref()),
-        number(counted(run, run.totals.loads)),
-        number(counted(run, run.totals.stores)),
+        number(known_total(run, run.totals.loads)),
+        number(known_total(run, run.totals.stores)),
         number(run.totals.cost_ns),
         number(file_bytes(run, store)),
         string(store.stored_run(run.id).and_then(|file| {
@@ -132,18 +132,13 @@ fn table(runs: &[Run], store: &Store) -> Table {
             run.info.mode.clone().unwrap_or_else(|| run.info.source.clone()),
             or_unknown(run.info.wall_ns, duration),
             or_unknown(run.totals.cost_ns, duration),
-            or_unknown(counted(run, run.totals.loads), count),
+            or_unknown(known_total(run, run.totals.loads), count),
             or_unknown(run.info.exit_code, |code| code.to_string()),
             or_unknown(file_bytes(run, store), bytes),
             run.info.command_line(),
         ]
     };
     Table { headings, rows: runs.iter().map(row).collect() }
-}
-
-/// A run without any access is one that did not count them.
-fn counted(run: &Run, count: u64) -> Option<u64> {
-    (run.totals.accesses() > 0).then_some(count)
 }
 
 fn file_bytes(run: &Run, store: &Store) -> Option<u64> {

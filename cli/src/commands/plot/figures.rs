@@ -1,5 +1,6 @@
 //! The few figures that stand for a whole run, beside other runs.
 
+use crate::describe::known_total;
 use crate::render::tell;
 use anyhow::Result;
 use memlens_query::wording::{bytes, count, duration};
@@ -47,7 +48,7 @@ impl Figures {
             peak_process_bytes: peak("process_mem_mb").or(metric("memory_peak_bytes")),
             wall_ns: run.info.wall_ns.filter(|&ns| ns > 0).map(|ns| ns as f64),
             cost_ns: run.totals.cost_ns.map(|ns| ns as f64),
-            loads: (run.totals.accesses() > 0).then_some(run.totals.loads as f64),
+            loads: known_total(run, run.totals.loads).map(|loads| loads as f64),
             footprint_bytes: file.footprint_bytes()?.map(|bytes| bytes as f64),
         })
     }

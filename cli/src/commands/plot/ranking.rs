@@ -4,7 +4,7 @@ use super::figures::{count_text, size_text, time_text};
 use crate::describe::{self, UNKNOWN, file_name, known_count};
 use crate::render::chart::{Bar, BarColumn, COLOURS, Figure};
 use anyhow::Result;
-use memlens_store::rows::{LineMeasures, Measures};
+use memlens_store::rows::{LineMeasures, Measures, Phase};
 use memlens_store::{Catalog, Run, RunFile, Scope, Totals, ZoneFilter};
 use std::cmp::Reverse;
 
@@ -93,13 +93,12 @@ pub fn zones(figure: &mut Figure, file: &RunFile) -> Result<bool> {
     Ok(true)
 }
 
-pub fn phases(figure: &mut Figure, file: &RunFile) -> Result<bool> {
-    let mut rows = file.phases()?;
+pub fn phases(figure: &mut Figure, mut rows: Vec<Phase>) -> bool {
     rows.retain(|row| row.duration_ns.is_some());
     rows.sort_by_key(|row| Reverse(row.duration_ns));
     rows.truncate(MOST_ROWS);
     if rows.is_empty() {
-        return Ok(false);
+        return false;
     }
     figure.heading("Longest phases");
     figure.bars(
@@ -112,5 +111,5 @@ pub fn phases(figure: &mut Figure, file: &RunFile) -> Result<bool> {
         ],
     );
     figure.caption("Each column has its own scale.");
-    Ok(true)
+    true
 }

@@ -26,9 +26,10 @@ pub fn picture_of(
         view != View::Hotspots && timeline(&mut figure, catalog, run, file, view, window)?;
     let mut has_any = has_timeline;
     // Phases that come with no timeline, as in Flash-SLiM's reports, still have their waits.
-    let has_waits = file.phases()?.iter().any(|phase| phase.io_wait_ns.is_some());
+    let phases = file.phases()?;
+    let has_waits = phases.iter().any(|phase| phase.io_wait_ns.is_some());
     if view == View::Auto && (has_waits || !has_timeline) || view == View::Overlap && has_waits {
-        has_any |= ranking::phases(&mut figure, file)?;
+        has_any |= ranking::phases(&mut figure, phases);
     }
     if matches!(view, View::Auto | View::Hotspots) {
         has_any |= ranking::lines(&mut figure, catalog, run)?;
