@@ -21,7 +21,7 @@ pub fn run(args: Args) -> Result<()> {
     if args.all || !args.files.is_empty() {
         return drop_pages(&args.files);
     }
-    let processors = counted(conditions::flush_cpu_caches() as u64, "processor");
+    let processors = counted(conditions::flush_cpu_caches()? as u64, "processor");
     Ok(writeln!(std::io::stdout(), "Flushed the caches of {processors}.")?)
 }
 

@@ -31,12 +31,12 @@ impl Console {
         let mut connection = adb.shell(&[], "exec sh 2>/dev/null", Stdio::piped())?;
         let output = connection.0.stdout.take().ok_or("adb has no output")?;
         let (sender, lines) = channel();
-        std::thread::spawn(move || {
+        super::spawn(move || {
             let mut lines = BufReader::new(output).split(b'\n').map_while(Result::ok);
             lines.try_for_each(|line| {
                 sender.send((Instant::now(), String::from_utf8_lossy(&line).trim_end().into()))
             })
-        });
+        })?;
         Ok(Self { connection, lines, latency: Duration::MAX })
     }
 

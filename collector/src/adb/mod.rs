@@ -16,6 +16,7 @@ use memlens_store::rows::{RunInfo, Stat};
 use memlens_store::{Batch, Sink};
 use program::Program;
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -127,7 +128,7 @@ pub fn record(
     let (phases, directory) = (&options.phases, quote(&options.directory));
     let needs_terminal = !phases.ignores_output
         && (!phases.markers.is_empty() || has_markers(options, &mut sampler.console));
-    let mut setup = format!("cd {directory} 2>/dev/null; export PATH=\"$PATH\":{directory}; ");
+    let mut setup = format!("cd {directory} || exit; export PATH=\"$PATH\":{directory}; ");
     if options.pushes.iter().any(|path| path.extension().is_some_and(|ending| ending == "so")) {
         setup += &format!(
             "export LD_LIBRARY_PATH={directory}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"; "
@@ -212,6 +213,12 @@ fn prepare(
             .map_err(lost)?;
     }
     let mut fact = |code: &str| console.first_line(code).map_err(lost);
+    if fact(&format!("(cd {}) && echo yes", quote(&options.directory)))?.is_none() {
+        return Err(format!(
+            "cannot enter {} on device {}. Give --device-dir a directory that its shell may use.",
+            options.directory, adb.serial
+        ));
+    }
     let number = |text: Option<String>| text.and_then(|text| text.parse().ok());
     let units = Units {
         page_bytes: number(fact("getconf PAGESIZE")?).unwrap_or(4096),
@@ -245,10 +252,17 @@ fn has_markers(options: &DeviceOptions, console: &mut Console) -> bool {
         options.command.split_whitespace().find(|word| !word.contains('=')).unwrap_or_default();
     let (directory, program) = (quote(&options.directory), quote(program));
     let search =
-        format!("(cd {directory}; grep -q -F '[Profile] Event:' -- {program}) && echo yes");
+        format!("(cd {directory} && grep -q -F '[Profile] Event:' -- {program}) && echo yes");
     markers::are_named_in(options.command.as_bytes())
         || options.pushes.iter().any(holds)
         || console.first_line(&search).is_ok_and(|line| line.is_some())
+}
+
+fn spawn<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>, String> {
+    let thread = std::thread::Builder::new().name("adb".into()).spawn(work);
+    thread.map_err(|cause| format!("cannot start a thread to read from the device: {cause}"))
 }
 
 /// A command that uses nothing of the shell is kept as its words.

@@ -66,16 +66,16 @@ impl Program {
         let announced = Instant::now();
         let relay = |from: Box<dyn Read + Send>, to: Box<dyn Write + Send>, is_terminal| {
             let scanner = Scanner::new(markers);
-            std::thread::spawn(move || pass_on(from, to, is_terminal, scanner, epoch))
+            super::spawn(move || pass_on(from, to, is_terminal, scanner, epoch))
         };
         let mut relays = vec![
-            relay(Box::new(output), Box::new(io::stdout()), false),
-            relay(Box::new(errors), Box::new(io::stderr()), false),
+            relay(Box::new(output), Box::new(io::stdout()), false)?,
+            relay(Box::new(errors), Box::new(io::stderr()), false)?,
         ];
-        let terminal = lent.map(|(lender, output, _)| {
-            relays.push(relay(Box::new(output), Box::new(io::stdout()), true));
-            lender
-        });
+        let (terminal, output) = lent.map(|(lender, output, _)| (lender, output)).unzip();
+        if let Some(output) = output {
+            relays.push(relay(Box::new(output), Box::new(io::stdout()), true)?);
+        }
         Ok(Self { connection, terminal, relays, pid, announced })
     }
 

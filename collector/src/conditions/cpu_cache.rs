@@ -1,21 +1,28 @@
 //! Empties the processors' caches. No unprivileged instruction does that, so each processor fills
 //! its caches with a buffer and then flushes the buffer's lines.
 
+use super::ConditionError;
+
 const LINE_BYTES: usize = 64;
 /// Bounds on the buffer, since VMs misreport their caches.
 const BUFFER_BYTES: std::ops::RangeInclusive<usize> = 64 << 20..=1 << 30;
 
 /// Returns how many processors were flushed.
-pub fn flush_cpu_caches() -> usize {
+pub fn flush_cpu_caches() -> Result<usize, ConditionError> {
     let processors = processors::allowed();
     let largest = |cpu: &usize| caches(*cpu).map(|cache| cache.bytes).max();
     let largest = processors.iter().filter_map(largest).max().unwrap_or(0);
     let bytes = (2 * largest).clamp(*BUFFER_BYTES.start(), *BUFFER_BYTES.end());
-    let mut buffer = vec![0u8; bytes];
+    let lacking = |what: String| ConditionError(format!("cannot flush the caches without {what}"));
+    let mut buffer = Vec::new();
+    buffer
+        .try_reserve_exact(bytes)
+        .map_err(|_| lacking(format!("{} MiB of memory", bytes >> 20)))?;
+    buffer.resize(bytes, 0u8);
     let mut flushed = std::collections::HashSet::new();
     std::thread::scope(|scope| {
         // On a thread of its own, so that the caller stays unpinned.
-        scope.spawn(|| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, || {
             for &cpu in &processors {
                 processors::pin(cpu);
                 // A cache that is shared with a processor before this one is empty already.
@@ -25,8 +32,10 @@ pub fn flush_cpu_caches() -> usize {
                 sweep(&mut buffer[..own.unwrap_or(if known { 0 } else { bytes }).min(bytes)]);
             }
         });
-    });
-    processors.len()
+        thread
+            .map(|_| processors.len())
+            .map_err(|cause| lacking(format!("another thread: {cause}")))
+    })
 }
 
 struct Cache {

@@ -1,4 +1,4 @@
-//! A memory cgroup, v1 or v2, below the one that this process is in.
+//! A memory cgroup, v1 or v2, as near as may be to the one that this process is in.
 
 use super::ConditionError;
 use std::fs::{self, File};
@@ -9,6 +9,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 const PREFIX: &str = "memlens-";
+const SUBTREE_CONTROL: &str = "cgroup.subtree_control";
 const REMEDY: &str = "Run as root, or in a cgroup of your own: \
                       `systemd-run --user --scope -p Delegate=yes memlens ...`.";
 
@@ -28,50 +29,86 @@ struct Home {
     is_unified: bool,
 }
 
+impl Home {
+    /// Under v2, no cgroup but the root may have both processes and children with limits. So if
+    /// others share this one, the limit goes beside it, or beside an ancestor.
+    fn parent_for_limit(&self) -> Result<&Path, ConditionError> {
+        let own = &*self.directory;
+        let is_alone = || read(own, "cgroup.procs").trim() == std::process::id().to_string();
+        if !self.is_unified
+            || lists_memory(own, "cgroup.controllers") && (is_root(own) || is_alone())
+        {
+            return Ok(own);
+        }
+        let mut groups = own.ancestors().take_while(|group| group.join(SUBTREE_CONTROL).exists());
+        groups.find(|group| lists_memory(group, SUBTREE_CONTROL)).ok_or_else(|| {
+            ConditionError(format!(
+                "cannot limit memory: the cgroup {} has other processes or no memory controller, and \
+                 none above it gives that controller to its children. In a container, set the \
+                 container's limit instead.",
+                own.display()
+            ))
+        })
+    }
+}
+
+/// Empty if it cannot be read.
+fn read(group: &Path, file: &str) -> String {
+    fs::read_to_string(group.join(file)).unwrap_or_default()
+}
+
+fn lists_memory(group: &Path, file: &str) -> bool {
+    read(group, file).split_whitespace().any(|name| name == "memory")
+}
+
+/// The top of a container's tree is no root, and has this file.
+fn is_root(group: &Path) -> bool {
+    !group.join("cgroup.type").exists()
+}
+
 impl MemoryLimit {
     pub fn create(bytes: u64) -> Result<Self, ConditionError> {
         let read = |path| fs::read_to_string(path).unwrap_or_default();
         let home = find_home(&read("/proc/self/cgroup"), &read("/proc/self/mountinfo"));
         let missing =
             "cannot limit memory: no cgroup file system with a memory controller is mounted";
-        Self::below(home.ok_or(ConditionError(missing.into()))?, bytes)
+        Self::near(home.ok_or(ConditionError(missing.into()))?, bytes)
     }
 
-    fn below(home: Home, bytes: u64) -> Result<Self, ConditionError> {
+    fn near(home: Home, bytes: u64) -> Result<Self, ConditionError> {
         static MADE: AtomicU32 = AtomicU32::new(0);
-        remove_abandoned(&home.directory);
+        let parent = home.parent_for_limit()?.to_owned();
+        remove_abandoned(&parent);
         let name =
             format!("{PREFIX}{}-{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
-        let mut limit = Self { group: home.directory.join(name), home, refuge: None };
+        // The program must not get more memory by leaving the cgroups in between.
+        let left = home.directory.ancestors().take_while(|&group| group != parent);
+        let limits = left.filter_map(|group| read(group, "memory.max").trim().parse().ok());
+        let bytes = limits.fold(bytes, u64::min);
+        let mut limit = Self { group: parent.join(name), home, refuge: None };
         let file = if limit.home.is_unified { "memory.max" } else { "memory.limit_in_bytes" };
         let made = fs::create_dir(&limit.group)
-            .and_then(|()| limit.enable_controller())
+            .and_then(|()| limit.enable_controller(&parent))
             .and_then(|()| fs::write(limit.group.join(file), bytes.to_string()));
-        match made {
-            Ok(()) => Ok(limit),
-            Err(cause) => Err(ConditionError(format!(
-                "cannot limit memory with a cgroup in {}: {cause}. {REMEDY}",
-                limit.home.directory.display()
-            ))),
-        }
+        made.map(|()| limit).map_err(|cause| {
+            let remedy = if cause.kind() == io::ErrorKind::PermissionDenied { REMEDY } else { "" };
+            let parent = parent.display();
+            ConditionError(format!(
+                "cannot limit memory with a cgroup in {parent}: {cause}. {remedy}"
+            ))
+        })
     }
 
-    fn enable_controller(&mut self) -> io::Result<()> {
-        let control = self.home.directory.join("cgroup.subtree_control");
-        if !self.home.is_unified || fs::read_to_string(&control)?.contains("memory") {
+    fn enable_controller(&mut self, parent: &Path) -> io::Result<()> {
+        if !self.home.is_unified || lists_memory(parent, SUBTREE_CONTROL) {
             return Ok(());
         }
-        if fs::write(&control, "+memory").is_ok() {
-            return Ok(());
+        if !is_root(parent) {
+            let refuge = self.refuge.insert(self.group.with_extension("recorder"));
+            fs::create_dir(&refuge)?;
+            enter(refuge, std::process::id())?;
         }
-        let refuge = self.refuge.insert(self.group.with_extension("recorder"));
-        fs::create_dir(&refuge)?;
-        enter(refuge, std::process::id())?;
-        fs::write(&control, "+memory").map_err(|cause| match cause.raw_os_error() {
-            Some(libc::EBUSY) => io::Error::other("other processes share that cgroup"),
-            Some(libc::ENOENT) => io::Error::other("it was given no memory controller"),
-            _ => cause,
-        })
+        fs::write(parent.join(SUBTREE_CONTROL), "+memory")
     }
 
     /// Moves a process in, with its future children. The memory that it has already is not counted.
@@ -102,26 +139,26 @@ impl MemoryLimit {
     /// How many processes the kernel has killed for want of memory.
     pub fn kills(&self) -> u64 {
         let file = if self.home.is_unified { "memory.events" } else { "memory.oom_control" };
-        let text = fs::read_to_string(self.group.join(file)).unwrap_or_default();
+        let text = read(&self.group, file);
         text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok()).unwrap_or(0)
     }
 
     /// The most that was in use, page cache included.
     pub fn peak_bytes(&self) -> Option<u64> {
         let file = if self.home.is_unified { "memory.peak" } else { "memory.max_usage_in_bytes" };
-        fs::read_to_string(self.group.join(file)).ok()?.trim().parse().ok()
+        read(&self.group, file).trim().parse().ok()
     }
 }
 
 impl Drop for MemoryLimit {
     fn drop(&mut self) {
         if self.refuge.is_some() {
-            let _ = fs::write(self.home.directory.join("cgroup.subtree_control"), "-memory");
+            let _ = fs::write(self.home.directory.join(SUBTREE_CONTROL), "-memory");
         }
         for group in [&self.group].into_iter().chain(&self.refuge) {
             // Processes that are ending leave it in a moment.
             for _ in 0..100 {
-                let members = fs::read_to_string(group.join("cgroup.procs")).unwrap_or_default();
+                let members = read(group, "cgroup.procs");
                 for pid in members.lines().filter_map(|line| line.parse().ok()) {
                     let _ = enter(&self.home.directory, pid);
                 }
@@ -192,16 +229,56 @@ mod tests {
         assert_eq!(find_home("0::/\n", V1), None);
     }
 
+    /// A tree of `top`, `top/slice` and `top/slice/home`, in which `giving` have the controller for
+    /// their children.
+    fn unified(giving: &[&str], members: &str) -> (tempfile::TempDir, Home) {
+        let top = tempfile::tempdir().unwrap();
+        let directory = top.path().join("slice/home");
+        fs::create_dir_all(&directory).unwrap();
+        for name in ["", "slice", "slice/home"] {
+            let control = if giving.contains(&name) { "cpu memory" } else { "cpu" };
+            fs::write(top.path().join(name).join(SUBTREE_CONTROL), control).unwrap();
+        }
+        let controllers = if giving.contains(&"slice") { "cpu memory" } else { "cpu" };
+        for (file, text) in [
+            ("cgroup.controllers", controllers),
+            ("cgroup.procs", members),
+            ("cgroup.type", "domain"),
+            ("memory.max", "4096000"),
+        ] {
+            fs::write(directory.join(file), text).unwrap();
+        }
+        (top, Home { directory, is_unified: true })
+    }
+
     #[test]
-    fn a_unified_hierarchy_gets_the_controller_and_the_limit() {
-        let directory = tempfile::tempdir().unwrap();
-        let control = directory.path().join("cgroup.subtree_control");
-        fs::write(&control, "cpu").unwrap();
-        let home = Home { directory: directory.path().into(), is_unified: true };
-        let limit = MemoryLimit::below(home, 1 << 20).unwrap();
+    fn a_recorder_that_is_alone_steps_aside_for_the_limit() {
+        let pid = std::process::id().to_string();
+        let (top, home) = unified(&["", "slice"], &pid);
+        let (limit, home) =
+            (MemoryLimit::near(home, 1 << 20).unwrap(), top.path().join("slice/home"));
         fs::write(limit.group.join("memory.events"), "oom 3\noom_kill 2\n").unwrap();
-        assert_eq!(fs::read_to_string(control).unwrap(), "+memory");
-        assert_eq!(fs::read_to_string(limit.group.join("memory.max")).unwrap(), "1048576");
+        assert_eq!(read(limit.refuge.as_ref().unwrap(), "cgroup.procs"), pid);
+        assert_eq!(read(&home, SUBTREE_CONTROL), "+memory");
+        assert_eq!(read(&limit.group, "memory.max"), "1048576");
         assert_eq!((limit.kills(), limit.peak_bytes()), (2, None));
+        drop(limit);
+        assert_eq!(read(&home, SUBTREE_CONTROL), "-memory");
+    }
+
+    #[test]
+    fn a_shared_cgroup_is_left_as_it_is() {
+        let members = format!("1\n{}\n", std::process::id());
+        for (giving, parent) in [(&["", "slice"][..], "slice"), (&[""], "")] {
+            let (top, home) = unified(giving, &members);
+            let limit = MemoryLimit::near(home, 1 << 30).unwrap();
+            assert_eq!(limit.group.parent().unwrap(), top.path().join(parent));
+            assert_eq!(read(&limit.group, "memory.max"), "4096000");
+            assert_eq!(read(&limit.home.directory, SUBTREE_CONTROL), "cpu");
+            assert_eq!(limit.refuge, None);
+        }
+        let (_top, home) = unified(&[], &members);
+        let refusal = MemoryLimit::near(home, 1 << 30).unwrap_err().to_string();
+        assert!(refusal.contains("has other processes"), "{refusal}");
     }
 }

@@ -12,7 +12,7 @@ pub static FORMAT: Format = Format {
     reader: Reader::Alone(read),
 };
 
-/// A compressed or piped model cannot be mapped, and is held in memory.
+/// A compressed or piped model cannot be read in parts, and is held in memory.
 const LARGEST_STREAM: u64 = 256 << 20;
 
 fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
@@ -23,7 +23,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     };
     let model = match input.path().filter(is_plain) {
         Some(path) => Model::read(path),
-        None => Model::parse(&input.read_all(LARGEST_STREAM)?, &input.name),
+        None => Model::parse(input.read_all(LARGEST_STREAM)?, &input.name),
     };
     let model = model.map_err(|cause| input.error(cause))?;
     model

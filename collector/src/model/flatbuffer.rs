@@ -1,7 +1,7 @@
 //! As much of FlatBuffers as a model needs. Generated accessors would verify by schema version,
 //! and could not name the offset at which a file is cut off.
 
-use super::{ModelError, Result, cut_off};
+use super::{ModelError, Result, Source};
 use std::cell::Cell;
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use std::ops::Range;
 const MOST_BYTES_DECODED: usize = 256 << 20;
 
 pub struct Buffer<'a> {
-    bytes: &'a [u8],
+    source: &'a Source,
     budget: Cell<usize>,
 }
 
@@ -17,26 +17,23 @@ pub struct Buffer<'a> {
 pub struct Table<'a> {
     buffer: &'a Buffer<'a>,
     at: usize,
-    /// Where each field is, two bytes each.
-    slots: &'a [u8],
+    /// Where the list begins that says where each field is, in two bytes.
+    slots: usize,
+    fields: usize,
 }
 
 impl<'a> Buffer<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, budget: Cell::new(MOST_BYTES_DECODED) }
+    pub fn new(source: &'a Source) -> Self {
+        Self { source, budget: Cell::new(MOST_BYTES_DECODED) }
     }
 
     pub fn root(&'a self) -> Result<Table<'a>> {
         self.table(self.follow(0)?)
     }
 
-    fn slice(&self, what: &str, at: usize, length: usize) -> Result<&'a [u8]> {
-        let found = self.bytes.get(at..).and_then(|rest| rest.get(..length));
-        found.ok_or_else(|| cut_off(what, at as u64, length as u64, self.bytes.len()))
-    }
-
     fn read<const N: usize>(&self, at: usize) -> Result<[u8; N]> {
-        Ok(self.slice("its structure", at, N)?.try_into().expect("the slice has N bytes"))
+        let mut bytes = [0; N];
+        self.source.fill("its structure", at, &mut bytes).map(|()| bytes)
     }
 
     fn follow(&self, at: usize) -> Result<usize> {
@@ -58,26 +55,29 @@ impl<'a> Buffer<'a> {
         let layout =
             layout.ok_or_else(|| ModelError(format!("the table at offset {at} is damaged")))?;
         let [length, size] = [layout, layout + 2].map(|at| self.read(at).map(u16::from_le_bytes));
-        self.slice("a table", at, size?.into())?;
-        let slots =
-            self.slice("a table's layout", layout, length?.into())?.get(4..).unwrap_or_default();
-        Ok(Table { buffer: self, at, slots })
+        self.source.require("a table", at, size?.into())?;
+        let length = usize::from(length?);
+        self.source.require("a table's layout", layout, length)?;
+        Ok(Table { buffer: self, at, slots: layout + 4, fields: length.saturating_sub(4) / 2 })
     }
 }
 
-impl<'a> Table<'a> {
+impl Table<'_> {
     pub fn offset(&self) -> usize {
         self.at
     }
 
-    fn place(&self, field: usize) -> Option<usize> {
-        let slot = u16::from_le_bytes(*self.slots.as_chunks().0.get(field)?);
-        (slot != 0).then(|| self.at + usize::from(slot))
+    fn place(&self, field: usize) -> Result<Option<usize>> {
+        if field >= self.fields {
+            return Ok(None);
+        }
+        let slot = u16::from_le_bytes(self.buffer.read(self.slots + 2 * field)?);
+        Ok((slot != 0).then(|| self.at + usize::from(slot)))
     }
 
     /// An absent field is zero.
     fn scalar<const N: usize>(&self, field: usize) -> Result<[u8; N]> {
-        self.place(field).map_or(Ok([0; N]), |at| self.buffer.read(at))
+        self.place(field)?.map_or(Ok([0; N]), |at| self.buffer.read(at))
     }
 
     pub fn u8(&self, field: usize) -> Result<u8> {
@@ -93,12 +93,12 @@ impl<'a> Table<'a> {
     }
 
     pub fn table(&self, field: usize) -> Result<Option<Self>> {
-        self.place(field).map(|at| self.buffer.table(self.buffer.follow(at)?)).transpose()
+        self.place(field)?.map(|at| self.buffer.table(self.buffer.follow(at)?)).transpose()
     }
 
     /// Where a vector's elements are. They are not read, and may lie beyond the file's end.
     pub fn extent(&self, field: usize, element_bytes: usize) -> Result<Range<usize>> {
-        let Some(at) = self.place(field) else { return Ok(0..0) };
+        let Some(at) = self.place(field)? else { return Ok(0..0) };
         let start = self.buffer.follow(at)?;
         let count = u32::from_le_bytes(self.buffer.read(start)?) as usize;
         Ok(start + 4..(start + 4).saturating_add(count.saturating_mul(element_bytes)))
@@ -107,18 +107,20 @@ impl<'a> Table<'a> {
     /// How many elements a vector has, all of them within the file.
     pub fn length(&self, field: usize, element_bytes: usize) -> Result<usize> {
         let range = self.extent(field, element_bytes)?;
-        Ok(self.buffer.slice("a list", range.start, range.len())?.len() / element_bytes)
+        self.buffer.source.require("a list", range.start, range.len())?;
+        Ok(range.len() / element_bytes)
     }
 
-    fn vector(&self, field: usize, element_bytes: usize) -> Result<&'a [u8]> {
+    fn vector(&self, field: usize, element_bytes: usize) -> Result<Vec<u8>> {
         let range = self.extent(field, element_bytes)?;
-        let bytes = self.buffer.slice("a list", range.start, range.len())?;
-        self.buffer.spend(range.start, bytes.len()).map(|()| bytes)
+        self.buffer.source.require("a list", range.start, range.len())?;
+        self.buffer.spend(range.start, range.len())?;
+        self.buffer.source.read("a list", range.start, range.len())
     }
 
     pub fn text(&self, field: usize) -> Result<Option<String>> {
         let bytes = Some(self.vector(field, 1)?).filter(|bytes| !bytes.is_empty());
-        Ok(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     pub fn numbers(&self, field: usize) -> Result<Vec<i32>> {

@@ -1,8 +1,9 @@
 //! GGUF, versions 1 to 3, in either byte order.
 
 use super::{MOST_DIMENSIONS, MOST_TENSORS, Model, ModelError, ModelFormat, Result, Subgraph};
-use super::{cut_off, elements, excerpt};
+use super::{Source, elements, excerpt};
 use memlens_store::rows::Tensor;
+use std::ops::Range;
 
 /// The code, the name, and the elements and bytes of a block.
 #[rustfmt::skip]
@@ -24,18 +25,19 @@ const STRING: u64 = 8;
 const ARRAY: u64 = 9;
 const DEEPEST_ARRAY: u32 = 16;
 const LONGEST_NAME: usize = 4096;
+const HEADER: &str = "the header";
 
 struct Reader<'a> {
-    bytes: &'a [u8],
+    source: &'a Source,
     at: usize,
     is_big_endian: bool,
     /// Of counts and lengths: 4 in version 1, and 8 since.
     count_bytes: u64,
 }
 
-pub fn parse(bytes: &[u8]) -> Result<Model> {
-    let is_big_endian = bytes.get(4..6) == Some(&[0, 0]);
-    let mut reader = Reader { bytes, at: 4, is_big_endian, count_bytes: 8 };
+pub fn parse(source: &Source) -> Result<Model> {
+    let is_big_endian = source.read(HEADER, 4, 4)?.starts_with(&[0, 0]);
+    let mut reader = Reader { source, at: 4, is_big_endian, count_bytes: 8 };
     let version = reader.number(4)?;
     match version {
         1 => reader.count_bytes = 4,
@@ -75,25 +77,25 @@ pub fn parse(bytes: &[u8]) -> Result<Model> {
     for tensor in tensors.iter_mut().filter(|tensor| tensor.bytes.is_none()) {
         let at = tensor.file_offset.unwrap_or(0);
         let end = starts.get(starts.partition_point(|&other| other <= at)).copied();
-        tensor.bytes = Some(end.unwrap_or(bytes.len() as u64).saturating_sub(at));
+        tensor.bytes = Some(end.unwrap_or(source.length as u64).saturating_sub(at));
     }
     let subgraphs = vec![Subgraph { tensors, ..Subgraph::default() }];
-    Ok(Model { format: ModelFormat::Gguf, file_bytes: bytes.len() as u64, subgraphs, metadata })
+    Ok(Model { format: ModelFormat::Gguf, file_bytes: source.length as u64, subgraphs, metadata })
 }
 
-impl<'a> Reader<'a> {
-    fn take(&mut self, length: u64) -> Result<&'a [u8]> {
-        let taken =
-            usize::try_from(length).ok().and_then(|length| self.bytes[self.at..].get(..length));
-        let taken =
-            taken.ok_or_else(|| cut_off("the header", self.at as u64, length, self.bytes.len()))?;
-        self.at += taken.len();
-        Ok(taken)
+impl Reader<'_> {
+    /// Returns where the bytes lie.
+    fn skip(&mut self, length: u64) -> Result<Range<usize>> {
+        let (start, length) = (self.at, length.try_into().unwrap_or(usize::MAX));
+        self.source.require(HEADER, start, length)?;
+        self.at += length;
+        Ok(start..self.at)
     }
 
     fn number(&mut self, bytes: u64) -> Result<u64> {
-        let (digits, add) =
-            (self.take(bytes)?.iter(), |sum: u64, &byte: &u8| sum << 8 | u64::from(byte));
+        let digits = &mut [0; 8][..bytes as usize];
+        self.source.fill(HEADER, self.skip(bytes)?.start, digits)?;
+        let (digits, add) = (digits.iter(), |sum: u64, &byte: &u8| sum << 8 | u64::from(byte));
         Ok(if self.is_big_endian { digits.fold(0, add) } else { digits.rev().fold(0, add) })
     }
 
@@ -101,14 +103,15 @@ impl<'a> Reader<'a> {
         self.number(self.count_bytes)
     }
 
-    fn string(&mut self) -> Result<&'a [u8]> {
+    fn string(&mut self) -> Result<Range<usize>> {
         let length = self.count()?;
-        self.take(length)
+        self.skip(length)
     }
 
     fn name(&mut self) -> Result<String> {
-        let bytes = self.string()?;
-        Ok(String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_NAME)]).into_owned())
+        let place = self.string()?;
+        let bytes = self.source.read(HEADER, place.start, place.len().min(LONGEST_NAME))?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     fn value(&mut self, kind: u64, depth: u32) -> Result<String> {
@@ -135,7 +138,7 @@ impl<'a> Reader<'a> {
                 let (element, count) = (self.number(4)?, self.count()?);
                 // Each element takes at least this much, so an absurd count fails at once.
                 let least = count.saturating_mul(width(element)?.max(1));
-                self.take(least)?;
+                self.skip(least)?;
                 if width(element)? == 0 {
                     self.at -= least as usize;
                     for _ in 0..count {

@@ -5,6 +5,7 @@ mod flatbuffer;
 mod gguf;
 mod order;
 mod safetensors;
+mod source;
 #[cfg(test)]
 mod tests;
 mod tflite;
@@ -14,6 +15,7 @@ pub use arena::Arena;
 pub use watcher::ModelWatcher;
 
 use memlens_store::rows::{Storage, Tensor, Text};
+use source::Source;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -101,19 +103,25 @@ impl Model {
             return Err(ModelError("it is not a regular file".into()));
         }
         let file = std::fs::File::open(path).map_err(failed)?;
-        // SAFETY: the bytes are only read, and every offset is checked against the length.
-        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(failed)?;
-        Self::parse(&map, &path.canonicalize().map_err(failed)?.to_string_lossy())
+        let length = file.metadata().map_err(failed)?.len() as usize;
+        let path = path.canonicalize().map_err(failed)?;
+        Self::from_source(&Source::new(file, length), &path.to_string_lossy())
     }
 
     /// `path` goes into the tensors' rows.
-    pub fn parse(bytes: &[u8], path: &str) -> Result<Self> {
-        let mut model = match ModelFormat::detect(bytes) {
-            Some(ModelFormat::Tflite) => tflite::parse(bytes),
-            Some(ModelFormat::Gguf) => gguf::parse(bytes),
-            Some(ModelFormat::Safetensors) => safetensors::parse(bytes),
-            None if bytes.len() < 9 => Err(cut_off("the header", 0, 9, bytes.len())),
-            None if bytes.starts_with(b"version https://git-lfs") => {
+    pub fn parse(bytes: Vec<u8>, path: &str) -> Result<Self> {
+        let length = bytes.len();
+        Self::from_source(&Source::new(std::io::Cursor::new(bytes), length), path)
+    }
+
+    fn from_source(source: &Source, path: &str) -> Result<Self> {
+        let head = source.read("the header", 0, source.length.min(4096))?;
+        let mut model = match ModelFormat::detect(&head) {
+            Some(ModelFormat::Tflite) => tflite::parse(source),
+            Some(ModelFormat::Gguf) => gguf::parse(source),
+            Some(ModelFormat::Safetensors) => safetensors::parse(source),
+            None if head.len() < 9 => Err(cut_off("the header", 0, 9, head.len())),
+            None if head.starts_with(b"version https://git-lfs") => {
                 Err(ModelError("it is a Git LFS pointer, not the model. Run `git lfs pull`".into()))
             }
             None => Err(ModelError(
@@ -136,7 +144,7 @@ impl Model {
                 &format!("tensor `{name}`"),
                 file_offset.unwrap_or(0),
                 size.unwrap_or(0),
-                bytes.len(),
+                source.length,
             )),
             None => Ok(model),
         }

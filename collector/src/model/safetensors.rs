@@ -1,7 +1,7 @@
 //! safetensors: the length of a JSON header, the header, then the data.
 
 use super::{
-    MOST_DIMENSIONS, Model, ModelError, ModelFormat, Result, Subgraph, cut_off, elements, excerpt,
+    MOST_DIMENSIONS, Model, ModelError, ModelFormat, Result, Source, Subgraph, elements, excerpt,
 };
 use memlens_store::rows::Tensor;
 use serde_json::value::RawValue;
@@ -17,20 +17,21 @@ struct Entry {
     data_offsets: (u64, u64),
 }
 
-pub fn parse(bytes: &[u8]) -> Result<Model> {
-    let length = bytes.first_chunk().copied().map_or(0, u64::from_le_bytes);
+pub fn parse(source: &Source) -> Result<Model> {
+    let mut length = [0; 8];
+    source.fill("the header", 0, &mut length)?;
+    let length = u64::from_le_bytes(length);
     if length > LARGEST_HEADER {
         return Err(ModelError(format!(
             "offset 0 claims a header of {length} bytes; the limit is {LARGEST_HEADER}"
         )));
     }
     let start = 8 + length;
-    let header = bytes
-        .get(8..start as usize)
-        .ok_or_else(|| cut_off("the header", 8, length, bytes.len()))?;
-    let entries: BTreeMap<String, &RawValue> = serde_json::from_slice(header).map_err(|cause| {
-        ModelError(format!("the header at offset 8 is not a JSON object: {cause}"))
-    })?;
+    let header = source.read("the header", 8, length as usize)?;
+    let entries: BTreeMap<String, &RawValue> =
+        serde_json::from_slice(&header).map_err(|cause| {
+            ModelError(format!("the header at offset 8 is not a JSON object: {cause}"))
+        })?;
     let (mut tensors, mut metadata) =
         (Vec::new(), vec![("data_offset".to_owned(), start.to_string())]);
     for (name, entry) in entries {
@@ -68,7 +69,7 @@ pub fn parse(bytes: &[u8]) -> Result<Model> {
     let subgraphs = vec![Subgraph { tensors, ..Subgraph::default() }];
     Ok(Model {
         format: ModelFormat::Safetensors,
-        file_bytes: bytes.len() as u64,
+        file_bytes: source.length as u64,
         subgraphs,
         metadata,
     })

@@ -37,19 +37,31 @@ fn tflite() -> Vec<u8> {
 #[test]
 fn gguf_is_read_in_every_version_and_byte_order() {
     for bytes in [gguf(1, false), gguf(2, false), gguf(3, false), gguf(3, true)] {
-        let model = Model::parse(&bytes, "").unwrap();
+        let model = Model::parse(bytes.clone(), "").unwrap();
         let tensor = model.tensors().next().unwrap();
         assert_eq!(
             (&*tensor.data_type, tensor.bytes, tensor.file_offset),
             ("Q4_0", Some(36), Some(128))
         );
-        assert!((0..bytes.len()).all(|length| Model::parse(&bytes[..length], "").is_err()));
+        assert!((0..bytes.len()).all(|length| Model::parse(bytes[..length].to_vec(), "").is_err()));
+    }
+}
+
+#[test]
+fn a_file_that_is_cut_short_after_it_was_opened_gives_an_error() {
+    for bytes in [gguf(3, false), tflite()] {
+        let mut file = tempfile::tempfile().unwrap();
+        std::io::Write::write_all(&mut file, &bytes).unwrap();
+        let source = Source::new(file.try_clone().unwrap(), bytes.len());
+        file.set_len(0).unwrap();
+        let error = Model::from_source(&source, "").unwrap_err();
+        assert_eq!(error.to_string(), "it was cut short while offset 0 was being read");
     }
 }
 
 #[test]
 fn an_input_and_an_output_are_alive_together() {
-    let subgraph = &Model::parse(&tflite(), "").unwrap().subgraphs[0];
+    let subgraph = &Model::parse(tflite(), "").unwrap().subgraphs[0];
     assert_eq!(subgraph.operators[0].kind, "ADD");
     assert_eq!(
         subgraph.arena.map(|it| (it.peak_bytes, it.planned_bytes)),
@@ -67,7 +79,7 @@ proptest! {
         let mut bytes = [gguf(3, false), tflite(), safetensors][which].clone();
         let length = bytes.len();
         changes.into_iter().for_each(|(at, byte)| bytes[at % length] = byte);
-        if let Ok(model) = Model::parse(&bytes, "") {
+        if let Ok(model) = Model::parse(bytes, "") {
             let weights = model.weights_in_order(model.prefill_and_decode()[0]);
             prop_assert!(weights.iter().all(|(_, it)| it.file_offset.unwrap() + it.bytes.unwrap() <= length as u64));
         }

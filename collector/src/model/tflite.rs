@@ -2,7 +2,7 @@
 
 use super::flatbuffer::{Buffer, Table};
 use super::{MOST_DIMENSIONS, Model, ModelError, ModelFormat, Operator, Result, Subgraph};
-use super::{arena, cut_off, elements, excerpt};
+use super::{arena, elements, excerpt};
 use memlens_store::rows::{Storage, Tensor};
 
 /// By builtin code.
@@ -22,8 +22,8 @@ const BLOCKWISE: u8 = 2;
 /// The offset and the size of each buffer that has data.
 type Buffers = [Option<(u64, u64)>];
 
-pub fn parse(bytes: &[u8]) -> Result<Model> {
-    let buffer = Buffer::new(bytes);
+pub fn parse(source: &super::Source) -> Result<Model> {
+    let buffer = Buffer::new(source);
     let root = buffer.root()?;
     let kinds = root.tables(1)?.iter().map(kind).collect::<Result<Vec<_>>>()?;
     let buffers = root.tables(4)?.iter().map(place).collect::<Result<Vec<_>>>()?;
@@ -44,13 +44,11 @@ pub fn parse(bytes: &[u8]) -> Result<Model> {
     for entry in root.tables(6)? {
         let name = entry.text(0)?.unwrap_or_default();
         if let Some(&Some((offset, size))) = buffers.get(entry.u32(1)? as usize) {
-            if offset.saturating_add(size) > bytes.len() as u64 {
-                return Err(cut_off(&format!("the metadata `{name}`"), offset, size, bytes.len()));
-            }
+            source.require(&format!("the metadata `{name}`"), offset as usize, size as usize)?;
             metadata.push((name, format!("{size} bytes at offset {offset}")));
         }
     }
-    Ok(Model { format: ModelFormat::Tflite, file_bytes: bytes.len() as u64, subgraphs, metadata })
+    Ok(Model { format: ModelFormat::Tflite, file_bytes: source.length as u64, subgraphs, metadata })
 }
 
 /// Old files have only the one-byte code, and new operators have 127 there.

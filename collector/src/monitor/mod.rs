@@ -112,7 +112,7 @@ impl<'a> Monitor<'a> {
         for path in &options.cold {
             page_cache::evict(path)?;
         }
-        let sampler = options.system.as_ref().map(LocalSampler::start);
+        let sampler = options.system.as_ref().map(LocalSampler::start).transpose()?;
         let relay = (is_launched && has_markers && reads_output)
             .then(|| Relay::start(&phases.markers, needs_terminal));
         let relay = relay.transpose().map_err(|cause| {

@@ -1,8 +1,8 @@
 //! Samples this machine's sensors, on a thread of its own.
 
 use super::{PATTERNS, ProcessStat, Readings, Snapshot, Units, fits};
-use crate::SystemOptions;
 use crate::monitor::process_tree;
+use crate::{RecordError, SystemOptions};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
@@ -77,7 +77,7 @@ pub struct LocalSampler {
 
 impl LocalSampler {
     /// Returns when the idle baseline has been taken.
-    pub fn start(options: &SystemOptions) -> Self {
+    pub fn start(options: &SystemOptions) -> Result<Self, RecordError> {
         let (root, epoch) = (system_root(), Instant::now());
         let mut readings = discover(&root);
         let (paths, interval) = (readings.paths(), options.interval.unwrap_or(INTERVAL));
@@ -102,7 +102,7 @@ impl LocalSampler {
             sample(&mut readings, None);
         }
         let (orders, inbox) = channel();
-        let thread = std::thread::spawn(move || {
+        let thread = std::thread::Builder::new().name("sensors".into()).spawn(move || {
             let (mut program, mut wait) = (None, interval);
             loop {
                 match inbox.recv_timeout(wait) {
@@ -122,7 +122,8 @@ impl LocalSampler {
             sample(&mut readings, program);
             readings
         });
-        Self { orders, thread }
+        let failed = |cause| format!("cannot start a thread to read the sensors: {cause}");
+        Ok(Self { orders, thread: thread.map_err(failed).map_err(RecordError::Trace)? })
     }
 
     pub fn follow(&self, pid: u32, start: Instant) {

@@ -43,12 +43,24 @@ enum Method {
     Battery,
 }
 
+/// Meters that add up to a total, the preferred first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Group {
+    Packages,
+    Platform,
+    Input,
+    Battery,
+    Rails,
+}
+
 #[derive(Debug, Clone)]
 pub struct Meter {
     pub name: Text,
     pub paths: Vec<String>,
-    /// The meters of the best rank add up to the machine's power. One without is part of another.
-    pub rank: Option<u8>,
+    /// `None` if it is part of another meter.
+    pub group: Option<Group>,
+    /// A group without such a meter misses what a program draws, and is no total.
+    pub covers_processor: bool,
     method: Method,
 }
 
@@ -89,21 +101,22 @@ impl Meter {
 
 pub fn meters(files: &Snapshot) -> Vec<Meter> {
     let mut found: Vec<Meter> = Vec::new();
-    let mut add = |name: &str, paths: Vec<String>, rank, method| {
+    let mut add = |name: &str, paths: Vec<String>, (group, covers_processor), method| {
         let name = distinct(format!("power_w.{name}"), |name| {
             found.iter().any(|meter| *meter.name == *name)
         });
-        found.push(Meter { name, paths, rank, method });
+        found.push(Meter { name, paths, group, covers_processor, method });
     };
     for path in files.matching(RAPL) {
         let name = files.text(&beside(path, "name")).unwrap_or("rapl");
         // A package includes its cores and graphics, but not its memory.
-        let rank = match name {
-            "psys" => Some(1),
-            _ => (name.starts_with("package") || name == "dram").then_some(0),
+        let role = match name {
+            "psys" => (Some(Group::Platform), true),
+            "dram" => (Some(Group::Packages), false),
+            _ => (name.starts_with("package").then_some(Group::Packages), true),
         };
         let range = files.number(&beside(path, "max_energy_range_uj"));
-        add(name, vec![path.into()], rank, Method::Energy { range, last: None });
+        add(name, vec![path.into()], role, Method::Energy { range, last: None });
     }
     let mut rails = Vec::new();
     for pattern in [RAIL_POWERS, RAIL_AVERAGES, RAIL_ENERGIES, RAIL_CURRENTS] {
@@ -123,22 +136,8 @@ pub fn meters(files: &Snapshot) -> Vec<Meter> {
                 _ => (vec![path.into()], path, Method::Microwatts),
             };
             let name = channel_name(files, name);
-            let lower = name.to_lowercase();
-            let rank = match () {
-                // Batteries and chargers show here too.
-                _ if ["bat", "ucsi", "usb", "adp"].iter().any(|part| lower.starts_with(part)) => {
-                    continue;
-                }
-                _ if ["_in", " in", "total", "power_meter"]
-                    .iter()
-                    .any(|end| lower.ends_with(end)) =>
-                {
-                    Some(2)
-                }
-                _ if lower.contains("ecore") || lower.contains("sum of") => None,
-                _ => Some(4),
-            };
-            add(&name, paths, rank, method);
+            let Some(role) = rail_role(&name.to_lowercase()) else { continue };
+            add(&name, paths, role, method);
             rails.push(beside(path, "name"));
         }
     }
@@ -153,10 +152,27 @@ pub fn meters(files: &Snapshot) -> Vec<Meter> {
         {
             let paths = ["status", "power_now", "current_now", "voltage_now"]
                 .map(|name| beside(path, name));
-            add("battery", paths.into(), Some(3), Method::Battery);
+            add("battery", paths.into(), (Some(Group::Battery), true), Method::Battery);
         }
     }
     found
+}
+
+/// A rail's group and whether it feeds the processor, from the names of its chip and its channel.
+/// `None` for a battery or a charger, which show among the rails too.
+fn rail_role(name: &str) -> Option<(Option<Group>, bool)> {
+    let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+    let chip = name.split(' ').next().unwrap_or_default();
+    let feeds_processor = has(&["cpu", "socket", "p_core"]);
+    let is_graphics = has(&["gpu"]) || ["i915", "xe", "nouveau", "radeon"].contains(&chip);
+    let is_input = ["_in", " in", "total"].iter().any(|end| name.ends_with(end));
+    if ["bat", "ucsi", "usb", "adp"].iter().any(|part| chip.starts_with(part)) {
+        None
+    } else if chip == "power_meter" || is_input && !is_graphics && !feeds_processor {
+        Some((Some(Group::Input), true))
+    } else {
+        Some(((!has(&["ecore", "sum of"])).then_some(Group::Rails), feeds_processor))
+    }
 }
 
 /// Since Linux 5.10 only root may read the counters.

@@ -1,7 +1,7 @@
 //! A machine's sensors, and what they have shown so far.
 
 use super::catalog::{Gauge, gauges};
-use super::power::{Meter, is_rapl_locked, meters};
+use super::power::{Group, Meter, is_rapl_locked, meters};
 use super::usage::{self, Usage};
 use super::{ProcessStat, Snapshot, Units};
 use crate::timeline::Timeline;
@@ -97,17 +97,23 @@ impl Readings {
         let locked = "RAPL's energy counters are missing, because only root may read them.";
         let charging =
             "the battery's power is missing, because it is not discharging. Unplug the charger.";
-        let is_battery = |meter: &Meter| meter.name.ends_with("battery");
-        let is_charging = self.total().is_empty() && self.meters.iter().any(is_battery);
-        let all = [(self.is_rapl_locked, locked), (is_charging, charging)];
+        let partial = "energy is unknown, because no meter covers the processor.";
+        let lacks_total = self.total().is_empty();
+        let is_charging =
+            lacks_total && self.meters.iter().any(|it| it.group == Some(Group::Battery));
+        let is_partial = lacks_total && self.working().next().is_some();
+        let all = [(self.is_rapl_locked, locked), (is_charging, charging), (is_partial, partial)];
         all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect()
+    }
+
+    fn working(&self) -> impl Iterator<Item = &Meter> {
+        self.meters.iter().filter(|meter| self.texts.contains(&meter.name))
     }
 
     /// The meters that add up to the machine's power.
     fn total(&self) -> Vec<&Meter> {
-        let working = self.meters.iter().filter(|meter| self.texts.contains(&meter.name));
-        let best = working.clone().filter_map(|meter| meter.rank).min();
-        working.filter(|meter| best.is_some() && meter.rank == best).collect()
+        let best = self.working().filter(|it| it.covers_processor).filter_map(|it| it.group).min();
+        self.working().filter(|meter| best.is_some() && meter.group == best).collect()
     }
 
     /// The machine's power at each time at which all its meters were read.

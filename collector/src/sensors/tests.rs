@@ -119,6 +119,28 @@ fn a_jetson_board_is_measured_at_its_input_rail() {
 }
 
 #[test]
+fn rails_that_leave_out_the_processor_are_no_total() {
+    let rail = |chip: &str, label: &str| {
+        format!(
+            "class/hwmon/hwmon{0}/name: {chip}
+            class/hwmon/hwmon{0}/power1_label: {label}
+            class/hwmon/hwmon{0}/power1_input: 7000000\n",
+            label.len()
+        )
+    };
+    for (tree, expected) in [
+        (rail("amdgpu", "PPT"), None),
+        (rail("ina226", "VDD_GPU_IN"), None),
+        (rail("ina226", "DDR") + &rail("ina226", "VDD_SOC"), None),
+        (rail("ina3221", "VDD_GPU_SOC") + &rail("ina3221", "VDD_CPU_CV"), Some(14.0)),
+    ] {
+        let readings = sampled(&tree, &["", ""]);
+        assert_eq!(joules(&readings, 1), expected, "{tree}");
+        assert_eq!(values(&readings)[0].1, 7.0);
+    }
+}
+
+#[test]
 fn loads_are_changes_in_proc_and_the_first_is_absent() {
     let mut usage = Usage::new(Units { page_bytes: 16384, ticks_per_second: 100 });
     let mut read = |second: i64, ticks: &str, own: u32| {

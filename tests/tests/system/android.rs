@@ -17,6 +17,7 @@ impl Bench {
     fn new(devices: &[&str]) -> Option<Self> {
         have_tools(&["adb", "python3"]).then_some(())?;
         let sandbox = Sandbox::new();
+        std::fs::create_dir(sandbox.path("device dir")).unwrap();
         let launch = ["python3", &program("system/adb_server.py"), &phone(&sandbox)];
         sandbox.write_executable(
             "phone/bin/dumpsys",
@@ -94,6 +95,14 @@ fn a_pushed_program_runs_with_its_arguments_and_is_exported() {
     .exits(3);
     assert_eq!(failed.stdout, "TTFT: 1 ms\n");
     assert_eq!(export(sandbox)["benchmark_results"], json!({}));
+}
+
+#[test]
+fn a_command_does_not_run_outside_its_directory() {
+    let Some(bench) = Bench::new(&["one=device"]) else { return };
+    std::fs::remove_dir(bench.sandbox.path("device dir")).unwrap();
+    let output = run(&mut bench.record(&["--cmd", "echo ran"])).exits(1);
+    assert!(output.stderr.contains("cannot enter") && output.stdout.is_empty(), "{output}");
 }
 
 const WAITING: [&str; 2] = ["--cmd", "echo '[Profile] Event: PrefillStart'; cat"];

@@ -174,7 +174,7 @@ fn provenance(run: &Run, rows: &[Row]) -> String {
         ),
         (
             any(|row| row.phase.energy_j.is_some()),
-            "Energy is the whole machine's, interpolated between readings.",
+            "Energy is that of all programs together, interpolated between readings. From RAPL's packages, it leaves out the rest of the machine.",
         ),
         (
             run.info.source == "trace",
