@@ -38,6 +38,12 @@ impl PerfFile {
         file
     }
 
+    /// Sets `config1` and `config2`.
+    pub fn configured(mut self, more: [u64; 2]) -> Self {
+        self.attr[56..72].copy_from_slice(&words(&more));
+        self
+    }
+
     pub fn record(&mut self, kind: u32, body: &[u8]) {
         let in_user_code = if kind < 64 { 2 << 32 } else { 0 };
         self.records

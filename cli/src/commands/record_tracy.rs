@@ -1,7 +1,7 @@
 //! `record --tracy`: captures the program's Tracy client beside the recording.
 
 use super::capture::loopback;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use memlens_collector::import::tracy::live::{self, Capture, Instants, Progress};
 use memlens_collector::import::{Discard, ImportError, Options, Rows};
 use memlens_query::Analysis;
@@ -44,8 +44,9 @@ impl Server {
         }
         let (has_ended, began) = (Arc::new(AtomicBool::new(false)), Instants::now());
         let flag = has_ended.clone();
-        let thread =
-            memlens_store::with_signals_blocked(|| std::thread::spawn(move || serve(port, &flag)));
+        let spawn = || std::thread::Builder::new().spawn(move || serve(port, &flag));
+        let thread = memlens_store::with_signals_blocked(spawn)
+            .context("cannot start a thread to capture Tracy's events")?;
         Ok(Self { has_ended, thread, began })
     }
 
@@ -57,8 +58,9 @@ impl Server {
         analysis: &mut Analysis,
     ) -> Result<Vec<String>> {
         self.has_ended.store(true, Ordering::Relaxed);
-        let (captures, error) =
-            self.thread.join().map_err(|_| anyhow!("the Tracy capture failed"))?;
+        let Ok((captures, error)) = self.thread.join() else {
+            return Ok(vec!["the Tracy capture failed, so the run has no zones".into()]);
+        };
         if captures.is_empty() {
             let absent = "no Tracy client appeared. Build the program with TRACY_ENABLE";
             return Ok(vec![error.map_or(absent.into(), |error| error.to_string())]);
@@ -75,7 +77,15 @@ impl Server {
                 rows.warn("the client's timer is none of this machine's, so its zones have no memory figures");
             }
             let clock = clock.unwrap_or(capture.own_clock());
-            capture.send(clock, &mut rows)?;
+            match capture.send(clock, &mut rows) {
+                Ok(()) => {}
+                Err(error @ ImportError::Sink(_)) => return Err(error.into()),
+                // The recording is worth having without them.
+                Err(error) => {
+                    rows.count("dropped_connections", 1);
+                    rows.warn(format_args!("some of Tracy's zones are missing: {error}"));
+                }
+            }
         }
         let warnings = rows.finish()?.warnings;
         analysis.measure_zones(sinks.1);

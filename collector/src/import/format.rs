@@ -55,8 +55,12 @@ impl<'a> Head<'a> {
         candidates.any(|line| text::Header::parse(line, names).is_some())
     }
 
+    /// Whether it begins as an object does, or a list of objects. A bracket alone does not tell,
+    /// since a thread may be called `[NET 0]`.
     pub fn is_json(&self) -> bool {
-        self.text.trim_start().starts_with(['{', '['])
+        let is_lead = |c: char| c.is_whitespace() || matches!(c, '[' | ',');
+        let members = self.text.trim_start_matches(is_lead).strip_prefix('{');
+        members.is_some_and(|members| members.trim_start().starts_with(['"', '}']))
     }
 
     /// Whether this is JSON in which some object, at any depth, has the key.

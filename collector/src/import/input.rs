@@ -1,5 +1,6 @@
 //! One file to import, wherever it comes from and however it is compressed.
 
+use super::rewinding::Rewinding;
 use super::{FORMATS, Format, Head, ImportError, Result};
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, ErrorKind, Read, Seek};
@@ -7,22 +8,38 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Bounds the temporary copy of a pipe or a compressed file.
+/// Bounds the temporary copy of a pipe.
 const MAX_COPY_BYTES: u64 = 64 << 30;
-/// The same for bytes from memory, whose copy stays in memory.
-const MAX_MEMORY_COPY_BYTES: u64 = 64 << 20;
+/// So much of a pipe holds its [`Head`], however it is compressed.
+const PIPE_HEAD_BYTES: usize = 4 * Head::BYTES;
 
 type Stream = Box<dyn Read + Send>;
 
 pub trait ReadSeek: Read + Seek + Send {}
 impl<T: Read + Seek + Send> ReadSeek for T {}
 
+/// The bytes as they came, compressed or not.
 enum Source {
+    Stored(Stored),
+    /// It can be read once.
+    Pipe(Option<Stream>),
+}
+
+#[derive(Clone)]
+enum Stored {
     File(PathBuf),
     Memory(Arc<[u8]>),
-    /// Already decompressed. It can be read once.
-    Pipe(Option<Stream>),
-    Copy(tempfile::NamedTempFile),
+    Copy(Arc<tempfile::NamedTempFile>),
+}
+
+impl Stored {
+    fn open(&self) -> io::Result<Box<dyn ReadSeek>> {
+        Ok(match self {
+            Self::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
+            Self::File(path) => Box::new(File::open(path)?),
+            Self::Copy(copy) => Box::new(copy.reopen()?),
+        })
+    }
 }
 
 pub struct Input {
@@ -40,19 +57,23 @@ impl Input {
     /// `-` is standard input. The format is not detected yet.
     pub fn new(path: &Path) -> Result<Self> {
         if path == Path::new("-") {
-            return Self::pipe("standard input", Box::new(io::stdin()));
+            return Ok(Self::pipe("standard input", Box::new(io::stdin())));
         }
         let name = path.display().to_string();
         let file = File::open(path).map_err(|cause| ImportError::at(&name, cause))?;
         if !file.metadata().is_ok_and(|metadata| metadata.is_file()) {
-            return Self::pipe(&name, Box::new(file));
+            return Ok(Self::pipe(&name, Box::new(file)));
         }
-        Ok(Self { path: Some(path.into()), ..Self::of(&name, Source::File(path.into())) })
+        Ok(Self {
+            path: Some(path.into()),
+            ..Self::of(&name, Source::Stored(Stored::File(path.into())))
+        })
     }
 
     /// Without a format, it is detected.
     pub fn from_bytes(name: &str, bytes: &[u8], format: Option<&'static Format>) -> Result<Self> {
-        let mut input = Self { format, ..Self::of(name, Source::Memory(bytes.into())) };
+        let mut input =
+            Self { format, ..Self::of(name, Source::Stored(Stored::Memory(bytes.into()))) };
         if format.is_none() {
             input.detect()?;
         }
@@ -63,17 +84,12 @@ impl Input {
         Self { name: name.into(), format: None, path: None, source, broken_at: Arc::default() }
     }
 
-    fn pipe(name: &str, stream: Stream) -> Result<Self> {
-        let mut input = Self::of(name, Source::Pipe(None));
-        input.source = Source::Pipe(Some(input.decompress(stream)?));
-        Ok(input)
+    fn pipe(name: &str, stream: Stream) -> Self {
+        Self::of(name, Source::Pipe(Some(stream)))
     }
 
     pub fn detect(&mut self) -> Result<&'static Format> {
-        let (bytes, stream) = peek(self.open()?, Head::BYTES).map_err(|cause| self.error(cause))?;
-        if let Source::Pipe(slot) = &mut self.source {
-            *slot = Some(stream);
-        }
+        let bytes = self.head().map_err(|cause| self.error(cause))?;
         if bytes.is_empty() {
             return Err(self.error("it is empty"));
         }
@@ -104,25 +120,26 @@ impl Input {
 
     /// The decompressed bytes from the start, unbuffered. To open a pipe twice, [`Self::keep`] it.
     pub fn open(&mut self) -> Result<Stream> {
-        if let Source::Pipe(stream) = &mut self.source {
-            return stream.take().ok_or_else(|| self.error("a pipe cannot be read twice"));
-        }
-        self.decompress(self.stored()?)
+        let stream = self.raw().and_then(|raw| decompress(raw, &self.broken_at));
+        stream.map_err(|cause| self.error(cause))
     }
 
     /// Makes sure that the input can be opened again.
     pub fn keep(&mut self) -> Result<()> {
-        if matches!(self.source, Source::Pipe(_)) { self.copy() } else { Ok(()) }
+        self.stored().map(drop)
     }
 
-    /// The decompressed bytes, unbuffered, through a temporary file if need be.
+    /// The decompressed bytes, unbuffered. In compressed ones, going back starts over.
     pub fn seekable(&mut self) -> Result<Box<dyn ReadSeek>> {
-        self.keep()?;
-        let (magic, _) = peek(self.stored()?, 4).map_err(|cause| self.error(cause))?;
-        if is_gzip(&magic) || is_zstd(&magic) {
-            self.copy()?;
-        }
-        self.stored()
+        let (stored, broken_at) = (self.stored()?, self.broken_at.clone());
+        let open = || {
+            let (magic, _) = peek(stored.open()?, 4)?;
+            if !is_gzip(&magic) && !is_zstd(&magic) {
+                return stored.open();
+            }
+            Ok(Box::new(Rewinding::new(move || decompress(stored.open()?, &broken_at))?))
+        };
+        open().map_err(|cause| self.error(cause))
     }
 
     /// All the bytes, for a format that is small by nature.
@@ -144,43 +161,53 @@ impl Input {
         self.error(format!("it is larger than {} MiB, the limit for its format", max_bytes >> 20))
     }
 
-    fn stored(&self) -> Result<Box<dyn ReadSeek>> {
-        let file = match &self.source {
-            Source::Memory(bytes) => return Ok(Box::new(Cursor::new(bytes.clone()))),
-            Source::File(path) => File::open(path),
-            Source::Copy(copy) => copy.reopen(),
-            Source::Pipe(_) => Err(ErrorKind::NotSeekable.into()),
-        };
-        Ok(Box::new(file.map_err(|cause| self.error(cause))?))
+    fn raw(&mut self) -> io::Result<Stream> {
+        match &mut self.source {
+            Source::Stored(stored) => Ok(stored.open()?),
+            Source::Pipe(stream) => {
+                stream.take().ok_or(io::Error::other("a pipe cannot be read twice"))
+            }
+        }
     }
 
-    fn copy(&mut self) -> Result<()> {
-        if matches!(self.source, Source::Memory(_)) {
-            self.source = Source::Memory(self.read_all(MAX_MEMORY_COPY_BYTES)?.into());
-            return Ok(());
+    fn head(&mut self) -> io::Result<Vec<u8>> {
+        let mut raw = self.raw()?;
+        if let Source::Pipe(slot) = &mut self.source {
+            let (start, whole) = peek(raw, PIPE_HEAD_BYTES)?;
+            (raw, *slot) = (Box::new(Cursor::new(start)), Some(whole));
         }
-        let mut stream = BufReader::with_capacity(1 << 20, self.open()?.take(MAX_COPY_BYTES + 1));
+        Ok(peek(decompress(raw, &Arc::default())?, Head::BYTES)?.0)
+    }
+
+    /// A pipe is copied to a temporary file, as it is.
+    fn stored(&mut self) -> Result<Stored> {
+        if let Source::Stored(stored) = &self.source {
+            return Ok(stored.clone());
+        }
+        let raw = self.raw().map_err(|cause| self.error(cause))?;
+        let mut stream = BufReader::with_capacity(1 << 20, raw.take(MAX_COPY_BYTES + 1));
         let failed = |cause| self.error(format!("cannot copy it to a temporary file: {cause}"));
         let mut copy = tempfile::NamedTempFile::new().map_err(failed)?;
         if io::copy(&mut stream, &mut copy).map_err(failed)? > MAX_COPY_BYTES {
             return Err(self.too_large(MAX_COPY_BYTES));
         }
-        self.source = Source::Copy(copy);
-        Ok(())
+        let stored = Stored::Copy(Arc::new(copy));
+        self.source = Source::Stored(stored.clone());
+        Ok(stored)
     }
+}
 
-    fn decompress(&self, stream: Stream) -> Result<Stream> {
-        let (magic, stream) = peek(stream, 4).map_err(|cause| self.error(cause))?;
-        let decoder: Stream = if is_gzip(&magic) {
-            Box::new(flate2::read::MultiGzDecoder::new(stream))
-        } else if is_zstd(&magic) {
-            // The decoder refuses windows above 128 MiB.
-            Box::new(zstd::Decoder::new(stream).map_err(|cause| self.error(cause))?)
-        } else {
-            return Ok(stream);
-        };
-        Ok(Box::new(EndsAtBreak { decoder, bytes: 0, broken_at: self.broken_at.clone() }))
-    }
+fn decompress(stream: Stream, broken_at: &Arc<AtomicU64>) -> io::Result<Stream> {
+    let (magic, stream) = peek(stream, 4)?;
+    let decoder: Stream = if is_gzip(&magic) {
+        Box::new(flate2::read::MultiGzDecoder::new(stream))
+    } else if is_zstd(&magic) {
+        // The decoder refuses windows above 128 MiB.
+        Box::new(zstd::Decoder::new(stream)?)
+    } else {
+        return Ok(stream);
+    };
+    Ok(Box::new(EndsAtBreak { decoder, bytes: 0, broken_at: broken_at.clone() }))
 }
 
 fn is_gzip(magic: &[u8]) -> bool {

@@ -15,6 +15,7 @@ mod model;
 pub(crate) mod perf;
 mod plan;
 pub(crate) mod profile;
+mod rewinding;
 mod rows;
 pub mod text;
 pub mod timeline;

@@ -23,7 +23,7 @@ const CLONE_MARKS: &[&str] = &[
 
 /// The name without hash, return type, symbol version or clone suffix, so that all pieces of a
 /// function share it. C++ keeps its parameters, which tell overloads apart.
-pub(super) fn demangle(symbol: &str) -> String {
+pub(crate) fn demangle(symbol: &str) -> String {
     let symbol = without_suffixes(symbol);
     if !is_mangled(symbol) {
         return symbol.to_owned();
@@ -35,7 +35,7 @@ pub(super) fn demangle(symbol: &str) -> String {
         .unwrap_or_else(|| symbol.to_owned())
 }
 
-pub(super) fn is_mangled(symbol: &str) -> bool {
+pub(crate) fn is_mangled(symbol: &str) -> bool {
     symbol.starts_with("_Z") || symbol.starts_with("_R")
 }
 

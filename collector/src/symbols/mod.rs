@@ -22,6 +22,7 @@ mod source_text;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod unwind;
 
+pub(crate) use demangle::{demangle, is_mangled};
 pub use dwarf::Variables;
 pub use globals::GlobalTable;
 pub use module::{Contents, ModuleImage, ModuleSymbols};

@@ -57,7 +57,8 @@ impl Observed {
             Batch::Events(counts) => {
                 for count in counts {
                     if *self.lead_event.get_or_insert_with(|| count.name.clone()) == count.name {
-                        self.sites.entry(count.site).or_default().lead_event = count.value;
+                        self.sites.entry(count.site).or_default().lead_event =
+                            count.value.try_into().unwrap_or(0);
                     }
                 }
             }
@@ -80,7 +81,8 @@ impl Observed {
         let mut functions: FxHashMap<Option<u32>, (f64, f64)> = FxHashMap::default();
         for site in &run.sites {
             let Some(seen) = self.sites.get_mut(&site.id) else { continue };
-            seen.cost_ns = seen.sums.excess_cycles().map(|cycles| cycles * cycle_ns);
+            let cycles = seen.sums.excess_cycles().filter(|_| self.has_accesses);
+            seen.cost_ns = cycles.map(|cycles| cycles * cycle_ns);
             let (cost, time) = functions.entry(run.source.function_at(site.location)).or_default();
             *cost += seen.cost_ns.unwrap_or(0.0);
             *time += seen.tally.time_ns.unwrap_or(0) as f64;
@@ -120,9 +122,11 @@ impl Observed {
             }
         }
         if sums.samples > 0 {
+            (measures.samples, measures.basis) = (sums.samples, Basis::Hardware);
+        }
+        if sums.samples > 0 && self.has_accesses {
             [measures.l1_misses, measures.l2_misses, measures.llc_misses] = sums.misses(accesses);
             measures.tlb_misses = sums.tlb_misses(accesses);
-            (measures.samples, measures.basis) = (sums.samples, Basis::Hardware);
         }
         measures
     }
@@ -134,11 +138,12 @@ impl Observed {
         };
         let accesses = measures.loads.saturating_add(measures.stores);
         let cost = seen.iter().filter_map(|(_, seen)| seen.cost_ns).reduce(|a, b| a + b);
+        let footprint = self.lines.bytes(seen.iter().map(|(site, _)| site.id), accesses);
         let is_simulated = !measures.detail.estimated_counts;
         *measures = Measures {
             loads: measures.loads,
             stores: measures.stores,
-            footprint_bytes: self.lines.bytes(seen.iter().map(|(site, _)| site.id), accesses),
+            footprint_bytes: footprint.filter(|_| self.has_accesses),
             l1_misses: total(|seen| seen.tally.l1_misses),
             llc_misses: total(|seen| seen.tally.llc_misses),
             time_ns: self.is_timed.then(|| total(|seen| seen.tally.time_ns).unwrap_or(0)),

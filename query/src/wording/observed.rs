@@ -20,11 +20,9 @@ pub fn observer_text(observer: Observer, samples: u64) -> String {
         Observer::HeapProfiler => "Allocations are counted by the tool that wrote the file; \
             `--by object` lists them. Loads, misses and cost are unknown."
             .into(),
-        Observer::Profiler => {
-            "Figures are estimated from a profile that has no memory samples, so \
+        Observer::Profiler => "Figures are estimated from a profile that counts no accesses, so \
             loads, misses and cost are unknown."
-                .into()
-        }
+            .into(),
     }
 }
 
@@ -55,6 +53,6 @@ pub(super) fn provenance(observer: Observer, measures: &Measures) -> String {
         Observer::Simulator if measures.l1_misses.is_none() => "Counts exact, time unknown".into(),
         Observer::Simulator => "Counts exact, misses simulated, time unknown".into(),
         Observer::HeapProfiler => "Allocations exact, accesses unknown".into(),
-        Observer::Profiler => "Estimated from a profile without memory samples".into(),
+        Observer::Profiler => "Estimated from a profile that counts no accesses".into(),
     }
 }

@@ -24,6 +24,8 @@ const SINGULAR: &[(&str, &str)] = &[
     ("lost_samples", "sample that the kernel dropped, so counts are too low"),
     ("throttled_sampling", "time that the kernel paused sampling because it was too frequent, so counts are too low"),
     ("samples_of_selected_accesses", "sample is of an event that picks only some accesses, such as slow ones, so counts and costs are too low"),
+    ("samples_of_uncounted_accesses", "sampled access is of an event that counts something else, so loads, misses and cost are unknown"),
+    ("trace_collisions", "piece of a hardware trace in which samples came too fast and were dropped, so counts are too low"),
     ("samples_without_period", "sample comes without its period, so it counts as one access or event"),
     ("stacks_not_unwound", "sample holds a copy of the stack, which is not unwound; import its `perf script` text for calling contexts"),
     ("binaries_of_another_build", "file that is not the build that was profiled, so its symbols are not used"),

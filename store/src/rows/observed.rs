@@ -102,7 +102,8 @@ pub struct Tally {
 pub struct EventCount {
     pub site: SiteId,
     pub name: Text,
-    pub value: u64,
+    /// Negative where the event is a change, such as of the memory in use.
+    pub value: i64,
 }
 
 /// What a site's samples in one calling context stand for.

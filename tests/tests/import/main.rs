@@ -7,6 +7,7 @@ mod flash_slim;
 mod live_tracy;
 mod llm_rs2;
 mod memgaze;
+mod odd_files;
 mod perf_hardware;
 mod perf_live;
 mod perf_samples;

@@ -1,11 +1,15 @@
 //! Recordings that are made up here, with real perf as the witness that they are well-formed.
 
 use crate::common::table;
-use memlens_tests::{PerfFile, Sandbox, have_tools, words};
+use memlens_tests::{PerfFile, Sandbox, have_tools, memlens_binary, run, words};
 use serde_json::json;
 
 const CODE: u64 = 0x5555_0000_0000;
 const L1_LOAD: u64 = 0x6810_0142;
+const DRAM_LOAD: u64 = 0x1a_0800_1042;
+const NO_ACCESS: u64 = 0x1e_0508_0021;
+const COUNTS_OPERATIONS: u64 = 1 << 19;
+const MEMORY_FIELDS: u64 = PerfFile::ADDR | PerfFile::WEIGHT_AND_SOURCE;
 
 fn import(file: &PerfFile) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -14,7 +18,7 @@ fn import(file: &PerfFile) -> Sandbox {
 }
 
 fn pebs(samples: u64) -> PerfFile {
-    let mut file = PerfFile::new(4, 0x1cd, 1000, PerfFile::ADDR | PerfFile::WEIGHT_AND_SOURCE);
+    let mut file = PerfFile::new(4, 0x1cd, 1000, MEMORY_FIELDS);
     for number in 0..samples {
         file.sample(CODE + 16, 100 + number, Some(0x1000 + 8 * number), &words(&[9, L1_LOAD]));
     }
@@ -68,7 +72,7 @@ fn damage_costs_only_the_records_that_it_touches() {
 
 #[test]
 fn ibs_registers_stand_in_for_a_data_source() {
-    let mut file = PerfFile::new(11, 0, 4096, PerfFile::RAW);
+    let mut file = PerfFile::new(11, COUNTS_OPERATIONS, 4096, PerfFile::RAW);
     let (load, store, miss, has_address, l2_miss, eight_bytes) =
         (1, 2, 1 << 7, 1 << 17, 1 << 20, 4 << 22);
     for (time, source, data) in [
@@ -89,6 +93,76 @@ fn ibs_registers_stand_in_for_a_data_source() {
     ]);
     assert_eq!(table(&sandbox, query), expected);
     assert_eq!(sandbox.stat("samples_of_other_operations"), 1);
+}
+
+#[test]
+fn only_a_period_of_operations_counts_accesses() {
+    let totals = "select sum(loads)::bigint, sum(llc_misses)::bigint, count(cost_ns) > 0,
+        sum(time_ns)::bigint, (select count(latency_cycles) from accesses) from lines";
+    // A second at 3 GHz, in which every other sample is a load.
+    for (pmu, config, expected) in [
+        (11, 0, json!([null, null, false, 1_000_000_000, 50])),
+        (11, COUNTS_OPERATIONS, json!([1_500_000_000, 1_500_000_000, true, null, 50])),
+        // `cycles:p`, which AMD's driver serves with the same unit.
+        (0, 0, json!([null, null, false, null, 50])),
+    ] {
+        let mut file = PerfFile::new(pmu, config, 30_000_000, MEMORY_FIELDS);
+        for number in 1..=100 {
+            let rest = if number % 2 == 0 { [300, DRAM_LOAD] } else { [0, NO_ACCESS] };
+            file.sample(CODE, number * 10_000_000, Some(number << 12), &words(&rest));
+        }
+        assert_eq!(table(&import(&file), totals)[0], expected, "{pmu} {config}");
+    }
+
+    let line = |time| {
+        format!(
+            "a 7 {time}: 3000000 ibs_op//: 7f0000001000 1a08001042 |OP LOAD|LCK No 300 401000 f (/a)\n"
+        )
+    };
+    let sandbox = Sandbox::new();
+    sandbox.memlens(&["import", &sandbox.write("text", line("1.001") + &line("1.002"))]).success();
+    assert_eq!(table(&sandbox, totals)[0], json!([null, null, false, 2_000_000, 2]));
+}
+
+#[test]
+fn an_event_of_stores_gives_stores_whatever_the_kernel_calls_them() {
+    let mut file = PerfFile::new(10, 0x6d0, 1000, MEMORY_FIELDS);
+    (1..=20).for_each(|time| file.sample(CODE, time, Some(time << 12), &words(&[300, DRAM_LOAD])));
+    let query = "select loads, stores, cost_ns from lines";
+    assert_eq!(table(&import(&file), query), json!([[0, 20_000, null]]));
+}
+
+#[test]
+fn arm_filters_and_lost_records_are_told() {
+    // A load at an address, with its events; the second was only speculated.
+    let load = |events: u8| [&[0xb0][..], &words(&[CODE]), &[0x49, 0, 0x42, events, 1]].concat();
+    for (filters, selected) in [([0, 0], 0), ([2, 0], 0), ([0, 30], 1), ([8, 0], 1)] {
+        let mut file = PerfFile::new(8, 3 << 33, 1100, 0).configured(filters);
+        file.record(70, &words(&[4, 8, 1]));
+        // The buffer filled in the middle of a store's record, and a branch follows the gap.
+        file.trace(0, &[load(0x16), load(0x14), vec![0x49, 1]].concat());
+        file.notice(11, 5, &words(&[0, 32, 1 | 8]));
+        file.trace(4096, &[0x42, 2, 1]);
+        let sandbox = import(&file);
+        assert_eq!(table(&sandbox, "select loads, stores from lines"), json!([[1024, 0]]));
+        let stats = ["samples_of_selected_accesses", "trace_gaps", "trace_collisions"];
+        assert_eq!(stats.map(|name| sandbox.stat(name)), [selected, 1, 1]);
+    }
+}
+
+#[test]
+fn a_compressed_recording_is_never_unpacked_to_disk() {
+    let sandbox = Sandbox::new();
+    sandbox.write("good", pebs(10).bytes());
+    sandbox.write("bad", [&b"PERFILE2"[..], &[0; 1 << 20]].concat());
+    sandbox.run(&["gzip", "good", "bad"]).success();
+    let import = |name| run(sandbox.memlens_command(&["import", name]).env("TMPDIR", "absent"));
+    let refused = import("bad.gz").exits(1);
+    assert!(refused.stderr.contains("the list of events is cut off or damaged"), "{refused}");
+    import("good.gz").success();
+    let memlens = memlens_binary().display().to_string();
+    sandbox.run(&["sh", "-c", "cat good.gz | \"$0\" import -", &memlens]).success();
+    assert_eq!(sandbox.number("select count(*) from accesses"), 10);
 }
 
 #[test]

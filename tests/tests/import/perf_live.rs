@@ -97,3 +97,14 @@ fn samples_in_the_tracers_copy_of_the_code_join_its_counts() {
     run(&mut with_unit(&sandbox, &["record", "--source=trace", "--", &program, "1"])).success();
     assert_eq!(samples_at_touch(&sandbox)[0], 0);
 }
+
+#[test]
+fn a_sampler_that_fails_leaves_the_tracers_run() {
+    let Some(sandbox) = sampling() else { return };
+    let program = sandbox.compile(SOURCE, &[]);
+    let mut command = with_unit(&sandbox, &["record", "--", &program, "1"]);
+    let output = run(command.env("TMPDIR", "/no/such/folder")).success();
+    assert!(output.stderr.contains("cannot keep the samples in /no/such/folder"), "{output}");
+    assert_eq!(sandbox.counts(SOURCE, "touch"), (0, PAGES));
+    assert_eq!(sandbox.stat("failed_hardware_samplers"), 1);
+}

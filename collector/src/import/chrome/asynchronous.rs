@@ -1,7 +1,7 @@
-//! Pairs `b` with `e`. Such a span may end on another thread, and may overlap any other. Node writes
-//! its timers so, and Clang 19 and later the files that it includes.
+//! Pairs `b` with `e`. Such a span may end on another thread or in another process, and may overlap
+//! any other. Node writes its timers so, and Clang 19 and later the files that it includes.
 
-use super::event::{Event, text};
+use super::event::{Event, Reach, text};
 use crate::import::timeline::{Label, Timeline, Track};
 use crate::import::{Result, Rows};
 use rustc_hash::FxHashMap;
@@ -18,10 +18,19 @@ struct Edge {
     args: Box<str>,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    /// The category, scope, id and name, and the process if the id holds only there.
+    span: String,
+    /// For an id that does not say. Processes may number their spans alike, so a partner is looked
+    /// for here first.
+    process: String,
+}
+
 #[derive(Default)]
 pub struct Unpaired {
-    /// By process, category, id and name; innermost last.
-    edges: FxHashMap<String, Vec<Edge>>,
+    /// Innermost last.
+    edges: FxHashMap<Key, Vec<Edge>>,
     bytes: usize,
     ends_without_begin: u64,
 }
@@ -33,10 +42,15 @@ impl Unpaired {
         (track, time, args): (Track, i64, &str),
         timeline: &mut Timeline,
     ) -> Result<()> {
-        let key = [event.pid, event.cat, event.id, event.name].join("\n");
+        let ((id, reach), pid) = (event.id(), text(event.pid));
+        let pid_if = |wanted| if reach == wanted { &*pid } else { "" };
+        let key = Key {
+            span: [event.cat, event.scope, &id, event.name, pid_if(Reach::Process)].join("\n"),
+            process: pid_if(Reach::Unstated).into(),
+        };
         let (is_begin, name) = (text(event.ph) == "b", text(event.name).into());
         let edge = Edge { is_begin, track, time, name, args: args.into() };
-        let size = |edge: &Edge| EDGE_BYTES + 2 * key.len() + edge.args.len();
+        let size = |edge: &Edge| EDGE_BYTES + 2 * key.span.len() + edge.args.len();
         let waiting = self.edges.entry(key.clone()).or_default();
         // Threads are written one after another, so an end can come before its begin.
         let is_partner = |other: &mut Edge| match (other.is_begin, is_begin) {
@@ -47,7 +61,7 @@ impl Unpaired {
         let Some(other) = waiting.pop_if(is_partner) else {
             self.bytes += size(&edge);
             waiting.push(edge);
-            return if self.bytes > MAX_BYTES { self.give_up(timeline) } else { Ok(()) };
+            return if self.bytes > MAX_BYTES { self.settle(timeline) } else { Ok(()) };
         };
         self.bytes -= size(&other);
         if waiting.is_empty() {
@@ -57,19 +71,32 @@ impl Unpaired {
         send(if is_begin { &edge } else { &other }, Some(duration), timeline)
     }
 
-    fn give_up(&mut self, timeline: &mut Timeline) -> Result<()> {
+    /// Pairs what waits by time and across processes. The rest has no partner.
+    fn settle(&mut self, timeline: &mut Timeline) -> Result<()> {
         self.bytes = 0;
-        for edge in self.edges.drain().flat_map(|(_, edges)| edges) {
-            match edge.is_begin {
-                true => send(&edge, None, timeline)?,
-                false => self.ends_without_begin += 1,
+        let mut spans = FxHashMap::<_, Vec<Edge>>::default();
+        self.edges
+            .drain()
+            .for_each(|(key, edges)| spans.entry(key.span).or_default().extend(edges));
+        for mut edges in spans.into_values() {
+            edges.sort_by_key(|edge| (edge.time, !edge.is_begin));
+            let mut open = Vec::new();
+            for edge in edges {
+                if edge.is_begin {
+                    open.push(edge);
+                } else if let Some(begin) = open.pop() {
+                    send(&begin, Some(edge.time.abs_diff(begin.time)), timeline)?;
+                } else {
+                    self.ends_without_begin += 1;
+                }
             }
+            open.iter().try_for_each(|begin| send(begin, None, timeline))?;
         }
         Ok(())
     }
 
     pub fn finish(&mut self, timeline: &mut Timeline, rows: &mut Rows<'_>) -> Result<()> {
-        self.give_up(timeline)?;
+        self.settle(timeline)?;
         rows.count("ends_without_begin", self.ends_without_begin);
         Ok(())
     }

@@ -3,6 +3,14 @@
 use crate::import::text::members;
 use std::borrow::Cow;
 
+/// Where an id means the same thing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Process,
+    Global,
+    Unstated,
+}
+
 /// Each is JSON, or empty if it is absent or null.
 pub struct Event<'a> {
     pub ph: &'a str,
@@ -14,6 +22,9 @@ pub struct Event<'a> {
     pub dur: &'a str,
     pub args: &'a str,
     pub id: &'a str,
+    /// An id that says whether it holds beyond its process.
+    pub id2: &'a str,
+    pub scope: &'a str,
     /// Rust's `tracing-chrome` gives the place in the source.
     pub file: &'a str,
     pub line: &'a str,
@@ -23,7 +34,7 @@ impl<'a> Event<'a> {
     /// The event that begins the bytes, and its length.
     #[inline]
     pub fn parse(bytes: &'a [u8]) -> Option<(Self, usize)> {
-        let mut found = [const { 0..0 }; 11];
+        let mut found = [const { 0..0 }; 13];
         let length = members(bytes, |key, value| {
             let slot = match key {
                 _ if bytes[value.clone()] == *b"null" => return,
@@ -35,16 +46,29 @@ impl<'a> Event<'a> {
                 b"ts" => 5,
                 b"dur" => 6,
                 b"args" => 7,
-                b"id" | b"id2" => 8,
+                b"id" => 8,
                 b".file" => 9,
                 b".line" => 10,
+                b"id2" => 11,
+                b"scope" => 12,
                 _ => return,
             };
             found[slot] = value;
         })?;
         let text = str::from_utf8(&bytes[..length]).ok()?;
-        let [ph, name, cat, pid, tid, ts, dur, args, id, file, line] = found.map(|at| &text[at]);
-        Some((Self { ph, name, cat, pid, tid, ts, dur, args, id, file, line }, length))
+        let [ph, name, cat, pid, tid, ts, dur, args, id, file, line, id2, scope] =
+            found.map(|at| &text[at]);
+        Some((Self { ph, name, cat, pid, tid, ts, dur, args, id, id2, scope, file, line }, length))
+    }
+
+    /// Empty if it has none.
+    pub fn id(&self) -> (Cow<'a, str>, Reach) {
+        let mut found = (text(self.id), Reach::Unstated);
+        members(self.id2.as_bytes(), |key, value| {
+            let reach = if key == b"global" { Reach::Global } else { Reach::Process };
+            found = (text(self.id2.get(value).unwrap_or_default()), reach);
+        });
+        found
     }
 }
 

@@ -7,7 +7,7 @@ use super::text::{Json, scaled};
 use super::timeline::{Label, Timeline, Track};
 use super::{Format, Input, Reader, Result, Rows};
 use asynchronous::Unpaired;
-use event::{Event, text};
+use event::{Event, Reach, text};
 use serde_json::Value;
 
 pub static FORMAT: Format = Format {
@@ -130,7 +130,7 @@ impl Trace {
             }
             "B" => self.timeline.begin(track, label, time, args)?,
             "E" => self.timeline.end(track, time, args)?,
-            "C" => self.counters(track, &name, time, args)?,
+            "C" => self.counters(event, &name, time, args)?,
             _ if is_async => {
                 self.unpaired.add(event, (track, time, args), &mut self.timeline)?;
             }
@@ -161,7 +161,15 @@ impl Trace {
         Ok(())
     }
 
-    fn counters(&mut self, track: Track, name: &str, time: i64, args: &str) -> Result<()> {
+    /// A counter belongs to its process, whichever thread writes it.
+    fn counters(&mut self, event: &Event<'_>, name: &str, time: i64, args: &str) -> Result<()> {
+        let (id, reach) = event.id();
+        let owner = match reach {
+            Reach::Global => "global".into(),
+            _ => format!("pid {}", text(event.pid)),
+        };
+        let track = self.timeline.track(&owner)?;
+        let id = if id.is_empty() { String::new() } else { format!("[{id:.256}]") };
         let series: serde_json::Map<_, _> = serde_json::from_str(args).unwrap_or_default();
         for (key, value) in &series {
             let Some(value) = value.as_f64().or_else(|| value.as_str()?.parse().ok()) else {
@@ -169,7 +177,8 @@ impl Trace {
                 continue;
             };
             let is_plain = series.len() == 1 && (key == "value" || key == name);
-            let name = if is_plain { name.into() } else { format!("{name:.1024}.{key}") };
+            let name =
+                if is_plain { format!("{name}{id}") } else { format!("{name:.1024}{id}.{key}") };
             self.timeline.counter(track, &name, time, value)?;
         }
         Ok(())

@@ -73,10 +73,8 @@ impl Samples {
                     && last.time_ns.abs_diff(touch.time_ns) < PAUSE_NS
             }
         });
-        let fits = |burst: &Burst| {
-            (burst.cpu, burst.thread) == (touch.cpu, self.task.1)
-                && burst.accesses.len() < LONGEST_BURST
-        };
+        let fits =
+            |burst: &Burst| burst.thread == self.task.1 && burst.accesses.len() < LONGEST_BURST;
         if !goes_on || !self.waiting.last().is_some_and(fits) {
             if self.size >= WEIGHED_TOGETHER {
                 self.flush(rows)?;
@@ -89,6 +87,8 @@ impl Samples {
             if class.class == LoadClass::Store { AccessKind::Store } else { AccessKind::Load };
         self.loads += u64::from(class.skipped);
         let Some(burst) = self.waiting.last_mut() else { return Ok(()) };
+        // A thread that moves in the middle of a sample is on no one processor.
+        burst.cpu.take_if(|&mut cpu| Some(cpu) != touch.cpu);
         for (operand, touch) in (0..).zip(std::iter::once(touch).chain(row.second)) {
             burst.accesses.push(Access { addr: touch.address, site, size: 0, kind, operand });
             (self.size, self.loads) = (self.size + 1, self.loads + 1);

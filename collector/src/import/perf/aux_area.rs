@@ -13,8 +13,8 @@ use std::collections::VecDeque;
 const INTEL_PT: u32 = 1;
 const ARM_SPE: u32 = 4;
 const WRITES_ENABLED: u64 = 1 << 12;
-/// The driver samples no more often than this.
-const LEAST_SPE_PERIOD: u64 = 256;
+/// The driver rounds a period down to a multiple of this.
+const SPE_PERIOD_STEP: u64 = 256;
 /// For all processors together. A trace is decoded soon after the switches that it spans.
 const SWITCHES_KEPT: usize = 1 << 20;
 /// More than there are processors. With more threads than this, their decoders begin afresh.
@@ -31,6 +31,7 @@ pub struct AuxArea {
     /// Each piece is of one thread and says which, and its reference is a time.
     pub is_labelled: bool,
     spe_period: u64,
+    is_spe_filtered: bool,
     clock: Option<Clock>,
     streams: FxHashMap<u32, Stream>,
     /// By processor: when each thread began to run.
@@ -63,8 +64,9 @@ impl AuxArea {
         self.format.is_some()
     }
 
-    pub fn use_spe(&mut self, period: u64) {
-        (self.format, self.spe_period) = (Some(ARM_SPE), period.max(LEAST_SPE_PERIOD));
+    pub fn use_spe(&mut self, period: u64, is_filtered: bool) {
+        self.spe_period = (period - period % SPE_PERIOD_STEP).max(SPE_PERIOD_STEP);
+        (self.format, self.is_spe_filtered) = (Some(ARM_SPE), is_filtered);
     }
 
     /// Reads an `AUXTRACE_INFO` record.
@@ -78,7 +80,10 @@ impl AuxArea {
         } else if self.format == Some(ARM_SPE) {
             // Since perf 6.13, a version and a length come before the unit's number.
             fields.words(if fields.0.len() > 16 { 2 } else { 0 })?;
-            self.use_spe(event_of(fields.u64()?).and_then(|event| event.period).unwrap_or(0));
+            let event = event_of(fields.u64()?).cloned().unwrap_or_default();
+            let [wanted_events, least_latency, unwanted_events] = event.more_config;
+            let filters = wanted_events & !spe::RETIRED | least_latency & 0xffff | unwanted_events;
+            self.use_spe(event.period.unwrap_or(0), filters != 0);
         }
         Some(())
     }
@@ -138,8 +143,8 @@ impl State {
         let (_size, offset, reference) = (fields.u64()?, fields.u64()?, fields.u64()?);
         let (key, thread, cpu, _) = (fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?);
         let mut stream = self.aux.take_stream(key);
-        // Each piece is padded to a multiple of eight bytes.
-        let continues = offset > 0 && stream.end.wrapping_sub(offset) < 8;
+        // Each piece is padded to a multiple of eight bytes. A labelled one begins with a record.
+        let continues = offset > 0 && stream.end.wrapping_sub(offset) < 8 && !self.aux.is_labelled;
         stream.end = offset.wrapping_add(fields.0.len() as u64);
         let time_ns = self.aux.is_labelled.then_some(reference);
         let at = Moment { pid: None, thread: known(thread), cpu: known(cpu), time_ns };
@@ -175,6 +180,7 @@ impl State {
         } else {
             stream.rest.clear();
             stream.pt.restart();
+            stream.spe.restart();
         }
         // What the last snapshot had too is decoded, for the addresses in it, but not used again.
         let (old, new) = bytes.split_at(seen);
@@ -215,15 +221,16 @@ impl State {
         rows: &mut Rows<'_>,
     ) -> Result<()> {
         let Some(access) = record.access(self.aux.is_arm_core) else {
-            self.skip_operation();
+            self.other_operations += 1;
             return Ok(());
         };
+        self.selective_samples += u64::from(self.aux.is_spe_filtered);
         let at = self.moment(stream, record.ticks, record.context);
         let site = self.tasks.site(at.pid, record.ip.unwrap_or(0), &mut self.profile.code)?;
         self.profile.sample(
             at,
             (site, None),
-            self.aux.spe_period,
+            self.aux.spe_period.saturating_mul(self.thinning),
             Observation::Access(access),
             rows,
         )

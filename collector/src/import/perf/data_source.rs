@@ -34,6 +34,8 @@ impl DataSource {
         // One hop is to another core of the same node.
         let is_remote = self.bit(37) && self.0 >> 43 & 7 != 1;
         Some(match named {
+            // Before Skylake, one of the words for another node's memory has the number of L3.
+            Level::L3 if self.flagged_level() == Some(Level::RemoteDram) => Level::RemoteDram,
             Level::L1 | Level::FillBuffer if is_miss && !is_hit => Level::L1Miss,
             Level::L2 if is_miss && !is_hit => Level::L2Miss,
             Level::L3 if is_miss && !is_hit => Level::L3Miss,
@@ -95,6 +97,7 @@ mod tests {
             (load | hit | 0xd << 33 | remote, Some(Level::RemoteDram)),
             (load | hit | 0xb << 33 | remote | 1 << 43, Some(Level::L3)),
             (load | hit | 0xb << 33 | remote | 2 << 43, Some(Level::RemoteCache)),
+            (load | hit | 1 << 13 | 3 << 33 | remote, Some(Level::RemoteDram)),
             (0x1e_0508_0021, None),
         ] {
             assert_eq!(DataSource(word).level(), level, "{word:#x}");

@@ -1,7 +1,7 @@
-//! The events of a recording: how their samples are laid out, and what they mean.
+//! The events of a recording: how they were set up, and how their samples are laid out.
 
 use super::fields::Fields;
-use memlens_store::rows::AccessKind;
+use super::meaning::{IBS_COUNTS_OPERATIONS, IBS_L3_MISSES_ONLY, Meaning};
 use rustc_hash::FxHashMap;
 
 /// The bits of `sample_type`, from `linux/perf_event.h`.
@@ -36,6 +36,7 @@ pub mod has {
 const HARDWARE: u32 = 0;
 const SOFTWARE: u32 = 1;
 const TRACEPOINT: u32 = 2;
+const FIRST_DYNAMIC: u32 = 6;
 
 /// What is needed of a `perf_event_attr`.
 #[derive(Debug, Clone, Default)]
@@ -44,6 +45,8 @@ pub struct Event {
     pub name: Option<String>,
     pub pmu: u32,
     pub config: u64,
+    /// `config1` to `config3`
+    pub more_config: [u64; 3],
     /// `None` if the event is sampled at a frequency.
     pub period: Option<u64>,
     pub sample_type: u64,
@@ -58,49 +61,6 @@ pub struct Event {
     has_trailers: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Meaning {
-    /// Each sample is an access, of this kind unless it says otherwise. A selective event
-    /// counts only some accesses: misses, say, or the few whose latency Intel's processors follow.
-    Access {
-        kind: AccessKind,
-        is_selective: bool,
-    },
-    /// Each sample is an operation of any kind, and says if it is an access.
-    Operation,
-    Fault {
-        major: Option<bool>,
-    },
-    Clock,
-    Other,
-}
-
-impl Meaning {
-    /// From a name as perf prints it, with any terms and modifiers.
-    pub fn of(name: &str) -> Self {
-        let name = name.to_ascii_lowercase();
-        let any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-        let base = name.split([':', '/']).next().unwrap_or("");
-        match base {
-            "page-faults" | "faults" => return Self::Fault { major: None },
-            "minor-faults" => return Self::Fault { major: Some(false) },
-            "major-faults" => return Self::Fault { major: Some(true) },
-            "cpu-clock" | "task-clock" => return Self::Clock,
-            "ibs_op" => return Self::Operation,
-            _ => {}
-        }
-        let retired = ["mem_inst_retired", "mem_uops_retired", "mem_trans_retired", "mem_load_"];
-        if any(&["mem-loads-aux"]) || !(any(&["mem-loads", "mem-stores"]) || any(&retired)) {
-            return Self::Other;
-        }
-        let is_whole = any(&["mem-stores", ".all_", ".any", ".precise_store", ".store_sample"]);
-        Self::Access {
-            kind: if any(&["store"]) { AccessKind::Store } else { AccessKind::Load },
-            is_selective: !is_whole,
-        }
-    }
-}
-
 impl Event {
     /// The structure has grown over the years, and what an older one lacks is zero.
     pub fn parse(attr: &[u8]) -> Self {
@@ -111,6 +71,7 @@ impl Event {
             known_meaning: None,
             pmu: word(0) as u32,
             config: word(8),
+            more_config: [56, 64, 128].map(word),
             period: Some(word(16)).filter(|_| flags >> 10 & 1 == 0),
             sample_type: word(24),
             read_format: word(32),
@@ -153,18 +114,20 @@ impl Event {
         if let Some(meaning) = self.known_meaning {
             return meaning;
         }
-        // Intel's codes for retired loads and stores. Other makers' raw events are never precise.
-        let access = |kind, is_selective| Meaning::Access { kind, is_selective };
-        let code = (self.config & 0xff, self.config >> 8 & 0xff);
+        let is_ibs = match &self.name {
+            Some(name) => name.starts_with("ibs_op"),
+            // A unit's number differs between machines, so only the set-up tells.
+            None => {
+                self.pmu >= FIRST_DYNAMIC
+                    && self.has(has::DATA_SRC | has::RAW)
+                    && self.config & !(IBS_COUNTS_OPERATIONS | IBS_L3_MISSES_ONLY) == 0
+            }
+        };
         let is_raw = self.is_precise && self.pmu > TRACEPOINT + 1;
-        match code {
+        match Meaning::of_intel(self.config).filter(|_| is_raw) {
             _ if self.pmu == SOFTWARE => Meaning::of(&Self { name: None, ..self.clone() }.title()),
-            (0xcd, 0x01) | (0xd0, 0x05) | (0x0b, 0x10) if is_raw => access(AccessKind::Load, true),
-            (0xcd, 0x02) | (0xd0, 0x06 | 0x82) if is_raw => access(AccessKind::Store, false),
-            (0xd0, 0x81 | 0x83) if is_raw => access(AccessKind::Load, false),
-            (0xd0, mask) if is_raw && mask & 3 == 2 => access(AccessKind::Store, true),
-            (0xd0..=0xd4, _) if is_raw => access(AccessKind::Load, true),
-            _ => Meaning::of(&self.title()),
+            _ if is_ibs => Meaning::of_ibs(self.config, self.more_config[0]),
+            known => known.unwrap_or_else(|| Meaning::of(&self.title())),
         }
     }
 
@@ -233,29 +196,4 @@ impl Events {
 
 fn word(body: &[u8], index: usize) -> Option<u64> {
     Fields(body.get(index * 8..)?).u64()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_tell_what_is_sampled() {
-        let access = |kind, is_selective| Meaning::Access { kind, is_selective };
-        for (name, meaning) in [
-            ("cpu/mem-loads/pp", access(AccessKind::Load, true)),
-            ("cpu_core/mem-loads,ldlat=30/P", access(AccessKind::Load, true)),
-            ("cpu/mem-stores/P", access(AccessKind::Store, false)),
-            ("cpu/mem-loads-aux/", Meaning::Other),
-            ("mem_inst_retired.all_loads:upp", access(AccessKind::Load, false)),
-            ("mem_load_retired.l3_miss:pp", access(AccessKind::Load, true)),
-            ("MEM_TRANS_RETIRED.LOAD_LATENCY:ldlat=0x40", access(AccessKind::Load, true)),
-            ("ibs_op//", Meaning::Operation),
-            ("major-faults:u", Meaning::Fault { major: Some(true) }),
-            ("cpu-clock:pppH", Meaning::Clock),
-            ("L1-dcache-load-misses", Meaning::Other),
-        ] {
-            assert_eq!(Meaning::of(name), meaning, "{name}");
-        }
-    }
 }

@@ -70,7 +70,7 @@ impl Sections<'_> {
     fn read(&mut self, offset: u64, size: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         // A system refuses an offset beyond the largest possible file.
-        if self.file.seek(SeekFrom::Start(offset)).is_ok() {
+        if size > 0 && self.file.seek(SeekFrom::Start(offset)).is_ok() {
             let read = self.file.by_ref().take(size.min(MAX_SECTION_BYTES)).read_to_end(&mut bytes);
             read.map_err(|cause| ImportError::at(Place::Byte(self.name, offset), cause))?;
         }

@@ -1,6 +1,7 @@
 //! Decodes the records that `memlens record` has copied from the kernel's buffers.
 
-use super::event::{Event, Meaning};
+use super::event::Event;
+use super::meaning::Meaning;
 use super::places::Mapped;
 use super::ptwrite::Ptwrites;
 use super::session::Session;
@@ -19,6 +20,8 @@ const NAME: &str = "the recording";
 pub struct Capture {
     pub events: Vec<CapturedEvent>,
     pub origin_ns: u64,
+    /// Each further section of this size has kept half as many of its samples.
+    pub section_bytes: u64,
     /// For Arm's trace: the period, and the text of the processor's id register.
     pub spe: Option<(u64, String)>,
     /// Of processes that ran already: pid, addresses, offset and path.
@@ -74,9 +77,9 @@ impl Capture {
         }
         let state = &mut session.state;
         state.profile.elapsed(self.origin_ns);
-        state.caches = self.caches;
+        (state.caches, state.section_bytes) = (self.caches, self.section_bytes);
         if let Some((period, id)) = self.spe {
-            state.aux.use_spe(period);
+            state.aux.use_spe(period, false);
             (state.aux.is_arm_core, state.aux.is_labelled) =
                 (super::features::is_arm_core(&id), true);
         }

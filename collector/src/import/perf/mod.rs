@@ -14,6 +14,7 @@ mod ibs;
 pub mod ibs_csv;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod live;
+mod meaning;
 pub mod mem_dump;
 mod order;
 mod places;
@@ -34,7 +35,8 @@ mod tasks;
 pub use live::CodeCache;
 #[cfg(target_os = "linux")]
 pub use {
-    event::{Meaning, has},
+    event::has,
     live::{Capture, CapturedEvent},
-    session::{HEADER_BYTES, header, kind},
+    meaning::Meaning,
+    session::{AUX_TRUNCATED, HEADER_BYTES, header, kind},
 };

@@ -1,11 +1,11 @@
 //! The samples as `perf script` prints them, with or without call chains.
 
 use super::data_source::DataSource;
-use super::event::Meaning;
+use super::meaning::Meaning;
 use super::places::Mapped;
 use super::printed::{Printed, PrintedPlaces};
 use super::ptwrite::Ptwrites;
-use super::script_line::{Body, Lead, bare_lead, body, frame, lead, next_column};
+use super::script_line::{Body, Lead, bare_lead, body, frame, is_comment, lead, next_column};
 use super::tasks::Tasks;
 use crate::import::profile::{
     EventId, MAX_DEPTH, Moment, Observation, Profile, UNKNOWN_MODULE, hex,
@@ -25,7 +25,7 @@ const ANY_SAMPLE: &str = "samples";
 
 fn detect(head: &Head<'_>) -> bool {
     let lines: Vec<_> =
-        head.lines().filter(|line| !line.starts_with('#')).take(MAX_TITLE_LINES).collect();
+        head.lines().filter(|line| !is_comment(line)).take(MAX_TITLE_LINES).collect();
     let is_sample = |(number, line): (usize, &&str)| {
         let Some((lead, rest)) = lead(line) else { return line.contains("|LCK ") };
         let is_place = |place: Printed<'_>| !place.module.is_empty() || place.ip > 0xffff;
@@ -42,7 +42,7 @@ fn detect(head: &Head<'_>) -> bool {
 
 /// With neither times nor events, only the columns tell, so every line must fit.
 fn is_bare(head: &Head<'_>) -> bool {
-    let lines = head.text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
+    let lines = head.text.lines().filter(|line| !line.trim().is_empty() && !is_comment(line));
     let lines: Vec<_> = lines.take(MAX_TITLE_LINES).collect();
     let is_frame = |line: &str| line.starts_with('\t') && frame(line).is_some();
     let fits = |(number, line): (usize, &&str)| {
@@ -71,6 +71,7 @@ struct Script {
     /// Counted here, since a row of `stats` is slow to find.
     selective: u64,
     guessed: u64,
+    other_operations: u64,
     without_period: u64,
 }
 
@@ -89,6 +90,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         last_site: None,
         selective: 0,
         guessed: 0,
+        other_operations: 0,
         without_period: 0,
     };
     let mut lines = Lines::open(input)?;
@@ -125,6 +127,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     script.end_chain(rows)?;
     rows.count("samples_of_selected_accesses", script.selective);
     rows.count("samples_taken_for_loads", script.guessed);
+    rows.count("samples_of_other_operations", script.other_operations);
     rows.count("samples_without_period", script.without_period);
     script.ptwrites.finish(script.profile, input, rows)
 }
@@ -140,7 +143,7 @@ impl Script {
         }
         self.end_chain(rows)?;
         let text = line.text.trim_ascii();
-        if text.is_empty() || text.starts_with('#') {
+        if text.is_empty() || is_comment(text) {
             return Ok(());
         }
         // Among lines with times or events, one without is damaged.
@@ -188,7 +191,6 @@ impl Script {
             return Ok(());
         };
         let Some(observation) = self.observe(lead.event.unwrap_or(ANY_SAMPLE), &body) else {
-            rows.count("samples_of_other_operations", 1);
             self.is_skipping = true;
             return Ok(());
         };
@@ -196,7 +198,8 @@ impl Script {
         let weight = lead.period.unwrap_or(1);
         // Without its period, a tick of the clock is only a count.
         let observation = match (observation, lead.period) {
-            (Observation::Time, None) => Observation::Event(self.event_id()),
+            (Observation::Time, None) => Observation::Event(self.event_id(), None),
+            (Observation::Cycles(event, access), None) => Observation::Event(event, access),
             (observation, _) => observation,
         };
         if has_chain {
@@ -211,30 +214,37 @@ impl Script {
         *self.event.2.get_or_insert_with(|| self.profile.event(&self.event.0))
     }
 
-    /// `None` for an operation that touches no memory.
+    /// `None` for a sample that says nothing.
     fn observe(&mut self, event: &str, body: &Body<'_>) -> Option<Observation> {
         if self.event.0 != event {
             self.event = (event.into(), Meaning::of(event), None);
         }
+        let meaning = self.event.1;
+        match meaning {
+            Meaning::Clock => return Some(Observation::Time),
+            Meaning::Fault { major } => {
+                let fault = Fault { addr: body.addr, major, ..Fault::default() };
+                return Some(Observation::Fault(self.event_id(), fault));
+            }
+            _ => {}
+        }
         let source = DataSource(body.source.unwrap_or(0));
-        let access = |kind| Observation::Access(source.access(kind, body.addr, body.weight));
-        Some(match (self.event.1, source.kind()) {
-            (Meaning::Clock, _) => Observation::Time,
-            (Meaning::Fault { major }, _) => Observation::Fault(
-                self.event_id(),
-                Fault { addr: body.addr, major, ..Fault::default() },
-            ),
-            (Meaning::Access { kind, is_selective }, own) => {
-                self.selective += u64::from(is_selective);
-                access(own.unwrap_or(kind))
+        let kind = meaning.kind(source.kind()).or_else(|| {
+            body.addr.filter(|&addr| addr != 0)?;
+            self.guessed += 1;
+            Some(AccessKind::Load)
+        });
+        let access = kind.map(|kind| source.access(kind, body.addr, body.weight));
+        if access.is_none() && body.source.is_some() && meaning.has_other_operations() {
+            self.other_operations += 1;
+            if meaning != Meaning::Cycles {
+                return None;
             }
-            (_, Some(kind)) => access(kind),
-            _ if body.addr.is_some_and(|addr| addr != 0) => {
-                self.guessed += 1;
-                access(AccessKind::Load)
-            }
-            (Meaning::Operation, None) if body.source.is_some() => return None,
-            _ => Observation::Event(self.event_id()),
+        }
+        self.selective += u64::from(meaning.is_selective());
+        Some(match access.filter(|_| event == ANY_SAMPLE) {
+            Some(access) => Observation::Access(access),
+            None => meaning.observation(access, || self.event_id()),
         })
     }
 

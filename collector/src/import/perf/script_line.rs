@@ -84,6 +84,16 @@ pub fn lead(line: &str) -> Option<(Lead<'_>, &str)> {
     Some((with_task(lead, before), rest))
 }
 
+/// perf's own remarks begin with `# `. A thread's name may begin with anything.
+pub fn is_comment(line: &str) -> bool {
+    let Some(rest) = line.strip_prefix('#') else { return false };
+    match lead(line) {
+        Some((lead, _)) if rest.starts_with(' ') => lead.at.thread.and(lead.at.time_ns).is_none(),
+        Some((lead, _)) => lead.at == Moment::default() && lead.command.is_empty(),
+        None => rest.starts_with(' ') || bare_lead(line, true).is_none(),
+    }
+}
+
 /// For a line with neither a time nor an event, which ends where its first address begins.
 pub fn bare_lead(line: &str, has_chain: bool) -> Option<(Lead<'_>, &str)> {
     let mut rest = line;

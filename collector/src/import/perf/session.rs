@@ -2,11 +2,12 @@
 
 use super::aux_area::AuxArea;
 use super::data_source::DataSource;
-use super::event::{Event, Events, Meaning, has};
+use super::event::{Event, Events, has};
 use super::fields::{Fields, known};
 use super::followers::Followers;
 use super::ibs::Operation;
 use super::live::CodeCaches;
+use super::meaning::Meaning;
 use super::order::{END_OF_ROUND, Order};
 use super::places::Mapped;
 use super::ptwrite::Ptwrites;
@@ -14,7 +15,7 @@ use super::sample::Sample;
 use super::tasks::Tasks;
 use crate::import::profile::{EventId, MAX_DEPTH, Moment, Observation, Profile};
 use crate::import::{ImportError, Place, Result, Rows};
-use memlens_store::rows::{AccessKind, Fault, SiteId};
+use memlens_store::rows::{Fault, SiteId};
 
 /// The types of records, from `linux/perf_event.h` and, from 64 on, from the perf tool.
 pub mod kind {
@@ -50,6 +51,10 @@ const IS_EXEC: u16 = 1 << 13;
 const IS_MADE_UP_FORK: u16 = 1 << 13;
 const IS_SWITCH_OUT: u16 = 1 << 13;
 const HAS_BUILD_ID: u16 = 1 << 14;
+/// Flags of an `AUX` record: the trace's buffer was full; samples were dropped because the one
+/// before was still in flight.
+pub const AUX_TRUNCATED: u64 = 1;
+const AUX_COLLISION: u64 = 1 << 3;
 
 /// A record's type, its `misc` flags, and its size.
 pub fn header(record: &[u8]) -> Option<(u32, u16, usize)> {
@@ -69,6 +74,10 @@ pub struct State {
     pub caches: CodeCaches,
     pub aux: AuxArea,
     pub ptwrites: Ptwrites,
+    /// As in a [`Capture`](super::live::Capture); zero if no sample was dropped on purpose.
+    pub section_bytes: u64,
+    /// How many samples the one at hand stands for.
+    pub thinning: u64,
     /// For messages.
     name: String,
     /// By event, from its first sample on.
@@ -77,8 +86,8 @@ pub struct State {
     callers: Vec<SiteId>,
     /// From the kernel's notices, and from perf's totals, which tell of the same samples.
     lost: [u64; 2],
-    selective_samples: u64,
-    other_operations: u64,
+    pub selective_samples: u64,
+    pub other_operations: u64,
 }
 
 /// `None` if a record is shorter than its fields.
@@ -93,6 +102,8 @@ impl Session {
             caches: CodeCaches::default(),
             aux: AuxArea::default(),
             ptwrites,
+            section_bytes: 0,
+            thinning: 1,
             name: name.into(),
             meanings: Vec::new(),
             followers: Followers::default(),
@@ -155,6 +166,7 @@ impl State {
     fn take(&mut self, record: &[u8], position: u64, rows: &mut Rows<'_>) -> Result<()> {
         let Some((kind, flags, _)) = header(record) else { return Ok(()) };
         let body = &record[HEADER_BYTES..];
+        self.thinning = 1 << position.checked_div(self.section_bytes).unwrap_or(0).min(63);
         let outcome = match kind {
             kind::SAMPLE => match self.events.of_sample(body) {
                 Some(event) => self.sample(event, body, rows),
@@ -224,8 +236,11 @@ impl State {
             }
             kind::LOST_SAMPLES => self.lost[1] = self.lost[1].saturating_add(fields.u64()?),
             kind::THROTTLE => rows.count("throttled_sampling", 1),
-            // The first flag says that the trace's buffer was full.
-            kind::AUX => rows.count("trace_gaps", fields.words(2).and(fields.u64())? & 1),
+            kind::AUX => {
+                let flags = fields.words(2).and(fields.u64())?;
+                rows.count("trace_gaps", (flags & AUX_TRUNCATED != 0).into());
+                rows.count("trace_collisions", (flags & AUX_COLLISION != 0).into());
+            }
             kind::ITRACE_START | kind::SWITCH | kind::SWITCH_CPU_WIDE
                 if flags & IS_SWITCH_OUT == 0 =>
             {
@@ -252,14 +267,11 @@ impl State {
         {
             return Some(Err(error));
         }
-        let Some(observation) = self.observe(index, &sample, rows) else {
-            self.other_operations += 1;
-            return Some(Ok(()));
-        };
+        let Some(observation) = self.observe(index, &sample, rows) else { return Some(Ok(())) };
         Some(self.record(&sample, observation, rows))
     }
 
-    /// `None` for an operation that touches no memory.
+    /// `None` for a sample that says nothing.
     fn observe(
         &mut self,
         index: usize,
@@ -270,33 +282,40 @@ impl State {
         self.meanings.resize(self.events.list.len(), None);
         let (meaning, id) = self.meanings[index].get_or_insert_with(|| (event.meaning(), None));
         let mut id = || *id.get_or_insert_with(|| self.profile.event(&event.title()));
-        let source = DataSource(sample.data_source.unwrap_or(0));
-        let access =
-            |kind: AccessKind| Observation::Access(source.access(kind, sample.addr, sample.weight));
-        let registers = || Operation::from_registers(sample.raw, sample.ip?);
-        Some(match (*meaning, source.kind()) {
-            (Meaning::Clock, _) => Observation::Time,
-            // The accesses are in the trace.
-            _ if self.aux.has_ptwrites => Observation::Event(id()),
-            (Meaning::Fault { major }, _) => {
+        match *meaning {
+            Meaning::Clock => return Some(Observation::Time),
+            // A processor trace has the accesses, and a tracepoint's data is no registers.
+            _ if self.aux.has_ptwrites || event.is_tracepoint() => {
+                return Some(Observation::Event(id(), None));
+            }
+            Meaning::Fault { major } => {
                 let (id, addr) = (id(), sample.addr);
                 let file = addr.and_then(|addr| self.tasks.file_at(sample.at.pid, addr));
                 let path = file.map(|file| rows.text(&self.profile.code.binaries.get(file.0).path));
                 let file_offset = file.map(|file| file.1);
-                Observation::Fault(id, Fault { addr, major, path, file_offset, ..Fault::default() })
+                let fault = Fault { addr, major, path, file_offset, ..Fault::default() };
+                return Some(Observation::Fault(id, fault));
             }
-            (Meaning::Access { kind, is_selective }, own) => {
-                self.selective_samples += u64::from(is_selective);
-                access(own.unwrap_or(kind))
+            _ => {}
+        }
+        let source = DataSource(sample.data_source.unwrap_or(0));
+        let registers = sample.ip.and_then(|ip| Operation::from_registers(sample.raw, ip));
+        let access = match meaning.kind(source.kind()) {
+            // AMD's driver calls a software prefetch a load.
+            Some(kind) if !registers.is_some_and(|operation| operation.is_prefetch) => {
+                Some(source.access(kind, sample.addr, sample.weight))
             }
-            _ if event.is_tracepoint() => Observation::Event(id()),
-            (_, Some(kind)) => access(kind),
-            (meaning, None) => match (registers(), meaning) {
-                (Some(operation), _) => Observation::Access(operation.access()?),
-                (None, Meaning::Operation) if sample.data_source.is_some() => return None,
-                (None, _) => Observation::Event(id()),
-            },
-        })
+            _ => registers.and_then(|operation| operation.access()),
+        };
+        let is_described = registers.is_some() || sample.data_source.is_some();
+        if access.is_none() && is_described && meaning.has_other_operations() {
+            self.other_operations += 1;
+            if *meaning != Meaning::Cycles {
+                return None;
+            }
+        }
+        self.selective_samples += u64::from(meaning.is_selective());
+        Some(meaning.observation(access, id))
     }
 
     fn record(
@@ -323,7 +342,8 @@ impl State {
         rows.count("samples_without_period", sample.period.is_none().into());
         self.introduce(sample.at);
         let place = (site, has_chain.then_some(&self.callers[..]));
-        self.profile.sample(sample.at, place, sample.period.unwrap_or(1), observation, rows)
+        let weight = sample.period.unwrap_or(1).saturating_mul(self.thinning);
+        self.profile.sample(sample.at, place, weight, observation, rows)
     }
 
     /// Lists the thread, if it is new.
@@ -331,10 +351,6 @@ impl State {
         if let Some(row) = self.profile.new_thread(at) {
             (row.name, row.process) = names(&self.tasks, row.pid, row.thread);
         }
-    }
-
-    pub fn skip_operation(&mut self) {
-        self.other_operations += 1;
     }
 }
 

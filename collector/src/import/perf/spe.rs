@@ -3,6 +3,9 @@
 use super::fields::Fields;
 use memlens_store::rows::{AccessKind, Level, SampledAccess};
 
+/// The event of an operation that was not just speculated.
+pub const RETIRED: u64 = 1 << 1;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Record {
     pub ip: Option<u64>,
@@ -24,6 +27,11 @@ pub struct Decoder {
 }
 
 impl Decoder {
+    /// Forgets a record that a full buffer has cut off, which would lend its fields to the next.
+    pub fn restart(&mut self) {
+        self.record = Record::default();
+    }
+
     /// Appends the records that end in `bytes`, and returns the rest: an incomplete packet.
     pub fn decode<'a>(&mut self, bytes: &'a [u8], records: &mut Vec<Record>) -> &'a [u8] {
         let mut fields = Fields(bytes);
@@ -71,8 +79,12 @@ impl Decoder {
 }
 
 impl Record {
-    /// `None` unless it is a load or a store. Each maker numbers the data sources in its own way.
+    /// `None` unless it is a load or a store that took effect. Each maker numbers the data sources
+    /// in its own way.
     pub fn access(&self, is_arm_core: bool) -> Option<SampledAccess> {
+        if self.events != 0 && self.events & RETIRED == 0 {
+            return None;
+        }
         let kind = if self.operation? & 1 == 0 { AccessKind::Load } else { AccessKind::Store };
         let happened = |event: u32| self.events >> event & 1 != 0;
         let source = self.source.filter(|_| is_arm_core && kind == AccessKind::Load);

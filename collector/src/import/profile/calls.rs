@@ -47,6 +47,10 @@ impl Calls {
         Some(&mut self.nodes[parent? as usize].share)
     }
 
+    pub fn shares(&mut self) -> impl Iterator<Item = &mut ContextShare> {
+        self.nodes.iter_mut().map(|node| &mut node.share)
+    }
+
     /// Merges the addresses of each function, and gives inlined functions contexts of their own.
     pub fn send<'a>(
         self,

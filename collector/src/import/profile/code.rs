@@ -2,7 +2,7 @@
 
 use super::binaries::{Binaries, Disassembler, is_file};
 use crate::import::{ImportError, Result, Rows};
-use crate::symbols::SourceMap;
+use crate::symbols::{SourceMap, demangle, is_mangled};
 use memlens_store::Batch;
 use memlens_store::rows::*;
 use rustc_hash::FxHashMap;
@@ -99,6 +99,10 @@ impl Code {
         &mut self.entries[site.index()]
     }
 
+    pub fn tallies(&mut self) -> impl Iterator<Item = &mut Tally> {
+        self.entries.iter_mut().map(|entry| &mut entry.tally)
+    }
+
     pub fn is_kernel(&self, site: SiteId) -> bool {
         self.entries[site.index()].spot.ip >> 63 == 1
     }
@@ -120,7 +124,9 @@ impl Code {
         let symbols = &self.binaries.found(spot.module).symbols;
         let ip = (spot.address != Address::Unknown).then_some(ip);
         let line = spot.line.as_ref().map(|(file, line)| (&**file, *line));
-        let function = spot.function.as_deref();
+        // A tool leaves the names of a language that it does not know as they are.
+        let plain = spot.function.as_deref().filter(|name| is_mangled(name)).map(demangle);
+        let function = plain.as_deref().or(spot.function.as_deref());
         *location.insert(self.sources.locate_or_name(spot.module, symbols, ip, function, line))
     }
 

@@ -3,6 +3,7 @@
 mod binaries;
 mod calls;
 mod code;
+mod cycle_rate;
 mod kernel;
 
 pub use binaries::{is_file, is_library};
@@ -13,6 +14,7 @@ use super::{Result, Rows};
 use crate::symbols::{ModuleSymbols, SourceMap};
 use binaries::Binaries;
 use calls::Calls;
+use cycle_rate::CycleRate;
 use memlens_store::Batch;
 use memlens_store::rows::*;
 use rustc_hash::FxHashMap;
@@ -40,12 +42,22 @@ pub struct Moment {
 /// What a sample is of.
 #[derive(Debug, Clone)]
 pub enum Observation {
+    /// The sample's weight is in accesses.
     Access(SampledAccess),
     /// The fault's time, thread and location are filled in from the sample.
     Fault(EventId, Fault),
     /// The sample's weight is in nanoseconds.
     Time,
-    Event(EventId),
+    /// The weight counts the event, and so does not tell how many accesses this one stands for.
+    Event(EventId, Option<SampledAccess>),
+    /// The same for an event that counts cycles, which are time too.
+    Cycles(EventId, Option<SampledAccess>),
+}
+
+/// What the times are summed in. The first sample of time decides, so that none counts twice.
+enum TimeUnit {
+    Nanoseconds,
+    Cycles(CycleRate),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,12 +69,14 @@ pub struct Profile {
     samples: Vec<HardwareSample>,
     faults: Vec<Fault>,
     /// Each event's name and total.
-    events: Vec<(Text, u64)>,
-    counts: FxHashMap<(EventId, SiteId), u64>,
+    events: Vec<(Text, i64)>,
+    counts: FxHashMap<(EventId, SiteId), i64>,
     threads: FxHashMap<u32, Thread>,
     /// The time that counts as zero, and the latest one.
     span: Option<(u64, u64)>,
+    time_unit: Option<TimeUnit>,
     unlisted_counts: u64,
+    uncounted_accesses: u64,
     has_accesses: bool,
     has_streamed: bool,
 }
@@ -78,7 +92,9 @@ impl Profile {
             counts: FxHashMap::default(),
             threads: FxHashMap::default(),
             span: None,
+            time_unit: None,
             unlisted_counts: 0,
+            uncounted_accesses: 0,
             has_accesses: false,
             has_streamed: false,
         }
@@ -95,13 +111,15 @@ impl Profile {
         }) as u32)
     }
 
-    pub fn count(&mut self, event: EventId, site: SiteId, amount: u64) {
-        add(&mut self.events[event.0 as usize].1, amount);
+    pub fn count(&mut self, event: EventId, site: SiteId, amount: impl TryInto<i64>) {
+        let amount = amount.try_into().unwrap_or(i64::MAX);
+        let add = |sum: &mut i64| *sum = sum.saturating_add(amount);
+        add(&mut self.events[event.0 as usize].1);
         self.code.entry(site).is_site = true;
         if self.counts.len() >= MAX_EVENT_COUNTS && !self.counts.contains_key(&(event, site)) {
             self.unlisted_counts += 1;
-        } else if amount > 0 {
-            add(self.counts.entry((event, site)).or_default(), amount);
+        } else if amount != 0 {
+            add(self.counts.entry((event, site)).or_default());
         }
     }
 
@@ -134,7 +152,8 @@ impl Profile {
     ) -> Result<()> {
         let Moment { pid, thread, cpu, .. } = at;
         let time_ns = at.time_ns.map(|time| self.elapsed(time));
-        let (mut loads, mut stores, mut busy_ns) = (0, 0, None);
+        let (mut loads, mut stores, mut busy, mut sampled) = (0, 0, None, None);
+        let is_cycles = matches!(observation, Observation::Cycles(..));
         match observation {
             Observation::Access(access) => {
                 match access.kind {
@@ -142,16 +161,7 @@ impl Profile {
                     AccessKind::Store => stores = weight,
                     AccessKind::Prefetch => {}
                 }
-                self.samples.push(HardwareSample {
-                    site,
-                    pid,
-                    thread,
-                    cpu,
-                    time_ns,
-                    weight,
-                    access,
-                });
-                (self.has_accesses, self.has_streamed) = (true, true);
+                sampled = Some((access, weight));
             }
             Observation::Fault(event, fault) => {
                 self.count(event, site, weight);
@@ -159,24 +169,41 @@ impl Profile {
                 self.has_streamed = true;
                 self.faults.push(Fault { time_ns, pid, thread, location, ..fault });
             }
-            Observation::Time => busy_ns = Some(weight),
-            Observation::Event(event) => self.count(event, site, weight),
+            Observation::Time => {
+                let unit = self.time_unit.get_or_insert(TimeUnit::Nanoseconds);
+                busy = matches!(unit, TimeUnit::Nanoseconds).then_some(weight);
+            }
+            Observation::Event(event, access) | Observation::Cycles(event, access) => {
+                self.count(event, site, weight);
+                self.uncounted_accesses += u64::from(access.is_some());
+                sampled = access.map(|access| (access, 1));
+                let new = || TimeUnit::Cycles(CycleRate::default());
+                if is_cycles && let TimeUnit::Cycles(rate) = self.time_unit.get_or_insert_with(new)
+                {
+                    rate.add(at, weight);
+                    busy = Some(weight);
+                }
+            }
+        }
+        if let Some((access, weight)) = sampled {
+            self.samples.push(HardwareSample { site, pid, thread, cpu, time_ns, weight, access });
+            (self.has_accesses, self.has_streamed) = (true, true);
         }
         let entry = self.code.entry(site);
         entry.is_site = true;
         add(&mut entry.loads, loads);
         add(&mut entry.stores, stores);
-        if let Some(ns) = busy_ns {
-            add(entry.tally.time_ns.get_or_insert(0), ns);
+        if let Some(time) = busy {
+            add(entry.tally.time_ns.get_or_insert(0), time);
             entry.tally.time_samples += 1;
             if let Some(thread) = thread.and_then(|thread| self.threads.get_mut(&thread)) {
-                add(thread.time_ns.get_or_insert(0), ns);
+                add(thread.time_ns.get_or_insert(0), time);
             }
         }
         if let Some(share) = callers.and_then(|callers| self.calls.share(site, callers)) {
             add(&mut share.loads, loads);
             add(&mut share.stores, stores);
-            add(&mut share.time_ns, busy_ns.unwrap_or(0));
+            add(&mut share.time_ns, busy.unwrap_or(0));
             share.samples += 1;
         }
         if self.samples.len() + self.faults.len() >= BATCH_ROWS { self.flush(rows) } else { Ok(()) }
@@ -216,6 +243,8 @@ impl Profile {
         locate_more: impl FnOnce(&[ModuleSymbols], &mut SourceMap),
     ) -> Result<()> {
         self.flush(rows)?;
+        self.convert_cycles();
+        rows.count("samples_of_uncounted_accesses", self.uncounted_accesses);
         self.send_threads(rows)?;
         let sampled = if self.has_accesses { Basis::Hardware } else { Basis::Sampled };
         self.code.send(if basis == Basis::Hardware { sampled } else { basis }, rows)?;
@@ -232,7 +261,7 @@ impl Profile {
         let mut counts: Vec<_> = self.counts.into_iter().collect();
         counts.sort_unstable();
         for counts in counts.chunks(BATCH_ROWS) {
-            let row = |&((event, site), value): &((EventId, SiteId), u64)| EventCount {
+            let row = |&((event, site), value): &((EventId, SiteId), i64)| EventCount {
                 site,
                 name: self.events[event.0 as usize].0.clone(),
                 value,
@@ -245,6 +274,16 @@ impl Profile {
         }
         rows.info.wall_ns = self.span.map(|(origin, last)| last - origin);
         Ok(())
+    }
+
+    /// Without a rate, times are unknown.
+    fn convert_cycles(&mut self) {
+        let Some(TimeUnit::Cycles(rate)) = self.time_unit.take() else { return };
+        let ghz = rate.ghz();
+        let ns = |cycles: Option<u64>| Some((cycles? as f64 / ghz?).round() as u64);
+        self.code.tallies().for_each(|tally| tally.time_ns = ns(tally.time_ns));
+        self.threads.values_mut().for_each(|thread| thread.time_ns = ns(thread.time_ns));
+        self.calls.shares().for_each(|share| share.time_ns = ns(Some(share.time_ns)).unwrap_or(0));
     }
 
     pub fn send_threads(&mut self, rows: &mut Rows<'_>) -> Result<()> {

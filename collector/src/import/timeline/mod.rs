@@ -12,9 +12,12 @@ use super::{ImportError, Result, Rows};
 use labels::Labels;
 use memlens_store::rows::{Counter, Mark, Text};
 use nesting::{Nesting, Span};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use std::hash::BuildHasher;
 
 pub const MAX_TRACKS: usize = 1 << 20;
+/// Further counters are always named with their track.
+const MAX_COUNTERS: usize = 1 << 20;
 /// Zones that lie deeper count as children of the zone at this depth.
 pub const MAX_DEPTH: usize = 1 << 14;
 
@@ -37,6 +40,8 @@ pub struct Timeline {
     tracks: FxHashMap<Text, Track>,
     track_names: Vec<Text>,
     loose: FxHashSet<Track>,
+    /// By the hash of a counter's name: its track, or `None` if several have the name.
+    counter_tracks: FxHashMap<u64, Option<Track>>,
     extent: Option<(i64, i64)>,
 }
 
@@ -110,7 +115,12 @@ impl Timeline {
         self.event(track, label, time, MARK, &[])
     }
 
+    /// Each track has its own series. Where several share a name, the track's name is added to it.
     pub fn counter(&mut self, track: Track, name: &str, time: i64, value: f64) -> Result<()> {
+        let hash = FxBuildHasher.hash_one(name);
+        if self.counter_tracks.len() < MAX_COUNTERS || self.counter_tracks.contains_key(&hash) {
+            self.counter_tracks.entry(hash).or_insert(Some(track)).take_if(|own| *own != track);
+        }
         self.event(track, Label::new("", name), time, COUNTER, &value.to_le_bytes())
     }
 
@@ -159,7 +169,12 @@ impl Timeline {
                 }),
                 COUNTER => {
                     let value = f64::from_le_bytes(rest.try_into().unwrap_or_default());
-                    rows.counter(Counter { name: label.name.clone(), time_ns, value, unit: None })
+                    let name = match self.counter_tracks.get(&FxBuildHasher.hash_one(&*label.name))
+                    {
+                        Some(Some(_)) => label.name.clone(),
+                        _ => rows.text(&format!("{} ({})", label.name, nesting.track)),
+                    };
+                    rows.counter(Counter { name, time_ns, value, unit: None })
                 }
                 rank => {
                     if !rest.is_empty() && last_args.as_bytes() != rest {

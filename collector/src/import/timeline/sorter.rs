@@ -96,7 +96,10 @@ impl Sorter {
             full.arena.clear();
             Ok((spills, full))
         };
-        self.spilling = Some(std::thread::Builder::new().name("sorter".into()).spawn(write)?);
+        let thread = std::thread::Builder::new().name("sorter".into()).spawn(write);
+        self.spilling = Some(thread.map_err(|cause| {
+            io::Error::new(cause.kind(), format!("no thread can be started to sort them: {cause}"))
+        })?);
         Ok(())
     }
 

@@ -113,7 +113,9 @@ impl Operators {
         figures: Figures,
         rows: &mut Rows<'_>,
     ) {
-        if self.call(key.0, rows).is_some() && self.executions.len() < MAX_CALLS {
+        let has_room = self.executions.len() < MAX_CALLS || self.executions.contains_key(&key);
+        rows.count("operators_left_out", (!has_room).into());
+        if has_room && self.call(key.0, rows).is_some() {
             self.executions.insert(key, members(figures).into());
         }
     }

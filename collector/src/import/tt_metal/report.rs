@@ -51,7 +51,13 @@ pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) 
             if record.text(kind).is_empty() && is_sum_name(&record.text(name)) {
                 return Err(SUM_ROW.into());
             }
-            Ok((record.optional(start, |time| scaled(time, 0))?, figures(&record, &shared)?))
+            // A row of units or remarks names no call.
+            let is_named = record.text(name).contains(char::is_alphanumeric);
+            let figures = figures(&record, &shared)?;
+            if !is_named && !figures.contains_key("id") {
+                return Err(format!("it has no {NAME} and no {ID}"));
+            }
+            Ok((record.optional(start, |time| scaled(time, 0))?, figures))
         });
         let (start_ns, mut args) = match parsed {
             Ok(parsed) => parsed,

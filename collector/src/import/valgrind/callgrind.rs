@@ -55,9 +55,9 @@ struct Parser {
     file: Option<Text>,
     /// The next line is the cost of so many calls, which is not the caller's own.
     calls: Option<u64>,
-    values: Vec<u64>,
+    values: Vec<i64>,
     /// By column: the costs since the last totals.
-    sums: Vec<u64>,
+    sums: Vec<i64>,
     /// Valgrind wrote the file, so it must end with totals. Other tools' files need not.
     needs_totals: bool,
     is_callgrind: bool,
@@ -88,12 +88,17 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         is_callgrind,
     };
     let (mut lines, mut last, mut has_totals) = (Lines::open(input)?, 0, false);
+    let mut has_functions = false;
     while let Some(line) = lines.read()? {
         let text = line.text.trim_ascii();
         last = line.number;
         let totals = text.strip_prefix(if is_callgrind { "totals:" } else { "summary:" });
         has_totals = totals.is_some() || has_totals && !text.starts_with("fn=");
-        if let Some(totals) = totals {
+        has_functions |= text.starts_with("fn=");
+        if totals.is_some() && !has_functions {
+            // In the header it need not be the sum of the lines, and none follows them.
+            (parser.is_callgrind, parser.needs_totals) = (true, false);
+        } else if let Some(totals) = totals {
             parser.check(totals, line, rows);
         } else if !line.is_ended && parser.needs_totals && !has_totals {
             // Its last number may have lost digits.
@@ -113,6 +118,11 @@ fn number(text: &str) -> Option<u64> {
         _ if text.starts_with("0x") => hex(text),
         _ => text.parse().ok(),
     }
+}
+
+/// Xdebug's memory costs are changes, so they may be negative.
+fn cost(text: &str) -> Option<i64> {
+    text.parse().ok().or_else(|| Some(number(text)?.try_into().unwrap_or(i64::MAX)))
 }
 
 impl Parser {
@@ -224,7 +234,7 @@ impl Parser {
                     self.columns.len()
                 ));
             }
-            self.values.push(number(word).ok_or_else(|| format!("`{word}` is no count"))?);
+            self.values.push(cost(word).ok_or_else(|| format!("`{word}` is no count"))?);
         }
         Ok(())
     }
@@ -245,9 +255,9 @@ impl Parser {
         for ((&(event, role), &value), sum) in
             self.columns.iter().zip(&self.values).zip(&mut self.sums)
         {
-            add(sum, value);
+            *sum = sum.saturating_add(value);
             self.profile.count(event, site, value);
-            let entry = self.profile.code.entry(site);
+            let (entry, value) = (self.profile.code.entry(site), value.try_into().unwrap_or(0));
             match role {
                 Role::Loads => add(&mut entry.loads, value),
                 Role::Stores => add(&mut entry.stores, value),
@@ -277,7 +287,7 @@ impl Parser {
     }
 
     fn check(&mut self, totals: &str, line: Line<'_>, rows: &mut Rows<'_>) {
-        let totals = totals.split_ascii_whitespace().map(number);
+        let totals = totals.split_ascii_whitespace().map(cost);
         if let Some((total, sum)) =
             totals.zip(&self.sums).find(|(total, sum)| *total != Some(**sum))
         {

@@ -1,9 +1,9 @@
 //! Adds the processor's samples to a run of the tracer.
 
-use super::sampler::Sampler;
+use super::sampler::{Sampler, SamplerError};
 use super::units::Units;
 use crate::import::perf::CodeCache;
-use crate::import::profile::Address;
+use crate::import::profile::{Address, Profile};
 use crate::import::{Discard, Options, Rows};
 use crate::symbols::ModuleSymbols;
 use crate::{Mode, RecordOptions, Source};
@@ -19,7 +19,7 @@ const MOST_SAMPLES: usize = 1 << 20;
 
 pub struct BesideTracer<'a> {
     options: &'a RecordOptions,
-    sampler: OnceLock<Sampler>,
+    sampler: OnceLock<Result<Sampler, SamplerError>>,
 }
 
 /// The samples wait here until the tracer's sites are known.
@@ -29,6 +29,17 @@ struct Kept {
     seen: u64,
     halvings: u32,
     stats: Vec<Stat>,
+}
+
+impl Kept {
+    /// Returns warnings too.
+    fn decode(&mut self, sampler: Sampler) -> Result<(Profile, Vec<String>), SamplerError> {
+        let (options, mut nowhere) = (Options::default(), Discard);
+        let mut rows = Rows::new(&options, self, &mut nowhere);
+        let mut profile = sampler.decode(&mut rows)?;
+        profile.flush(&mut rows)?;
+        Ok((profile, rows.finish()?.warnings))
+    }
 }
 
 impl Sink for Kept {
@@ -62,27 +73,28 @@ impl<'a> BesideTracer<'a> {
         // In an exact run, the tracer's own traffic decides what is in the caches.
         let is_wanted = self.options.source == Source::Auto && self.options.mode != Mode::Exact;
         let units = is_wanted.then(|| Units::of_this_machine(None)).flatten();
-        if let Some(Ok(sampler)) =
-            units.map(|units| Sampler::begin(&units, self.options, pid, start, true))
-        {
-            let _ = self.sampler.set(sampler);
+        match units.map(|units| Sampler::begin(&units, self.options, pid, start, true)) {
+            None | Some(Err(SamplerError::Refused(_))) => {}
+            Some(outcome) => _ = self.sampler.set(outcome),
         }
     }
 
     /// Learns what the positions in a cache stood for, before the tracer forgets.
     pub fn cache_closing(&self, cache: &ClosingCache<'_>) {
-        let Some(mut spool) = self.sampler.get().map(Sampler::caught_up) else { return };
-        let ips = cache.pids.iter().filter_map(|pid| spool.ips.as_mut()?.remove(pid)).flatten();
+        let Some(Ok(sampler)) = self.sampler.get() else { return };
+        let mut state = sampler.caught_up();
+        let ips =
+            cache.pids.iter().filter_map(|pid| state.spool.ips.as_mut()?.remove(pid)).flatten();
         let origins =
             Arc::new(ips.filter_map(|ip| Some((ip, (cache.program_address)(ip)?))).collect());
         let closed =
             CodeCache { until_ns: crate::monitor::now(), range: cache.range.clone(), origins };
         for &pid in cache.pids {
-            spool.capture.caches.0.entry(pid).or_default().push(closed.clone());
+            state.capture.caches.0.entry(pid).or_default().push(closed.clone());
         }
     }
 
-    /// Returns warnings.
+    /// Returns warnings. Only the sink can fail it, since the tracer's run needs no samples.
     pub fn finish(
         self,
         trace: &Trace,
@@ -90,11 +102,15 @@ impl<'a> BesideTracer<'a> {
         sink: &mut dyn Sink,
     ) -> Result<Vec<String>, SinkError> {
         let Some(sampler) = self.sampler.into_inner() else { return Ok(Vec::new()) };
-        let (options, mut kept, mut nowhere) = (Options::default(), Kept::default(), Discard);
-        let mut rows = Rows::new(&options, &mut kept, &mut nowhere);
-        let mut profile = sampler.decode(&mut rows)?;
-        profile.flush(&mut rows)?;
-        let warnings = rows.finish()?.warnings;
+        let mut kept = Kept::default();
+        let (mut profile, warnings) = match sampler.and_then(|sampler| kept.decode(sampler)) {
+            Ok(decoded) => decoded,
+            Err(cause) => {
+                let failed = Stat { name: "failed_hardware_samplers".into(), value: 1 };
+                sink.accept(Batch::Stats(&[failed]))?;
+                return Ok(vec![format!("the run has no hardware samples: {cause}")]);
+            }
+        };
 
         let own_id =
             |module: &ModuleSymbols| profile.code.binaries.id(&module.row(ModuleId(0)).path);

@@ -33,7 +33,8 @@ mod flag {
 struct Opened {
     choice: Choice,
     attr: Attr,
-    descriptors: Vec<Descriptor>,
+    /// With their processors.
+    descriptors: Vec<(usize, Descriptor)>,
     ids: Vec<[u8; 8]>,
 }
 
@@ -148,7 +149,10 @@ impl Events {
         for event in
             events.events.iter().filter(|event| event.choice.role == Role::Notices && !at_exec)
         {
-            event.descriptors.iter().try_for_each(|descriptor| descriptor.set_enabled(true))?;
+            event
+                .descriptors
+                .iter()
+                .try_for_each(|(_, descriptor)| descriptor.set_enabled(true))?;
         }
         Ok(events)
     }
@@ -164,7 +168,7 @@ impl Events {
             let descriptor = match event.open(
                 thread,
                 cpu,
-                leader.and_then(|leader| leader.descriptors.last()),
+                leader.and_then(|leader| Some(&leader.descriptors.last()?.1)),
             ) {
                 // Loads are worth having without these.
                 Err(_) if matches!(role, Role::Stores | Role::AllLoads) => continue,
@@ -179,7 +183,7 @@ impl Events {
                 }
             }
             event.ids.push(descriptor.id()?);
-            event.descriptors.push(descriptor);
+            event.descriptors.push((cpu, descriptor));
         }
         Ok(())
     }
@@ -188,7 +192,14 @@ impl Events {
         let sampling = self.events.iter().filter(|event| event.choice.role != Role::Notices);
         sampling
             .flat_map(|event| &event.descriptors)
-            .for_each(|each| drop(each.set_enabled(is_on)));
+            .for_each(|(_, each)| drop(each.set_enabled(is_on)));
+    }
+
+    /// The kernel disables an event whose trace finds its buffer full.
+    pub fn resume_trace(&self, cpu: usize) {
+        let traces = self.events.iter().filter(|event| event.choice.role == Role::Trace);
+        let there = traces.flat_map(|event| &event.descriptors).filter(|(own, _)| *own == cpu);
+        there.for_each(|(_, each)| drop(each.set_enabled(true)));
     }
 
     pub fn trace_period(&self) -> Option<u64> {
@@ -205,7 +216,7 @@ impl Events {
                 .events
                 .iter()
                 .filter(|event| (event.choice.role, event.choice.pmu) == (role, pmu));
-            events.flat_map(|event| &event.descriptors).map(Descriptor::count).sum()
+            events.flat_map(|event| &event.descriptors).map(|(_, each)| each.count()).sum()
         };
         let describe = |Opened { choice, attr, ids, .. }: &Opened| {
             let mut attr = *attr;
@@ -218,7 +229,7 @@ impl Events {
                     Meaning::Access { kind: AccessKind::Load, is_selective: all == 0 }
                 }
                 Role::Stores => Meaning::Access { kind: AccessKind::Store, is_selective: false },
-                Role::Operations => Meaning::Operation,
+                Role::Operations => Meaning::of_ibs(choice.config[0], 0),
                 Role::Clock => Meaning::Clock,
                 _ => Meaning::Other,
             };

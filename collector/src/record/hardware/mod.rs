@@ -5,6 +5,7 @@ mod beside_tracer;
 mod events;
 mod ring;
 mod sampler;
+mod spool;
 mod units;
 
 #[cfg(target_arch = "x86_64")]
@@ -17,7 +18,7 @@ use crate::monitor::{Code, Monitor};
 use events::Events;
 use memlens_store::rows::Basis;
 use memlens_store::{Batch, Sink, SinkError};
-use sampler::Sampler;
+use sampler::{Sampler, SamplerError};
 use std::io;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
@@ -83,8 +84,11 @@ struct Alone<'a> {
 impl Companion for Alone<'_> {
     fn begin(&mut self, pid: u32, start: Instant) -> Result<(), RecordError> {
         let sampler =
-            Sampler::begin(&self.units, self.options, pid, start, false).map_err(|cause| {
-                let (cause, remedy) = refusal(&self.units, &cause);
+            Sampler::begin(&self.units, self.options, pid, start, false).map_err(|error| {
+                let SamplerError::Refused(cause) = &error else {
+                    return RecordError::Trace(error.to_string());
+                };
+                let (cause, remedy) = refusal(&self.units, cause);
                 RecordError::Trace(format!("{cause}. {remedy}"))
             })?;
         self.sampler = Some(sampler);

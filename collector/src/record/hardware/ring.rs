@@ -16,6 +16,7 @@ const CLOSE_ON_EXEC: libc::c_ulong = 8;
 /// The places of words in `perf_event_mmap_page`.
 const HEAD: usize = 128;
 const TAIL: usize = 129;
+const TRACE_HEAD: usize = 132;
 const TRACE_TAIL: usize = 133;
 const TRACE_OFFSET: usize = 134;
 const TRACE_SIZE: usize = 135;
@@ -162,7 +163,40 @@ impl Ring {
     pub fn take_trace(&mut self, offset: u64, length: u64, out: &mut Vec<u8>) {
         if let Some(trace) = &self.trace {
             trace.copy(0, offset, length, out);
-            self.word(TRACE_TAIL).store(offset.wrapping_add(length), Ordering::Release);
+            self.release_trace(offset.wrapping_add(length));
         }
+    }
+
+    /// How far the trace has been written, and whether less than a page is left for more.
+    pub fn trace_state(&self) -> (u64, bool) {
+        let head = self.word(TRACE_HEAD).load(Ordering::Acquire);
+        let unread = head.saturating_sub(self.word(TRACE_TAIL).load(Ordering::Relaxed));
+        (head, self.trace.as_ref().is_some_and(|trace| unread > (trace.bytes - self.page) as u64))
+    }
+
+    /// Lets the kernel overwrite the trace up to here.
+    pub fn release_trace(&mut self, end: u64) {
+        self.word(TRACE_TAIL).fetch_max(end, Ordering::Release);
+    }
+}
+
+#[cfg(test)]
+impl Ring {
+    pub const TEST_BYTES: usize = 256 << 10;
+
+    pub fn on_file() -> Self {
+        let file = tempfile::tempfile().unwrap();
+        file.set_len(3 * Self::TEST_BYTES as u64).unwrap();
+        Self::map(&Descriptor(file), Self::TEST_BYTES, true).unwrap()
+    }
+
+    /// Does what the kernel would.
+    pub fn put(&mut self, records: &[u8], trace_head: u64) {
+        let head = self.word(HEAD).fetch_add(records.len() as u64, Ordering::Release) as usize;
+        for (at, &byte) in (head..).zip(records) {
+            // SAFETY: the place lies inside the area, and nothing else reads it now.
+            unsafe { self.records.start.add(self.page + at % Self::TEST_BYTES).write(byte) };
+        }
+        self.word(TRACE_HEAD).store(trace_head, Ordering::Release);
     }
 }

@@ -2,16 +2,15 @@
 //! has ended, and so takes none of its time or cache.
 
 use super::events::{Events, software};
+use super::spool::{SECTION_BYTES, Spool};
 use super::units::{Role, Units};
-use crate::import::perf::{Capture, HEADER_BYTES, header, kind};
+use crate::import::perf::Capture;
 use crate::import::profile::Profile;
 use crate::import::{ImportError, Rows};
 use crate::lock::lock;
 use crate::monitor::{now, process_tree};
 use crate::{RecordOptions, Target};
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
@@ -22,26 +21,33 @@ use std::time::{Duration, Instant};
 const DRAIN_EVERY: Duration = Duration::from_millis(10);
 const ARM_ID: &str = "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1";
 
+#[derive(Debug, thiserror::Error)]
+pub enum SamplerError {
+    #[error("perf_event_open fails: {0}")]
+    Refused(io::Error),
+    #[error("cannot keep the samples in {folder}: {0}", folder = std::env::temp_dir().display())]
+    Spool(io::Error),
+    #[error("cannot start a thread to collect the samples: {0}")]
+    Thread(io::Error),
+    #[error(transparent)]
+    Decode(#[from] ImportError),
+}
+
 pub struct Sampler {
-    shared: Arc<Mutex<Spool>>,
+    shared: Arc<Mutex<State>>,
     stopper: Sender<()>,
     drainer: JoinHandle<()>,
 }
 
-pub struct Spool {
+pub struct State {
     events: Events,
-    file: File,
-    failure: Option<io::Error>,
+    pub spool: Spool,
     /// Since the start.
     window: Range<Duration>,
     is_sampling: bool,
+    /// The processors whose trace had run out of room at the last look.
+    lately_full: Vec<usize>,
     pub capture: Capture,
-    /// Under the tracer: by process, the sampled instructions that are still to be mapped back.
-    pub ips: Option<FxHashMap<u32, FxHashSet<u64>>>,
-}
-
-fn words(words: &[u64]) -> impl Iterator<Item = u8> {
-    words.iter().flat_map(|word| word.to_le_bytes())
 }
 
 impl Sampler {
@@ -52,7 +58,7 @@ impl Sampler {
         pid: u32,
         start: Instant,
         is_traced: bool,
-    ) -> io::Result<Self> {
+    ) -> Result<Self, SamplerError> {
         let is_launched = matches!(options.target, Target::Command(_));
         let family = if is_launched { vec![pid] } else { process_tree::family(pid) };
         let threads: Vec<_> = family.iter().flat_map(|&pid| process_tree::threads(pid)).collect();
@@ -61,19 +67,20 @@ impl Sampler {
         choices.push(software(Role::Notices));
         let opens = options.delay.unwrap_or_default();
         crate::monitor::raise_descriptor_limit();
-        let events = Events::open(&choices, &threads, is_launched, !opens.is_zero())?;
+        let events = Events::open(&choices, &threads, is_launched, !opens.is_zero())
+            .map_err(SamplerError::Refused)?;
+        let file = tempfile::tempfile().map_err(SamplerError::Spool)?;
         let mut capture =
             Capture { origin_ns: now() - start.elapsed().as_nanos() as u64, ..Capture::default() };
         family.iter().filter(|_| !is_launched).for_each(|&pid| describe_running(pid, &mut capture));
-        let shared = Arc::new(Mutex::new(Spool {
+        let shared = Arc::new(Mutex::new(State {
             events,
-            file: tempfile::tempfile()?,
-            failure: None,
+            spool: Spool::new(file, SECTION_BYTES, is_traced),
             window: opens
                 ..options.duration.map_or(Duration::MAX, |length| opens.saturating_add(length)),
             is_sampling: is_launched && opens.is_zero(),
             capture,
-            ips: is_traced.then(Default::default),
+            lately_full: Vec::new(),
         }));
         let ((stopper, stop), own) = (channel(), Arc::clone(&shared));
         let drainer = std::thread::Builder::new().name("samples".into()).spawn(move || {
@@ -81,41 +88,37 @@ impl Sampler {
             while stop.recv_timeout(DRAIN_EVERY) == Err(RecvTimeoutError::Timeout) {
                 lock(&own).tick(start);
             }
-        })?;
-        Ok(Self { shared, stopper, drainer })
+        });
+        Ok(Self { shared, stopper, drainer: drainer.map_err(SamplerError::Thread)? })
     }
 
     /// With all that has happened so far.
-    pub fn caught_up(&self) -> MutexGuard<'_, Spool> {
-        let mut spool = lock(&self.shared);
-        spool.drain();
-        spool
+    pub fn caught_up(&self) -> MutexGuard<'_, State> {
+        let mut state = lock(&self.shared);
+        state.drain();
+        state
     }
 
-    pub fn decode(self, rows: &mut Rows<'_>) -> Result<Profile, ImportError> {
+    pub fn decode(self, rows: &mut Rows<'_>) -> Result<Profile, SamplerError> {
         drop(self.stopper);
         let _ = self.drainer.join();
-        let spool = &mut *lock(&self.shared);
-        spool.events.set_sampling(false);
-        spool.drain();
-        if let Some(cause) = &spool.failure {
-            rows.warn(format_args!("later hardware samples are missing, because they could not be written to TMPDIR: {cause}"));
-        }
+        let state = &mut *lock(&self.shared);
+        state.is_sampling = false;
+        state.events.set_sampling(false);
+        state.drain();
         let arm_id = || std::fs::read_to_string(ARM_ID).unwrap_or_default();
         let capture = Capture {
-            events: spool.events.describe(),
-            spe: spool.events.trace_period().map(|period| (period, arm_id())),
-            ..std::mem::take(&mut spool.capture)
+            events: state.events.describe(),
+            spe: state.events.trace_period().map(|period| (period, arm_id())),
+            section_bytes: SECTION_BYTES,
+            ..std::mem::take(&mut state.capture)
         };
-        let file = spool.file.rewind().and_then(|()| spool.file.try_clone());
-        capture.decode(
-            Box::new(file.map_err(|cause| ImportError::at("the temporary file", cause))?),
-            rows,
-        )
+        let records = state.spool.records(rows).map_err(SamplerError::Spool)?;
+        Ok(capture.decode(Box::new(records), rows)?)
     }
 }
 
-impl Spool {
+impl State {
     fn tick(&mut self, start: Instant) {
         let is_due = self.window.contains(&start.elapsed());
         if std::mem::replace(&mut self.is_sampling, is_due) != is_due {
@@ -124,46 +127,17 @@ impl Spool {
         self.drain();
     }
 
-    /// Writes one round, in the form of a `perf.data` file.
     fn drain(&mut self) {
-        let (mut records, mut out, mut trace) = (Vec::new(), Vec::new(), Vec::new());
-        for (&cpu, ring) in &mut self.events.rings {
-            records.clear();
-            ring.take(&mut records);
-            out.extend_from_slice(&records);
-            let mut rest = &records[..];
-            while let Some((kind, _, size @ HEADER_BYTES..)) = header(rest)
-                && let Some(record) = rest.split_off(..size)
-            {
-                let word = |index: usize| {
-                    record.as_chunks().0.get(index).map_or(0, |&word| u64::from_le_bytes(word))
-                };
-                if let (kind::SAMPLE, Some(ips)) = (kind, &mut self.ips) {
-                    ips.entry(word(3) as u32).or_default().insert(word(2));
-                } else if kind == kind::AUX {
-                    // The kernel announces a piece whenever a thread leaves the processor, and its
-                    // trailer says which thread and when.
-                    let (offset, thread, time) = (word(1), word(4) >> 32, word(5));
-                    trace.clear();
-                    ring.take_trace(offset, word(2), &mut trace);
-                    let head = 48 << 48 | u64::from(kind::AUXTRACE);
-                    let cpu = cpu as u64;
-                    out.extend(words(&[
-                        head,
-                        trace.len() as u64,
-                        offset,
-                        time,
-                        thread << 32 | cpu,
-                        cpu,
-                    ]));
-                    out.extend_from_slice(&trace);
-                }
-            }
+        let rings = self.events.rings.iter_mut();
+        let full =
+            rings.filter_map(|(&cpu, ring)| self.spool.copy(cpu as u64, ring).then_some(cpu));
+        let full: Vec<_> = full.collect();
+        self.spool.end_round();
+        // The kernel disables an event a moment after it has said so, hence the second time.
+        for &cpu in full.iter().chain(&self.lately_full).filter(|_| self.is_sampling) {
+            self.events.resume_trace(cpu);
         }
-        if !out.is_empty() && self.failure.is_none() {
-            out.extend(words(&[8 << 48 | u64::from(kind::FINISHED_ROUND)]));
-            self.failure = self.file.write_all(&out).err();
-        }
+        self.lately_full = full;
     }
 }
 

@@ -44,7 +44,7 @@ pub(super) fn events(rows: &[EventCount]) -> Table {
     Columns::of("events", rows)
         .id("site", |row| row.site.0)
         .text("name", |row| Some(&row.name))
-        .count("value", |row| row.value)
+        .count("value", |row| row.value.cast_unsigned())
         .table
 }
 

@@ -63,7 +63,7 @@ pub fn capture(
                     let (names, frames) =
                         (Names::default(), tempfile::tempfile().map_err(no_space)?);
                     let mut capture = Capture { welcome, names, frames, bytes: 0, problem: None };
-                    capture.problem = capture.receive(connection, go_on)?;
+                    capture.problem = capture.receive(connection, go_on);
                     return Ok(Some(capture));
                 }
                 Greeting::Spent => "the program has already sent its data to another connection. \
@@ -93,21 +93,23 @@ impl Capture {
         &mut self,
         mut connection: Connection,
         go_on: &mut dyn FnMut(Progress<'_>) -> bool,
-    ) -> Result<Option<&'static str>> {
+    ) -> Option<&'static str> {
         const DAMAGED: Option<&str> = Some("the client sent something that is no event");
         let mut protocol = Protocol::new(self.welcome.protocol);
         let (mut chain, mut events) = (Chain::default(), Vec::new());
         let (mut stopped, mut heard) = (None::<Instant>, Instant::now());
         loop {
             while let Some(frame) = connection.frame().transpose() {
-                let Ok(frame) = frame else { return Ok(DAMAGED) };
+                let Ok(frame) = frame else { return DAMAGED };
                 if !chain.unpack(&frame[4..], FRAME_BYTES, &mut events) {
-                    return Ok(DAMAGED);
+                    return DAMAGED;
                 }
-                self.frames.write_all(frame).map_err(no_space)?;
+                if self.frames.write_all(frame).is_err() {
+                    return Some("TMPDIR can take no more of its events");
+                }
                 (self.bytes, heard) = (self.bytes + frame.len() as u64, Instant::now());
                 if !self.names.scan(&mut protocol, &events) {
-                    return Ok(DAMAGED);
+                    return DAMAGED;
                 }
             }
             connection.send(&self.names.queries());
@@ -117,7 +119,7 @@ impl Capture {
                 || stopped.is_some_and(is_late)
             {
                 connection.send(&Vec::from_iter(packet(Query::Terminate as u8, 0)));
-                return Ok(None);
+                return None;
             }
             let (program, zones) = (&*self.welcome.program, self.names.zones);
             if !go_on(Progress::Capturing { program, zones, bytes: self.bytes })
@@ -131,7 +133,7 @@ impl Capture {
                 }
             }
             if !connection.receive() {
-                return Ok(Some("the connection dropped"));
+                return Some("the connection dropped");
             }
         }
     }
@@ -165,7 +167,7 @@ impl Capture {
         let mut operators = Operators::default();
         let mut replay = Replay::new(*protocol, &self.names, clock, rows, &mut operators);
         self.frames.rewind().map_err(no_space)?;
-        let mut frames = BufReader::new(self.frames);
+        let mut frames = BufReader::new(self.frames).take(self.bytes);
         let (mut chain, mut length) = (Chain::default(), [0; 4]);
         let (mut packed, mut events) = (Vec::new(), Vec::new());
         while frames.read_exact(&mut length).is_ok() {

@@ -1,0 +1,86 @@
+//! A plain file stands in for the kernel's buffers.
+
+use super::*;
+use crate::import::perf::{Capture, CapturedEvent, Meaning, has};
+use crate::import::{Discard, Options};
+use memlens_store::rows::AccessKind;
+use memlens_store::{Batch, Sink, SinkError};
+use std::collections::BTreeMap;
+
+const PERIOD: u64 = 1000;
+
+/// The stats, the samples' weights by instruction, and their number.
+#[derive(Default)]
+struct Sums(BTreeMap<String, u64>, BTreeMap<u32, u64>, u64);
+
+impl Sink for Sums {
+    fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
+        match batch {
+            Batch::Stats(rows) => self.0.extend(rows.iter().map(|it| (it.name.clone(), it.value))),
+            Batch::HardwareSamples(rows) => {
+                self.2 += rows.len() as u64;
+                rows.iter().for_each(|it| *self.1.entry(it.site.0).or_default() += it.weight);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Spools 100 samples a round, half of the rounds at one instruction and then half at another.
+fn spooled(file: File, section_bytes: u64, rounds: u64) -> (u64, Sums) {
+    let (mut spool, mut ring) = (Spool::new(file, section_bytes, false), Ring::on_file());
+    for round in 0..rounds {
+        let sample = [32 << 48 | u64::from(kind::SAMPLE), 1, 0x1000 + 2 * round / rounds, 7];
+        ring.put(&Vec::from_iter(words(&sample.repeat(100))), 0);
+        spool.copy(0, &mut ring);
+        spool.end_round();
+    }
+    let event = CapturedEvent {
+        attr: words(&[4, 0, PERIOD, has::IDENTIFIER | has::IP | has::TID]).collect(),
+        ids: Vec::new(),
+        meaning: Meaning::Access { kind: AccessKind::Load, is_selective: false },
+    };
+    let capture = Capture { events: vec![event], section_bytes, ..Capture::default() };
+    let (options, mut sums, mut nowhere) = (Options::default(), Sums::default(), Discard);
+    let mut rows = Rows::new(&options, &mut sums, &mut nowhere);
+    let records = Box::new(spool.records(&mut rows).unwrap());
+    capture.decode(records, &mut rows).unwrap().flush(&mut rows).unwrap();
+    rows.finish().unwrap();
+    (spool.written, sums)
+}
+
+#[test]
+fn a_long_run_is_thinned_and_keeps_its_counts() {
+    // 3.2 MB of samples need the sections that keep down to one in 128.
+    let (bytes, Sums(stats, weights, kept)) =
+        spooled(tempfile::tempfile().unwrap(), 16 << 10, 1000);
+    assert!(bytes <= 8 * (16 << 10), "{bytes}");
+    assert_eq!(weights.len(), 2);
+    assert!(weights.values().all(|sum| (sum / PERIOD).abs_diff(50_000) <= 256), "{weights:?}");
+    assert_eq!(stats["hardware_samples_thinned"] + kept, 100_000);
+}
+
+#[test]
+fn samples_that_cannot_be_written_are_counted() {
+    let full = File::options().read(true).write(true).open("/dev/full").unwrap();
+    let (bytes, Sums(stats, _, kept)) = spooled(full, SECTION_BYTES, 4);
+    assert_eq!((bytes, stats["lost_samples"], kept), (0, 400, 0));
+}
+
+#[test]
+fn a_full_trace_buffer_is_noticed_and_freed() {
+    let mut spool = Spool::new(tempfile::tempfile().unwrap(), SECTION_BYTES, false);
+    let mut ring = Ring::on_file();
+    let piece = |offset, flags| {
+        Vec::from_iter(words(&[48 << 48 | u64::from(kind::AUX), offset, 64, flags, 7 << 32, 5]))
+    };
+    ring.put(&piece(0, 0), 64);
+    assert!(!spool.copy(0, &mut ring));
+    ring.put(&piece(64, AUX_TRUNCATED), 128);
+    assert!(spool.copy(0, &mut ring));
+    // The records of a whole buffer were lost, and the kernel stopped without another.
+    ring.put(&[], 128 + Ring::TEST_BYTES as u64 - 1);
+    assert!(spool.copy(0, &mut ring));
+    assert!(!spool.copy(0, &mut ring));
+}
