@@ -53,7 +53,7 @@ fn make_room(store: &Store, first_new: RunId) -> Result<()> {
     for run in catalog.over_budget(budget, first_new)? {
         catalog.remove(run.id)?;
         tell(&format!(
-            "removed run {} ({}), the oldest without a name, to keep the store within {}. \
+            "removed run {} ({}), an old recording without a name, to keep the store within {}. \
              `memlens runs --budget SIZE` changes that",
             run.id,
             bytes(run.bytes),
@@ -67,8 +67,8 @@ fn make_room(store: &Store, first_new: RunId) -> Result<()> {
 pub fn warn_if_over(store: &Store, budget: u64) {
     if used(store) > budget {
         tell(&format!(
-            "{}. Named runs and the newest are kept: remove some with `memlens rm RUN`, or raise \
-             the budget with `memlens runs --budget SIZE`",
+            "{}. Named runs, imports, captures and the newest run are kept, and take more than that \
+             by themselves. Remove some with `memlens rm RUN`, or raise the budget with `memlens runs --budget SIZE`",
             usage(store, Some(budget))
         ));
     }

@@ -7,8 +7,11 @@ mod describe;
 mod first_use;
 #[cfg(target_os = "linux")]
 mod huge_pages;
+#[cfg(unix)]
+mod out_of_memory;
 mod render;
 mod sessions;
+mod sharing;
 mod shell;
 mod signals;
 mod status_line;
@@ -40,6 +43,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    #[cfg(unix)]
+    out_of_memory::exit_with_a_message();
     let Cli { store, command } = Cli::parse();
     let _caught = signals::Caught::new(signals::Signal::FileTooLarge);
     command.run(store).unwrap_or_else(|error| {

@@ -5,7 +5,7 @@ use crate::render::tell;
 use anyhow::{Result, ensure};
 use memlens_store::fleet::{FleetRun, Folder};
 use memlens_store::sql::Session;
-use memlens_store::{Catalog, RunId};
+use memlens_store::{Catalog, Run, RunId, Store, address_space_left};
 use std::collections::BTreeSet;
 
 /// Below this, DuckDB cannot even spill.
@@ -13,8 +13,28 @@ const LEAST_MEMORY: u64 = 100_000_000;
 
 pub fn over_runs(catalog: &Catalog, runs: &[RunId], memory: Option<u64>) -> Result<Session> {
     let session = Session::open(catalog, runs)?;
+    session.removed().iter().copied().for_each(tell_removed);
     limit(&session, memory)?;
     Ok(session)
+}
+
+pub fn over_run(store: &Store, run: &Run) -> Result<Session> {
+    let session = Session::of_run(store, run)?;
+    limit(&session, None)?;
+    Ok(session)
+}
+
+/// For a command that reads many runs in turn, while another may remove one.
+pub fn unless_removed<T>(store: &Store, run: RunId, read: Result<T>) -> Result<Option<T>> {
+    if read.is_err() && store.stored_run(run).is_none() {
+        tell_removed(run);
+        return Ok(None);
+    }
+    read.map(Some)
+}
+
+fn tell_removed(run: RunId) {
+    tell(&format!("left out run {run}, which was removed meanwhile"));
 }
 
 /// The runs with these ids or names, or all, or else the latest.
@@ -75,23 +95,11 @@ pub fn over_folder(
 }
 
 fn limit(session: &Session, chosen: Option<u64>) -> Result<()> {
-    let available = memlens_collector::prefetch::available_memory().min(address_space());
+    // Stacks and the allocator's reserves take the other half.
+    let address_space = address_space_left().map_or(u64::MAX, |left| left / 2);
+    let available = memlens_collector::prefetch::available_memory().min(address_space);
     match chosen.unwrap_or(available) {
         u64::MAX => Ok(()),
         bytes => Ok(session.limit_memory(bytes.max(LEAST_MEMORY))?),
     }
-}
-
-/// What `ulimit -v` leaves for data: code, stacks and the allocator's reserves take the other half.
-#[cfg(target_os = "linux")]
-fn address_space() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: the call writes only to `limit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
-    if limit.rlim_cur == libc::RLIM_INFINITY { u64::MAX } else { limit.rlim_cur / 2 }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn address_space() -> u64 {
-    u64::MAX
 }

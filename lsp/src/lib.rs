@@ -11,6 +11,7 @@ mod outbox;
 mod places;
 mod server;
 mod settings;
+mod stdio;
 mod stores;
 #[cfg(test)]
 mod tests;
@@ -23,10 +24,10 @@ mod zones;
 
 use server::Server;
 use std::{future::ready, io, path::PathBuf};
-use tokio::io::{BufReader, duplex, stdin, stdout};
+use stdio::PIPE_BYTES;
+use tokio::io::{BufReader, duplex};
 use tower_lsp_server::{LspService, jsonrpc::Error};
 
-const PIPE_BYTES: usize = 64 << 10;
 /// Handlers start in order and only queries wait, so this bounds the queries that run at once.
 const CONCURRENT_REQUESTS: usize = 16;
 
@@ -34,11 +35,13 @@ const CONCURRENT_REQUESTS: usize = 16;
 /// each document's figures come from the store nearest to it or to a workspace folder.
 pub fn serve(store: Option<PathBuf>) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let stdin = stdio::input(runtime.handle().clone())?;
+    let (stdout, writer) = stdio::output(runtime.handle().clone())?;
     let result = runtime.block_on(async {
         let (checked, input) = duplex(PIPE_BYTES);
         let initialized = tokio::sync::watch::Sender::new(false);
         let (connected, connection) = tokio::sync::watch::channel(());
-        let relay = transport::relay(BufReader::new(stdin()), checked, initialized.subscribe());
+        let relay = transport::relay(BufReader::new(stdin), checked, initialized.subscribe());
         let relay = tokio::spawn(async move {
             let _until_the_input_ends = connected;
             relay.await
@@ -51,7 +54,7 @@ pub fn serve(store: Option<PathBuf>) -> io::Result<()> {
                 .custom_method(transport::NOT_JSON, refuse(Error::parse_error))
                 .custom_method(transport::NOT_A_MESSAGE, refuse(Error::invalid_request))
                 .finish();
-        let server = tower_lsp_server::Server::new(input, stdout(), socket);
+        let server = tower_lsp_server::Server::new(input, stdout, socket);
         server.concurrency_level(CONCURRENT_REQUESTS).serve(service).await;
         relay.abort();
         match relay.await {
@@ -59,7 +62,7 @@ pub fn serve(store: Option<PathBuf>) -> io::Result<()> {
             _ => Ok(()),
         }
     });
-    // A read of the standard input cannot be cancelled, and an editor need not close it.
-    runtime.shutdown_background();
+    // An editor that has gone away needs no last answer.
+    let _ = writer.join();
     result
 }

@@ -2,7 +2,8 @@
 
 Each query prints one line: a JSON array with an object for each row.
 
-    spark-submit fleet/_spark/query.py fleet --query hotspots --limit 20
+    memlens spark --output query.py
+    spark-submit query.py fleet --query hotspots --limit 20
 """
 
 import argparse
@@ -15,7 +16,8 @@ from pathlib import Path
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
-HERE = Path(__file__).resolve().parent
+# `memlens spark` fills this in.
+QUERIES: dict[str, str] = {}
 
 
 def read(spark: SparkSession, folder: str, view: str) -> DataFrame:
@@ -47,10 +49,11 @@ def views_of(query: str) -> set[str]:
 
 
 def query_text(name: str) -> str:
-    for path in (HERE / f"{name}.sql", Path(name)):
-        if path.is_file():
-            return path.read_text(encoding="utf-8")
-    known = ", ".join(sorted(path.stem for path in HERE.glob("*.sql")))
+    if name in QUERIES:
+        return QUERIES[name]
+    if Path(name).is_file():
+        return Path(name).read_text(encoding="utf-8")
+    known = ", ".join(QUERIES)
     raise argparse.ArgumentTypeError(f"`{name}` is no file, and none of {known}")
 
 
@@ -63,7 +66,7 @@ def main() -> None:
         "--query",
         action="append",
         type=query_text,
-        help="a query beside this script, or an SQL file; repeatable (default: hotspots)",
+        help="a query of memlens, or an SQL file; repeatable (default: hotspots)",
     )
     parser.add_argument("--limit", type=int, default=0, help="the most rows; 0 for all")
     arguments = parser.parse_args()

@@ -1,6 +1,7 @@
 //! Loads the DuckDB library that the build script packed into the binary. That waits until the
 //! first connection, so the language server and `--help` never pay for it.
 
+use crate::ownership::user;
 use std::ffi::{CStr, CString, c_void};
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -23,7 +24,7 @@ unsafe extern "C" {
 pub(crate) fn load() -> Result<(), String> {
     static OUTCOME: OnceLock<Result<(), String>> = OnceLock::new();
     let load = || beside_the_binary().or_else(|_| from_the_cache()).or_else(|_| from_memory());
-    OUTCOME.get_or_init(|| load().map_err(|cause| format!("cannot load DuckDB: {cause}"))).clone()
+    OUTCOME.get_or_init(|| load().map_err(|cause| cause.to_string())).clone()
 }
 
 fn beside_the_binary() -> io::Result<()> {
@@ -70,11 +71,6 @@ fn unpack(file: &mut File) -> io::Result<()> {
     let mut output = io::BufWriter::with_capacity(1 << 20, file);
     io::copy(&mut inflated.take(LIBRARY_BYTES), &mut output)?;
     io::Write::flush(&mut output)
-}
-
-fn user() -> u32 {
-    // SAFETY: the call takes nothing and cannot fail.
-    unsafe { libc::geteuid() }
 }
 
 /// Passes over a library that is cut off or of another version, or that a stranger put there.

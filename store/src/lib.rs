@@ -6,6 +6,8 @@
 //! serves the public views.
 
 #[cfg(feature = "database")]
+mod address_space;
+#[cfg(feature = "database")]
 mod catalog;
 #[cfg(packed_duckdb)]
 mod engine;
@@ -15,6 +17,8 @@ mod error;
 pub mod fleet;
 #[cfg(feature = "database")]
 mod index;
+#[cfg(feature = "database")]
+mod ownership;
 #[cfg(feature = "database")]
 mod partial;
 #[cfg(feature = "database")]
@@ -33,6 +37,8 @@ pub mod sql;
 mod store;
 #[cfg(feature = "database")]
 mod transfer;
+#[cfg(feature = "database")]
+mod trust;
 mod user_cache;
 #[cfg(feature = "database")]
 mod writer;
@@ -40,11 +46,15 @@ mod writer;
 mod zone_times;
 
 #[cfg(feature = "database")]
+pub use address_space::address_space_left;
+#[cfg(feature = "database")]
 pub use catalog::{Catalog, IndexedFile, IndexedLine, Run, RunId, Scope, TOP_LINES, TopLine};
 #[cfg(feature = "database")]
-pub use error::{Error, Result};
+pub use error::{Error, Resource, Result};
 #[cfg(feature = "database")]
 pub use index::Totals;
+#[cfg(feature = "database")]
+pub use ownership::{create_directories, inherit_owner, open_private};
 #[cfg(feature = "database")]
 pub use retention::{DEFAULT_BUDGET, StoredRun};
 #[cfg(feature = "database")]
@@ -57,7 +67,7 @@ pub use sink::{Batch, Sink, SinkError};
 #[cfg(feature = "database")]
 pub use store::Store;
 #[cfg(feature = "database")]
-pub use transfer::{RUN_FILE_HEAD, import_run_file, is_run_file};
+pub use transfer::{RUN_FILE_HEAD, copy_without_arguments, import_run_file, is_run_file};
 pub use user_cache::cache_directory;
 #[cfg(feature = "database")]
 pub use writer::RunWriter;

@@ -3,7 +3,7 @@
 //! Its writer holds a lock on a file inside. The kernel drops the lock when the writer dies, in
 //! whatever way, so an unlocked directory is safe to remove.
 
-use crate::store::open_private;
+use crate::ownership::{inherit_owner, open_private};
 use crate::{Error, Result, Store};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -27,9 +27,14 @@ impl Partial {
         let failed = Error::io("write to", &runs);
         let directory =
             tempfile::Builder::new().prefix(PREFIX).tempdir_in(&runs).map_err(&failed)?;
+        inherit_owner(directory.path());
         let lock = open_private(&directory.path().join(LOCK)).map_err(&failed)?;
         lock.lock().map_err(&failed)?;
         Ok(Self { directory, _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.directory.path()
     }
 
     pub fn run_path(&self) -> PathBuf {

@@ -27,24 +27,19 @@ impl PendingViews {
     }
 
     pub fn define_for(&self, database: &Connection, statement: &str) -> duckdb::Result<()> {
-        let mut needed: HashSet<_> = names(statement).into_iter().collect();
+        let views = self.0.borrow();
+        let needed = views_behind(statement, views.iter().map(|(name, query)| (&**name, &**query)));
+        drop(views);
         // Another kind of statement could change the schema that views go into, or begin a
         // transaction whose rollback would lose them.
         let first = statement.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty());
         let is_query =
             first.is_some_and(|word| ["select", "from", "with"].contains(&&*word.to_lowercase()));
         let looks_about = |name: &String| INTROSPECTION.iter().any(|start| name.starts_with(start));
-        if !is_query || statement.contains(';') || needed.iter().any(looks_about) {
+        if !is_query || statement.contains(';') || names(statement).iter().any(looks_about) {
             return self.define_all(database);
         }
-        let mut due = HashSet::new();
-        for (name, query) in self.0.borrow().iter().rev() {
-            if needed.contains(name) {
-                due.insert(name.clone());
-                needed.extend(names(query));
-            }
-        }
-        self.define(database, |name| due.contains(name))
+        self.define(database, |name| needed.contains(name))
     }
 
     fn define(&self, database: &Connection, is_due: impl Fn(&str) -> bool) -> duckdb::Result<()> {
@@ -58,8 +53,26 @@ impl PendingViews {
     }
 }
 
+/// Those of `views` that a statement may read. Each has its name and its query, and may use those
+/// before it.
+pub(crate) fn views_behind<'a>(
+    statement: &str,
+    views: impl DoubleEndedIterator<Item = (&'a str, &'a str)>,
+) -> HashSet<String> {
+    let mut needed: HashSet<_> = names(statement).into_iter().collect();
+    let mut behind = HashSet::new();
+    for (name, query) in views.rev() {
+        if needed.contains(name) {
+            behind.insert(name.to_owned());
+            let code = query.lines().filter(|line| !line.trim_start().starts_with("--"));
+            needed.extend(code.flat_map(names));
+        }
+    }
+    behind
+}
+
 /// The words of a text, of which `stored.sites` is one.
-fn names(text: &str) -> Vec<String> {
+pub(crate) fn names(text: &str) -> Vec<String> {
     let text = text.to_lowercase();
     let paths = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.');
     let of_path = |path: &str| match path.starts_with("stored.") {

@@ -1,7 +1,9 @@
 //! Which runs a store gives up: to stay within its size budget, or because they are old.
 
+use crate::ownership::open_private;
+use crate::rows::RunInfo;
 use crate::{Catalog, Error, Result, RunId, Store};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -49,7 +51,10 @@ impl Store {
         let _housekeeping = self.lock()?;
         // Half of the digits would be a far smaller budget.
         let (path, draft) = (self.budget_path(), self.runs_directory().join(".budget"));
-        std::fs::write(&draft, format!("{}\n", bytes.unwrap_or(0)))
+        open_private(&draft)
+            .and_then(|mut file| {
+                file.set_len(0).and_then(|()| writeln!(file, "{}", bytes.unwrap_or(0)))
+            })
             .and_then(|()| std::fs::rename(&draft, &path))
             .map_err(Error::io("write", &path))
     }
@@ -58,23 +63,28 @@ impl Store {
 impl Catalog {
     /// Oldest first. A run that cannot be read may have a name, so it is not among them.
     pub fn unnamed_runs(&self) -> Result<Vec<StoredRun>> {
-        let is_readable = |id| self.unreadable().all(|(other, _)| other != id);
-        let runs = self.runs()?.into_iter();
-        let unnamed = runs.filter(|run| run.info.name.is_none() && is_readable(run.id));
-        let mut runs: Vec<_> = unnamed.filter_map(|run| self.store().stored_run(run.id)).collect();
-        runs.sort_by_key(|run| run.id);
-        Ok(runs)
+        self.unnamed_runs_where(|_| true)
     }
 
-    /// The oldest unnamed runs without which the store fits `budget`, or comes nearest to that.
-    /// Runs from `first_kept` on are spared.
+    fn unnamed_runs_where(&self, test: fn(&RunInfo) -> bool) -> Result<Vec<StoredRun>> {
+        let runs =
+            self.runs()?.into_iter().filter(|run| run.info.name.is_none() && test(&run.info));
+        Ok(runs.filter_map(|run| self.store().stored_run(run.id)).collect())
+    }
+
+    /// The oldest unnamed recordings without which the store fits `budget`; none if it would not
+    /// fit even so. Runs from `first_kept` on are spared.
     pub fn over_budget(&self, budget: u64, first_kept: RunId) -> Result<Vec<StoredRun>> {
-        let mut bytes: u64 = self.store().stored_runs()?.iter().map(|run| run.bytes).sum();
-        let is_too_much = |run: &StoredRun| {
-            let was_over = bytes > budget;
-            bytes = bytes.saturating_sub(run.bytes);
-            was_over && run.id < first_kept
-        };
-        Ok(self.unnamed_runs()?.into_iter().take_while(is_too_much).collect())
+        let used: u64 = self.store().stored_runs()?.iter().map(|run| run.bytes).sum();
+        let mut runs = self.unnamed_runs_where(RunInfo::is_recorded_here)?;
+        runs.retain(|run| run.id < first_kept);
+        let kept = used.saturating_sub(runs.iter().map(|run| run.bytes).sum());
+        let Some(mut room) = budget.checked_sub(kept) else { return Ok(Vec::new()) };
+        // From the newest back, each stays if it fits. So a large run takes no small ones with it.
+        let must_go =
+            |run: &StoredRun| room.checked_sub(run.bytes).map(|left| room = left).is_none();
+        let mut going: Vec<_> = runs.into_iter().rev().filter(must_go).collect();
+        going.reverse();
+        Ok(going)
     }
 }

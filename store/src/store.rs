@@ -1,24 +1,45 @@
 //! Where a store is, and what lies in it.
 
-use crate::{Error, Result, RunId};
+use crate::ownership::{create_directories, give_to_sudo_user, is_own, make_private, open_private};
+use crate::{Error, Result, RunId, trust};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::hash::{Hash, Hasher};
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 const DIRECTORY: &str = ".memlens";
 
 /// A store's directory. Nothing is created until a run is written.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Eq)]
 pub struct Store {
     root: PathBuf,
+    is_named: bool,
+}
+
+impl PartialEq for Store {
+    fn eq(&self, other: &Self) -> bool {
+        self.root == other.root
+    }
+}
+
+impl Hash for Store {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.root.hash(hasher);
+    }
 }
 
 impl Store {
+    /// A store that the user named.
     pub fn at(root: impl AsRef<Path>) -> Self {
         let root = root.as_ref();
-        Self { root: std::path::absolute(root).unwrap_or_else(|_| root.into()) }
+        Self { root: std::path::absolute(root).unwrap_or_else(|_| root.into()), is_named: true }
+    }
+
+    /// A store that may have come with a project, and must pass all of [`Store::check_trust`].
+    pub fn found_at(root: impl AsRef<Path>) -> Self {
+        Self { is_named: false, ..Self::at(root) }
     }
 
     /// `explicit` if given, else `MEMLENS_STORE`, else the store nearest to `directory`.
@@ -30,12 +51,20 @@ impl Store {
     }
 
     /// `.memlens` in the nearest ancestor that has one, else at the git root, else in `directory`.
+    /// The stores and repositories of other users are passed over.
     pub fn nearest(directory: &Path) -> Self {
         let directory = std::path::absolute(directory).unwrap_or_else(|_| directory.into());
-        let home = (directory.ancestors().find(|ancestor| ancestor.join(DIRECTORY).is_dir()))
-            .or_else(|| directory.ancestors().find(|ancestor| ancestor.join(".git").exists()))
+        let owns = |path: PathBuf| path.symlink_metadata().is_ok_and(|entry| is_own(&entry));
+        let has_store = |top: &&Path| top.join(DIRECTORY).is_dir() && owns(top.join(DIRECTORY));
+        let repository = || directory.ancestors().find(|top| top.join(".git").exists());
+        let home = (directory.ancestors().find(has_store))
+            .or_else(|| repository().filter(|top| owns(top.join(".git"))))
             .unwrap_or(&directory);
-        Self { root: home.join(DIRECTORY) }
+        Self::found_at(home.join(DIRECTORY))
+    }
+
+    pub(crate) fn is_named(&self) -> bool {
+        self.is_named
     }
 
     pub fn path(&self) -> &Path {
@@ -63,20 +92,35 @@ impl Store {
     pub fn create(&self) -> Result<()> {
         self.refuse_export()?;
         let failed = Error::io("create the store", &self.root);
-        fs::create_dir_all(&self.root).map_err(&failed)?;
+        self.root.parent().map(create_directories).transpose().map_err(&failed)?;
+        // It does not inherit its owner: root must find it its own in another user's directory.
+        match fs::create_dir(&self.root) {
+            Ok(()) => give_to_sudo_user(&self.root),
+            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
+            Err(cause) => return Err(failed(cause)),
+        }
+        self.check_trust()?;
         // `--store .` must not lock others out of a project, or hide all of it from git.
         let is_ours = self.root.ends_with(DIRECTORY)
             || fs::read_dir(&self.root).map_err(&failed)?.next().is_none();
         let ignore = self.root.join(".gitignore");
-        if is_ours && !fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {
+        if is_ours && !ignore.symlink_metadata().is_ok_and(|file| file.len() > 0) {
             // Only the owner may change the mode; the runs below are private in any case.
             let _ = make_private(&self.root);
-            fs::write(ignore, "*\n").map_err(&failed)?;
+            open_private(&ignore).and_then(|mut file| file.write_all(b"*\n")).map_err(&failed)?;
         }
-        match private_directory().create(self.runs_directory()) {
-            Err(cause) if cause.kind() != ErrorKind::AlreadyExists => Err(failed(cause)),
-            _ => Ok(()),
+        if create_directories(&self.runs_directory()).map_err(&failed)? {
+            let _ = make_private(&self.runs_directory());
         }
+        Ok(())
+    }
+
+    /// Creates the folder for the pictures of `summary`.
+    pub fn plots_directory(&self) -> Result<PathBuf> {
+        let directory = self.root.join("plots");
+        trust::refuse_links_in(&directory)?;
+        create_directories(&directory).map_err(Error::io("create", &directory))?;
+        Ok(directory)
     }
 
     /// The ids of the run files. They, not the catalog, decide which runs exist.
@@ -123,32 +167,6 @@ impl Store {
         file.lock().map_err(Error::io("lock", &path))?;
         Ok(file)
     }
-}
-
-/// Opens a file for writing, creating it for its owner alone if it is missing.
-pub(crate) fn open_private(path: &Path) -> io::Result<File> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create(true).truncate(false).open(path)
-}
-
-fn private_directory() -> fs::DirBuilder {
-    #[cfg_attr(not(unix), expect(unused_mut))]
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder
-}
-
-#[cfg(unix)]
-pub(crate) fn make_private(directory: &Path) -> io::Result<()> {
-    fs::set_permissions(directory, std::os::unix::fs::PermissionsExt::from_mode(0o700))
-}
-
-#[cfg(not(unix))]
-pub(crate) fn make_private(_directory: &Path) -> io::Result<()> {
-    Ok(())
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Takes in a run file from another store.
+//! Takes in a run file from another store, or makes one for it.
 //!
 //! A DuckDB file can hold SQL, in views, macros and computed columns. So the file itself never
 //! enters the store: it is opened with no access to anything else, must consist of plain tables, and
@@ -8,12 +8,14 @@ use crate::catalog::Publisher;
 use crate::partial::Partial;
 use crate::rows::RunInfo;
 use crate::run_file::tables::{self, Table};
-use crate::run_file::{Output, connect, first_line, quote};
-use crate::{Error, FORMAT_VERSION, Result, Run, RunFile, RunId, Store, writer};
+use crate::run_file::{Output, RunPath, connect, first_line, is_damage, quote};
+use crate::scratch::Scratch;
+use crate::{Error, FORMAT_VERSION, Result, Run, RunFile, RunId, Store, fleet, writer};
 use duckdb::Connection;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
+use std::path::Path;
 
 /// How many of a file's first bytes [`is_run_file`] needs.
 pub const RUN_FILE_HEAD: usize = 12;
@@ -44,12 +46,13 @@ const CONTEXTS_ARE_A_TREE: &str = "SELECT count(*) = count(DISTINCT id)
 enum Failure {
     /// What is wrong with the file.
     Refused(String),
+    Reading(duckdb::Error),
     Store(Error),
 }
 
 impl From<duckdb::Error> for Failure {
     fn from(cause: duckdb::Error) -> Self {
-        Self::Refused(format!("it is damaged: {}", first_line(&cause)))
+        Self::Reading(cause)
     }
 }
 
@@ -77,12 +80,38 @@ pub fn import_run_file(
     let copied = File::create(&copy).and_then(|mut copy| io::copy(file, &mut copy));
     copied.map_err(Error::io("copy a run to", store.path()))?;
     let copy = copy.to_string_lossy();
+    let refused = |cause: String| Error::Refused {
+        origin: origin.into(),
+        cause: cause.replace(&*copy, origin),
+    };
     adopt(store, &partial, &copy, name).map_err(|failure| match failure {
         Failure::Store(error) => error,
-        Failure::Refused(cause) => {
-            Error::Refused { origin: origin.into(), cause: cause.replace(&*copy, origin) }
+        Failure::Refused(cause) => refused(cause),
+        Failure::Reading(failure) => {
+            let cause = first_line(&failure);
+            let verdict = if is_damage(&failure) { "it is damaged: " } else { "" };
+            Error::exhausted(&cause).unwrap_or_else(|| refused(format!("{verdict}{cause}")))
         }
     })
+}
+
+/// A run's file, written anew [without its arguments](RunInfo::without_arguments). Changing a copy
+/// would leave them in a free block.
+pub fn copy_without_arguments(store: &Store, run: RunId) -> Result<File> {
+    let temporary = std::env::temp_dir();
+    let scratch = Scratch::for_spilling().map_or_else(|| Scratch::create(&temporary), Ok);
+    let scratch = scratch.map_err(Error::io("write to", &temporary))?;
+    let (file, draft) = (RunPath::of(store, run), scratch.path().join("run.duckdb"));
+    let rewrite = || {
+        let incoming = Incoming::open(&file.path.to_string_lossy())?;
+        incoming.rewrite(&incoming.description()?.without_arguments(), &draft, scratch.path())
+    };
+    rewrite().map_err(|failure| match failure {
+        Failure::Store(error) => error,
+        Failure::Refused(cause) => file.damaged(&cause),
+        Failure::Reading(cause) => file.explain(&cause),
+    })?;
+    File::open(&draft).map_err(Error::io("read", &draft))
 }
 
 fn adopt(
@@ -92,26 +121,19 @@ fn adopt(
     name: Option<String>,
 ) -> Result<Run, Failure> {
     let incoming = Incoming::open(copy)?;
-    let (text, mut info) = incoming.description()?;
-    let is_renamed = name.is_some() && name != info.name;
-    info.name = name.or(info.name);
+    let mut info = incoming.description()?;
+    // Under another name it is another run in a folder of Parquet.
+    if name.is_some() && name != info.name {
+        (info.name, info.fleet_id) = (name, None);
+        let text = serde_json::to_string(&info).unwrap_or_default();
+        info.fleet_id = Some(fleet::id_of(&incoming.database, &text)?);
+    }
 
     // A store of its own, so that the run is read once in the usual way before anyone sees it.
     let staging = Store::at(partial.run_path().with_extension("store"));
     staging.create()?;
     let draft = staging.run_path(RunId(1));
-    let mut output = Output::start(draft.clone(), store.path())?;
-    // The text decides the run's id in Parquet, so it stays as it is if it can.
-    output.append(if is_renamed {
-        tables::run(Some(&info))
-    } else {
-        tables::run_as(Some(text))
-    })?;
-    for table in tables::all().iter().filter(|table| table.name != "run") {
-        incoming.copy(table, &mut output)?;
-    }
-    output.begin_commit();
-    output.wait()?;
+    incoming.rewrite(&info, &draft, store.path())?;
     let index = RunFile::open(&staging, RunId(1))?.index()?;
 
     let mut catalog = Publisher::open(store)?;
@@ -129,8 +151,7 @@ struct Incoming {
 
 impl Incoming {
     fn open(path: &str) -> Result<Self, Failure> {
-        let database = connect(&[("temp_directory", ""), ("threads", "1")])
-            .map_err(|cause| Error::Sql(cause.to_string()))?;
+        let database = connect(&[("temp_directory", ""), ("threads", "1")])?;
         let allowed = ["", ".wal", ".wal.checkpoint", ".wal.recovery"];
         database.execute_batch(&format!(
             "SET allowed_paths = [{}]; SET enable_external_access = false;
@@ -156,8 +177,8 @@ impl Incoming {
         self.columns.contains(&(table.into(), column.into()))
     }
 
-    /// As text, and parsed.
-    fn description(&self) -> Result<(String, RunInfo), Failure> {
+    /// With its `fleet_id`.
+    fn description(&self) -> Result<RunInfo, Failure> {
         let refused = |cause: &str| Err(Failure::Refused(cause.into()));
         if !self.has("run", "format") || !self.has("run", "info") {
             return refused("it is a DuckDB database, but no memlens run");
@@ -176,9 +197,22 @@ impl Incoming {
             return refused("it is damaged: its calling contexts are no tree");
         }
         match serde_json::from_str(&text) {
-            Ok(info) => Ok((text, info)),
+            Ok(info) => {
+                Ok(RunInfo { fleet_id: Some(fleet::id_of(&self.database, &text)?), ..info })
+            }
             Err(cause) => refused(&format!("its description is damaged: {cause}")),
         }
+    }
+
+    /// Writes the rows to `draft` under the description `info`. Errors name `place`.
+    fn rewrite(&self, info: &RunInfo, draft: &Path, place: &Path) -> Result<(), Failure> {
+        let mut output = Output::start(draft.into(), place)?;
+        output.append(tables::run(Some(info)))?;
+        for table in tables::all().iter().filter(|table| table.name != "run") {
+            self.copy(table, &mut output)?;
+        }
+        output.begin_commit();
+        Ok(output.wait()?)
     }
 
     /// What the file lacks becomes NULL, and what a newer memlens added is left behind.

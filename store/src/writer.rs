@@ -2,6 +2,7 @@
 
 use crate::catalog::Publisher;
 use crate::index::Index;
+use crate::ownership::{inherit_owner, make_private};
 use crate::partial::Partial;
 use crate::rows::RunInfo;
 use crate::run_file::{Output, Shared, tables};
@@ -71,6 +72,9 @@ pub(crate) fn put_in_place(store: &Store, draft: &Path, id: RunId) -> Result<()>
     let path = store.run_path(id);
     let failed = Error::io("write", &path);
     File::options().write(true).open(draft).and_then(|file| file.sync_all()).map_err(&failed)?;
+    // Some mounted file systems have no modes.
+    let _ = make_private(draft);
+    inherit_owner(draft);
     fs::rename(draft, &path).map_err(&failed)?;
     // Some systems cannot sync a directory. The run is whole either way.
     let _ = File::open(store.runs_directory()).and_then(|directory| directory.sync_all());

@@ -5,8 +5,8 @@ use crate::describe::Paths;
 use crate::render::{OutputArgs, tell};
 use anyhow::{Context, Result, bail, ensure};
 use memlens_collector::{RecordOptions, Target};
-use memlens_store::Store;
-use std::io::ErrorKind;
+use memlens_store::{Store, open_private};
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -18,7 +18,9 @@ pub fn run(store: &Store) -> Result<()> {
     store.create()?;
     let source = store.path().join(NAME).with_extension("c");
     let cannot_write = || format!("cannot write the example to {}", store.path().display());
-    std::fs::write(&source, SOURCE).with_context(cannot_write)?;
+    open_private(&source)
+        .and_then(|mut file| file.set_len(0).and_then(|()| file.write_all(SOURCE.as_bytes())))
+        .with_context(cannot_write)?;
     let build = tempfile::tempdir_in(store.path()).with_context(cannot_write)?;
     let program = build.path().join(NAME);
     compile(&source, &program)?;
@@ -38,7 +40,13 @@ pub fn run(store: &Store) -> Result<()> {
     );
     let run = Some(run.id.to_string());
     annotate::run(
-        annotate::Args { file, run, context: None, output: OutputArgs::default() },
+        annotate::Args {
+            file,
+            run,
+            context: None,
+            output: OutputArgs::default(),
+            sharing: Default::default(),
+        },
         store,
     )?;
     tell(&next);

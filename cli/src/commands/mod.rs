@@ -26,6 +26,7 @@ mod record_tracy;
 mod report;
 mod rm;
 mod runs;
+mod spark;
 pub mod sql;
 mod summary;
 
@@ -71,6 +72,8 @@ pub enum Command {
     Rm(rm::Args),
     /// Write a run as one file, as Parquet, or in the format of another tool
     Export(export::Args),
+    /// Print the script that queries exported Parquet on Apache Spark, or one of its queries
+    Spark(spark::Args),
     /// Read or change a Flash-SLiM prompt file
     Prompt(prompt::Args),
     /// Drop files from the page cache, or flush the CPU caches
@@ -114,6 +117,7 @@ impl Command {
             Self::Runs(args) => runs::run(args, &store),
             Self::Rm(args) => rm::run(args, &store),
             Self::Export(args) => export::run(args, &store),
+            Self::Spark(args) => spark::run(args),
             Self::Prompt(args) => prompt::run(args),
             Self::Evict(args) => evict::run(args),
             Self::Calibrate(args) => calibrate::run(args),

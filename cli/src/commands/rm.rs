@@ -23,7 +23,7 @@ pub struct Args {
     /// With --older-than: named runs too
     #[arg(long, alias = "named", conflicts_with_all = ["runs", "over_budget"])]
     include_named: bool,
-    /// The oldest unnamed runs but the latest, until the store fits its budget
+    /// The oldest unnamed recordings but the latest, if the store then fits its budget
     #[arg(long, group = "which")]
     over_budget: bool,
     /// Say which runs would go, and remove none

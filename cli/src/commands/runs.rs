@@ -1,14 +1,16 @@
 //! `memlens runs`
 
-use super::sql::write_stream;
+use super::sql::write_rows;
 use crate::describe::{known_total, or_unknown};
 use crate::render::{Fit, Heading, OutputArgs, Table, number, string, tell};
+use crate::sharing::Sharing;
 use crate::{budget, sessions};
 use anyhow::Result;
 use memlens_query::wording::{bytes, count, duration};
 use memlens_store::fleet::Folder;
-use memlens_store::sql::timestamp;
-use memlens_store::{Catalog, Error, Run, Store};
+use memlens_store::rows::program_in;
+use memlens_store::sql::{Column, Value, timestamp};
+use memlens_store::{Error, Run, Store};
 use std::io::IsTerminal;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -17,11 +19,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
   memlens runs --format json
   memlens runs --budget 2GiB")]
 pub struct Args {
-    /// Set the size beyond which a new run displaces the oldest unnamed ones, or `none` [at first: 10GiB]
+    /// Set the size beyond which a new run displaces the oldest unnamed recordings, or `none` [at first: 10GiB]
     #[arg(long, value_name = "SIZE", value_parser = budget::parse)]
     budget: Option<u64>,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    sharing: Sharing,
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
@@ -31,9 +35,20 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     if let Some(folder) = Folder::at(store) {
         let (session, _) = sessions::over_folder(&folder, &[], None)?;
         let mut rows = session.stream(EXPORTED_RUNS)?;
-        return args.output.write(|output| write_stream(output, &mut rows));
+        let (columns, hides) = (rows.columns.clone(), args.sharing.hides_in(args.output.format));
+        let shown = |row: Vec<Value>| {
+            let cell = |(column, value): (&Column, Value)| match hides && column.name == "command" {
+                true => string(value.text().and_then(program_in)),
+                false => value,
+            };
+            columns.iter().zip(row).map(cell).collect()
+        };
+        return args.output.write(|output| {
+            write_rows(output, &columns, rows.by_ref().map(shown))?;
+            rows.finish().map_err(std::io::Error::other)
+        });
     }
-    let (runs, mut problems) = match Catalog::open(store) {
+    let (runs, mut problems) = match args.sharing.catalog_for(args.output.format, store) {
         Ok(catalog) => {
             (catalog.runs()?, catalog.unreadable().map(|(_, error)| error.clone()).collect())
         }
@@ -65,7 +80,7 @@ fn set_budget(store: &Store, bytes: Option<u64>) -> Result<()> {
     if budget::of(store)? != bytes {
         tell(&format!("{} is set, and overrides that", budget::VARIABLE));
     } else if bytes.is_some_and(|bytes| budget::used(store) > bytes) {
-        tell("unnamed runs go when the next is added, or with `memlens rm --over-budget`");
+        tell("unnamed recordings go when the next is added, or with `memlens rm --over-budget`");
     }
     Ok(())
 }
@@ -90,7 +105,7 @@ const COLUMNS: [&str; 13] = [
     "added_at",
 ];
 
-fn values(run: &Run, store: &Store) -> Vec<memlens_store::sql::Value> {
+fn values(run: &Run, store: &Store) -> Vec<Value> {
     vec![
         number(Some(run.id)),
         string(run.info.name.as_ref()),

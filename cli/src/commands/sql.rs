@@ -111,7 +111,7 @@ pub fn write_stream(output: &mut Output, rows: &mut Stream<'_>) -> io::Result<()
     rows.finish().map_err(io::Error::other)
 }
 
-fn write_rows(
+pub fn write_rows(
     output: &mut Output,
     columns: &[Column],
     rows: impl Iterator<Item = Vec<Value>>,

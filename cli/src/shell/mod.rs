@@ -7,8 +7,8 @@ use crate::render::{Fit, Format, Heading, OutputArgs, Table, tell};
 use crate::signals::{self, Caught, Signal};
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
-use memlens_store::Store;
 use memlens_store::sql::{Answer, Session, VIEWS, split_statements};
+use memlens_store::{Store, open_private};
 use rustyline::error::ReadlineError;
 use std::io::Write;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -64,7 +64,9 @@ pub fn run(session: &Session, subject: &str, store: &Store, output: OutputArgs) 
             tell(&format!("{error:#}"));
         }
         if editor.add_history_entry(input.trim())? {
-            let _ = history.as_ref().map(|path| editor.append_history(path));
+            let _ = history
+                .as_ref()
+                .map(|path| open_private(path).map(|_| editor.append_history(path)));
         }
     }
 }
@@ -127,7 +129,7 @@ impl Shell<'_> {
         let (running, watched) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             // Stopping a query takes a lock, which a signal handler must not do.
-            scope.spawn(move || {
+            let watch = move || {
                 while watched.recv_timeout(Duration::from_millis(50))
                     == Err(RecvTimeoutError::Timeout)
                 {
@@ -136,7 +138,12 @@ impl Shell<'_> {
                     }
                 }
                 signals::take_interrupt();
-            });
+            };
+            if let Err(cause) = std::thread::Builder::new().spawn_scoped(scope, watch) {
+                tell(&format!(
+                    "Ctrl-C cannot stop this query: there is no thread for it ({cause})"
+                ));
+            }
             let answer = self.session.query(statement);
             drop(running);
             Ok(answer?)

@@ -189,9 +189,11 @@ impl Workspace {
     /// the stores of all folders follow the file's own.
     fn stores_for(&self, path: Option<&Path>) -> Vec<Store> {
         let base = self.folders.first().map_or(Path::new("."), PathBuf::as_path);
-        let configured = self.settings.store.as_ref().map(|store| base.join(store));
-        let discover =
-            |directory| Store::discover(configured.as_deref().or(self.store.as_deref()), directory);
+        let discover = |directory| match &self.settings.store {
+            // A cloned project can bring both its settings and the store that they name.
+            Some(store) if store.is_relative() => Store::found_at(base.join(store)),
+            store => Store::discover(store.as_deref().or(self.store.as_deref()), directory),
+        };
         let own = path.and_then(Path::parent).map(discover).filter(Store::exists);
         let folders = self.folders.iter().map(PathBuf::as_path);
         let directories =

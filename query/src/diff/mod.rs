@@ -1,6 +1,7 @@
 //! Compares two runs: pairs their lines across edits, and tells real changes from noise.
 
 mod change;
+mod coverage;
 mod measure;
 mod noise;
 mod pairing;
@@ -9,6 +10,7 @@ mod profile;
 mod tests;
 
 pub use change::{Change, Verdict};
+pub use coverage::Extent;
 pub use measure::Measure;
 pub use profile::{Entry, Profile, Source};
 

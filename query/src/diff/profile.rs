@@ -3,6 +3,7 @@
 use memlens_store::rows::{FileId, Measures, Metric, ModuleId};
 use memlens_store::{Catalog, Result, Run, RunFile, Scope};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Default)]
 pub struct Source {
@@ -30,6 +31,7 @@ pub struct Profile {
     pub footprint_bytes: Option<u64>,
     /// The run's results, and its `wall_ns`.
     pub metrics: Vec<Metric>,
+    pub stats: BTreeMap<String, u64>,
 }
 
 impl Profile {
@@ -60,7 +62,13 @@ impl Profile {
             value: ns as f64,
             unit: Some("ns".into()),
         }));
+        let mut stats = BTreeMap::<_, u64>::new();
+        for stat in catalog.stats(run.id)? {
+            let sum = stats.entry(stat.name).or_default();
+            *sum = sum.saturating_add(stat.value);
+        }
         Ok(Self {
+            stats,
             sources,
             lines: lines.collect(),
             functions: functions

@@ -3,6 +3,7 @@
 
 use super::calibration::is_busy_now;
 use super::{Machine, Origin};
+use memlens_store::{create_directories, inherit_owner, open_private};
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -31,9 +32,8 @@ impl Attempt {
         if !is_due() {
             return None;
         }
-        std::fs::create_dir_all(path.parent()?).ok()?;
-        let mut lock =
-            File::options().append(true).create(true).open(path.with_extension("lock")).ok()?;
+        create_directories(path.parent()?).ok()?;
+        let mut lock = open_private(&path.with_extension("lock")).ok()?;
         // A file system may have no locks, and two calibrations at once only come out provisional.
         let is_held = matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock));
         // The file is left with something in it unless the attempt succeeds.
@@ -71,11 +71,12 @@ pub fn save(machine: &Machine) -> io::Result<PathBuf> {
     let path = cache_path(machine)
         .ok_or_else(|| io::Error::other("neither XDG_CACHE_HOME nor HOME names a directory"))?;
     if let Some(directory) = path.parent() {
-        std::fs::create_dir_all(directory)?;
+        create_directories(directory)?;
     }
     // A recording that starts meanwhile must not read half a file.
     let partial = path.with_extension(format!("{}.partial", std::process::id()));
     std::fs::write(&partial, serde_json::to_vec_pretty(machine)?)?;
+    inherit_owner(&partial);
     std::fs::rename(&partial, &path)?;
     Ok(path)
 }

@@ -1,6 +1,6 @@
 //! Opens the SQLite file, and starts it afresh if it is missing, damaged or of an older version.
 
-use crate::store::open_private;
+use crate::ownership::open_private;
 use crate::{Error, Result, Store};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use std::path::Path;
@@ -102,9 +102,19 @@ pub(super) fn explain(path: &Path) -> impl Fn(rusqlite::Error) -> Error {
             _ if failure.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE => {
                 Error::DiskFull { path }
             }
-            _ => Error::Io { action: "use the catalog", path, cause },
+            // SQLite does not say why it cannot open a file, so the system is asked.
+            ErrorCode::CannotOpen if let Err(why) = open_enough_descriptors() => {
+                Error::io("use the catalog", &path)(why)
+            }
+            _ => Error::failed("use the catalog", &path, cause),
         }
     }
+}
+
+/// As many as the catalog, its log and its shared memory take. Closing one of those files themselves
+/// would drop SQLite's locks on it.
+fn open_enough_descriptors() -> std::io::Result<()> {
+    (0..2).map(|_| std::io::pipe()).collect::<Result<Vec<_>, _>>().map(drop)
 }
 
 /// Tells a file from another that later takes its name.

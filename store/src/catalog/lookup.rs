@@ -45,13 +45,19 @@ const FUNCTIONS: &str = "SELECT function, module, measures FROM functions WHERE 
 impl Catalog {
     /// Oldest first, without those that are [unreadable](Catalog::unreadable).
     pub fn runs(&self) -> Result<Vec<Run>> {
-        let mut runs = self.select(&format!("{RUNS} ORDER BY id"), [], run)?;
+        let mut runs = self.select(&format!("{RUNS} ORDER BY id"), [], |row| self.run_of(row))?;
         runs.retain(|run| !self.unreadable.contains_key(&run.id));
         Ok(runs)
     }
 
     pub fn run_by_id(&self, id: RunId) -> Result<Option<Run>> {
-        Ok(self.select(&format!("{RUNS} WHERE id = ?"), [id.0], run)?.pop())
+        Ok(self.select(&format!("{RUNS} WHERE id = ?"), [id.0], |row| self.run_of(row))?.pop())
+    }
+
+    fn run_of(&self, row: &Row<'_>) -> rusqlite::Result<Run> {
+        let info: RunInfo = json(row, 1)?;
+        let info = if self.hides_arguments { info.without_arguments() } else { info };
+        Ok(Run { id: RunId(row.get(0)?), info, totals: json(row, 2)? })
     }
 
     pub fn files(&self, run: RunId) -> Result<Vec<IndexedFile>> {
@@ -148,10 +154,6 @@ impl Catalog {
             .and_then(|mut statement| statement.query_map(parameters, convert)?.collect())
             .map_err(explain(&self.path))
     }
-}
-
-fn run(row: &Row<'_>) -> rusqlite::Result<Run> {
-    Ok(Run { id: RunId(row.get(0)?), info: json(row, 1)?, totals: json(row, 2)? })
 }
 
 fn file(row: &Row<'_>) -> rusqlite::Result<IndexedFile> {

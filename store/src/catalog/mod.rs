@@ -42,6 +42,7 @@ pub struct Catalog {
     path: PathBuf,
     seen: State,
     unreadable: BTreeMap<RunId, Error>,
+    hides_arguments: bool,
 }
 
 /// Changes when the catalog's file is replaced, and when another connection commits.
@@ -55,6 +56,7 @@ impl Catalog {
     /// Fails with [`Error::Empty`] if there is no store, and creates none. It opens a run file
     /// only if the index lacks that run.
     pub fn open(store: &Store) -> Result<Self> {
+        store.check_trust()?;
         store.run_files()?;
         let open = || connection::open(store).and_then(|connection| Self::with(connection, store));
         let opened = open().or_else(|error| match error {
@@ -77,10 +79,16 @@ impl Catalog {
             path: store.catalog_path(),
             seen: State::default(),
             unreadable: BTreeMap::new(),
+            hides_arguments: false,
         };
         catalog.seen = catalog.state()?;
         catalog.reconcile()?;
         Ok(catalog)
+    }
+
+    /// Gives every run [without its arguments](RunInfo::without_arguments) from now on.
+    pub fn hide_arguments(&mut self) {
+        self.hides_arguments = true;
     }
 
     pub fn store(&self) -> &Store {
@@ -97,7 +105,7 @@ impl Catalog {
         if now.identity == self.seen.identity {
             self.seen = now;
         } else {
-            *self = Self::open(&self.store)?;
+            *self = Self { hides_arguments: self.hides_arguments, ..Self::open(&self.store)? };
         }
         Ok(true)
     }
@@ -185,6 +193,8 @@ impl Catalog {
                 Ok((info, index)) => {
                     self.update(id, Some((&Run { id, info, totals: index.totals() }, &index)))?
                 }
+                // It says nothing about this run, so the run must not be left out for it.
+                Err(error @ (Error::Exhausted { .. } | Error::Engine(_))) => return Err(error),
                 Err(error) if self.store.run_path(id).exists() => {
                     self.unreadable.insert(id, error);
                 }

@@ -1,11 +1,12 @@
 //! Writes runs into a Parquet folder, which other processes may be reading or adding to.
 
 use super::folder::partition;
-use super::{RUNS, SPARK_FILES};
+use super::{RUNS, literal_pattern};
 use crate::run_file::{first_line, quote};
 use crate::scratch::Scratch;
 use crate::sql::{Session, VIEWS, sql_error};
 use crate::{Error, Result, RunId, Store};
+use duckdb::Connection;
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
@@ -15,9 +16,14 @@ const FILE_NAME: &str = "data.parquet";
 
 /// Ids have 15 digits, which JSON readers and spreadsheets keep exactly. Among a million runs, the
 /// chance that any two collide is 1 in 1,800. The formula is part of the format.
-const ID: &str =
-    "SELECT (100_000_000_000_000 + md5_number_lower(info) % 900_000_000_000_000)::BIGINT
-                  FROM stored.run";
+const ID: &str = "SELECT coalesce(
+        try_cast($1::VARCHAR ->> 'fleet_id' AS BIGINT),
+        (100_000_000_000_000 + md5_number_lower($1::VARCHAR) % 900_000_000_000_000)::BIGINT)";
+
+/// The id of the run whose file has this description.
+pub(crate) fn id_of(database: &Connection, description: &str) -> duckdb::Result<i64> {
+    database.query_row(ID, [description], |row| row.get(0))
+}
 
 pub struct Exporter {
     folder: PathBuf,
@@ -57,11 +63,15 @@ impl Exporter {
     /// `session` must hold `run` alone. No file appears before all are written.
     pub fn add(&self, session: &Session, run: RunId) -> Result<Exported> {
         let database = session.database()?;
-        let id = database.query_row(ID, [], |row| row.get(0)).map_err(sql_error)?;
+        let id = (database.query_row("SELECT info FROM stored.run", [], |row| row.get(0)))
+            .and_then(|description: String| id_of(database, &description))
+            .map_err(sql_error)?;
         let mut views: Vec<_> = VIEWS.iter().map(|view| view.name).collect();
         views.sort_by_key(|&view| view == RUNS);
         let target = |view| partition(&self.folder, view, id).join(FILE_NAME);
-        if views.iter().all(|view| is_whole(&target(view))) {
+        if views.iter().all(|view| is_whole(&target(view)))
+            && has_same_command(database, run, &target(RUNS))
+        {
             return Ok(Exported { id, bytes: None });
         }
 
@@ -87,13 +97,19 @@ impl Exporter {
             let file = File::options().write(true).open(draft(view)).map_err(failed)?;
             bytes += file.sync_all().and_then(|()| file.metadata()).map_err(failed)?.len();
         }
-        for (name, text) in SPARK_FILES {
-            fs::write(draft(name), text).map_err(failed)?;
-            place(&draft(name), &self.folder.join("_spark").join(name)).map_err(failed)?;
-        }
         views.iter().try_for_each(|view| place(&draft(view), &target(view))).map_err(failed)?;
         Ok(Exported { id, bytes: Some(bytes) })
     }
+}
+
+/// An earlier export may have had the arguments, or lacked them.
+fn has_same_command(database: &Connection, run: RunId, exported: &Path) -> bool {
+    let query = format!(
+        "SELECT command IS NOT DISTINCT FROM (SELECT command FROM runs WHERE id = {run})
+         FROM read_parquet({}, hive_partitioning = false)",
+        quote(&literal_pattern(exported))
+    );
+    database.query_row(&query, [], |row| row.get(0)).unwrap_or(false)
 }
 
 fn place(draft: &Path, target: &Path) -> std::io::Result<()> {

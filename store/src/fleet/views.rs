@@ -101,11 +101,13 @@ fn bind(database: &Connection, view: &str, files: &[PathBuf]) -> Result<()> {
     if view == RUNS {
         rows = format!("SELECT * REPLACE (run AS id) FROM ({rows})");
     }
-    (database.execute_batch(&format!("CREATE OR REPLACE VIEW {view} AS {rows}")))
-        .map_err(|cause| Error::DamagedExport { view: view.into(), cause: first_line(&cause) })
+    (database.execute_batch(&format!("CREATE OR REPLACE VIEW {view} AS {rows}"))).map_err(|cause| {
+        let cause = first_line(&cause);
+        Error::exhausted(&cause).unwrap_or(Error::DamagedExport { view: view.into(), cause })
+    })
 }
 
 /// DuckDB takes every path for a pattern.
-fn literal_pattern(path: &Path) -> String {
+pub(crate) fn literal_pattern(path: &Path) -> String {
     path.to_string_lossy().replace('[', "[[]").replace('*', "[*]").replace('?', "[?]")
 }

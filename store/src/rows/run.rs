@@ -22,9 +22,33 @@ pub struct RunInfo {
     pub exit_code: Option<i32>,
     /// The machine that the costs are for.
     pub machine: serde_json::Value,
+    /// Set once the run has left the store that it was made in: its id in folders of Parquet, which
+    /// must not change with its description.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fleet_id: Option<i64>,
 }
 
 impl RunInfo {
+    /// Whether `memlens record` made it in this store. A capture or an import may be the only copy
+    /// of something that cannot be recorded again.
+    pub fn is_recorded_here(&self) -> bool {
+        // Imports have the source `perf` too.
+        let is_recorded = !self.record_arguments.is_empty()
+            || ["trace", "none", "adb"].contains(&self.source.as_str());
+        is_recorded && self.fleet_id.is_none()
+    }
+
+    /// What `memlens record` was given before the command.
+    pub fn record_options(&self) -> &[String] {
+        let attaches =
+            || self.record_arguments.iter().any(|word| word.split('=').next() == Some("--pid"));
+        match self.record_arguments.strip_suffix(&self.command[..]) {
+            Some(options) => options,
+            None if attaches() => &self.record_arguments,
+            None => &[],
+        }
+    }
+
     /// The command, quoted so that a shell would read it back.
     pub fn command_line(&self) -> String {
         let plain = |c: char| c.is_alphanumeric() || "_-+=.,:/@%".contains(c);

@@ -95,20 +95,14 @@ impl Output {
         self.queue = None;
         if let Some(thread) = self.thread.take() {
             let result = thread.join().unwrap_or_else(|_| Err("its writer panicked".into()));
-            self.outcome = result
-                .map(|engine| self.engine = engine)
-                .map_err(|cause| self.explain(first_line(&cause)));
+            self.outcome = result.map(|engine| self.engine = engine).map_err(|cause| {
+                match cause.downcast::<Error>() {
+                    Ok(error) => *error,
+                    Err(cause) => Error::failed("write a run to", &self.store, first_line(&cause)),
+                }
+            });
         }
         self.outcome.clone()
-    }
-
-    /// DuckDB gives the system's error only as text.
-    fn explain(&self, cause: String) -> Error {
-        let path = self.store.clone();
-        if cause.contains("No space left") || cause.contains("quota exceeded") {
-            return Error::DiskFull { path };
-        }
-        Error::Io { action: "write a run to", path, cause }
     }
 }
 

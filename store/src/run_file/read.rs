@@ -1,11 +1,11 @@
 //! Reads a run file back into the rows that were written.
 
-use super::attach::{attach, connect, damaged};
+use super::{RunPath, attach, connect};
 use crate::index::Index;
 use crate::pending_views::PendingViews;
 use crate::rows::*;
 use crate::zone_times::ZoneTimes;
-use crate::{Error, Result, RunId, Store};
+use crate::{Result, RunId, Store};
 use duckdb::types::Type;
 use duckdb::{Connection, Row};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
@@ -18,21 +18,19 @@ pub(super) const MEASURES: &str = "loads, stores, pattern, stride, footprint_byt
 pub struct RunFile {
     database: Connection,
     views: PendingViews,
-    store: Store,
-    run: RunId,
+    file: RunPath,
 }
 
 impl RunFile {
     pub fn open(store: &Store, run: RunId) -> Result<Self> {
-        let database =
-            connect(&[("temp_directory", "")]).map_err(|cause| Error::Sql(cause.to_string()))?;
-        let views = attach(&database, store, &[run])?;
-        Ok(Self { database, views, store: store.clone(), run })
+        let (database, file) = (connect(&[("temp_directory", "")])?, RunPath::of(store, run));
+        let views = attach(&database, std::slice::from_ref(&file))?;
+        Ok(Self { database, views, file })
     }
 
     pub fn info(&self) -> Result<RunInfo> {
         let mut rows = self.select("SELECT info FROM stored.run", |row| json(row, 0))?;
-        rows.pop().ok_or_else(|| damaged(&self.store, self.run, &"it describes no run"))
+        rows.pop().ok_or_else(|| self.file.damaged("it describes no run"))
     }
 
     pub fn sites(&self) -> Result<Vec<Site>> {
@@ -197,7 +195,7 @@ impl RunFile {
         (self.views.define_for(&self.database, query))
             .and_then(|()| self.database.prepare(query))
             .and_then(|mut statement| statement.query_map([], convert)?.collect())
-            .map_err(|cause| damaged(&self.store, self.run, &cause))
+            .map_err(|cause| self.file.explain(&cause))
     }
 }
 

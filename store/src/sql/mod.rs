@@ -1,6 +1,7 @@
 //! The public SQL views, over one run or several.
 
 mod answer;
+mod many_runs;
 mod statements;
 mod stream;
 
@@ -11,12 +12,15 @@ pub use stream::Stream;
 use crate::fleet::{FleetRun, Folder, Unbound};
 use crate::partial::Partial;
 use crate::pending_views::PendingViews;
-use crate::run_file::{attach, connect};
+use crate::run_file::{RunPath, attach, connect, first_line};
 use crate::scratch::Scratch;
 use crate::{Catalog, Error, Result, Run, RunId, Store};
 use duckdb::{Connection, Statement, params};
+use many_runs::{MOST_ATTACHED, ManyRuns};
 use std::cell::RefCell;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A public view. Its file is a comment that says what a row is, then a query.
 #[derive(Debug, Clone, Copy)]
@@ -73,6 +77,10 @@ pub struct Session {
     database: Connection,
     pending: PendingViews,
     unbound: RefCell<Unbound>,
+    /// Set if the runs are too many to attach.
+    many_runs: Option<RefCell<ManyRuns>>,
+    interrupted: Arc<AtomicBool>,
+    removed: Vec<RunId>,
     /// Takes what a large query cannot keep in memory: in the store, or elsewhere if it is read-only.
     _spill: (Option<Partial>, Option<Scratch>),
 }
@@ -88,6 +96,16 @@ impl Session {
         runs.dedup();
         let partial = Partial::create(catalog.store()).ok();
         Self::with(catalog.store(), &runs, &catalog.runs()?, partial)
+    }
+
+    /// Even the `runs` view holds this run alone.
+    pub fn of_run(store: &Store, run: &Run) -> Result<Self> {
+        Self::with(store, &[run.id], std::slice::from_ref(run), Partial::create(store).ok())
+    }
+
+    /// Those of several runs that were gone before the session began, and are left out.
+    pub fn removed(&self) -> &[RunId] {
+        &self.removed
     }
 
     /// The `runs` view lists the whole folder, as does the result, oldest first. The other views are
@@ -115,14 +133,41 @@ impl Session {
         partial: Option<Partial>,
     ) -> Result<Self> {
         let scratch = partial.is_none().then(Scratch::for_spilling).flatten();
-        let directory = (partial.as_ref().map(|partial| partial.run_path().with_extension("tmp")))
-            .or_else(|| scratch.as_ref().map(|scratch| scratch.path().join("spill")));
-        let directory = directory.as_deref().and_then(Path::to_str).unwrap_or_default();
-        let database = connect(&[("temp_directory", directory)]).map_err(sql_error)?;
-        let mut pending = attach(&database, store, runs)?;
-        list_runs(&database, listed).map_err(sql_error)?;
+        let directory = partial.as_ref().map(Partial::path).or(scratch.as_ref().map(Scratch::path));
+        let spill = directory.map(|directory| directory.join("spill"));
+        let spill = spill.as_deref().and_then(Path::to_str).unwrap_or_default();
+        let database = connect(&[("temp_directory", spill)])?;
+
+        let (mut files, mut removed) = (Vec::new(), Vec::new());
+        for &run in runs {
+            let file = RunPath::of(store, run);
+            match directory.filter(|_| runs.len() > 1) {
+                Some(directory) => match file.kept_in(directory) {
+                    Some(file) => files.push(file),
+                    None => removed.push(run),
+                },
+                None => files.push(file),
+            }
+        }
+        let (many_runs, mut pending) = match directory.filter(|_| files.len() > MOST_ATTACHED) {
+            Some(directory) => {
+                let (many_runs, views) = ManyRuns::new(&database, files, directory)?;
+                (Some(many_runs.into()), views)
+            }
+            None => (None, attach(&database, &files)?),
+        };
+        list_runs(&database, listed.iter().filter(|run| !removed.contains(&run.id)))
+            .map_err(sql_error)?;
         VIEWS.iter().for_each(|view| pending.add(view.name.into(), view.text.into()));
-        Ok(Self { database, pending, unbound: RefCell::default(), _spill: (partial, scratch) })
+        Ok(Self {
+            database,
+            pending,
+            unbound: RefCell::default(),
+            many_runs,
+            interrupted: Arc::default(),
+            removed,
+            _spill: (partial, scratch),
+        })
     }
 
     /// Keeps the whole process within about `bytes`. DuckDB gets a part, since it does not count
@@ -151,6 +196,9 @@ impl Session {
 
     fn prepare(&self, statement: &str) -> Result<Statement<'_>> {
         self.unbound.borrow_mut().bind_for(&self.database, statement)?;
+        if let Some(many_runs) = &self.many_runs {
+            many_runs.borrow_mut().copy_for(statement, &self.interrupted)?;
+        }
         self.pending.define_for(&self.database, statement).map_err(sql_error)?;
         match self.database.prepare(statement) {
             // DuckDB suggests a name only among the views that it knows.
@@ -168,8 +216,11 @@ impl Session {
 
     /// Gives a function with which another thread can stop the running query.
     pub fn interrupter(&self) -> impl Fn() + Send + Sync + 'static {
-        let handle = self.database.interrupt_handle();
-        move || handle.interrupt()
+        let (handle, interrupted) = (self.database.interrupt_handle(), self.interrupted.clone());
+        move || {
+            interrupted.store(true, Ordering::Relaxed);
+            handle.interrupt();
+        }
     }
 }
 
@@ -179,7 +230,7 @@ pub fn timestamp(unix_ns: i64) -> Option<String> {
     Some(format!("{time:?}"))
 }
 
-fn list_runs(database: &Connection, runs: &[Run]) -> duckdb::Result<()> {
+fn list_runs<'a>(database: &Connection, runs: impl Iterator<Item = &'a Run>) -> duckdb::Result<()> {
     database.execute_batch(
         "CREATE TABLE stored.catalog (
              id BIGINT, name VARCHAR, source VARCHAR, command VARCHAR, started_unix_ns BIGINT,
@@ -204,5 +255,10 @@ fn list_runs(database: &Connection, runs: &[Run]) -> duckdb::Result<()> {
 }
 
 pub(crate) fn sql_error(cause: duckdb::Error) -> Error {
-    Error::Sql(cause.to_string())
+    // A query's other failures may quote its data, so only these kinds are searched for a shortage.
+    let line = first_line(&cause);
+    let is_of_system = ["IO Error", "Invalid Error", "Out of Memory Error: Allocation"]
+        .iter()
+        .any(|kind| line.starts_with(kind));
+    Error::exhausted(&line).filter(|_| is_of_system).unwrap_or(Error::Sql(cause.to_string()))
 }

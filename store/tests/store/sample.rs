@@ -22,6 +22,7 @@ pub fn add_run(store: &Store, name: &str) -> RunId {
 
 pub fn info(name: &str) -> RunInfo {
     RunInfo {
+        fleet_id: None,
         name: Some(name.into()),
         source: "trace".into(),
         command: vec!["./app".into(), "a b".into()],

@@ -91,3 +91,30 @@ fn results_are_compared_in_their_own_direction() {
     check(&["19%", "--measure", "tokens_per_s"]).exits(1);
     check(&["21%", "--measure", "tokens_per_s"]).success();
 }
+
+#[test]
+fn a_run_that_saw_less_of_its_program_never_passes() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("cli/limits_itself.c", &[]);
+    let record = |name, options: &[&str], command: &[&str]| {
+        sandbox.record(&[&["--name", name], options].concat(), command).success()
+    };
+    let check = |a, b| sandbox.memlens(&["diff", a, b, "--fail-above", "5%"]);
+    let usual = &[&program, "10000000"][..];
+    record("whole", &[], usual);
+    record("ample window", &["--duration", "1h"], usual);
+    assert!(check("whole", "ample window").success().stdout.contains("Passed: "));
+    for (options, command, loss) in [
+        (&[][..], &[&program, "50000000", "limit"][..], "1 process that could not be traced"),
+        (&["--function=main"], usual, "B recorded only main"),
+        (&["--delay", "1us"], usual, "B began only after"),
+        (&["--duration", "1"], &["sleep", "1.1"], "B stopped after"),
+    ] {
+        record("part", options, command);
+        let report = check("whole", "part").exits(1).stdout;
+        assert!(report.contains(&format!("B lost coverage: {loss}")), "{report}");
+        assert!(!check("part", "part").success().stdout.contains("lost coverage"));
+    }
+    record("light", &["--light"], usual);
+    assert!(!check("whole", "light").exits(1).stdout.contains("Passed"));
+}

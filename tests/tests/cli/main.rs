@@ -11,6 +11,7 @@ mod release;
 mod released;
 mod report;
 mod runs;
+mod sharing;
 mod sql;
 mod summary;
 mod terminal;

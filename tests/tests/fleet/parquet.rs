@@ -3,7 +3,6 @@
 use crate::{HOSTILE, digests, fails_with, import_trace, record_sum, rows};
 use memlens_tests::Sandbox;
 use serde_json::json;
-use std::fs;
 
 /// Has what patterns, SQL and partitioned paths would each misread.
 const FLEET: &str = "name=it's [1]*";
@@ -37,8 +36,8 @@ fn the_exports_of_several_stores_add_up_once() {
     let table = sandbox.memlens(&["report", "--parquet", FLEET, "-n", "0"]).success().stdout;
     assert!(table.starts_with("2 runs from 1 host") && table.contains("sum.c:4"), "{table}");
 
-    let query = fs::read_to_string(sandbox.path(&format!("{FLEET}/_spark/function_footprint.sql")));
-    let footprints = over_fleet(&["sql", &query.unwrap()]);
+    let query = sandbox.memlens(&["spark", "--query", "function_footprint"]).success().stdout;
+    let footprints = over_fleet(&["sql", &query]);
     let main = footprints.iter().find(|row| row["function"] == "main").unwrap();
     // The array, and at most a few lines of the stack.
     let bytes = main["least_bytes"].as_u64().unwrap();

@@ -16,7 +16,12 @@ fn a_moved_run_is_the_same_run() {
     assert_eq!(rows(&sandbox, &["sql", "--store", "other", &digests]), sandbox.sql(&digests));
     let annotated = |store| {
         let words = ["annotate", "sum.c", "--run", "base", "--store", store];
-        sandbox.memlens(&words).success().stdout.replace("Run 2", "Run 1")
+        sandbox
+            .memlens(&words)
+            .success()
+            .stdout
+            .replace("Run 2", "Run 1")
+            .replace("./sum 100000", "./sum")
     };
     assert_eq!(annotated("other"), annotated(".memlens"));
     sandbox.memlens(&["export", "-o", "fleet/"]).success();

@@ -10,8 +10,27 @@ const QUERIES: [&str; 4] = ["hotspots", "function_hotspots", "footprint", "funct
 /// Prints each view's number of rows.
 const PYARROW: &str = "
 import json, os, pyarrow.parquet as pq
-views = [view for view in os.listdir('fleet/a') if view != '_spark']
+views = [view for view in os.listdir('fleet/a')]
 print(json.dumps({view: len(pq.read_table(f'fleet/a/{view}').to_pylist()) for view in views}))";
+
+#[test]
+fn the_script_has_its_queries_and_an_export_has_only_data() {
+    let sandbox = Sandbox::new();
+    import_trace(&sandbox, &[]);
+    sandbox.memlens(&["export", "-o", "fleet/"]).success();
+    assert_eq!(
+        sandbox.run(&["find", "fleet", "-type", "f", "!", "-name", "*.parquet"]).success().stdout,
+        ""
+    );
+
+    let script = sandbox.memlens(&["spark"]).success().stdout;
+    let (_, table) = script.split_once("QUERIES: dict[str, str] = ").unwrap();
+    let queries: Value =
+        serde_json::Deserializer::from_str(table).into_iter().next().unwrap().unwrap();
+    for name in QUERIES {
+        assert_eq!(queries[name], sandbox.memlens(&["spark", "--query", name]).success().stdout);
+    }
+}
 
 #[test]
 #[ignore = "needs PySpark, pyarrow and Java"]
@@ -40,7 +59,8 @@ fn spark_and_pyarrow_give_the_answers_of_duckdb() {
         assert_eq!(rows(&sandbox, &["sql", "--all", &query])[0]["n"], *count, "{view}");
     }
 
-    let mut words = vec!["python", "fleet/a/_spark/query.py", "fleet/a", "fleet/b"];
+    sandbox.memlens(&["spark", "--output", "query.py"]).success();
+    let mut words = vec!["python", "query.py", "fleet/a", "fleet/b"];
     words.extend(QUERIES.iter().flat_map(|name| ["--query", name]));
     let mut spark = sandbox.native_command(&words);
     let options = "--master local[2] --conf spark.ui.enabled=false --conf spark.sql.shuffle.partitions=4 pyspark-shell";
@@ -48,8 +68,8 @@ fn spark_and_pyarrow_give_the_answers_of_duckdb() {
     let answers = Running::start(&mut spark).limit(Duration::from_secs(900)).wait().success();
     assert_eq!(answers.stdout.lines().count(), QUERIES.len(), "{answers}");
     for (name, answer) in QUERIES.iter().zip(answers.stdout.lines()) {
-        let query = std::fs::read_to_string(sandbox.path(&format!("fleet/a/_spark/{name}.sql")));
-        let expected = rows(&sandbox, &["sql", "--store", "fleet", &query.unwrap()]);
+        let query = sandbox.memlens(&["spark", "--query", name]).success().stdout;
+        let expected = rows(&sandbox, &["sql", "--store", "fleet", &query]);
         let answer: Vec<Value> = serde_json::from_str(answer).unwrap();
         assert!(expected.len() > 3 && answer.len() == expected.len(), "{name}");
         answer

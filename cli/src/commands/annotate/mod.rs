@@ -5,9 +5,10 @@ mod listing;
 
 use crate::describe::{self, MEASURES, Paths, measure_values};
 use crate::render::{Format, OutputArgs, number, string};
+use crate::sharing::Sharing;
 use anyhow::Result;
 use listing::Listing;
-use memlens_store::{Catalog, Scope, Store};
+use memlens_store::{Scope, Store};
 use std::io::Write;
 
 #[derive(Debug, clap::Args)]
@@ -23,10 +24,12 @@ pub struct Args {
     pub context: Option<u32>,
     #[command(flatten)]
     pub output: OutputArgs,
+    #[command(flatten)]
+    pub sharing: Sharing,
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
-    let catalog = Catalog::open(store)?;
+    let catalog = args.sharing.catalog_for(args.output.format, store)?;
     let run = catalog.run(args.run.as_deref())?;
     let file = find::file(&catalog, run.id, &args.file)?;
     // What a library inlines is charged to the project's lines, which leaves its own file bare.

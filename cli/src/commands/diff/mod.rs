@@ -1,10 +1,12 @@
 //! `memlens diff`
 
 mod amounts;
+mod extent;
 mod rows;
 
 use crate::describe;
 use crate::render::{OutputArgs, tell};
+use crate::sharing::Sharing;
 use amounts::{Amounts, percentage};
 use anyhow::{Context, Result, bail};
 use memlens_query::Machine;
@@ -44,7 +46,7 @@ pub struct Args {
     /// accesses and misses at fixed prices]
     #[arg(long, value_name = "MEASURE", alias = "metric")]
     measure: Option<String>,
-    /// Exit 1 if B as a whole is worse by more than this, noise aside
+    /// Exit 1 if B as a whole is worse by more than this, noise aside, or recorded less than A
     #[arg(long, value_name = "PERCENT", value_parser = share)]
     fail_above: Option<f64>,
     /// What a row is [default: line, or total for a metric]
@@ -55,6 +57,8 @@ pub struct Args {
     limit: Option<usize>,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    sharing: Sharing,
 }
 
 fn share(text: &str) -> Result<f64, String> {
@@ -64,7 +68,7 @@ fn share(text: &str) -> Result<f64, String> {
 }
 
 pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
-    let catalog = Catalog::open(store)?;
+    let catalog = args.sharing.catalog_for(args.output.format, store)?;
     let runs = [catalog.run(Some(&args.before))?, catalog.run(args.after.as_deref())?];
     let profiles = [Profile::read(&catalog, &runs[0])?, Profile::read(&catalog, &runs[1])?];
     let diff = Diff::new(profiles.each_ref());
@@ -89,9 +93,15 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     notes.extend(
         failure.map(|code| format!("Warning: the program failed in B, with exit status {code}.")),
     );
-    let has_failed =
-        args.fail_above.is_some_and(|it| chosen.change.exceeds(it) || failure.is_some());
-    let conclusion = conclusion(chosen, args.fail_above, has_failed);
+    let losses = diff.lost_coverage(&runs.each_ref().map(|run| extent::of(&run.info)), measure);
+    notes.extend(losses.iter().map(|loss| format!("Warning: B lost coverage: {loss}.")));
+    let flaw = match (failure, losses.first()) {
+        (Some(_), _) => Some("the program ended with an error in B"),
+        (_, Some(_)) => Some("B recorded less of its program than A did"),
+        _ => None,
+    };
+    let has_failed = args.fail_above.is_some_and(|it| chosen.change.exceeds(it) || flaw.is_some());
+    let conclusion = conclusion(chosen, args.fail_above, flaw);
     let written = args.output.write(|output| {
         if output.format.is_data() {
             match &rows {
@@ -173,7 +183,8 @@ fn warnings(catalog: &Catalog, runs: &[Run; 2]) -> Result<Vec<String>> {
     Ok(warnings)
 }
 
-fn conclusion(total: &Total, limit: Option<f64>, has_failed: bool) -> String {
+/// `flaw` says why the runs cannot be compared, if they cannot.
+fn conclusion(total: &Total, limit: Option<f64>, flaw: Option<&str>) -> String {
     let (name, change) = (&total.name, &total.change);
     let difference = change.difference().unwrap_or(0.0);
     let amounts = Amounts::of(total);
@@ -191,14 +202,11 @@ fn conclusion(total: &Total, limit: Option<f64>, has_failed: bool) -> String {
         }
         _ => {}
     }
-    match limit.map(|limit| (limit * 1e8).round() / 1e6) {
-        None => format!("In all, {text}."),
-        Some(limit) if !has_failed => format!("Passed: {text}. The limit is {limit} %."),
-        Some(limit) if change.exceeds(limit / 100.0) => {
-            format!("Regression: {text}. The limit is {limit} %.")
-        }
-        Some(_) => {
-            "Failed: the program ended with an error in B, so its figures prove nothing.".into()
-        }
+    let Some(limit) = limit else { return format!("In all, {text}.") };
+    let percent = (limit * 1e8).round() / 1e6;
+    match flaw {
+        _ if change.exceeds(limit) => format!("Regression: {text}. The limit is {percent} %."),
+        Some(flaw) => format!("Failed: {flaw}, so its figures prove nothing."),
+        None => format!("Passed: {text}. The limit is {percent} %."),
     }
 }

@@ -1,8 +1,9 @@
 //! llm_rs2's profile JSON.
 
 use anyhow::{Result, ensure};
+use memlens_store::rows::RunInfo;
 use memlens_store::sql::{self, Session};
-use memlens_store::{Catalog, Run};
+use memlens_store::{Catalog, Run, RunFile};
 use serde_json::{Map, Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,6 +29,7 @@ const BASELINE: [(&str, &str); 3] = [
     ("avg_gpu_load_percent", "baseline_gpu_load_percent"),
     ("avg_start_temp_c", "baseline_temp_c"),
 ];
+const BACKENDS: [&str; 5] = ["cpu", "gpu", "opencl", "cuda", "hybrid"];
 
 pub fn export(catalog: &Catalog, run: &Run) -> Result<Vec<u8>> {
     let session = Session::open(catalog, &[run.id])?;
@@ -58,6 +60,8 @@ pub fn export(catalog: &Catalog, run: &Run) -> Result<Vec<u8>> {
     let has_failed = run.info.exit_code.is_some_and(|code| code != 0);
     let cores: BTreeMap<_, _> = counters.iter().filter_map(|(_, name, _)| core(name)).collect();
     let clock = Clock::of(run);
+    // The settings are read off the arguments even where `catalog` hides those.
+    let whole_command = command_of(&RunFile::open(catalog.store(), run.id)?.info()?);
     let event = |(time, name, _): &Row| json!({"name": name, "timestamp": clock.timestamp(*time)});
     let names: BTreeSet<&str> = counters.iter().map(|(_, name, _)| &**name).collect();
     let samples = counters
@@ -65,7 +69,7 @@ pub fn export(catalog: &Catalog, run: &Run) -> Result<Vec<u8>> {
         .map(|readings| sample(readings, &names, &cores, &clock));
     let profile = json!({
         "version": 1,
-        "metadata": metadata(run, &cores, &clock),
+        "metadata": metadata(run, &whole_command, &cores, &clock),
         "baseline": baseline,
         "benchmark_results": if has_failed { Object::new() } else { pick(&RESULTS, |value| value) },
         "events": events.iter().map(event).collect::<Value>(),
@@ -129,16 +133,20 @@ fn sample(
     sample
 }
 
+fn command_of(info: &RunInfo) -> String {
+    match &info.command[..] {
+        [shell, flag, line] if shell == "sh" && flag == "-c" => line.clone(),
+        _ => info.command_line(),
+    }
+}
+
 /// That of an imported profile, or else what llm_rs2 reads off the command.
-fn metadata(run: &Run, cores: &BTreeMap<u32, &str>, clock: &Clock) -> Value {
+fn metadata(run: &Run, whole_command: &str, cores: &BTreeMap<u32, &str>, clock: &Clock) -> Value {
     if let imported @ Value::Object(_) = &run.info.machine["llm_rs2"] {
         return imported.clone();
     }
-    let command = match &run.info.command[..] {
-        [shell, flag, line] if shell == "sh" && flag == "-c" => line.clone(),
-        _ => run.info.command_line(),
-    };
-    let words: Vec<_> = command.split_whitespace().flat_map(|word| word.splitn(2, '=')).collect();
+    let words: Vec<_> =
+        whole_command.split_whitespace().flat_map(|word| word.splitn(2, '=')).collect();
     let option = |flags: &[&str]| {
         words
             .windows(2)
@@ -150,17 +158,19 @@ fn metadata(run: &Run, cores: &BTreeMap<u32, &str>, clock: &Clock) -> Value {
     let whole = |flags: &[&str]| option(flags).and_then(|text| text.parse::<u64>().ok());
     let prompt =
         file("--prompt-file").map_or("custom_prompt", |name| name.trim_end_matches(".txt"));
+    // Other programs take anything after `-b`, as curl does a cookie.
+    let backend = option(&["--backend"]).or(option(&["-b"]).filter(|name| BACKENDS.contains(name)));
     let members = [
         ("model", json!(file("--model-path"))),
         ("num_tokens", json!(whole(&["-n", "--num-tokens"]))),
-        ("backend", json!(option(&["-b", "--backend"]))),
+        ("backend", json!(backend)),
         ("prefill_type", json!(prompt)),
         ("eviction_policy", json!(option(&["--eviction-policy"]).unwrap_or("none"))),
         ("eviction_window", json!(whole(&["--eviction-window"]))),
         ("protected_prefix", json!(whole(&["--protected-prefix"]))),
         ("memory_threshold_mb", json!(whole(&["--memory-threshold-mb"]))),
         ("date", json!(clock.timestamp(0))),
-        ("command", json!(command)),
+        ("command", json!(command_of(&run.info))),
         ("cpu_models", cores.values().copied().collect()),
     ];
     members.into_iter().filter(|(_, value)| !value.is_null()).collect()

@@ -10,11 +10,13 @@ mod perfetto;
 
 use crate::render::OutputArgs;
 use crate::sessions;
+use crate::sharing::Sharing;
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::error::ErrorKind;
 use memlens_store::sql::{Session, VIEWS, Value};
-use memlens_store::{Catalog, Run, Store};
+use memlens_store::{Run, Store, copy_without_arguments};
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -41,6 +43,8 @@ pub struct Args {
     /// Write to FILE instead of standard output; for parquet, a folder
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    sharing: Sharing,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -107,33 +111,35 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let format = args.checked_format().unwrap_or_else(|mistake| {
         clap::Error::raw(ErrorKind::ArgumentConflict, format!("{mistake}\n")).exit()
     });
-    let catalog = Catalog::open(store)?;
+    let catalog = args.sharing.catalog(store)?;
     let runs = sessions::choose_runs(&catalog, &args.runs, args.all)?;
-    let run = catalog.run(Some(&runs[0].to_string()))?;
+    let run = || catalog.run(Some(&runs[0].to_string()));
     let session = || sessions::over_runs(&catalog, &runs, None);
     let output = OutputArgs { output: args.file().map(Into::into), ..OutputArgs::default() };
     let bytes = match format {
-        Format::Run => return run_file(store, &run, &output),
+        Format::Run => return run_file(store, &run()?, args.sharing, &output),
         Format::Parquet => {
             return parquet::export(&catalog, &runs, &args.output.unwrap_or_default());
         }
-        Format::Perfetto => return perfetto::export(&session()?, &run, &output),
-        Format::Callgrind => return callgrind::export(&session()?, &run, &output),
+        Format::Perfetto => return perfetto::export(&session()?, &run()?, &output),
+        Format::Callgrind => return callgrind::export(&session()?, &run()?, &output),
         Format::Csv => return csv::export(&session()?, &runs, args.view, output),
-        Format::FlashSlim => flash_slim::export(&catalog, &run)?,
-        Format::LlmRs2 => llm_rs2::export(&catalog, &run)?,
+        Format::FlashSlim => flash_slim::export(&catalog, &run()?)?,
+        Format::LlmRs2 => llm_rs2::export(&catalog, &run()?)?,
     };
     output.write(|output| output.write_all(&bytes))
 }
 
-fn run_file(store: &Store, run: &Run, output: &OutputArgs) -> Result<()> {
+fn run_file(store: &Store, run: &Run, sharing: Sharing, output: &OutputArgs) -> Result<()> {
     ensure!(
         output.output.is_some() || !io::stdout().is_terminal(),
         "a run file is not text. Give --output FILE, or a pipe"
     );
     let path = store.run_path(run.id);
-    let mut file =
-        std::fs::File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    let mut file = match sharing.arguments {
+        true => File::open(&path).with_context(|| format!("cannot read {}", path.display()))?,
+        false => copy_without_arguments(store, run.id)?,
+    };
     output.write(|output| io::copy(&mut file, output).map(drop))
 }
 

@@ -6,11 +6,12 @@ pub mod picture;
 use super::report::filter;
 use crate::describe;
 use crate::render::{OutputArgs, png, tell};
+use crate::sharing::Sharing;
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use memlens_query::pictures::Selection;
 use memlens_query::pictures::flame::{Flame, Stacks, Weight};
-use memlens_store::{Catalog, RunId, Store};
+use memlens_store::{RunId, Store};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -32,6 +33,8 @@ pub struct Args {
     /// Write to FILE instead of standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    sharing: Sharing,
     #[command(flatten)]
     filter: filter::Args,
 }
@@ -62,7 +65,7 @@ fn weights() -> impl TypedValueParser<Value = Weight> {
 pub fn run(args: Args, store: &Store) -> Result<()> {
     args.filter.check_usage();
     let format = args.format.map_or_else(|| format_of(args.output.as_deref()), Ok)?;
-    let catalog = Catalog::open(store)?;
+    let catalog = args.sharing.catalog(store)?;
     let run = catalog.run(args.run.as_deref())?;
     let (selection, only) = args.filter.select(&catalog, &run)?;
     let flame = choose(&selection, args.weight, run.id, only.is_some())?;

@@ -7,13 +7,14 @@ mod tree;
 
 use crate::describe::{self, counted};
 use crate::render::{OutputArgs, string};
+use crate::sharing::Sharing;
 use anyhow::Result;
 use clap::{ValueEnum, value_parser};
 use memlens_query::locality::{Label, Locality, Sampling};
 use memlens_query::machine::LINE_BYTES;
 use memlens_query::wording::{bytes, count};
+use memlens_store::Store;
 use memlens_store::rows::Module;
-use memlens_store::{Catalog, Store};
 use sheet::{Cell, Figure, Sheet, real};
 use std::io::Write;
 
@@ -47,6 +48,8 @@ pub struct Args {
     run: Option<String>,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    sharing: Sharing,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -104,7 +107,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         let message = format!("this --view has the tables --by {}\n", names.join(", "));
         clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
     }
-    let catalog = Catalog::open(store)?;
+    let catalog = args.sharing.catalog_for(args.output.format, store)?;
     let run = catalog.run(args.run.as_deref())?;
     let locality = Locality::read(&catalog, run.id, &args.functions)?;
     let is_data = args.output.format.is_data();

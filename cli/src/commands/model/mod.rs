@@ -6,6 +6,7 @@ mod sheet;
 mod views;
 
 use crate::render::{Format, OutputArgs, save, svg, tell};
+use crate::sharing::Sharing;
 use anyhow::{Result, bail, ensure};
 use memlens_collector::model::Model;
 use memlens_query::streaming::{Chunk, ChunkTable, table_json};
@@ -56,6 +57,8 @@ pub struct Args {
     picture: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    sharing: Sharing,
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
@@ -81,7 +84,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         }
     }
     let path = model.as_ref().and_then(|model| model.tensors().next()).map(|tensor| &*tensor.path);
-    sheets.extend(recorded::sheets(store, args.run.as_deref(), path)?);
+    sheets.extend(recorded::sheets(&args, store, path)?);
 
     let usual =
         if model.is_some() { Some(View::Tensors) } else { sheets.first().map(|it| it.view) };

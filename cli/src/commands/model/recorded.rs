@@ -1,11 +1,11 @@
 //! What a run saw of a model.
 
-use super::View;
 use super::sheet::Sheet;
+use super::{Args, View};
 use crate::describe;
 use anyhow::{Result, ensure};
+use memlens_store::Store;
 use memlens_store::sql::{Session, Value};
-use memlens_store::{Catalog, Store};
 
 const DELEGATES: &str = "
     SELECT parent, name, count(*), sum(calls)::BIGINT, sum(duration_ns)::BIGINT FROM zones
@@ -20,13 +20,13 @@ const USE: &str = "
         UNION ALL SELECT path, tensor, NULL, NULL, NULL, 1, weight FROM accesses)
     WHERE tensor IS NOT NULL AND PATH GROUP BY path, tensor ORDER BY 4 DESC NULLS LAST, 6 DESC, tensor";
 
-/// Without `run`, the latest one speaks if it has anything to say, and its faults are no error.
-pub fn sheets(store: &Store, run: Option<&str>, path: Option<&str>) -> Result<Vec<Sheet>> {
-    match run {
+/// Without `--run`, the latest one speaks if it has anything to say, and its faults are no error.
+pub fn sheets(args: &Args, store: &Store, path: Option<&str>) -> Result<Vec<Sheet>> {
+    match &args.run {
         None if !store.exists() => Ok(Vec::new()),
-        None => Ok(read(store, None, path).unwrap_or_default()),
+        None => Ok(read(args, store, path).unwrap_or_default()),
         Some(name) => {
-            let sheets = read(store, run, path)?;
+            let sheets = read(args, store, path)?;
             ensure!(
                 !sheets.is_empty(),
                 "run {name} neither used this model nor is a LiteRT profile with delegate nodes"
@@ -36,9 +36,9 @@ pub fn sheets(store: &Store, run: Option<&str>, path: Option<&str>) -> Result<Ve
     }
 }
 
-fn read(store: &Store, run: Option<&str>, path: Option<&str>) -> Result<Vec<Sheet>> {
-    let catalog = Catalog::open(store)?;
-    let run = catalog.run(run)?;
+fn read(args: &Args, store: &Store, path: Option<&str>) -> Result<Vec<Sheet>> {
+    let catalog = args.sharing.catalog_for(args.output.format, store)?;
+    let run = catalog.run(args.run.as_deref())?;
     let session = Session::open(&catalog, &[run.id])?;
     let rows = |query: &str| -> Result<Vec<serde_json::Value>> {
         let cell = |value| match value {

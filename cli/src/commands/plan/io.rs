@@ -4,6 +4,7 @@ use super::scores::Comparison;
 use super::{chunks, recorded};
 use crate::arguments;
 use crate::render::{Format, OutputArgs};
+use crate::sharing::Sharing;
 use anyhow::{Context, Result};
 use memlens_query::streaming::{self, Strategy};
 use memlens_store::Store;
@@ -62,10 +63,12 @@ pub struct Args {
     pub strategy: Grouping,
     /// The format of the predictions
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    pub format: Format,
     /// Write the plan to FILE. Without it, only the predictions are printed
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    pub sharing: Sharing,
 }
 
 pub fn bandwidth(text: &str) -> Result<u64, String> {

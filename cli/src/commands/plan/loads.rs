@@ -3,6 +3,7 @@
 use super::patch::{self, Patch};
 use crate::describe::{self, Paths, counted, or_unknown};
 use crate::render::{self, Fit, Heading, Output, OutputArgs, Table, number, string, tell};
+use crate::sharing::Sharing;
 use anyhow::Result;
 use memlens_query::Machine;
 use memlens_query::plan::{Hint, Prefetch, Verdict, advise, is_worth_a_verdict};
@@ -37,6 +38,8 @@ pub struct Args {
     /// Write to FILE instead of standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    sharing: Sharing,
 }
 
 pub struct Load<'a> {
@@ -73,17 +76,17 @@ impl Load<'_> {
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
-    let catalog = Catalog::open(store)?;
-    let run = catalog.run(args.run.as_deref())?;
-    let files = catalog.files(run.id)?;
-    let (loads, patch) = judge(&catalog, &run, &files)?;
-
     let format = match args.format {
         Format::Table | Format::Patch => render::Format::Table,
         Format::Csv => render::Format::Csv,
         Format::Json => render::Format::Json,
         Format::Markdown => render::Format::Markdown,
     };
+    let catalog = args.sharing.catalog_for(format, store)?;
+    let run = catalog.run(args.run.as_deref())?;
+    let files = catalog.files(run.id)?;
+    let (loads, patch) = judge(&catalog, &run, &files)?;
+
     OutputArgs { format, output: args.output }.write(|output| match args.format {
         Format::Patch => write_patch(output, &patch, &loads),
         Format::Csv | Format::Json => write_data(output, &loads),

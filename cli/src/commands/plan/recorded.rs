@@ -8,7 +8,7 @@ use memlens_collector::prefetch::{cached_bandwidth, can_drop_mapped, identify, v
 use memlens_query::read_plan::{self, Recording};
 use memlens_query::wording::bytes;
 use memlens_store::rows::ReadPlan;
-use memlens_store::{Catalog, RunFile, Store};
+use memlens_store::{RunFile, Store};
 use std::io::Read;
 use std::path::Path;
 
@@ -22,7 +22,7 @@ fn is_code(path: &str) -> bool {
 }
 
 pub fn plan(args: &Args, store: &Store) -> Result<(String, Comparison)> {
-    let run = Catalog::open(store)?.run(args.run.as_deref())?;
+    let run = args.sharing.catalog_for(args.format, store)?.run(args.run.as_deref())?;
     let rows = RunFile::open(store, run.id)?;
     let ended = run.info.started_unix_ns.saturating_add_unsigned(run.info.wall_ns.unwrap_or(0));
     let mut files = Vec::new();

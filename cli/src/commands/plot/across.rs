@@ -3,6 +3,7 @@
 use super::figures::{Figures, count_text, size_text, time_text};
 use super::ranking::column;
 use crate::render::chart::{COLOURS, Figure};
+use crate::sessions::unless_removed;
 use anyhow::{Result, ensure};
 use memlens_store::{Catalog, Run, RunFile};
 
@@ -11,10 +12,13 @@ const LATENCY: &str = COLOURS[0];
 const THROUGHPUT: &str = COLOURS[3];
 const MEMORY: &str = COLOURS[2];
 
-pub fn picture(catalog: &Catalog, runs: &[Run]) -> Result<String> {
+pub fn picture<'a>(catalog: &Catalog, runs: &'a [Run]) -> Result<String> {
     let (earlier, runs) = runs.split_at(runs.len().saturating_sub(MOST_RUNS));
     let read = |run: &Run| Figures::read(run, &RunFile::open(catalog.store(), run.id)?);
-    let rows = runs.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let read = |run: &'a Run| {
+        unless_removed(catalog.store(), run.id, read(run).map(|row| (run, row))).transpose()
+    };
+    let (runs, rows): (Vec<_>, Vec<_>) = runs.iter().filter_map(read).collect::<Result<_>>()?;
     // Where all that is timed has a latency of its own, the wall time adds nothing.
     let is_inference = rows.iter().any(|it| it.ttft_ms.or(it.tbt_ms).is_some())
         && rows.iter().all(|it| it.loads.is_none());
@@ -40,7 +44,7 @@ pub fn picture(catalog: &Catalog, runs: &[Run]) -> Result<String> {
         format!("{}. {}", run.id, run.info.name.clone().unwrap_or_else(|| run.info.command_line()))
     };
     let mut figure = Figure::new("Latency, throughput and memory across runs");
-    figure.bars(&runs.iter().map(label).collect::<Vec<_>>(), columns);
+    figure.bars(&runs.into_iter().map(label).collect::<Vec<_>>(), columns);
     let mut notes = vec!["Each column has its own scale. A dash is unknown.".to_owned()];
     notes.extend(rows.iter().any(|it| it.cost_ns.is_some()).then(|| {
         "Memory cost and footprint are modelled; wall time and loads/s include the tracer's slowdown."

@@ -13,6 +13,7 @@ pub use run::picture_of;
 
 use crate::arguments;
 use crate::render::{save, svg, tell};
+use crate::sharing::Sharing;
 use anyhow::{Result, bail, ensure};
 use memlens_store::{Catalog, Run, RunFile, Store};
 use std::path::{Path, PathBuf};
@@ -70,6 +71,8 @@ pub struct Args {
     /// The picture: a .png or a .svg
     #[arg(long, short, value_name = "FILE", default_value = "plot.png")]
     output: PathBuf,
+    #[command(flatten)]
+    sharing: Sharing,
 }
 
 /// The part of the time axis that was asked for.
@@ -98,7 +101,7 @@ impl Window {
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
     let window = Window { from: args.from, to: args.to };
-    let catalog = || Catalog::open(store);
+    let catalog = || args.sharing.catalog(store);
     let plan = args.plan.as_deref().or_else(|| match &args.subjects[..] {
         [word] if !catalog().is_ok_and(|catalog| catalog.resolve(Some(word)).is_ok()) => {
             Some(Path::new(word)).filter(|path| path.is_file())

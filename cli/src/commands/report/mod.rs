@@ -15,10 +15,11 @@ mod zones;
 
 use crate::describe;
 use crate::render::{Format, OutputArgs, Table};
+use crate::sharing::Sharing;
 use anyhow::{Result, ensure};
 use memlens_query::slice::Slice;
 use memlens_query::wording::{count, percent};
-use memlens_store::{Catalog, Run, RunFile, Scope, Store, Totals};
+use memlens_store::{Run, RunFile, Scope, Store, Totals};
 use std::cmp::Reverse;
 
 /// About a screenful.
@@ -46,6 +47,8 @@ pub struct Args {
     run: Option<String>,
     #[command(flatten)]
     output: format::Args,
+    #[command(flatten)]
+    sharing: Sharing,
     #[command(flatten)]
     filter: filter::Args,
 }
@@ -90,9 +93,12 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         ensure!(!args.output.is_html(), "--format html needs the store of a run, not Parquet");
         return fleet::write(&args, &args.output.plain(), &folder);
     }
-    let catalog = Catalog::open(store)?;
-    let run = catalog.run(args.run.as_deref())?;
     let output = args.output.plain();
+    let catalog = match args.output.is_html() {
+        true => args.sharing.catalog(store)?,
+        false => args.sharing.catalog_for(output.format, store)?,
+    };
+    let run = catalog.run(args.run.as_deref())?;
     let mut frame = Frame {
         run: &run,
         only: args.filter.describe(),

@@ -6,9 +6,11 @@ mod table;
 use super::plot::figures::{Figures, named_or_all};
 use super::plot::{View, Window, picture_of};
 use crate::render::{Format, OutputArgs, svg, tell, write_file};
+use crate::sessions::unless_removed;
+use crate::sharing::Sharing;
 use anyhow::{Context, Result};
 use markers::Frame;
-use memlens_store::{Catalog, Run, RunFile, Store};
+use memlens_store::{Run, RunFile, Store, inherit_owner};
 use std::cmp::Reverse;
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -39,6 +41,8 @@ pub struct Args {
     /// Write to FILE instead of standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    sharing: Sharing,
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
@@ -90,15 +94,19 @@ fn frame_of(path: &Path) -> Result<Frame> {
 
 /// Also draws the plots. Links are relative to `file`, or else to the current directory.
 fn rows(args: &Args, store: &Store, file: Option<&Path>) -> Result<Vec<Row>> {
-    let catalog = Catalog::open(store)?;
+    let catalog = args.sharing.catalog(store)?;
     let mut runs = named_or_all(&catalog, &args.runs, true)?;
     if args.runs.is_empty() {
         runs.sort_by_key(|run| Reverse((run.info.started_unix_ns, run.id)));
     }
     let base = file.and_then(Path::parent).filter(|path| *path != "").unwrap_or(Path::new("."));
     let base = base.canonicalize().with_context(|| format!("cannot open {}", base.display()))?;
-    let usual = if file.is_some() { &base } else { store.path() }.join("plots");
-    let directory = args.plots.clone().or((args.format == Format::Markdown).then_some(usual));
+    let is_in_store = file.is_none() && args.plots.is_none();
+    let directory = match args.format {
+        Format::Markdown if is_in_store => Some(store.plots_directory()?),
+        Format::Markdown => Some(args.plots.clone().unwrap_or_else(|| base.join("plots"))),
+        _ => args.plots.clone(),
+    };
     let row = |run: Run| {
         let file = RunFile::open(store, run.id)?;
         let figures = Figures::read(&run, &file)?;
@@ -106,11 +114,15 @@ fn rows(args: &Args, store: &Store, file: Option<&Path>) -> Result<Vec<Row>> {
         if let Some(directory) = &directory
             && let Some(picture) = picture_of(&catalog, &run, &file, View::Auto, Window::default())?
         {
-            plot = Some(relative(&keep(picture, &run, directory, &args.plot_format)?, &base));
+            let path = keep(picture, &run, directory, &args.plot_format)?;
+            if is_in_store {
+                inherit_owner(&path);
+            }
+            plot = Some(relative(&path, &base));
         }
         Ok(Row { run, figures, plot })
     };
-    runs.into_iter().map(row).collect()
+    runs.into_iter().filter_map(|run| unless_removed(store, run.id, row(run)).transpose()).collect()
 }
 
 /// Gives the real path of the file.

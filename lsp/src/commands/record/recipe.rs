@@ -22,6 +22,8 @@ impl Recipe {
     /// From the command that was given, else the `record` setting, else the run that is shown.
     pub fn of(workspace: &mut Workspace, arguments: &Arguments) -> Result<Self, String> {
         let store = workspace.store_near(arguments.uri());
+        // The recorder is given this store by name, and so takes it on trust.
+        store.check_trust().map_err(|error| error.to_string())?;
         let folder = workspace.folder_near(arguments.uri());
         let (arguments, directory) = match arguments.value().or(workspace.settings.record.clone()) {
             Some(line) => {

@@ -214,11 +214,7 @@ fn json(value: &impl Serialize) -> Option<String> {
 }
 
 pub(crate) fn run(info: Option<&RunInfo>) -> Table {
-    run_as(info.and_then(json))
-}
-
-/// With a description that is JSON already.
-pub(crate) fn run_as(info: Option<String>) -> Table {
+    let info = info.and_then(json);
     Columns::of("run", info.as_slice())
         .int("format", |_| Some(FORMAT_VERSION))
         .text("writer", |_| Some(env!("CARGO_PKG_VERSION")))

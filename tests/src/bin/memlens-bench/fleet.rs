@@ -30,8 +30,7 @@ pub fn run(_: &Plan) {
         "\n{accesses} generated accesses in {runs} runs, {gigabytes:.1} GB of Parquet; one run of each query"
     );
 
-    let footprint =
-        fs::read_to_string(sandbox.path("fleet/_spark/footprint.sql")).expect("a query");
+    let footprint = sandbox.memlens(&["spark", "--query", "footprint"]).success().stdout;
     let columns =
         [("wall", Seconds), ("CPU", Seconds), ("peak memory", Megabytes), ("spilled", Megabytes)];
     let mut table = Table::new("Parquet from many runs, in a cgroup of 4 GB", columns);
@@ -70,7 +69,7 @@ fn make_fleet(sandbox: &Sandbox, runs: u64) {
     );
     sandbox.memlens(&["sql", &generate]).success();
     let script = format!(
-        "cp accesses.parquet one/accesses/run=*/data.parquet && mkdir fleet && mv one/_spark fleet &&
+        "cp accesses.parquet one/accesses/run=*/data.parquet && mkdir fleet &&
          for view in $(ls one); do mkdir fleet/$view || exit; for run in $(seq {runs}); do
              cp -r --reflink=never one/$view/run=* fleet/$view/run=$run || exit; done; done; sync -f fleet"
     );

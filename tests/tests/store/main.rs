@@ -1,5 +1,11 @@
 //! The store survives kills, full disks, damage and company.
 
+#[path = "../tracer/host.rs"]
+#[expect(dead_code, reason = "only its ordinary user is needed here")]
+mod host;
+mod shortage;
+mod trust;
+
 use memlens_tests::{
     LspClient, Output, Running, Sandbox, eventually, mark, memlens_binary, program, run,
     skip_unavoidable,
