@@ -33,11 +33,14 @@ pub struct Args {
     /// Take phases from this provider's USDT probes, as from text_gen's, or from any two; repeatable
     #[arg(long = "usdt", value_name = "PROVIDER[:START,END]", value_parser = provider)]
     providers: Vec<String>,
-    /// Start a phase at each printed line that matches; its first group names it; repeatable
+    /// Relay the program's output, through a pseudo-terminal if need be, to time its markers
+    #[arg(long = "markers")]
+    relays_output: bool,
+    /// Start a phase at each printed line that matches; its first group names it; implies --markers; repeatable
     #[arg(long = "marker", value_name = "REGEX")]
     markers: Vec<Marker>,
-    /// Look for no markers, and leave the program's output alone
-    #[arg(long, conflicts_with = "markers")]
+    /// Look for no markers
+    #[arg(long, conflicts_with_all = ["markers", "relays_output"])]
     no_markers: bool,
     /// Make each call of this function a phase; repeatable
     #[arg(long = "phase-function", value_name = "NAME")]
@@ -54,9 +57,15 @@ impl Args {
         (options.io, options.cold, options.memory) = (self.io, self.cold, self.memory);
         options.system =
             (self.system || is_on_device).then_some(SystemOptions { interval, baseline });
-        let ignores_output = self.no_markers;
-        options.phases =
-            PhaseOptions { providers, markers, ignores_output, phase_functions, op_functions };
+        let (ignores_output, relays_output) = (self.no_markers, self.relays_output);
+        options.phases = PhaseOptions {
+            providers,
+            markers,
+            ignores_output,
+            relays_output,
+            phase_functions,
+            op_functions,
+        };
     }
 }
 

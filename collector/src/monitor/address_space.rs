@@ -36,9 +36,13 @@ impl AddressSpace {
 
     /// The file that is mapped at `address`, and the offset in it.
     pub fn file_at(&self, address: u64) -> Option<(&(FileId, Arc<str>), u64)> {
+        let (mapping, offset) = self.mapping_at(address)?;
+        Some((mapping.file.as_ref()?, offset))
+    }
+
+    pub fn mapping_at(&self, address: u64) -> Option<(&Mapping, u64)> {
         let (start, mapping) = self.files.range(..=address).next_back()?;
-        let file = mapping.file.as_ref().filter(|_| address < mapping.range.end)?;
-        Some((file, mapping.offset + (address - start)))
+        (address < mapping.range.end).then(|| (mapping, mapping.offset + (address - start)))
     }
 }
 

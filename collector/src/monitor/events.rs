@@ -1,10 +1,8 @@
-//! What the kernel reports, kept as it comes and put in order when the run is over.
+//! What the kernel reports.
 
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::sync::Arc;
-
-/// At 40 bytes each, these take 1.6 GB.
-const MAX_EVENTS: usize = 40_000_000;
 
 /// The clock of all events.
 pub fn now() -> u64 {
@@ -14,6 +12,7 @@ pub fn now() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Event {
     pub time: u64,
     pub pid: u32,
@@ -21,6 +20,7 @@ pub struct Event {
     pub what: What,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum What {
     /// A fault whose end is a later event, because the thread slept or the buffer was drained.
     FaultBegan,
@@ -60,14 +60,11 @@ pub enum What {
         is_first: bool,
         name: Box<(FileId, String)>,
     },
-    Wrote {
-        descriptor: u8,
-        text: Box<[u8]>,
-    },
+    Wrote(Box<Written>),
     Hit(Box<Hit>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileId {
     pub inode: u64,
     pub device: u32,
@@ -79,13 +76,17 @@ impl FileId {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mapping {
     pub range: Range<u64>,
     pub offset: u64,
     pub executable: bool,
     /// `None` for anonymous memory.
     pub file: Option<(FileId, Arc<str>)>,
+    /// The path no longer names the file.
+    pub is_deleted: bool,
+    /// For code, the number of the file's contents in [`super::executables::Executables`].
+    pub image: Option<u32>,
 }
 
 impl Mapping {
@@ -96,11 +97,12 @@ impl Mapping {
             && path.starts_with('/')
             && !["/dev/zero", "/anon_hugepage"].contains(&path)
             && !path.starts_with("/SYSV");
-        Self { range, offset, executable, file: is_file.then(|| (id, path.into())) }
+        let (file, is_deleted) = (is_file.then(|| (id, path.into())), path != name);
+        Self { range, offset, executable, file, is_deleted, image: None }
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TransferKind {
     Read,
     Write,
@@ -108,6 +110,7 @@ pub enum TransferKind {
     Block { is_write: bool },
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Transfer {
     pub kind: TransferKind,
     pub file: Option<FileId>,
@@ -117,6 +120,7 @@ pub struct Transfer {
 }
 
 /// A probe has fired.
+#[derive(Serialize, Deserialize)]
 pub struct Hit {
     pub probe: u32,
     pub arguments: [u64; 3],
@@ -124,26 +128,12 @@ pub struct Hit {
     pub text: Option<String>,
 }
 
-#[derive(Default)]
-pub struct Log {
-    pub events: Vec<Event>,
-    /// `--delay` and `--duration`. Outside them, only what names things is kept.
-    pub window: Range<u64>,
-    pub dropped: u64,
-}
-
-impl Log {
-    pub fn push(&mut self, event: Event) {
-        if event.time < self.window.end && self.events.len() >= MAX_EVENTS {
-            self.dropped += 1;
-        } else if self.window.contains(&event.time) {
-            self.events.push(event);
-        }
-    }
-
-    pub fn push_always(&mut self, event: Event) {
-        if event.time < self.window.end {
-            self.events.push(event);
-        }
-    }
+/// A write to descriptor 1 or 2.
+#[derive(Serialize, Deserialize)]
+pub struct Written {
+    pub descriptor: u8,
+    pub inode: u64,
+    pub text: Box<[u8]>,
+    /// The text is only its start.
+    pub is_cut: bool,
 }

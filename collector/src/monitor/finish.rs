@@ -1,12 +1,12 @@
 //! Turns what the monitor gathered into rows, once the run is over.
 
 use super::live::Live;
+use super::output::{Heard, Output};
 use super::replay::{Replay, Tally};
 use super::storage_reads::place_in_time;
-use super::{Code, Monitor, lock};
+use super::{Code, Monitor, drop_in_background, lock};
 use crate::Target;
-use crate::timeline::ledger::{Curve, Ledger, Series, union};
-use crate::timeline::markers::{Said, Scanner};
+use crate::timeline::ledger::{Edges, Ledger, Sums, union};
 use memlens_store::rows::{RunInfo, Stat};
 use memlens_store::{Batch, Sink, SinkError};
 
@@ -19,48 +19,47 @@ impl Monitor<'_> {
         lists_threads: bool,
         sink: &mut dyn Sink,
     ) -> Result<Vec<String>, SinkError> {
-        let had_terminal = self.relay.as_ref().is_some_and(|relay| relay.feigns_terminal);
-        let relayed = self.relay.take().map(|relay| relay.finish()).unwrap_or_default();
-        let was_in_vain = had_terminal && relayed.iter().all(|scanner| scanner.said.is_empty());
         let (live, options) = (&mut *lock(&self.live), self.options);
         let (origin, end) = (live.origin, info.wall_ns.unwrap_or(0) as i64);
-        code.executables = std::mem::take(&mut live.executables);
-        let markers = &options.phases.markers;
-        let mut replay =
-            Replay::new(origin, &mut code, &live.caches, &live.planter.probes, markers);
+        let output = std::mem::replace(&mut live.output, Output::new(&[]));
+        let Heard { mut said, dropped: dropped_markers, warning: marker_warning } =
+            output.finish(self.expects_markers, self.sees_writes);
+        said.iter_mut().for_each(|(time, _)| *time = (*time - origin as i64).min(end));
+        let hits =
+            std::mem::take(&mut live.hits).into_iter().map(|time| time.wrapping_sub(origin) as i64);
+        let edges = edges(hits.chain(said.iter().map(|(time, _)| *time)).chain([0, end]));
+
+        live.executables.finish();
+        (code.images, code.run) =
+            (std::mem::take(&mut live.executables.images), Some(self.sources()));
+        let mut replay = Replay::new(origin, &mut code, &live.caches, &live.planter.probes, &edges);
+        replay.tally.file_faults = live.reads.is_some().then(Default::default);
         replay.awaits_exec = live.perf.is_some() && matches!(options.target, Target::Command(_));
-        replay.run(std::mem::take(&mut live.log.events), options.io, sink)?;
+        replay.run(&mut live.log, options.io, sink)?;
         let last = end.min(live.log.window.end.saturating_sub(origin).min(i64::MAX as u64) as i64);
         let threads = replay.threads.finish(last);
         replay.flush(options.io, sink)?;
         if lists_threads {
             sink.accept(Batch::Threads(&threads))?;
         }
-        let Replay { threads, mut timeline, tally, scanners, .. } = replay;
+        let Replay { threads, mut timeline, tally, .. } = replay;
         sink.accept(Batch::Modules(&code.added_rows()))?;
 
-        let dropped_markers: u64 = relayed.iter().map(|scanner| scanner.dropped).sum();
-        for (time, said) in best_timed(relayed, scanners, origin) {
-            timeline.hear(time.min(end), said);
-        }
+        said.into_iter().for_each(|(time, said)| timeline.hear(time, said));
         let tracer_faults = tally.tracer_faults;
-        let mut ledger = if options.io { ledger(live, tally) } else { Ledger::default() };
+        let mut ledger = if options.io { ledger(live, tally, &edges) } else { Ledger::default() };
         if live.perf.is_some() {
-            ledger.cpu_ns = Some(Curve::of_intervals(&threads.running));
             if options.io && live.is_traced {
-                let cpu_ns: i64 = threads.running.iter().map(|span| span.end - span.start).sum();
-                timeline.metric("traced_cpu_ns", cpu_ns as f64, "ns");
+                timeline.metric("traced_cpu_ns", threads.running.total() as f64, "ns");
             }
-            ledger.io_wait_ns =
-                options.io.then(|| Curve::of_intervals(&union(threads.waiting_for_io)));
+            ledger.cpu_ns = Some(threads.running.into_series());
+            let mut waiting = Sums::new(&edges);
+            union(threads.waiting_for_io).into_iter().for_each(|span| waiting.add_interval(span));
+            ledger.io_wait_ns = options.io.then(|| waiting.into_series());
         }
         let mut warnings = std::mem::take(&mut live.warnings);
         warnings.extend(live.planter.warnings());
-        warnings.extend(was_in_vain.then(|| {
-            "no marker was printed. To look for them, the program's output went to a pseudo-terminal, \
-             which it may have noticed; --no-markers prevents that."
-                .to_owned()
-        }));
+        warnings.extend(marker_warning.map(String::from));
         if let Some(sampler) = self.sampler.take() {
             let readings = sampler.finish();
             warnings.extend(readings.warnings());
@@ -102,6 +101,7 @@ impl Monitor<'_> {
             ("events_beyond_limit", live.log.dropped + dropped_markers),
             ("unreported_faults", unreported),
             ("tracer_faults", tracer_faults),
+            ("modules_changed_before_read", live.executables.missed.len() as u64),
             ("files_probed_late", live.planter.planted_late),
             ("killed_by_memory_limit", self.limit.as_ref().map_or(0, |limit| limit.kills())),
         ];
@@ -112,44 +112,36 @@ impl Monitor<'_> {
         let stats: Vec<_> = stats.map(|(name, value)| Stat { name: name.into(), value }).collect();
         sink.accept(Batch::Stats(&stats))?;
 
-        // The kernel takes tens of milliseconds to take programs and buffers away.
-        let attached = (live.perf.take(), std::mem::replace(&mut live.bpf, Err(String::new())));
-        std::thread::spawn(move || drop(attached));
+        live.bpf.iter_mut().for_each(|bpf| bpf.await_removal());
+        // The kernel takes tens of milliseconds to take programs, buffers and watches away.
+        let bpf = std::mem::replace(&mut live.bpf, Err(String::new()));
+        drop_in_background((live.perf.take(), bpf, std::mem::take(&mut live.executables)));
         Ok(warnings)
     }
 }
 
-/// The relay sees all that is printed, but a little late. eBPF sees only the start of a long
-/// write, but at the moment of the call.
-fn best_timed(relayed: Vec<Scanner>, written: [Scanner; 2], origin: u64) -> Vec<(i64, Said)> {
-    let merged = |scanners: Vec<Scanner>, origin: i64| {
-        let said = scanners.into_iter().flat_map(|scanner| scanner.said);
-        let mut said: Vec<_> = said.map(|(time, said)| (time - origin, said)).collect();
-        said.sort_by_key(|(time, _)| *time);
-        said
-    };
-    let is_relayed = !relayed.is_empty();
-    let (relayed, written) = (merged(relayed, origin as i64), merged(written.into(), 0));
-    if is_relayed && relayed.len() != written.len() { relayed } else { written }
+fn edges(times: impl Iterator<Item = i64>) -> Edges {
+    let mut times: Vec<_> = times.collect();
+    times.sort_unstable();
+    times.dedup();
+    times.into()
 }
 
-fn ledger(live: &Live, mut tally: Tally) -> Ledger {
-    let series = |amounts: &mut dyn Iterator<Item = (i64, u64)>| {
-        let mut series = Series::default();
-        amounts.for_each(|(time, amount)| series.add(time, amount));
-        series
-    };
-    let [minor_faults, major_faults] = tally.faults.map(|mut times| {
-        times.sort();
-        live.perf.is_some().then(|| series(&mut times.into_iter().map(|time| (time, 1))))
-    });
-    tally.file_faults.iter_mut().for_each(|times| times.sort());
+fn ledger(live: &Live, tally: Tally, edges: &Edges) -> Ledger {
+    let [minor_faults, major_faults] =
+        tally.faults.map(|faults| live.perf.is_some().then(|| faults.into_series()));
+    let mut file_faults = tally.file_faults.unwrap_or_default();
+    file_faults.iter_mut().for_each(|times| times.sort());
     let sees = live.bpf.as_ref().map(|bpf| bpf.sees).unwrap_or_default();
     let accounted = live.reads.as_ref().filter(|reads| !reads.readings.is_empty()).map(|reads| {
         let since_start =
             |&(time, total): &(u64, u64)| (time.wrapping_sub(live.origin) as i64, total);
         let readings: Vec<_> = reads.readings.iter().map(since_start).collect();
-        series(&mut place_in_time(&readings, &tally.file_faults).into_iter())
+        let mut sums = Sums::new(edges);
+        place_in_time(&readings, &file_faults)
+            .into_iter()
+            .for_each(|(at, bytes)| sums.add(at, bytes));
+        sums
     });
     // A network or FUSE file system fills the page cache without any block request.
     let read_bytes = match sees.requests {
@@ -157,6 +149,7 @@ fn ledger(live: &Live, mut tally: Tally) -> Ledger {
         true => Some(tally.block_reads),
         false => accounted,
     };
-    let syscalls = sees.calls.then_some(tally.syscalls);
+    let (read_bytes, syscalls) =
+        (read_bytes.map(Sums::into_series), sees.calls.then(|| tally.syscalls.into_series()));
     Ledger { minor_faults, major_faults, read_bytes, syscalls, ..Ledger::default() }
 }

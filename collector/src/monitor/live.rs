@@ -1,8 +1,11 @@
 //! What the monitor gathers while the program runs.
 
-use super::bpf::Bpf;
-use super::code::{ClosedCache, Executables};
-use super::events::{Event, Log, What, now};
+use super::bpf::{Bpf, Reach};
+use super::code::ClosedCache;
+use super::events::{Event, Mapping, What, Written, now};
+use super::executables::{self, Executables};
+use super::log::Log;
+use super::output::Output;
 use super::perf_events::PerfEvents;
 use super::planter::Planter;
 use super::process_tree;
@@ -19,6 +22,11 @@ pub struct Live {
     pub is_traced: bool,
     pub planter: Planter,
     pub executables: Executables,
+    /// Whether every executable is copied, for the lines of faults or hardware samples.
+    pub copies_code: bool,
+    pub output: Output,
+    /// The times at which probes fired.
+    pub hits: Vec<u64>,
     pub reads: Option<StorageReads>,
     /// Under the tracer, by process: where in the code cache there were faults.
     pub faulting: FxHashMap<u32, FxHashSet<u64>>,
@@ -36,6 +44,7 @@ impl Live {
     pub fn new(
         bpf: Result<Bpf, String>,
         planter: Planter,
+        output: Output,
         is_traced: bool,
         warnings: Vec<String>,
     ) -> Self {
@@ -47,6 +56,9 @@ impl Live {
             is_traced,
             planter,
             executables: Executables::default(),
+            copies_code: false,
+            output,
+            hits: Vec::new(),
             reads: None,
             faulting: FxHashMap::default(),
             caches: FxHashMap::default(),
@@ -59,49 +71,69 @@ impl Live {
     }
 
     pub fn drain(&mut self) {
-        let first = self.log.events.len();
         if let Some(reads) = &mut self.reads {
             reads.read(now());
         }
-        if let Some(perf) = &mut self.perf {
-            perf.drain(&mut self.log);
+        loop {
+            if let Some(perf) = &mut self.perf {
+                perf.drain(&mut self.log);
+            }
+            let has_more = self.bpf.as_mut().is_ok_and(|bpf| bpf.drain(&mut self.log));
+            self.notice(true);
+            if !has_more {
+                break;
+            }
         }
-        if let Ok(bpf) = &mut self.bpf {
-            bpf.drain(&mut self.log);
-        }
-        self.notice(first, true);
     }
 
-    /// Does for the events from `first` on what cannot wait until the run is over.
-    fn notice(&mut self, first: usize, is_late: bool) {
-        for event in &self.log.events[first..] {
-            match &event.what {
+    /// Does for the fresh events what cannot wait until the run is over.
+    pub fn notice(&mut self, is_late: bool) {
+        for mut event in std::mem::take(&mut self.log.fresh) {
+            match &mut event.what {
                 What::Fault { ip, .. } => {
                     self.faults_seen += 1;
                     if self.is_traced {
                         self.faulting.entry(event.pid).or_default().insert(*ip);
                     }
                 }
-                What::Mapped(mapping) => {
-                    if let Some(file) = self.executables.open(event.pid, mapping)
-                        && !self.is_traced
-                    {
-                        let bpf = self.bpf.as_mut().map_err(|reason| reason.as_str());
-                        let is_new = self.planter.plant(bpf, file, Some(event.pid));
-                        self.planter.planted_late += u64::from(is_new && is_late);
-                    }
+                What::Mapped(mapping) if mapping.executable && mapping.file.is_some() => {
+                    self.code_mapped(event.pid, event.time, mapping, is_late)
                 }
                 What::Born { parent, .. } if *parent != event.pid => {
                     self.reads.iter_mut().for_each(|reads| reads.follow(event.pid));
                 }
+                What::Wrote(written) => {
+                    let Written { descriptor, inode, ref text, is_cut } = **written;
+                    self.output.wrote(event.time, descriptor, inode, text, is_cut);
+                    continue;
+                }
+                What::Hit(_) => self.hits.push(event.time),
                 _ => {}
             }
+            self.log.keep(event);
+        }
+    }
+
+    fn code_mapped(&mut self, pid: u32, time: u64, mapping: &mut Mapping, is_late: bool) {
+        let file = executables::open(pid, mapping);
+        let mut has_probes = false;
+        if let Some(file) = file.as_ref().filter(|_| !self.is_traced) {
+            let bpf = self.bpf.as_mut().map_err(|reason| reason.as_str());
+            let is_new = self.planter.plant(bpf, file, Reach::Process(pid));
+            self.planter.planted_late += u64::from(is_new && is_late);
+            has_probes = !self.planter.look_into(file).1.is_empty();
+        }
+        if self.copies_code || has_probes {
+            mapping.image = self.executables.identify(mapping, time, file.as_ref());
+        }
+        if let Some((image, file)) = mapping.image.zip(file).filter(|_| has_probes) {
+            self.executables.keep_open(image, file);
         }
     }
 
     /// Makes up the events that a running process would have sent if it had been watched from birth.
     pub fn describe_running(&mut self, pid: u32) {
-        let (first, time) = (self.log.events.len(), self.origin);
+        let time = self.origin;
         for mapping in process_tree::mappings(pid) {
             self.log.push_always(Event {
                 time,
@@ -110,7 +142,7 @@ impl Live {
                 what: What::Mapped(mapping.into()),
             });
         }
-        self.notice(first, false);
+        self.notice(false);
         for thread in process_tree::threads(pid) {
             let what = What::Renamed { by_exec: false, name: process_tree::name(thread).into() };
             self.log.push_always(Event { time, pid, thread, what });

@@ -6,13 +6,18 @@ mod bpf;
 mod code;
 mod doctor;
 mod events;
+mod executables;
 mod finish;
 mod live;
+mod log;
+mod output;
 mod perf_events;
 mod planter;
+mod poll;
 pub mod process_tree;
 mod relay;
 mod replay;
+mod rewrites;
 mod storage_reads;
 mod syscalls;
 mod threads;
@@ -28,20 +33,23 @@ use crate::conditions::{ConditionError, MemoryLimit, page_cache};
 use crate::lock::lock;
 use crate::probes::survey::{Candidate, survey};
 use crate::sensors::LocalSampler;
-use crate::timeline::markers;
-use crate::{RecordError, RecordOptions, Target};
-use bpf::Bpf;
+use crate::symbols::{ModuleSymbols, RunSources};
+use crate::timeline::markers::WordsSeen;
+use crate::{RecordError, RecordOptions, Source, Target};
+use bpf::{Bpf, Reach};
+use executables::Executables;
 use live::Live;
+use output::Output;
 use perf_events::PerfEvents;
 use planter::Planter;
-use relay::Relay;
-use std::os::fd::RawFd;
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use rustc_hash::FxHashMap;
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-const DRAIN_EVERY: Duration = Duration::from_millis(10);
+const DRAIN_EVERY_MS: i32 = 10;
 
 pub struct Monitor<'a> {
     options: &'a RecordOptions,
@@ -49,11 +57,15 @@ pub struct Monitor<'a> {
     is_watching: bool,
     candidates: Vec<Candidate>,
     limit: Option<MemoryLimit>,
-    relay: Option<Relay>,
+    /// A launched program seems to print markers, and the user has not turned them off.
+    expects_markers: bool,
+    /// Whether eBPF copies what is written to descriptors 1 and 2.
+    sees_writes: bool,
+    sources: Arc<RunSources>,
     sampler: Option<LocalSampler>,
     live: Arc<Mutex<Live>>,
-    /// Dropping the sender stops the thread.
-    drainer: Mutex<Option<(Sender<()>, JoinHandle<()>)>>,
+    /// Writing to the pipe, or closing it, stops the thread.
+    drainer: Mutex<Option<(io::PipeWriter, JoinHandle<()>)>>,
 }
 
 impl From<ConditionError> for RecordError {
@@ -65,7 +77,7 @@ impl From<ConditionError> for RecordError {
 impl<'a> Monitor<'a> {
     /// Does whatever takes time, so that none of it falls into the run.
     pub fn prepare(options: &'a RecordOptions, is_traced: bool) -> Result<Self, RecordError> {
-        let phases = &options.phases;
+        let (phases, sources) = (&options.phases, Arc::new(RunSources::new(SystemTime::now())));
         let names_functions = !phases.phase_functions.is_empty() || !phases.op_functions.is_empty();
         let names_probes = names_functions || !phases.providers.is_empty();
         let command = match &options.target {
@@ -77,20 +89,21 @@ impl<'a> Monitor<'a> {
         let with_probes =
             candidates.iter().filter(|each| !planter.look_into(&each.file).1.is_empty());
         let has_probes = with_probes.count() > 0 || names_probes;
-        let has_markers = !phases.markers.is_empty()
-            || candidates.iter().any(|each| each.has_markers)
-            || command.iter().any(|word| markers::are_named_in(word.as_encoded_bytes()));
-        let needs_terminal = !phases.markers.is_empty()
-            || candidates.iter().any(|each| each.needs_terminal)
-            || command.iter().any(|word| markers::events_are_named_in(word.as_encoded_bytes()));
+        let asks_for_markers = phases.relays_output || !phases.markers.is_empty();
+        let in_command =
+            || command.iter().map(|word| WordsSeen::default().search(word.as_encoded_bytes()));
+        let seems_to_have_markers = candidates.iter().any(|each| each.has_markers)
+            || in_command().any(WordsSeen::name_markers);
+        let has_markers = asks_for_markers || seems_to_have_markers;
         let limit = options.memory.map(MemoryLimit::create).transpose()?;
 
         let mut warnings = Vec::new();
         let reads_output = !phases.ignores_output;
         // Output that is not relayed can still be seen at its `write` calls.
-        let may_have_markers = match is_launched {
-            true => options.system.is_some() && !has_markers,
-            false => has_markers || !is_traced,
+        let may_have_markers = if is_launched {
+            !asks_for_markers && (has_markers || options.system.is_some())
+        } else {
+            has_markers || !is_traced
         };
         let sees_calls = options.io || reads_output && may_have_markers;
         let bpf = match sees_calls || !is_traced && (has_probes || !is_launched) {
@@ -109,24 +122,43 @@ impl<'a> Monitor<'a> {
             ),
             _ => {}
         }
+        let loads_symbols = !is_traced && (options.io || options.source != Source::None);
+        let mut executables = Executables::new(loads_symbols.then(|| sources.clone()));
+        for candidate in candidates.iter().filter(|_| loads_symbols) {
+            executables.foresee(&candidate.path, &candidate.file);
+        }
         for path in &options.cold {
             page_cache::evict(path)?;
         }
         let sampler = options.system.as_ref().map(LocalSampler::start).transpose()?;
-        let relay = (is_launched && has_markers && reads_output)
-            .then(|| Relay::start(&phases.markers, needs_terminal));
-        let relay = relay.transpose().map_err(|cause| {
-            RecordError::Trace(format!(
-                "cannot relay the program's output: {cause}. Record with --no-markers."
-            ))
-        })?;
-        let live = Live::new(bpf, planter, is_traced, warnings);
+        let expects_markers = is_launched && has_markers && reads_output;
+        let output = if expects_markers && asks_for_markers {
+            // Only a program that is known to hold no event back can do without a terminal.
+            let needs_terminal = !phases.markers.is_empty()
+                || !seems_to_have_markers
+                || candidates.iter().any(|each| each.needs_terminal)
+                || in_command().any(WordsSeen::name_events);
+            Output::relayed(&phases.markers, needs_terminal).map_err(|cause| {
+                RecordError::Trace(format!(
+                    "cannot relay the program's output: {cause}. Record without --markers and --marker."
+                ))
+            })?
+        } else if expects_markers {
+            Output::with_files(&phases.markers)
+        } else {
+            Output::new(&phases.markers)
+        };
+        let sees_writes = bpf.is_ok() && sees_calls && reads_output;
+        let live = Live::new(bpf, planter, output, is_traced, warnings);
+        let live = Live { executables, copies_code: options.io || loads_symbols, ..live };
         Ok(Self {
             options,
             is_watching: options.io || has_probes || has_markers || !is_traced,
             candidates,
             limit,
-            relay,
+            expects_markers,
+            sees_writes,
+            sources,
             sampler,
             live: Arc::new(Mutex::new(live)),
             drainer: Mutex::new(None),
@@ -135,7 +167,12 @@ impl<'a> Monitor<'a> {
 
     /// Descriptors that a launched program must get in place of its own.
     pub fn redirections(&self) -> Vec<(RawFd, RawFd)> {
-        self.relay.as_ref().map(Relay::redirections).unwrap_or_default()
+        lock(&self.live).output.redirections()
+    }
+
+    /// The text of the project's files, for all who load the run's modules.
+    pub(crate) fn sources(&self) -> Arc<RunSources> {
+        self.sources.clone()
     }
 
     /// `pid` is about to execute the command, or is being attached to. Times count from `start`.
@@ -154,16 +191,22 @@ impl<'a> Monitor<'a> {
             return Ok(());
         }
         self.watch(&mut live, pid);
-        let (stopper, stop) = channel();
+        let alarms = live.perf.as_ref().map(PerfEvents::alarm_descriptors).unwrap_or_default();
         let shared = self.live.clone();
-        let thread = std::thread::Builder::new().name("monitor".into()).spawn(move || {
-            while stop.recv_timeout(DRAIN_EVERY) == Err(RecvTimeoutError::Timeout) {
-                lock(&shared).drain();
-            }
+        let drainer = io::pipe().and_then(|(stop, stopper)| {
+            let thread = std::thread::Builder::new().name("monitor".into()).spawn(move || {
+                let awaited = [&[stop.as_raw_fd()], &alarms[..]].concat();
+                while !poll::wait(&awaited, libc::POLLIN, DRAIN_EVERY_MS)[0] {
+                    lock(&shared).drain();
+                }
+            });
+            Ok((stopper, thread?))
         });
-        let thread = thread
-            .map_err(|cause| RecordError::Trace(format!("cannot start a thread: {cause}")))?;
-        *lock(&self.drainer) = Some((stopper, thread));
+        *lock(&self.drainer) = Some(drainer.map_err(|cause| {
+            RecordError::Trace(format!(
+                "cannot start the thread that takes the kernel's events: {cause}. Raise the limits that `ulimit -u` and `ulimit -n` show."
+            ))
+        })?);
         Ok(())
     }
 
@@ -192,7 +235,8 @@ impl<'a> Monitor<'a> {
         }
         for candidate in self.candidates.iter().filter(|_| !live.is_traced) {
             let bpf = live.bpf.as_mut().map_err(|reason| reason.as_str());
-            live.planter.plant(bpf, &candidate.file, candidate.is_direct.then_some(root));
+            let reach = if candidate.is_direct { Reach::Process(root) } else { Reach::Tree(root) };
+            live.planter.plant(bpf, &candidate.file, reach);
         }
         live.drain();
     }
@@ -200,6 +244,11 @@ impl<'a> Monitor<'a> {
     /// Takes all that has happened so far, as before a process is waited for and its account goes.
     pub fn catch_up(&self) {
         lock(&self.live).drain();
+    }
+
+    /// For samples that name their modules only by path, once a native run is over.
+    pub(crate) fn take_modules(&self) -> FxHashMap<String, Option<ModuleSymbols>> {
+        lock(&self.live).executables.take_by_path()
     }
 
     /// How many faults the kernel counted for the command.
@@ -211,17 +260,24 @@ impl<'a> Monitor<'a> {
     pub fn stop(&self) {
         self.sampler.iter().for_each(LocalSampler::stop);
         if let Some((stopper, thread)) = lock(&self.drainer).take() {
-            drop(stopper);
+            // A process that is being forked may hold the pipe too, so closing it might not do.
+            let _ = io::Write::write_all(&mut &stopper, &[0]);
             let _ = thread.join();
         }
         let live = &mut *lock(&self.live);
         live.perf.iter_mut().for_each(PerfEvents::disable);
         live.drain();
         live.bpf.iter_mut().for_each(|bpf| bpf.close(&mut live.log));
+        live.notice(true);
     }
 }
 
-/// Each thread that is attached to takes four descriptors for each processor. A launched program
+/// For what the kernel is slow to close. If no thread can be had, it is dropped at once.
+fn drop_in_background(value: impl Send + 'static) -> Option<JoinHandle<()>> {
+    std::thread::Builder::new().name("closer".into()).spawn(move || drop(value)).ok()
+}
+
+/// Each thread that is attached to takes five descriptors for each processor. A launched program
 /// exists by now, and keeps its own limit.
 pub fn raise_descriptor_limit() {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };

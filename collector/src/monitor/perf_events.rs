@@ -1,18 +1,20 @@
 //! Page faults, mappings, births and context switches, through perf_event's software events. They
 //! need no hardware counters, and no privileges where `perf_event_paranoid` is 2 or less.
 
-use super::events::{Event, FileId, Log, Mapping, What};
+use super::events::{Event, FileId, Mapping, What};
+use super::log::Log;
 use perf_event::events::Software;
 use perf_event::{Builder, Clock, Counter, ReadFormat, SampleFlag, Sampler};
 use rustc_hash::FxHashMap;
 use std::io;
 use std::num::NonZeroU32;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 
 /// For each processor: a third of a second of 200,000 faults a second.
 const BUFFER_BYTES: usize = 8 << 20;
 const ALL_BUFFERS_BYTES: usize = 128 << 20;
 const LEAST_BUFFER_BYTES: usize = 32 << 10;
+const ALARM_BUFFER_BYTES: usize = 4 << 10;
 const PERF_EVENT_IOC_SET_OUTPUT: u64 = 0x2405;
 /// The number of the instruction pointer among perf_event's registers.
 const IP_REGISTER: Option<u32> = match std::env::consts::ARCH.as_bytes() {
@@ -45,6 +47,8 @@ enum Role {
 pub struct PerfEvents {
     /// One for each processor, since only such events pass to children.
     rings: Vec<(usize, Sampler)>,
+    /// One for each processor, which become readable as soon as code is mapped.
+    alarms: Vec<(usize, Sampler)>,
     counters: Vec<Counter>,
     roles: FxHashMap<u64, Role>,
     faults: bool,
@@ -61,6 +65,7 @@ impl PerfEvents {
             IP_REGISTER.is_some() && Builder::new(Software::DUMMY).include_kernel().build().is_ok();
         let mut events = Self {
             rings: Vec::new(),
+            alarms: Vec::new(),
             counters: Vec::new(),
             roles: FxHashMap::default(),
             faults,
@@ -68,6 +73,13 @@ impl PerfEvents {
             reported_lost: 0,
         };
         events.map_rings(&cpus)?;
+        let alarm = |&cpu: &usize| {
+            // An event of this thread would count as hung up once the thread has ended.
+            let mut builder = Builder::new(Software::DUMMY);
+            builder.observe_pid(std::process::id() as i32).one_cpu(cpu).wakeup_watermark(1);
+            Some((cpu, builder.build().ok()?.sampled(ALARM_BUFFER_BYTES).ok()?))
+        };
+        events.alarms = cpus.iter().filter_map(alarm).collect();
         let mut failure = None;
         for &thread in threads {
             match events.watch(thread, at_exec) {
@@ -128,23 +140,28 @@ impl PerfEvents {
                         .sample_regs_user(1 << register),
                     (_, None) => builder.sample_period(1).sample(SampleFlag::ADDR | SampleFlag::IP),
                 };
-                let mut counter = builder.build()?;
-                let (own, output) = (counter.as_raw_fd(), ring.as_counter().as_raw_fd());
-                // SAFETY: this request takes a descriptor, not a pointer.
-                if unsafe { libc::ioctl(own, PERF_EVENT_IOC_SET_OUTPUT as _, output) } != 0 {
-                    return Err(io::Error::last_os_error());
-                }
-                if !at_exec {
-                    counter.enable()?;
-                }
+                let counter = send_to(ring, &builder, at_exec)?;
                 self.roles.extend(role.map(|role| (counter.id(), role)));
                 self.counters.push(counter);
             }
         }
+        for (cpu, alarm) in &self.alarms {
+            let mut builder = Builder::new(Software::DUMMY);
+            builder.observe_pid(thread as i32).one_cpu(*cpu).inherit(true).enable_on_exec(at_exec);
+            // Without it, a new mapping is noticed at the next regular drain.
+            self.counters.extend(send_to(alarm, builder.mmap(true), at_exec));
+        }
         Ok(())
     }
 
+    pub fn alarm_descriptors(&self) -> Vec<RawFd> {
+        self.alarms.iter().map(|(_, alarm)| alarm.as_counter().as_raw_fd()).collect()
+    }
+
     pub fn drain(&mut self, log: &mut Log) {
+        for (_, alarm) in &mut self.alarms {
+            while alarm.next_record().is_some() {}
+        }
         for (_, ring) in &mut self.rings {
             // Most faults end right after they began, and the two records become one event.
             let mut began: Option<Event> = None;
@@ -193,6 +210,20 @@ impl PerfEvents {
     pub fn disable(&mut self) {
         self.counters.iter_mut().for_each(|counter| drop(counter.disable()));
     }
+}
+
+/// Opens an event whose records go to `ring`.
+fn send_to(ring: &Sampler, builder: &Builder<'_>, at_exec: bool) -> io::Result<Counter> {
+    let mut counter = builder.build()?;
+    let (own, output) = (counter.as_raw_fd(), ring.as_counter().as_raw_fd());
+    // SAFETY: this request takes a descriptor, not a pointer.
+    if unsafe { libc::ioctl(own, PERF_EVENT_IOC_SET_OUTPUT as _, output) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    if !at_exec {
+        counter.enable()?;
+    }
+    Ok(counter)
 }
 
 /// The body of a record, which the kernel wrote in the layout that was asked for.

@@ -1,22 +1,25 @@
 //! Keeps the probes of a run, and plants them as uprobes when there is no tracer to do so.
 
-use super::bpf::{Bpf, Uprobe};
+use super::bpf::{Bpf, Reach, Uprobe};
 use crate::PhaseOptions;
 use crate::probes::{self, Exits, Found, Probe};
+use crate::symbols::FileStamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fs::File;
-use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-/// A file's device and inode.
-type Identity = (u64, u64);
+/// A file that is overwritten has other probes.
+type Identity = Option<FileStamp>;
 
 #[derive(Default)]
 pub struct Planter {
     options: PhaseOptions,
     files: FxHashMap<Identity, Arc<Found>>,
-    /// Each file with the process that it is planted in, or none for all.
-    planted: FxHashSet<(Identity, Option<u32>)>,
+    /// The values of `--usdt` and the function names that some file had.
+    matched: FxHashSet<String>,
+    planted: FxHashSet<(Identity, Reach)>,
+    /// The reach of the probes that all of the command's processes have.
+    tree: Option<Reach>,
     /// By their numbers, which come back with each hit.
     pub probes: Vec<Probe>,
     /// Files whose code may have run before their probes were in place.
@@ -31,10 +34,15 @@ impl Planter {
     }
 
     pub fn look_into(&mut self, file: &File) -> (Identity, Arc<Found>) {
-        let identity = file.metadata().map_or((0, 0), |file| (file.dev(), file.ino()));
-        let found =
-            self.files.entry(identity).or_insert_with(|| probes::find(file, &self.options).into());
-        (identity, found.clone())
+        let identity = FileStamp::of(file).ok();
+        if let Some(found) = self.files.get(&identity) {
+            return (identity, found.clone());
+        }
+        let is_settled = identity.is_some_and(|stamp| stamp.is_settled());
+        let found = Arc::new(probes::find(file, &self.options));
+        self.matched.extend(found.matched.iter().cloned());
+        self.files.extend(is_settled.then(|| (identity, found.clone())));
+        (identity, found)
     }
 
     pub fn register(&mut self, probe: Probe) -> u32 {
@@ -43,14 +51,22 @@ impl Planter {
     }
 
     /// Returns whether the file has probes that were not in place yet. `bpf` says why it is missing.
-    pub fn plant(&mut self, bpf: Result<&mut Bpf, &str>, file: &File, pid: Option<u32>) -> bool {
+    pub fn plant(&mut self, mut bpf: Result<&mut Bpf, &str>, file: &File, reach: Reach) -> bool {
         let (identity, found) = self.look_into(file);
-        if found.is_empty()
-            || self.planted.contains(&(identity, None))
-            || !self.planted.insert((identity, pid))
-        {
+        // A change of name or mode gives a new stamp, and must not plant each probe twice.
+        let identity = identity.map(|stamp| FileStamp { changed: stamp.modified, ..stamp });
+        let is_everywhere = self.tree.is_some_and(|tree| self.planted.contains(&(identity, tree)));
+        if found.is_empty() || is_everywhere || self.planted.contains(&(identity, reach)) {
             return false;
         }
+        if let Reach::Tree(_) = reach {
+            // Otherwise each process gets its own probes when it has mapped the file.
+            if !bpf.as_mut().is_ok_and(|bpf| bpf.can_reach_tree()) {
+                return false;
+            }
+            self.tree = Some(reach);
+        }
+        self.planted.insert((identity, reach));
         let bpf = match bpf {
             Ok(bpf) => bpf,
             Err(reason) => {
@@ -75,7 +91,7 @@ impl Planter {
             let (number, semaphore) =
                 (self.register(probe), semaphore.map(|counter| counter.offset));
             if let Err(cause) =
-                bpf.plant(&Uprobe { number, file, offset, semaphore, at_return, arguments, pid })
+                bpf.plant(&Uprobe { number, file, offset, semaphore, at_return, arguments, reach })
             {
                 self.obstacle = Some(format!("a uprobe cannot be attached: {cause}"));
             }
@@ -84,8 +100,7 @@ impl Planter {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let is_missing =
-            |name: &&String| !self.files.values().any(|found| found.matched.contains(name));
+        let is_missing = |name: &&String| !self.matched.contains(*name);
         let PhaseOptions { providers, phase_functions, op_functions, .. } = &self.options;
         let providers = providers.iter().filter(is_missing).map(|name| {
             format!("no USDT probe matches `{name}`. List a program's probes with `readelf -n`.")

@@ -4,6 +4,7 @@
 //! what they write to a pipe or a file, and an event that comes late is useless.
 
 use super::events::now;
+use super::poll::{FOREVER, wait};
 use crate::timeline::markers::{Marker, Scanner};
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
@@ -94,20 +95,13 @@ fn terminal(like: &File) -> io::Result<(File, OwnedFd)> {
     }
 }
 
-fn wait(descriptors: [RawFd; 2], events: i16, timeout: i32) -> [bool; 2] {
-    let mut polled = descriptors.map(|fd| libc::pollfd { fd, events, revents: 0 });
-    // SAFETY: the array has as many entries as is said.
-    while unsafe { libc::poll(polled.as_mut_ptr(), 2, timeout) } < 0 {}
-    polled.map(|entry| entry.revents != 0)
-}
-
 fn pass_on(mut from: File, mut to: File, stop: &io::PipeReader, mut scanner: Scanner) -> Scanner {
     let (mut buffer, mut after_stop) = (vec![0; 64 << 10], 0);
     loop {
-        let [has_more, is_stopped] = wait([from.as_raw_fd(), stop.as_raw_fd()], libc::POLLIN, -1);
+        let ready = wait(&[from.as_raw_fd(), stop.as_raw_fd()], libc::POLLIN, FOREVER);
+        let (has_more, is_stopped) = (ready[0], ready[1]);
         // The stop may have come after the look at the stream, and with it the last output.
-        if after_stop > LAST_BYTES || !has_more && !wait([from.as_raw_fd(), -1], libc::POLLIN, 0)[0]
-        {
+        if after_stop > LAST_BYTES || !has_more && !wait(&[from.as_raw_fd()], libc::POLLIN, 0)[0] {
             hand_over(from, to);
             break;
         }
@@ -138,7 +132,7 @@ fn write_all(to: &mut File, mut bytes: &[u8]) -> io::Result<()> {
                     io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
                 ) =>
             {
-                wait([to.as_raw_fd(), -1], libc::POLLOUT, -1);
+                wait(&[to.as_raw_fd()], libc::POLLOUT, FOREVER);
             }
             Err(cause) => return Err(cause),
         }

@@ -3,12 +3,12 @@
 use super::address_space::AddressSpace;
 use super::code::{ClosedCache, Code};
 use super::events::{Event, FileId, Transfer, TransferKind, What};
+use super::log::Log;
 use super::syscalls;
 use super::threads::Threads;
 use crate::probes::Probe;
 use crate::timeline::Timeline;
-use crate::timeline::ledger::Series;
-use crate::timeline::markers::{Marker, Scanner};
+use crate::timeline::ledger::{Edges, Sums};
 use memlens_store::rows::{Fault, Io, Syscall, Text};
 use memlens_store::{Batch, Sink, SinkError};
 use rustc_hash::FxHashMap;
@@ -16,15 +16,15 @@ use rustc_hash::FxHashMap;
 const ROWS_PER_BATCH: usize = 16 << 10;
 
 /// Times are counted from the run's start.
-#[derive(Default)]
 pub struct Tally {
-    /// The times of minor faults, and of major ones.
-    pub faults: [Vec<i64>; 2],
+    /// Minor faults, and major ones.
+    pub faults: [Sums; 2],
     /// The starts and ends of the faults in files that slept or were major, and of the others.
-    pub file_faults: [Vec<i64>; 2],
-    pub syscalls: Series,
-    pub block_reads: Series,
-    pub readahead: Series,
+    /// They are kept only if reads must be dated by them.
+    pub file_faults: Option<[Vec<i64>; 2]>,
+    pub syscalls: Sums,
+    pub block_reads: Sums,
+    pub readahead: Sums,
     pub tracer_faults: u64,
 }
 
@@ -37,12 +37,12 @@ pub struct Replay<'a, 'code> {
     /// A file's path, by its id and, since overlays and Btrfs disagree on devices, by its inode alone.
     paths: FxHashMap<FileId, Text>,
     paths_by_inode: FxHashMap<u64, Text>,
+    /// What each file held when it was last mapped as code.
+    images: FxHashMap<FileId, u32>,
     call_names: FxHashMap<u16, Text>,
     kinds: [Text; 4],
     /// Until the command is executed, what happens is the recorder's doing.
     pub awaits_exec: bool,
-    /// For what is written to descriptors 1 and 2.
-    pub scanners: [Scanner; 2],
     pub threads: Threads,
     pub timeline: Timeline,
     pub tally: Tally,
@@ -57,10 +57,18 @@ impl<'a, 'code> Replay<'a, 'code> {
         code: &'a mut Code<'code>,
         caches: &'a FxHashMap<u32, Vec<ClosedCache>>,
         probes: &'a [Probe],
-        markers: &[Marker],
+        edges: &Edges,
     ) -> Self {
-        let (spaces, paths, paths_by_inode, call_names) = Default::default();
-        let (timeline, tally, faults, transfers, calls) = Default::default();
+        let (spaces, paths, paths_by_inode, images, call_names) = Default::default();
+        let (timeline, faults, transfers, calls) = Default::default();
+        let tally = Tally {
+            faults: [Sums::new(edges), Sums::new(edges)],
+            file_faults: None,
+            syscalls: Sums::new(edges),
+            block_reads: Sums::new(edges),
+            readahead: Sums::new(edges),
+            tracer_faults: 0,
+        };
         Self {
             origin,
             code,
@@ -69,11 +77,11 @@ impl<'a, 'code> Replay<'a, 'code> {
             spaces,
             paths,
             paths_by_inode,
+            images,
             call_names,
             kinds: ["read", "write", "readahead", "block"].map(Text::from),
             awaits_exec: false,
-            scanners: [Scanner::new(markers), Scanner::new(markers)],
-            threads: Threads::new(),
+            threads: Threads::new(edges),
             timeline,
             tally,
             faults,
@@ -85,18 +93,16 @@ impl<'a, 'code> Replay<'a, 'code> {
     /// `with_io` says whether the rows of `--io` are wanted, or only the sums.
     pub fn run(
         &mut self,
-        mut events: Vec<Event>,
+        log: &mut Log,
         with_io: bool,
         sink: &mut dyn Sink,
     ) -> Result<(), SinkError> {
-        // A file's names have the time of the call that they belong to, and must come before it.
-        events.sort_by_key(|event| (event.time, !matches!(event.what, What::Named { .. })));
-        for batch in events.chunks(ROWS_PER_BATCH) {
-            batch.iter().for_each(|event| self.take(event));
-            self.flush(with_io, sink)?;
-        }
-        self.scanners.iter_mut().for_each(Scanner::end_line);
-        Ok(())
+        let mut count = 0usize;
+        log.replay(|event| {
+            self.take(&event);
+            count += 1;
+            if count.is_multiple_of(ROWS_PER_BATCH) { self.flush(with_io, sink) } else { Ok(()) }
+        })
     }
 
     pub fn flush(&mut self, with_io: bool, sink: &mut dyn Sink) -> Result<(), SinkError> {
@@ -149,6 +155,7 @@ impl<'a, 'code> Replay<'a, 'code> {
             What::Ended => self.threads.ended(pid, thread, time),
             What::Mapped(mapping) => {
                 mapping.file.iter().for_each(|(id, path)| self.name_file(*id, path.clone()));
+                self.images.extend(mapping.file.as_ref().map(|(id, _)| *id).zip(mapping.image));
                 self.spaces.entry(pid).or_default().map((**mapping).clone());
             }
             &What::Born { parent, parent_thread } => {
@@ -169,9 +176,8 @@ impl<'a, 'code> Replay<'a, 'code> {
                 self.tally.syscalls.add(time, 1);
             }
             What::Transfer(transfer) => self.transfer(thread, time, transfer),
-            What::Wrote { descriptor, text } => {
-                self.scanners[usize::from(*descriptor == 2)].feed(time, text)
-            }
+            // Output is searched as it comes, and not kept.
+            What::Wrote(_) => {}
             What::Hit(hit) => {
                 let Some(probe) = self.probes.get(hit.probe as usize) else { return };
                 // eBPF cannot read a page that the program has not touched yet.
@@ -179,7 +185,7 @@ impl<'a, 'code> Replay<'a, 'code> {
                     let index =
                         probe.arguments.iter().position(|argument| argument.is_text != 0)?;
                     let ((id, _), offset) = self.spaces.get(&pid)?.file_at(hit.arguments[index])?;
-                    self.code.string(*id, offset)
+                    self.code.images[*self.images.get(id)? as usize].string(offset)
                 });
                 self.timeline.signal(
                     time,
@@ -224,13 +230,15 @@ impl<'a, 'code> Replay<'a, 'code> {
             Some(cache) => cache.origins.get(&ip).copied(),
             None => Some(ip),
         };
-        let code = ip.and_then(|ip| space.file_at(ip));
+        let code = ip.and_then(|ip| space.mapping_at(ip));
         let start = began.unwrap_or(time);
-        self.tally.faults[usize::from(major)].push(start);
-        if major || data.is_some() {
+        self.tally.faults[usize::from(major)].add(start, 1);
+        if let Some(file_faults) =
+            self.tally.file_faults.as_mut().filter(|_| major || data.is_some())
+        {
             let is_slow = major || began.is_some();
             let end = began.map_or(start + duration.unwrap_or(0) as i64, |_| time);
-            self.tally.file_faults[usize::from(!is_slow)].extend([start, end]);
+            file_faults[usize::from(!is_slow)].extend([start, end]);
         }
         self.faults.push(Fault {
             time_ns: Some(start),
@@ -240,7 +248,7 @@ impl<'a, 'code> Replay<'a, 'code> {
             major: Some(major),
             path: data.map(|((_, path), _)| path.clone()),
             file_offset: data.map(|(_, offset)| offset),
-            location: code.and_then(|(file, offset)| self.code.locate(file, offset)),
+            location: code.and_then(|(code, offset)| Some(self.code.locate(code.image?, offset))),
             duration_ns: duration.or(began.map(|began| time.abs_diff(began))),
         });
     }

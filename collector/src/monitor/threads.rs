@@ -1,5 +1,6 @@
 //! Follows each thread on and off the processor.
 
+use crate::timeline::ledger::{Edges, Sums};
 use memlens_store::rows::{Text, Thread, Wait};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -31,16 +32,16 @@ pub struct Threads {
     /// The processes' names.
     programs: FxHashMap<u32, String>,
     reasons: [Text; 3],
-    pub running: Vec<Range<i64>>,
+    pub running: Sums,
     pub waiting_for_io: Vec<Range<i64>>,
     pub waits: Vec<Wait>,
 }
 
 impl Threads {
-    pub fn new() -> Self {
-        let (states, programs, running, waiting_for_io, waits) = Default::default();
+    pub fn new(edges: &Edges) -> Self {
+        let (states, programs, waiting_for_io, waits) = Default::default();
         let reasons = ["io", "sleep", "preempted"].map(Text::from);
-        Self { states, programs, reasons, running, waiting_for_io, waits }
+        Self { states, programs, reasons, running: Sums::new(edges), waiting_for_io, waits }
     }
 
     pub fn get(&mut self, pid: u32, thread: u32) -> &mut State {
@@ -89,7 +90,7 @@ impl Threads {
         let state = self.get(pid, thread);
         if let Some(start) = state.running_since.take().filter(|&start| start <= time) {
             state.cpu_ns += time.abs_diff(start);
-            self.running.push(start..time);
+            self.running.add_interval(start..time);
         }
     }
 

@@ -4,10 +4,12 @@
 use super::code::ClosedCache;
 use super::events::{self, Event, What, now};
 use super::{Monitor, lock};
+use crate::Target;
 use crate::probes::Probe;
 use memlens_tracer::{ClosingCache, Contents, Hit, Hook, HookKind, Module, Moment, Placed};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 /// Set in the tags of the monitor's hooks.
 const OWN_TAG: u32 = 1 << 31;
@@ -18,6 +20,20 @@ const INSTRUCTION_POINTER: i16 = 16 * 8;
 const MAX_TEXT_BYTES: usize = 255;
 
 impl Monitor<'_> {
+    /// When the command was started, or `None` for a process that ran already.
+    pub fn launched(&self) -> Option<SystemTime> {
+        // Files are dated by a clock that lags by up to a tick.
+        let started = self.sources.started - Duration::from_millis(10);
+        matches!(self.options.target, Target::Command(_)).then_some(started)
+    }
+
+    /// The program waits meanwhile, so the files that it has mapped are still as they were.
+    pub fn code_is_about_to_run(&self) {
+        if self.options.io {
+            lock(&self.live).drain();
+        }
+    }
+
     /// `can_fire` is false where most code runs natively.
     pub fn hooks(&self, module: &Module, can_fire: bool) -> Vec<Hook> {
         let Contents::File(file) = &module.contents else { return Vec::new() };

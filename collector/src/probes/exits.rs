@@ -2,24 +2,30 @@
 //! breaks C++ exceptions and Go's stacks, so probes go on the return instructions where they can.
 
 use super::{Argument, Function, Meaning, Probe, usdt};
+use crate::symbols::section_table::part;
 use crate::timeline::Kind;
 use iced_x86::{Decoder, DecoderOptions, FlowControl};
 use memlens_store::rows::Text;
-use object::{Architecture, Object, ObjectSymbol};
+use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolKind};
+use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
+
+/// How many functions are followed through tail calls.
+const MAX_FOLLOWED: usize = 16;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Exits {
-    /// The offsets of its return instructions.
+    /// The offsets of its return instructions, and of those of the functions that it jumps to.
     Returns(Vec<u64>),
-    /// It may end by jumping to another function, which returns for it.
+    /// It may end by jumping to code that is not known, which returns for it.
     TailCall,
 }
 
 /// `None` for a piece that the compiler split off a function, which is never called.
 pub fn function(
     elf: &object::File<'_>,
-    bytes: &[u8],
+    file: &File,
     range: Range<u64>,
     kind: Kind,
     name: Text,
@@ -28,15 +34,29 @@ pub fn function(
         .filter(|symbol| symbol.name().is_ok_and(|name| name.contains(".cold")))
         .filter_map(|symbol| usdt::file_offset(elf, symbol.address()))
         .collect();
-    let code = bytes.get(range.start as usize..range.end as usize)?;
     if cold.contains(&range.start) {
         return None;
     }
     let is_arm = elf.architecture() == Architecture::Aarch64;
     let is_go =
         elf.section_by_name(".gopclntab").or(elf.section_by_name(".go.buildinfo")).is_some();
-    let (returns, leaves) = if is_arm { arm(code, &range) } else { x86(code, &range) };
-    let leaves = leaves.iter().any(|target| !cold.contains(target));
+    let (mut returns, mut is_known) = (Vec::new(), true);
+    let (mut pieces, mut next) = (vec![range.clone()], 0);
+    while let Some(piece) = pieces.get(next).cloned() {
+        let mut code = Vec::new();
+        part(file, &piece).and_then(|mut piece| piece.read_to_end(&mut code)).ok()?;
+        let (own, targets) = if is_arm { arm(&code, &piece) } else { x86(&code, &piece) };
+        returns.extend(own);
+        // Go's stacks move, so nothing would tell its callee's other returns from this one.
+        for target in targets.into_iter().filter(|_| !is_go) {
+            if !pieces.iter().any(|piece| piece.contains(&target)) {
+                let callee = function_at(elf, target).filter(|_| pieces.len() < MAX_FOLLOWED);
+                is_known &= callee.is_some();
+                pieces.extend(callee);
+            }
+        }
+        next += 1;
+    }
     let stack = if is_go { Argument::ZERO } else { Argument::stack_pointer(is_arm) };
     let entry = Probe {
         offset: range.start,
@@ -44,10 +64,28 @@ pub fn function(
         arguments: [stack, Argument::ZERO, Argument::ZERO],
         meaning: Meaning::Enter(kind, name),
     };
-    Some(Function {
-        entry,
-        exits: if leaves && !is_go { Exits::TailCall } else { Exits::Returns(returns) },
+    // An unknown end is better than a program that dies of its own exception.
+    let needs_return_probe = !is_known && !may_throw(elf);
+    let exits = if needs_return_probe { Exits::TailCall } else { Exits::Returns(returns) };
+    Some(Function { entry, exits })
+}
+
+/// The offsets of the function that has the code at `offset`.
+fn function_at(elf: &object::File<'_>, offset: u64) -> Option<Range<u64>> {
+    let symbols = elf.symbols().chain(elf.dynamic_symbols());
+    symbols.filter(|symbol| symbol.kind() == SymbolKind::Text).find_map(|symbol| {
+        let start = usdt::file_offset(elf, symbol.address())?;
+        Some(start..start.checked_add(symbol.size())?).filter(|code| code.contains(&offset))
     })
+}
+
+/// Whether the file has C++ or Rust code, or is a library that such code may call back through.
+fn may_throw(elf: &object::File<'_>) -> bool {
+    let is_library = elf.kind() == ObjectKind::Dynamic && elf.section_by_name(".interp").is_none();
+    let is_cpp = |name: &str| name.starts_with("_Z") || name == "__cxa_throw";
+    is_library
+        || elf.section_by_name(".gcc_except_table").is_some()
+        || elf.dynamic_symbols().any(|symbol| symbol.name().is_ok_and(is_cpp))
 }
 
 /// The returns, and the targets of jumps out of the function. An indirect jump may be either a

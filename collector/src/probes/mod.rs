@@ -9,7 +9,8 @@ pub use argument::Argument;
 pub use exits::Exits;
 
 use crate::PhaseOptions;
-use crate::symbols::functions_named;
+use crate::symbols::section_table::SectionTable;
+use crate::symbols::{Snapshot, functions_named};
 use crate::timeline::{Kind, Signal};
 use memlens_store::rows::Text;
 use std::fs::File;
@@ -97,8 +98,12 @@ impl Found {
 
 pub fn find(file: &File, options: &PhaseOptions) -> Found {
     let mut found = Found::default();
-    let Some(bytes) = map(file) else { return found };
-    let Ok(elf) = object::File::parse(&*bytes) else { return found };
+    let names_functions = !options.phase_functions.is_empty() || !options.op_functions.is_empty();
+    if !names_functions && !may_have_probes(file, options) {
+        return found;
+    }
+    let Ok(snapshot) = Snapshot::of(file) else { return found };
+    let Ok(elf) = object::File::parse(&snapshot[..]) else { return found };
     for note in usdt::notes(&elf) {
         let wanted = options.providers.iter().map(String::as_str).chain([DEFAULT_PROVIDER]);
         let mut meanings = wanted.filter_map(|wanted| Some((wanted, meaning(wanted, &note)?)));
@@ -112,17 +117,20 @@ pub fn find(file: &File, options: &PhaseOptions) -> Found {
         let named = if names.is_empty() { Vec::new() } else { functions_named(file, names) };
         for (index, range) in named {
             let name = &names[index];
-            found.functions.extend(exits::function(
-                &elf,
-                &bytes,
-                range,
-                kind,
-                name.as_str().into(),
-            ));
+            found.functions.extend(exits::function(&elf, file, range, kind, name.as_str().into()));
             found.matched.push(name.clone());
         }
     }
     found
+}
+
+/// Spares most files a snapshot.
+fn may_have_probes(file: &File, options: &PhaseOptions) -> bool {
+    let Ok(table) = SectionTable::read(file) else { return false };
+    let notes = table.contents(".note.stapsdt");
+    let providers = options.providers.iter().filter_map(|wanted| wanted.split(':').next());
+    let is_named = |provider: &str| memchr::memmem::find(&notes, provider.as_bytes()).is_some();
+    providers.chain([DEFAULT_PROVIDER]).any(is_named)
 }
 
 /// What a probe means under `wanted`, which is `PROVIDER` or `PROVIDER:START,END`, and which of
@@ -148,9 +156,4 @@ fn meaning(wanted: &str, note: &usdt::Note<'_>) -> Option<(Meaning, Option<usize
         "ops_check" => Some((Meaning::OpEnd, Some(2))),
         _ => None,
     }
-}
-
-fn map(file: &File) -> Option<memmap2::Mmap> {
-    // SAFETY: programs and libraries are replaced, not rewritten, while they are in use.
-    unsafe { memmap2::Mmap::map(file) }.ok()
 }

@@ -1,15 +1,17 @@
 //! Guesses, before a command starts, which files it will run. Probes must be in place by then, and
-//! the output is relayed only for a program that has markers to print.
+//! markers are looked for only in the output of a program that has them.
 
-use crate::timeline::markers;
-use object::{Object, ObjectSection};
+use crate::symbols::section_table::SectionTable;
+use crate::timeline::markers::{WORDS, WordsSeen};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 const MAX_FILES: usize = 128;
-const MAX_SCRIPT_BYTES: usize = 1 << 20;
+const MAX_SCRIPT_BYTES: u64 = 1 << 20;
+const SEARCH_BYTES: usize = 128 << 10;
 const SCRIPT_ENDINGS: [&str; 7] = ["py", "sh", "js", "mjs", "rb", "pl", "lua"];
 const INTERPRETERS: [&str; 7] = ["sh", "bash", "dash", "python", "perl", "ruby", "node"];
 const SYSTEM_LIBRARIES: [&str; 5] = [
@@ -21,6 +23,7 @@ const SYSTEM_LIBRARIES: [&str; 5] = [
 ];
 
 pub struct Candidate {
+    pub path: PathBuf,
     pub file: File,
     /// The command itself or a library of it, as opposed to what a wrapper may start.
     pub is_direct: bool,
@@ -54,39 +57,48 @@ pub fn survey(command: &[OsString], with_system_libraries: bool) -> Vec<Candidat
             continue;
         };
         seen.push(path.clone());
-        let Some((bytes, file)) =
-            File::open(&path).ok().and_then(|file| Some((super::map(&file)?, file)))
-        else {
-            continue;
-        };
+        let Ok(file) = File::open(&path) else { continue };
         let directory = path.parent().unwrap_or(Path::new("/"));
-        let mut buffers_lines = true;
-        let text = match object::File::parse(&*bytes) {
+        let (words, needs_terminal) = match SectionTable::read(&file) {
             Ok(elf) => {
                 let needed = libraries(&elf, directory, with_system_libraries);
                 queue.extend(needed.into_iter().map(|library| (library, is_direct)));
-                buffers_lines = !writes_lines_at_once(&elf);
-                section(&elf, ".rodata")
+                let words = elf.reader(".rodata").map(words_in).unwrap_or_default();
+                (words, words.name_events() && !writes_lines_at_once(&elf))
             }
-            Err(_) if bytes.len() > MAX_SCRIPT_BYTES => continue,
             Err(_) => {
-                let named = named_in(&String::from_utf8_lossy(&bytes), directory);
+                let is_short = file.metadata().is_ok_and(|file| file.len() <= MAX_SCRIPT_BYTES);
+                let Some(Ok(text)) = is_short.then(|| std::fs::read(&path)) else { continue };
+                let named = named_in(&String::from_utf8_lossy(&text), directory);
                 queue.extend(named.into_iter().map(|path| (path, false)));
-                &bytes
+                let words = WordsSeen::default().search(&text);
+                (words, words.name_events())
             }
         };
-        let needs_terminal = buffers_lines && markers::events_are_named_in(text);
-        let has_markers = markers::are_named_in(text);
-        found.push(Candidate { file, is_direct, has_markers, needs_terminal });
+        let has_markers = words.name_markers();
+        found.push(Candidate { path, file, is_direct, has_markers, needs_terminal });
     }
     found
 }
 
+/// A program's constants can take hundreds of megabytes, so they are searched piece by piece.
+fn words_in(mut constants: impl Read) -> WordsSeen {
+    let longest = WORDS.iter().map(|word| word.len()).max().unwrap_or(0);
+    let (mut words, mut buffer, mut kept) = (WordsSeen::default(), vec![0; SEARCH_BYTES], 0);
+    while let Ok(length @ 1..) = constants.read(&mut buffer[kept..]) {
+        let end = kept + length;
+        words = words.search(&buffer[..end]);
+        kept = end.min(longest);
+        buffer.copy_within(end - kept..end, 0);
+    }
+    words
+}
+
 /// Rust and Go do so wherever their output goes, unless C code in them prints.
-fn writes_lines_at_once(elf: &object::File<'_>) -> bool {
-    let holds = |name, text: &[u8]| memchr::memmem::find(section(elf, name), text).is_some();
+fn writes_lines_at_once(elf: &SectionTable<'_>) -> bool {
+    let holds = |name, text: &[u8]| memchr::memmem::find(&elf.contents(name), text).is_some();
     let printers: [&[u8]; 4] = [b"\0printf\0", b"\0__printf_chk\0", b"\0puts\0", b"St4cout"];
-    (holds(".comment", b"rustc") || elf.section_by_name(".go.buildinfo").is_some())
+    (holds(".comment", b"rustc") || elf.has(".go.buildinfo"))
         && !printers.iter().any(|name| holds(".dynstr", name))
 }
 
@@ -122,14 +134,10 @@ fn named_in(text: &str, directory: &Path) -> Vec<PathBuf> {
     paths.collect()
 }
 
-fn section<'a>(elf: &object::File<'a>, name: &str) -> &'a [u8] {
-    elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default()
-}
-
-fn libraries(elf: &object::File<'_>, origin: &Path, with_system: bool) -> Vec<PathBuf> {
+fn libraries(elf: &SectionTable<'_>, origin: &Path, with_system: bool) -> Vec<PathBuf> {
     const NEEDED: u64 = 1;
     const SEARCH_PATHS: [u64; 2] = [15, 29];
-    let names = section(elf, ".dynstr");
+    let (names, dynamic) = (elf.contents(".dynstr"), elf.contents(".dynamic"));
     let strings = |tags: &[u64]| -> Vec<&str> {
         let string = |entry: &[u8; 16]| {
             let long = |at: usize| Some(u64::from_le_bytes(*entry[at..].first_chunk()?));
@@ -138,7 +146,7 @@ fn libraries(elf: &object::File<'_>, origin: &Path, with_system: bool) -> Vec<Pa
                 .filter(|_| long(0).is_some_and(|tag| tags.contains(&tag)))?;
             std::ffi::CStr::from_bytes_until_nul(name).ok()?.to_str().ok()
         };
-        section(elf, ".dynamic").as_chunks().0.iter().filter_map(string).collect()
+        dynamic.as_chunks().0.iter().filter_map(string).collect()
     };
     let (origin, chosen) =
         (origin.to_string_lossy(), std::env::var("LD_LIBRARY_PATH").unwrap_or_default());

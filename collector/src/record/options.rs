@@ -61,8 +61,10 @@ pub struct PhaseOptions {
     /// Each is `PROVIDER` or `PROVIDER:START,END`.
     pub providers: Vec<String>,
     pub markers: Vec<Marker>,
-    /// No marker is looked for, so the program's output is left alone.
+    /// No marker is looked for.
     pub ignores_output: bool,
+    /// The output may go through the recorder, as it does if there are `markers`.
+    pub relays_output: bool,
     pub phase_functions: Vec<String>,
     pub op_functions: Vec<String>,
 }

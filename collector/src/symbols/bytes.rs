@@ -1,15 +1,15 @@
 //! Shared, immutable bytes, so that parsed tables can outlive the function that read the file.
 
+use super::snapshot::Snapshot;
 use gimli::{EndianReader, LittleEndian};
-use memmap2::Mmap;
-use std::{fs::File, io, ops::Deref, sync::Arc};
+use std::{ops::Deref, sync::Arc};
 
 /// A cheaply cloned window on [`Bytes`].
 pub(super) type Reader = EndianReader<LittleEndian, Bytes>;
 
 #[derive(Debug, Clone)]
 pub(super) enum Bytes {
-    Mapped(Arc<Mmap>),
+    Shared(Arc<Snapshot>),
     Owned(Arc<Vec<u8>>),
 }
 
@@ -18,7 +18,7 @@ impl Deref for Bytes {
 
     fn deref(&self) -> &[u8] {
         match self {
-            Self::Mapped(map) => map,
+            Self::Shared(snapshot) => snapshot,
             Self::Owned(bytes) => bytes,
         }
     }
@@ -29,12 +29,8 @@ unsafe impl gimli::StableDeref for Bytes {}
 // SAFETY: a clone shares that `Arc`, and so the address.
 unsafe impl gimli::CloneStableDeref for Bytes {}
 
-/// Maps rather than reads, because a look-up touches little of what can be gigabytes.
-pub(super) fn map(file: &File) -> io::Result<Reader> {
-    // SAFETY: the mapping is only read, and only of executables and their debug files. Linkers and
-    // package managers replace those instead of writing to them, as running programs also need.
-    let map = unsafe { Mmap::map(file) }?;
-    Ok(Reader::new(Bytes::Mapped(Arc::new(map)), LittleEndian))
+pub(super) fn shared(snapshot: Arc<Snapshot>) -> Reader {
+    Reader::new(Bytes::Shared(snapshot), LittleEndian)
 }
 
 pub(super) fn owned(bytes: Vec<u8>) -> Reader {

@@ -3,7 +3,8 @@
 use super::{bytes, elf::Elf, root::Root};
 use object::Object;
 use std::{
-    io::{self, Write},
+    fs::File,
+    io::{self, Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -32,7 +33,7 @@ impl Search<'_> {
     pub fn separate(&mut self, module: &Elf, path: &Path) -> Option<DebugFile> {
         let build_id = module.build_id();
         if let Some(id) = build_id
-            && let Some(file) = self.first(build_id_path(id), |elf| elf.build_id() == Some(id))
+            && let Some(file) = self.first(build_id_path(id), |elf, _| elf.build_id() == Some(id))
         {
             return Some(file);
         }
@@ -44,9 +45,9 @@ impl Search<'_> {
         let candidates =
             [directory.join(name), directory.join(".debug").join(name), mirrored.join(name)];
         // Tools such as dwz rewrite a debug file after it is linked, which keeps only its build id.
-        let belongs = |elf: &Elf| match build_id.zip(elf.build_id()) {
+        let belongs = |elf: &Elf, file: &Path| match build_id.zip(elf.build_id()) {
             Some((ours, theirs)) => ours == theirs,
-            None => crc32fast::hash(elf.bytes()) == crc,
+            None => checksum(file).is_ok_and(|own| own == crc),
         };
         self.first(candidates.into_iter().filter(|candidate| candidate != path), belongs)
     }
@@ -59,7 +60,7 @@ impl Search<'_> {
             self.root.files(&debug.path).next().and_then(|path| path.canonicalize().ok());
         let beside =
             [Some(&debug.path), resolved.as_ref()].map(|path| Some(path?.parent()?.join(&name)));
-        let belongs = |elf: &Elf| {
+        let belongs = |elf: &Elf, _: &Path| {
             elf.build_id() == Some(&id) || debug_sup(elf).is_some_and(|(_, theirs)| theirs == id)
         };
         let found = self.first(beside.into_iter().flatten().chain(build_id_path(&id)), belongs);
@@ -75,7 +76,7 @@ impl Search<'_> {
     /// The package of split DWARF units beside a module or its debug file.
     pub fn package(&mut self, module: &Path, debug: &Path) -> Option<Elf> {
         let candidates = [module, debug].map(|path| path.with_added_extension("dwp"));
-        Some(self.first(candidates, |_| true)?.elf)
+        Some(self.first(candidates, |_, _| true)?.elf)
     }
 
     /// The xz-compressed symbol table that Fedora and Android leave in stripped files.
@@ -91,13 +92,13 @@ impl Search<'_> {
     fn first(
         &mut self,
         candidates: impl IntoIterator<Item = PathBuf>,
-        belongs: impl Fn(&Elf) -> bool,
+        belongs: impl Fn(&Elf, &Path) -> bool,
     ) -> Option<DebugFile> {
         let mut rejected = Vec::new();
         for path in candidates {
             for file in self.root.files(&path) {
                 match Elf::open(&file) {
-                    Ok(elf) if belongs(&elf) => return Some(DebugFile { elf, path }),
+                    Ok(elf) if belongs(&elf, &file) => return Some(DebugFile { elf, path }),
                     Ok(_) => rejected.push(format!(
                         "{}: this debug file is from another build and is ignored; replace it",
                         path.display()
@@ -119,6 +120,18 @@ pub(super) fn damaged(path: &Path, cause: &str) -> String {
 
 pub(super) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Of the whole file, of which a snapshot has only parts.
+fn checksum(path: &Path) -> io::Result<u32> {
+    let (mut file, mut hasher) = (File::open(path)?, crc32fast::Hasher::new());
+    let mut buffer = vec![0; 256 << 10];
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hasher.finalize()),
+            length => hasher.update(&buffer[..length]),
+        }
+    }
 }
 
 fn build_id_path(id: &[u8]) -> Option<PathBuf> {

@@ -1,8 +1,9 @@
 //! An ELF file: its layout, its identity and its sections.
 
 use super::bytes::{self, Reader};
+use super::snapshot::Snapshot;
 use object::{CompressionFormat, Object, ObjectSection, ObjectSegment, SectionKind};
-use std::{fs::File, ops::Range, path::Path};
+use std::{fs::File, ops::Range, path::Path, sync::Arc};
 
 /// A section that is larger than this when compressed gets a thread of its own.
 const PARALLEL_BYTES: u64 = 256 << 10;
@@ -12,6 +13,8 @@ const MAX_INFLATED_BYTES: u64 = 4 << 30;
 #[derive(Debug, Clone)]
 pub(super) struct Elf {
     bytes: Reader,
+    /// `None` for an image that has no file.
+    pub snapshot: Option<Arc<Snapshot>>,
 }
 
 impl Elf {
@@ -20,12 +23,19 @@ impl Elf {
         if !object.is_little_endian() {
             return Err("it is big-endian".into());
         }
-        Ok(Self { bytes })
+        Ok(Self { bytes, snapshot: None })
+    }
+
+    pub fn of_snapshot(snapshot: Arc<Snapshot>) -> Result<Self, String> {
+        Ok(Self { snapshot: Some(snapshot.clone()), ..Self::new(bytes::shared(snapshot))? })
+    }
+
+    pub fn of(file: &File) -> Result<Self, String> {
+        Self::of_snapshot(Snapshot::of(file).map_err(|error| error.to_string())?)
     }
 
     pub fn open(path: &Path) -> Result<Self, String> {
-        let bytes = File::open(path).and_then(|file| bytes::map(&file));
-        Self::new(bytes.map_err(|error| error.to_string())?)
+        Self::of(&File::open(path).map_err(|error| error.to_string())?)
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -92,6 +92,13 @@ impl GoTable {
         })
     }
 
+    /// Its source files. Their names end where the next part of the table starts.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        let names = &self.files.bytes()[..self.files.len().saturating_sub(self.values.len())];
+        let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        names.filter_map(|name| str::from_utf8(name).ok())
+    }
+
     pub fn build(&self, elf: &Elf) -> GoBuild {
         // The text that `go version -m` prints.
         let info = elf

@@ -8,15 +8,24 @@ mod demangle;
 mod dwarf;
 mod elf;
 pub mod expressions;
+mod file_stamp;
 mod function_table;
 mod globals;
 mod go_table;
+#[cfg(target_os = "linux")]
+mod loader;
 mod module;
+mod module_files;
 mod named;
+pub(crate) mod perf_map;
 mod plt;
 mod project;
 mod range_map;
+mod readable;
 mod root;
+mod run_sources;
+pub(crate) mod section_table;
+mod snapshot;
 mod source_map;
 mod source_text;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -25,11 +34,17 @@ mod unwind;
 pub(crate) use demangle::{demangle, is_mangled};
 pub use dwarf::Variables;
 pub use globals::GlobalTable;
-pub use module::{Contents, ModuleImage, ModuleSymbols};
+pub use module::ModuleSymbols;
+pub use module_files::{Contents, ModuleImage};
 pub use named::functions_named;
+pub use readable::may_show_from_disk;
+pub(crate) use run_sources::RunSources;
+pub use snapshot::Snapshot;
 pub use source_map::SourceMap;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub use unwind::ModuleFrames;
+#[cfg(target_os = "linux")]
+pub(crate) use {file_stamp::FileStamp, loader::Loader};
 
 /// One level of an inline chain, borrowed from a module's tables.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]

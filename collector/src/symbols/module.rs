@@ -1,41 +1,23 @@
 //! All that is known about the code of one executable, library or region of generated code.
 
 use super::{
-    Resolved, bytes,
-    debug_files::{DebugFile, Search, damaged, hex},
+    Resolved, RunSources,
+    debug_files::{Search, damaged, hex},
     dwarf::{DebugInfo, SplitFiles, Variables},
     elf::{Elf, Layout},
     function_table::{Function, FunctionTable, code_symbols},
     globals::GlobalTable,
     go_table::{GoBuild, GoTable},
+    module_files::{DebugFiles, ModuleFiles, ModuleImage},
     root::Root,
 };
 use memlens_store::rows::{Module, ModuleId};
+use rustc_hash::FxHashSet;
 use std::{
-    fs::File,
-    path::{Path, PathBuf},
+    path::PathBuf,
+    sync::{Arc, OnceLock},
     time::SystemTime,
 };
-
-#[derive(Debug)]
-pub struct ModuleImage {
-    /// As the process sees it.
-    pub path: String,
-    /// The process's root directory. Debug files and sources are looked for under it first.
-    pub root: Option<PathBuf>,
-    pub contents: Contents,
-}
-
-#[derive(Debug)]
-pub enum Contents {
-    File(File),
-    /// An ELF image that has no file, such as the vDSO.
-    Bytes(Vec<u8>),
-    /// Code made at run time, with the text of `perf-PID.map`. Its addresses are the runtime ones.
-    Generated {
-        perf_map: Option<String>,
-    },
-}
 
 /// Where a module comes from, as far as that bears on its source files.
 #[derive(Debug, Default)]
@@ -46,6 +28,8 @@ pub(super) struct Origin {
     /// Its lines come from a distribution's debug package.
     pub is_from_distribution: bool,
     pub go: Option<GoBuild>,
+    /// `None` for a module of an imported profile.
+    pub run: Option<Arc<RunSources>>,
 }
 
 #[derive(Debug, Default)]
@@ -58,6 +42,8 @@ pub struct ModuleSymbols {
     files: Vec<Elf>,
     dwarf: Option<DebugInfo>,
     go: Option<GoTable>,
+    /// The normalized paths that its debug info names.
+    source_paths: OnceLock<FxHashSet<String>>,
     problems: Vec<String>,
 }
 
@@ -65,25 +51,58 @@ impl ModuleSymbols {
     /// Finds, checks and inflates the module's debug info. What cannot be read is left out and
     /// listed in [`Self::problems`].
     pub fn load(image: ModuleImage) -> Self {
-        let origin =
-            Origin { path: image.path.into(), root: Root(image.root), ..Origin::default() };
-        let mut module = Self { origin, ..Self::default() };
-        let bytes = match image.contents {
-            Contents::File(file) => {
-                module.origin.modified = file.metadata().and_then(|file| file.modified()).ok();
-                bytes::map(&file).map_err(|error| error.to_string())
+        Self::parse(ModuleFiles::take(image))
+    }
+
+    /// For a module that a recorded program has mapped. Unless the run is over, this also reads
+    /// the split DWARF and the sources that the debug info names.
+    pub(super) fn for_run(files: ModuleFiles, run: &Arc<RunSources>) -> Self {
+        let has_own_lines = files.own_lines_bytes().is_some();
+        let module = Self::parse(files).recorded_in(Some(run.clone()));
+        if has_own_lines {
+            let units = module.dwarf.iter().flat_map(DebugInfo::take_units);
+            let go = module.go.iter().map(|go| go.paths().map(str::to_owned).collect());
+            let mut seen = FxHashSet::default();
+            for path in units.chain(go).flatten().take_while(|_| !run.is_over()) {
+                if seen.insert(path.clone()) {
+                    run.keep(&module.normalize(&path), &module.origin);
+                }
             }
-            Contents::Bytes(image) => Ok(bytes::owned(image)),
-            Contents::Generated { perf_map } => {
-                module.read_perf_map(&perf_map.unwrap_or_default());
-                return module;
-            }
-        };
-        match bytes.and_then(Elf::new) {
-            Ok(elf) => module.read_elf(&elf),
-            Err(cause) => module.problems.push(damaged(&module.origin.path, &cause)),
         }
         module
+    }
+
+    /// Its sources are then never stored as an edit during that run left them.
+    pub(crate) fn recorded_in(mut self, run: Option<Arc<RunSources>>) -> Self {
+        self.origin.run = run;
+        self
+    }
+
+    fn parse(files: ModuleFiles) -> Self {
+        let ModuleFiles { path, root, perf_map, elf, debug, problems } = files;
+        let origin = Origin { path, root, ..Origin::default() };
+        let mut module = Self { origin, problems, ..Self::default() };
+        match elf {
+            Some(elf) => module.read_elf(&elf, debug),
+            None => module.read_perf_map(&perf_map.unwrap_or_default()),
+        }
+        module
+    }
+
+    /// The id of the [`super::Snapshot`] that it was read from.
+    pub fn snapshot_id(&self) -> Option<u64> {
+        Some(self.files.first()?.snapshot.as_ref()?.id())
+    }
+
+    /// Whether its debug info names the source file at this normalized path.
+    pub(super) fn names_source(&self, path: &str) -> bool {
+        let all = || {
+            let dwarf = self.dwarf.iter().flat_map(DebugInfo::paths);
+            let go = self.go.iter().flat_map(GoTable::paths).map(str::to_owned);
+            let spellings: FxHashSet<_> = dwarf.chain(go).collect();
+            spellings.iter().map(|path| self.normalize(path)).collect()
+        };
+        self.source_paths.get_or_init(all).contains(path)
     }
 
     /// The ELF address of the code at this offset of the file.
@@ -157,46 +176,36 @@ impl ModuleSymbols {
         }
     }
 
-    fn read_elf(&mut self, elf: &Elf) {
+    fn read_elf(&mut self, elf: &Elf, debug: Option<DebugFiles>) {
         self.build_id = elf.build_id().map(hex);
         self.layout = Layout::of(elf);
         self.go = GoTable::new(elf);
         self.origin.go = self.go.as_ref().map(|go| go.build(elf));
+        self.origin.modified = elf.snapshot.as_ref().map(|snapshot| snapshot.modified);
 
-        let path = &self.origin.path;
+        let (path, main) = (&self.origin.path, debug.as_ref().map(|debug| &debug.main));
         let mut search = Search { root: &self.origin.root, problems: &mut self.problems };
-        let debug = match elf.has_section(".debug_info") {
-            true => Some(DebugFile { elf: elf.clone(), path: path.clone() }),
-            false => search.separate(elf, path),
-        };
-        let mini = if debug.is_none() { search.mini_debug_info(elf, path) } else { None };
-        let separate = debug.as_ref().filter(|debug| debug.path != *path).map(|debug| &debug.elf);
+        let mini = if main.is_none() { search.mini_debug_info(elf, path) } else { None };
+        let separate = main.filter(|main| main.path != *path).map(|main| &main.elf);
         let others: Vec<_> = separate.into_iter().chain(&mini).collect();
         self.files = [elf].into_iter().chain(separate).cloned().collect();
         self.functions = FunctionTable::new(elf, code_symbols(elf, &others), self.go.as_ref());
         if let Some(debug) = debug {
-            self.dwarf = read_dwarf(elf, path, &debug, &mut search);
-            self.origin.is_from_distribution = debug.is_from_distribution();
+            self.read_dwarf(elf, &debug);
         }
     }
-}
 
-fn read_dwarf(
-    elf: &Elf,
-    path: &Path,
-    debug: &DebugFile,
-    search: &mut Search<'_>,
-) -> Option<DebugInfo> {
-    let mut split = SplitFiles::new(search.root, path);
-    if let Some(package) = search.package(path, &debug.path)
-        && let Err(cause) = split.add_package(&package)
-    {
-        search.problems.push(damaged(&path.with_added_extension("dwp"), &cause));
+    fn read_dwarf(&mut self, elf: &Elf, debug: &DebugFiles) {
+        let DebugFiles { main, supplementary, package } = debug;
+        let mut split = SplitFiles::new(&self.origin.root, &self.origin.path);
+        if let Some(Err(cause)) = package.as_ref().map(|package| split.add_package(package)) {
+            self.problems.push(damaged(&self.origin.path.with_added_extension("dwp"), &cause));
+        }
+        let code_start = elf.code_ranges().iter().map(|code| code.start).min().unwrap_or(0).max(1);
+        let dwarf = DebugInfo::load(&main.elf, supplementary.as_ref(), split, code_start);
+        let damage = dwarf.as_ref().map_or_else(Some, |dwarf| dwarf.damage.as_ref());
+        self.problems.extend(damage.map(|cause| damaged(&main.path, cause)));
+        self.dwarf = dwarf.ok();
+        self.origin.is_from_distribution = main.is_from_distribution();
     }
-    let code_start = elf.code_ranges().iter().map(|code| code.start).min().unwrap_or(0).max(1);
-    let dwarf =
-        DebugInfo::load(&debug.elf, search.supplementary(debug).as_ref(), split, code_start);
-    let damage = dwarf.as_ref().map_or_else(Some, |dwarf| dwarf.damage.as_ref());
-    search.problems.extend(damage.map(|cause| damaged(&debug.path, cause)));
-    dwarf.ok()
 }

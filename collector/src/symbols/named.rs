@@ -1,7 +1,6 @@
 //! Finds functions by the names that people type.
 
 use super::{
-    bytes,
     debug_files::Search,
     demangle::{demangle, is_mangled, without_suffixes},
     elf::{Elf, Layout},
@@ -16,8 +15,8 @@ use std::{fs::File, ops::Range, path::PathBuf};
 /// A name is a symbol, or a demangled name with or without its leading namespaces, generic
 /// arguments, parameters and hash. It includes the pieces and copies that the compiler made.
 pub fn functions_named(file: &File, names: &[String]) -> Vec<(usize, Range<u64>)> {
-    let elf = bytes::map(file).ok().and_then(|bytes| Elf::new(bytes).ok());
-    let Some(elf) = elf.filter(|_| !names.is_empty()) else { return Vec::new() };
+    let elf = (!names.is_empty()).then(|| Elf::of(file));
+    let Some(Ok(elf)) = elf else { return Vec::new() };
     let debug = symbol_file(file, &elf);
     let symbols = code_symbols(&elf, &Vec::from_iter(&debug));
     let go = GoTable::new(&elf);

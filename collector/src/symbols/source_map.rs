@@ -1,9 +1,11 @@
 //! Collects the files and locations of a run, giving each one id.
 
-use super::{ModuleSymbols, RawFrame, Resolved, module::Origin, source_text::SourceReader};
+use super::source_text::{Naming, SourceReader};
+use super::{ModuleSymbols, RawFrame, Resolved, project, readable};
 use memlens_store::rows::{FileId, Frame, Location, LocationId, ModuleId, SourceFile, Stat};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
+use std::path::Path;
 
 #[derive(Debug, Default)]
 pub struct SourceMap {
@@ -37,7 +39,9 @@ impl SourceMap {
         {
             return id;
         }
-        let id = self.intern(module, symbols, &resolved);
+        let naming =
+            if symbols.origin.run.is_some() { Naming::Recording } else { Naming::DebugInfo };
+        let id = self.intern(module, symbols, &resolved, naming);
         self.last = Some(id);
         id
     }
@@ -50,7 +54,8 @@ impl SourceMap {
         function: Option<&str>,
         frames: Vec<RawFrame<'_>>,
     ) -> LocationId {
-        self.intern(module, symbols, &Resolved { function, frames, ..Resolved::default() })
+        let resolved = Resolved { function, frames, ..Resolved::default() };
+        self.intern(module, symbols, &resolved, Naming::Profile)
     }
 
     fn intern(
@@ -58,6 +63,7 @@ impl SourceMap {
         module: ModuleId,
         symbols: &ModuleSymbols,
         resolved: &Resolved<'_>,
+        naming: Naming,
     ) -> LocationId {
         let hash = FxBuildHasher.hash_one((module, resolved.function, &resolved.frames));
         if let Some(&id) = self.location_ids.get(&hash)
@@ -67,7 +73,7 @@ impl SourceMap {
         }
         let convert = |frame: &RawFrame<'_>| Frame {
             function: frame.function.map(str::to_owned),
-            file: frame.file.map(|path| self.file_id(path, &symbols.origin)),
+            file: frame.file.map(|path| self.file_id(path, symbols, naming)),
             line: frame.line,
             column: frame.column,
         };
@@ -111,12 +117,8 @@ impl SourceMap {
             ("debug_info_problems", self.problems),
             ("instructions_with_incomplete_debug_info", self.incomplete),
             ("instructions_with_guessed_line", self.guessed_lines),
-            ("sources_missing", self.sources.missing),
-            ("sources_too_large", self.sources.too_large),
-            ("sources_found_elsewhere", self.sources.found_elsewhere),
-            ("sources_newer_than_binary", self.sources.newer_than_binary),
         ];
-        let stats = counts.into_iter().filter(|&(_, value)| value > 0);
+        let stats = counts.into_iter().chain(self.sources.counts()).filter(|&(_, value)| value > 0);
         let stats = stats.map(|(name, value)| Stat { name: name.into(), value }).collect();
         (self.files, self.locations, stats)
     }
@@ -139,13 +141,21 @@ impl SourceMap {
             && known.frames.iter().zip(frames).all(is_same_frame)
     }
 
-    fn file_id(&mut self, spelling: &str, origin: &Origin) -> FileId {
+    fn file_id(&mut self, spelling: &str, symbols: &ModuleSymbols, naming: Naming) -> FileId {
         if let Some(&id) = self.file_ids.get(spelling) {
             return id;
         }
-        let id = *self.file_ids.entry(origin.root.normalize(spelling)).or_insert_with_key(|path| {
+        let id = *self.file_ids.entry(symbols.normalize(spelling)).or_insert_with_key(|path| {
             let id = FileId(self.files.len() as u32);
-            let (is_project, text) = self.sources.read(path, origin);
+            // Debug info is asked last, since listing its files parses all of it.
+            let is_vouched_for = naming == Naming::Profile
+                && !project::is_library(path, &symbols.origin)
+                && !Path::new(path)
+                    .canonicalize()
+                    .is_ok_and(|real| readable::is_project_source(&real))
+                && symbols.names_source(path);
+            let naming = if is_vouched_for { Naming::DebugInfo } else { naming };
+            let (is_project, text) = self.sources.read(path, &symbols.origin, naming);
             self.files.push(SourceFile { id, path: path.clone(), is_project, text });
             id
         });

@@ -1,65 +1,149 @@
 //! Reads the text of the project's files, which lets an editor follow later edits.
 
-use super::{module::Origin, project};
+use super::{file_stamp::FileStamp, module::Origin, project, readable};
 use std::{
     fs::File,
-    io::{self, Read},
+    io::Read,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 /// Enough for an amalgamation such as `sqlite3.c`.
 const MAX_FILE_BYTES: u64 = 16 << 20;
-const MAX_RUN_BYTES: u64 = 64 << 20;
+pub(super) const MAX_RUN_BYTES: u64 = 64 << 20;
+
+/// What names a file, which decides whether it may be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Naming {
+    /// The debug info of a program that the user ran.
+    Recording,
+    /// The debug info of a binary that a profile names, which may have come with the profile.
+    DebugInfo,
+    /// Only a profile.
+    Profile,
+}
+
+#[derive(Debug)]
+pub(super) struct Source {
+    pub text: String,
+    modified: SystemTime,
+    is_elsewhere: bool,
+}
+
+/// Why a project file has no text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Unread {
+    Missing,
+    TooLarge,
+    Forbidden,
+    ChangedDuringRun,
+}
+
+impl Source {
+    /// `None` if the file is not the project's. `room` is the most bytes that may be read.
+    pub fn read(
+        path: &str,
+        origin: &Origin,
+        naming: Naming,
+        room: u64,
+    ) -> Option<Result<Self, Unread>> {
+        if project::is_library(path, origin) {
+            return None;
+        }
+        let in_place = path.starts_with('/').then(|| origin.root.files(path.as_ref()).next());
+        let in_place = in_place.flatten().map(|file| permitted(file, naming));
+        if let Some(Some(file)) = &in_place {
+            return Some(Self::of_file(file, origin, room));
+        }
+        let elsewhere = find_by_suffix(path.as_ref(), origin, naming)
+            .or_else(|| permitted(find_beside_module(path, origin)?, naming));
+        match elsewhere.map(|file| Self::of_file(&file, origin, room)) {
+            Some(source) => Some(source.map(|source| Self { is_elsewhere: true, ..source })),
+            None if in_place.is_some() => Some(Err(Unread::Forbidden)),
+            None => project::is_project_when_missing(path).then_some(Err(Unread::Missing)),
+        }
+    }
+
+    fn of_file(path: &Path, origin: &Origin, room: u64) -> Result<Self, Unread> {
+        let file = File::open(path).map_err(|_| Unread::Missing)?;
+        let stamp = || FileStamp::of(&file).map_err(|_| Unread::Missing);
+        let FileStamp { length, modified, .. } = stamp()?;
+        if length > MAX_FILE_BYTES.min(room) {
+            return Err(Unread::TooLarge);
+        }
+        let mut bytes = Vec::new();
+        (&file).take(length).read_to_end(&mut bytes).map_err(|_| Unread::Missing)?;
+        if let Some(run) = &origin.run {
+            // A build that is part of the run may write the sources of what it then runs.
+            let built = origin.modified.filter(|&built| built <= SystemTime::now());
+            if stamp()?.changed > built.map_or(run.started, |built| built.max(run.started)) {
+                return Err(Unread::ChangedDuringRun);
+            }
+        }
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        Ok(Self { text, modified, is_elsewhere: false })
+    }
+}
 
 #[derive(Debug, Default)]
 pub(super) struct SourceReader {
     bytes_read: u64,
-    pub missing: u64,
-    pub too_large: u64,
-    pub newer_than_binary: u64,
-    pub found_elsewhere: u64,
+    unread: Vec<Unread>,
+    newer_than_binary: u64,
+    found_elsewhere: u64,
 }
 
 impl SourceReader {
     /// Whether the file is the project's, and if so its text.
-    pub fn read(&mut self, path: &str, origin: &Origin) -> (bool, Option<String>) {
-        if project::is_library(path, origin) {
-            return (false, None);
+    pub fn read(&mut self, path: &str, origin: &Origin, naming: Naming) -> (bool, Option<String>) {
+        let room = MAX_RUN_BYTES.saturating_sub(self.bytes_read);
+        let kept = origin.run.as_ref().and_then(|run| run.take(path));
+        let kept = kept.filter(|source| source.text.len() as u64 <= room);
+        match kept.map(Ok).or_else(|| Source::read(path, origin, naming, room)) {
+            Some(Ok(Source { text, modified, is_elsewhere })) => {
+                let is_newer = origin.modified.is_some_and(|built| modified > built);
+                self.bytes_read += text.len() as u64;
+                self.found_elsewhere += u64::from(is_elsewhere);
+                self.newer_than_binary += u64::from(is_newer);
+                (true, Some(text))
+            }
+            Some(Err(cause)) => {
+                self.unread.push(cause);
+                (true, None)
+            }
+            None => (false, None),
         }
-        let in_place = path.starts_with('/').then(|| origin.root.files(path.as_ref()).next());
-        let found = in_place.flatten().or_else(|| {
-            find_by_suffix(path.as_ref(), origin)
-                .or_else(|| find_beside_module(path, origin))
-                .inspect(|_| self.found_elsewhere += 1)
-        });
-        if found.is_none() && !project::is_project_when_missing(path) {
-            return (false, None);
-        }
-        let text = found.and_then(|file| self.text(&file, origin).ok());
-        self.missing += u64::from(text.is_none());
-        (true, text.flatten())
     }
 
-    fn text(&mut self, path: &Path, origin: &Origin) -> io::Result<Option<String>> {
-        let file = File::open(path)?;
-        let metadata = file.metadata()?;
-        if metadata.len() > MAX_FILE_BYTES.min(MAX_RUN_BYTES - self.bytes_read) {
-            self.too_large += 1;
-            return Ok(None);
+    /// The rows for `stats`.
+    pub fn counts(&self) -> [(&'static str, u64); 6] {
+        let unread = |cause| self.unread.iter().filter(|&&each| each == cause).count() as u64;
+        [
+            ("sources_missing", unread(Unread::Missing)),
+            ("sources_too_large", unread(Unread::TooLarge)),
+            ("sources_not_read", unread(Unread::Forbidden)),
+            ("sources_changed_during_run", unread(Unread::ChangedDuringRun)),
+            ("sources_found_elsewhere", self.found_elsewhere),
+            ("sources_newer_than_binary", self.newer_than_binary),
+        ]
+    }
+}
+
+/// The path by which to read a file, if it may be read.
+fn permitted(file: PathBuf, naming: Naming) -> Option<PathBuf> {
+    match naming {
+        Naming::Recording => Some(file),
+        Naming::DebugInfo => file.canonicalize().ok().filter(|real| readable::is_source(real)),
+        Naming::Profile => {
+            file.canonicalize().ok().filter(|real| readable::is_project_source(real))
         }
-        let mut bytes = Vec::new();
-        self.bytes_read += file.take(metadata.len()).read_to_end(&mut bytes)? as u64;
-        if metadata.modified().ok().zip(origin.modified).is_some_and(|(text, code)| text > code) {
-            self.newer_than_binary += 1;
-        }
-        Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
     }
 }
 
 /// Looks above the module and in the current directory for a file that was built elsewhere or
 /// under a remapped path. The longest suffix wins, and a bare file name is not enough unless it is
 /// all that the compiler recorded.
-fn find_by_suffix(path: &Path, origin: &Origin) -> Option<PathBuf> {
+fn find_by_suffix(path: &Path, origin: &Origin, naming: Naming) -> Option<PathBuf> {
     let current = std::env::current_dir().ok();
     let above_module = origin.path.ancestors().skip(1).filter(|base| base.parent().is_some());
     let bases: Vec<&Path> = above_module.chain(current.as_deref()).collect();
@@ -67,7 +151,8 @@ fn find_by_suffix(path: &Path, origin: &Origin) -> Option<PathBuf> {
     let shortest = if path.has_root() { 2 } else { parts.len().min(2) };
     (shortest..=parts.len()).rev().find_map(|length| {
         let suffix: PathBuf = parts[parts.len() - length..].iter().collect();
-        bases.iter().find_map(|base| origin.root.files(&base.join(&suffix)).next())
+        let mut files = bases.iter().flat_map(|base| origin.root.files(&base.join(&suffix)));
+        files.find_map(|file| permitted(file, naming))
     })
 }
 

@@ -34,7 +34,7 @@ struct Tables {
 
 impl ModuleFrames {
     pub fn of_file(file: &File) -> Self {
-        let frames = bytes::map(file).map(Self::new).unwrap_or_default();
+        let frames = Self::new(Elf::of(file).ok());
         let Some(elf) = &frames.elf else { return frames };
         let symbols = symbol_file(file, elf);
         // glibc can be run too, but as a library it has versions.
@@ -44,11 +44,10 @@ impl ModuleFrames {
     }
 
     pub fn of_bytes(image: &[u8]) -> Self {
-        Self::new(bytes::owned(image.to_vec()))
+        Self::new(Elf::new(bytes::owned(image.to_vec())).ok())
     }
 
-    fn new(bytes: Reader) -> Self {
-        let elf = Elf::new(bytes).ok();
+    fn new(elf: Option<Elf>) -> Self {
         Self { layout: elf.as_ref().map(Layout::of).unwrap_or_default(), elf, ..Self::default() }
     }
 

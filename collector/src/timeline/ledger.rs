@@ -1,29 +1,60 @@
 //! What a run used over time, arranged so that the sum over any span is a look-up.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-/// Amounts at instants.
-#[derive(Debug, Default)]
-pub struct Series {
-    /// Each time, and the total up to and including it.
-    totals: Vec<(i64, u64)>,
+/// The times at which spans may start or end, in order.
+pub type Edges = Arc<[i64]>;
+
+/// Amounts summed between [`Edges`], so that its size does not grow with the number of events.
+#[derive(Debug, Clone)]
+pub struct Sums {
+    edges: Edges,
+    /// Each is what came before its edge, and not before the previous one. The last has the rest.
+    amounts: Vec<u64>,
 }
 
-impl Series {
-    /// Times must not decrease.
+impl Sums {
+    pub fn new(edges: &Edges) -> Self {
+        Self { edges: edges.clone(), amounts: vec![0; edges.len() + 1] }
+    }
+
     pub fn add(&mut self, time: i64, amount: u64) {
-        self.totals.push((time, self.total() + amount));
+        self.amounts[self.edges.partition_point(|&edge| edge <= time)] += amount;
+    }
+
+    /// Adds the time that the interval covers.
+    pub fn add_interval(&mut self, Range { mut start, end }: Range<i64>) {
+        let mut index = self.edges.partition_point(|&edge| edge <= start);
+        while start < end {
+            let until = self.edges.get(index).map_or(end, |&edge| edge.min(end));
+            self.amounts[index] += until.abs_diff(start);
+            (start, index) = (until, index + 1);
+        }
     }
 
     pub fn total(&self) -> u64 {
-        self.totals.last().map_or(0, |last| last.1)
+        self.amounts.iter().sum()
     }
 
+    pub fn into_series(self) -> Series {
+        let Self { edges, amounts: mut totals } = self;
+        (1..totals.len()).for_each(|index| totals[index] += totals[index - 1]);
+        Series { edges, totals }
+    }
+}
+
+/// The total before each of some [`Edges`].
+#[derive(Debug)]
+pub struct Series {
+    edges: Edges,
+    totals: Vec<u64>,
+}
+
+impl Series {
+    /// The span must start and end at edges.
     pub fn within(&self, span: &Range<i64>) -> u64 {
-        let before = |time: i64| {
-            let count = self.totals.partition_point(|entry| entry.0 < time);
-            count.checked_sub(1).map_or(0, |last| self.totals[last].1)
-        };
+        let before = |time: i64| self.totals[self.edges.partition_point(|&edge| edge < time)];
         before(span.end) - before(span.start)
     }
 }
@@ -89,8 +120,8 @@ pub struct Ledger {
     pub major_faults: Option<Series>,
     pub read_bytes: Option<Series>,
     pub syscalls: Option<Series>,
-    pub cpu_ns: Option<Curve>,
-    pub io_wait_ns: Option<Curve>,
+    pub cpu_ns: Option<Series>,
+    pub io_wait_ns: Option<Series>,
     pub energy_j: Option<Curve>,
 }
 
@@ -106,8 +137,8 @@ impl Ledger {
         memlens_store::rows::Phase {
             name: name.into(),
             duration_ns: Some(spans.iter().map(|span| span.end.abs_diff(span.start)).sum()),
-            cpu_ns: amount(&self.cpu_ns).map(|time| time.round() as u64),
-            io_wait_ns: amount(&self.io_wait_ns).map(|time| time.round() as u64),
+            cpu_ns: count(&self.cpu_ns),
+            io_wait_ns: count(&self.io_wait_ns),
             minor_faults: count(&self.minor_faults),
             major_faults: count(&self.major_faults),
             read_bytes: count(&self.read_bytes),
@@ -118,7 +149,7 @@ impl Ledger {
 }
 
 /// Merges the spans that overlap, and sorts them.
-pub fn union(mut spans: Vec<Range<i64>>) -> Vec<Range<i64>> {
+pub fn union<T: Ord + Copy>(mut spans: Vec<Range<T>>) -> Vec<Range<T>> {
     spans.sort_unstable_by_key(|span| span.start);
     spans.dedup_by(|later, earlier| {
         let overlaps = later.start <= earlier.end;
@@ -150,9 +181,13 @@ mod tests {
             let length = merged.iter().map(|span| span.end - span.start).sum::<i64>();
             prop_assert_eq!(length as usize, (0..150).filter(|&time| depth(time) > 0).count());
 
-            let mut series = Series::default();
-            (0..150).for_each(|time| series.add(time, depth(time) as u64));
-            prop_assert_eq!(series.within(&asked), covered.round() as u64);
+            let edges = Edges::from([-1, asked.start, asked.end, 150]);
+            let (mut instants, mut whole) = (Sums::new(&edges), Sums::new(&edges));
+            (0..150).for_each(|time| instants.add(time, depth(time) as u64));
+            intervals.iter().for_each(|span| whole.add_interval(span.clone()));
+            for sums in [instants, whole] {
+                prop_assert_eq!(sums.into_series().within(&asked), covered.round() as u64);
+            }
         }
     }
 }

@@ -57,19 +57,43 @@ impl Marker {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Said {
     Event(String),
-    Metric { name: &'static str, value: f64, unit: &'static str },
+    /// An event that may have been printed long before it arrived.
+    UntimedEvent(String),
+    Metric {
+        name: &'static str,
+        value: f64,
+        unit: &'static str,
+    },
 }
 
-/// Whether a program or script holds the text of llm_rs2's markers.
+/// What a program or script holds that prints llm_rs2's markers. It may put an event's line
+/// together from the first two.
+pub const WORDS: [&str; 4] = ["[Profile]", "Event:", "TTFT:", "Avg TBT:"];
+
 pub fn are_named_in(bytes: &[u8]) -> bool {
-    events_are_named_in(bytes)
-        || ["TTFT:", "Avg TBT:"].iter().any(|text| find(bytes, text.as_bytes()).is_some())
+    WordsSeen::default().search(bytes).name_markers()
 }
 
-/// Only events must be read as soon as they are printed. Results may come late.
-pub fn events_are_named_in(bytes: &[u8]) -> bool {
-    // A program may put the line together from pieces.
-    EVENT.split(' ').all(|word| find(bytes, word.as_bytes()).is_some())
+/// Which of [`WORDS`] some text has.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct WordsSeen([bool; WORDS.len()]);
+
+impl WordsSeen {
+    pub fn search(mut self, bytes: &[u8]) -> Self {
+        for (is_seen, word) in self.0.iter_mut().zip(WORDS) {
+            *is_seen = *is_seen || find(bytes, word.as_bytes()).is_some();
+        }
+        self
+    }
+
+    /// Only events must be read as soon as they are printed. Results may come late.
+    pub fn name_events(self) -> bool {
+        self.0[0] && self.0[1]
+    }
+
+    pub fn name_markers(self) -> bool {
+        self.name_events() || self.0[2] || self.0[3]
+    }
 }
 
 /// Reads one stream, in whatever pieces it comes.
@@ -93,7 +117,52 @@ impl Scanner {
         }
     }
 
-    pub fn feed(&mut self, time: i64, mut bytes: &[u8]) {
+    /// Takes what one read of the stream gave. Two events may come together by chance, as when one
+    /// phase ends and the next starts. If a whole phase does, the program held its output back.
+    pub fn feed(&mut self, time: i64, bytes: &[u8]) {
+        let first = self.said.len();
+        self.split_lines(time, bytes);
+        let holds_whole_phase = self.events_from(first).rev().skip(1).any(super::starts_phase);
+        if holds_whole_phase {
+            self.forget_times_from(first);
+        }
+    }
+
+    /// Takes one `write` call, or its start if it `is_cut`. That dates an event only if it is the
+    /// call's only one and its last line; others waited in a buffer.
+    #[cfg(target_os = "linux")]
+    pub fn feed_write(&mut self, time: i64, bytes: &[u8], is_cut: bool) {
+        let first = self.said.len();
+        let last_line =
+            memchr::memrchr2(b'\n', b'\r', bytes.trim_ascii_end()).map_or(0, |at| at + 1);
+        self.split_lines(time, &bytes[..last_line]);
+        let was_held_back = is_cut || self.events_from(first).next().is_some();
+        self.split_lines(time, &bytes[last_line..]);
+        if was_held_back {
+            self.forget_times_from(first);
+        }
+        if is_cut {
+            self.line.clear();
+        }
+    }
+
+    /// Makes the events from this index of `said` on untimed.
+    pub fn forget_times_from(&mut self, first: usize) {
+        for (_, said) in &mut self.said[first..] {
+            if let Said::Event(name) = said {
+                *said = Said::UntimedEvent(std::mem::take(name));
+            }
+        }
+    }
+
+    fn events_from(&self, first: usize) -> impl DoubleEndedIterator<Item = &str> {
+        self.said[first..].iter().filter_map(|(_, said)| match said {
+            Said::Event(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    fn split_lines(&mut self, time: i64, mut bytes: &[u8]) {
         self.latest = time;
         while let Some(end) = memchr::memchr2(b'\n', b'\r', bytes) {
             self.extend_line(&bytes[..end]);
@@ -160,11 +229,12 @@ mod tests {
             scanner.feed(0, &vec![0xff; noise]);
             OUTPUT.as_bytes().chunks(piece).for_each(|bytes| scanner.feed(0, bytes));
             scanner.end_line();
+            scanner.forget_times_from(0);
             let metric = |name, value, unit| Said::Metric { name, value, unit };
             let said: Vec<_> = scanner.said.into_iter().map(|(_, said)| said).collect();
             prop_assert_eq!(said, [
-                Said::Event("PrefillStart".into()),
-                Said::Event("sort".into()),
+                Said::UntimedEvent("PrefillStart".into()),
+                Said::UntimedEvent("sort".into()),
                 metric("ttft_ms", 12.5, "ms"),
                 metric("tbt_ms", 40.0, "ms"),
                 metric("tokens_per_s", 25.0, "tokens/s"),

@@ -89,7 +89,10 @@ pub struct Timeline {
     open_ops: FxHashMap<u32, Vec<(u32, i64)>>,
     /// The span and the stack pointer of each outermost call.
     open_calls: FxHashMap<(u32, Kind, Text), (usize, u64)>,
-    open_marker: Option<usize>,
+    /// The phase that the last marker started, and when if that is known.
+    open_marker: Option<(Text, Option<i64>)>,
+    /// The names of the markers' phases whose start or end has no time.
+    untimed_phases: Vec<Text>,
     marks: Vec<Mark>,
     metrics: Vec<Metric>,
     unmatched_ends: u64,
@@ -165,14 +168,18 @@ impl Timeline {
     }
 
     pub fn hear(&mut self, time: i64, said: Said) {
-        match said {
-            Said::Metric { name, value, unit } => self.metric(name, value, unit),
-            Said::Event(event) => {
-                self.mark_phase(time, &event);
-                let mark = Mark { kind: "event".into(), name: event.into(), ..Mark::default() };
-                self.marks.push(Mark { time_ns: Some(time), ..mark });
-            }
-        }
+        let (event, time_ns) = match said {
+            Said::Metric { name, value, unit } => return self.metric(name, value, unit),
+            Said::Event(event) => (event, Some(time)),
+            Said::UntimedEvent(event) => (event, None),
+        };
+        self.mark_phase(time_ns, &event);
+        self.marks.push(Mark {
+            kind: "event".into(),
+            name: event.into(),
+            time_ns,
+            ..Mark::default()
+        });
     }
 
     /// A result that is given again replaces the earlier one.
@@ -181,22 +188,39 @@ impl Timeline {
         self.metrics.push(Metric { name: name.into(), value, unit: Some(unit.into()) });
     }
 
-    /// Each event ends the phase before it. One such as `End` or `LoadEnd` starts none.
-    fn mark_phase(&mut self, time: i64, event: &str) {
-        if let Some(index) = self.open_marker.take() {
-            self.spans[index].end = Some(time);
+    /// Each event ends the phase before it.
+    fn mark_phase(&mut self, time: Option<i64>, event: &str) {
+        match (self.open_marker.take(), time) {
+            (Some((name, Some(start))), Some(_)) => {
+                self.spans.push(Span { end: time, ..Span::phase(Origin::Marker, name, start) })
+            }
+            (Some((name, _)), _) => self.untimed_phases.push(name),
+            (None, _) => {}
         }
-        if without_word(event, &["end", "done", "stop"]).is_none() {
+        if starts_phase(event) {
             let name = match without_word(event, &["start", "begin"]) {
                 Some("ModelLoad") => "Load",
                 Some("Decoding") => "Decode",
                 Some("") | None => event,
                 Some(stem) => stem,
             };
-            self.open_marker = Some(self.spans.len());
-            self.spans.push(Span::phase(Origin::Marker, name.into(), time));
+            self.open_marker = Some((name.into(), time));
         }
     }
+
+    /// For the phase that no marker ended.
+    fn leave_marker_open(&mut self) {
+        match self.open_marker.take() {
+            Some((name, Some(start))) => self.spans.push(Span::phase(Origin::Marker, name, start)),
+            Some((name, None)) => self.untimed_phases.push(name),
+            None => {}
+        }
+    }
+}
+
+/// An event such as `End` or `LoadEnd` starts none.
+fn starts_phase(event: &str) -> bool {
+    without_word(event, &["end", "done", "stop"]).is_none()
 }
 
 /// What is left of `name` if its first or last word is one of `words`. `Backend` has no word `end`.

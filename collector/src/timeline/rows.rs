@@ -4,7 +4,7 @@ use super::ledger::{Curve, Ledger, union};
 use super::{Kind, Origin, Span, Timeline};
 use memlens_store::rows::{Phase, Stat, Text, Zone};
 use memlens_store::{Batch, Sink, SinkError};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Map, Value};
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -34,6 +34,7 @@ impl Timeline {
         ledger: &Ledger,
         sink: &mut dyn Sink,
     ) -> Result<(), SinkError> {
+        self.leave_marker_open();
         self.drop_duplicates(run.end);
         // Of spans that start together the outer leads. Markers follow each other, and keep their order.
         let end = |span: &Span| {
@@ -50,13 +51,27 @@ impl Timeline {
             order.extend(ranges.is_empty().then_some(&span.name));
             ranges.push(span.range(run.end));
         }
-        let sum = |name: &Text| ledger.sum(name, &union(by_name.remove(name).unwrap_or_default()));
+        let untimed: FxHashSet<_> = self.untimed_phases.iter().collect();
+        for name in &self.untimed_phases {
+            order.extend(by_name.insert(name, Vec::new()).is_none().then_some(name));
+        }
+        // The sum of only some of a phase's spans would pass for the whole.
+        let sum = |name: &Text| {
+            if untimed.contains(name) {
+                return Phase { name: name.to_string(), ..Phase::default() };
+            }
+            ledger.sum(name, &union(by_name.remove(name).unwrap_or_default()))
+        };
         sink.accept(Batch::Phases(&order.into_iter().map(sum).collect::<Vec<_>>()))?;
         sink.accept(Batch::Marks(&self.marks))?;
         sink.accept(Batch::Metrics(&self.metrics))?;
         let unfinished = self.spans.iter().filter(|span| span.end.is_none()).count() as u64;
-        let stats =
-            [("unfinished_spans", unfinished), ("span_ends_without_start", self.unmatched_ends)];
+        let untimed = self.marks.iter().filter(|mark| mark.time_ns.is_none()).count() as u64;
+        let stats = [
+            ("unfinished_spans", unfinished),
+            ("span_ends_without_start", self.unmatched_ends),
+            ("markers_without_time", untimed),
+        ];
         let stats = stats.into_iter().filter(|stat| stat.1 > 0);
         sink.accept(Batch::Stats(
             &stats.map(|(name, value)| Stat { name: name.into(), value }).collect::<Vec<_>>(),
@@ -72,6 +87,9 @@ impl Timeline {
                 self.spans.iter().filter(|span| span.kind == Kind::Phase && span.origin < origin)
             {
                 better.entry(stem(&span.name)).or_default().push(span.range(run_end));
+            }
+            if origin == Origin::Marker {
+                self.untimed_phases.retain(|name| !better.contains_key(&stem(name)));
             }
             let better: Vec<_> = (better.into_iter().map(|(stem, ranges)| (stem, union(ranges))))
                 .map(|(stem, ranges)| (stem, Curve::of_intervals(&ranges), ranges))

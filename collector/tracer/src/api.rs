@@ -72,6 +72,8 @@ pub enum Contents {
     /// Offsets are run-time addresses, which the file may name once the process has ended.
     Generated {
         perf_map: PathBuf,
+        /// Who the process creates files as.
+        user: Option<u32>,
     },
 }
 
@@ -95,6 +97,12 @@ pub trait Observer: Sync {
     }
 
     fn cache_closing(&self, _cache: &ClosingCache<'_>) {}
+
+    /// Tells apart the contents that a file has had, each of which is a module of its own. Asked
+    /// whenever code in a new mapping of it is about to run.
+    fn version(&self, _file: &File) -> u64 {
+        0
+    }
 
     /// Returns the offsets at which to record, or `None` for all.
     fn module(&self, _module: Module) -> Option<Vec<Range<u64>>> {

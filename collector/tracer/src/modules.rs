@@ -10,11 +10,24 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct FileName {
+    device: String,
+    inode: u64,
+    path: String,
+}
+
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
-    File { device: String, inode: u64, path: String },
+    /// A file may be overwritten between two mappings, or its name and inode go to another.
+    File {
+        name: FileName,
+        version: u64,
+    },
     Vdso,
-    Generated { pid: u32 },
+    Generated {
+        pid: u32,
+    },
 }
 
 #[derive(Clone)]
@@ -30,6 +43,8 @@ pub struct Known {
 #[derive(Default)]
 pub struct Modules {
     known: FxHashMap<Key, Known>,
+    /// Stands for a file that has been deleted since, and so cannot be opened again.
+    latest_versions: FxHashMap<FileName, u64>,
     /// Open roots of other mount namespaces, which outlive their processes.
     pub roots: Vec<File>,
     root_paths: FxHashMap<(u64, u64, Option<PathBuf>), PathBuf>,
@@ -46,16 +61,22 @@ impl Modules {
         observer: &dyn Observer,
     ) -> Known {
         let path = mapping.path.strip_suffix(" (deleted)").unwrap_or(&mapping.path).to_owned();
+        let file = (mapping.inode != 0).then(|| open_elf(thread, mapping)).flatten();
         let key = match mapping.inode {
             0 if path == "[vdso]" => Key::Vdso,
             0 => Key::Generated { pid },
-            inode => Key::File { device: mapping.device.clone(), inode, path: path.clone() },
+            inode => {
+                let name = FileName { device: mapping.device.clone(), inode, path: path.clone() };
+                let latest = self.latest_versions.entry(name.clone()).or_default();
+                *latest = file.as_ref().map_or(*latest, |file| observer.version(file));
+                Key::File { name, version: *latest }
+            }
         };
         if let Some(known) = self.known.get(&key) {
             return known.clone();
         }
         let contents = match key {
-            Key::File { .. } => open_elf(thread, mapping).map(Contents::File),
+            Key::File { .. } => file.map(Contents::File),
             Key::Vdso => {
                 let mut bytes = vec![0; (mapping.range.end - mapping.range.start) as usize];
                 memory
@@ -75,7 +96,8 @@ impl Modules {
                 }
                 let name = format!("tmp/perf-{}.map", procfs::innermost_pid(thread).unwrap_or(pid));
                 let perf_map = root.as_deref().unwrap_or(Path::new("/")).join(name);
-                (key, format!("[generated code of {pid}]"), Contents::Generated { perf_map })
+                let user = procfs::Status::of(thread).and_then(|status| status.number("Uid"));
+                (key, format!("[generated code of {pid}]"), Contents::Generated { perf_map, user })
             }
         };
         let (id, generated) = (self.known.len() as u32, matches!(key, Key::Generated { .. }));

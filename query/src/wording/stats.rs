@@ -56,6 +56,8 @@ const STATS: &[(&str, bool, &str)] = &[
     ("unreported_faults", NOTE, "faults that getrusage counts but the kernel does not report, as in exec and MAP_POPULATE"),
     ("tracer_faults", NOTE, "faults in the tracer's own memory, which are left out"),
     ("files_probed_late", WARN, "programs or libraries whose probes were attached after they had been loaded, so their first spans may be missing"),
+    ("modules_changed_before_read", WARN, "programs or libraries that were gone or changed before they could be read, so their faults have no lines"),
+    ("markers_without_time", WARN, "markers that arrived together or late, so their phases have no figures; flush after each, or record with --markers"),
     ("unfinished_spans", NOTE, "phases and calls that never ended, and count until the run's end"),
     ("span_ends_without_start", WARN, "ends of phases or operators whose start was not seen"),
     ("devices_lost", WARN, "devices disconnected before the command had ended, so the run is partial"),
@@ -92,6 +94,8 @@ const STATS: &[(&str, bool, &str)] = &[
     ("instructions_with_guessed_line", NOTE, "instructions without a line, charged to a neighbour's"),
     ("sources_missing", NOTE, "project files that could not be read"),
     ("sources_too_large", NOTE, "project files too large to keep"),
+    ("sources_not_read", NOTE, "files that the profile names and that are no source files of this project, so their text was not read"),
+    ("sources_changed_during_run", WARN, "source files changed during the run before they could be read, so the run holds no text of them"),
     ("sources_found_elsewhere", NOTE, "project files found by an ending of their path"),
     ("sources_newer_than_binary", WARN, "source files changed since the build, whose lines may be wrong"),
 ];

@@ -54,6 +54,15 @@ fn without_a_unit_the_error_names_the_way_out() {
 }
 
 #[test]
+fn a_program_that_is_stripped_afterwards_keeps_its_lines() {
+    let Some(sandbox) = sampling() else { return };
+    sandbox.compile(SOURCE, &[]);
+    let arguments = ["record", "--source=perf", "--", "sh", "-c", "./pages 1; strip pages"];
+    run(&mut with_unit(&sandbox, &arguments)).success();
+    assert_eq!(samples_at_touch(&sandbox)[0], PAGES);
+}
+
+#[test]
 fn a_native_run_gives_every_sample_of_every_child_its_line() {
     let Some(sandbox) = sampling() else { return };
     sandbox.compile(SOURCE, &[]);

@@ -50,9 +50,14 @@ pub fn file_on_disk(sandbox: &Sandbox, name: &str, bytes: u64) -> Option<String>
 
 /// Runs memlens as a user without privileges.
 pub fn unprivileged(sandbox: &Sandbox, arguments: &[&str]) -> Output {
+    unprivileged_behind(sandbox, &[], arguments)
+}
+
+/// The same, with memlens and its arguments as the last words of the `wrapper` command.
+pub fn unprivileged_behind(sandbox: &Sandbox, wrapper: &[&str], arguments: &[&str]) -> Output {
     // SAFETY: it only reads the caller's identity.
     if unsafe { libc::geteuid() } != 0 {
-        return sandbox.memlens(arguments);
+        return sandbox.run(&[wrapper, &[memlens_binary().to_str().unwrap()], arguments].concat());
     }
     // The build directory may be closed to that user.
     for file in [memlens_binary().to_owned(), memlens_binary().with_file_name("libduckdb.so")] {
@@ -62,8 +67,8 @@ pub fn unprivileged(sandbox: &Sandbox, arguments: &[&str]) -> Output {
         }
     }
     sandbox.run(&["chmod", "777", "."]).success();
-    let launch = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "./memlens"];
-    sandbox.run(&[&launch, arguments].concat())
+    let launch = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
+    sandbox.run(&[&launch, wrapper, &["./memlens"], arguments].concat())
 }
 
 /// A folder of `../shared/samples`, which lies outside the repository.

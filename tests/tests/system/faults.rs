@@ -117,9 +117,9 @@ fn an_ordinary_user_gets_faults_and_is_told_what_is_missing() {
     let sandbox = Sandbox::new();
     let Some(weights) = file_on_disk(&sandbox, "weights.bin", 8 * MIB) else { return };
     let layers = sandbox.compile("layers.c", &[]);
-    let options =
-        ["record", "--source", "none", "--io", "--cold", &weights, "--", &layers, &weights];
-    let output = unprivileged(&sandbox, &options).success();
+    let options = ["record", "--source", "none", "--io", "--markers", "--cold", &weights];
+    let output =
+        unprivileged(&sandbox, &[&options[..], &["--", &layers, &weights]].concat()).success();
     assert!(
         output.stderr.contains("block requests are missing, because eBPF needs root"),
         "{output}"
@@ -161,6 +161,21 @@ fn reads_writes_and_requests_name_their_files() {
     assert!(moved("kind = 'block' and not is_write")["bytes"].as_u64() >= Some(MIB));
     let calls = "select name from syscalls where name = 'fsync' or name = 'openat' and errno = 2 order by time_ns desc limit 2";
     assert_eq!(names(&sandbox, calls), ["openat", "fsync"]);
+}
+
+#[test]
+fn calls_that_fill_many_blocks_of_the_log_keep_their_order() {
+    if !has("eBPF") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    // Each call makes two events. So few fit in the kernel's buffer even if nobody drains it.
+    let command = ["dd", "if=/dev/zero", "of=out.bin", "bs=1", "count=60000", "status=none"];
+    sandbox.record(&["--source", "none", "--io"], &command).success();
+    let writes = "select file_offset, row_number() over (order by time_ns) - 1 as place
+                  from io where kind = 'write' and path like '%/out.bin'";
+    let in_order = format!("select count(*) from ({writes}) where file_offset = place");
+    assert_eq!(sandbox.number(&in_order), 60_000);
 }
 
 #[test]

@@ -1,7 +1,7 @@
-//! Phases and operators from probes, functions and markers.
+//! Phases and operators from probes and functions.
 
 use crate::common::*;
-use memlens_tests::{Running, Sandbox, have_tools};
+use memlens_tests::{Running, Sandbox};
 
 /// Each span's name and parent, and its faults to the nearest five: the code takes a few of its own.
 fn check_probes(sandbox: &Sandbox) {
@@ -70,63 +70,43 @@ fn uprobes_do_the_same_also_behind_a_wrapper() {
 }
 
 #[test]
-fn a_marker_that_is_not_flushed_comes_in_time_and_the_output_is_unchanged() {
-    let sandbox = Sandbox::new();
-    let program = sandbox.compile("system/markers.c", &[]);
-    let native = sandbox.run(&["sh", "-c", &format!("echo | {program} word")]).success();
-    for source in SOURCES {
-        let mut recorder =
-            Running::start(&mut sandbox.record_command(&["--source", source], &[&program, "word"]));
-        recorder.wait_for("PrefillStart");
-        recorder.send("\n");
-        let output = recorder.wait().success();
-        assert!(
-            output.stdout_bytes == native.stdout_bytes && output.stderr.starts_with(&native.stderr),
-            "{output}"
-        );
-        assert_eq!(names(&sandbox, "select name from phases order by name"), ["Decode", "Prefill"]);
-        let results =
-            names(&sandbox, "select name || ' ' || value as name from metrics order by name");
-        assert_eq!(results, ["tbt_ms 40.0", "tokens_per_s 25.0", "ttft_ms 12.5"]);
-    }
-}
-
-#[test]
-fn other_markers_are_given_by_pattern_or_turned_off() {
-    if !have_tools(&["python3"]) {
+fn uprobes_behind_a_wrapper_leave_other_processes_alone() {
+    if !has("eBPF") {
         return;
     }
     let sandbox = Sandbox::new();
-    let script = "for name in ['load', 'sort', 'load', 'done']: print(f'== {name} ==')";
-    sandbox.same_as_native(
-        &["--source", "none", "--marker", "^== (.+) ==$"],
-        &["python3", "-c", script],
-    );
-    assert_eq!(
-        names(&sandbox, "select name from zones where duration_ns >= 0 order by name"),
-        ["load", "load", "sort"]
-    );
-    let unknown = sandbox.memlens(&["report", "--phase", "merge"]).exits(1);
-    assert!(unknown.stderr.contains("load, sort"), "{unknown}");
-
-    sandbox.record(&["--source", "none"], &["sh", "-c", "echo 'TTFT: 7 ms'"]).success();
-    assert_eq!(sandbox.value("select value from metrics"), 7.0);
-    sandbox
-        .write("talk.sh", "echo '[Profile] Event: PrefillStart'; test -t 1 || echo no terminal\n");
-    sandbox.same_as_native(&["--source", "none", "--no-markers"], &["sh", "talk.sh"]);
-    assert_eq!(sandbox.number("select count(*) from marks"), 0);
+    let program = sandbox.compile("system/faults.c", &[]);
+    let data = sandbox.write("data.bin", vec![1; 8 << 20]);
+    let bystander = Running::start(&mut sandbox.native_command(&[&program, "serve", &data]));
+    bystander.wait_for("ready");
+    // A breakpoint makes a private copy of its page of code.
+    let copied_code = |pid: u32| {
+        let maps = std::fs::read_to_string(format!("/proc/{pid}/smaps")).unwrap();
+        let code =
+            maps.lines().skip_while(|line| !(line.contains("r-xp") && line.ends_with(&program)));
+        code.filter_map(|line| line.strip_prefix("Anonymous:")).next().unwrap().trim().to_owned()
+    };
+    let options = ["--source", "none", "--phase-function", "main"];
+    let script = "echo started; read line; ./faults touch 1";
+    let recorder = Running::start(&mut sandbox.record_command(&options, &["sh", "-c", script]));
+    recorder.wait_for("started");
+    assert_eq!(copied_code(bystander.pid()), "0 kB");
+    recorder.wait().success();
+    assert_eq!(names(&sandbox, "select distinct name from zones"), ["main"]);
+    assert_eq!(sandbox.stat("files_probed_late"), 0);
 }
 
 #[test]
-fn only_a_program_that_may_hold_events_back_finds_a_terminal() {
+fn an_exception_passes_through_a_function_that_ends_in_a_tail_call() {
+    if !has("eBPF") {
+        return;
+    }
     let sandbox = Sandbox::new();
-    let record = |text: &str| {
-        sandbox.write("talk.sh", format!("# {text}\ntest -t 1 && echo terminal || echo none\n"));
-        sandbox.record(&["--source", "none"], &["sh", "talk.sh"]).success()
-    };
-    assert_eq!(record("TTFT: and [Profile]").stdout, "none\n");
-    let silent = record("[Profile] Event:");
-    assert!(silent.stdout == "terminal\n" && silent.stderr.contains("--no-markers"), "{silent}");
+    let program = sandbox.compile("system/tail_throw.cc", &[]);
+    let options = ["--source", "none", "--op-function", "direct", "--op-function", "indirect"];
+    sandbox.same_as_native(&options, &[&program]).success();
+    assert_eq!(sandbox.number("select count(*) from zones"), 4);
+    assert_eq!(names(&sandbox, "select name from zones where duration_ns > 0"), ["direct"]);
 }
 
 #[test]
@@ -141,13 +121,4 @@ fn probes_that_cannot_fire_are_reported() {
     for output in [light, unprivileged(&sandbox, &arguments).success()] {
         assert!(output.stderr.contains("USDT probes and named functions are missing"), "{output}");
     }
-}
-
-#[test]
-fn a_descendant_that_outlives_the_command_can_still_print() {
-    let sandbox = Sandbox::new();
-    let script = "mkfifo gate; (read line < gate; echo late && touch printed) & echo '== early'";
-    sandbox.record(&["--source", "none", "--marker", "== (.*)"], &["sh", "-c", script]).success();
-    sandbox.write("gate", "\n");
-    memlens_tests::eventually("it has printed", || sandbox.root().join("printed").exists());
 }

@@ -70,9 +70,15 @@ fn list(files: &[&IndexedFile]) -> String {
 }
 
 /// Debug info can name anything, such as `/dev/stdin` for code that was piped to the compiler.
-pub fn read_source(path: &str) -> io::Result<String> {
+/// A profile can name a key, so the user must have `wanted` that very file, or it must be source code.
+pub fn read_source(path: &str, wanted: &str) -> io::Result<String> {
     if !std::fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
+    }
+    let is_wanted =
+        std::path::absolute(wanted)? == Path::new(path) && !Path::new(path).is_symlink();
+    if !is_wanted && !memlens_collector::symbols::may_show_from_disk(path.as_ref()) {
+        return Err(io::Error::other("it is no source file of this project or of a library"));
     }
     Ok(String::from_utf8_lossy(&std::fs::read(path)?).into_owned())
 }

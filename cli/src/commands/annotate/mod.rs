@@ -38,7 +38,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
 
     let mut notes = describe::warnings(&catalog.stats(run.id)?);
     let source = catalog.source_text(run.id, file.id)?.or_else(|| {
-        let on_disk = find::read_source(&file.path);
+        let on_disk = find::read_source(&file.path, &args.file);
         notes.push(match &on_disk {
             Ok(_) => "The run holds no text of this file. This is the text on disk, which may have changed.".into(),
             Err(cause) => format!("The run holds no text of this file, and it cannot be read now: {cause}."),

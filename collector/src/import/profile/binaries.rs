@@ -2,14 +2,12 @@
 
 use super::{KERNEL_MODULE, kernel};
 use crate::import::Rows;
-use crate::symbols::{Contents, ModuleImage, ModuleSymbols};
+use crate::symbols::{Contents, ModuleImage, ModuleSymbols, Snapshot, perf_map};
 use memlens_store::rows::ModuleId;
 use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-
-const MAX_PERF_MAP_BYTES: u64 = 256 << 20;
 
 #[derive(Default)]
 pub struct Binaries {
@@ -20,6 +18,8 @@ pub struct Binaries {
     pub kernel_text: Option<u64>,
     modules: Vec<Binary>,
     ids: FxHashMap<String, ModuleId>,
+    /// For a recording: each path as it was mapped, or `None` if that is not one known content.
+    pub recorded: FxHashMap<String, Option<ModuleSymbols>>,
     /// The paths that hold another build than the recorded one.
     other_builds: Vec<String>,
 }
@@ -33,7 +33,7 @@ pub struct Binary {
 #[derive(Default)]
 pub struct Found {
     pub symbols: ModuleSymbols,
-    /// `None` if the module's file is not here.
+    /// `None` if the module's file is not here. Empty if it was, and only its symbols are left.
     pub file: Option<PathBuf>,
     /// The user named this file.
     pub is_given: bool,
@@ -49,7 +49,8 @@ pub fn is_file(path: &str) -> bool {
 }
 
 fn is_perf_map(path: &str) -> bool {
-    path.starts_with("/tmp/perf-") && path.ends_with(".map")
+    let pid = path.strip_prefix("/tmp/perf-").and_then(|rest| rest.strip_suffix(".map"));
+    pid.is_some_and(|pid| pid.parse::<u32>().is_ok())
 }
 
 pub fn is_library(path: &str) -> bool {
@@ -112,9 +113,7 @@ impl Binaries {
     fn find(&mut self, id: ModuleId) -> Found {
         let Binary { path, build_id, .. } = &self.modules[id.index()];
         if is_perf_map(path) {
-            let mut text = Vec::new();
-            open(path.as_ref()).map(|file| file.take(MAX_PERF_MAP_BYTES).read_to_end(&mut text));
-            let perf_map = Some(String::from_utf8_lossy(&text).into_owned());
+            let perf_map = perf_map::read(path.as_ref(), None, None);
             let symbols = load(path.as_ref(), Contents::Generated { perf_map });
             return Found { symbols, ..Found::default() };
         }
@@ -124,6 +123,19 @@ impl Binaries {
                 symbols: load(path.as_ref(), Contents::Generated { perf_map }),
                 ..Found::default()
             };
+        }
+        match self.recorded.remove(path) {
+            Some(Some(symbols)) => {
+                let now = open(path.as_ref()).and_then(|file| Snapshot::of(&file).ok());
+                let is_there = now.map(|now| now.id()) == symbols.snapshot_id();
+                let file = Some(if is_there { path.into() } else { PathBuf::new() });
+                return Found { symbols, file, is_given: false };
+            }
+            Some(None) => {
+                self.other_builds.push(path.clone());
+                return nothing(path);
+            }
+            None => {}
         }
         let given = self.given.clone().filter(|given| self.may_be(id, given));
         let cached = build_id

@@ -1,7 +1,8 @@
 //! Turns the programs' records into events.
 
 use super::layout::{self, Head, call};
-use crate::monitor::events::{Event, Hit, Log, Transfer, TransferKind, What};
+use crate::monitor::events::{Event, Hit, Transfer, TransferKind, What, Written};
+use crate::monitor::log::Log;
 use crate::monitor::syscalls;
 
 fn event(head: &Head, what: What) -> Event {
@@ -48,10 +49,10 @@ pub fn decode(bytes: &[u8], log: &mut Log) {
             log.push_always(event(&head, What::Named { is_first: depth == 0, name }));
         }
         (layout::OUTPUT, length) => {
-            let mut text = text[..text.len().min(length as usize)].to_vec();
-            // The rest of a long write is missing, so its last line ends here.
-            text.extend((head.duration != 0).then_some(b'\n'));
-            log.push(event(&head, What::Wrote { descriptor: first as u8, text: text.into() }));
+            let (text, is_cut) =
+                (text[..text.len().min(length as usize)].into(), head.duration != 0);
+            let written = Written { descriptor: first as u8, inode: third, text, is_cut };
+            log.push(event(&head, What::Wrote(written.into())));
         }
         (layout::PROBE, probe) => {
             let text = (head.duration != 0).then(|| string(text));

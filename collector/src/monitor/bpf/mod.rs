@@ -1,22 +1,27 @@
 //! Loads the eBPF programs, and turns what they send into events.
 
 mod decode;
+mod definitions;
 pub mod layout;
 mod uprobes;
 
-pub use uprobes::Uprobe;
+pub use uprobes::{Reach, Uprobe};
 
-use super::events::Log;
+use super::log::Log;
 use super::syscalls;
 use aya::maps::{Array, HashMap, MapData, PerCpuArray, RingBuf};
 use aya::programs::RawTracePoint;
 use aya::{Ebpf, EbpfLoader};
+use definitions::Definitions;
 use layout::OpenReadahead;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
+use std::thread::JoinHandle;
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("programs.bpf.o");
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
+/// Taken at a time, so that a busy program cannot starve the other buffers.
+const RECORDS_PER_DRAIN: usize = 1 << 15;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -25,6 +30,10 @@ pub struct Bpf {
     ring: RingBuf<MapData>,
     /// Open uprobes and their links.
     attached: Vec<OwnedFd>,
+    /// Declared after the probes, since it must be dropped after them.
+    definitions: Option<Definitions>,
+    /// Is removing definitions, which would outlast the recorder.
+    remover: Option<JoinHandle<()>>,
     pub sees: Sight,
 }
 
@@ -99,8 +108,8 @@ impl Bpf {
             kinds.set(number as u32, kind, 0)?;
         }
         let ring = RingBuf::try_from(programs.take_map("events").ok_or("no map")?)?;
-        let (attached, sees) = Default::default();
-        let mut bpf = Self { programs, ring, attached, sees };
+        let (attached, definitions, remover, sees) = Default::default();
+        let mut bpf = Self { programs, ring, attached, definitions, remover, sees };
         bpf.attach("forked", &["sched_process_fork"])?;
         if io {
             bpf.attach_io();
@@ -144,10 +153,10 @@ impl Bpf {
         }
     }
 
-    pub fn drain(&mut self, log: &mut Log) {
-        while let Some(item) = self.ring.next() {
-            decode::decode(&item, log);
-        }
+    /// Returns whether more may be waiting.
+    pub fn drain(&mut self, log: &mut Log) -> bool {
+        (0..RECORDS_PER_DRAIN)
+            .all(|_| self.ring.next().map(|item| decode::decode(&item, log)).is_some())
     }
 
     /// Takes each processor's last readahead, which no later one has pushed out.
@@ -160,8 +169,14 @@ impl Bpf {
             }
         }
         // The kernel takes tens of milliseconds to take each probe away.
-        let attached = std::mem::take(&mut self.attached);
-        std::thread::spawn(move || drop(attached));
+        let has_definitions = self.definitions.is_some();
+        let attached = (std::mem::take(&mut self.attached), self.definitions.take());
+        self.remover = super::drop_in_background(attached).filter(|_| has_definitions);
+    }
+
+    /// Returns when nothing of the probes will be left after the recorder has ended.
+    pub fn await_removal(&mut self) {
+        let _ = self.remover.take().map(JoinHandle::join);
     }
 
     /// Events for which the buffer had no room.

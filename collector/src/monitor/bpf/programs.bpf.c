@@ -154,12 +154,13 @@ INLINE u64 word_at(const void *registers, u32 offset) {
     return value;
 }
 
-INLINE void copy_output(const struct event *call, u64 start, u64 length) {
+// The last of its `values` is the inode written to, which a pipe or a terminal has too.
+INLINE void copy_output(const struct event *call, u64 inode, u64 start, u64 length) {
     if (!length) return;
     struct text_event *output = (void *)reserve(call, sizeof *output);
     if (!output) return;
     if (length > TEXT_BYTES) length = TEXT_BYTES, output->event.duration = 1;
-    output->event.kind = OUTPUT;
+    output->event.kind = OUTPUT, output->event.values[2] = inode;
     output->event.detail = read_user(output->text, length, (void *)start) ? 0 : length;
     ring_submit(output, RING_NO_WAKEUP);
 }
@@ -181,11 +182,13 @@ SECTION("raw_tracepoint/enter") int call_entered(u64 *arguments) {
         call.values[1] = position == -1 ? GET(file->f_pos) : position;
         name_file(&call, file);
     }
-    if (copies_output && kind & (FLAT | GATHERS) && (u32)first - 1 < 2) {
+    if (copies_output && file && kind & (FLAT | GATHERS) && (u32)first - 1 < 2) {
+        struct inode *target = GET(file->f_inode);
+        u64 inode = GET(target->i_ino);
         u64 pieces[4] = {word_at(registers, argument_offsets[1]), word_at(registers, argument_offsets[2])};
         if (kind & GATHERS) read_user(pieces, pieces[1] > 1 ? 32 : 16, (void *)pieces[0]);
-        copy_output(&call, pieces[0], pieces[1]);
-        copy_output(&call, pieces[2], pieces[3]);
+        copy_output(&call, inode, pieces[0], pieces[1]);
+        copy_output(&call, inode, pieces[2], pieces[3]);
     }
     map_update(&calls, &call.thread, &call, 0);
     return 0;

@@ -1,5 +1,6 @@
 //! Attaches the probe program to places in files. aya's own attachment cannot raise a semaphore.
 
+use super::definitions::Definitions;
 use super::{Bpf, Failure, explain, layout};
 use crate::probes::Argument;
 use aya::maps::Array;
@@ -13,6 +14,15 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, IntoRawFd, OwnedFd};
 
 const BPF_LINK_CREATE: libc::c_long = 28;
 const BPF_PERF_EVENT: u32 = 41;
+const PERF_TYPE_TRACEPOINT: u32 = 2;
+
+/// The processes that get a probe. No other is touched, though it may run the same file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Reach {
+    Process(u32),
+    /// A process and those that it starts from now on.
+    Tree(u32),
+}
 
 pub struct Uprobe<'a> {
     /// Comes back with each hit.
@@ -24,8 +34,7 @@ pub struct Uprobe<'a> {
     /// It fires when the function at `offset` returns.
     pub at_return: bool,
     pub arguments: [Argument; 3],
-    /// The process to plant it in, or all that run the file. Only the tree's hits are reported.
-    pub pid: Option<u32>,
+    pub reach: Reach,
 }
 
 // SAFETY: it is `repr(C)`, has no padding, and any values are valid.
@@ -41,6 +50,12 @@ struct LinkAttributes {
 }
 
 impl Bpf {
+    /// [`Reach::Tree`] needs tracefs, which only root may use.
+    pub fn can_reach_tree(&mut self) -> bool {
+        self.definitions = self.definitions.take().or_else(|| Definitions::open().ok());
+        self.definitions.is_some()
+    }
+
     pub fn plant(&mut self, probe: &Uprobe<'_>) -> Result<(), String> {
         self.try_plant(probe).map_err(|cause| explain(&*cause))
     }
@@ -57,7 +72,7 @@ impl Bpf {
         if program.fd().is_err() {
             program.load()?;
         }
-        let event = open_event(probe)?;
+        let event = open_event(probe, self.definitions.as_mut())?;
         let attributes = LinkAttributes {
             program: program.fd()?.as_fd().as_raw_fd(),
             target: event.as_raw_fd(),
@@ -82,20 +97,32 @@ impl Bpf {
     }
 }
 
-fn open_event(probe: &Uprobe<'_>) -> Result<OwnedFd, Failure> {
-    let kind = std::fs::read_to_string("/sys/bus/event_source/devices/uprobe/type");
-    let path = CString::new(format!("/proc/self/fd/{}", probe.file.as_raw_fd()))?;
+fn open_event(
+    probe: &Uprobe<'_>,
+    definitions: Option<&mut Definitions>,
+) -> Result<OwnedFd, Failure> {
+    let path = format!("/proc/self/fd/{}", probe.file.as_raw_fd());
+    let terminated_path = CString::new(path.clone())?;
     let mut builder = Builder::new(Software::DUMMY);
-    match probe.pid {
-        Some(pid) => builder.observe_pid(pid as i32).any_cpu(),
-        // The program runs wherever the probe is hit, whichever processor is named here.
-        None => builder.any_pid().one_cpu(0),
-    };
-    let attributes = builder.include_kernel().include_hv().enabled(true).attrs_mut();
-    attributes.type_ = kind.map_err(|_| "the kernel has no uprobes")?.trim().parse()?;
-    attributes.config = probe.semaphore.unwrap_or(0) << 32 | u64::from(probe.at_return);
-    attributes.config1 = path.as_ptr() as u64;
-    attributes.config2 = probe.offset;
+    builder.any_cpu().include_kernel().include_hv().enabled(true);
+    match probe.reach {
+        Reach::Process(pid) => {
+            let kind = std::fs::read_to_string("/sys/bus/event_source/devices/uprobe/type");
+            let attributes = builder.observe_pid(pid as i32).attrs_mut();
+            attributes.type_ = kind.map_err(|_| "the kernel has no uprobes")?.trim().parse()?;
+            attributes.config = probe.semaphore.unwrap_or(0) << 32 | u64::from(probe.at_return);
+            attributes.config1 = terminated_path.as_ptr() as u64;
+            attributes.config2 = probe.offset;
+        }
+        Reach::Tree(root) => {
+            let semaphore =
+                probe.semaphore.map_or(String::new(), |offset| format!("({offset:#x})"));
+            let place = format!("{path}:{:#x}{semaphore}", probe.offset);
+            let attributes = builder.observe_pid(root as i32).inherit(true).attrs_mut();
+            attributes.type_ = PERF_TYPE_TRACEPOINT;
+            attributes.config = definitions.ok_or("no tracefs")?.add(&place, probe.at_return)?;
+        }
+    }
     // SAFETY: the counter gives up its descriptor.
     Ok(unsafe { OwnedFd::from_raw_fd(builder.build()?.into_raw_fd()) })
 }

@@ -115,10 +115,13 @@ impl<'a> BesideTracer<'a> {
         let own_id =
             |module: &ModuleSymbols| profile.code.binaries.id(&module.row(ModuleId(0)).path);
         let own_ids: Vec<_> = modules.iter().map(own_id).collect();
+        // A sample names only a path, so it has no site in a file that was overwritten.
+        let is_alone = |id: &ModuleId| own_ids.iter().filter(|other| *other == id).count() == 1;
+        let are_alone: Vec<_> = own_ids.iter().map(is_alone).collect();
         let sites = (0..)
             .map(SiteId)
             .zip(&trace.instructions)
-            .filter(|(_, each)| each.loads + each.stores > 0);
+            .filter(|(_, each)| each.loads + each.stores > 0 && are_alone[each.module as usize]);
         let sites: FxHashMap<_, _> =
             sites.map(|(id, each)| ((own_ids[each.module as usize], each.offset), id)).collect();
         let decoded = kept.samples.len();

@@ -115,7 +115,8 @@ pub fn record(
     let mut unstored = Shared { sink: &sink, takes_stored: false };
     let mut rows = Rows::new(&no_options, &mut all, &mut unstored);
     let emit = || {
-        let profile = alone.sampler.ok_or("the sampler never started")?.decode(&mut rows)?;
+        let mut profile = alone.sampler.ok_or("the sampler never started")?.decode(&mut rows)?;
+        profile.code.binaries.recorded = monitor.take_modules();
         let mut watched = Ok(Vec::new());
         profile.finish_with(Basis::Hardware, &mut rows, |modules, sources| {
             watched = monitor.finish(&info, Code::new(modules, sources), false, &mut for_monitor);

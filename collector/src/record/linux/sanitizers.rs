@@ -1,5 +1,6 @@
 //! Recognises sanitizer builds, which claim most of the address space and use ptrace themselves.
 
+use crate::symbols::{Snapshot, section_table::SectionTable};
 use object::{Object, ObjectSymbol};
 use std::fs::File;
 
@@ -12,9 +13,11 @@ const ENTRY_POINTS: [(&str, &str); 5] = [
 ];
 
 pub fn built_with(executable: &File) -> Option<&'static str> {
-    // SAFETY: the kernel refuses writes to a file that is being executed.
-    let bytes = unsafe { memmap2::Mmap::map(executable) }.ok()?;
-    let file = object::File::parse(&*bytes).ok()?;
+    // Nearly every program is cleared by its names alone.
+    let strings = SectionTable::read(executable).ok()?.contents(".dynstr");
+    ENTRY_POINTS.iter().find_map(|(entry, _)| memchr::memmem::find(&strings, entry.as_bytes()))?;
+    let snapshot = Snapshot::of(executable).ok()?;
+    let file = object::File::parse(&snapshot[..]).ok()?;
     // A runtime that merely cooperates with sanitizers refers to them weakly.
     let names = file
         .dynamic_symbols()

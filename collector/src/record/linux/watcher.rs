@@ -5,14 +5,14 @@ use super::sanitizers;
 use crate::lock::lock;
 use crate::monitor::Monitor;
 use crate::record::hardware::BesideTracer;
-use crate::symbols::{Contents, ModuleImage, ModuleSymbols, functions_named};
+use crate::symbols::{
+    Contents, Loader, ModuleImage, ModuleSymbols, Snapshot, functions_named, perf_map,
+};
 use memlens_store::{Batch, Sink, SinkError};
 use memlens_tracer::{self as tracer, Observer};
 use std::fs::File;
 use std::ops::Range;
-use std::sync::Mutex;
-use std::sync::mpsc::{Sender, channel};
-use std::thread::JoinHandle;
+use std::sync::{Arc, Mutex};
 
 pub struct Watcher<'a> {
     functions: &'a [String],
@@ -21,8 +21,9 @@ pub struct Watcher<'a> {
     can_hook: bool,
     follower: &'a Follower<'a>,
     found: Mutex<Vec<bool>>,
-    to_loader: Sender<tracer::Module>,
-    loader: JoinHandle<Vec<ModuleSymbols>>,
+    loader: Loader,
+    /// Of the file last asked about, which is kept so that the module's readers need no new one.
+    latest_snapshot: Mutex<Option<Arc<Snapshot>>>,
     stream: Mutex<Stream<'a>>,
 }
 
@@ -37,20 +38,6 @@ pub struct Seen {
     pub missing_functions: Vec<String>,
 }
 
-fn load(module: tracer::Module) -> ModuleSymbols {
-    let contents = match module.contents {
-        tracer::Contents::File(file) => Contents::File(file),
-        tracer::Contents::Bytes(bytes) => Contents::Bytes(bytes),
-        tracer::Contents::Generated { perf_map } => {
-            let bytes = perf_map.is_file().then(|| std::fs::read(perf_map).ok()).flatten();
-            Contents::Generated {
-                perf_map: bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
-            }
-        }
-    };
-    ModuleSymbols::load(ModuleImage { path: module.path, root: module.root, contents })
-}
-
 impl<'a> Watcher<'a> {
     pub fn new(
         functions: &'a [String],
@@ -60,16 +47,6 @@ impl<'a> Watcher<'a> {
         follower: &'a Follower<'a>,
         sink: &'a mut dyn Sink,
     ) -> Self {
-        let (to_loader, modules) = channel::<tracer::Module>();
-        let loader = std::thread::spawn(move || {
-            // The names of generated code are complete only once the program has ended.
-            let early = |module: tracer::Module| match module.contents {
-                tracer::Contents::Generated { .. } => Err(module),
-                _ => Ok(load(module)),
-            };
-            let loaded: Vec<_> = modules.into_iter().map(early).collect();
-            loaded.into_iter().map(|module| module.unwrap_or_else(load)).collect()
-        });
         let stream = Mutex::new(Stream { sink, outcome: Ok(()) });
         Self {
             functions,
@@ -78,19 +55,34 @@ impl<'a> Watcher<'a> {
             can_hook,
             follower,
             found: Mutex::new(vec![false; functions.len()]),
-            to_loader,
-            loader,
+            loader: Loader::start(monitor.sources()),
+            latest_snapshot: Mutex::new(None),
             stream,
         }
     }
 
     pub fn finish(self) -> Result<Seen, SinkError> {
-        drop(self.to_loader);
-        let modules = self.loader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let modules = self.loader.finish();
         std::mem::replace(&mut lock(&self.stream).outcome, Ok(()))?;
         let found = lock(&self.found);
         let missing = self.functions.iter().zip(found.iter()).filter(|(_, found)| !**found);
         Ok(Seen { modules, missing_functions: missing.map(|(name, _)| name.clone()).collect() })
+    }
+
+    fn load(&self, tracer::Module { path, root, contents, .. }: tracer::Module) {
+        let image = move |contents| ModuleImage { path, root, contents };
+        match contents {
+            tracer::Contents::File(file) => self.loader.add(image(Contents::File(file))),
+            tracer::Contents::Bytes(bytes) => self.loader.add(image(Contents::Bytes(bytes))),
+            tracer::Contents::Generated { perf_map, user } => {
+                let launched = self.monitor.launched();
+                self.loader.add_at_end(move || {
+                    image(Contents::Generated {
+                        perf_map: perf_map::read(&perf_map, user, launched),
+                    })
+                });
+            }
+        }
     }
 }
 
@@ -103,6 +95,13 @@ impl Observer for Watcher<'_> {
     fn cache_closing(&self, cache: &tracer::ClosingCache<'_>) {
         self.monitor.cache_closing(cache);
         self.hardware.cache_closing(cache);
+    }
+
+    fn version(&self, file: &File) -> u64 {
+        let mut latest = lock(&self.latest_snapshot);
+        *latest = Snapshot::of(file).ok();
+        self.monitor.code_is_about_to_run();
+        latest.as_ref().map_or(0, |snapshot| snapshot.id())
     }
 
     fn hooks(&self, module: &tracer::Module) -> Vec<tracer::Hook> {
@@ -123,8 +122,8 @@ impl Observer for Watcher<'_> {
             tracer::Contents::File(file) => Some(functions_named(file, self.functions)),
             _ => Some(Vec::new()),
         };
-        // Modules are announced in the order of their ids. A loader that has gone is noticed in `finish`.
-        let _ = self.to_loader.send(module);
+        // Modules are announced in the order of their ids.
+        self.load(module);
         let mut found = lock(&self.found);
         named.iter().flatten().for_each(|(name, _)| found[*name] = true);
         named.map(|named| named.into_iter().map(|(_, range)| range).collect())

@@ -78,6 +78,14 @@ impl Lines {
     }
 }
 
+/// The files that a unit's line table names.
+pub(super) fn paths(unit: UnitRef<'_, Reader>) -> Vec<String> {
+    let Some(header) = unit.line_program.as_ref().map(|program| program.header()) else {
+        return Vec::new();
+    };
+    header.file_names().iter().filter_map(|file| path(unit, header, file)).collect()
+}
+
 fn path(
     unit: UnitRef<'_, Reader>,
     header: &LineProgramHeader<Reader>,

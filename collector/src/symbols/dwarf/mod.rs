@@ -73,6 +73,24 @@ impl DebugInfo {
         !self.unit_at.is_empty()
     }
 
+    /// The source files that its line tables name, once for each unit.
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        self.each_unit().flat_map(|unit| lines::paths(unit.unit_ref(&self.units.dwarf)))
+    }
+
+    /// Takes hold of each unit's split file in turn, and gives the unit's source files.
+    pub fn take_units(&self) -> impl Iterator<Item = Vec<String>> {
+        self.each_unit().map(|unit| {
+            let unit = unit.unit_ref(&self.units.dwarf);
+            self.split.keep(unit);
+            lines::paths(unit)
+        })
+    }
+
+    fn each_unit(&self) -> impl Iterator<Item = gimli::Unit<super::bytes::Reader>> {
+        (0..self.units.headers.len()).filter_map(|index| self.units.parse(index).ok())
+    }
+
     /// `function` is set only if DWARF has the full name, as it has for most of C++ and Rust.
     pub fn resolve(&self, address: u64) -> Resolved<'_> {
         let Some(unit) = self.unit_at.get(address) else { return Resolved::default() };

@@ -2,11 +2,16 @@
 
 use super::units::{Units, load_sections, text};
 use crate::symbols::{bytes, bytes::Reader, elf::Elf, root::Root};
-use gimli::{Dwarf, DwarfPackage, SectionId, Unit, UnitRef};
+use gimli::{Dwarf, DwarfPackage, DwoId, SectionId, Unit, UnitRef};
+use rustc_hash::FxHashMap;
 use std::{
     error::Error,
     path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
+
+/// Of one module's split files. Those beyond it are read when they are needed, if they still fit.
+const MAX_KEPT_BYTES: usize = 256 << 20;
 
 #[derive(Debug)]
 pub(in crate::symbols) struct SplitFiles {
@@ -14,6 +19,14 @@ pub(in crate::symbols) struct SplitFiles {
     /// The module's directory, for builds that have moved.
     directory: PathBuf,
     package: Option<DwarfPackage<Reader>>,
+    kept: Mutex<Kept>,
+}
+
+/// The files that may hold each unit, as they were when the module was mapped.
+#[derive(Debug, Default)]
+struct Kept {
+    files: FxHashMap<DwoId, Vec<Elf>>,
+    bytes: usize,
 }
 
 /// The other half of a skeleton unit.
@@ -26,7 +39,7 @@ pub(super) struct SplitUnit {
 impl SplitFiles {
     pub fn new(root: &Root, module: &Path) -> Self {
         let directory = module.parent().unwrap_or(module).to_owned();
-        Self { root: root.clone(), directory, package: None }
+        Self { root: root.clone(), directory, package: None, kept: Mutex::default() }
     }
 
     pub fn add_package(&mut self, elf: &Elf) -> Result<(), String> {
@@ -37,6 +50,16 @@ impl SplitFiles {
         let package = DwarfPackage::load(section, bytes::owned(Vec::new()));
         self.package = Some(package.map_err(|error| error.to_string())?);
         Ok(())
+    }
+
+    /// Takes hold of a unit's file before a rebuild replaces it.
+    pub(super) fn keep(&self, skeleton: UnitRef<'_, Reader>) {
+        let mut kept = self.kept();
+        if let Some(id) = skeleton.dwo_id.filter(|_| kept.bytes < MAX_KEPT_BYTES) {
+            let files = self.open(skeleton).unwrap_or_default();
+            kept.bytes += files.first().map_or(0, |file| file.bytes().len());
+            kept.files.insert(id, files);
+        }
     }
 
     pub(super) fn find(&self, skeleton: UnitRef<'_, Reader>) -> Option<SplitUnit> {
@@ -55,16 +78,25 @@ impl SplitFiles {
         {
             return unit_in(dwarf);
         }
+        let kept = self.kept().files.get(&id).cloned();
+        kept.or_else(|| self.open(skeleton))?.iter().find_map(|file| {
+            let mut dwarf = Dwarf::load(load_sections(file, SectionId::dwo_name).ok()?).ok()?;
+            dwarf.make_dwo(skeleton.dwarf);
+            unit_in(dwarf)
+        })
+    }
+
+    fn open(&self, skeleton: UnitRef<'_, Reader>) -> Option<Vec<Elf>> {
         let name = PathBuf::from(text(&skeleton.attr_string(skeleton.dwo_name().ok()??).ok()?));
         let built_in = PathBuf::from(skeleton.comp_dir.as_ref().map(text).unwrap_or_default());
-        [built_in.join(&name), self.directory.join(&name), self.directory.join(name.file_name()?)]
-            .iter()
-            .flat_map(|path| self.root.files(path))
-            .find_map(|path| {
-                let sections = load_sections(&Elf::open(&path).ok()?, SectionId::dwo_name).ok()?;
-                let mut dwarf = Dwarf::load(sections).ok()?;
-                dwarf.make_dwo(skeleton.dwarf);
-                unit_in(dwarf)
-            })
+        let moved = [self.directory.join(&name), self.directory.join(name.file_name()?)];
+        let mut places: Vec<_> = [built_in.join(&name)].into_iter().chain(moved).collect();
+        places.dedup();
+        let files = places.iter().flat_map(|path| self.root.files(path));
+        Some(files.filter_map(|path| Elf::open(&path).ok()).collect())
+    }
+
+    fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,0 +1,180 @@
+//! The files that code runs from, each as it was when it was mapped.
+//!
+//! Without the tracer the program does not wait, so a file is read a moment after its mapping. If
+//! it has changed by then, its code gets no lines, unless it was copied before the run.
+
+use super::events::{Mapping, now};
+use super::rewrites::Rewrites;
+use crate::symbols::{
+    Contents, FileStamp, Loader, ModuleImage, ModuleSymbols, RunSources, Snapshot,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+const MAX_STRING_BYTES: usize = 255;
+
+/// One content of one file.
+pub struct Image {
+    pub path: Arc<str>,
+    pub snapshot: Arc<Snapshot>,
+    /// `None` until the run is over, and where the tracer loads them.
+    pub symbols: Option<ModuleSymbols>,
+    /// Kept for a file with probes, whose names may lie in a section too large for the snapshot.
+    file: Option<(File, FileStamp)>,
+}
+
+/// A file that was copied before the command started.
+struct Foreseen {
+    image: u32,
+    /// While it is open, no other file gets its inode.
+    file: File,
+    watch: Option<i32>,
+}
+
+#[derive(Default)]
+pub struct Executables {
+    pub images: Vec<Image>,
+    /// By snapshot id and path.
+    numbers: FxHashMap<(u64, Arc<str>), u32>,
+    /// By inode and path. Overlays and Btrfs disagree with the kernel's events on devices.
+    foreseen: FxHashMap<(u64, Arc<str>), Foreseen>,
+    rewrites: Rewrites,
+    loader: Option<Loader>,
+    /// The images that have been mapped, which a foreseen one may never be.
+    mapped: FxHashSet<u32>,
+    /// The paths of files that were gone or changed before they could be read.
+    pub missed: FxHashSet<Arc<str>>,
+}
+
+/// Opens a mapped file while it still exists.
+pub fn open(pid: u32, mapping: &Mapping) -> Option<File> {
+    let (id, path) = mapping.file.as_ref().filter(|_| mapping.executable)?;
+    let Range { start, end } = mapping.range;
+    let candidates = [
+        format!("/proc/{pid}/root{path}"),
+        path.to_string(),
+        format!("/proc/{pid}/exe"),
+        format!("/proc/{pid}/map_files/{start:x}-{end:x}"),
+    ];
+    let is_it = |path: &&String| {
+        std::fs::metadata(path).is_ok_and(|file| file.is_file() && file.ino() == id.inode)
+    };
+    // An overlay file system may number the same file differently.
+    let is_namesake = |path: &&String| !mapping.is_deleted && Path::new(path).is_file();
+    let found = candidates.iter().find(is_it).or(candidates[..2].iter().find(is_namesake))?;
+    File::options().read(true).custom_flags(libc::O_NONBLOCK).open(found).ok()
+}
+
+impl Executables {
+    /// With `sources`, symbols are loaded while the program runs.
+    pub fn new(sources: Option<Arc<RunSources>>) -> Self {
+        Self { loader: sources.map(Loader::start), ..Self::default() }
+    }
+
+    pub fn foresee(&mut self, path: &Path, file: &File) {
+        let watch = self.rewrites.watch(file);
+        let (Ok(snapshot), Ok(file)) = (Snapshot::of(file), file.try_clone()) else { return };
+        let Ok(stamp) = FileStamp::of(&file) else { return };
+        let path = Arc::from(path.to_string_lossy());
+        let image = self.number(&path, snapshot);
+        self.foreseen.insert((stamp.inode.1, path), Foreseen { image, file, watch });
+    }
+
+    /// The number of the image that was mapped at `time`. `file` is what [`open`] found.
+    pub fn identify(&mut self, mapping: &Mapping, time: u64, file: Option<&File>) -> Option<u32> {
+        let (id, path) = mapping.file.as_ref()?;
+        let mapped = SystemTime::now() - Duration::from_nanos(now().saturating_sub(time));
+        let snapshot = file.map(Snapshot::of);
+        let has_changed = file.is_none_or(|file| has_changed_since(file, mapped));
+        let image = match snapshot {
+            Some(Ok(snapshot)) if !has_changed => Some(self.number(path, snapshot)),
+            // Generated code may lie in a file too.
+            Some(Err(_)) if !has_changed => return None,
+            _ => self.foreseen_image(&(id.inode, path.clone()), mapped).or_else(|| {
+                // Only its name or mode changed, if it is as it was at an earlier mapping.
+                let is_unwritten = FileStamp::of(file?).ok()?.modified <= mapped;
+                let same = self.numbers.get(&(snapshot?.ok()?.id(), path.clone()));
+                same.copied().filter(|_| is_unwritten)
+            }),
+        };
+        self.mapped.extend(image);
+        self.missed.extend(image.is_none().then(|| path.clone()));
+        image
+    }
+
+    fn foreseen_image(&mut self, key: &(u64, Arc<str>), mapped: SystemTime) -> Option<u32> {
+        let Foreseen { image, file, watch } = self.foreseen.get(key)?;
+        let changed = FileStamp::of(file).ok()?.changed;
+        self.rewrites.was_unwritten((*watch)?, changed > mapped).then_some(*image)
+    }
+
+    fn number(&mut self, path: &Arc<str>, snapshot: Arc<Snapshot>) -> u32 {
+        *self.numbers.entry((snapshot.id(), path.clone())).or_insert_with(|| {
+            let image = Image { path: path.clone(), snapshot, symbols: None, file: None };
+            self.loader.iter().for_each(|loader| loader.add(image.to_load()));
+            self.images.push(image);
+            self.images.len() as u32 - 1
+        })
+    }
+
+    /// Lets [`Image::string`] read from the file itself.
+    pub fn keep_open(&mut self, image: u32, file: File) {
+        let image = &mut self.images[image as usize];
+        let is_image = Snapshot::of(&file).is_ok_and(|now| now.id() == image.snapshot.id());
+        if let Some(stamp) = FileStamp::of(&file).ok().filter(|_| is_image) {
+            image.file = Some((file, stamp));
+        }
+    }
+
+    /// Waits for the symbols that are being loaded.
+    pub fn finish(&mut self) {
+        let loaded = self.loader.take().map(Loader::finish).unwrap_or_default();
+        self.images.iter_mut().zip(loaded).for_each(|(image, own)| image.symbols = Some(own));
+    }
+
+    /// Gives up the symbols of each mapped path, or `None` for one that had several contents.
+    pub fn take_by_path(&mut self) -> FxHashMap<String, Option<ModuleSymbols>> {
+        self.finish();
+        let mut by_path: FxHashMap<_, _> =
+            self.missed.iter().map(|path| (path.to_string(), None)).collect();
+        for &number in &self.mapped {
+            let image = &mut self.images[number as usize];
+            let entry = by_path.entry(image.path.to_string());
+            entry.and_modify(|other| *other = None).or_insert_with(|| image.symbols.take());
+        }
+        by_path
+    }
+}
+
+/// Deleting a file changes its stamp, but nobody can open it for writing afterwards.
+fn has_changed_since(file: &File, time: SystemTime) -> bool {
+    let is_deleted = file.metadata().is_ok_and(|file| file.nlink() == 0);
+    let latest = |stamp: FileStamp| if is_deleted { stamp.modified } else { stamp.changed };
+    // A time in the future is that of a file server's clock, and says nothing.
+    let is_since = |latest| time < latest && latest <= SystemTime::now();
+    FileStamp::of(file).ok().map(latest).is_none_or(is_since)
+}
+
+impl Image {
+    pub fn to_load(&self) -> ModuleImage {
+        let contents = Contents::Snapshot(self.snapshot.clone());
+        ModuleImage { path: self.path.to_string(), root: None, contents }
+    }
+
+    /// A string constant of a program.
+    pub fn string(&self, offset: u64) -> Option<String> {
+        let mut buffer = [0; MAX_STRING_BYTES];
+        let bytes = self.snapshot.copied_from(offset).or_else(|| {
+            let (file, stamp) = self.file.as_ref()?;
+            let length = file.read_at(&mut buffer, offset).ok()?;
+            (FileStamp::of(file).ok()?.modified == stamp.modified).then_some(&buffer[..length])
+        })?;
+        let text = bytes[..bytes.len().min(MAX_STRING_BYTES)].split(|&byte| byte == 0).next()?;
+        Some(String::from_utf8_lossy(text).into())
+    }
+}

@@ -1,0 +1,62 @@
+//! The text of the project's files as it was when the program started.
+
+use super::module::Origin;
+use super::source_text::{MAX_RUN_BYTES, Naming, Source};
+use rustc_hash::FxHashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+/// Which files the run will touch is not known yet, so all that debug info names are read.
+#[derive(Debug)]
+pub(crate) struct RunSources {
+    pub started: SystemTime,
+    is_over: AtomicBool,
+    kept: Mutex<Kept>,
+}
+
+#[derive(Debug, Default)]
+struct Kept {
+    /// By normalized path.
+    sources: FxHashMap<String, Source>,
+    bytes: u64,
+}
+
+impl RunSources {
+    pub fn new(started: SystemTime) -> Self {
+        Self { started, is_over: AtomicBool::new(false), kept: Mutex::default() }
+    }
+
+    /// From now on, reading ahead gains nothing.
+    pub fn end_run(&self) {
+        self.is_over.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.is_over.load(Ordering::Relaxed)
+    }
+
+    /// Reads the file now, if it is the project's and there is room.
+    pub(super) fn keep(&self, path: &str, origin: &Origin) {
+        let room = {
+            let kept = self.kept();
+            if kept.sources.contains_key(path) {
+                return;
+            }
+            MAX_RUN_BYTES.saturating_sub(kept.bytes)
+        };
+        if let Some(Ok(source)) = Source::read(path, origin, Naming::Recording, room) {
+            let mut kept = self.kept();
+            kept.bytes += source.text.len() as u64;
+            kept.sources.entry(path.to_owned()).or_insert(source);
+        }
+    }
+
+    pub(super) fn take(&self, path: &str) -> Option<Source> {
+        self.kept().sources.remove(path)
+    }
+
+    fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
