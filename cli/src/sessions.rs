@@ -75,6 +75,7 @@ pub fn over_folder(
     }
     runs.retain(|run| names.is_empty() || names.iter().any(|name| is_called(run, name)));
 
+    folder.unreadable().iter().for_each(|cause| tell(&format!("left out {cause}")));
     if folder.unfinished() > 0 {
         let runs = counted(folder.unfinished() as u64, "run");
         tell(&format!(
@@ -98,8 +99,9 @@ fn limit(session: &Session, chosen: Option<u64>) -> Result<()> {
     // Stacks and the allocator's reserves take the other half.
     let address_space = address_space_left().map_or(u64::MAX, |left| left / 2);
     let available = memlens_collector::prefetch::available_memory().min(address_space);
-    match chosen.unwrap_or(available) {
-        u64::MAX => Ok(()),
-        bytes => Ok(session.limit_memory(bytes.max(LEAST_MEMORY))?),
+    match (chosen, available) {
+        (Some(bytes), _) => Ok(session.limit_memory(bytes.max(LEAST_MEMORY))?),
+        (None, u64::MAX) => Ok(()),
+        (None, bytes) => Ok(session.offer_memory(bytes.max(LEAST_MEMORY))?),
     }
 }

@@ -1,7 +1,7 @@
 //! Where a store is, and what lies in it.
 
 use crate::ownership::{create_directories, give_to_sudo_user, is_own, make_private, open_private};
-use crate::{Error, Result, RunId, trust};
+use crate::{Error, Result, RunId};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
@@ -113,14 +113,6 @@ impl Store {
             let _ = make_private(&self.runs_directory());
         }
         Ok(())
-    }
-
-    /// Creates the folder for the pictures of `summary`.
-    pub fn plots_directory(&self) -> Result<PathBuf> {
-        let directory = self.root.join("plots");
-        trust::refuse_links_in(&directory)?;
-        create_directories(&directory).map_err(Error::io("create", &directory))?;
-        Ok(directory)
     }
 
     /// The ids of the run files. They, not the catalog, decide which runs exist.

@@ -151,7 +151,8 @@ struct Incoming {
 
 impl Incoming {
     fn open(path: &str) -> Result<Self, Failure> {
-        let database = connect(&[("temp_directory", ""), ("threads", "1")])?;
+        let database =
+            connect(&[("temp_directory", ""), ("threads", "1"), ("async_threads", "0")])?;
         let allowed = ["", ".wal", ".wal.checkpoint", ".wal.recovery"];
         database.execute_batch(&format!(
             "SET allowed_paths = [{}]; SET enable_external_access = false;

@@ -44,7 +44,7 @@ fn refuse_link(path: &Path) -> Result<()> {
     if path.is_symlink() { Err(Error::LinkInStore { path: path.into() }) } else { Ok(()) }
 }
 
-pub(crate) fn refuse_links_in(directory: &Path) -> Result<()> {
+fn refuse_links_in(directory: &Path) -> Result<()> {
     let mut entries = fs::read_dir(directory).into_iter().flatten().flatten();
     let link = entries.find(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
     link.map_or(Ok(()), |link| Err(Error::LinkInStore { path: link.path() }))

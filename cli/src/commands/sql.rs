@@ -23,7 +23,7 @@ pub struct Args {
     /// Let the views hold every run
     #[arg(long, conflicts_with = "runs")]
     all: bool,
-    /// Spill to disk to stay within SIZE [default: what is free, or the cgroup's limit]
+    /// Spill to disk to stay within SIZE [default: what is free, or the cgroup's limit; for many runs, 500MB while that is enough]
     #[arg(long, alias = "memory-limit", value_name = "SIZE", value_parser = arguments::size)]
     memory: Option<u64>,
     #[command(flatten)]

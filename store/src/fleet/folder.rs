@@ -17,6 +17,7 @@ pub struct Folder {
     /// The export that each run is read from. A run that several hold counts once.
     homes: BTreeMap<i64, PathBuf>,
     unfinished: usize,
+    unreadable: Vec<String>,
 }
 
 /// Whether `path` itself has the partitions of runs.
@@ -25,13 +26,16 @@ pub fn is_export(path: &Path) -> bool {
 }
 
 impl Folder {
-    /// `None` if the directory is an ordinary store, or has no exported run.
+    /// `None` if the directory is an ordinary store, is not trusted, or has no exported run.
     pub fn at(store: &Store) -> Option<Self> {
         if store.catalog_path().exists() || store.run_files().is_ok_and(|runs| !runs.is_empty()) {
             return None;
         }
-        let mut exports = Vec::new();
-        find_exports(store.path(), 0, &mut exports);
+        if !store.is_named() && store.check_trust().is_err() {
+            return None;
+        }
+        let (mut exports, mut unreadable) = (Vec::new(), Vec::new());
+        find_exports(store.path(), 0, &mut exports, &mut unreadable);
         let (mut homes, mut begun) = (BTreeMap::new(), BTreeSet::new());
         for export in exports {
             for (run, partition) in partitions(&export.join(RUNS)) {
@@ -44,7 +48,12 @@ impl Folder {
             }
         }
         let unfinished = begun.len().saturating_sub(homes.len());
-        (!homes.is_empty()).then(|| Self { path: store.path().into(), homes, unfinished })
+        (!homes.is_empty()).then(|| Self {
+            path: store.path().into(),
+            homes,
+            unfinished,
+            unreadable,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -60,6 +69,11 @@ impl Folder {
         self.unfinished
     }
 
+    /// The directories that may hold further runs but cannot be listed, each with the cause.
+    pub fn unreadable(&self) -> &[String] {
+        &self.unreadable
+    }
+
     pub(super) fn files(&self, view: &str, run: i64) -> Vec<PathBuf> {
         let partition = self.homes.get(&run).map(|home| partition(home, view, run));
         partition.iter().flat_map(|partition| parquet_files(partition)).collect()
@@ -70,7 +84,15 @@ pub(super) fn partition(export: &Path, view: &str, run: i64) -> PathBuf {
     export.join(view).join(format!("{PARTITION_PREFIX}{run}"))
 }
 
-fn find_exports(directory: &Path, depth: usize, exports: &mut Vec<PathBuf>) {
+fn find_exports(
+    directory: &Path,
+    depth: usize,
+    exports: &mut Vec<PathBuf>,
+    unreadable: &mut Vec<String>,
+) {
+    if let Err(cause) = fs::read_dir(directory) {
+        return unreadable.push(format!("{}: {cause}", directory.display()));
+    }
     let is_export = is_export(directory);
     exports.extend(is_export.then(|| directory.into()));
     if depth == MAX_DEPTH {
@@ -78,7 +100,7 @@ fn find_exports(directory: &Path, depth: usize, exports: &mut Vec<PathBuf>) {
     }
     for (name, path) in visible_entries(directory) {
         if !(is_export && VIEWS.iter().any(|view| view.name == name)) && path.is_dir() {
-            find_exports(&path, depth + 1, exports);
+            find_exports(&path, depth + 1, exports, unreadable);
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::scratch::Scratch;
 use crate::{Catalog, Error, Result, Run, RunId, Store};
 use duckdb::{Connection, Statement, params};
 use many_runs::{MOST_ATTACHED, ManyRuns};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -81,12 +81,17 @@ pub struct Session {
     many_runs: Option<RefCell<ManyRuns>>,
     interrupted: Arc<AtomicBool>,
     removed: Vec<RunId>,
+    /// A higher limit, for a statement that cannot do with the present one.
+    spare_memory: Cell<Option<u64>>,
     /// Takes what a large query cannot keep in memory: in the store, or elsewhere if it is read-only.
     _spill: (Option<Partial>, Option<Scratch>),
 }
 
 /// DuckDB cannot spill what each thread is working on, so a small memory limit needs few threads.
 const BYTES_FOR_A_THREAD: u64 = 400_000_000;
+
+/// The views join the tables of all runs at once, which would take 1 MB for each small run.
+const BYTES_FOR_MANY_RUNS: u64 = 500_000_000;
 
 impl Session {
     /// The `runs` view lists the whole store; the others hold the rows of `runs`.
@@ -166,6 +171,7 @@ impl Session {
             many_runs,
             interrupted: Arc::default(),
             removed,
+            spare_memory: Cell::default(),
             _spill: (partial, scratch),
         })
     }
@@ -180,18 +186,43 @@ impl Session {
         self.database.execute_batch(&settings).map_err(sql_error)
     }
 
+    /// Like [`Session::limit_memory`], but a session over many runs takes that much only for a
+    /// statement that cannot spill.
+    pub fn offer_memory(&self, bytes: u64) -> Result<()> {
+        if self.many_runs.is_none() || bytes <= BYTES_FOR_MANY_RUNS {
+            return self.limit_memory(bytes);
+        }
+        self.spare_memory.set(Some(bytes));
+        self.limit_memory(BYTES_FOR_MANY_RUNS)
+    }
+
+    /// A statement that failed has changed nothing, so it can be run again.
+    fn with_spare_memory<T>(&self, run: impl Fn() -> Result<T>) -> Result<T> {
+        let first = run();
+        let is_short =
+            matches!(&first, Err(Error::Sql(cause)) if cause.starts_with("Out of Memory"));
+        match self.spare_memory.get() {
+            Some(bytes) if is_short && self.limit_memory(bytes).is_ok() => {
+                self.spare_memory.set(None);
+                run()
+            }
+            _ => first,
+        }
+    }
+
     /// Runs one statement; [`split_statements`] takes a script apart. One that only defines or
     /// sets something gives no answer.
     pub fn query(&self, statement: &str) -> Result<Option<Answer>> {
-        let mut prepared = self.prepare(statement)?;
-        prepared.raw_execute().map_err(sql_error)?;
-        let answer = Answer::collect(&prepared).map_err(sql_error)?;
+        let answer = self.with_spare_memory(|| {
+            let mut prepared = self.prepare(statement)?;
+            prepared.raw_execute().and_then(|_| Answer::collect(&prepared)).map_err(sql_error)
+        })?;
         Ok((!is_silent(statement)).then_some(answer))
     }
 
     /// Like [`Session::query`], for a result of any size. The next statement ends the stream.
     pub fn stream(&self, query: &str) -> Result<Stream<'_>> {
-        Stream::start(self.prepare(query)?)
+        self.with_spare_memory(|| Stream::start(self.prepare(query)?))
     }
 
     fn prepare(&self, statement: &str) -> Result<Statement<'_>> {

@@ -38,6 +38,14 @@ fn all_runs_are_queried_with_fewer_descriptors_and_while_one_is_removed() {
     assert!(partials(&sandbox).is_empty());
     let after = sandbox.memlens(&["sql", "--all", "--format", "csv", SUM]).success();
     assert_eq!(after.stdout, "runs,ns\n48,480000\n");
+
+    // A list cannot spill, and this one takes 400 MB.
+    let limit = "select current_setting('memory_limit') = '286.1 MiB' as is_low";
+    let script = format!(
+        "{limit}; select len(list(repeat('x', 4000) || i)) as n from range(100000) r(i); {limit}"
+    );
+    let raised = sandbox.memlens(&["sql", "--all", "--format", "csv", &script]).success();
+    assert_eq!(raised.stdout, "is_low\ntrue\n\nn\n100000\n\nis_low\nfalse\n");
 }
 
 /// It gives the whole answer, or says what ran out. Returns whether it answered.
@@ -92,4 +100,18 @@ fn without_threads_a_command_answers_or_says_so() {
     for words in [&["lsp"][..], &["import", "t.json"]] {
         assert!(!is_answered(&alone(words), "out of threads"));
     }
+}
+
+#[test]
+fn an_export_that_cannot_be_listed_is_named() {
+    let sandbox = store_of(1);
+    let user = Unprivileged::new(&sandbox);
+    sandbox.memlens(&["export", "-o", "fleet/open/"]).success();
+    sandbox.run(&["sh", "-c", "chmod -R a+rX fleet; mkdir -m 0 fleet/closed"]).success();
+    let listed = user.run(&[&user.memlens, "runs", "--store", "fleet"]);
+    fs::remove_dir(sandbox.path("fleet/closed")).unwrap();
+    assert!(
+        listed.code == 0 && listed.stderr.contains("fleet/closed: Permission denied"),
+        "{listed}"
+    );
 }

@@ -8,9 +8,9 @@ use super::plot::{View, Window, picture_of};
 use crate::render::{Format, OutputArgs, svg, tell, write_file};
 use crate::sessions::unless_removed;
 use crate::sharing::Sharing;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use markers::Frame;
-use memlens_store::{Run, RunFile, Store, inherit_owner};
+use memlens_store::{Run, RunFile, Store, create_directories, inherit_owner};
 use std::cmp::Reverse;
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -102,11 +102,8 @@ fn rows(args: &Args, store: &Store, file: Option<&Path>) -> Result<Vec<Row>> {
     let base = file.and_then(Path::parent).filter(|path| *path != "").unwrap_or(Path::new("."));
     let base = base.canonicalize().with_context(|| format!("cannot open {}", base.display()))?;
     let is_in_store = file.is_none() && args.plots.is_none();
-    let directory = match args.format {
-        Format::Markdown if is_in_store => Some(store.plots_directory()?),
-        Format::Markdown => Some(args.plots.clone().unwrap_or_else(|| base.join("plots"))),
-        _ => args.plots.clone(),
-    };
+    let usual = if file.is_some() { &base } else { store.path() }.join("plots");
+    let directory = args.plots.clone().or((args.format == Format::Markdown).then_some(usual));
     let row = |run: Run| {
         let file = RunFile::open(store, run.id)?;
         let figures = Figures::read(&run, &file)?;
@@ -128,7 +125,7 @@ fn rows(args: &Args, store: &Store, file: Option<&Path>) -> Result<Vec<Row>> {
 /// Gives the real path of the file.
 fn keep(picture: String, run: &Run, directory: &Path, format: &str) -> Result<PathBuf> {
     let directory =
-        fs::create_dir_all(directory).and_then(|()| directory.canonicalize()).with_context(
+        create_directories(directory).and_then(|_| directory.canonicalize()).with_context(
             || format!("cannot put plots in {}; choose a folder with --plots", directory.display()),
         )?;
     let name = run.info.name.as_deref().unwrap_or_default();
@@ -136,6 +133,12 @@ fn keep(picture: String, run: &Run, directory: &Path, format: &str) -> Result<Pa
         name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|it| !it.is_empty());
     let name: String = words.flat_map(|word| ["-", word]).collect();
     let path = directory.join(format!("run-{}{name:.80}.{format}", run.id));
+    // The user did not choose this name, and a cloned project may have a link there.
+    ensure!(
+        !path.is_symlink(),
+        "{} is a symbolic link. Remove it, or choose a folder with --plots",
+        path.display()
+    );
     replace(&path, &svg::encode(picture, &path)?)?;
     Ok(path)
 }
