@@ -52,7 +52,7 @@ impl<'a> Code<'a> {
         *self.modules.entry(image).or_insert_with(|| {
             let image = &mut self.images[image as usize];
             let is_it = |module: &ModuleSymbols| {
-                module.snapshot_id() == Some(image.snapshot.id())
+                module.snapshot_id() == image.snapshot_id()
                     && module.row(ModuleId(0)).path == *image.path
             };
             self.known.iter().position(is_it).unwrap_or_else(|| {

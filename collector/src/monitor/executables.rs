@@ -10,6 +10,7 @@ use crate::symbols::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fs::File;
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -21,7 +22,8 @@ const MAX_STRING_BYTES: usize = 255;
 /// One content of one file.
 pub struct Image {
     pub path: Arc<str>,
-    pub snapshot: Arc<Snapshot>,
+    /// `None` if it could not be read in time. Its code then has a module, but no names or lines.
+    snapshot: Option<Arc<Snapshot>>,
     /// `None` until the run is over, and where the tracer loads them.
     pub symbols: Option<ModuleSymbols>,
     /// Kept for a file with probes, whose names may lie in a section too large for the snapshot.
@@ -40,15 +42,13 @@ struct Foreseen {
 pub struct Executables {
     pub images: Vec<Image>,
     /// By snapshot id and path.
-    numbers: FxHashMap<(u64, Arc<str>), u32>,
+    numbers: FxHashMap<(Option<u64>, Arc<str>), u32>,
     /// By inode and path. Overlays and Btrfs disagree with the kernel's events on devices.
     foreseen: FxHashMap<(u64, Arc<str>), Foreseen>,
     rewrites: Rewrites,
     loader: Option<Loader>,
     /// The images that have been mapped, which a foreseen one may never be.
     mapped: FxHashSet<u32>,
-    /// The paths of files that were gone or changed before they could be read.
-    pub missed: FxHashSet<Arc<str>>,
 }
 
 /// Opens a mapped file while it still exists.
@@ -81,7 +81,7 @@ impl Executables {
         let (Ok(snapshot), Ok(file)) = (Snapshot::of(file), file.try_clone()) else { return };
         let Ok(stamp) = FileStamp::of(&file) else { return };
         let path = Arc::from(path.to_string_lossy());
-        let image = self.number(&path, snapshot);
+        let image = self.number(&path, Some(snapshot));
         self.foreseen.insert((stamp.inode.1, path), Foreseen { image, file, watch });
     }
 
@@ -92,19 +92,29 @@ impl Executables {
         let snapshot = file.map(Snapshot::of);
         let has_changed = file.is_none_or(|file| has_changed_since(file, mapped));
         let image = match snapshot {
-            Some(Ok(snapshot)) if !has_changed => Some(self.number(path, snapshot)),
+            Some(Ok(snapshot)) if !has_changed => Some(self.number(path, Some(snapshot))),
             // Generated code may lie in a file too.
-            Some(Err(_)) if !has_changed => return None,
+            Some(Err(cause)) if !has_changed && cause.kind() == ErrorKind::InvalidData => {
+                return None;
+            }
             _ => self.foreseen_image(&(id.inode, path.clone()), mapped).or_else(|| {
                 // Only its name or mode changed, if it is as it was at an earlier mapping.
                 let is_unwritten = FileStamp::of(file?).ok()?.modified <= mapped;
-                let same = self.numbers.get(&(snapshot?.ok()?.id(), path.clone()));
+                let same = self.numbers.get(&(Some(snapshot?.ok()?.id()), path.clone()));
                 same.copied().filter(|_| is_unwritten)
             }),
         };
-        self.mapped.extend(image);
-        self.missed.extend(image.is_none().then(|| path.clone()));
-        image
+        let image = image.unwrap_or_else(|| self.number(path, None));
+        self.mapped.insert(image);
+        Some(image)
+    }
+
+    /// How many files were gone, changed or unreadable when they were looked for.
+    pub fn missed(&self) -> u64 {
+        // What a runtime maps from memory is generated code.
+        let is_missed =
+            |(id, path): &&(Option<u64>, Arc<str>)| id.is_none() && !path.starts_with("/memfd:");
+        self.numbers.keys().filter(is_missed).count() as u64
     }
 
     fn foreseen_image(&mut self, key: &(u64, Arc<str>), mapped: SystemTime) -> Option<u32> {
@@ -113,19 +123,21 @@ impl Executables {
         self.rewrites.was_unwritten((*watch)?, changed > mapped).then_some(*image)
     }
 
-    fn number(&mut self, path: &Arc<str>, snapshot: Arc<Snapshot>) -> u32 {
-        *self.numbers.entry((snapshot.id(), path.clone())).or_insert_with(|| {
-            let image = Image { path: path.clone(), snapshot, symbols: None, file: None };
-            self.loader.iter().for_each(|loader| loader.add(image.to_load()));
-            self.images.push(image);
-            self.images.len() as u32 - 1
-        })
+    fn number(&mut self, path: &Arc<str>, snapshot: Option<Arc<Snapshot>>) -> u32 {
+        *self.numbers.entry((snapshot.as_ref().map(|it| it.id()), path.clone())).or_insert_with(
+            || {
+                let image = Image { path: path.clone(), snapshot, symbols: None, file: None };
+                self.loader.iter().for_each(|loader| loader.add(image.to_load()));
+                self.images.push(image);
+                self.images.len() as u32 - 1
+            },
+        )
     }
 
     /// Lets [`Image::string`] read from the file itself.
     pub fn keep_open(&mut self, image: u32, file: File) {
         let image = &mut self.images[image as usize];
-        let is_image = Snapshot::of(&file).is_ok_and(|now| now.id() == image.snapshot.id());
+        let is_image = Snapshot::of(&file).is_ok_and(|now| Some(now.id()) == image.snapshot_id());
         if let Some(stamp) = FileStamp::of(&file).ok().filter(|_| is_image) {
             image.file = Some((file, stamp));
         }
@@ -137,15 +149,16 @@ impl Executables {
         self.images.iter_mut().zip(loaded).for_each(|(image, own)| image.symbols = Some(own));
     }
 
-    /// Gives up the symbols of each mapped path, or `None` for one that had several contents.
+    /// Gives up the symbols of each mapped path, or `None` unless it had one known content.
     pub fn take_by_path(&mut self) -> FxHashMap<String, Option<ModuleSymbols>> {
         self.finish();
-        let mut by_path: FxHashMap<_, _> =
-            self.missed.iter().map(|path| (path.to_string(), None)).collect();
+        let mut by_path = FxHashMap::default();
         for &number in &self.mapped {
             let image = &mut self.images[number as usize];
             let entry = by_path.entry(image.path.to_string());
-            entry.and_modify(|other| *other = None).or_insert_with(|| image.symbols.take());
+            entry
+                .and_modify(|other| *other = None)
+                .or_insert_with(|| image.symbols.take().filter(|_| image.snapshot.is_some()));
         }
         by_path
     }
@@ -161,15 +174,20 @@ fn has_changed_since(file: &File, time: SystemTime) -> bool {
 }
 
 impl Image {
+    pub fn snapshot_id(&self) -> Option<u64> {
+        Some(self.snapshot.as_ref()?.id())
+    }
+
     pub fn to_load(&self) -> ModuleImage {
-        let contents = Contents::Snapshot(self.snapshot.clone());
+        let nameless = Contents::Generated { perf_map: None };
+        let contents = self.snapshot.clone().map_or(nameless, Contents::Snapshot);
         ModuleImage { path: self.path.to_string(), root: None, contents }
     }
 
     /// A string constant of a program.
     pub fn string(&self, offset: u64) -> Option<String> {
         let mut buffer = [0; MAX_STRING_BYTES];
-        let bytes = self.snapshot.copied_from(offset).or_else(|| {
+        let bytes = self.snapshot.as_ref()?.copied_from(offset).or_else(|| {
             let (file, stamp) = self.file.as_ref()?;
             let length = file.read_at(&mut buffer, offset).ok()?;
             (FileStamp::of(file).ok()?.modified == stamp.modified).then_some(&buffer[..length])

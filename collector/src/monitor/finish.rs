@@ -101,7 +101,7 @@ impl Monitor<'_> {
             ("events_beyond_limit", live.log.dropped + dropped_markers),
             ("unreported_faults", unreported),
             ("tracer_faults", tracer_faults),
-            ("modules_changed_before_read", live.executables.missed.len() as u64),
+            ("modules_changed_before_read", live.executables.missed()),
             ("files_probed_late", live.planter.planted_late),
             ("killed_by_memory_limit", self.limit.as_ref().map_or(0, |limit| limit.kills())),
         ];

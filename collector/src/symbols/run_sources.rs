@@ -3,6 +3,7 @@
 use super::module::Origin;
 use super::source_text::{MAX_RUN_BYTES, Naming, Source};
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
@@ -38,17 +39,23 @@ impl RunSources {
 
     /// Reads the file now, if it is the project's and there is room.
     pub(super) fn keep(&self, path: &str, origin: &Origin) {
-        let room = {
+        let (is_kept, bytes) = {
             let kept = self.kept();
-            if kept.sources.contains_key(path) {
-                return;
-            }
-            MAX_RUN_BYTES.saturating_sub(kept.bytes)
+            (kept.sources.contains_key(path), kept.bytes)
         };
+        // Only a module that was built during the run can have another version of a kept file.
+        if is_kept && origin.modified.is_none_or(|built| built <= self.started) {
+            return;
+        }
+        let room = MAX_RUN_BYTES.saturating_sub(bytes);
         if let Some(Ok(source)) = Source::read(path, origin, Naming::Recording, room) {
-            let mut kept = self.kept();
-            kept.bytes += source.text.len() as u64;
-            kept.sources.entry(path.to_owned()).or_insert(source);
+            let kept = &mut *self.kept();
+            match kept.sources.entry(path.to_owned()) {
+                Entry::Occupied(mut first) => {
+                    first.get_mut().is_rebuilt |= first.get().text != source.text
+                }
+                Entry::Vacant(place) => kept.bytes += place.insert(source).text.len() as u64,
+            }
         }
     }
 

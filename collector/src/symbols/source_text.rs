@@ -28,6 +28,8 @@ pub(super) struct Source {
     pub text: String,
     modified: SystemTime,
     is_elsewhere: bool,
+    /// A module of the run was built from a later version.
+    pub is_rebuilt: bool,
 }
 
 /// Why a project file has no text.
@@ -81,7 +83,7 @@ impl Source {
             }
         }
         let text = String::from_utf8_lossy(&bytes).into_owned();
-        Ok(Self { text, modified, is_elsewhere: false })
+        Ok(Self { text, modified, is_elsewhere: false, is_rebuilt: false })
     }
 }
 
@@ -91,6 +93,7 @@ pub(super) struct SourceReader {
     unread: Vec<Unread>,
     newer_than_binary: u64,
     found_elsewhere: u64,
+    rebuilt: u64,
 }
 
 impl SourceReader {
@@ -100,9 +103,10 @@ impl SourceReader {
         let kept = origin.run.as_ref().and_then(|run| run.take(path));
         let kept = kept.filter(|source| source.text.len() as u64 <= room);
         match kept.map(Ok).or_else(|| Source::read(path, origin, naming, room)) {
-            Some(Ok(Source { text, modified, is_elsewhere })) => {
+            Some(Ok(Source { text, modified, is_elsewhere, is_rebuilt })) => {
                 let is_newer = origin.modified.is_some_and(|built| modified > built);
                 self.bytes_read += text.len() as u64;
+                self.rebuilt += u64::from(is_rebuilt);
                 self.found_elsewhere += u64::from(is_elsewhere);
                 self.newer_than_binary += u64::from(is_newer);
                 (true, Some(text))
@@ -116,13 +120,14 @@ impl SourceReader {
     }
 
     /// The rows for `stats`.
-    pub fn counts(&self) -> [(&'static str, u64); 6] {
+    pub fn counts(&self) -> [(&'static str, u64); 7] {
         let unread = |cause| self.unread.iter().filter(|&&each| each == cause).count() as u64;
         [
             ("sources_missing", unread(Unread::Missing)),
             ("sources_too_large", unread(Unread::TooLarge)),
             ("sources_not_read", unread(Unread::Forbidden)),
             ("sources_changed_during_run", unread(Unread::ChangedDuringRun)),
+            ("sources_rebuilt_during_run", self.rebuilt),
             ("sources_found_elsewhere", self.found_elsewhere),
             ("sources_newer_than_binary", self.newer_than_binary),
         ]

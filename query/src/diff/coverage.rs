@@ -7,11 +7,14 @@ use memlens_store::rows::{Measures, RunInfo};
 use std::time::Duration;
 
 /// These warn of wrong names or lines. Every other stat that warns stands for something unseen.
-const ABOUT_NAMES: [&str; 5] = [
+const ABOUT_NAMES: [&str; 8] = [
     "binaries_of_another_build",
     "debug_info_problems",
     "instructions_with_incomplete_debug_info",
+    "modules_changed_before_read",
+    "sources_changed_during_run",
     "sources_newer_than_binary",
+    "sources_rebuilt_during_run",
     "unanswered_names",
 ];
 /// A busy machine loses a few of these, and only times depend on them.

@@ -18,7 +18,7 @@ const SINGULAR: &[(&str, &str)] = &[
     ("lost_events", "kernel event that found its buffer full, so faults and I/O are too low"),
     ("events_beyond_limit", "event left out because the run had more than can be kept"),
     ("files_probed_late", "program or library whose probes were attached after it had been loaded, so its first spans may be missing"),
-    ("modules_changed_before_read", "program or library that was gone or changed before it could be read, so its faults have no lines"),
+    ("modules_changed_before_read", "program or library that was unreadable, or gone or changed before it could be read, so its code has no lines"),
     ("markers_without_time", "marker that arrived late, so its phases have no figures; flush after it, or record with --markers"),
     ("span_ends_without_start", "end of a phase or operator whose start was not seen"),
     ("devices_lost", "device disconnected before the command had ended, so the run is partial"),
@@ -35,9 +35,10 @@ const SINGULAR: &[(&str, &str)] = &[
     ("ptwrites_without_ip", "register value left out because the trace was recorded without fup_on_ptw=1"),
     ("ptwrites_beside_samples", "register value left out because the text has memory samples too"),
     ("accesses_of_unknown_operand", "access has no row in a .binanlys beside the file, so its scale and displacement are missing"),
-    ("debug_info_problems", "debug file that is damaged, missing or from another build"),
+    ("debug_info_problems", "debug file that is unreadable, damaged, missing or from another build"),
     ("instructions_with_incomplete_debug_info", "instruction whose debug info is damaged or whose .dwo file is missing"),
     ("sources_changed_during_run", "source file changed during the run before it could be read, so the run holds no text of it"),
+    ("sources_rebuilt_during_run", "source file edited and built again during the run, which holds its first text, so later builds' lines may not match it"),
     ("sources_newer_than_binary", "source file changed since the build, whose lines may be wrong"),
 ];
 

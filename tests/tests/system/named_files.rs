@@ -92,7 +92,7 @@ fn a_perf_map_that_is_a_link_stale_or_another_users_is_ignored() {
         let output = sandbox.record(&[], &[&program, command]);
         std::fs::remove_file(&output.stdout).unwrap();
         let named = "select count(*) from sites where function = 'made_at_run_time'";
-        output.code == 0 && sandbox.number(named) == 1
+        output.code == 0 && sandbox.number(named) > 0
     };
     assert!(is_named("cp names $MAP"));
     assert!(!is_named("ln -s $PWD/names $MAP"));

@@ -67,6 +67,9 @@ fn a_program_that_nobody_foresaw_never_gets_the_lines_of_the_next() {
     let is_partial = [0, 100, 200].contains(&found[0]) && [0, 300].contains(&found[1]);
     let is_counted = sandbox.stat("modules_changed_before_read") > 0;
     assert!(found == [200, 300] || is_partial && is_counted, "{found:?}");
+    // Faults in code that has no lines still count.
+    let rows = json(&sandbox, &["report", "--by", "function", "--limit", "10000"]);
+    assert!(rows.iter().filter_map(|row| row["minor_faults"].as_u64()).sum::<u64>() >= 500);
 }
 
 #[test]
@@ -130,6 +133,8 @@ fn an_edit_during_the_run_is_never_stored() {
     // The copy stands for a build, which makes the edit the text of what runs.
     let rebuilt = format!("{edit}; cp own new; ./new");
     assert_eq!(stored(&[], &rebuilt), (Some("    *byte = 1; // edited".into()), 0));
+    assert_eq!(stored(&[], &format!("./own; {rebuilt}")), (Some(original.into()), 0));
+    assert_eq!(sandbox.stat("sources_rebuilt_during_run"), 1);
 }
 
 #[test]
