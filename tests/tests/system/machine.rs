@@ -5,8 +5,10 @@ use memlens_tests::{Sandbox, run};
 use serde_json::{Value, json};
 
 pub fn export(sandbox: &Sandbox) -> Value {
-    serde_json::from_str(&sandbox.memlens(&["export", "--format", "llm_rs2"]).success().stdout)
-        .unwrap()
+    serde_json::from_str(
+        &sandbox.memlens(&["export", "--format", "llm_rs2", "--arguments"]).success().stdout,
+    )
+    .unwrap()
 }
 
 #[test]
