@@ -13,10 +13,7 @@ const ABOUT_NAMES: [&str; 8] = [
     "instructions_with_incomplete_debug_info",
     "modules_changed_before_read",
     "sources_changed_during_run",
-    "modules_changed_before_read",
-    "sources_changed_during_run",
     "sources_newer_than_binary",
-    "sources_rebuilt_during_run",
     "sources_rebuilt_during_run",
     "unanswered_names",
 ];
