@@ -9,7 +9,7 @@ use crate::hot_code::hot_code;
 use crate::huge_pages;
 use crate::measures::{Measurer, Verdicts};
 use crate::misses::Simulation;
-use crate::observed::Observed;
+use crate::observed::{Observed, send_profile};
 use crate::parallel::join;
 use crate::rollup;
 use crate::run::{Run, SiteNumbers};
@@ -100,6 +100,14 @@ impl Analysis {
     pub fn finish(mut self, sink: &mut dyn Sink) -> Result<(), SinkError> {
         self.zones.add_across_threads(self.bursts.kept(), &self.spans);
         let source = Source::new(self.files, self.locations);
+        let is_modelled = !self.bursts.kept().is_empty()
+            || !self.instructions.is_empty()
+            || self.simulator.is_some();
+        if !is_modelled && self.attribution.is_empty() && !self.observed.is_empty() {
+            let mut run = Run::new(self.machine, source, self.sites, Vec::new());
+            run.observed = self.observed.settle(&run);
+            return send_profile(&run, &self.faults, sink);
+        }
         let (numbers, count) = (SiteNumbers::new(&self.sites), self.sites.len());
         let left_out = self.bursts.left_out();
         let huge_shares = huge_pages::shares(&self.huge_pages, self.bursts.kept(), &numbers, count);

@@ -1,6 +1,6 @@
 //! Splits the project's lines by the columns that debug info gives their sites.
 
-use crate::measures::Measurer;
+use crate::measures::Measure;
 use crate::run::Run;
 use memlens_store::rows::ColumnMeasures;
 
@@ -8,7 +8,7 @@ use memlens_store::rows::ColumnMeasures;
 const MOST_LINES: usize = 20_000;
 
 /// A line whose sites share one column has no parts. Nor has a library's line, which nobody tunes.
-pub fn columns(run: &Run, measurer: &mut Measurer) -> Vec<ColumnMeasures> {
+pub fn columns(run: &Run, measurer: &mut impl Measure) -> Vec<ColumnMeasures> {
     let place = |(number, site): (u32, &memlens_store::rows::Site)| {
         let frame = run.source.project_frame(site.location)?;
         let file = frame.file.filter(|&file| run.source.is_project(file))?;

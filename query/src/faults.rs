@@ -80,6 +80,10 @@ impl Faults {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn any(&self, test: impl Fn(LocationId) -> bool) -> bool {
         self.0.keys().any(|&location| test(location))
     }
@@ -122,15 +126,16 @@ impl Faults {
             frame_of(location.id).and_then(|frame| frame.file.zip(frame.line))
         };
         let places = self.by_place(source, |location| {
-            place(line_of(location), location.module, &location.function)
+            place(line_of(location), location.module, &source.function_name(location.id, None))
         });
         let known = rows.iter().map(|row| place(row.file.zip(row.line), row.module, &row.function));
         let known: FxHashMap<_, _> = known.zip(0..).collect();
         for (place, (location, tally)) in places {
             let index = known.get(&place).copied().unwrap_or_else(|| {
-                let inner = frame_of(location.id).and_then(|frame| frame.function.clone());
-                let ((file, line), function) =
-                    (line_of(location).unzip(), inner.or(location.function.clone()));
+                let ((file, line), function) = (
+                    line_of(location).unzip(),
+                    source.function_name(location.id, frame_of(location.id)),
+                );
                 rows.push(LineMeasures {
                     file,
                     line,
@@ -149,14 +154,14 @@ impl Faults {
             return;
         }
         let places = self.by_place(source, |location| {
-            Place::Function(location.module, location.function.clone())
+            Place::Function(location.module, source.function_name(location.id, None))
         });
         let known = rows.iter().map(|row| Place::Function(row.module, row.function.clone()));
         let known: FxHashMap<_, _> = known.zip(0..).collect();
         for (place, (&Location { module, ref function, .. }, tally)) in places {
             let index = known.get(&place).copied().unwrap_or_else(|| {
                 rows.push(FunctionMeasures {
-                    function: function.clone(),
+                    function: function.as_deref().map(String::from),
                     module,
                     measures: uncounted(),
                 });

@@ -28,6 +28,16 @@ impl Verdicts {
     }
 }
 
+pub trait Measure {
+    fn measure(&mut self, group: &[u32]) -> Measures;
+}
+
+impl Measure for Measurer<'_> {
+    fn measure(&mut self, group: &[u32]) -> Measures {
+        Measurer::measure(self, group)
+    }
+}
+
 pub struct Measurer<'a> {
     evidence: &'a Evidence<'a>,
     verdicts: &'a Verdicts,

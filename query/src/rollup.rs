@@ -1,13 +1,15 @@
 //! Groups the sites into lines and functions.
 
 use crate::lists::Lists;
-use crate::measures::Measurer;
+use crate::measures::{Measure, Measurer};
 use crate::run::Run;
 use crate::wording::{finding_text, finding_title};
 use memlens_store::rows::*;
 use memlens_store::{Batch, Sink, SinkError};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
+
+pub const BATCH: usize = 8192;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Place {
@@ -27,8 +29,7 @@ fn group<K: Hash + Eq>(run: &Run, key: impl Fn(&Site) -> K) -> (Lists<u32>, FxHa
 }
 
 /// There can be a million, so they go out in batches.
-pub fn sites(run: &Run, measurer: &mut Measurer, sink: &mut dyn Sink) -> Result<(), SinkError> {
-    const BATCH: usize = 8192;
+pub fn sites(run: &Run, measurer: &mut impl Measure, sink: &mut dyn Sink) -> Result<(), SinkError> {
     let mut rows = Vec::new();
     for (first, sites) in (0..).step_by(BATCH).zip(run.sites.chunks(BATCH)) {
         rows.clear();
@@ -47,25 +48,32 @@ pub fn lines<'a>(
     measurer: &mut Measurer,
     frame_of: impl Fn(LocationId) -> Option<&'a Frame>,
 ) -> Vec<LineMeasures> {
+    each_line(run, measurer, frame_of).collect()
+}
+
+pub fn each_line<'a>(
+    run: &'a Run,
+    measurer: &mut impl Measure,
+    frame_of: impl Fn(LocationId) -> Option<&'a Frame>,
+) -> impl Iterator<Item = LineMeasures> {
     let (groups, _) = group(run, |site| match frame_of(site.location) {
         Some(frame) => Place::Line(frame.file, frame.line),
         None => Place::Function(site.module, run.source.function_at(site.location)),
     });
-    let row = |group: &[u32]| {
+    (0..groups.count()).filter_map(move |number| {
+        let group = groups.get(number);
         // A line may be compiled into several functions. The busiest names it.
         let busiest = group.iter().max_by_key(|&&site| run.accesses(site as usize))?;
         let site = &run.sites[*busiest as usize];
         let frame = frame_of(site.location);
-        let outer = || run.source.location(site.location)?.function.clone();
         Some(LineMeasures {
             file: frame.and_then(|frame| frame.file),
             line: frame.and_then(|frame| frame.line),
-            function: frame.and_then(|frame| frame.function.clone()).or_else(outer),
+            function: run.source.function_name(site.location, frame),
             module: site.module,
             measures: measurer.measure(group),
         })
-    };
-    groups.iter().filter_map(row).collect()
+    })
 }
 
 /// The words for each different finding.
@@ -80,20 +88,29 @@ pub fn finding_texts(lines: &[LineMeasures]) -> Vec<FindingText> {
     texts
 }
 
+/// A row for each function that has sites.
+pub fn each_function(
+    run: &Run,
+    measurer: &mut impl Measure,
+) -> impl Iterator<Item = FunctionMeasures> {
+    let (groups, _) = group(run, |site| (site.module, run.source.function_at(site.location)));
+    (0..groups.count()).map(move |number| function(run, measurer, groups.get(number)))
+}
+
+fn function(run: &Run, measurer: &mut impl Measure, group: &[u32]) -> FunctionMeasures {
+    let site = &run.sites[group[0] as usize];
+    FunctionMeasures {
+        function: run.source.function_name(site.location, None),
+        module: site.module,
+        measures: measurer.measure(group),
+    }
+}
+
 /// A function's measured time is that of all its instructions, also where no site is near.
 pub fn functions(run: &Run, measurer: &mut Measurer) -> Vec<FunctionMeasures> {
     let key = |module: ModuleId, location: LocationId| (module, run.source.function_at(location));
-    let name = |location: LocationId| run.source.location(location)?.function.clone();
     let (groups, mut numbers) = group(run, |site| key(site.module, site.location));
-    let row = |group: &[u32]| {
-        let site = &run.sites[group[0] as usize];
-        FunctionMeasures {
-            function: name(site.location),
-            module: site.module,
-            measures: measurer.measure(group),
-        }
-    };
-    let mut rows: Vec<FunctionMeasures> = groups.iter().map(row).collect();
+    let mut rows: Vec<_> = groups.iter().map(|group| function(run, measurer, group)).collect();
     if !measurer.is_time_measured() {
         return rows;
     }
@@ -103,7 +120,7 @@ pub fn functions(run: &Run, measurer: &mut Measurer) -> Vec<FunctionMeasures> {
         let number = *numbers.entry(key(instruction.module, location)).or_insert_with(|| {
             let measures = Measures { cost_ns: Some(0), ..Measures::default() };
             rows.push(FunctionMeasures {
-                function: name(location),
+                function: run.source.function_name(location, None),
                 module: instruction.module,
                 measures,
             });

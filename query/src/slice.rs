@@ -31,7 +31,7 @@ impl Place {
 
     /// The line and the function that a site is charged to.
     fn of_site(site: &Site, source: &Source) -> [Self; 2] {
-        let function = source.location(site.location).and_then(|place| place.function.clone());
+        let function = source.function_name(site.location, None);
         let frame = source.project_frame(site.location);
         let line = match frame.and_then(|frame| frame.file.zip(frame.line)) {
             Some((file, line)) => Self::Line(file, line),

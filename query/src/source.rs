@@ -67,7 +67,13 @@ impl Source {
             let (path, _) = self.files.get(&frame.file?)?;
             Some(format!("{}:{}", path.rsplit('/').next()?, frame.line?))
         });
-        line.or_else(|| self.location(id)?.function.clone())
+        line.or_else(|| self.function_name(id, None))
+    }
+
+    /// That of `frame` if it has one, or else of the machine-code function.
+    pub fn function_name(&self, id: LocationId, frame: Option<&Frame>) -> Option<String> {
+        let inner = frame.and_then(|frame| frame.function.as_deref());
+        inner.or_else(|| self.location(id)?.function.as_deref()).map(String::from)
     }
 }
 

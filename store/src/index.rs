@@ -1,9 +1,14 @@
 //! The rows of a run that the catalog keeps a copy of.
 
-use crate::Batch;
+use crate::packed_rows::PackedRows;
 use crate::rows::*;
 use crate::zone_times::ZoneTimes;
+use crate::{Batch, Scope};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use std::hash::{DefaultHasher, Hasher};
+use std::io;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Index {
@@ -11,11 +16,34 @@ pub(crate) struct Index {
     pub files: Vec<SourceFile>,
     pub threads: Vec<Thread>,
     pub stats: Vec<Stat>,
-    pub lines: Vec<LineMeasures>,
-    pub project_lines: Vec<LineMeasures>,
+    /// Of [`IndexRow`]. A line that is the same in both scopes is there once.
+    pub lines: PackedRows,
+    /// By the hash of a line's text: the bits of its scopes.
+    scopes: FxHashMap<u64, u8>,
+    totals: Totals,
     pub columns: Vec<ColumnMeasures>,
-    pub functions: Vec<FunctionMeasures>,
+    /// Of [`IndexRow`].
+    pub functions: PackedRows,
     pub zones: ZoneTimes,
+}
+
+/// A line or a function: its file, line, name, module and totals, and its measures as JSON.
+pub(crate) type IndexRow = (Option<u32>, Option<u32>, Option<String>, u32, Totals, Box<RawValue>);
+
+fn encode(
+    (file, line): (Option<FileId>, Option<u32>),
+    function: &Option<String>,
+    module: ModuleId,
+    measures: &Measures,
+) -> serde_json::Result<Vec<u8>> {
+    let (file, totals) = (file.map(|file| file.0), Totals::of([measures]));
+    serde_json::to_vec(&(file, line, function, module.0, totals, measures))
+}
+
+fn hash(text: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(text);
+    hasher.finish()
 }
 
 /// The sums over a run's project lines, which include the code without lines.
@@ -82,15 +110,24 @@ impl std::iter::Sum for Totals {
 }
 
 impl Index {
-    pub fn add(&mut self, batch: Batch<'_>) {
+    pub fn add(&mut self, batch: Batch<'_>) -> io::Result<()> {
         match batch {
             Batch::Modules(rows) => self.modules.extend_from_slice(rows),
             Batch::Files(rows) => self.files.extend_from_slice(rows),
             Batch::Threads(rows) => self.threads.extend_from_slice(rows),
             Batch::Stats(rows) => self.stats.extend_from_slice(rows),
-            Batch::Lines(rows) => self.lines.extend_from_slice(rows),
-            Batch::ProjectLines(rows) => self.project_lines.extend_from_slice(rows),
-            Batch::Functions(rows) => self.functions.extend_from_slice(rows),
+            Batch::Lines(rows) => self.add_lines(rows, Scope::Innermost)?,
+            Batch::ProjectLines(rows) => {
+                self.totals = [self.totals, Totals::of(rows.iter().map(|row| &row.measures))]
+                    .into_iter()
+                    .sum();
+                self.add_lines(rows, Scope::Project)?;
+            }
+            Batch::Functions(rows) => {
+                for FunctionMeasures { function, module, measures } in rows {
+                    self.functions.push(&encode((None, None), function, *module, measures)?)?;
+                }
+            }
             Batch::Columns(rows) => self.columns.extend_from_slice(rows),
             Batch::Zones(rows) => {
                 for zone in rows {
@@ -109,9 +146,27 @@ impl Index {
             }
             _ => {}
         }
+        Ok(())
+    }
+
+    fn add_lines(&mut self, rows: &[LineMeasures], scope: Scope) -> io::Result<()> {
+        for LineMeasures { file, line, function, module, measures } in rows {
+            let text = encode((*file, *line), function, *module, measures)?;
+            let scopes = self.scopes.entry(hash(&text)).or_default();
+            if *scopes == 0 {
+                self.lines.push(&text)?;
+            }
+            *scopes |= scope.bit();
+        }
+        Ok(())
+    }
+
+    /// The bits of the scopes that have the line with this text.
+    pub fn scopes(&self, text: &[u8]) -> u8 {
+        self.scopes.get(&hash(text)).copied().unwrap_or(0)
     }
 
     pub fn totals(&self) -> Totals {
-        Totals::of(self.project_lines.iter().map(|line| &line.measures))
+        self.totals
     }
 }

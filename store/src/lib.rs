@@ -20,6 +20,8 @@ mod index;
 #[cfg(feature = "database")]
 mod ownership;
 #[cfg(feature = "database")]
+mod packed_rows;
+#[cfg(feature = "database")]
 mod partial;
 #[cfg(feature = "database")]
 mod pending_views;

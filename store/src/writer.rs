@@ -84,7 +84,6 @@ pub(crate) fn put_in_place(store: &Store, draft: &Path, id: RunId) -> Result<()>
 impl Sink for RunWriter {
     fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
         tables::convert(batch, &mut self.shared, &mut |rows| self.output.append(rows))?;
-        self.index.add(batch);
-        Ok(())
+        Ok(self.index.add(batch)?)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::source_text::{Naming, SourceReader};
 use super::{ModuleSymbols, RawFrame, Resolved, project, readable};
-use memlens_store::rows::{FileId, Frame, Location, LocationId, ModuleId, SourceFile, Stat};
+use memlens_store::rows::{FileId, Frame, Location, LocationId, ModuleId, SourceFile, Stat, Text};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
 use std::path::Path;
@@ -16,6 +16,7 @@ pub struct SourceMap {
     /// By hash, because keys would double the memory that long C++ names take.
     location_ids: FxHashMap<u64, LocationId>,
     last: Option<LocationId>,
+    names: FxHashSet<Text>,
     sources: SourceReader,
     modules: FxHashSet<ModuleId>,
     problems: u64,
@@ -72,14 +73,14 @@ impl SourceMap {
             return id;
         }
         let convert = |frame: &RawFrame<'_>| Frame {
-            function: frame.function.map(str::to_owned),
+            function: frame.function.map(|name| self.name(name)),
             file: frame.file.map(|path| self.file_id(path, symbols, naming)),
             line: frame.line,
             column: frame.column,
         };
         let frames = resolved.frames.iter().map(convert).collect();
         let id = LocationId(self.locations.len() as u32);
-        let function = resolved.function.map(str::to_owned);
+        let function = resolved.function.map(|name| self.name(name));
         self.locations.push(Location { id, module, function, frames });
         self.location_ids.insert(hash, id);
         id
@@ -121,6 +122,13 @@ impl SourceMap {
         let stats = counts.into_iter().chain(self.sources.counts()).filter(|&(_, value)| value > 0);
         let stats = stats.map(|(name, value)| Stat { name: name.into(), value }).collect();
         (self.files, self.locations, stats)
+    }
+
+    /// One copy serves all the lines of a function.
+    fn name(&mut self, name: &str) -> Text {
+        let shared = self.names.get(name).cloned().unwrap_or_else(|| name.into());
+        self.names.insert(shared.clone());
+        shared
     }
 
     fn is_same(

@@ -158,11 +158,10 @@ fn users<'u>(run: &Run, uses: impl Iterator<Item = &'u Use>) -> Vec<DataUser> {
     };
     let user = |(first, amount, _): (&Use, Amount, f64)| {
         let frame = run.source.project_frame(location(first));
-        let outer = || run.source.location(location(first))?.function.clone();
         DataUser {
             file: frame.and_then(|frame| run.source.path(frame.file?)).map(str::to_owned),
             line: frame.and_then(|frame| frame.line),
-            function: frame.and_then(|frame| frame.function.clone()).or_else(outer),
+            function: run.source.function_name(location(first), frame),
             loads: amount.loads.round() as u64,
             stores: amount.stores.round() as u64,
             cost_ns: amount.cost_ns.round() as u64,

@@ -41,6 +41,10 @@ pub(crate) struct Attribution {
 }
 
 impl Attribution {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.contexts.is_empty()
+    }
+
     /// Comes before the bursts are given away.
     pub(crate) fn sum_bursts(&mut self, bursts: &[Burst], numbers: &SiteNumbers) {
         // Rows are found by their ids, which need be neither dense nor in order.

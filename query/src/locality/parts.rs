@@ -40,7 +40,7 @@ fn plain(function: &str) -> &str {
 impl Locality {
     pub(super) fn label_of(&self, row: u32) -> Label {
         let site = &self.run.sites[self.trace.rows[row as usize].site as usize];
-        let function = self.run.source.location(site.location).and_then(|at| at.function.clone());
+        let function = self.run.source.function_name(site.location, None);
         Label { function, module: Some(site.module), ..Label::default() }
     }
 

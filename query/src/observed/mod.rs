@@ -2,7 +2,10 @@
 
 mod contexts;
 mod lines_seen;
+mod profile;
 mod sums;
+
+pub use profile::send_profile;
 
 use crate::run::Run;
 use lines_seen::LinesSeen;
@@ -17,7 +20,8 @@ const ENOUGH_SAMPLES: u64 = 20;
 /// Sums the rows as they come, so that memory does not grow with the number of samples.
 #[derive(Default)]
 pub struct Observed {
-    sites: FxHashMap<SiteId, Observations>,
+    /// By [`SiteId`].
+    sites: Vec<Option<Box<Observations>>>,
     lines: LinesSeen,
     parents: Vec<Option<ContextId>>,
     shares: Vec<ContextShare>,
@@ -29,24 +33,41 @@ pub struct Observed {
 
 #[derive(Default)]
 struct Observations {
-    sums: Sums,
+    sums: Option<Box<Sums>>,
     tally: Tally,
     lead_event: u64,
     cost_ns: Option<f64>,
 }
 
 impl Observed {
+    fn of(&mut self, site: SiteId) -> &mut Observations {
+        self.sites.resize_with(self.sites.len().max(site.index() + 1), || None);
+        self.sites[site.index()].get_or_insert_default()
+    }
+
+    fn get(&self, site: SiteId) -> Option<&Observations> {
+        self.sites.get(site.index())?.as_deref()
+    }
+
+    fn get_mut(&mut self, site: SiteId) -> Option<&mut Observations> {
+        self.sites.get_mut(site.index())?.as_deref_mut()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sites.is_empty()
+    }
+
     pub fn accept(&mut self, batch: Batch<'_>) {
         match batch {
             Batch::HardwareSamples(samples) => {
                 for sample in samples.iter().filter(|s| s.access.kind != AccessKind::Prefetch) {
-                    self.sites.entry(sample.site).or_default().sums.add(sample);
+                    self.of(sample.site).sums.get_or_insert_default().add(sample);
                     sample.access.addr.inspect(|&addr| self.lines.add(sample.site, addr));
                 }
             }
             Batch::Tallies(tallies) => {
                 for tally in tallies {
-                    self.sites.entry(tally.site).or_default().tally = *tally;
+                    self.of(tally.site).tally = *tally;
                     self.is_timed |= tally.time_ns.is_some();
                 }
             }
@@ -57,8 +78,7 @@ impl Observed {
             Batch::Events(counts) => {
                 for count in counts {
                     if *self.lead_event.get_or_insert_with(|| count.name.clone()) == count.name {
-                        self.sites.entry(count.site).or_default().lead_event =
-                            count.value.try_into().unwrap_or(0);
+                        self.of(count.site).lead_event = count.value.try_into().unwrap_or(0);
                     }
                 }
             }
@@ -77,18 +97,20 @@ impl Observed {
         }
         self.lines.settle();
         self.has_accesses = run.sites.iter().any(|site| site.loads > 0 || site.stores > 0);
+        let has_accesses = self.has_accesses;
         let cycle_ns = self.cycle_ns.unwrap_or(run.machine.cycle_ns);
         let mut functions: FxHashMap<Option<u32>, (f64, f64)> = FxHashMap::default();
         for site in &run.sites {
-            let Some(seen) = self.sites.get_mut(&site.id) else { continue };
-            let cycles = seen.sums.excess_cycles().filter(|_| self.has_accesses);
+            let Some(seen) = self.get_mut(site.id) else { continue };
+            let cycles =
+                seen.sums.as_ref().filter(|_| has_accesses).and_then(|it| it.excess_cycles());
             seen.cost_ns = cycles.map(|cycles| cycles * cycle_ns);
             let (cost, time) = functions.entry(run.source.function_at(site.location)).or_default();
             *cost += seen.cost_ns.unwrap_or(0.0);
             *time += seen.tally.time_ns.unwrap_or(0) as f64;
         }
         for site in &run.sites {
-            let Some(seen) = self.sites.get_mut(&site.id) else { continue };
+            let Some(seen) = self.get_mut(site.id) else { continue };
             let (cost, time) = functions[&run.source.function_at(site.location)];
             if time > 0.0 && cost > time {
                 seen.cost_ns = seen.cost_ns.map(|ns| ns * time / cost);
@@ -98,7 +120,7 @@ impl Observed {
     }
 
     pub fn has(&self, site: SiteId) -> bool {
-        self.sites.contains_key(&site)
+        self.get(site).is_some()
     }
 
     /// Puts what was observed of a group of sites in the place of what was modelled.
@@ -107,9 +129,8 @@ impl Observed {
             return modelled;
         }
         let sites = group.iter().map(|&site| &run.sites[site as usize]);
-        let seen: Vec<_> =
-            sites.filter_map(|site| Some((site, self.sites.get(&site.id)?))).collect();
-        let sums: Sums = seen.iter().map(|(_, seen)| &seen.sums).sum();
+        let seen: Vec<_> = sites.filter_map(|site| Some((site, self.get(site.id)?))).collect();
+        let sums: Sums = seen.iter().filter_map(|(_, seen)| seen.sums.as_deref()).sum();
         let mut measures = modelled;
         let accesses = measures.loads.saturating_add(measures.stores);
         measures.detail.latency_cycles = sums.mean_latency();

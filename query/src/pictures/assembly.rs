@@ -33,7 +33,7 @@ pub fn of_lines(run: &Selection, lines: &[&LineMeasures], most: usize) -> Result
         let location = source.location(id)?;
         let place = match source.project_frame(id).and_then(|frame| frame.file.zip(frame.line)) {
             Some((file, line)) => Place::Line(file, line),
-            None => Place::Unlined(location.module, location.function.clone()),
+            None => Place::Unlined(location.module, location.function.as_deref().map(String::from)),
         };
         Some((id, *wanted.get(&place)?))
     };

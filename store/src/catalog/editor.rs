@@ -100,8 +100,13 @@ impl Catalog {
     }
 }
 
-pub(super) fn insert(catalog: &Transaction<'_>, run: RunId, index: &Index) -> rusqlite::Result<()> {
-    let top = json(&top_lines(index))?;
+pub(super) fn insert(
+    catalog: &Transaction<'_>,
+    run: RunId,
+    index: &Index,
+    top: TopLines,
+) -> rusqlite::Result<()> {
+    let top = json(&top.finish())?;
     catalog.execute("INSERT INTO lists VALUES (?, 'top_lines', ?)", params![run.0, top])?;
     let mut add = catalog.prepare("INSERT INTO columns VALUES (?, ?, ?, ?, ?)")?;
     for row in &index.columns {
@@ -134,22 +139,33 @@ pub(super) fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
-fn top_lines(index: &Index) -> Vec<TopLine> {
-    let project: HashSet<_> =
-        index.files.iter().filter(|file| file.is_project).map(|file| file.id).collect();
-    let candidate = |row: &LineMeasures| {
-        let file = row.file.filter(|file| project.contains(file))?;
-        Some(TopLine { file, line: row.line?, totals: Totals::of([&row.measures]) })
-    };
-    let mut rest: Vec<_> = index.project_lines.iter().filter_map(candidate).collect();
-    let rankings: [fn(&TopLine) -> Reverse<u64>; 2] =
-        [|top| Reverse(top.totals.cost_ns.unwrap_or(0)), |top| Reverse(top.totals.accesses())];
-    let mut top = Vec::new();
-    for rank in rankings {
-        if rest.len() > TOP_LINES {
-            rest.select_nth_unstable_by_key(TOP_LINES, rank);
-        }
-        top.extend(rest.drain(..rest.len().min(TOP_LINES)));
+/// Picks the project's costliest lines, and then its busiest.
+pub(super) struct TopLines {
+    project: HashSet<FileId>,
+    lines: Vec<TopLine>,
+}
+
+impl TopLines {
+    pub fn new(index: &Index) -> Self {
+        let project = index.files.iter().filter(|file| file.is_project).map(|file| file.id);
+        Self { project: project.collect(), lines: Vec::new() }
     }
-    top
+
+    pub fn consider(&mut self, file: Option<u32>, line: Option<u32>, totals: Totals) {
+        let place = file.map(FileId).filter(|file| self.project.contains(file)).zip(line);
+        self.lines.extend(place.map(|(file, line)| TopLine { file, line, totals }));
+    }
+
+    fn finish(self) -> Vec<TopLine> {
+        let rankings: [fn(&TopLine) -> Reverse<u64>; 2] =
+            [|top| Reverse(top.totals.cost_ns.unwrap_or(0)), |top| Reverse(top.totals.accesses())];
+        let (mut rest, mut top) = (self.lines, Vec::new());
+        for rank in rankings {
+            if rest.len() > TOP_LINES {
+                rest.select_nth_unstable_by_key(TOP_LINES, rank);
+            }
+            top.extend(rest.drain(..rest.len().min(TOP_LINES)));
+        }
+        top
+    }
 }

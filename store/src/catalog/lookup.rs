@@ -18,7 +18,7 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub(super) fn bit(self) -> u8 {
+    pub(crate) fn bit(self) -> u8 {
         match self {
             Self::Innermost => 1,
             Self::Project => 2,

@@ -2,12 +2,11 @@
 
 use super::connection::{self, explain};
 use super::{Run, RunId, Scope, editor};
-use crate::index::Index;
-use crate::rows::{LineMeasures, RunInfo};
+use crate::index::{Index, IndexRow};
+use crate::rows::RunInfo;
 use crate::{Result, Store};
 use rusqlite::{Connection, Transaction, TransactionBehavior, params};
 use serde::Serialize;
-use std::collections::HashMap;
 
 /// The catalog as a writer sees it.
 pub(crate) struct Publisher {
@@ -75,50 +74,30 @@ pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rus
         add.execute(params![id, file.id.0, file.path, name, file.is_project, has_text, file.text])?;
     }
     let mut add = catalog.prepare("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-    for (row, scopes) in merge_scopes(index) {
-        let (file, measures) = (row.file.map(|file| file.0), json(&row.measures)?);
-        let [loads, stores] = [row.measures.loads, row.measures.stores].map(u64::cast_signed);
-        let (module, cost) = (row.module.0, row.measures.cost_ns.map(u64::cast_signed));
-        add.execute(params![
-            id,
-            file,
-            row.line,
-            scopes,
-            row.function,
-            module,
-            loads,
-            stores,
-            cost,
-            measures
-        ])?;
-    }
+    let (mut top, failed) = (editor::TopLines::new(index), |cause: std::io::Error| {
+        rusqlite::Error::ToSqlConversionFailure(cause.into())
+    });
+    index.lines.for_each(failed, |row: IndexRow, text| {
+        let ((file, line, function, module, totals, measures), scopes) = (row, index.scopes(text));
+        if scopes & Scope::Project.bit() != 0 {
+            top.consider(file, line, totals);
+        }
+        let [loads, stores] = [totals.loads, totals.stores].map(u64::cast_signed);
+        let (cost, measures) = (totals.cost_ns.map(u64::cast_signed), measures.get());
+        let row = params![id, file, line, scopes, function, module, loads, stores, cost, measures];
+        add.execute(row).map(drop)
+    })?;
     let mut add = catalog.prepare("INSERT INTO functions VALUES (?, ?, ?, ?)")?;
-    for row in &index.functions {
-        add.execute(params![id, row.function, row.module.0, json(&row.measures)?])?;
-    }
-    editor::insert(catalog, run.id, index)
+    index.functions.for_each(failed, |(_, _, function, module, _, measures): IndexRow, _| {
+        add.execute(params![id, function, module, measures.get()]).map(drop)
+    })?;
+    editor::insert(catalog, run.id, index, top)
 }
 
 pub(super) fn stamp(catalog: &Transaction<'_>, store: &Store, run: RunId) -> rusqlite::Result<()> {
     catalog
         .execute("UPDATE runs SET stamp = ? WHERE id = ?", params![store.stamp(run), run.0])
         .map(drop)
-}
-
-/// Gives a line once if it is the same in both scopes.
-fn merge_scopes(index: &Index) -> Vec<(&LineMeasures, u8)> {
-    let mut rows: Vec<_> =
-        index.project_lines.iter().map(|row| (row, Scope::Project.bit())).collect();
-    let by_place: HashMap<_, _> = (index.project_lines.iter().enumerate())
-        .map(|(position, row)| ((row.file, row.line, row.module, &row.function), position))
-        .collect();
-    for row in &index.lines {
-        match by_place.get(&(row.file, row.line, row.module, &row.function)) {
-            Some(&twin) if rows[twin].0 == row => rows[twin].1 |= Scope::Innermost.bit(),
-            _ => rows.push((row, Scope::Innermost.bit())),
-        }
-    }
-    rows
 }
 
 pub(super) fn delete(catalog: &Transaction<'_>, run: RunId) -> rusqlite::Result<()> {

@@ -1,6 +1,6 @@
 //! Where machine code comes from.
 
-use super::{FileId, LocationId, ModuleId};
+use super::{FileId, LocationId, ModuleId, Text};
 use serde::{Deserialize, Serialize};
 
 /// An executable, a library, or a process's generated code.
@@ -27,7 +27,7 @@ pub struct SourceFile {
 /// One level of an inline chain.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Frame {
-    pub function: Option<String>,
+    pub function: Option<Text>,
     pub file: Option<FileId>,
     pub line: Option<u32>,
     pub column: Option<u32>,
@@ -39,7 +39,7 @@ pub struct Location {
     pub id: LocationId,
     pub module: ModuleId,
     /// The demangled machine-code function, into which the frames were inlined.
-    pub function: Option<String>,
+    pub function: Option<Text>,
     /// Innermost first; empty without debug info.
     pub frames: Vec<Frame>,
 }

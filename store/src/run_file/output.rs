@@ -18,12 +18,23 @@ use std::time::Duration;
 /// The chunks that may wait for DuckDB: some tens of megabytes.
 const QUEUE: usize = 192;
 /// A chunk takes one more place in the queue for each time that it has this many bytes.
-const PLACE_BYTES: usize = 512 << 10;
+const PLACE_BYTES: usize = 128 << 10;
+/// Accesses come while the program runs, and must not wait for DuckDB to start.
+const ACCESS_PLACE_BYTES: usize = 512 << 10;
 
 /// A pause this long means that the recorder is computing, and has left a core free.
 const PAUSE: Duration = Duration::from_millis(10);
 /// Fewer cells take less time to compress than an extra checkpoint does.
 const WORTH_SAVING: usize = 200_000;
+
+/// DuckDB keeps what it has written in memory, up to this much.
+const MEMORY_BYTES: usize = 96 << 20;
+/// An appender's rows count against that, and cannot be evicted until it is flushed.
+const UNFLUSHED_BYTES: usize = 16 << 20;
+/// DuckDB needs 2,048 rows in memory at once, unless their row group has fewer. So rows that are
+/// longer than this go into small groups, which a checkpoint closes.
+const LONG_ROW_BYTES: usize = 4096;
+const LONG_GROUP_BYTES: usize = 16 << 20;
 
 /// A file that is not finished is thrown away, so it needs no log. The storage version is pinned
 /// so that upgrading DuckDB does not change what is written; later versions have no dictionary
@@ -69,10 +80,10 @@ impl Output {
     }
 
     pub fn append(&mut self, rows: Table) -> Result<()> {
-        let bytes: usize =
-            rows.columns.iter().map(|column| column.1.get_buffer_memory_size()).sum();
+        let bytes = bytes_of(&rows);
         let is_empty = rows.cells() == 0;
-        let weights = (0..bytes / PLACE_BYTES).map(|_| Message::Weight);
+        let place = if rows.name == "accesses" { ACCESS_PLACE_BYTES } else { PLACE_BYTES };
+        let weights = (0..bytes / place).map(|_| Message::Weight);
         let mut messages = [Message::Rows(rows)].into_iter().chain(weights);
         match &self.queue {
             Some(queue) => match is_empty || messages.all(|message| queue.send(message).is_ok()) {
@@ -112,13 +123,17 @@ impl Drop for Output {
     }
 }
 
+fn bytes_of(rows: &Table) -> usize {
+    rows.columns.iter().map(|column| column.1.get_buffer_memory_size()).sum()
+}
+
 fn write(path: &str, messages: Receiver<Message>) -> Result<Option<Connection>, Failure> {
     let spill = format!("{path}.tmp");
     let settings = [
         // A second thread spins while it waits, on a core that the analysis needs.
         ("threads", "1"),
         ("async_threads", "0"),
-        ("memory_limit", "256MB"),
+        ("memory_limit", &format!("{MEMORY_BYTES}B")),
         ("temp_directory", &spill),
     ];
     let database = connect(&settings)?;
@@ -133,6 +148,7 @@ fn write(path: &str, messages: Receiver<Message>) -> Result<Option<Connection>, 
 
     let mut appenders = HashMap::new();
     let (mut unsaved, mut filled) = (0, FilledColumns::default());
+    let (mut unflushed, mut long_bytes, mut largest) = (0, 0, 0);
     loop {
         let patience = if unsaved < WORTH_SAVING { Duration::MAX } else { PAUSE };
         match messages.recv_timeout(patience) {
@@ -142,13 +158,33 @@ fn write(path: &str, messages: Receiver<Message>) -> Result<Option<Connection>, 
                     flush(&mut appenders)?;
                     database.execute_batch(&format!("COMMIT; {changes} BEGIN"))?;
                 }
-                unsaved += rows.cells();
+                let bytes = bytes_of(&rows);
+                if bytes > LONG_ROW_BYTES * rows.cells() / rows.columns.len().max(1) {
+                    long_bytes += bytes;
+                }
+                if bytes > largest.max(UNFLUSHED_BYTES) {
+                    largest = bytes;
+                    let limit = MEMORY_BYTES + 4 * largest;
+                    database.execute_batch(&format!("SET memory_limit = '{limit}B'"))?;
+                }
+                (unsaved, unflushed) = (unsaved + rows.cells(), unflushed + bytes);
                 let appender = match appenders.entry(rows.name) {
                     Entry::Occupied(entry) => entry.into_mut(),
                     Entry::Vacant(entry) => entry
                         .insert(database.appender_to_catalog_and_db(rows.name, "output", "main")?),
                 };
                 appender.append_record_batch(RecordBatch::try_from_iter(rows.columns)?)?;
+                if unflushed.max(long_bytes) > UNFLUSHED_BYTES {
+                    flush(&mut appenders)?;
+                    unflushed = 0;
+                }
+                if long_bytes > LONG_GROUP_BYTES {
+                    // Vacuuming would merge the small groups.
+                    database.execute_batch(
+                        "COMMIT; SET max_vacuum_tasks = 0; CHECKPOINT output; BEGIN",
+                    )?;
+                    (unsaved, long_bytes) = (0, 0);
+                }
             }
             Err(RecvTimeoutError::Timeout) => {
                 flush(&mut appenders)?;

@@ -5,7 +5,7 @@ use crate::index::Index;
 use crate::pending_views::PendingViews;
 use crate::rows::*;
 use crate::zone_times::ZoneTimes;
-use crate::{Result, RunId, Store};
+use crate::{Batch, Error, Result, RunId, Store};
 use duckdb::types::Type;
 use duckdb::{Connection, Row};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
@@ -66,7 +66,7 @@ impl RunFile {
         let mut chains: HashMap<u32, Vec<Frame>> = HashMap::new();
         self.select(query, |row| {
             chains.entry(row.get(0)?).or_default().push(Frame {
-                function: row.get(1)?,
+                function: row.get::<_, Option<String>>(1)?.map(Text::from),
                 file: row.get::<_, Option<u32>>(2)?.map(FileId),
                 line: row.get(3)?,
                 column: row.get(4)?,
@@ -78,24 +78,26 @@ impl RunFile {
             Ok(Location {
                 id: LocationId(id),
                 module: ModuleId(row.get(1)?),
-                function: row.get(2)?,
+                function: row.get::<_, Option<String>>(2)?.map(Text::from),
                 frames: chains.remove(&id).unwrap_or_default(),
             })
         })
     }
 
     pub(crate) fn index(&self) -> Result<Index> {
-        Ok(Index {
-            modules: self.modules()?,
-            files: self.files()?,
-            threads: self.threads()?,
-            stats: self.stats()?,
-            lines: self.lines("lines")?,
-            project_lines: self.lines("project_lines")?,
-            columns: self.columns()?,
-            functions: self.functions()?,
-            zones: self.zone_times()?,
-        })
+        let mut index = Index::default();
+        index.zones = self.zone_times()?;
+        let path = self.store.run_path(self.run);
+        let mut add = |batch: Batch<'_>| index.add(batch).map_err(Error::io("index", &path));
+        add(Batch::Modules(&self.modules()?))?;
+        add(Batch::Files(&self.files()?))?;
+        add(Batch::Threads(&self.threads()?))?;
+        add(Batch::Stats(&self.stats()?))?;
+        add(Batch::Lines(&self.lines("lines")?))?;
+        add(Batch::ProjectLines(&self.lines("project_lines")?))?;
+        add(Batch::Columns(&self.columns()?))?;
+        add(Batch::Functions(&self.functions()?))?;
+        Ok(index)
     }
 
     fn modules(&self) -> Result<Vec<Module>> {

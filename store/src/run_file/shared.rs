@@ -4,6 +4,9 @@
 use crate::rows::*;
 use rustc_hash::FxHashMap;
 
+/// Outcomes are then forgotten, and stored again when they recur. In a profile, few do.
+const MAX_OUTCOMES: usize = 100_000;
+
 /// What sites share apart from their measures.
 pub(super) struct Form<'a> {
     pub id: u32,
@@ -32,6 +35,7 @@ pub(crate) struct Shared {
     forms: FxHashMap<(ModuleId, Basis), FxHashMap<Box<str>, u32>>,
     form_count: u32,
     outcomes: FxHashMap<OutcomeKey, u32>,
+    outcome_count: u32,
     /// By their JSON.
     details: FxHashMap<String, u32>,
     /// Nearly every site has the detail of the one before, which spares writing its JSON.
@@ -60,10 +64,14 @@ impl Shared {
         &mut self,
         rows: &'a [SiteMeasures],
     ) -> (Vec<u32>, Vec<Outcome<'a>>) {
+        if self.outcomes.len() > MAX_OUTCOMES {
+            (self.outcomes, self.details, self.last_detail) = Default::default();
+        }
         let mut new = Vec::new();
         let number = |SiteMeasures { measures, .. }: &'a SiteMeasures| {
-            let (key, id) = (self.key(measures), self.outcomes.len() as u32);
+            let (key, id) = (self.key(measures), self.outcome_count);
             *self.outcomes.entry(key).or_insert_with(|| {
+                self.outcome_count += 1;
                 new.push(Outcome { id, measures });
                 id
             })

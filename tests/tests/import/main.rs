@@ -4,6 +4,7 @@ mod chrome;
 mod common;
 mod files;
 mod flash_slim;
+mod large;
 mod live_tracy;
 mod llm_rs2;
 mod memgaze;

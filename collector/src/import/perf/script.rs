@@ -129,6 +129,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     rows.count("samples_taken_for_loads", script.guessed);
     rows.count("samples_of_other_operations", script.other_operations);
     rows.count("samples_without_period", script.without_period);
+    drop((script.places, script.tasks));
     script.ptwrites.finish(script.profile, input, rows)
 }
 

@@ -74,7 +74,7 @@ impl Calls {
                     contexts.push(Context {
                         id,
                         parent: context,
-                        function: function.clone(),
+                        function: function.as_deref().map(String::from),
                         module: Some(location.module),
                         file: file.map(|file| file.path.clone()),
                         line: call.and_then(|call| call.line),

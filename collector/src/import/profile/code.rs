@@ -1,11 +1,13 @@
 //! The places in code that a profile names. They are resolved to source when it has been read.
 
+use super::BATCH_ROWS;
 use super::binaries::{Binaries, Disassembler, is_file};
 use crate::import::{ImportError, Result, Rows};
 use crate::symbols::{SourceMap, demangle, is_mangled};
 use memlens_store::Batch;
 use memlens_store::rows::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::BuildHasher;
 
 /// Five times the memory instructions of a large compiler.
 const MAX_PLACES: usize = 2 << 20;
@@ -21,6 +23,15 @@ pub struct Spot {
     pub address: Address,
     pub function: Option<Text>,
     pub line: Option<(Text, u32)>,
+}
+
+impl Spot {
+    /// `known` may have been given its line since.
+    fn is(&self, known: &Self) -> bool {
+        (self.module, self.ip, self.address, &self.function)
+            == (known.module, known.ip, known.address, &known.function)
+            && (self.line.is_none() || self.line == known.line)
+    }
 }
 
 /// How to look a place up in its module's file.
@@ -51,7 +62,8 @@ pub struct Code {
     pub binaries: Binaries,
     pub sources: SourceMap,
     entries: Vec<Entry>,
-    ids: FxHashMap<Spot, SiteId>,
+    /// By hash, because a second copy of each place would take most of the memory.
+    ids: FxHashMap<u64, SiteId>,
     name_bytes: usize,
 }
 
@@ -73,15 +85,19 @@ impl Code {
     }
 
     pub fn site(&mut self, spot: Spot) -> Result<SiteId> {
-        if let Some(&id) = self.ids.get(&spot) {
-            return Ok(id);
+        let mut hash = FxBuildHasher.hash_one(&spot);
+        while let Some(&id) = self.ids.get(&hash) {
+            if spot.is(&self.entries[id.index()].spot) {
+                return Ok(id);
+            }
+            hash = hash.wrapping_add(1);
         }
         if self.entries.len() >= MAX_PLACES {
             return Err(too_many(MAX_PLACES, "places in code"));
         }
         self.charge(spot.function.as_deref().map_or(0, str::len))?;
         let id = SiteId(self.entries.len() as u32);
-        self.ids.insert(spot.clone(), id);
+        self.ids.insert(hash, id);
         self.entries.push(Entry { spot, ..Entry::default() });
         Ok(id)
     }
@@ -130,8 +146,10 @@ impl Code {
         *location.insert(self.sources.locate_or_name(spot.module, symbols, ip, function, line))
     }
 
-    /// Sends the sites, their tallies and the modules that they are in.
-    pub fn send(&mut self, basis: Basis, rows: &mut Rows<'_>) -> Result<()> {
+    /// Sends the sites, their tallies and the modules that they are in. All that is left of the
+    /// places is each one's location.
+    pub fn send(&mut self, basis: Basis, rows: &mut Rows<'_>) -> Result<Vec<LocationId>> {
+        self.ids = FxHashMap::default();
         let mut ids: Vec<_> = (0..self.entries.len() as u32).map(SiteId).collect();
         ids.sort_by_key(|id| {
             (self.entries[id.index()].spot.module, self.entries[id.index()].spot.ip)
@@ -152,7 +170,10 @@ impl Code {
             }
             let build_id = own.build_id.or(binary.build_id.clone());
             rows.send(Batch::Modules(&[Module { id: module, path, build_id, has_lines }]))?;
-            self.send_sites(ids, basis, file.as_deref().and_then(Disassembler::open), rows)?;
+            let mut disassembler = file.as_deref().and_then(Disassembler::open);
+            for ids in ids.chunks(BATCH_ROWS) {
+                self.send_sites(ids, basis, &mut disassembler, rows)?;
+            }
         }
         self.binaries.warn(rows);
         rows.count("binaries_missing", missing.len() as u64);
@@ -161,14 +182,16 @@ impl Code {
                 "{path} is not here, so its code has no names or lines. Give its file with --binary"
             ));
         }
-        Ok(())
+        let located = (0..self.entries.len() as u32).map(|id| self.location(SiteId(id))).collect();
+        self.entries = Vec::new();
+        Ok(located)
     }
 
     fn send_sites(
         &mut self,
         ids: &[SiteId],
         basis: Basis,
-        mut disassembler: Option<Disassembler>,
+        disassembler: &mut Option<Disassembler>,
         rows: &mut Rows<'_>,
     ) -> Result<()> {
         let (mut sites, mut tallies) = (Vec::new(), Vec::new());
@@ -177,7 +200,7 @@ impl Code {
             let entry = &mut self.entries[id.index()];
             let Entry { spot: Spot { module, address, .. }, loads, stores, tally, .. } = *entry;
             if entry.is_site {
-                let decoded = match (address, &mut disassembler) {
+                let decoded = match (address, &mut *disassembler) {
                     (Address::FileOffset(offset), Some(file)) => file.text(offset, ip),
                     _ => None,
                 };

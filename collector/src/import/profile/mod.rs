@@ -4,17 +4,20 @@ mod binaries;
 mod calls;
 mod code;
 mod cycle_rate;
+mod events;
 mod kernel;
 
 pub use binaries::{is_file, is_library};
 pub use calls::MAX_DEPTH;
 pub use code::{Address, Code, Spot};
+pub use events::EventId;
 
 use super::{Result, Rows};
 use crate::symbols::{ModuleSymbols, SourceMap};
 use binaries::Binaries;
 use calls::Calls;
 use cycle_rate::CycleRate;
+use events::Events;
 use memlens_store::Batch;
 use memlens_store::rows::*;
 use rustc_hash::FxHashMap;
@@ -23,12 +26,9 @@ use std::path::Path;
 pub const KERNEL_MODULE: &str = "[kernel.kallsyms]";
 pub const UNKNOWN_MODULE: &str = "[unknown]";
 /// Small enough that the store, which compresses whenever its rows pause, sees no pause.
-const BATCH_ROWS: usize = 4096;
+pub const BATCH_ROWS: usize = 4096;
 /// Further threads are counted but not listed.
 const MAX_THREADS: usize = 1 << 18;
-/// Further pairs of an event and a site only add to the event's total.
-const MAX_EVENT_COUNTS: usize = 6 << 20;
-const MAX_EVENTS: usize = 4096;
 
 /// Who took a sample, and when by the profile's own clock.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -60,22 +60,16 @@ enum TimeUnit {
     Cycles(CycleRate),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct EventId(u32);
-
 pub struct Profile {
     pub code: Code,
     calls: Calls,
     samples: Vec<HardwareSample>,
     faults: Vec<Fault>,
-    /// Each event's name and total.
-    events: Vec<(Text, i64)>,
-    counts: FxHashMap<(EventId, SiteId), i64>,
+    events: Events,
     threads: FxHashMap<u32, Thread>,
     /// The time that counts as zero, and the latest one.
     span: Option<(u64, u64)>,
     time_unit: Option<TimeUnit>,
-    unlisted_counts: u64,
     uncounted_accesses: u64,
     has_accesses: bool,
     has_streamed: bool,
@@ -88,12 +82,10 @@ impl Profile {
             calls: Calls::default(),
             samples: Vec::new(),
             faults: Vec::new(),
-            events: Vec::new(),
-            counts: FxHashMap::default(),
+            events: Events::default(),
             threads: FxHashMap::default(),
             span: None,
             time_unit: None,
-            unlisted_counts: 0,
             uncounted_accesses: 0,
             has_accesses: false,
             has_streamed: false,
@@ -102,25 +94,12 @@ impl Profile {
 
     /// Reports show the first event that has counts.
     pub fn event(&mut self, name: &str) -> EventId {
-        let name = if self.events.len() < MAX_EVENTS { name } else { "other events" };
-        let name = &name[..name.floor_char_boundary(1024)];
-        let known = self.events.iter().position(|(known, _)| **known == *name);
-        EventId(known.unwrap_or_else(|| {
-            self.events.push((name.into(), 0));
-            self.events.len() - 1
-        }) as u32)
+        self.events.id(name)
     }
 
     pub fn count(&mut self, event: EventId, site: SiteId, amount: impl TryInto<i64>) {
-        let amount = amount.try_into().unwrap_or(i64::MAX);
-        let add = |sum: &mut i64| *sum = sum.saturating_add(amount);
-        add(&mut self.events[event.0 as usize].1);
         self.code.entry(site).is_site = true;
-        if self.counts.len() >= MAX_EVENT_COUNTS && !self.counts.contains_key(&(event, site)) {
-            self.unlisted_counts += 1;
-        } else if amount != 0 {
-            add(self.counts.entry((event, site)).or_default());
-        }
+        self.events.add(event, site, amount.try_into().unwrap_or(i64::MAX));
     }
 
     /// From the run's start, which the first call sets.
@@ -246,31 +225,19 @@ impl Profile {
         self.convert_cycles();
         rows.count("samples_of_uncounted_accesses", self.uncounted_accesses);
         self.send_threads(rows)?;
+        self.events.send(rows)?;
         let sampled = if self.has_accesses { Basis::Hardware } else { Basis::Sampled };
-        self.code.send(if basis == Basis::Hardware { sampled } else { basis }, rows)?;
-        locate_more(
-            &std::mem::take(&mut self.code.binaries).into_symbols(),
-            &mut self.code.sources,
-        );
-        let (files, locations, stats) = std::mem::take(&mut self.code.sources).finish();
+        let located =
+            self.code.send(if basis == Basis::Hardware { sampled } else { basis }, rows)?;
+        locate_more(&self.code.binaries.into_symbols(), &mut self.code.sources);
+        let (files, locations, stats) = self.code.sources.finish();
         rows.send(Batch::Files(&files))?;
-        rows.send(Batch::Locations(&locations))?;
         rows.store_only(Batch::Stats(&stats))?;
-        self.calls.send(|site| &locations[self.code.location(site).index()], &files, rows)?;
-
-        let mut counts: Vec<_> = self.counts.into_iter().collect();
-        counts.sort_unstable();
-        for counts in counts.chunks(BATCH_ROWS) {
-            let row = |&((event, site), value): &((EventId, SiteId), i64)| EventCount {
-                site,
-                name: self.events[event.0 as usize].0.clone(),
-                value,
-            };
-            rows.send(Batch::Events(&counts.iter().map(row).collect::<Vec<_>>()))?;
-        }
-        rows.count("unlisted_event_counts", self.unlisted_counts);
-        for (name, total) in self.events.iter().filter(|_| !counts.is_empty()) {
-            rows.metric(name, *total as f64, None)?;
+        self.calls.send(|site| &locations[located[site.index()].index()], &files, rows)?;
+        // The analysis keeps a copy, so each batch makes room for the next.
+        let mut locations = locations.into_iter();
+        while locations.len() > 0 {
+            rows.send(Batch::Locations(&Vec::from_iter(locations.by_ref().take(BATCH_ROWS))))?;
         }
         rows.info.wall_ns = self.span.map(|(origin, last)| last - origin);
         Ok(())

@@ -109,6 +109,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     if parser.needs_totals && !has_totals {
         rows.cut_off(Place::Line(lines.name(), last));
     }
+    drop(parser.names);
     parser.profile.finish(Basis::Exact, rows)
 }
 

@@ -1,14 +1,13 @@
 //! The heap profiles of Valgrind's DHAT and of Rust's `dhat` crate.
 
 use super::dhat_frame::{StackFrame, short};
-use crate::import::profile::{MAX_DEPTH, add};
+use crate::import::profile::{BATCH_ROWS, MAX_DEPTH, add};
 use crate::import::text::Json;
 use crate::import::{Format, Input, Reader, Result, Rows};
 use crate::symbols::{Contents, ModuleImage, ModuleSymbols, SourceMap};
 use memlens_store::Batch;
 use memlens_store::rows::*;
 use serde::Deserialize;
-use std::collections::BTreeMap;
 
 pub static FORMAT: Format = Format {
     name: "dhat",
@@ -159,43 +158,55 @@ impl Document {
             sites.push((location, stack.get(own + 1).copied()));
         }
         let (files, locations, stats) = sources.finish();
-        let (mut lines, mut objects) = (BTreeMap::new(), Vec::new());
-        for ((id, point), (location, caller)) in (0..).zip(&self.points).zip(sites) {
-            let Location { function, frames, .. } = &locations[location.index()];
-            let (file, line) =
-                frames.first().map_or((None, None), |frame| (frame.file, frame.line));
-            let new = || LineMeasures {
-                file,
-                line,
-                function: function.clone(),
-                module: MODULE,
-                measures: Measures::default(),
-            };
-            let row = lines.entry((file, line, function.as_ref().filter(|_| line.is_none())));
-            point.charge(&mut row.or_insert_with(new).measures);
-            objects.push(Object {
+        let module = Module { has_lines: !files.is_empty(), ..program.row(MODULE) };
+        [Batch::Modules(&[module]), Batch::Files(&files), Batch::Stats(&stats)]
+            .into_iter()
+            .try_for_each(|batch| rows.store_only(batch))?;
+        let place = |id: u32| {
+            let Location { function, frames, .. } = &locations[sites[id as usize].0.index()];
+            let frame = frames.first();
+            (frame.and_then(|it| it.file), frame.and_then(|it| it.line), function.as_deref())
+        };
+        let object = |&id: &u32| {
+            let (file, line, function) = place(id);
+            Object {
                 id: ObjectId(id),
-                name: function.as_deref().unwrap_or("?").into(),
-                function: function.clone(),
+                name: function.unwrap_or("?").into(),
+                function: function.map(String::from),
                 file: file.map(|file| files[file.index()].path.clone()),
                 line,
-                caller: caller.map(StackFrame::describe),
-                ..point.object()
-            });
-            if objects.len() == 4096 || id as usize + 1 == self.points.len() {
-                rows.store_only(Batch::Objects(&std::mem::take(&mut objects)))?;
+                caller: sites[id as usize].1.map(StackFrame::describe),
+                ..self.points[id as usize].object()
             }
+        };
+        let mut ids = Vec::from_iter(0..self.points.len() as u32);
+        for ids in ids.chunks(BATCH_ROWS) {
+            rows.store_only(Batch::Objects(&Vec::from_iter(ids.iter().map(object))))?;
         }
-        let lines: Vec<_> = lines.into_values().collect();
-        [
-            Batch::Modules(&[Module { has_lines: !files.is_empty(), ..program.row(MODULE) }]),
-            Batch::Files(&files),
-            Batch::Lines(&lines),
-            Batch::ProjectLines(&lines),
-            Batch::Stats(&stats),
-        ]
-        .into_iter()
-        .try_for_each(|batch| rows.store_only(batch))
+
+        // Code without lines has a row for each function.
+        let key = |&id: &u32| {
+            let (file, line, function) = place(id);
+            (file, line, function.filter(|_| line.is_none()))
+        };
+        let line = |ids: &&[u32]| {
+            let ((file, line, function), mut measures) = (place(ids[0]), Measures::default());
+            ids.iter().for_each(|&id| self.points[id as usize].charge(&mut measures));
+            LineMeasures {
+                file,
+                line,
+                function: function.map(String::from),
+                module: MODULE,
+                measures,
+            }
+        };
+        ids.sort_by_key(key);
+        for groups in Vec::from_iter(ids.chunk_by(|a, b| key(a) == key(b))).chunks(BATCH_ROWS) {
+            let lines = Vec::from_iter(groups.iter().map(line));
+            rows.store_only(Batch::Lines(&lines))?;
+            rows.store_only(Batch::ProjectLines(&lines))?;
+        }
+        Ok(())
     }
 
     fn send_totals(&self, rows: &mut Rows<'_>) -> Result<()> {

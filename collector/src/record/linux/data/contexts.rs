@@ -70,7 +70,10 @@ impl<'r, 'a> Contexts<'r, 'a> {
         let place = sources.location(location);
         let function = *self.number_at.entry(location).or_insert_with(|| {
             let next = self.numbers.len() as u32;
-            *self.numbers.entry((place.module, place.function.clone())).or_insert(next)
+            *self
+                .numbers
+                .entry((place.module, place.function.as_deref().map(String::from)))
+                .or_insert(next)
         });
         // A function that calls itself stays one node, however deep it goes.
         if let Some(parent) = parent.filter(|parent| self.functions[parent.index()] == function) {
@@ -78,7 +81,7 @@ impl<'r, 'a> Contexts<'r, 'a> {
         }
         let id = *self.children.entry((parent, function)).or_insert_with(|| {
             let id = ContextId(self.rows.len() as u32);
-            let (name, module) = (place.function.clone(), Some(place.module));
+            let (name, module) = (place.function.as_deref().map(String::from), Some(place.module));
             self.rows.push(Context { id, parent, function: name, module, file: None, line: None });
             self.functions.push(function);
             id
