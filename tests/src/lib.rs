@@ -14,6 +14,7 @@ mod binary;
 mod browser;
 mod compile;
 mod lsp;
+pub mod memory;
 mod misses;
 mod perf_file;
 mod process;

@@ -87,8 +87,8 @@ impl RunFile {
     pub(crate) fn index(&self) -> Result<Index> {
         let mut index = Index::default();
         index.zones = self.zone_times()?;
-        let path = self.store.run_path(self.run);
-        let mut add = |batch: Batch<'_>| index.add(batch).map_err(Error::io("index", &path));
+        let mut add =
+            |batch: Batch<'_>| index.add(batch).map_err(Error::io("index", &self.file.path));
         add(Batch::Modules(&self.modules()?))?;
         add(Batch::Files(&self.files()?))?;
         add(Batch::Threads(&self.threads()?))?;

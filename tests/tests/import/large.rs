@@ -1,7 +1,8 @@
 //! Inputs that would not fit in memory if they were held whole.
 
 use crate::common::{report, table};
-use memlens_tests::{Running, Sandbox, peak_until_end};
+use memlens_tests::memory::peak_until_end;
+use memlens_tests::{Running, Sandbox};
 use serde_json::json;
 
 const MOST_BYTES: u64 = 500_000_000;

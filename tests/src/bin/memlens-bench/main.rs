@@ -11,7 +11,6 @@ mod html;
 mod import;
 mod latency;
 mod light;
-mod memory;
 mod overhead;
 mod perf;
 mod plan;
@@ -25,6 +24,7 @@ mod timing;
 mod twins;
 mod workloads;
 
+use memlens_tests::memory;
 use plan::Plan;
 use std::process::ExitCode;
 

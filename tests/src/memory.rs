@@ -1,6 +1,6 @@
 //! The peak memory of a command with all its descendants.
 
-use memlens_tests::Running;
+use crate::Running;
 use std::fs;
 use std::time::Duration;
 
