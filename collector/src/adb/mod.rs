@@ -7,15 +7,15 @@ mod program;
 pub use client::quote;
 
 use crate::sensors::{Readings, Units};
+use crate::timeline::Timeline;
 use crate::timeline::ledger::Ledger;
-use crate::timeline::{Timeline, markers};
 use crate::{PhaseOptions, Progress, RecordError, Recording, SystemOptions};
 use client::Adb;
 use console::{Console, Lost};
 use memlens_store::rows::{RunInfo, Stat};
 use memlens_store::{Batch, Sink};
 use program::Program;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -25,8 +25,6 @@ const FIRST_LOOK: Duration = Duration::from_millis(50);
 const NAP: Duration = Duration::from_millis(2);
 /// Looking through all of a phone's processes is slow, so only every so many samples do.
 const SAMPLES_PER_SEARCH: u32 = 4;
-/// A longer file is data, in which no marker is looked for.
-const MAX_PROGRAM_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, Clone, Default)]
 pub struct DeviceOptions {
@@ -126,8 +124,7 @@ pub fn record(
 ) -> Result<Recording, RecordError> {
     let (adb, mut sampler, device) = prepare(options, interrupted).map_err(RecordError::Trace)?;
     let (phases, directory) = (&options.phases, quote(&options.directory));
-    let needs_terminal = !phases.ignores_output
-        && (!phases.markers.is_empty() || has_markers(options, &mut sampler.console));
+    let needs_terminal = phases.relays_output || !phases.markers.is_empty();
     let mut setup = format!("cd {directory} || exit; export PATH=\"$PATH\":{directory}; ");
     if options.pushes.iter().any(|path| path.extension().is_some_and(|ending| ending == "so")) {
         setup += &format!(
@@ -240,22 +237,6 @@ fn prepare(
         true => Ok((adb, sampler, device)),
         false => Err("interrupted before the command had started".into()),
     }
-}
-
-/// Whether the command, a pushed file or the command's program on the device holds the markers' text.
-fn has_markers(options: &DeviceOptions, console: &mut Console) -> bool {
-    let is_small = |path: &Path| path.metadata().is_ok_and(|file| file.len() < MAX_PROGRAM_BYTES);
-    let holds = |path: &PathBuf| {
-        is_small(path) && std::fs::read(path).is_ok_and(|bytes| markers::are_named_in(&bytes))
-    };
-    let program =
-        options.command.split_whitespace().find(|word| !word.contains('=')).unwrap_or_default();
-    let (directory, program) = (quote(&options.directory), quote(program));
-    let search =
-        format!("(cd {directory} && grep -q -F '[Profile] Event:' -- {program}) && echo yes");
-    markers::are_named_in(options.command.as_bytes())
-        || options.pushes.iter().any(holds)
-        || console.first_line(&search).is_ok_and(|line| line.is_some())
 }
 
 fn spawn<T: Send + 'static>(

@@ -1,5 +1,6 @@
 //! Finds events and results in what a program prints.
 
+#[cfg(target_os = "linux")]
 use memchr::memmem::find;
 use regex::Regex;
 use std::sync::LazyLock;
@@ -68,16 +69,15 @@ pub enum Said {
 
 /// What a program or script holds that prints llm_rs2's markers. It may put an event's line
 /// together from the first two.
+#[cfg(target_os = "linux")]
 pub const WORDS: [&str; 4] = ["[Profile]", "Event:", "TTFT:", "Avg TBT:"];
-
-pub fn are_named_in(bytes: &[u8]) -> bool {
-    WordsSeen::default().search(bytes).name_markers()
-}
 
 /// Which of [`WORDS`] some text has.
 #[derive(Debug, Clone, Copy, Default)]
+#[cfg(target_os = "linux")]
 pub struct WordsSeen([bool; WORDS.len()]);
 
+#[cfg(target_os = "linux")]
 impl WordsSeen {
     pub fn search(mut self, bytes: &[u8]) -> Self {
         for (is_seen, word) in self.0.iter_mut().zip(WORDS) {

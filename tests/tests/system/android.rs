@@ -59,9 +59,12 @@ fn a_pushed_program_runs_with_its_arguments_and_is_exported() {
     let words = ["-n", "128", "a  b", "$HOME;`id`", "\"'", "", "*"];
     let native =
         sandbox.run(&[&["sh", "-c", "echo | \"$@\"", "sh", &built][..], &words].concat()).success();
-    let mut recorder = Running::start(&mut bench.record(
-        &[&["--serial", "one", "--push", &built, "--", "./it's mine"][..], &words].concat(),
-    ));
+    let mut recorder = Running::start(
+        &mut bench.record(
+            &[&["--serial", "one", "--markers", "--push", &built, "--", "./it's mine"][..], &words]
+                .concat(),
+        ),
+    );
     recorder.wait_for("PrefillStart");
     recorder.send("\n");
     let output = recorder.wait().success();
@@ -103,6 +106,15 @@ fn a_command_does_not_run_outside_its_directory() {
     std::fs::remove_dir(bench.sandbox.path("device dir")).unwrap();
     let output = run(&mut bench.record(&["--cmd", "echo ran"])).exits(1);
     assert!(output.stderr.contains("cannot enter") && output.stdout.is_empty(), "{output}");
+}
+
+#[test]
+fn the_text_of_a_marker_does_not_get_a_program_a_terminal() {
+    let Some(bench) = Bench::new(&["one=device"]) else { return };
+    let command = "echo '[Profile] Event: LoadStart'; test -t 1";
+    run(&mut bench.record(&["--cmd", command])).exits(1);
+    assert_eq!(names(&bench.sandbox, "select name from zones"), ["Load"]);
+    run(&mut bench.record(&["--markers", "--cmd", command])).success();
 }
 
 const WAITING: [&str; 2] = ["--cmd", "echo '[Profile] Event: PrefillStart'; cat"];
