@@ -30,7 +30,7 @@ const WORTH_SAVING: usize = 200_000;
 /// DuckDB keeps what it has written in memory, up to this much.
 const MEMORY_BYTES: usize = 96 << 20;
 /// An appender's rows count against that, and cannot be evicted until it is flushed.
-const UNFLUSHED_BYTES: usize = 16 << 20;
+const UNFLUSHED_BYTES: usize = 8 << 20;
 /// DuckDB needs 2,048 rows in memory at once, unless their row group has fewer. So rows that are
 /// longer than this go into small groups, which a checkpoint closes.
 const LONG_ROW_BYTES: usize = 4096;
@@ -174,7 +174,7 @@ fn write(path: &str, messages: Receiver<Message>) -> Result<Option<Connection>, 
                         .insert(database.appender_to_catalog_and_db(rows.name, "output", "main")?),
                 };
                 appender.append_record_batch(RecordBatch::try_from_iter(rows.columns)?)?;
-                if unflushed.max(long_bytes) > UNFLUSHED_BYTES {
+                if unflushed > UNFLUSHED_BYTES || long_bytes > LONG_GROUP_BYTES {
                     flush(&mut appenders)?;
                     unflushed = 0;
                 }

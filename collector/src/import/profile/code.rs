@@ -51,7 +51,6 @@ pub struct Entry {
     pub instruction: String,
     pub loads: u64,
     pub stores: u64,
-    pub tally: Tally,
     /// Something was counted here, so it is more than a frame of a call chain.
     pub is_site: bool,
     location: Option<LocationId>,
@@ -62,6 +61,8 @@ pub struct Code {
     pub binaries: Binaries,
     pub sources: SourceMap,
     entries: Vec<Entry>,
+    /// By site, up to the last that has one. They are apart, so that they can go before the rest.
+    tallies: Vec<Tally>,
     /// By hash, because a second copy of each place would take most of the memory.
     ids: FxHashMap<u64, SiteId>,
     name_bytes: usize,
@@ -116,7 +117,23 @@ impl Code {
     }
 
     pub fn tallies(&mut self) -> impl Iterator<Item = &mut Tally> {
-        self.entries.iter_mut().map(|entry| &mut entry.tally)
+        self.tallies.iter_mut()
+    }
+
+    pub fn tally(&mut self, site: SiteId) -> &mut Tally {
+        self.tallies.resize(self.tallies.len().max(site.index() + 1), Tally::default());
+        &mut self.tallies[site.index()]
+    }
+
+    fn send_tallies(&mut self, ids: &[SiteId], rows: &mut Rows<'_>) -> Result<()> {
+        let tallies = std::mem::take(&mut self.tallies);
+        let row = |&site: &SiteId| {
+            let tally = tallies.get(site.index()).copied().unwrap_or_default();
+            self.entries[site.index()].is_site.then_some(Tally { site, ..tally })
+        };
+        ids.chunks(BATCH_ROWS).try_for_each(|ids| {
+            rows.analyze_only(Batch::Tallies(&Vec::from_iter(ids.iter().filter_map(row))))
+        })
     }
 
     pub fn is_kernel(&self, site: SiteId) -> bool {
@@ -151,6 +168,7 @@ impl Code {
     pub fn send(&mut self, basis: Basis, rows: &mut Rows<'_>) -> Result<Vec<LocationId>> {
         self.ids = FxHashMap::default();
         let mut ids: Vec<_> = (0..self.entries.len() as u32).map(SiteId).collect();
+        self.send_tallies(&ids, rows)?;
         ids.sort_by_key(|id| {
             (self.entries[id.index()].spot.module, self.entries[id.index()].spot.ip)
         });
@@ -194,11 +212,11 @@ impl Code {
         disassembler: &mut Option<Disassembler>,
         rows: &mut Rows<'_>,
     ) -> Result<()> {
-        let (mut sites, mut tallies) = (Vec::new(), Vec::new());
+        let mut sites = Vec::new();
         for &id in ids {
             let (ip, location) = (self.ip(id), self.location(id));
             let entry = &mut self.entries[id.index()];
-            let Entry { spot: Spot { module, address, .. }, loads, stores, tally, .. } = *entry;
+            let Entry { spot: Spot { module, address, .. }, loads, stores, .. } = *entry;
             if entry.is_site {
                 let decoded = match (address, &mut *disassembler) {
                     (Address::FileOffset(offset), Some(file)) => file.text(offset, ip),
@@ -206,11 +224,9 @@ impl Code {
                 };
                 let instruction = decoded.unwrap_or(std::mem::take(&mut entry.instruction));
                 sites.push(Site { id, module, ip, instruction, location, loads, stores, basis });
-                tallies.push(Tally { site: id, ..tally });
             }
         }
-        rows.send(Batch::Sites(&sites))?;
-        rows.analyze_only(Batch::Tallies(&tallies))
+        rows.send(Batch::Sites(&sites))
     }
 }
 

@@ -173,8 +173,9 @@ impl Profile {
         add(&mut entry.loads, loads);
         add(&mut entry.stores, stores);
         if let Some(time) = busy {
-            add(entry.tally.time_ns.get_or_insert(0), time);
-            entry.tally.time_samples += 1;
+            let tally = self.code.tally(site);
+            add(tally.time_ns.get_or_insert(0), time);
+            tally.time_samples += 1;
             if let Some(thread) = thread.and_then(|thread| self.threads.get_mut(&thread)) {
                 add(thread.time_ns.get_or_insert(0), time);
             }

@@ -258,12 +258,12 @@ impl Parser {
         {
             *sum = sum.saturating_add(value);
             self.profile.count(event, site, value);
-            let (entry, value) = (self.profile.code.entry(site), value.try_into().unwrap_or(0));
+            let (code, value) = (&mut self.profile.code, value.try_into().unwrap_or(0));
             match role {
-                Role::Loads => add(&mut entry.loads, value),
-                Role::Stores => add(&mut entry.stores, value),
-                Role::L1Misses => add(entry.tally.l1_misses.get_or_insert(0), value),
-                Role::LastLevelMisses => add(entry.tally.llc_misses.get_or_insert(0), value),
+                Role::Loads => add(&mut code.entry(site).loads, value),
+                Role::Stores => add(&mut code.entry(site).stores, value),
+                Role::L1Misses => add(code.tally(site).l1_misses.get_or_insert(0), value),
+                Role::LastLevelMisses => add(code.tally(site).llc_misses.get_or_insert(0), value),
                 Role::None => {}
             }
         }
