@@ -23,7 +23,7 @@ const SINGULAR: &[(&str, &str)] = &[
     ("span_ends_without_start", "end of a phase or operator whose start was not seen"),
     ("devices_lost", "device disconnected before the command had ended, so the run is partial"),
     ("killed_by_memory_limit", "process killed because it needed more than --memory"),
-    ("lost_samples", "sample that the kernel dropped, so counts are too low"),
+    ("lost_samples", "sample that found its buffer or the disk full, so counts are too low"),
     ("throttled_sampling", "time that the kernel paused sampling because it was too frequent, so counts are too low"),
     ("samples_of_selected_accesses", "sample is of an event that picks only some accesses, such as slow ones, so counts and costs are too low"),
     ("samples_of_uncounted_accesses", "sampled access is of an event that counts something else, so loads, misses and cost are unknown"),

@@ -62,7 +62,7 @@ const STATS: &[(&str, bool, &str)] = &[
     ("span_ends_without_start", WARN, "ends of phases or operators whose start was not seen"),
     ("devices_lost", WARN, "devices disconnected before the command had ended, so the run is partial"),
     ("killed_by_memory_limit", WARN, "processes killed because they needed more than --memory"),
-    ("lost_samples", WARN, "samples that the kernel dropped, so counts are too low"),
+    ("lost_samples", WARN, "samples that found their buffer or the disk full, so counts are too low"),
     ("hardware_samples_thinned", NOTE, "hardware samples, or pieces of their trace, dropped evenly to bound the temporary file; the others weigh more"),
     ("failed_hardware_samplers", NOTE, "hardware samplers that failed beside the tracer, so latencies are unknown and misses modelled"),
     ("hardware_samples_in_tracer", NOTE, "hardware samples left out because they are of the tracer's own accesses"),
