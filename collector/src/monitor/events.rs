@@ -85,6 +85,8 @@ pub struct Mapping {
     pub file: Option<(FileId, Arc<str>)>,
     /// The path no longer names the file.
     pub is_deleted: bool,
+    /// Tells apart the files that have had one inode. Zero if unknown.
+    pub generation: u32,
     /// For code, the number of the file's contents in [`super::executables::Executables`].
     pub image: Option<u32>,
 }
@@ -98,7 +100,7 @@ impl Mapping {
             && !["/dev/zero", "/anon_hugepage"].contains(&path)
             && !path.starts_with("/SYSV");
         let (file, is_deleted) = (is_file.then(|| (id, path.into())), path != name);
-        Self { range, offset, executable, file, is_deleted, image: None }
+        Self { range, offset, executable, file, is_deleted, generation: 0, image: None }
     }
 }
 

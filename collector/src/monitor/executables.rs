@@ -12,12 +12,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::fs::File;
 use std::io::ErrorKind;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 const MAX_STRING_BYTES: usize = 255;
+/// How far the time of a new file may lag behind its creation.
+const MAX_CLOCK_LAG: Duration = Duration::from_millis(10);
 
 /// One content of one file.
 pub struct Image {
@@ -67,7 +70,19 @@ pub fn open(pid: u32, mapping: &Mapping) -> Option<File> {
     // An overlay file system may number the same file differently.
     let is_namesake = |path: &&String| !mapping.is_deleted && Path::new(path).is_file();
     let found = candidates.iter().find(is_it).or(candidates[..2].iter().find(is_namesake))?;
-    File::options().read(true).custom_flags(libc::O_NONBLOCK).open(found).ok()
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(found).ok()?;
+    let is_successor =
+        mapping.generation != 0 && generation(&file).is_some_and(|own| own != mapping.generation);
+    (!is_successor).then_some(file)
+}
+
+/// `None` on a file system that does not tell.
+fn generation(file: &File) -> Option<u32> {
+    // The request is declared for a `long`, but file systems write an `int`.
+    let mut words = [0u32; 2];
+    // SAFETY: the kernel writes at most a `long`, for which there is room.
+    let result = unsafe { libc::ioctl(file.as_raw_fd(), libc::FS_IOC_GETVERSION, &mut words) };
+    Some(words[0]).filter(|&generation| result == 0 && generation != 0)
 }
 
 impl Executables {
@@ -89,20 +104,26 @@ impl Executables {
     pub fn identify(&mut self, mapping: &Mapping, time: u64, file: Option<&File>) -> Option<u32> {
         let (id, path) = mapping.file.as_ref()?;
         let mapped = SystemTime::now() - Duration::from_nanos(now().saturating_sub(time));
+        if let Some(image) = self.foreseen_image(&(id.inode, path.clone()), mapped) {
+            self.mapped.insert(image);
+            return Some(image);
+        }
         let snapshot = file.map(Snapshot::of);
-        let has_changed = file.is_none_or(|file| has_changed_since(file, mapped));
+        let has_changed = file.is_none_or(|file| has_changed_since(file, id.inode, mapped));
         let image = match snapshot {
             Some(Ok(snapshot)) if !has_changed => Some(self.number(path, Some(snapshot))),
             // Generated code may lie in a file too.
             Some(Err(cause)) if !has_changed && cause.kind() == ErrorKind::InvalidData => {
                 return None;
             }
-            _ => self.foreseen_image(&(id.inode, path.clone()), mapped).or_else(|| {
-                // Only its name or mode changed, if it is as it was at an earlier mapping.
-                let is_unwritten = FileStamp::of(file?).ok()?.modified <= mapped;
-                let same = self.numbers.get(&(Some(snapshot?.ok()?.id()), path.clone()));
-                same.copied().filter(|_| is_unwritten)
-            }),
+            // Only its name or mode changed, if it is as it was at an earlier mapping.
+            Some(Ok(snapshot)) => {
+                let stamp = file.and_then(|file| FileStamp::of(file).ok());
+                let is_unwritten = |it: FileStamp| it.inode.1 == id.inode && it.modified <= mapped;
+                let same = self.numbers.get(&(Some(snapshot.id()), path.clone()));
+                same.copied().filter(|_| stamp.is_some_and(is_unwritten))
+            }
+            Some(Err(_)) | None => None,
         };
         let image = image.unwrap_or_else(|| self.number(path, None));
         self.mapped.insert(image);
@@ -165,7 +186,10 @@ impl Executables {
 }
 
 /// Deleting a file changes its stamp, but nobody can open it for writing afterwards.
-fn has_changed_since(file: &File, time: SystemTime) -> bool {
+fn has_changed_since(file: &File, inode: u64, mapped: SystemTime) -> bool {
+    // With another number it may be a successor, created just after the mapping.
+    let is_same = file.metadata().is_ok_and(|file| file.ino() == inode);
+    let time = if is_same { mapped } else { mapped - MAX_CLOCK_LAG };
     let is_deleted = file.metadata().is_ok_and(|file| file.nlink() == 0);
     let latest = |stamp: FileStamp| if is_deleted { stamp.modified } else { stamp.changed };
     // A time in the future is that of a file server's clock, and says nothing.

@@ -283,9 +283,8 @@ impl Fields<'_> {
                 let range = self.long(8)..self.long(8).saturating_add(self.long(16));
                 let id = FileId::new(self.word(32), self.word(36), self.long(40));
                 let executable = self.word(56) & libc::PROT_EXEC as u32 != 0;
-                What::Mapped(
-                    Mapping::new(range, self.long(24), executable, id, &self.string(64)).into(),
-                )
+                let mapping = Mapping::new(range, self.long(24), executable, id, &self.string(64));
+                What::Mapped(Mapping { generation: self.long(48) as u32, ..mapping }.into())
             }
             _ => return None,
         };

@@ -41,6 +41,9 @@ fn a_program_that_is_stripped_or_overwritten_keeps_its_lines() {
             ("./app; rm app; cp second app; ./app", [1, 1]),
         ] {
             sandbox.run(&["cp", "first", "app"]).success();
+            // Natively the worst case is a recorder that looks only when all is over.
+            let unwatched = format!("kill -STOP $PPID; {script}; kill -CONT $PPID");
+            let script = if source == "none" { &unwatched } else { script };
             sandbox.record(&["--source", source, "--io"], &["sh", "-c", script]).success();
             assert_lines(&sandbox, source, runs);
         }
