@@ -89,10 +89,10 @@ pub struct Timeline {
     open_ops: FxHashMap<u32, Vec<(u32, i64)>>,
     /// The span and the stack pointer of each outermost call.
     open_calls: FxHashMap<(u32, Kind, Text), (usize, u64)>,
-    /// The phase that the last marker started, and when if that is known.
-    open_marker: Option<(Text, Option<i64>)>,
-    /// The names of the markers' phases whose start or end has no time.
-    untimed_phases: Vec<Text>,
+    /// The phase that the last marker started, when that arrived, and whether that is its time.
+    open_marker: Option<(Text, i64, bool)>,
+    /// The markers' phases whose start or end has no time, each with when its start arrived.
+    untimed_phases: Vec<(i64, Text)>,
     marks: Vec<Mark>,
     metrics: Vec<Metric>,
     unmatched_ends: u64,
@@ -173,7 +173,7 @@ impl Timeline {
             Said::Event(event) => (event, Some(time)),
             Said::UntimedEvent(event) => (event, None),
         };
-        self.mark_phase(time_ns, &event);
+        self.mark_phase(time, time_ns.is_some(), &event);
         self.marks.push(Mark {
             kind: "event".into(),
             name: event.into(),
@@ -189,13 +189,13 @@ impl Timeline {
     }
 
     /// Each event ends the phase before it.
-    fn mark_phase(&mut self, time: Option<i64>, event: &str) {
-        match (self.open_marker.take(), time) {
-            (Some((name, Some(start))), Some(_)) => {
-                self.spans.push(Span { end: time, ..Span::phase(Origin::Marker, name, start) })
-            }
-            (Some((name, _)), _) => self.untimed_phases.push(name),
-            (None, _) => {}
+    fn mark_phase(&mut self, time: i64, is_timed: bool, event: &str) {
+        match self.open_marker.take() {
+            Some((name, start, true)) if is_timed => self
+                .spans
+                .push(Span { end: Some(time), ..Span::phase(Origin::Marker, name, start) }),
+            Some((name, arrival, _)) => self.untimed_phases.push((arrival, name)),
+            None => {}
         }
         if starts_phase(event) {
             let name = match without_word(event, &["start", "begin"]) {
@@ -204,15 +204,15 @@ impl Timeline {
                 Some("") | None => event,
                 Some(stem) => stem,
             };
-            self.open_marker = Some((name.into(), time));
+            self.open_marker = Some((name.into(), time, is_timed));
         }
     }
 
     /// For the phase that no marker ended.
     fn leave_marker_open(&mut self) {
         match self.open_marker.take() {
-            Some((name, Some(start))) => self.spans.push(Span::phase(Origin::Marker, name, start)),
-            Some((name, None)) => self.untimed_phases.push(name),
+            Some((name, start, true)) => self.spans.push(Span::phase(Origin::Marker, name, start)),
+            Some((name, arrival, false)) => self.untimed_phases.push((arrival, name)),
             None => {}
         }
     }

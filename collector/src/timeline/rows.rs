@@ -48,15 +48,16 @@ impl Timeline {
         let mut by_name: FxHashMap<&Text, Vec<_>> = FxHashMap::default();
         for span in self.spans.iter().filter(|span| span.kind == Kind::Phase) {
             let ranges = by_name.entry(&span.name).or_default();
-            order.extend(ranges.is_empty().then_some(&span.name));
+            order.extend(ranges.is_empty().then_some((span.start, &span.name)));
             ranges.push(span.range(run.end));
         }
-        let untimed: FxHashSet<_> = self.untimed_phases.iter().collect();
-        for name in &self.untimed_phases {
-            order.extend(by_name.insert(name, Vec::new()).is_none().then_some(name));
+        let untimed: FxHashSet<_> = self.untimed_phases.iter().map(|(_, name)| name).collect();
+        for (arrival, name) in &self.untimed_phases {
+            order.extend(by_name.insert(name, Vec::new()).is_none().then_some((*arrival, name)));
         }
+        order.sort_by_key(|&(start, _)| start);
         // The sum of only some of a phase's spans would pass for the whole.
-        let sum = |name: &Text| {
+        let sum = |(_, name): (i64, &Text)| {
             if untimed.contains(name) {
                 return Phase { name: name.to_string(), ..Phase::default() };
             }
@@ -89,7 +90,7 @@ impl Timeline {
                 better.entry(stem(&span.name)).or_default().push(span.range(run_end));
             }
             if origin == Origin::Marker {
-                self.untimed_phases.retain(|name| !better.contains_key(&stem(name)));
+                self.untimed_phases.retain(|(_, name)| !better.contains_key(&stem(name)));
             }
             let better: Vec<_> = (better.into_iter().map(|(stem, ranges)| (stem, union(ranges))))
                 .map(|(stem, ranges)| (stem, Curve::of_intervals(&ranges), ranges))

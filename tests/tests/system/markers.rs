@@ -106,6 +106,19 @@ fn markers_that_arrive_together_have_no_times() {
 }
 
 #[test]
+fn phases_without_times_keep_their_place() {
+    if !has("eBPF") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let held = "printf '[Profile] Event: %s\\n' LoadStart SortStart";
+    sandbox.write("say.sh", format!("{held}\n{SAY}"));
+    shell(&sandbox, "record -- sh say.sh SumStart End");
+    assert_eq!(names(&sandbox, "select name from phases"), ["Load", "Sort", "Sum"]);
+    assert_eq!(names(&sandbox, UNTIMED_PHASES), ["Load", "Sort"]);
+}
+
+#[test]
 fn ebpf_dates_markers_at_their_writes_and_counts_a_copy_once() {
     if !has("eBPF") {
         return;
