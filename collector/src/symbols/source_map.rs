@@ -78,7 +78,9 @@ impl SourceMap {
             line: frame.line,
             column: frame.column,
         };
-        let frames = resolved.frames.iter().map(convert).collect();
+        // `collect` would make room for four, and most places have one.
+        let mut frames = Vec::with_capacity(resolved.frames.len());
+        frames.extend(resolved.frames.iter().map(convert));
         let id = LocationId(self.locations.len() as u32);
         let function = resolved.function.map(|name| self.name(name));
         self.locations.push(Location { id, module, function, frames });
