@@ -4,6 +4,8 @@ pub mod adb;
 pub mod conditions;
 pub mod import;
 #[cfg(target_os = "linux")]
+mod inherited;
+#[cfg(target_os = "linux")]
 mod lock;
 pub mod model;
 #[cfg(target_os = "linux")]

@@ -14,7 +14,7 @@ use std::process::Command;
 const USAGE: &str = "usage: cargo xtask COMMAND
   build            build target/release/memlens
   demo             build, record a bundled example and print its annotated source
-  test [ARGS]      run all tests; ARGS go to cargo test
+  test [ARGS]      run all tests, then the tracer's with perf_event denied; ARGS go to cargo test
   lint             check formatting and run clippy
   dist             pack the binary, its manual and its completions in target/dist
   vsix             package the VS Code extension as lsp/editors/vscode/dist/memlens.vsix
@@ -38,9 +38,17 @@ fn main() -> Result<()> {
         "test" => {
             let workspace = Workspace::prepare()?;
             build(&workspace)?;
-            let mut test = workspace.cargo("test");
-            quick_tests::arrange(&mut test)?;
-            run(test.args(["--release", "--no-fail-fast"]).args(rest))
+            let test = |arguments: &[&str]| {
+                let mut test = workspace.cargo("test");
+                quick_tests::arrange(&mut test)?;
+                test.args(["--release", "--no-fail-fast"]).args(arguments);
+                anyhow::Ok(test)
+            };
+            let all = run(test(&[])?.args(rest));
+            if !rest.is_empty() {
+                return all;
+            }
+            all.and(run(test(&["--test", "tracer"])?.env("MEMLENS_DENY_PERF", "1")))
         }
         "lint" => {
             let workspace = Workspace::prepare()?;

@@ -2,7 +2,6 @@
 
 use super::record_tracy::Server;
 use crate::render::tell;
-use crate::signals::{Caught, Signal};
 use crate::status_line::StatusLine;
 use crate::{arguments, describe};
 use anyhow::{Result, anyhow};
@@ -152,7 +151,13 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
         "ranks its lines"
     };
     tell(&format!("`memlens report{flag}` {shows}"));
-    Ok(ExitCode::from(run.info.exit_code.map_or(0, |code| code as u8)))
+    let waiting = || {
+        tell("the run is saved; the program goes on unrecorded");
+        // A Tracy client that starts later would wait for ever to be read.
+        _ = args.tracy.then(Server::start);
+    };
+    let status = run.info.exit_code.or_else(|| memlens_collector::wait_for_command(waiting));
+    Ok(ExitCode::from(status.map_or(0, |code| code as u8)))
 }
 
 pub fn record(
@@ -171,8 +176,6 @@ pub fn record(
             }
         })?;
 
-    // Saving is brief, and a second Ctrl-C should not throw the recording away.
-    let _caught = [Caught::new(Signal::Interrupt), Caught::new(Signal::Terminate)];
     let (mut writer, mut analysis) = sinks;
     if recording.info.source != "none" {
         crate::first_use::calibrate(&mut analysis);

@@ -46,6 +46,15 @@ pub fn record(
     }
 }
 
+/// Calls `announce` and waits, if the latest recording's command has outlasted its duration. Returns
+/// its status as a shell gives it.
+pub fn wait_for_command(announce: impl FnOnce()) -> Option<i32> {
+    #[cfg(target_os = "linux")]
+    return native::wait_for_command(announce);
+    #[cfg(not(target_os = "linux"))]
+    None
+}
+
 pub fn doctor() -> Vec<Check> {
     let checks = traced::doctor().into_iter();
     #[cfg(target_os = "linux")]

@@ -32,7 +32,7 @@ pub enum Period {
     Time(Option<Duration>),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Options {
     pub target: Target,
     pub mode: Mode,
@@ -43,13 +43,24 @@ pub struct Options {
     pub duration: Option<Duration>,
     /// Descriptors that a launched program gets, and the numbers that it knows them by.
     pub redirections: Vec<(RawFd, RawFd)>,
+    /// Runs in a launched program's process just before it is executed. It must be async-signal-safe.
+    pub before_exec: fn(),
 }
 
 impl Options {
     pub fn new(target: Target, mode: Mode) -> Self {
         let period = Period::Loads(None);
         let (delay, redirections) = (Duration::ZERO, Vec::new());
-        Self { target, mode, period, burst: 1024, delay, duration: None, redirections }
+        Self {
+            target,
+            mode,
+            period,
+            burst: 1024,
+            delay,
+            duration: None,
+            redirections,
+            before_exec: || (),
+        }
     }
 }
 
@@ -212,6 +223,11 @@ pub struct Trace {
     pub wall: Duration,
     /// 128 + the signal if one ended the program; `None` if it still runs.
     pub exit_code: Option<i32>,
+    /// A launched program that has outlasted the duration. It is this process's child.
+    pub running_command: Option<u32>,
+    /// False if the visits of [`Mode::Light`] saw too little. Only the times hold then, and some
+    /// instructions have no bytes.
+    pub has_counts: bool,
     pub instructions: Vec<Instruction>,
     /// In order of time.
     pub bursts: Vec<Burst>,

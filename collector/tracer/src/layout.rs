@@ -23,7 +23,7 @@ pub mod control {
     pub const DOORBELL: u64 = 0;
     /// Non-zero while the server polls, so that a request needs no system call.
     pub const POLLING: u64 = 4;
-    /// A robust mutex that the server holds; the kernel flags it when the server is gone.
+    /// A robust futex that the server holds; the kernel flags it when the server is gone.
     pub const LIFELINE: u64 = 64;
     /// A `timespec`: how long a thread sleeps between looks at the lifeline.
     pub const PATIENCE: u64 = 192;
@@ -85,6 +85,10 @@ pub mod slot {
     pub const PENDING_CURSOR: u32 = 384;
     /// One if the process has had other threads.
     pub const HAS_SIBLINGS: u32 = 392;
+    /// The time stamp counter when the thread last made a system call.
+    pub const CALL_BEGAN: u32 = 400;
+    /// The signals that the recorder has blocked for a moment, as a mask.
+    pub const POSTPONED: u32 = 408;
     /// One byte for each low byte of a system call number: non-zero if the server must look.
     pub const HOOKS: u32 = 512;
     /// Three tables of the set bits in the low 2, 4 and 8 bits of a byte. `popcnt` would change flags.
@@ -163,6 +167,10 @@ pub struct Placement {
 impl Placement {
     pub fn data_bytes(threads: u32) -> u64 {
         THREADS_START + u64::from(threads) * THREAD_BYTES
+    }
+
+    pub fn bytes(self) -> u64 {
+        Self::data_bytes(self.threads) + CODE_BYTES
     }
 
     pub fn code(self) -> u64 {

@@ -16,6 +16,7 @@ mod modules;
 mod process;
 mod profile;
 mod recorder;
+mod seccomp;
 mod shared_memory;
 mod space;
 mod translate;

@@ -25,6 +25,8 @@ pub struct Tally {
 
 pub struct Profile {
     pub instructions: Vec<Instruction>,
+    /// By module and offset. Nothing is known of them but their time.
+    pub unvisited: FxHashMap<(u32, u64), Instruction>,
     shapes: Vec<Shape>,
     /// The latest instruction at each offset of each module; generated code may have had others.
     /// Neighbours share an entry of `lines`, because a million single ones would all miss the cache.
@@ -38,6 +40,7 @@ impl Default for Profile {
     fn default() -> Self {
         Self {
             instructions: Vec::new(),
+            unvisited: FxHashMap::default(),
             shapes: Vec::new(),
             latest: Vec::new(),
             lines: FxHashMap::default(),
@@ -115,6 +118,13 @@ impl Profile {
         ] {
             *sum = sum.wrapping_add_signed(count.wrapping_mul(each.into()));
         }
+    }
+
+    pub fn add_unvisited_time(&mut self, module: u32, offset: u64, nanoseconds: f64, samples: u32) {
+        let new = || Instruction { module, offset, ..Instruction::default() };
+        let instruction = self.unvisited.entry((module, offset)).or_insert_with(new);
+        instruction.time_ns += nanoseconds;
+        instruction.time_samples += samples;
     }
 
     pub fn add_time(&mut self, index: u32, nanoseconds: f64, samples: u32) {

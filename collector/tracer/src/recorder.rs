@@ -7,7 +7,7 @@ use crate::modules::Modules;
 use crate::profile::Profile;
 use crate::{Data, Mode, Observer, Options, Target, Thread, Trace};
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -17,6 +17,8 @@ pub struct Release {
     pub reason: String,
     /// A thread whose process must be let go first.
     pub after: Option<u32>,
+    /// The thread is about to do what its siblings could not stand while they are traced.
+    pub goes_last: bool,
 }
 
 #[derive(Default)]
@@ -35,6 +37,9 @@ pub struct Recorder<'a> {
     pub cpus: usize,
     /// While false, threads are sent back to native code at their next request.
     open: AtomicBool,
+    /// Since it opened: the time that threads have run in the cache, and the translations.
+    running_ns: AtomicU64,
+    translations: AtomicU32,
     pub modules: Mutex<Modules>,
     pub profile: Mutex<Profile>,
     pub bursts: Mutex<Bursts>,
@@ -57,6 +62,8 @@ impl<'a> Recorder<'a> {
             start: Instant::now(),
             cpus: std::thread::available_parallelism().map_or(1, usize::from),
             open: AtomicBool::new(false),
+            running_ns: AtomicU64::new(0),
+            translations: AtomicU32::new(0),
             modules: Mutex::default(),
             profile: Mutex::default(),
             bursts: Mutex::new(Bursts::new(options)),
@@ -70,13 +77,30 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn set_open(&self, open: bool) {
+        self.running_ns.store(0, Ordering::Relaxed);
+        self.translations.store(0, Ordering::Relaxed);
         self.open.store(open, Ordering::Release);
     }
 
-    /// A child that is born in the cache shares its parent's block until the recorder steps in,
-    /// and an attached process has to outlive a recorder that never does.
-    pub fn clones_natively(&self) -> bool {
-        self.options.mode == Mode::Light || matches!(self.options.target, Target::Process(_))
+    pub fn add_running(&self, nanoseconds: u64) {
+        self.running_ns.fetch_add(nanoseconds, Ordering::Relaxed);
+    }
+
+    pub fn add_translation(&self) {
+        self.translations.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// The time spent on running in the cache since it opened, and roughly that on translating.
+    pub fn work(&self) -> (Duration, Duration) {
+        const TRANSLATION: Duration = Duration::from_micros(20);
+        let running = Duration::from_nanos(self.running_ns.load(Ordering::Relaxed));
+        (running, TRANSLATION * self.translations.load(Ordering::Relaxed))
+    }
+
+    /// Whether the program makes all its system calls from the cache.
+    pub fn sees_every_call(&self) -> bool {
+        let Options { target, mode, delay, .. } = self.options;
+        matches!(target, Target::Command(_)) && *mode != Mode::Light && delay.is_zero()
     }
 
     pub fn count(&self, stat: &'static str, amount: u64) {
@@ -99,16 +123,25 @@ impl<'a> Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    /// `scale` is how many times more the program did than was counted.
+    /// `scale` is how many times more the program did than was counted, if that is known.
     pub fn into_trace(
         self,
         command: Vec<String>,
         started: SystemTime,
         wall: Duration,
         exit_code: Option<i32>,
-        scale: f64,
+        scale: Option<f64>,
     ) -> Trace {
         let mut instructions = std::mem::take(&mut lock(&self.profile).instructions);
+        let unvisited = std::mem::take(&mut lock(&self.profile).unvisited).into_values();
+        let (has_counts, scale) = (scale.is_some(), scale.unwrap_or(0.0));
+        if has_counts {
+            let samples = unvisited.map(|place| u64::from(place.time_samples)).sum();
+            self.count("timer_samples_in_unvisited_code", samples);
+        } else {
+            instructions.extend(unvisited);
+            self.count("runs_without_counts", 1);
+        }
         let mut threads = std::mem::take(&mut lock(&self.notes).threads);
         // Only a thread whose last position was lost can leave a count below zero.
         let settle = |count: &mut u64| {
@@ -145,6 +178,8 @@ impl Recorder<'_> {
             started,
             wall,
             exit_code,
+            running_command: None,
+            has_counts,
             instructions,
             bursts,
             data,

@@ -9,6 +9,12 @@ use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
+/// A private page lies before the shared ones, and holds the link in the list of lifelines.
+const PRIVATE_BYTES: u64 = 4096;
+pub const LIFELINE_FROM_LINK: u64 = PRIVATE_BYTES + CODE_BYTES + control::LIFELINE;
+/// The most that the kernel waits for at once.
+pub const MAX_FUTEXES: usize = 128;
+
 pub struct SharedMemory {
     file: File,
     base: *mut u8,
@@ -25,22 +31,30 @@ impl SharedMemory {
     pub fn map(file: File, placement: Placement) -> io::Result<Self> {
         let length = CODE_BYTES + Placement::data_bytes(placement.threads);
         file.set_len(CODE_BYTES + thread_block(0))?;
-        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED);
-        // SAFETY: a new mapping at an address of the kernel's choice.
-        let base = unsafe {
-            libc::mmap(
-                std::ptr::null_mut(),
-                length as usize,
-                protection,
-                flags,
-                file.as_raw_fd(),
-                0,
-            )
+        let map = |at: *mut u8, bytes: u64, flags, descriptor| {
+            let protection = libc::PROT_READ | libc::PROT_WRITE;
+            // SAFETY: the address is the kernel's choice, or lies in the mapping that it chose.
+            match unsafe { libc::mmap(at.cast(), bytes as usize, protection, flags, descriptor, 0) }
+            {
+                libc::MAP_FAILED => Err(io::Error::last_os_error()),
+                start => Ok(start.cast::<u8>()),
+            }
         };
-        if base == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        Ok(Self { file, base: base.cast(), length, placement })
+        let descriptor = file.as_raw_fd();
+        let start =
+            map(std::ptr::null_mut(), PRIVATE_BYTES + length, libc::MAP_SHARED, descriptor)?;
+        let base = start.wrapping_add(PRIVATE_BYTES as usize);
+        let memory = Self { file, base, length, placement };
+        map(base, length, libc::MAP_SHARED | libc::MAP_FIXED, descriptor)?;
+        map(start, PRIVATE_BYTES, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED, -1)?;
+        Ok(memory)
+    }
+
+    /// Frees the pages of a cache that has to stay mapped in its process, once no thread is in it.
+    pub fn discard(&self) {
+        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: no pointers are involved. The pages read as zeroes afterwards.
+        unsafe { libc::fallocate(self.file.as_raw_fd(), mode, 0, self.length as i64) };
     }
 
     /// The file grows with the threads, so that `mlockall` cannot fill blocks that nobody uses.
@@ -103,26 +117,21 @@ impl SharedMemory {
         }
     }
 
-    /// Takes the lifeline for the calling thread. The kernel marks it when that thread ends, in
-    /// whatever way, so the memory must stay mapped until then.
-    pub fn hold_lifeline(&self) {
-        let mutex = self.pointer(CODE_BYTES + control::LIFELINE, 64, 8).cast();
-        // SAFETY: the place is aligned, unused and large enough for a mutex.
-        unsafe {
-            let mut attributes = std::mem::zeroed();
-            libc::pthread_mutexattr_init(&mut attributes);
-            libc::pthread_mutexattr_setpshared(&mut attributes, libc::PTHREAD_PROCESS_SHARED);
-            libc::pthread_mutexattr_setrobust(&mut attributes, libc::PTHREAD_MUTEX_ROBUST);
-            libc::pthread_mutex_init(mutex, &attributes);
-            libc::pthread_mutex_lock(mutex);
-        }
+    pub fn link(&self) -> &AtomicU64 {
+        // SAFETY: the private page lives as long as the value, and is used for nothing else.
+        unsafe { &*self.base.wrapping_sub(PRIVATE_BYTES as usize).cast() }
     }
 }
 
 impl Drop for SharedMemory {
     fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and nothing borrows from it any more.
-        unsafe { libc::munmap(self.base.cast(), self.length as usize) };
+        // SAFETY: the mappings are ours, and nothing borrows from them any more.
+        unsafe {
+            libc::munmap(
+                self.base.wrapping_sub(PRIVATE_BYTES as usize).cast(),
+                (PRIVATE_BYTES + self.length) as usize,
+            )
+        };
     }
 }
 
@@ -136,4 +145,18 @@ pub fn futex_wait(word: &AtomicU32, expected: u32, timeout: Duration) {
         libc::timespec { tv_sec: timeout.as_secs() as i64, tv_nsec: timeout.subsec_nanos().into() };
     // SAFETY: the word and the timeout are valid for the call.
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, expected, &timeout) };
+}
+
+/// Waits until one of the words is woken or differs. Returns false before Linux 5.16.
+pub fn futex_wait_any(words: &[(&AtomicU32, u32)]) -> bool {
+    const FUTEX2_SIZE_U32: u64 = 2;
+    let waiter = |&(word, expected): &(&AtomicU32, u32)| {
+        [expected.into(), word.as_ptr() as u64, FUTEX2_SIZE_U32]
+    };
+    let waiters: Vec<[u64; 3]> = words.iter().map(waiter).collect();
+    // SAFETY: each entry is a `futex_waitv` whose word is valid for the call.
+    let result =
+        unsafe { libc::syscall(libc::SYS_futex_waitv, waiters.as_ptr(), waiters.len(), 0, 0, 0) };
+    result >= 0
+        || matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EAGAIN | libc::EINTR))
 }

@@ -11,6 +11,7 @@ const SINGULAR: &[(&str, &str)] = &[
     ("accesses_with_unscaled_index", "sampled access has an index that MemGaze recorded without its scale"),
     ("untraced_processes", "process that could not be traced and went on natively, so its accesses are missing"),
     ("detached_processes", "process that outlived the command, so its later accesses are missing"),
+    ("disturbed_calls", "system call that a stop by the tracer may have cut short or drawn out"),
     ("native_escapes", "time that a thread reached code that cannot be translated and ran on unrecorded"),
     ("damaged_logs", "address log that the program overwrote"),
     ("functions_not_found", "name given to --function that matches no function"),

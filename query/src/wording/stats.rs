@@ -33,6 +33,8 @@ const STATS: &[(&str, bool, &str)] = &[
     ("bursts_left_out_of_analysis", NOTE, "bursts that are stored, but were left out of the model to bound its memory"),
     ("untraced_processes", WARN, "processes that could not be traced and went on natively, so their accesses are missing"),
     ("detached_processes", WARN, "processes that outlived the command, so their later accesses are missing"),
+    ("disturbed_calls", WARN, "system calls that a stop by the tracer may have cut short or drawn out"),
+    ("runs_without_counts", WARN, "run whose code was too new or too brief for --light to estimate, so it has times only. Record it without --light"),
     ("native_escapes", WARN, "times that a thread reached code that cannot be translated and ran on unrecorded"),
     ("unrecorded_rseq_sections", NOTE, "copies of rseq critical sections, whose accesses are not recorded"),
     ("threads_with_unknown_end", NOTE, "threads whose last position was lost, so a few counts may be off by one"),

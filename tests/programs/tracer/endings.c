@@ -143,13 +143,14 @@ CASE(wait) {
     sleep(600);
 }
 
-// Keeps the tracer busy with threads and children until it is ended, or its sandbox is removed.
+// Keeps the tracer busy with threads and children until it is told to end, or its sandbox is removed.
 CASE(churn) {
     printf("ready %d\n", getpid());
-    while (access(arguments[0], F_OK) == 0) {
+    while (access(arguments[0], F_OK) == 0 && access("enough", F_OK) != 0) {
         pid_t child = fork();
         if (child == 0) exec_true();
         join(start(run_and_exit, NULL));
-        reap(child);
+        CHECK(reap(child) == 0);
     }
+    puts("done");
 }

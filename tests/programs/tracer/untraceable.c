@@ -89,3 +89,7 @@ CASE(limited_address_space) {
     CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
     map(1 << 28, PROT_READ | PROT_WRITE, MAP_PRIVATE)[0] = 1;
 }
+
+CASE(large_mapping) {
+    map(3500L << 20, PROT_NONE, MAP_PRIVATE | MAP_NORESERVE);
+}

@@ -29,13 +29,7 @@ impl Service {
     }
 
     fn attach(&self, options: &[&str]) -> Job {
-        let pid = self.process.pid().to_string();
-        let arguments = [&["record", "--pid", &pid], options].concat();
-        let recorder = Job::start(&mut self.sandbox.memlens_command(&arguments));
-        eventually("the recorder attaches", || {
-            is_traced(self.process.pid()) || recorder.0.has_ended()
-        });
-        recorder
+        attach_to(&self.sandbox, self.process.pid(), options)
     }
 
     /// Keeps the service making threads and children for as long as it is recorded. A crowded
@@ -76,6 +70,11 @@ impl Service {
         assert!(rows[0]["function"] == "sum_table" && rows[0]["stride"] == 8, "{}", rows[0]);
     }
 
+    fn caches(&self) -> usize {
+        let maps = std::fs::read_to_string(format!("/proc/{}/maps", self.process.pid()));
+        maps.unwrap().matches(" r-xs ").count()
+    }
+
     fn assert_unharmed(&mut self) {
         self.request();
         assert!(!is_traced(self.process.pid()));
@@ -84,6 +83,14 @@ impl Service {
     fn finish(self) {
         self.process.wait().success();
     }
+}
+
+pub fn attach_to(sandbox: &Sandbox, pid: u32, options: &[&str]) -> Job {
+    let id = pid.to_string();
+    let arguments = [&["record", "--pid", &id], options].concat();
+    let recorder = Job::start(&mut sandbox.memlens_command(&arguments));
+    eventually("the recorder attaches", || is_traced(pid) || recorder.0.has_ended());
+    recorder
 }
 
 pub fn may_attach() -> bool {
@@ -112,6 +119,7 @@ fn for_a_duration_and_then_again() {
         service.assert_recorded();
         service.assert_unharmed();
         assert_eq!((settings(), descriptors()), before);
+        assert_eq!(service.caches(), 0);
     }
     assert_eq!(service.sandbox.number("select count(exit_code) from runs"), 0);
     service.finish();
@@ -162,6 +170,8 @@ fn check_survives_killed_recorders(options: &[&str]) {
     }
     service.record_for_a_while();
     service.assert_recorded();
+    // Each of its two sleeping threads may have been in one when the last recorder came.
+    assert!(service.caches() <= 2, "the killed recorders' caches are still mapped");
     service.finish();
 }
 
@@ -173,6 +183,23 @@ fn the_service_survives_a_killed_recorder() {
 #[test]
 fn the_service_survives_a_killed_exact_recorder() {
     check_survives_killed_recorders(&["--exact"]);
+}
+
+#[test]
+fn the_service_goes_on_when_the_recorder_is_stopped() {
+    if !may_attach() {
+        return;
+    }
+    let mut service = Service::start(&["./service", "serve"]);
+    let recorder = service.attach(&["--clock", "time", "--period", "1000"]);
+    service.work_in_the_cache();
+    for _ in 0..2 {
+        recorder.0.signal(libc::SIGSTOP);
+        service.request();
+    }
+    recorder.press_ctrl_c().success();
+    service.assert_recorded();
+    service.finish();
 }
 
 #[test]

@@ -69,6 +69,17 @@ fn light_estimates_and_says_so() {
     assert!(sandbox.counts(SWEEP, "every_word").0 > WORDS);
 }
 
+/// A compiler runs most of its code a few times, and its visits go on translating.
+#[test]
+fn light_gives_no_counts_that_it_cannot_estimate() {
+    let sandbox = Sandbox::new();
+    let source = memlens_tests::program("tracer/instructions.c");
+    let recorded = sandbox.record(&["--light"], &["gcc", "-O2", "-S", &source, "-o", "/dev/null"]);
+    assert!(recorded.stderr.contains("are unknown"), "{recorded}");
+    let known = "select count(loads) as counts, count(cost_ns) as costs, sum(time_ns) > 0 as timed from functions";
+    assert_eq!(sandbox.sql(known), [json!({"counts": 0, "costs": 0, "timed": true})]);
+}
+
 #[test]
 fn period_and_burst_set_the_sampling() {
     for (period, burst) in [(100_000, 200), (400_000, 3000)] {

@@ -61,3 +61,23 @@ fn a_descendant_that_outlives_the_command_goes_on_untraced() {
     let last_words = fs::read_to_string(sandbox.path("survived")).expect("the daemon finished");
     assert_eq!(last_words, "TracerPid:\t0\n");
 }
+
+#[test]
+fn an_ignored_sigpipe_and_closed_descriptors_are_inherited() {
+    let sandbox = Sandbox::new();
+    let memlens = memlens_tests::memlens_binary();
+    let look =
+        "grep SigIgn /proc/$$/status; for n in 0 1 2; do test -e /proc/$$/fd/$n; echo $?; done";
+    for setting in ["trap '' PIPE; exec <&- 2>&-", "true"] {
+        let script = format!("{setting}; exec \"$@\" sh -c '{look}'");
+        let seen = |words: &[&str]| {
+            sandbox.run(&[&["sh", "-c", &script, "-"], words].concat()).success().stdout
+        };
+        for source in ["trace", "none"] {
+            assert_eq!(
+                seen(&[memlens.to_str().unwrap(), "record", "--source", source, "--"]),
+                seen(&[])
+            );
+        }
+    }
+}

@@ -72,6 +72,17 @@ fn a_program_that_limits_its_address_space() {
 }
 
 #[test]
+fn a_program_that_needs_all_of_an_inherited_limit() {
+    let sandbox = Sandbox::new();
+    let script =
+        format!("ulimit -v 4000000; exec \"$@\" {} large_mapping", sandbox.compile(SOURCE, &[]));
+    let run =
+        |words: &[&str]| sandbox.run(&[&["sh", "-c", &script, "-"], words].concat()).success();
+    let memlens = memlens_tests::memlens_binary();
+    assert_gap_counted(&sandbox, &run(&[]), &run(&[memlens.to_str().unwrap(), "record", "--"]));
+}
+
+#[test]
 fn gs_set_by_a_system_call() {
     check_goes_native("gs_by_system_call");
 }
@@ -122,4 +133,9 @@ fn a_setuid_program_gets_its_identity() {
     }
     let (run, record) = (|words: &[&str]| user.run(words), |words: &[&str]| user.record(words));
     check_as_command_and_child(&sandbox, &program, "setuid", run, record);
+    // The `exec` is not seen beforehand when it is made natively.
+    let script = format!("{program} 'two words'");
+    let recorded =
+        user.run(&[&user.memlens, "record", "--delay", "1000", "--", "sh", "-c", &script]);
+    assert_gap_counted(&sandbox, &user.run(&["sh", "-c", &script]), &recorded);
 }

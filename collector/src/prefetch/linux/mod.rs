@@ -11,7 +11,7 @@ pub use budget::available as available_memory;
 use super::{PrefetchError, Tally, verify};
 use memlens_store::rows::ReadPlan;
 use prefetcher::Prefetcher;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
 
 /// Runs the command to its end, and returns its status as a shell would. `memory` replaces the
@@ -26,7 +26,12 @@ pub fn run_with(
     prefetcher.begin();
     let name = command.get_program().to_string_lossy().into_owned();
     let failed = |cause: std::io::Error| PrefetchError(format!("cannot run {name}: {cause}"));
-    let mut child = command.spawn().map_err(failed)?;
+    let restore = || {
+        crate::inherited::restore();
+        Ok(())
+    };
+    // SAFETY: it is async-signal-safe.
+    let mut child = unsafe { command.pre_exec(restore) }.spawn().map_err(failed)?;
     let tally = prefetcher.follow(child.id(), || {
         if is_terminated() {
             // SAFETY: no pointers are involved, and the child has not been waited for.

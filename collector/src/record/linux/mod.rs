@@ -41,6 +41,7 @@ pub fn record(
     let tracer_options = tracer::Options { redirections, ..tracer_options(options, mode) };
     let mut trace = tracer::trace(&tracer_options, &watcher, &mut report)
         .map_err(|error| RecordError::Trace(error.to_string()))?;
+    trace.running_command.into_iter().for_each(super::native::watch_over);
     monitor.stop();
     progress(&Progress { elapsed: trace.wall, finishing: true, ..last });
 
@@ -52,6 +53,12 @@ pub fn record(
         ));
     }
     warnings.extend(follower.warnings(mode));
+    if !trace.has_counts {
+        warnings.push(
+            "loads, stores and cost are unknown, because too much of the code was new to each visit of --light. Record a longer run, or launch it without --light."
+                .into(),
+        );
+    }
     trace.stats.extend([("functions_not_found", seen.missing_functions.len() as u64)]);
     let info = RunInfo {
         source: "trace".into(),
@@ -101,6 +108,7 @@ fn tracer_options(options: &RecordOptions, mode: Mode) -> tracer::Options {
             .map_or(defaults.burst, |burst| burst.clamp(1, RecordOptions::MAX_BURST)),
         delay: options.delay.unwrap_or_default(),
         duration: options.duration,
+        before_exec: crate::inherited::restore,
         ..defaults
     }
 }

@@ -5,7 +5,8 @@ use crate::semantics::{describe, formatter};
 use crate::symbols::{ModuleSymbols, SourceMap};
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use memlens_store::rows::{
-    Access, AccessKind, Basis, Burst, Instruction, LocationId, ModuleId, Site, SiteId, Stat, Thread,
+    Access, AccessKind, Basis, Burst, Instruction, LocationId, ModuleId, Site, SiteId, Stat, Tally,
+    Thread,
 };
 use memlens_store::{Batch, Sink, SinkError};
 use memlens_tracer::{self as tracer, Trace};
@@ -42,6 +43,70 @@ pub fn emit(
     let module_rows: Vec<_> =
         modules.iter().zip(0..).map(|(symbols, id)| symbols.row(ModuleId(id))).collect();
     sink.accept(Batch::Modules(&module_rows))?;
+    match trace.has_counts {
+        true => emit_accesses(&mut trace, modules, &mut sources, basis, sink)?,
+        false => emit_times(&trace.instructions, modules, &mut sources, sink)?,
+    }
+    let (files, locations, mut stats) = sources.finish();
+    sink.accept(Batch::Files(&files))?;
+    sink.accept(Batch::Locations(&locations))?;
+
+    emit_huge_pages(&trace.huge_pages, sink)?;
+    let thread = |thread: tracer::Thread| Thread {
+        pid: thread.pid,
+        thread: thread.thread,
+        process: thread.process,
+        name: thread.name,
+        loads: trace.has_counts.then_some(thread.loads),
+        stores: trace.has_counts.then_some(thread.stores),
+        time_ns: thread.time_ns.map(|time| time as u64),
+    };
+    sink.accept(Batch::Threads(&trace.threads.drain(..).map(thread).collect::<Vec<_>>()))?;
+    let counted = trace.stats.iter().filter(|(_, value)| **value > 0);
+    stats.extend(counted.map(|(name, &value)| Stat { name: name.to_string(), value }));
+    sink.accept(Batch::Stats(&stats))
+}
+
+/// As from a profiler that only samples time.
+fn emit_times(
+    code: &[tracer::Instruction],
+    modules: &[ModuleSymbols],
+    sources: &mut SourceMap,
+    sink: &mut dyn Sink,
+) -> Result<(), SinkError> {
+    let rows = |(each, id): (&tracer::Instruction, u32)| {
+        let (id, module, symbols) =
+            (SiteId(id), ModuleId(each.module), &modules[each.module as usize]);
+        let ip = symbols.address_of(each.offset);
+        let (location, instruction) = (sources.locate(module, symbols, ip), String::new());
+        let (time_ns, time_samples) = (Some(each.time_ns as u64), each.time_samples.into());
+        (
+            Site {
+                id,
+                module,
+                ip,
+                instruction,
+                location,
+                loads: 0,
+                stores: 0,
+                basis: Basis::Sampled,
+            },
+            Tally { site: id, time_ns, time_samples, ..Tally::default() },
+        )
+    };
+    let (sites, tallies): (Vec<_>, Vec<_>) =
+        code.iter().filter(|each| each.time_samples > 0).zip(0..).map(rows).unzip();
+    sink.accept(Batch::Sites(&sites))?;
+    sink.accept(Batch::Tallies(&tallies))
+}
+
+fn emit_accesses(
+    trace: &mut Trace,
+    modules: &[ModuleSymbols],
+    sources: &mut SourceMap,
+    basis: Basis,
+    sink: &mut dyn Sink,
+) -> Result<(), SinkError> {
     let (code, bursts) =
         (std::mem::take(&mut trace.instructions), std::mem::take(&mut trace.bursts));
     let (code, mut data) = (&code, DataRows::new(&bursts, code.len()));
@@ -60,7 +125,7 @@ pub fn emit(
         })?;
         emit_bursts(bursts, sink)?;
         for mut batch in decoded {
-            locate(&mut batch, modules, &mut sources);
+            locate(&mut batch, modules, sources);
             data.add_sites(&batch.instructions);
             sink.accept(Batch::Sites(&batch.sites))?;
             sink.accept(Batch::Instructions(&batch.instructions))?;
@@ -68,25 +133,7 @@ pub fn emit(
         }
         Ok::<_, SinkError>(())
     })?;
-    data.emit(&trace.data, code, modules, &mut sources, sink)?;
-    let (files, locations, mut stats) = sources.finish();
-    sink.accept(Batch::Files(&files))?;
-    sink.accept(Batch::Locations(&locations))?;
-
-    emit_huge_pages(&trace.huge_pages, sink)?;
-    let thread = |thread: tracer::Thread| Thread {
-        pid: thread.pid,
-        thread: thread.thread,
-        process: thread.process,
-        name: thread.name,
-        loads: Some(thread.loads),
-        stores: Some(thread.stores),
-        time_ns: thread.time_ns.map(|time| time as u64),
-    };
-    sink.accept(Batch::Threads(&trace.threads.drain(..).map(thread).collect::<Vec<_>>()))?;
-    let counted = trace.stats.iter().filter(|(_, value)| **value > 0);
-    stats.extend(counted.map(|(name, &value)| Stat { name: name.to_string(), value }));
-    sink.accept(Batch::Stats(&stats))
+    data.emit(&trace.data, code, modules, sources, sink)
 }
 
 fn emit_huge_pages(ranges: &[tracer::HugePages], sink: &mut dyn Sink) -> Result<(), SinkError> {

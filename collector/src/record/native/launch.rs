@@ -9,6 +9,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::time::Duration;
 
 /// `execvp` needs room for a path, and for the arguments again if it falls back on the shell.
 const STACK_BYTES: usize = 128 << 10;
@@ -19,7 +20,7 @@ struct Plan<'a> {
     redirections: &'a [(RawFd, RawFd)],
     announce: RawFd,
     gate: RawFd,
-    ignores_children: bool,
+    opener: RawFd,
     errno: AtomicI32,
 }
 
@@ -28,7 +29,8 @@ extern "C" fn child(plan: *mut c_void) -> c_int {
     // suspended meanwhile. None of these calls allocates or takes a lock.
     unsafe {
         let plan = &*plan.cast::<Plan>();
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        // So that it reads the end of the pipe if the recorder dies.
+        libc::close(plan.opener);
         let (pid, mut verdict) = (libc::getpid(), 0u8);
         libc::write(plan.announce, (&raw const pid).cast(), 4);
         while libc::read(plan.gate, (&raw mut verdict).cast(), 1) < 0 {}
@@ -36,11 +38,7 @@ extern "C" fn child(plan: *mut c_void) -> c_int {
             for &(from, to) in plan.redirections {
                 libc::dup2(from, to);
             }
-            // Rust's runtime ignores SIGPIPE, and that would be inherited.
-            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
-            if plan.ignores_children {
-                libc::signal(libc::SIGCHLD, libc::SIG_IGN);
-            }
+            crate::inherited::restore();
             libc::execvp(plan.arguments[0], plan.arguments.as_ptr());
             plan.errno.store(*libc::__errno_location(), SeqCst);
         }
@@ -48,8 +46,7 @@ extern "C" fn child(plan: *mut c_void) -> c_int {
     }
 }
 
-/// Calls `prepare` with the child's id, and returns that id once the program runs. The program is
-/// killed if the calling thread ends before it.
+/// Calls `prepare` with the child's id, and returns that id once the program runs.
 pub fn launch(
     command: &[OsString],
     redirections: &[(RawFd, RawFd)],
@@ -64,18 +61,19 @@ pub fn launch(
         words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
     let (mut announced, announce) = io::pipe().map_err(cannot_start)?;
     let (gate, mut opener) = io::pipe().map_err(cannot_start)?;
+    // SAFETY: no handler is involved. An ignored SIGCHLD would discard the exit status.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     let plan = Plan {
         arguments: &arguments,
         redirections,
         announce: announce.as_raw_fd(),
         gate: gate.as_raw_fd(),
-        // SAFETY: no handler is involved. An ignored SIGCHLD would discard the exit status.
-        ignores_children: unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) } == libc::SIG_IGN,
+        opener: opener.as_raw_fd(),
         errno: AtomicI32::new(0),
     };
     let mut stack = vec![1u128; (STACK_BYTES + 8 * arguments.len()) / 16];
     let (cloned, prepared) = std::thread::scope(|scope| {
-        let preparer = scope.spawn(move || {
+        let preparer = std::thread::Builder::new().spawn_scoped(scope, move || {
             let mut pid = [0; 4];
             announced.read_exact(&mut pid).map_err(cannot_start)?;
             let prepare = std::panic::AssertUnwindSafe(|| prepare(u32::from_ne_bytes(pid)));
@@ -83,14 +81,16 @@ pub fn launch(
             let _ = opener.write_all(&[u8::from(matches!(outcome, Ok(Ok(()))))]);
             outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
+        let preparer = preparer.map_err(cannot_start)?;
         let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
         let top = stack.as_mut_ptr_range().end.cast();
         // SAFETY: the child has a stack of its own, and this thread waits until it has left it.
         let pid = unsafe { libc::clone(child, top, flags, (&raw const plan).cast_mut().cast()) };
         let cloned = u32::try_from(pid).map_err(|_| io::Error::last_os_error());
         drop(announce);
-        (cloned, preparer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    });
+        let prepared = preparer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Ok::<_, RecordError>((cloned, prepared))
+    })?;
     let pid = cloned.map_err(cannot_start)?;
     let started = prepared.and_then(|()| match plan.errno.load(SeqCst) {
         0 => Ok(pid),
@@ -124,19 +124,24 @@ fn cannot_run(name: &str, cause: &io::Error) -> RecordError {
     })
 }
 
-/// Returns when the child has ended, and leaves it unreaped, so that its id stays its own.
-pub fn wait_for_end(pid: u32) {
-    // SAFETY: `siginfo_t` is plain data, and the call writes only to it.
-    while unsafe {
-        libc::waitid(libc::P_PID, pid, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
-    } != 0
-        && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
-    {}
+/// Whether the child has ended within the time. It stays unreaped, so that its id stays its own.
+pub fn ends_within(pid: u32, time: Duration) -> bool {
+    // SAFETY: the structures are plain data, and the calls write only to them. Before Linux 5.3
+    // there is no descriptor, and `poll` just sleeps.
+    unsafe {
+        let process = libc::syscall(libc::SYS_pidfd_open, pid, 0) as RawFd;
+        let mut end = libc::pollfd { fd: process, events: libc::POLLIN, revents: 0 };
+        libc::poll(&mut end, 1, time.as_micros().div_ceil(1000) as c_int);
+        libc::close(process);
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        let flags = libc::WEXITED | libc::WNOWAIT | libc::WNOHANG;
+        libc::waitid(libc::P_PID, pid, &mut info, flags) != 0 || info.si_pid() != 0
+    }
 }
 
 /// The child's status as a shell gives it, and what it and the children that it waited for used.
 pub fn reap(pid: u32) -> Option<(i32, libc::rusage)> {
-    wait_for_end(pid);
+    while !ends_within(pid, Duration::from_millis(100)) {}
     // SAFETY: `rusage` is plain data, and the call writes only to its two arguments.
     let (status, usage) = unsafe {
         let (mut status, mut usage) = (0, std::mem::zeroed());

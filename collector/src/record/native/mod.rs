@@ -8,7 +8,6 @@ use crate::monitor::{Code, Monitor, process_tree};
 use crate::symbols::SourceMap;
 use memlens_store::rows::RunInfo;
 use memlens_store::{Batch, Sink};
-use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 const TICK: Duration = Duration::from_millis(20);
@@ -89,17 +88,23 @@ pub(crate) fn run(
             progress(&Progress { elapsed: start.elapsed(), threads, ..Progress::default() });
         }
     };
+    let end = options.duration.map(|time| time.saturating_add(options.delay.unwrap_or_default()));
+    let left = || end.map_or(TICK, |end| end.saturating_sub(start.elapsed()).min(TICK));
     let wall = if let Target::Command(_) = options.target {
-        let wall = wait_for_command(pid, start, &mut tick);
+        watch_over(pid);
+        let mut has_ended = false;
+        while !has_ended && !left().is_zero() {
+            tick();
+            has_ended = launch::ends_within(pid, left());
+        }
+        let wall = start.elapsed();
         monitor.catch_up();
-        if let Some((status, usage)) = launch::reap(pid) {
+        if let Some((status, usage)) = has_ended.then(reap_command).flatten() {
             info.exit_code = Some(status);
             monitor.expect_faults((usage.ru_minflt + usage.ru_majflt) as u64);
         }
         wall
     } else {
-        let end = options.duration.map(|duration| duration + options.delay.unwrap_or_default());
-        let left = || end.map_or(TICK, |end| end.saturating_sub(start.elapsed()).min(TICK));
         while !signals::received() && !left().is_zero() && process_tree::is_alive(pid) {
             std::thread::sleep(left());
             tick();
@@ -112,21 +117,21 @@ pub(crate) fn run(
     Ok(info)
 }
 
-fn wait_for_command(pid: u32, start: Instant, tick: &mut dyn FnMut()) -> Duration {
+/// From now on, the signals that the recorder gets are passed on to this child.
+pub(crate) fn watch_over(pid: u32) {
     signals::forward_to(Some(pid));
     signals::catch();
-    let (report, ended) = channel();
-    std::thread::spawn(move || {
-        launch::wait_for_end(pid);
-        report.send(start.elapsed())
-    });
-    loop {
-        match ended.recv_timeout(TICK) {
-            Err(RecvTimeoutError::Timeout) => tick(),
-            wall => {
-                signals::forward_to(None);
-                return wall.unwrap_or_else(|_| start.elapsed());
-            }
-        }
-    }
+}
+
+fn reap_command() -> Option<(i32, libc::rusage)> {
+    let pid = signals::program()?;
+    while !launch::ends_within(pid, TICK) {}
+    // Its id may be another's once it is reaped.
+    signals::forward_to(None);
+    launch::reap(pid)
+}
+
+pub fn wait_for_command(announce: impl FnOnce()) -> Option<i32> {
+    signals::program().inspect(|_| announce())?;
+    reap_command().map(|(status, _)| status)
 }

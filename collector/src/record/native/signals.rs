@@ -48,3 +48,7 @@ pub fn forward_to(program: Option<u32>) {
 pub fn received() -> bool {
     RECEIVED.load(SeqCst)
 }
+
+pub fn program() -> Option<u32> {
+    u32::try_from(PROGRAM.load(SeqCst)).ok().filter(|&pid| pid != 0)
+}

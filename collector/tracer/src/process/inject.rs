@@ -3,6 +3,7 @@
 use super::procfs::{self, Mapping};
 use super::ptrace::{self, Event, Order, Registers};
 use super::way_back::WayBack;
+use super::{calls, limits};
 use crate::layout::{CODE_BYTES, MAX_THREADS, Placement};
 use crate::shared_memory::SharedMemory;
 use std::fs::File;
@@ -14,42 +15,12 @@ const FAR_FROM_EVERYTHING: u64 = 0x5500_0000_0000;
 /// For a process whose address space is limited.
 const FEW_THREADS: [u32; 2] = [64, 4];
 
-/// Puts a thread that stopped inside a system call just before that call, as the kernel would.
-pub fn rewind_syscall(registers: &mut Registers) {
-    if registers.orig_rax as i64 >= 0 {
-        // ERESTARTSYS to ERESTARTNOHAND, and ERESTART_RESTARTBLOCK.
-        let again = match (registers.rax as i64).wrapping_neg() {
-            512..=514 => Some(registers.orig_rax),
-            516 => Some(libc::SYS_restart_syscall as u64),
-            _ => None,
-        };
-        if let Some(number) = again {
-            (registers.rax, registers.rip) = (number, registers.rip - 2);
-        }
-    }
-    registers.orig_rax = u64::MAX;
-}
-
 /// Runs `action` with a process's soft limit on descriptors raised to its hard one.
 fn with_more_descriptors<T>(pid: u32, action: impl FnOnce() -> T) -> T {
-    let before = set_descriptor_limit(pid, None);
+    let before = limits::set_descriptors(pid, None);
     let result = action();
-    set_descriptor_limit(pid, before);
+    limits::set_descriptors(pid, before);
     result
-}
-
-/// `None` asks for the hard limit. Returns the soft limit from before.
-pub fn set_descriptor_limit(pid: u32, soft: Option<u64>) -> Option<u64> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: both calls get valid or null pointers.
-    unsafe {
-        if libc::prlimit(pid as i32, libc::RLIMIT_NOFILE, std::ptr::null(), &mut limit) != 0 {
-            return None;
-        }
-        let wanted = libc::rlimit { rlim_cur: soft.unwrap_or(limit.rlim_max), ..limit };
-        libc::prlimit(pid as i32, libc::RLIMIT_NOFILE, &wanted, std::ptr::null_mut());
-    }
-    Some(limit.rlim_cur)
 }
 
 /// Restores the thread's registers and signal mask when dropped.
@@ -63,17 +34,15 @@ pub struct Injector<'a> {
     empty_string: u64,
     /// Takes events that are not ours to handle, such as the thread's death.
     backlog: &'a mut Vec<(u32, Event)>,
-    _way_back: Option<WayBack>,
+    way_back: Option<WayBack>,
     missed_stop: bool,
     missed_sigstop: bool,
 }
 
 impl<'a> Injector<'a> {
-    /// `registers` must not be inside a system call; see [`rewind_syscall`].
     pub fn new(
         thread: u32,
         registers: Registers,
-        attached: bool,
         backlog: &'a mut Vec<(u32, Event)>,
     ) -> io::Result<Self> {
         let memory = File::open(format!("/proc/{thread}/mem"))?;
@@ -96,12 +65,13 @@ impl<'a> Injector<'a> {
         let [gadget, empty_string] =
             found.ok_or_else(|| io::Error::other("it has no system call instruction"))?;
         let mask = ptrace::signal_mask(thread)?;
-        let _way_back =
-            attached.then(|| WayBack::install(thread, &mappings, &registers, mask)).flatten();
-        let gadget = _way_back.as_ref().map_or(gadget, |way_back| way_back.start);
+        let mut rewound = registers;
+        calls::rewind(&mut rewound);
+        let way_back = WayBack::install(thread, &mappings, &rewound, mask);
+        let gadget = way_back.as_ref().map_or(gadget, |way_back| way_back.start);
         ptrace::set_registers(
             thread,
-            &Registers { rip: gadget, rax: libc::SYS_getpid as u64, ..registers },
+            &Registers { rip: gadget, rax: libc::SYS_getpid as u64, ..rewound },
         )?;
         ptrace::set_signal_mask(thread, u64::MAX)?;
         Ok(Self {
@@ -112,22 +82,28 @@ impl<'a> Injector<'a> {
             gadget,
             empty_string,
             backlog,
-            _way_back,
+            way_back,
             missed_stop: false,
             missed_sigstop: false,
         })
     }
 
+    fn registers_for(&self, number: i64, arguments: &[u64]) -> Registers {
+        let (rip, rax) = (self.gadget, number as u64);
+        let mut r = Registers { rip, rax, orig_rax: u64::MAX, ..self.registers };
+        calls::arguments(&mut r).into_iter().zip(arguments).for_each(|(to, &value)| *to = value);
+        r
+    }
+
+    /// Leaves the thread about to make a call by itself. If that returns, it goes on where it was.
+    pub fn leave_with(mut self, number: i64, arguments: &[u64]) -> Option<()> {
+        self.way_back.as_mut()?.keep();
+        self.registers = self.registers_for(number, arguments);
+        Some(())
+    }
+
     fn syscall(&mut self, number: i64, arguments: &[u64]) -> io::Result<u64> {
-        let mut r = Registers { rip: self.gadget, rax: number as u64, ..self.registers };
-        for (register, &value) in
-            [&mut r.rdi, &mut r.rsi, &mut r.rdx, &mut r.r10, &mut r.r8, &mut r.r9]
-                .into_iter()
-                .zip(arguments)
-        {
-            *register = value;
-        }
-        ptrace::set_registers(self.thread, &r)?;
+        ptrace::set_registers(self.thread, &self.registers_for(number, arguments))?;
         let mut stops = 0;
         while stops < 2 {
             ptrace::order(Order::ToSyscall, self.thread, 0)?;
@@ -180,7 +156,7 @@ impl<'a> Injector<'a> {
             if lowest > 1 << 40 { (lowest - (64 << 20)) & !0x1f_ffff } else { FAR_FROM_EVERYTHING };
         let shared = (libc::MAP_SHARED | libc::MAP_NORESERVE) as u64;
         let fixed = shared | libc::MAP_FIXED as u64;
-        let size = |threads| Placement::data_bytes(threads) + CODE_BYTES;
+        let size = |threads| Placement { data: 0, threads }.bytes();
         let mut map_data = |hint: u64, threads: u32, flags: u64| {
             let protection = (libc::PROT_READ | libc::PROT_WRITE) as u64;
             let data = self.syscall(
@@ -207,16 +183,20 @@ impl<'a> Injector<'a> {
             libc::SYS_mmap,
             &[placement.code(), CODE_BYTES, protection, fixed, descriptor, 0],
         )?;
-        let _ = self.syscall(
-            libc::SYS_madvise,
-            &[placement.data, size(placement.threads), libc::MADV_DONTDUMP as u64],
-        );
+        self.advise(placement, libc::MADV_DONTDUMP);
         SharedMemory::map(file, placement)
     }
 
+    /// Advice that is not taken does no harm.
+    pub fn advise(&mut self, placement: Placement, advice: i32) {
+        let _ =
+            self.syscall(libc::SYS_madvise, &[placement.data, placement.bytes(), advice as u64]);
+    }
+
     pub fn unmap(&mut self, placement: Placement) -> io::Result<()> {
-        let size = Placement::data_bytes(placement.threads) + CODE_BYTES;
-        self.syscall(libc::SYS_munmap, &[placement.data, size]).map(drop)
+        self.syscall(libc::SYS_munmap, &[placement.data, placement.bytes()])?;
+        self.mappings.retain(|mapping| !placement.contains(mapping.range.start));
+        Ok(())
     }
 }
 
@@ -227,8 +207,9 @@ impl Drop for Injector<'_> {
         if self.missed_sigstop {
             ptrace::send_signal(self.thread, libc::SIGSTOP);
         }
-        if self.missed_stop {
-            // The thread reports its group's stop again, if that still lasts.
+        // The thread then reports its group's stop again, if that still lasts, and passes the place
+        // where the kernel restarts calls.
+        if self.missed_stop || calls::is_unfinished(&self.registers) {
             let _ = ptrace::order(Order::Interrupt, self.thread, 0);
         }
     }

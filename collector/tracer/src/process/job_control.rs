@@ -46,12 +46,8 @@ impl Session<'_, '_> {
     }
 
     pub(super) fn on_group_stop(&mut self, thread: u32, signal: i32) {
-        let pid = self.tasks[&thread].pid;
-        if self.is_due_for_release(pid) {
-            if let Ok(registers) = ptrace::registers(thread) {
-                self.detach(thread, registers);
-            }
-            return;
+        if self.is_due_for_release(thread) {
+            return self.on_interruption(thread);
         }
         let _ = ptrace::order(Order::Listen, thread, 0);
         if thread == self.root
@@ -72,7 +68,10 @@ impl Session<'_, '_> {
         self.relay.received.extend(others.into_iter().map(|signal| (signal, Instant::now())));
         let recently =
             |&(signal, at): &(i32, Instant)| signal == libc::SIGTSTP && at.elapsed() < GRACE * 10;
-        let from_terminal = signal != libc::SIGSTOP || self.relay.delivered.iter().any(recently);
+        // A SIGSTOP to the whole job has stopped the recorder too, until its guard continued it.
+        let was_stopped = self.stop_guard.continued.is_some_and(|at| at.elapsed() < GRACE * 10);
+        let from_terminal =
+            signal != libc::SIGSTOP || was_stopped || self.relay.delivered.iter().any(recently);
         if stops.is_empty() && !(from_terminal && std::fs::File::open("/dev/tty").is_ok()) {
             return;
         }
@@ -85,7 +84,7 @@ impl Session<'_, '_> {
             }
         }
         if self.relay.followed || !self.tasks.contains_key(&self.root) && self.exit_code.is_none() {
-            self.own_signals.stop_like_the_program(signal);
+            self.stop_guard.allow(|| self.own_signals.stop_like_the_program(signal));
             // In case only the recorder was continued. A second one merges with one that is pending.
             ptrace::send_signal(self.root, libc::SIGCONT);
         }

@@ -1,13 +1,13 @@
 //! Starts a command under ptrace, or attaches to a process, and explains why if that fails.
 
 use super::procfs::{self, Status};
-use super::ptrace;
-use crate::Error;
+use super::{ptrace, restrictions};
 use crate::space::gains_privileges;
+use crate::{Error, Options};
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, PipeReader, Read, Write};
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -107,7 +107,7 @@ pub fn check_system() -> Result<(), Error> {
 /// `prepare` gets the child's id before the command is executed.
 pub fn launch(
     command: &[OsString],
-    redirections: &[(RawFd, RawFd)],
+    options: &Options,
     prepare: impl FnOnce(u32) -> Result<(), Error>,
 ) -> Result<Child, Error> {
     let name = command.first().ok_or(Error("no command to record. Give one after `--`.".into()))?;
@@ -127,11 +127,10 @@ pub fn launch(
     let pid = fork_traced(prepare, || {
         // SAFETY: the arguments are NUL-terminated, and these calls are safe after a fork.
         unsafe {
-            for &(from, to) in redirections {
+            for &(from, to) in &options.redirections {
                 libc::dup2(from, to);
             }
-            // Rust's runtime ignores SIGPIPE, and that would be inherited.
-            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            (options.before_exec)();
             libc::execvp(arguments[0], arguments.as_ptr());
             libc::write(report.as_raw_fd(), libc::__errno_location().cast(), 4);
         }
@@ -139,7 +138,7 @@ pub fn launch(
     Ok(Child { pid, name, failure })
 }
 
-fn cannot_start(cause: io::Error) -> Error {
+pub fn cannot_start(cause: io::Error) -> Error {
     Error(format!("cannot start a process: {cause}. Check the limits that `ulimit -a` shows."))
 }
 
@@ -162,7 +161,7 @@ fn fork_traced(
     let pid = u32::try_from(pid).map_err(|_| cannot_start(io::Error::last_os_error()))?;
     let forbidden =
         |cause| Error(format!("ptrace is forbidden here: {cause}. {}", ptrace_remedy()));
-    if let Err(error) = prepare(pid).and_then(|()| ptrace::seize(pid, true).map_err(forbidden)) {
+    if let Err(error) = prepare(pid).and_then(|()| ptrace::seize(pid).map_err(forbidden)) {
         drop(opener);
         ptrace::wait(pid);
         return Err(error);
@@ -179,7 +178,7 @@ fn yama_scope() -> u32 {
 fn ptrace_remedy() -> &'static str {
     let traced = Status::of(std::process::id())
         .and_then(|status| status.number("TracerPid"))
-        .is_some_and(|pid| pid != 0);
+        .is_some_and(|pid: u32| pid != 0);
     match yama_scope() {
         _ if traced => "Run memlens outside the debugger or strace.",
         2 => "Run `sudo sysctl kernel.yama.ptrace_scope=1`, or record as root.",
@@ -200,13 +199,24 @@ pub fn probe_ptrace() -> Result<(), Error> {
     Ok(())
 }
 
-/// Returns the process's id and its threads, which go on running.
-pub fn attach(any_thread: u32) -> Result<(u32, Vec<u32>), Error> {
+pub fn refused(pid: u32, reason: &str) -> Error {
+    Error(format!(
+        "process {pid} cannot be traced, because {reason}. `--source none` can watch it from outside."
+    ))
+}
+
+/// Returns the process's id and its threads, which go on running. So many of its seccomp filters
+/// are known to be harmless.
+pub fn attach(any_thread: u32, harmless_filters: u32) -> Result<(u32, Vec<u32>), Error> {
     let missing =
         || Error(format!("there is no process {any_thread}. Find its id with `ps` or `pgrep`."));
     let status = Status::of(any_thread).ok_or_else(missing)?;
     let pid = status.number("Tgid").ok_or_else(missing)?;
     refuse_foreign(Path::new(&format!("/proc/{pid}/exe")), &format!("process {pid}"))?;
+    let refusal = |thread| restrictions::refusal(&Status::of(thread)?, harmless_filters);
+    if let Some(reason) = procfs::threads(pid).into_iter().find_map(refusal) {
+        return Err(refused(pid, reason));
+    }
     let (mut seized, mut tried, mut failure) = (Vec::new(), std::collections::HashSet::new(), None);
     // Threads born to a seized one are attached by the kernel; others are caught on the next round.
     loop {
@@ -214,7 +224,7 @@ pub fn attach(any_thread: u32) -> Result<(u32, Vec<u32>), Error> {
             procfs::threads(pid).into_iter().filter(|&thread| tried.insert(thread)).collect();
         let before = seized.len();
         for thread in new {
-            match ptrace::seize(thread, false) {
+            match ptrace::seize(thread) {
                 Ok(()) => seized.push(thread),
                 Err(cause) => failure = Some(cause),
             }
@@ -226,7 +236,7 @@ pub fn attach(any_thread: u32) -> Result<(u32, Vec<u32>), Error> {
     if !seized.is_empty() {
         return Ok((pid, seized));
     }
-    let remedy = match status.number("TracerPid") {
+    let remedy = match status.number::<u32>("TracerPid") {
         Some(tracer @ 1..) => format!("Process {tracer} is already tracing it; end that first."),
         _ if yama_scope() == 1 => {
             "Run `sudo sysctl kernel.yama.ptrace_scope=0`, or record as root.".into()

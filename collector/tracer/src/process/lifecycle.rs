@@ -2,9 +2,10 @@
 
 use super::ptrace::{self, Event, Order, Registers};
 use super::{AddressSpace, Session, Task, procfs};
-use crate::Thread;
 use crate::profile::Tally;
 use crate::recorder::lock;
+use crate::space::servers::Server;
+use crate::{Mode, Thread};
 use std::fs::File;
 
 const MAX_THREAD_ROWS: usize = 100_000;
@@ -13,16 +14,18 @@ const COMPATIBILITY_SEGMENT: u64 = 0x23;
 
 impl Session<'_, '_> {
     /// Takes on the threads that were seized at the start.
-    pub(super) fn adopt(&mut self, threads: &[u32]) {
+    pub(super) fn adopt(&mut self, threads: &[u32], harmless_filters: Option<u32>) {
         let space = self.add_space(AddressSpace::default());
-        let program = procfs::thread_name(self.root).filter(|_| !self.launched);
+        let (pid, program) = (self.root, procfs::thread_name(self.root).filter(|_| !self.launched));
         for &thread in threads {
+            let program = program.clone();
             self.add_task(
                 thread,
-                Task { pid: self.root, space, program: program.clone(), ..Task::default() },
+                Task { pid, space, program, harmless_filters, ..Task::default() },
             );
         }
         if !self.launched {
+            self.date_sleepers();
             self.heed_objection(self.root);
         }
     }
@@ -56,7 +59,7 @@ impl Session<'_, '_> {
                 other => self.backlog.extend(other.map(|event| (child, event))),
             }
         }
-        if self.recorder.clones_natively() && self.recorder.is_open() {
+        if self.recorder.options.mode == Mode::Light && self.recorder.is_open() {
             self.tasks.entry(parent).and_modify(|task| task.wanted = true);
         }
         self.resume(parent, 0);
@@ -75,7 +78,7 @@ impl Session<'_, '_> {
     }
 
     fn add_child(&mut self, parent: u32, child: u32, flags: u64) {
-        let Task { pid, mut space, ref program, .. } = self.tasks[&parent];
+        let Task { pid, mut space, ref program, harmless_filters, .. } = self.tasks[&parent];
         let program = program.clone();
         let home = &self.spaces[&space];
         let placement = home.placement();
@@ -89,12 +92,13 @@ impl Session<'_, '_> {
             let _ = ptrace::set_registers(child, &registers);
         }
         if flags & libc::CLONE_VM as u64 == 0 {
-            let seccomp_filters = home.seccomp_filters;
             let blocks = home.server.as_ref().map(|server| lock(&server.space).bequeath_blocks());
+            let inherited = placement.filter(|_| self.recorder.options.mode != Mode::Light);
+            let routine = home.routine;
             space = self.add_space(AddressSpace {
-                inherited: placement,
+                inherited,
                 blocks,
-                seccomp_filters,
+                routine,
                 ..AddressSpace::default()
             });
         }
@@ -104,26 +108,41 @@ impl Session<'_, '_> {
             self.releasing.insert(child, None);
         }
         let pid = if is_thread { pid } else { child };
-        self.add_task(
-            child,
-            Task { pid, space, program, wanted: self.recorder.is_open(), ..Task::default() },
-        );
+        let wanted = self.recorder.is_open();
+        // Its first stop is in the backlog.
+        let task = Task {
+            pid,
+            space,
+            program,
+            harmless_filters,
+            wanted,
+            is_stopping: true,
+            ..Task::default()
+        };
+        self.add_task(child, task);
     }
 
     pub(super) fn on_exec(&mut self, pid: u32) {
         let former = ptrace::event_message(pid).map_or(pid, |former| former as u32);
-        let (after, previous) =
-            (self.releasing.get(&pid).copied(), self.tasks.get(&former).map(|task| task.space));
-        let seccomp_filters = previous.and_then(|space| self.spaces[&space].seccomp_filters);
+        let after = self.releasing.get(&pid).copied();
+        let harmless_filters =
+            self.tasks.get(&former).map_or(Some(0), |task| task.harmless_filters);
         for thread in [former, pid] {
             self.retire(thread, None);
         }
         self.releasing.extend(after.map(|after| (pid, after)));
-        let space = self.add_space(AddressSpace { seccomp_filters, ..AddressSpace::default() });
+        let space = self.add_space(AddressSpace::default());
         let program = Some(procfs::thread_name(pid).unwrap_or_default());
         self.add_task(
             pid,
-            Task { pid, space, program, wanted: self.recorder.is_open(), ..Task::default() },
+            Task {
+                pid,
+                space,
+                program,
+                harmless_filters,
+                wanted: self.recorder.is_open(),
+                ..Task::default()
+            },
         );
         // The event comes from inside execve, whose return would overwrite what is set here.
         let _ = ptrace::order(Order::ToSyscall, pid, 0);
@@ -133,6 +152,9 @@ impl Session<'_, '_> {
         }
         if ptrace::registers(pid).is_ok_and(|registers| registers.cs == COMPATIBILITY_SEGMENT) {
             self.give_up_on(pid, "it is a 32-bit program", None);
+        }
+        if self.execute_again_if_privileged(pid).is_some() {
+            return;
         }
         self.heed_objection(pid);
         self.on_interruption(pid);
@@ -169,12 +191,34 @@ impl Session<'_, '_> {
         self.tasks.values().any(|task| task.pid == pid)
     }
 
+    /// Takes the counts of a thread that has left the cache.
+    pub(super) fn unseat(&mut self, thread: u32) {
+        self.drain_clock(thread);
+        let Some(new) = self.seated(thread).map(|(mut space, seat)| space.dismiss(seat)) else {
+            return;
+        };
+        let task = self.task_mut(thread);
+        let tally = task.tally.get_or_insert_default();
+        tally.loads = tally.loads.wrapping_add(new.loads);
+        tally.stores = tally.stores.wrapping_add(new.stores);
+        task.seat = None;
+        self.home_mut(thread).seats -= 1;
+    }
+
+    /// Takes what is left in a cache that no thread will run in again.
+    pub(super) fn close_cache(&mut self, server: Option<Server>) {
+        if let Some(server) = server {
+            let mut space = lock(&server.space);
+            space.announce_closing();
+            self.timing.covered.add(space.finish());
+        }
+    }
+
     /// Takes the figures of a thread that will not be in the cache again.
     pub(super) fn retire(&mut self, thread: u32, name: Option<String>) {
-        self.drain_clock(thread);
-        let tally = self.seated(thread).map(|(mut space, seat)| space.dismiss(seat));
+        self.unseat(thread);
         let Some(task) = self.tasks.remove(&thread) else { return };
-        if let Some(Tally { loads, stores }) = tally {
+        if let Some(Tally { loads, stores }) = task.tally {
             let (process, time_ns) = (task.program, task.clock.total_ns);
             let row = Thread {
                 pid: task.pid,
@@ -191,22 +235,22 @@ impl Session<'_, '_> {
                 _ => notes.threads.push(row),
             }
         }
-        if self.releasing.contains_key(&task.pid) && !self.has_threads(task.pid) {
-            self.released(task.pid);
+        if self.releasing.contains_key(&task.pid) {
+            self.released_thread_of(task.pid);
         }
         let space = self.spaces.get_mut(&task.space).expect("a space lasts as long as its tasks");
         space.tasks -= 1;
-        if space.tasks == 0
-            && let Some(server) = self.spaces.remove(&task.space).and_then(|space| space.server)
-        {
-            lock(&server.space).announce_closing();
-            self.timing.cover(lock(&server.space).finish());
+        if space.tasks == 0 {
+            let server = self.spaces.remove(&task.space).and_then(|space| space.server);
+            self.close_cache(server);
+        } else if self.closing && space.seats == 0 && space.placement().is_some() {
+            self.interrupt_due();
         }
     }
 }
 
-impl<'scope, 'a> Session<'scope, 'a> {
-    fn add_space(&mut self, space: AddressSpace<'scope, 'a>) -> u64 {
+impl<'a> Session<'_, 'a> {
+    fn add_space(&mut self, space: AddressSpace<'a>) -> u64 {
         self.spaces_made += 1;
         self.spaces.insert(self.spaces_made, space);
         self.spaces_made

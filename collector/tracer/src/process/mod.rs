@@ -2,36 +2,51 @@
 //!
 //! All of this runs on the one thread that the kernel knows as the tracer.
 
+mod abandoned;
+mod admission;
+mod calls;
 mod capture;
+mod clock;
 mod inject;
 mod job_control;
 mod launch;
 mod lifecycle;
+pub mod limits;
+pub mod maps;
 mod own_signals;
+mod padding;
+mod privileged;
 pub mod procfs;
 mod ptrace;
+mod release;
+mod restrictions;
 mod schedule;
 mod signals;
+mod sleepers;
+mod start;
+mod stop_guard;
 mod timer;
 mod timing;
 mod way_back;
 
+pub use calls::read_words;
 pub use launch::probe_ptrace;
 pub use own_signals::wake;
 pub use ptrace::Registers;
+pub use start::trace;
 pub use timer::probe_timer;
 
+use crate::Progress;
 use crate::layout::Placement;
+use crate::profile::Tally;
 use crate::recorder::{Recorder, lock};
-use crate::space::server::Server;
+use crate::space::servers::{Server, Servers};
 use crate::space::{Seat, Space};
-use crate::{Error, Mode, Observer, Options, Progress, Target, Trace};
 use own_signals::OwnSignals;
 use ptrace::{Event, Order};
 use rustc_hash::FxHashMap;
 use std::sync::MutexGuard;
-use std::thread::Scope;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 /// A traced thread.
 #[derive(Default)]
@@ -43,27 +58,47 @@ struct Task {
     /// The name of its process's program; `None` until the command has been executed.
     program: Option<String>,
     clock: timing::Clock,
+    /// What it counted in the caches that it has left for good.
+    tally: Option<Tally>,
+    /// How many of its seccomp filters allow the tracer's calls; `None` if one may not.
+    harmless_filters: Option<u32>,
     /// It is to enter the cache at its next interruption.
     wanted: bool,
+    /// It is wanted, and reports when the call that it is in returns.
+    awaits_return: bool,
+    /// It has been interrupted, and has yet to stop.
+    is_stopping: bool,
+    has_stopped: bool,
     /// It was stepped into a signal handler, and reports next from the first instruction.
     entering_handler: bool,
     postponed: Option<signals::Postponed>,
+    sleep: Option<sleepers::Sleep>,
+    /// It is to give up its cache at its next interruption.
+    is_idle: bool,
+    caches_given_up: u32,
+    /// It is kept stopped until there is room for its cache.
+    is_queued: bool,
+    /// When its call is to time out, which the kernel would now do too late.
+    socket_deadline: Option<Duration>,
+    /// What that call had moved at the last stop.
+    moved: u64,
 }
 
 #[derive(Default)]
-struct AddressSpace<'scope, 'a> {
+struct AddressSpace<'a> {
     /// Started when the first thread enters the cache.
-    server: Option<Server<'scope, 'a>>,
+    server: Option<Server<'a>>,
     /// A parent's shared memory, still mapped after a fork.
     inherited: Option<Placement>,
-    /// The heap blocks that the parent had at the fork.
+    /// The heap blocks that it has while there is no cache to keep track of them.
     blocks: Option<crate::space::BlockMap>,
-    /// How many seccomp filters the program had when the cache could still be mapped.
-    seccomp_filters: Option<u32>,
+    routine: Option<calls::Routine>,
     tasks: usize,
+    /// How many of them have a seat.
+    seats: usize,
 }
 
-impl AddressSpace<'_, '_> {
+impl AddressSpace<'_> {
     /// Of the shared memory that is mapped in it, if any is.
     fn placement(&self) -> Option<Placement> {
         self.server.as_ref().map(|server| server.memory.placement).or(self.inherited)
@@ -71,81 +106,34 @@ impl AddressSpace<'_, '_> {
 }
 
 struct Session<'scope, 'a> {
-    scope: &'scope Scope<'scope, 'a>,
     recorder: &'a Recorder<'a>,
     root: u32,
     launched: bool,
     exit_code: Option<i32>,
     tasks: FxHashMap<u32, Task>,
-    spaces: FxHashMap<u64, AddressSpace<'scope, 'a>>,
+    spaces: FxHashMap<u64, AddressSpace<'a>>,
     spaces_made: u64,
+    servers: Servers<'scope, 'a>,
     /// Processes that are being let go, each with the one that must go before it.
     releasing: FxHashMap<u32, Option<u32>>,
+    /// For some of them, the thread that must wait for the others.
+    last_to_go: FxHashMap<u32, u32>,
     /// Everything is being let go.
     closing: bool,
+    has_captured: bool,
+    /// Why an attached process was let go before anything of it was recorded.
+    refusal: Option<String>,
     /// Children that stopped before their parents reported them.
     early_births: FxHashMap<u32, Event>,
     backlog: Vec<(u32, Event)>,
     own_signals: OwnSignals,
+    stop_guard: stop_guard::StopGuard,
     relay: job_control::Relay,
+    clock: clock::Clock,
     schedule: schedule::Schedule,
+    sleepers: sleepers::Sleepers,
+    admission: admission::Admission,
     timing: timing::Timing,
-}
-
-/// Runs or attaches to the target, and returns when the recording is over. One at a time in a
-/// process; it leaves SIGINT, SIGTERM and the like caught.
-pub fn trace(
-    options: &Options,
-    observer: &dyn Observer,
-    progress: &mut dyn FnMut(Progress),
-) -> Result<Trace, Error> {
-    launch::check_system()?;
-    let recorder = Recorder::new(options, observer);
-    // The moment from which bursts count, to which other clocks are aligned.
-    let started = SystemTime::now() - recorder.start.elapsed();
-    let announce = |pid| observer.started(pid, recorder.start).map_err(Error);
-    let (mut child, (root, threads), command) = match &options.target {
-        Target::Command(command) => {
-            let child = launch::launch(command, &options.redirections, announce)?;
-            let words = command.iter().map(|word| word.to_string_lossy().into_owned());
-            let pid = child.pid;
-            (Some(child), (pid, vec![pid]), words.collect())
-        }
-        Target::Process(pid) => (None, launch::attach(*pid)?, procfs::command_line(*pid)),
-    };
-    if child.is_none() {
-        announce(root)?;
-    }
-    // Each thread's timer and each process's memory takes descriptors.
-    inject::set_descriptor_limit(0, None);
-    let (exit_code, wall, scale) = std::thread::scope(|scope| {
-        let mut session = Session {
-            scope,
-            recorder: &recorder,
-            root,
-            launched: child.is_some(),
-            exit_code: None,
-            tasks: FxHashMap::default(),
-            spaces: FxHashMap::default(),
-            spaces_made: 0,
-            releasing: FxHashMap::default(),
-            closing: false,
-            early_births: FxHashMap::default(),
-            backlog: Vec::new(),
-            own_signals: OwnSignals::catch(child.is_some()),
-            relay: job_control::Relay::default(),
-            schedule: schedule::Schedule::default(),
-            timing: timing::Timing::default(),
-        };
-        session.adopt(&threads);
-        let wall = session.run(progress);
-        (session.exit_code, wall, session.timing.scale())
-    });
-    if let Some(error) = child.as_mut().and_then(launch::Child::exec_error) {
-        return Err(error);
-    }
-    let scale = if options.mode == Mode::Light { scale } else { 1.0 };
-    Ok(recorder.into_trace(command, started, wall, exit_code, scale))
 }
 
 impl<'a> Session<'_, 'a> {
@@ -170,7 +158,8 @@ impl<'a> Session<'_, 'a> {
                 wall = Some(elapsed);
                 self.close();
             }
-            if self.tasks.is_empty() && (self.exit_code.is_some() || !self.launched) {
+            let is_over = self.closing || !self.launched && self.tasks.is_empty();
+            if is_over && handled == 0 && !self.tasks.values().any(|task| self.must_stop(task)) {
                 return wall.unwrap_or(elapsed);
             }
             if reported.elapsed() >= REPORT_EVERY {
@@ -202,26 +191,40 @@ impl<'a> Session<'_, 'a> {
             return;
         };
         let entering_handler = std::mem::take(&mut task.entering_handler);
-        if let Some(postponed) = task.postponed.take() {
-            postponed.end(thread);
-        }
+        (task.is_stopping, task.has_stopped) = (false, true);
+        self.end_postponement(thread);
         match event {
             Event::Signal(signal) => self.on_signal(thread, signal, entering_handler),
             Event::Interrupted => self.on_interruption(thread),
             Event::GroupStop(signal) => self.on_group_stop(thread, signal),
+            Event::Syscall => self.on_syscall(thread),
             Event::Birth => self.on_birth(thread),
             Event::Exiting => self.on_exiting(thread),
             _ => self.resume(thread, 0),
         }
     }
 
+    fn interrupt(&mut self, thread: u32) {
+        self.task_mut(thread).is_stopping = ptrace::order(Order::Interrupt, thread, 0).is_ok();
+    }
+
     /// Any stop uses up a pending interruption, so one that is still needed is asked for again.
     fn resume(&mut self, thread: u32, signal: i32) {
         let Some(task) = self.tasks.get(&thread) else { return };
-        if task.wanted || self.is_due_for_release(task.pid) {
-            let _ = ptrace::order(Order::Interrupt, thread, 0);
+        let order = if task.awaits_return { Order::ToSyscall } else { Order::Continue };
+        if task.wanted && !task.awaits_return || self.is_due_for_release(thread) {
+            self.interrupt(thread);
         }
-        let _ = ptrace::order(Order::Continue, thread, signal);
+        let _ = ptrace::order(order, thread, signal);
+    }
+
+    fn task_mut(&mut self, thread: u32) -> &mut Task {
+        self.tasks.get_mut(&thread).expect("events come from tasks")
+    }
+
+    fn home_mut(&mut self, thread: u32) -> &mut AddressSpace<'a> {
+        let space = self.tasks[&thread].space;
+        self.spaces.get_mut(&space).expect("a space lasts as long as its tasks")
     }
 
     /// A thread's space and its seat there, if it has been in the cache.

@@ -1,8 +1,9 @@
 //! What `/proc` says about a thread.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek};
 use std::ops::Range;
+use std::time::Duration;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mapping {
@@ -17,7 +18,7 @@ pub struct Mapping {
     pub path: String,
 }
 
-fn parse_mapping(line: &str) -> Option<Mapping> {
+pub fn parse_mapping(line: &str) -> Option<Mapping> {
     let mut fields = line.splitn(6, ' ');
     let hex = |text| u64::from_str_radix(text, 16).ok();
     let (start, end) = fields.next()?.split_once('-')?;
@@ -47,6 +48,10 @@ pub fn mappings(thread: u32) -> Vec<Mapping> {
         .unwrap_or_default()
 }
 
+pub fn memory(thread: u32) -> io::Result<File> {
+    File::options().read(true).write(true).open(format!("/proc/{thread}/mem"))
+}
+
 fn read(thread: u32, name: &str) -> Option<String> {
     // One read: these files are generated whole, and some are read at every signal.
     let mut bytes = [0; 4096];
@@ -61,7 +66,7 @@ impl Status {
     pub fn of(thread: u32) -> Option<Self> {
         let status = read(thread, "status")?;
         // A long list of groups pushes the rest beyond one read.
-        if status.contains("\nSeccomp") {
+        if status.contains("\nnonvoluntary_ctxt_switches") {
             Some(Self(status))
         } else {
             fs::read_to_string(format!("/proc/{thread}/status")).ok().map(Self)
@@ -72,13 +77,25 @@ impl Status {
         self.0.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
     }
 
-    pub fn number(&self, name: &str) -> Option<u32> {
+    pub fn number<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
         self.field(name)?.split_whitespace().last()?.parse().ok()
     }
 
-    pub fn has_signal(&self, set: &str, signal: i32) -> bool {
+    pub fn bytes(&self, name: &str) -> Option<u64> {
+        Some(self.field(name)?.strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+    }
+
+    pub fn has_bit(&self, set: &str, bit: u32) -> bool {
         let bits = self.field(set).and_then(|bits| u64::from_str_radix(bits, 16).ok());
-        bits.is_some_and(|bits| bits & super::ptrace::signal_bit(signal) != 0)
+        bits.is_some_and(|bits| bits >> bit & 1 != 0)
+    }
+
+    pub fn is_asleep(&self) -> bool {
+        self.field("State").is_some_and(|state| state.starts_with('S'))
+    }
+
+    pub fn has_shadow_stack(&self) -> bool {
+        self.field("x86_Thread_features").is_some_and(|features| features.contains("shstk"))
     }
 }
 
@@ -87,9 +104,41 @@ pub fn innermost_pid(thread: u32) -> Option<u32> {
     Status::of(thread)?.number("NStgid")
 }
 
+/// A field of `stat` after the name, by its number in proc_pid_stat(5).
+fn stat_field<T: std::str::FromStr>(thread: u32, number: usize) -> Option<T> {
+    read(thread, "stat")?.rsplit_once(") ")?.1.split(' ').nth(number - 3)?.parse().ok()
+}
+
 pub fn is_running(thread: u32) -> bool {
-    read(thread, "stat")
-        .is_some_and(|stat| stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with('R')))
+    stat_field(thread, 3) == Some('R')
+}
+
+pub fn heap_start(thread: u32) -> Option<u64> {
+    stat_field(thread, 47)
+}
+
+/// The stack pointer and position of a thread that is not running.
+pub fn resting_place(thread: u32) -> Option<[u64; 2]> {
+    let text = read(thread, "syscall")?;
+    let mut words = text.split_whitespace().rev();
+    let mut next = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
+    let position = next()?;
+    Some([next()?, position])
+}
+
+pub fn descriptor_flags(thread: u32, descriptor: i32) -> Option<i32> {
+    let info = Status(read(thread, &format!("fdinfo/{descriptor}"))?);
+    i32::from_str_radix(info.field("flags")?, 8).ok()
+}
+
+/// The processor on which a thread last ran, and the time then by that processor's own clock.
+pub fn last_run(thread: u32) -> Option<(usize, Duration)> {
+    let processor = stat_field(thread, 39)?;
+    let scheduling = read(thread, "sched")?;
+    let line = scheduling.lines().find(|line| line.starts_with("se.exec_start"))?;
+    let milliseconds: f64 = line.split_whitespace().last()?.parse().ok()?;
+    let time = Duration::try_from_secs_f64(milliseconds / 1e3).ok();
+    Some((processor, time.filter(|time| !time.is_zero())?))
 }
 
 /// Up to date only while the thread is off the processor.
@@ -99,6 +148,14 @@ pub fn cpu_time_ns(thread: u32) -> Option<u64> {
 
 pub fn thread_name(thread: u32) -> Option<String> {
     Some(read(thread, "comm")?.trim_end_matches('\n').into())
+}
+
+/// The address of the name that the process was executed by.
+pub fn executed_name(pid: u32) -> Option<u64> {
+    let bytes = fs::read(format!("/proc/{pid}/auxv")).ok()?;
+    let mut entries =
+        bytes.as_chunks().0.as_chunks().0.iter().map(|pair| pair.map(u64::from_le_bytes));
+    entries.find(|&[key, _]| key == libc::AT_EXECFN).map(|[_, address]| address)
 }
 
 pub fn command_line(pid: u32) -> Vec<String> {
@@ -114,6 +171,14 @@ pub fn threads(pid: u32) -> Vec<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_shadow_stack_shows_in_the_features_that_are_on() {
+        let status = |on| {
+            Status(format!("x86_Thread_features:\t{on}\nx86_Thread_features_locked:\tshstk wrss\n"))
+        };
+        assert!(status("shstk ").has_shadow_stack() && !status("").has_shadow_stack());
+    }
 
     #[test]
     fn a_path_keeps_its_spaces() {

@@ -111,11 +111,11 @@ pub fn order(order: Order, thread: u32, data: i32) -> io::Result<()> {
     unsafe { request(order as u32, thread, 0, data as usize) }
 }
 
-pub fn seize(thread: u32, dies_with_us: bool) -> io::Result<()> {
+pub fn seize(thread: u32) -> io::Result<()> {
     use libc::*;
     let births = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
     let others = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD;
-    order(Order::Seize, thread, births | others | if dies_with_us { PTRACE_O_EXITKILL } else { 0 })
+    order(Order::Seize, thread, births | others)
 }
 
 /// # Safety
@@ -136,6 +136,15 @@ pub fn registers(thread: u32) -> io::Result<Registers> {
 pub fn set_registers(thread: u32, registers: &Registers) -> io::Result<()> {
     // SAFETY: the request reads this type.
     unsafe { request(libc::PTRACE_SETREGS as _, thread, 0, std::ptr::from_ref(registers) as usize) }
+}
+
+pub fn update_registers(thread: u32, before: &Registers, after: &Registers) {
+    // SAFETY: the type is a row of 27 words.
+    let words =
+        |registers: &Registers| unsafe { std::mem::transmute::<Registers, [u64; 27]>(*registers) };
+    if words(before) != words(after) {
+        let _ = set_registers(thread, after);
+    }
 }
 
 pub fn event_message(thread: u32) -> io::Result<u64> {
@@ -185,6 +194,27 @@ pub fn may_be_in_critical_section(thread: u32) -> bool {
     configuration.is_ok_and(|[area, ..]| {
         area != 0 && peek(thread, area + 8).is_ok_and(|section| section != 0)
     })
+}
+
+/// Whether the thread has turned on syscall user dispatch. Before Linux 6.4 that does not show.
+pub fn dispatches_calls(thread: u32) -> bool {
+    // SAFETY: PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG fills in as many bytes as its address says.
+    let configuration: io::Result<[u64; 4]> = unsafe { get(0x4211, thread, 32) };
+    configuration.is_ok_and(|[mode, ..]| mode != 0)
+}
+
+/// The instructions of one of a thread's filters. It needs `CAP_SYS_ADMIN`, and no filter of ours.
+pub fn seccomp_filter(thread: u32, index: u32) -> io::Result<Vec<u64>> {
+    let mut code = vec![0u64; libc::BPF_MAXINSNS as usize];
+    // SAFETY: PTRACE_SECCOMP_GET_FILTER writes one filter, and none is longer than this.
+    unsafe { request(0x420c, thread, index as usize, code.as_mut_ptr() as usize) }.map(|()| code)
+}
+
+/// Whether a thread that has stopped at a system call has yet to make it.
+pub fn is_entering_call(thread: u32) -> bool {
+    const PTRACE_EVENTMSG_SYSCALL_EXIT: u64 = 2;
+    registers(thread).is_ok_and(|registers| registers.rax as i64 == -i64::from(libc::ENOSYS))
+        && event_message(thread).ok() != Some(PTRACE_EVENTMSG_SYSCALL_EXIT)
 }
 
 pub fn send_signal(pid: u32, signal: i32) {

@@ -1,10 +1,9 @@
 //! Everything that happens at a time: the start and end of recording, visits, timed bursts.
 
-use super::ptrace::{self, Order};
-use super::{Session, procfs};
+use super::{Session, clock, procfs};
 use crate::recorder::lock;
 use crate::{Mode, Period};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// In light mode, threads visit the cache for so long, so often. A visit has to outlast the warming
 /// of the processor's caches and predictors.
@@ -12,19 +11,27 @@ const VISIT: Duration = Duration::from_millis(8);
 const VISIT_EVERY: Duration = Duration::from_millis(64);
 /// Most of it goes on translation. A very short run is then counted whole.
 const FIRST_VISIT: Duration = Duration::from_millis(60);
+/// On a busy machine threads may hardly get to run in that time. A visit then goes on until they
+/// and their servers have worked for so long, but by no more than the time between two visits.
+const LEAST_WORK: Duration = Duration::from_millis(3);
+/// A short run has only its first visits to go by. They come sooner, and time spent on translating
+/// does not count towards their length.
+const EARLY_VISITS: u32 = 8;
 const SOON: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct Schedule {
     next_visit: Duration,
     visit_ends: Duration,
+    overtime: Duration,
     visits: u32,
     /// Threads that have not been seen running in this visit.
-    absent: Vec<u32>,
+    pub absent: Vec<u32>,
     next_burst: Duration,
     /// Evictions race with the threads, so they are repeated.
     evictions_left: u32,
-    pub postponed: Vec<u32>,
+    /// Threads that may have a postponed signal or a socket's deadline.
+    pub alarms: Vec<u32>,
 }
 
 impl Session<'_, '_> {
@@ -42,8 +49,9 @@ impl Session<'_, '_> {
         } else {
             Duration::MAX
         };
+        self.stop_guard.put_off();
         self.set_timing(recording);
-        if now >= end && !self.launched && !self.closing {
+        if now >= end && !self.closing {
             self.close();
         }
         let mut open = recording;
@@ -69,18 +77,40 @@ impl Session<'_, '_> {
             }
             next = next.min(self.schedule.next_burst);
         }
-        next.saturating_sub(now).min(self.run_clocks()).min(self.end_postponements())
+        let others = self
+            .run_clocks()
+            .min(self.watch_sleepers())
+            .min(self.ring_alarms())
+            .min(self.admit_waiting());
+        next.saturating_sub(now).min(others)
     }
 
     /// Returns whether a visit is on.
     fn plan_visit(&mut self, now: Duration) -> bool {
+        if self.recorder.is_open() && now >= self.schedule.visit_ends {
+            self.drain_clocks();
+            let schedule = &mut self.schedule;
+            let (running, translating) = self.recorder.work();
+            let is_short = match schedule.visits <= EARLY_VISITS {
+                true => running < VISIT,
+                false => running + translating < LEAST_WORK,
+            };
+            if is_short && schedule.overtime < VISIT_EVERY {
+                let more = now - schedule.visit_ends + SOON;
+                for time in
+                    [&mut schedule.overtime, &mut schedule.visit_ends, &mut schedule.next_visit]
+                {
+                    *time += more;
+                }
+            }
+        }
         let schedule = &mut self.schedule;
         if now >= schedule.next_visit && !self.recorder.is_open() {
+            schedule.overtime = Duration::ZERO;
             schedule.visits += 1;
             // The golden ratio spreads the gaps evenly, so visits stay out of step with the program.
             let jitter = 0.5 + (f64::from(schedule.visits) * 0.618_033_988_75).fract();
-            // A short run needs its visits early.
-            let ramp = (f64::from(schedule.visits) / 8.0).min(1.0);
+            let ramp = (f64::from(schedule.visits) / f64::from(EARLY_VISITS)).min(1.0);
             schedule.visit_ends = now + if schedule.visits == 1 { FIRST_VISIT } else { VISIT };
             schedule.next_visit =
                 schedule.visit_ends + (VISIT_EVERY - VISIT).mul_f64(jitter * ramp);
@@ -102,54 +132,47 @@ impl Session<'_, '_> {
         // That took a while, in which the threads ran natively.
         self.schedule.visit_ends += self.recorder.start.elapsed() - now;
         self.recorder.set_open(true);
-        let started = self.tasks.iter_mut().filter(|(_, task)| task.program.is_some());
-        if self.recorder.options.mode == Mode::Light {
-            self.schedule.absent = started.map(|(&thread, _)| thread).collect();
-            return;
-        }
-        for (&thread, task) in started {
-            task.wanted = true;
-            let _ = ptrace::order(Order::Interrupt, thread, 0);
+        let started = self.tasks.iter().filter(|(_, task)| task.program.is_some());
+        let started: Vec<u32> = started.map(|(&thread, _)| thread).collect();
+        match self.recorder.options.mode {
+            Mode::Light => self.schedule.absent = started,
+            _ => started.into_iter().for_each(|thread| self.call_in(thread)),
         }
     }
 
-    /// A signal sends a visiting thread back to native code. With a fast timer, it would otherwise
-    /// hardly be seen.
-    pub(super) fn call_back_to_visit(&mut self, thread: u32) {
-        let is_visiting = self.recorder.options.mode == Mode::Light && self.recorder.is_open();
-        if is_visiting && !self.schedule.absent.contains(&thread) {
-            self.schedule.absent.push(thread);
+    fn call_in(&mut self, thread: u32) {
+        let Some(task) = self.tasks.get_mut(&thread) else { return };
+        task.wanted = true;
+        if !task.awaits_return {
+            self.interrupt(thread);
         }
     }
 
-    /// A sleeping thread is left alone: it costs nothing, and some system calls notice a stop.
+    /// A sleeping thread is left alone, since it costs nothing.
     fn gather_running(&mut self) {
         const LOOKS_PER_TICK: usize = 64;
         let absent = &mut self.schedule.absent;
         let looks = absent.len().min(LOOKS_PER_TICK);
-        for thread in absent.extract_if(..looks, |thread| procfs::is_running(*thread)) {
-            if let Some(task) = self.tasks.get_mut(&thread) {
-                task.wanted = true;
-                let _ = ptrace::order(Order::Interrupt, thread, 0);
-            }
-        }
-        let looked = looks.min(absent.len());
-        absent.rotate_left(looked);
+        let running: Vec<_> =
+            absent.extract_if(..looks, |thread| procfs::is_running(*thread)).collect();
+        absent.rotate_left(looks - running.len());
+        running.into_iter().for_each(|thread| self.call_in(thread));
     }
 
-    fn end_postponements(&mut self) -> Duration {
-        let (now, mut wait) = (Instant::now(), Duration::MAX);
-        self.schedule.postponed.retain(|thread| {
-            let Some(postponed) =
-                self.tasks.get_mut(thread).and_then(|task| task.postponed.as_mut())
-            else {
-                return false;
-            };
-            if postponed.until.take_if(|until| *until <= now).is_some() {
-                let _ = ptrace::order(Order::Interrupt, *thread, 0);
-            }
-            postponed.until.inspect(|&until| wait = wait.min(until - now)).is_some()
+    /// Returns how long it can wait for its next call.
+    fn ring_alarms(&mut self) -> Duration {
+        let (now, mut wait, mut due) = (clock::now(), Duration::MAX, Vec::new());
+        self.schedule.alarms.sort_unstable();
+        self.schedule.alarms.dedup();
+        self.schedule.alarms.retain(|&thread| {
+            let Some(task) = self.tasks.get_mut(&thread) else { return false };
+            // Any stop ends the one before the other is set.
+            let alarm =
+                task.postponed.as_mut().map_or(&mut task.socket_deadline, |it| &mut it.until);
+            due.extend(alarm.take_if(|time| *time <= now).map(|_| thread));
+            alarm.inspect(|&time| wait = wait.min(time - now)).is_some()
         });
+        due.into_iter().for_each(|thread| self.interrupt(thread));
         wait
     }
 }

@@ -1,43 +1,32 @@
 //! Delivers the program's signals so that its handlers see no trace of the cache.
 
-use super::Session;
 use super::procfs::Status;
 use super::ptrace::{self, Order, Registers, signal_bit};
+use super::{Session, clock};
 use crate::Mode;
 use libc::{
     SI_TIMER, SIGBUS, SIGCHLD, SIGCONT, SIGFPE, SIGILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP, SIGTSTP,
     SIGTTIN, SIGTTOU, SIGURG, SIGWINCH, TRAP_BRKPT, TRAP_TRACE,
 };
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-const ERESTARTNOHAND: i64 = 514;
 /// How long a thread runs before it takes a signal that came on the heels of the last one.
 const BREATHING_SPACE: Duration = Duration::from_micros(300);
 
 /// A signal that is blocked until the thread next stops.
 pub struct Postponed {
     mask: u64,
-    pub until: Option<Instant>,
-}
-
-impl Postponed {
-    pub fn end(self, thread: u32) {
-        let _ = ptrace::set_signal_mask(thread, self.mask);
-    }
-}
-
-/// Calls such as `epoll_wait` fail at a stop that would not have happened without ptrace. Has them
-/// restart, unless a handler runs after all. Returns whether the registers have changed.
-pub fn undo_interruption(registers: &mut Registers) -> bool {
-    let interrupted =
-        registers.orig_rax as i64 >= 0 && registers.rax as i64 == -i64::from(libc::EINTR);
-    if interrupted {
-        registers.rax = -ERESTARTNOHAND as u64;
-    }
-    interrupted
+    pub until: Option<Duration>,
 }
 
 impl Session<'_, '_> {
+    pub(super) fn end_postponement(&mut self, thread: u32) {
+        if let Some(postponed) = self.task_mut(thread).postponed.take() {
+            let _ = ptrace::set_signal_mask(thread, postponed.mask);
+            self.seated(thread).inspect(|(space, seat)| space.note_postponed(*seat, 0));
+        }
+    }
+
     pub(super) fn on_signal(&mut self, thread: u32, signal: i32, entering_handler: bool) {
         let (Ok(mut registers), Ok(mut info)) =
             (ptrace::registers(thread), ptrace::signal_info(thread))
@@ -63,14 +52,20 @@ impl Session<'_, '_> {
         }
         self.relay.program_got(signal);
         let status = Status::of(thread);
-        let has = |set| status.as_ref().is_some_and(|status| status.has_signal(set, signal));
+        let has =
+            |set| status.as_ref().is_some_and(|status| status.has_bit(set, signal as u32 - 1));
         let caught = has("SigCgt");
-        if !caught && (has("SigIgn") || [SIGCHLD, SIGURG, SIGWINCH, SIGCONT].contains(&signal)) {
-            if undo_interruption(&mut registers) {
-                let _ = ptrace::set_registers(thread, &registers);
-            }
+        let (before, began) = (registers, self.expose_call(thread, &mut registers));
+        let is_ignored =
+            !caught && (has("SigIgn") || [SIGCHLD, SIGURG, SIGWINCH, SIGCONT].contains(&signal));
+        if is_ignored {
+            self.continue_call(thread, &mut registers, began);
+        }
+        ptrace::update_registers(thread, &before, &registers);
+        if is_ignored {
             return self.resume(thread, signal);
         }
+        self.task_mut(thread).awaits_return = false;
         if !caught && [SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU].contains(&signal) {
             return self.resume(thread, signal);
         }
@@ -85,21 +80,22 @@ impl Session<'_, '_> {
             return;
         }
         // A fatal signal goes this way too, so that a core dump shows the program's own state.
-        let (stopped_at, follows) =
-            (registers.rip, self.recorder.options.mode != Mode::Light && self.recorder.is_open());
+        let (stopped_at, mut was_in_cache) = (registers.rip, false);
         if let Some((mut space, seat)) = self.seated(thread) {
-            if space.leave(seat, &mut registers) {
+            was_in_cache = space.leave(seat, &mut registers);
+            if was_in_cache {
                 let _ = ptrace::set_registers(thread, &registers);
             } else if is_fault {
                 space.excuse_escape();
             }
         }
-        self.call_back_to_visit(thread);
+        let follows =
+            self.recorder.is_open() && (was_in_cache || self.recorder.options.mode != Mode::Light);
         if is_fault && info.address == stopped_at {
             info.address = registers.rip;
             let _ = ptrace::set_signal_info(thread, &info);
         }
-        let task = self.tasks.get_mut(&thread).expect("events come from tasks");
+        let task = self.task_mut(thread);
         if caught && follows && task.program.is_some() {
             task.entering_handler = true;
             let _ = ptrace::order(Order::Step, thread, signal);
@@ -124,12 +120,14 @@ impl Session<'_, '_> {
     /// the thread stops before it can see its mask in a system call.
     fn postpone(&mut self, thread: u32, signal: i32) -> bool {
         let Ok(mask) = ptrace::signal_mask(thread) else { return false };
-        let task = self.tasks.get_mut(&thread).expect("events come from tasks");
+        self.seated(thread)
+            .inspect(|(space, seat)| space.note_postponed(*seat, signal_bit(signal)));
         if ptrace::set_signal_mask(thread, mask | signal_bit(signal)).is_err() {
             return false;
         }
-        task.postponed = Some(Postponed { mask, until: Some(Instant::now() + BREATHING_SPACE) });
-        self.schedule.postponed.push(thread);
+        let until = Some(clock::now() + BREATHING_SPACE);
+        self.task_mut(thread).postponed = Some(Postponed { mask, until });
+        self.schedule.alarms.push(thread);
         let _ = ptrace::order(Order::ToSyscall, thread, signal);
         true
     }

@@ -1,6 +1,6 @@
 //! Finds where threads spend their CPU time: from perf_event, or else by interrupting them.
 
-use super::ptrace::{self, Order, Registers};
+use super::ptrace::Registers;
 use super::timer::Timer;
 use super::{Session, procfs};
 use crate::Mode;
@@ -16,6 +16,7 @@ const LOOKS_PER_ROUND: usize = 32;
 /// One thread's source of timer samples.
 #[derive(Default)]
 pub struct Clock {
+    is_running: bool,
     timer: Option<Timer>,
     /// It has been interrupted for a sample.
     sampling: bool,
@@ -32,23 +33,8 @@ pub struct Timing {
     interrupts: u64,
     next_drain: Option<Instant>,
     next_round: Option<Instant>,
-    /// The time that the counts stand for, and the native time that none do.
-    covered_ns: f64,
-    native_ns: f64,
-}
-
-impl Timing {
-    pub fn cover(&mut self, covered: Covered) {
-        self.covered_ns += covered.own_ns + covered.native_ns;
-        self.native_ns -= covered.native_ns;
-    }
-
-    /// How many times more the program did than its counts say, since some threads came and went
-    /// between visits.
-    pub fn scale(&self) -> f64 {
-        // A visit too short for a sample took, at a guess, half the time between two.
-        1.0 + self.native_ns.max(0.0) / self.covered_ns.max(125_000.0)
-    }
+    pub covered: Covered,
+    pub native_ns: f64,
 }
 
 impl Session<'_, '_> {
@@ -60,17 +46,22 @@ impl Session<'_, '_> {
         }
         self.timing.interrupted.clear();
         for thread in self.tasks.keys().copied().collect::<Vec<_>>() {
-            self.drain_clock(thread);
+            self.stop_clock(thread);
             self.start_clock(thread);
         }
+    }
+
+    pub(super) fn stop_clock(&mut self, thread: u32) {
+        self.drain_clock(thread);
+        let clock = &mut self.task_mut(thread).clock;
+        (clock.timer, clock.is_running) = (None, false);
     }
 
     pub(super) fn start_clock(&mut self, thread: u32) {
         let Some(task) = self.tasks.get_mut(&thread).filter(|task| task.program.is_some()) else {
             return;
         };
-        task.clock.timer = None;
-        if !self.timing.running {
+        if !self.timing.running || std::mem::replace(&mut task.clock.is_running, true) {
             return;
         }
         if !self.timing.perf_denied {
@@ -82,11 +73,12 @@ impl Session<'_, '_> {
                 }
             }
         }
-        self.recorder.count("threads_timed_by_interrupts", 1);
+        let task = self.task_mut(thread);
+        task.clock.cpu_time_ns = procfs::cpu_time_ns(thread);
+        let is_new = task.caches_given_up == 0;
+        self.recorder.count("threads_timed_by_interrupts", is_new.into());
+        self.timing.interrupted.retain(|&other| other != thread);
         self.timing.interrupted.push(thread);
-        self.tasks
-            .entry(thread)
-            .and_modify(|task| task.clock.cpu_time_ns = procfs::cpu_time_ns(thread));
     }
 
     /// Returns how long it can wait for its next call.
@@ -115,17 +107,17 @@ impl Session<'_, '_> {
     }
 
     fn interrupt_running(&mut self) {
-        let timing = &mut self.timing;
-        timing.interrupted.retain(|thread| self.tasks.contains_key(thread));
-        let looks = timing.interrupted.len().min(LOOKS_PER_ROUND);
-        for thread in &timing.interrupted[..looks] {
-            if let Some(task) = self.tasks.get_mut(thread).filter(|_| procfs::is_running(*thread)) {
-                task.clock.sampling = true;
-                timing.interrupts += 1;
-                let _ = ptrace::order(Order::Interrupt, *thread, 0);
-            }
+        let threads = &mut self.timing.interrupted;
+        threads.retain(|thread| self.tasks.get(thread).is_some_and(|task| task.clock.is_running));
+        let looks = threads.len().min(LOOKS_PER_ROUND);
+        let running = threads[..looks].iter().copied().filter(|&thread| procfs::is_running(thread));
+        let running: Vec<u32> = running.collect();
+        threads.rotate_left(looks);
+        for thread in running {
+            self.task_mut(thread).clock.sampling = true;
+            self.timing.interrupts += 1;
+            self.interrupt(thread);
         }
-        timing.interrupted.rotate_left(looks);
     }
 
     /// The sample stands for the CPU time that the thread has used since its last one.
@@ -177,6 +169,7 @@ impl Session<'_, '_> {
         drop(seated);
         self.recorder.count("timer_samples_in_tracer", dropped);
         self.timing.native_ns += native;
+        self.recorder.add_running((total - native) as u64);
         self.tasks
             .entry(thread)
             .and_modify(|task| *task.clock.total_ns.get_or_insert(0.0) += total);

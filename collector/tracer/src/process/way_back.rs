@@ -1,20 +1,20 @@
 //! Code that undoes an injected system call without the recorder.
 //!
-//! An attached process must survive the recorder's death at any moment, also while one of its
+//! A process must survive the recorder's death at any moment, also while one of its
 //! threads holds our registers and signal mask. So that thread makes our calls from a few
-//! instructions, put in the vDSO's padding for the time, that go on to restore its own.
+//! instructions, put in the padding of its code for the time, that go on to restore its own.
 
 use super::Registers;
-use super::procfs::Mapping;
+use super::padding::{Padding, ROOM};
+use super::procfs::{self, Mapping};
 use crate::translate::assembler::{Assembler, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-const ROOM: usize = 192;
-
 /// Takes the code out again when dropped.
 pub struct WayBack {
-    memory: File,
+    /// `None` if the code is to stay.
+    memory: Option<File>,
     /// The address of its first instruction, a `syscall`.
     pub start: u64,
 }
@@ -26,17 +26,11 @@ impl WayBack {
         registers: &Registers,
         mask: u64,
     ) -> Option<Self> {
-        let start =
-            mappings.iter().find(|mapping| mapping.path == "[vdso]")?.range.end - ROOM as u64;
-        let memory =
-            File::options().read(true).write(true).open(format!("/proc/{thread}/mem")).ok()?;
-        let mut padding = [0; ROOM];
-        memory.read_exact_at(&mut padding, start).ok()?;
+        let memory = procfs::memory(thread).ok()?;
         // A recorder that was killed has left its code there, which a thread may still be in.
-        let is_leftover = padding.starts_with(&[0x0f, 0x05, 0xb8, libc::SYS_rt_sigprocmask as u8]);
-        if padding != [0; ROOM] && !is_leftover
-            || (start..start + ROOM as u64).contains(&registers.rip)
-        {
+        let ours = [0x0f, 0x05, 0xb8, libc::SYS_rt_sigprocmask as u8];
+        let start = Padding::WayBack.find(mappings, &memory, &ours)?;
+        if (start..start + ROOM as u64).contains(&registers.rip) {
             return None;
         }
         let (mut asm, r) = (Assembler::default(), registers);
@@ -68,12 +62,16 @@ impl WayBack {
         asm.bytes.resize(ROOM - 8, 0);
         asm.raw(&mask.to_le_bytes());
         memory.write_all_at(&asm.bytes, start).ok()?;
-        Some(Self { memory, start })
+        Some(Self { memory: Some(memory), start })
+    }
+
+    pub fn keep(&mut self) {
+        self.memory = None;
     }
 }
 
 impl Drop for WayBack {
     fn drop(&mut self) {
-        let _ = self.memory.write_all_at(&[0; ROOM], self.start);
+        self.memory.as_ref().map(|memory| memory.write_all_at(&[0; ROOM], self.start));
     }
 }

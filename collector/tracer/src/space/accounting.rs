@@ -185,16 +185,17 @@ impl Space<'_> {
             let site = self.site(index, instruction);
             lock(&self.recorder.profile).add_time(site, nanoseconds, time.samples);
         }
-        let mut unplaced = 0;
         let mut profile = lock(&self.recorder.profile);
         for ((module, offset), time) in self.ledger.native_time.drain() {
             match profile.find(module, offset) {
                 Some(site) => profile.add_time(site, time.total_ns(), time.samples),
-                None => unplaced += u64::from(time.samples),
+                None => {
+                    self.ledger.covered.unvisited_ns += time.total_ns();
+                    profile.add_unvisited_time(module, offset, time.total_ns(), time.samples);
+                }
             }
         }
         drop(profile);
-        self.recorder.count("timer_samples_in_unvisited_code", unplaced);
         self.recorder.count("unrecorded_rseq_sections", self.translator.sections.len() as u64);
         self.count_lost_blocks();
         self.recorder.count("native_escapes", self.ledger.escapes);

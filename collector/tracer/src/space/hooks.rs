@@ -9,6 +9,7 @@ use crate::translate::assembler::{Gpr, R11, RCX, RSP};
 use crate::translate::marks::{State, owes};
 use crate::{Hit, HookKind, Mode, Moment, Placed, Size};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -22,8 +23,8 @@ pub struct Hooks {
     kinds: FxHashMap<u64, Vec<HookKind>>,
     /// How many origins have had their hooks set.
     origins: usize,
-    /// Where modules lie, with what is added to their offsets.
-    placed: Vec<(Range<u64>, u32, u64)>,
+    /// Where modules lie, by start: the end, the module, and what is added to its offsets.
+    placed: BTreeMap<u64, (u64, u32, u64)>,
 }
 
 #[derive(Clone, Copy)]
@@ -42,6 +43,12 @@ pub struct Calls {
     latest: Option<(u64, CodeOffset)>,
     /// The addresses and stack pointers of reports that a signal will cause to be made again.
     repeats: Vec<(u64, u64)>,
+}
+
+impl Calls {
+    pub fn is_idle(&self) -> bool {
+        self.open.is_empty()
+    }
 }
 
 impl Space<'_> {
@@ -83,11 +90,12 @@ impl Space<'_> {
     /// Forgets what is known of the other modules that lay where this one does now.
     fn make_way(&mut self, range: &Range<u64>, module: u32, offset_to_address: u64) {
         let placed = &mut self.hooks.placed;
-        let overlaps =
-            |old: &mut (Range<u64>, u32, u64)| old.0.start < range.end && range.start < old.0.end;
-        let gone: Vec<_> = placed.extract_if(.., overlaps).collect();
-        placed.push((range.clone(), module, offset_to_address));
-        for (range, ..) in gone.iter().filter(|old| (old.1, old.2) != (module, offset_to_address)) {
+        let overlapping = placed.range(..range.end).rev().take_while(|old| old.1.0 > range.start);
+        let gone: Vec<_> = overlapping.map(|(&start, &old)| (start, old)).collect();
+        gone.iter().for_each(|(start, _)| _ = placed.remove(start));
+        placed.insert(range.start, (range.end, module, offset_to_address));
+        let others = gone.iter().filter(|(_, old)| (old.1, old.2) != (module, offset_to_address));
+        for range in others.map(|&(start, (end, ..))| start..end) {
             self.hooks.kinds.retain(|address, _| !range.contains(address));
             self.translator.hooks.duties.retain(|address, _| !range.contains(address));
             self.forget_call_sites();

@@ -3,11 +3,13 @@
 mod accounting;
 mod data;
 mod hooks;
+mod lifelines;
 mod own_time;
 mod polling;
 mod recovery;
+mod requests;
 mod sampling;
-pub mod server;
+pub mod servers;
 mod syscalls;
 mod text;
 mod thread_block;
@@ -63,6 +65,8 @@ pub struct Space<'a> {
     lulls: u64,
     /// The processes that have had a thread here.
     pids: Vec<u32>,
+    /// The `ulimit -v` that it came with.
+    address_limit: Option<u64>,
 }
 
 /// Names a thread within its space.
@@ -70,6 +74,9 @@ pub struct Space<'a> {
 pub struct Seat(usize);
 
 pub const USES_GS: &str = "it uses the GS segment, which the tracer needs for itself";
+pub const RUNS_SETUID: &str = "it runs a setuid program, which would lose its privileges";
+pub const HAS_SHADOW_STACK: &str = "it uses a shadow stack";
+pub const DISPATCHES_CALLS: &str = "it catches its own system calls by their address";
 
 /// Why a thread has to run an address natively.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,7 +99,7 @@ impl<'a> Space<'a> {
             _ if options.mode == Mode::Light => Pacing::Visits,
             Period::Loads(Some(_)) => Pacing::EveryLoad,
             // Only these threads are never called in, which needs a check in every lap.
-            Period::Loads(None) if options.duration.is_none() => Pacing::InQuanta,
+            Period::Loads(None) => Pacing::InQuanta,
             _ => Pacing::Estimated,
         };
         let memory = Arc::new(memory);
@@ -110,6 +117,7 @@ impl<'a> Space<'a> {
             data: Default::default(),
             lulls: 0,
             pids: Vec::new(),
+            address_limit: crate::process::limits::soft(pid, libc::RLIMIT_AS),
         })
     }
 
@@ -127,7 +135,11 @@ impl<'a> Space<'a> {
         if !self.pids.contains(&pid) {
             self.pids.push(pid);
         }
-        let block = ThreadBlock::new(self.memory.clone(), index as u32);
+        let block = ThreadBlock::new(
+            self.memory.clone(),
+            index as u32,
+            &syscalls::hooks(self.address_limit.is_some()),
+        );
         let sampler = sampling::Sampler::new(&block, self.recorder);
         let ring = data::Ring::new(&block);
         let tally = Tally::default();
@@ -138,7 +150,7 @@ impl<'a> Space<'a> {
             fs_base: 0,
             tally,
             sampler,
-            stretch: Default::default(),
+            stretch: visits::Stretch::after(self.translator.blocks.len()),
             calls: Default::default(),
             ring,
             parked: false,
@@ -182,6 +194,7 @@ impl<'a> Space<'a> {
                     .origin(address, pid, thread, self.recorder)
                     .ok_or(Refusal::NotCode)?;
                 self.set_hooks(pid);
+                self.recorder.add_translation();
                 self.translator.is_selective =
                     self.text.origins[origin as usize].module.recorded.is_some();
                 let text = &mut self.text.reader(origin);
@@ -196,11 +209,20 @@ impl<'a> Space<'a> {
         Ok(code)
     }
 
-    fn ask_release(&mut self, seat: Seat, reason: &str, after: Option<u32>) {
+    fn ask_release(&mut self, seat: Seat, reason: &str) {
+        let release = self.park(seat, reason);
+        self.recorder.ask_release(release);
+    }
+
+    fn park(&mut self, seat: Seat, reason: &str) -> Release {
         let guest = self.guest_mut(seat);
         guest.parked = true;
-        let thread = guest.thread;
-        self.recorder.ask_release(Release { thread, reason: reason.into(), after });
+        Release { thread: guest.thread, reason: reason.into(), after: None, goes_last: false }
+    }
+
+    /// How many translated blocks would go with this cache. `None` if a hooked call would too.
+    pub fn blocks_to_lose(&self, seat: Seat) -> Option<u32> {
+        self.guest(seat).calls.is_idle().then_some(self.translator.blocks.len() as u32)
     }
 
     /// Drops translations of code that changed while the threads ran natively.

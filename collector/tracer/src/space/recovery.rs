@@ -27,6 +27,17 @@ impl Space<'_> {
         !std::mem::replace(&mut guest.signalled, true) && is_there
     }
 
+    /// The time stamp of the system call from which a thread is about to return to `address`.
+    pub fn call_began(&self, seat: Seat, address: u64) -> Option<u64> {
+        let state = self.translator.marks.at(self.memory.placement.offset_of(address)?)?;
+        (state.owes & owes::SYSCALL_RCX != 0).then(|| self.guest(seat).block.get(slot::CALL_BEGAN))
+    }
+
+    /// Tells a thread which signals to unblock if it finds the recorder gone.
+    pub fn note_postponed(&self, seat: Seat, signals: u64) {
+        self.guest(seat).block.set(slot::POSTPONED, signals);
+    }
+
     /// A thread that was sent to an address which holds no code has faulted there, as it should.
     pub fn excuse_escape(&mut self) {
         self.ledger.escapes = self.ledger.escapes.saturating_sub(1);

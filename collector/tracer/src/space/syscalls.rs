@@ -1,10 +1,12 @@
 //! Looks at the few system calls that concern the tracer, just before a thread makes them.
 
-use super::{Refusal, Seat, Space, USES_GS};
+use super::{DISPATCHES_CALLS, HAS_SHADOW_STACK, RUNS_SETUID, Refusal, Seat, Space, USES_GS};
 use crate::Mode;
 use crate::layout::CodeOffset;
-use crate::process::procfs;
-use crate::recorder::lock;
+use crate::process::procfs::{self, Status};
+use crate::process::read_words;
+use crate::recorder::{Release, lock};
+use crate::seccomp::Filter;
 use crate::translate::assembler::{R8, R10, RAX, RDI, RDX, RSI, RSP};
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
@@ -14,6 +16,7 @@ use std::path::{Path, PathBuf};
 const ARCH_SET_GS: u64 = 0x1001;
 const ARCH_SET_FS: u64 = 0x1002;
 const ARCH_GET_GS: u64 = 0x1004;
+const PR_SET_SYSCALL_USER_DISPATCH: i32 = 59;
 const ARCH_SHSTK_ENABLE: u64 = 0x5001;
 /// Where a signal frame keeps the instruction pointer, from the start of its `ucontext_t`.
 const FRAME_RIP: u64 = 168;
@@ -27,27 +30,36 @@ pub struct HandlerReturn {
 }
 
 /// The table in which translated code looks up the low byte of a system call's number.
-pub fn hooks() -> [u8; 256] {
+pub fn hooks(has_address_limit: bool) -> [u8; 256] {
     use libc::*;
     let memory = [SYS_mmap, SYS_munmap, SYS_mprotect, SYS_pkey_mprotect, SYS_mremap, SYS_shmdt];
     let control = [SYS_rt_sigreturn, SYS_arch_prctl, SYS_ptrace, SYS_execve, SYS_execveat];
-    let limits = [SYS_madvise, SYS_setrlimit, SYS_prlimit64, SYS_mlockall];
-    // Once the recorder is gone, nobody would give a new thread a block of its own. Asking first
-    // sends the parent back to native code.
+    let limits = [SYS_madvise, SYS_setrlimit, SYS_prlimit64, SYS_mlockall, SYS_prctl, SYS_seccomp];
     let births = [SYS_clone, SYS_clone3, SYS_fork, SYS_vfork];
     let mut table = [0; 256];
     for number in memory.into_iter().chain(control).chain(limits).chain(births) {
         table[number as usize % 256] = 1;
     }
+    table[SYS_brk as usize] = has_address_limit.into();
     table
 }
 
 impl Space<'_> {
-    /// `address` is that of the program's instruction, and `position` that of its copy.
-    pub(super) fn before_syscall(&mut self, seat: Seat, address: u64, position: CodeOffset) {
+    /// `address` is that of the program's instruction. The others are from `Purpose::Syscall`.
+    pub(super) fn before_syscall(
+        &mut self,
+        seat: Seat,
+        address: u64,
+        position: CodeOffset,
+        to_birth: u8,
+    ) {
         let block = self.guest(seat).block.clone();
         let [number, first, second, third, fourth, fifth] =
             [RAX, RDI, RSI, RDX, R10, R8].map(|r| block.saved(r));
+        if self.needs_our_addresses(seat, i64::from(number as i32), [first, second, third]) {
+            return self
+                .ask_release(seat, "it needs all the address space that `ulimit -v` allows");
+        }
         let mut onward = self.memory.placement.address(position);
         // The start and length of each range whose mapping may change.
         let mut changing = Vec::new();
@@ -62,8 +74,7 @@ impl Space<'_> {
                     .extend((fourth & libc::MREMAP_FIXED as u64 != 0).then_some((fifth, third)));
             }
             libc::SYS_shmdt => {
-                let mappings = procfs::mappings(self.guest(seat).thread);
-                let attached = mappings.iter().find(|mapping| mapping.range.start == first);
+                let attached = self.text.maps.at(first).filter(|it| it.range.start == first);
                 changing.extend(attached.map(|mapping| (first, mapping.range.end - first)));
             }
             libc::SYS_madvise => self.advise(seat, first, second, third as i32),
@@ -71,7 +82,7 @@ impl Space<'_> {
                 if let Err(Refusal::Untraceable(reason)) =
                     self.before_sigreturn(seat, block.saved(RSP))
                 {
-                    return self.ask_release(seat, reason, None);
+                    return self.ask_release(seat, reason);
                 }
             }
             libc::SYS_arch_prctl => match first {
@@ -80,29 +91,52 @@ impl Space<'_> {
                     self.guest_mut(seat).fs_base = second;
                 }
                 ARCH_SET_GS | ARCH_GET_GS => {
-                    return self.ask_release(seat, USES_GS, None);
+                    return self.ask_release(seat, USES_GS);
                 }
-                ARCH_SHSTK_ENABLE => return self.ask_release(seat, "it uses a shadow stack", None),
+                ARCH_SHSTK_ENABLE => return self.ask_release(seat, HAS_SHADOW_STACK),
                 _ => {}
             },
             // The shared memory is sparse, but these would count or fill all of it.
             libc::SYS_setrlimit if self.limits_address_space(first, second) => {
-                return self.ask_release(seat, "it limits its address space", None);
+                return self.ask_release(seat, "it limits its address space");
             }
             libc::SYS_prlimit64
                 if first as u32 == 0 && self.limits_address_space(second, third) =>
             {
-                return self.ask_release(seat, "it limits its address space", None);
+                return self.ask_release(seat, "it limits its address space");
             }
-            libc::SYS_mlockall => return self.ask_release(seat, "it locks all its memory", None),
+            libc::SYS_mlockall => return self.ask_release(seat, "it locks all its memory"),
             libc::SYS_ptrace => {
                 let attaches = [libc::PTRACE_ATTACH, libc::PTRACE_SEIZE].contains(&(first as _));
-                return self.ask_release(
-                    seat,
-                    "it uses ptrace itself",
-                    attaches.then_some(second as u32),
-                );
+                let release = self.park(seat, "it uses ptrace itself");
+                let after = attaches.then_some(second as u32);
+                return self.recorder.ask_release(Release { after, ..release });
             }
+            libc::SYS_prctl => match (first as i32, second) {
+                (PR_SET_SYSCALL_USER_DISPATCH, 1..) => {
+                    return self.ask_release(seat, DISPATCHES_CALLS);
+                }
+                (libc::PR_SET_TSC, _) if second as i32 == libc::PR_TSC_SIGSEGV => {
+                    return self.ask_release(seat, "it disables the time stamp counter");
+                }
+                (libc::PR_SET_SECCOMP, mode) => {
+                    let is_strict = mode == libc::SECCOMP_MODE_STRICT.into();
+                    if is_strict || self.would_forbid_tracing(third) {
+                        return self.leave_before_sandbox(seat);
+                    }
+                }
+                _ => {}
+            },
+            libc::SYS_seccomp => match first as u32 {
+                // With flags it fails, which is how libseccomp finds out that the call exists.
+                libc::SECCOMP_SET_MODE_STRICT if second == 0 => {
+                    return self.leave_before_sandbox(seat);
+                }
+                libc::SECCOMP_SET_MODE_FILTER if self.would_forbid_tracing(third) => {
+                    return self.leave_before_sandbox(seat);
+                }
+                _ => {}
+            },
             number @ (libc::SYS_execve | libc::SYS_execveat) => {
                 let (directory, path) = if number == libc::SYS_execve {
                     (libc::AT_FDCWD, first)
@@ -110,17 +144,13 @@ impl Space<'_> {
                     (first as i32, second)
                 };
                 if self.resolve(seat, directory, path).is_some_and(|path| gains_privileges(&path)) {
-                    return self.ask_release(
-                        seat,
-                        "it runs a setuid program, which would lose its privileges",
-                        None,
-                    );
+                    return self.ask_release(seat, RUNS_SETUID);
                 }
             }
-            libc::SYS_clone | libc::SYS_clone3 | libc::SYS_fork | libc::SYS_vfork
-                if self.recorder.clones_natively() =>
-            {
-                onward = address
+            libc::SYS_clone | libc::SYS_clone3 | libc::SYS_fork | libc::SYS_vfork => {
+                // A visiting thread's children do not inherit the cache.
+                let is_visit = self.recorder.options.mode == Mode::Light;
+                onward = if is_visit { address } else { onward - u64::from(to_birth) };
             }
             _ => {}
         }
@@ -133,6 +163,19 @@ impl Space<'_> {
         if changing.into_iter().all(|(start, length)| self.remap(seat, start, length)) {
             block.answer(onward);
         }
+    }
+
+    /// `program` is the address of a `sock_fprog`. The kernel refuses one that cannot be read.
+    fn would_forbid_tracing(&self, program: u64) -> bool {
+        let read = |address, count| read_words(&self.text.memory, address, count);
+        let code = read(program, 2).and_then(|head| read(head[1], (head[0] as u16).into()));
+        code.is_some_and(|code| !Filter::new(&code).allows_tracing())
+    }
+
+    /// The filter may be for all threads, so the others must be out of the cache first.
+    fn leave_before_sandbox(&mut self, seat: Seat) {
+        let release = self.park(seat, "its seccomp filter forbids the tracer's system calls");
+        self.recorder.ask_release(Release { goes_last: true, ..release });
     }
 
     fn advise(&self, seat: Seat, start: u64, length: u64, advice: i32) {
@@ -149,6 +192,24 @@ impl Space<'_> {
         }
     }
 
+    /// Whether a call comes near the limit on the address space, of which the cache takes a part.
+    fn needs_our_addresses(&self, seat: Seat, number: i64, arguments: [u64; 3]) -> bool {
+        /// For stacks, which grow without a call.
+        const MARGIN: u64 = 32 << 20;
+        let Some(limit) = self.address_limit else { return false };
+        let thread = self.guest(seat).thread;
+        let more = match (number, arguments) {
+            (libc::SYS_mmap, [_, length, _]) => length,
+            (libc::SYS_mremap, [_, old, new]) => new.saturating_sub(old),
+            (libc::SYS_brk, [end, ..]) => {
+                end.saturating_sub(procfs::heap_start(thread).unwrap_or(end))
+            }
+            _ => return false,
+        };
+        let used = Status::of(thread).and_then(|status| status.bytes("VmSize")).unwrap_or(0);
+        more.saturating_add(used + MARGIN) > limit
+    }
+
     fn limits_address_space(&self, resource: u64, limit: u64) -> bool {
         resource as u32 == libc::RLIMIT_AS
             && self.text.read_word(limit).is_some_and(|soft| soft < 1 << 40)
@@ -162,10 +223,11 @@ impl Space<'_> {
         }
         let placement = self.memory.placement;
         if placement.contains(start) || range.contains(&placement.data) {
-            self.ask_release(seat, "it maps or unmaps the addresses that the tracer uses", None);
+            self.ask_release(seat, "it maps or unmaps the addresses that the tracer uses");
             return false;
         }
         self.text.forget(&range);
+        self.data.regions.forget(range.clone());
         self.translator.invalidate(range);
         true
     }
@@ -174,9 +236,6 @@ impl Space<'_> {
     fn before_sigreturn(&mut self, seat: Seat, frame: u64) -> Result<(), Refusal> {
         let saved_rip = frame.wrapping_add(FRAME_RIP);
         let address = self.text.read_word(saved_rip).ok_or(Refusal::NotCode)?;
-        if self.recorder.options.mode == Mode::Light {
-            return Ok(());
-        }
         let code = self.code_for(seat, address, self.current_flavor(seat), false);
         self.ledger.escapes += u64::from(code == Err(Refusal::NotCode));
         let code = self.memory.placement.address(code?);

@@ -2,7 +2,8 @@
 
 use crate::Mode;
 use crate::modules::Known;
-use crate::process::procfs::{self, Mapping};
+use crate::process::maps::Maps;
+use crate::process::procfs;
 use crate::recorder::{Recorder, lock};
 use crate::translate::discover::Text;
 use rustc_hash::{FxHashMap, FxHasher};
@@ -41,7 +42,7 @@ impl Origin {
 pub struct ProgramText {
     pub memory: File,
     /// Kept open, because a process that gives up being dumpable cannot be opened again.
-    maps: File,
+    pub maps: Maps,
     pub origins: Vec<Origin>,
     /// The origins that still hold, by start address. Only those asked for are kept, so that a
     /// change which another thread has announced but not yet made is not captured half-way.
@@ -58,8 +59,8 @@ pub struct ProgramText {
 impl ProgramText {
     pub fn open(pid: u32, thread: u32, mode: Mode) -> io::Result<Self> {
         Ok(Self {
-            memory: File::options().read(true).write(true).open(format!("/proc/{thread}/mem"))?,
-            maps: File::open(format!("/proc/{pid}/maps"))?,
+            memory: procfs::memory(thread)?,
+            maps: Maps::open(pid)?,
             origins: Vec::new(),
             current: BTreeMap::new(),
             data: BTreeMap::new(),
@@ -82,9 +83,9 @@ impl ProgramText {
         {
             return Some(index);
         }
-        let holds = |mapping: &Mapping| mapping.executable && mapping.range.contains(&address);
-        let mapping = (procfs::reread_mappings(&self.maps).into_iter().find(holds))
-            .or_else(|| procfs::mappings(thread).into_iter().find(holds))?;
+        // A process whose first thread has ended lists none.
+        let mapping = self.maps.at(address).or_else(|| Maps::open(thread).ok()?.at(address));
+        let mapping = mapping.filter(|mapping| mapping.executable)?;
         let module = lock(&recorder.modules).identify(
             pid,
             thread,
@@ -109,10 +110,6 @@ impl ProgramText {
         below.is_some_and(|(_, &index)| self.origins[index as usize].range.contains(&address))
     }
 
-    pub fn mappings(&self) -> Vec<Mapping> {
-        procfs::reread_mappings(&self.maps)
-    }
-
     pub fn forget(&mut self, range: &Range<u64>) {
         let overlapping = self.current.range(..range.end).rev();
         let overlapping = overlapping
@@ -121,7 +118,10 @@ impl ProgramText {
             self.current.remove(&start);
             self.pages.clear();
         }
-        self.data.retain(|&start, &mut (end, _)| end <= range.start || range.end <= start);
+        let below = self.data.range(..range.start).next_back();
+        let first =
+            below.filter(|(_, (end, _))| *end > range.start).map_or(range.start, |it| *it.0);
+        self.data.extract_if(first..range.end, |_, _| true).for_each(drop);
     }
 
     /// The pages whose bytes are no longer those that were translated.
@@ -221,9 +221,7 @@ impl Text for Reader<'_> {
         let text = &mut *self.text;
         let known = text.data.range(..=address).next_back().map(|(_, known)| *known);
         let (end, read_only) = known.filter(|&(end, _)| address < end).or_else(|| {
-            let mapping = procfs::reread_mappings(&text.maps)
-                .into_iter()
-                .find(|m| m.range.contains(&address))?;
+            let mapping = text.maps.at(address)?;
             // The kernel writes to some mappings that have no file.
             let read_only =
                 mapping.readable && !mapping.writable && !mapping.shared && mapping.inode != 0;

@@ -1,6 +1,5 @@
 //! The recorder's side of one thread's block in the shared memory.
 
-use super::syscalls::hooks;
 use crate::layout::{LOG_CHUNK_BYTES, LOG_ROOM_BYTES, LOG_STRIDE, mailbox, slot, thread_block};
 use crate::shared_memory::{SharedMemory, futex_wake};
 use crate::translate::assembler::Gpr;
@@ -16,15 +15,16 @@ pub struct ThreadBlock {
 
 impl ThreadBlock {
     /// The counters are zero already, in a new block and in one that was harvested.
-    pub fn new(memory: Arc<SharedMemory>, index: u32) -> Self {
+    pub fn new(memory: Arc<SharedMemory>, index: u32, hooks: &[u8; 256]) -> Self {
         let block = Self { memory, start: thread_block(index) };
         block.mailbox().store(mailbox::IDLE, Ordering::Relaxed);
         block.set(slot::SPINS, 1);
+        block.set(slot::POSTPONED, 0);
         if block.get(slot::SELF) == block.address() {
             return block;
         }
         block.set(slot::SELF, block.address());
-        block.memory.write_data(block.start + u64::from(slot::HOOKS), &hooks());
+        block.memory.write_data(block.start + u64::from(slot::HOOKS), hooks);
         for (table, mask) in [3, 15, 255].into_iter().enumerate() {
             let counts: [u8; 256] = std::array::from_fn(|byte| (byte & mask).count_ones() as u8);
             block.memory.write_data(

@@ -1,7 +1,7 @@
 //! Emits the instructions that end blocks.
 
 use super::Translator;
-use super::assembler::{Condition, RAX, RCX, own};
+use super::assembler::{Condition, RAX, RCX, RDX, Skip, own};
 use super::count_plan::Plan;
 use super::discover::{Decoded, Flow};
 use super::links::Purpose;
@@ -119,12 +119,16 @@ impl Translator {
         let borrowed = self.state;
         self.return_rcx();
         let hooked = self.asm.open_jump(None);
+        let birth = self.asm.here();
+        let parent = self.emit_birth(instruction.next_ip());
         self.asm.land(ordinary);
         self.enter(borrowed);
-        let stub = self.links.add_stub(instruction.ip(), Purpose::Syscall(self.asm.here()));
+        let purpose = Purpose::Syscall(self.asm.here(), (self.asm.here().0 - birth.0) as u8);
+        let stub = self.links.add_stub(instruction.ip(), purpose);
         self.asm.close(hooked, stub);
-        self.asm.raw(&[0x0f, 0x05]);
-        self.enter(State { owes: owes::SYSCALL_RCX, ..self.finished(Resume::InBlock) });
+        self.emit_time_stamp();
+        self.emit_bare_syscall();
+        self.asm.land(parent);
         self.asm.constant(RCX, instruction.next_ip());
         self.settle(owes::SYSCALL_RCX);
         if self.pacing == super::Pacing::Visits {
@@ -133,5 +137,37 @@ impl Translator {
         }
         // Never a fall-through: the call may have unmapped or changed this very region.
         self.emit_linked_jump(None, self.flavor, instruction.next_ip());
+    }
+
+    fn emit_bare_syscall(&mut self) {
+        self.asm.raw(&[0x0f, 0x05]);
+        self.enter(State { owes: owes::SYSCALL_RCX, ..self.finished(Resume::InBlock) });
+    }
+
+    /// A child has its parent's block until the recorder steps in. In case that has died, the child
+    /// goes straight to native code. Returns the jump that the parent takes.
+    fn emit_birth(&mut self, next: u64) -> Skip {
+        self.emit_bare_syscall();
+        self.asm.raw(&[0x48, 0x89, 0xc1]); // mov rcx, rax
+        let child = self.asm.skip_if_rcx_is_zero();
+        let parent = self.asm.skip(&[0xeb]);
+        self.asm.land(child);
+        self.asm.constant(RCX, next);
+        self.asm.raw(&[0xff, 0xe1]); // jmp rcx
+        parent
+    }
+
+    /// Notes when a call begins, in case its timeout has to be taken up again.
+    fn emit_time_stamp(&mut self) {
+        self.asm.store(own(slot::CURSOR_REGISTER), RDX);
+        self.state.cursor = Some(RDX);
+        self.borrow(RAX);
+        self.asm.raw(&[0x0f, 0x31]); // rdtsc
+        for (half, offset) in [(RAX, 0), (RDX, 4)] {
+            self.asm.op(false, &[0x89], half.0, own(slot::CALL_BEGAN + offset));
+        }
+        self.asm.load(RDX, own(slot::CURSOR_REGISTER));
+        self.state.cursor = None;
+        self.return_scratch();
     }
 }

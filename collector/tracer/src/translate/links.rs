@@ -15,8 +15,9 @@ pub enum Purpose {
     LogFull,
     /// The bytes of this region have changed.
     Stale(u32),
-    /// The thread is about to make the system call at this position.
-    Syscall(CodeOffset),
+    /// The thread is about to make the system call at this position. So many bytes before it is
+    /// the copy for calls that make a child.
+    Syscall(CodeOffset, u8),
     /// The thread has reached a hook, and goes on at this position.
     Hook(CodeOffset),
     /// The thread cannot note an allocation in the hook at this position, and of this length.

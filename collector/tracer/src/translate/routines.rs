@@ -111,7 +111,18 @@ impl Translator {
         asm.constant(R10, data + control::PATIENCE);
         futex(asm, libc::FUTEX_WAIT, mailbox::SLEEPING);
         asm.jump(None, sleep);
-        for field in answered.into_iter().chain([abandoned]) {
+
+        asm.close(abandoned, asm.here());
+        asm.op(true, &[0x83], 7, own(slot::POSTPONED)); // cmp
+        asm.raw(&[0]);
+        answered.push(asm.open_jump(Some(Condition::EQUAL)));
+        asm.load(RSI, own(slot::SELF));
+        asm.lea(RSI, at(RSI, slot::POSTPONED as i32));
+        let unblock =
+            [(RAX, libc::SYS_rt_sigprocmask), (RDI, libc::SIG_UNBLOCK.into()), (RDX, 0), (R10, 8)];
+        unblock.into_iter().for_each(|(register, value)| asm.constant(register, value as u64));
+        asm.raw(&[0x0f, 0x05]);
+        for field in answered {
             asm.close(field, asm.here());
         }
     }

@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 const GRAIN_SHIFT: u32 = 3;
 const PAGE_SHIFT: u32 = 12;
@@ -33,22 +34,27 @@ pub struct BlockMap {
 
 #[derive(Clone, Default)]
 struct Pool<T> {
-    parts: Vec<[T; PARTS]>,
+    /// A forked child shares them with its parent until either changes one.
+    parts: Vec<Arc<[T; PARTS]>>,
     free: Vec<Entry>,
 }
 
 impl<T: Copy> Pool<T> {
     fn add(&mut self, filler: T) -> Entry {
         let Some(entry) = self.free.pop() else {
-            self.parts.push([filler; PARTS]);
+            self.parts.push(Arc::new([filler; PARTS]));
             return SPLIT + self.parts.len() as Entry - 1;
         };
-        self.parts[(entry - SPLIT) as usize].fill(filler);
+        self.get_mut((entry - SPLIT) as usize).fill(filler);
         entry
     }
 
     fn get(&self, entry: Entry) -> Option<&[T; PARTS]> {
-        self.parts.get(entry.checked_sub(SPLIT)? as usize)
+        self.parts.get(entry.checked_sub(SPLIT)? as usize).map(|parts| &**parts)
+    }
+
+    fn get_mut(&mut self, index: usize) -> &mut [T; PARTS] {
+        Arc::make_mut(&mut self.parts[index])
     }
 }
 
@@ -98,26 +104,31 @@ impl BlockMap {
     }
 
     fn paint_page(&mut self, pages: usize, page: usize, part: Range<u64>, tenant: Tenant) {
-        let (entry, grains) = (&mut self.pages.parts[pages][page], &mut self.grains);
-        if *entry == tenant.into() {
+        let (before, grains) = (self.pages.parts[pages][page], &mut self.grains);
+        if before == tenant.into() {
             return;
         }
-        if part.end - part.start == 1 << PAGE_SHIFT {
-            grains.free.extend(Some(*entry).filter(|&entry| entry >= SPLIT));
-            *entry = tenant.into();
-            return;
-        }
-        if *entry < SPLIT {
-            if grains.free.is_empty() && grains.parts.len() >= MAX_SPLIT_PAGES {
-                self.coarse += 1;
-                *entry = tenant.into();
-                return;
+        let is_full = || grains.free.is_empty() && grains.parts.len() >= MAX_SPLIT_PAGES;
+        let entry = if part.end - part.start == 1 << PAGE_SHIFT {
+            grains.free.extend(Some(before).filter(|&entry| entry >= SPLIT));
+            tenant.into()
+        } else if before < SPLIT && is_full() {
+            self.coarse += 1;
+            tenant.into()
+        } else {
+            let entry = if before < SPLIT { grains.add(before as Tenant) } else { before };
+            let grain = |address: u64| (address >> GRAIN_SHIFT) as usize % PARTS;
+            let (index, painted) =
+                ((entry - SPLIT) as usize, grain(part.start)..=grain(part.end - 1));
+            // A block is mostly handed out again where its like was, and looking is cheaper.
+            if grains.parts[index][painted.clone()].iter().any(|&old| old != tenant) {
+                grains.get_mut(index)[painted].fill(tenant);
             }
-            *entry = grains.add(*entry as Tenant);
+            entry
+        };
+        if entry != before {
+            self.pages.get_mut(pages)[page] = entry;
         }
-        let grain = |address: u64| (address >> GRAIN_SHIFT) as usize % PARTS;
-        grains.parts[(*entry - SPLIT) as usize][grain(part.start)..=grain(part.end - 1)]
-            .fill(tenant);
     }
 
     pub fn get(&self, address: u64) -> Option<Tenant> {

@@ -18,7 +18,7 @@ pub use rings::Ring;
 pub struct Tracker {
     blocks: BlockMap,
     call_sites: call_sites::CallSites,
-    regions: regions::Regions,
+    pub(super) regions: regions::Regions,
     pieces: Vec<scenes::Piece>,
     /// By site, as far as they have been looked at.
     transfers: Vec<stack::Transfer>,

@@ -191,7 +191,6 @@ impl Space<'_> {
 
     /// Notes that a waiting thread is about to unmap a range, in order with its accesses.
     pub fn note_unmapping(&mut self, seat: Seat, address: u64, size: u64) {
-        self.data.regions.forget(address..address.saturating_add(size));
         if self.ring_is_full(seat) {
             let taken = self.take_records(seat);
             self.apply_all(taken);

@@ -1,0 +1,118 @@
+//! What one of a process's descriptors refers to, as far as that decides when a call on it returns.
+
+use crate::process::procfs;
+use std::ffi::CString;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::time::Duration;
+
+pub struct Descriptor {
+    pub kind: Kind,
+    pub blocks: bool,
+}
+
+pub enum Kind {
+    Pipe,
+    Terminal,
+    /// `/dev/zero`, `/dev/urandom` and the like.
+    Generator,
+    File,
+    Socket(Socket),
+    Other,
+}
+
+#[derive(Default)]
+pub struct Socket {
+    pub is_stream: bool,
+    pub is_local: bool,
+    /// It has failed or was shut down, which ends a call early with no help from us.
+    pub is_broken: bool,
+    pub send_timeout: Option<Duration>,
+    pub receive_timeout: Option<Duration>,
+    copy: Option<OwnedFd>,
+}
+
+impl Descriptor {
+    pub fn of(pid: u32, thread: u32, number: i32) -> Option<Self> {
+        let path = format!("/proc/{thread}/fd/{number}");
+        let metadata = std::fs::metadata(&path).ok()?;
+        let kind = match (metadata.file_type(), libc::major(metadata.rdev())) {
+            (kind, _) if kind.is_fifo() => Kind::Pipe,
+            (kind, _) if kind.is_file() => Kind::File,
+            (kind, _) if kind.is_socket() => Kind::Socket(Socket::of(pid, number, &path)),
+            // The numbers are those of the kernel's `devices.txt`.
+            (kind, 1) if kind.is_char_device() => Kind::Generator,
+            (kind, 4 | 5 | 136..=143 | 166 | 188 | 204) if kind.is_char_device() => Kind::Terminal,
+            _ => Kind::Other,
+        };
+        let blocks = procfs::descriptor_flags(thread, number)? & libc::O_NONBLOCK == 0;
+        Some(Self { kind, blocks })
+    }
+
+    pub fn socket(&self) -> Option<&Socket> {
+        match &self.kind {
+            Kind::Socket(socket) => Some(socket),
+            _ => None,
+        }
+    }
+}
+
+impl Socket {
+    fn of(pid: u32, number: i32, path: &str) -> Self {
+        let Some(copy) = copy_descriptor(pid, number) else {
+            // Containers often forbid the copy. The protocol's name still tells a stream.
+            let name = protocol_name(path);
+            let is_stream = name.contains("TCP") || name == "UNIX-STREAM";
+            return Self { is_stream, is_local: name.starts_with("UNIX"), ..Self::default() };
+        };
+        let timeout = |name| {
+            let [seconds, micros] = option(&copy, name);
+            Some(Duration::from_secs(seconds) + Duration::from_micros(micros))
+                .filter(|timeout| !timeout.is_zero())
+        };
+        let mut state = libc::pollfd { fd: copy.as_raw_fd(), events: 0, revents: 0 };
+        // SAFETY: the pointer is to one valid entry.
+        unsafe { libc::poll(&mut state, 1, 0) };
+        Self {
+            is_stream: option(&copy, libc::SO_TYPE)[0] == libc::SOCK_STREAM as u64,
+            is_local: option(&copy, libc::SO_DOMAIN)[0] == libc::AF_UNIX as u64,
+            is_broken: state.revents != 0,
+            send_timeout: timeout(libc::SO_SNDTIMEO),
+            receive_timeout: timeout(libc::SO_RCVTIMEO),
+            copy: Some(copy),
+        }
+    }
+
+    /// `recvmmsg` leaves what ended it as the socket's error, for the next call to return. Takes
+    /// that away, and says whether it was an interruption.
+    pub fn forget_interruption(&self) -> bool {
+        let error = self.copy.as_ref().map(|copy| option(copy, libc::SO_ERROR)[0] as i64);
+        error.is_some_and(|error| [libc::EINTR.into(), super::ERESTARTSYS].contains(&error))
+    }
+}
+
+fn copy_descriptor(pid: u32, number: i32) -> Option<OwnedFd> {
+    // SAFETY: neither call takes a pointer, and each returns a descriptor that nothing else owns.
+    unsafe {
+        let own = |result: i64| (result >= 0).then(|| OwnedFd::from_raw_fd(result as i32));
+        let process = own(libc::syscall(libc::SYS_pidfd_open, pid, 0))?;
+        own(libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), number, 0))
+    }
+}
+
+/// An `int` or a `timeval`.
+fn option(socket: &OwnedFd, name: i32) -> [u64; 2] {
+    let (mut value, mut length) = ([0u64; 2], 16);
+    let place = value.as_mut_ptr().cast();
+    // SAFETY: the call writes at most `length` bytes.
+    unsafe { libc::getsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, name, place, &mut length) };
+    value
+}
+
+fn protocol_name(path: &str) -> String {
+    let (path, mut name) = (CString::new(path).unwrap_or_default(), [0u8; 32]);
+    let attribute = c"system.sockprotoname".as_ptr();
+    // SAFETY: both strings end in NUL, and the call writes no more than the size given.
+    unsafe { libc::getxattr(path.as_ptr(), attribute, name.as_mut_ptr().cast(), name.len()) };
+    String::from_utf8_lossy(&name).trim_end_matches('\0').into()
+}

@@ -1,0 +1,162 @@
+//! Keeps the program's system calls from noticing a stop that it would not have had alone.
+//!
+//! Any such stop cuts a blocking call short, as a signal does: our own interruptions, and the
+//! ignored signals that the kernel queues only for a traced process.
+
+mod descriptor;
+mod remainder;
+mod routine;
+
+pub use routine::Routine;
+
+use super::ptrace::Registers;
+use super::{Session, clock};
+use descriptor::Descriptor;
+use remainder::{Call, Caller};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::time::Duration;
+
+/// The kernel's own results for an interrupted call, which say how to restart it.
+const ERESTARTSYS: i64 = 512;
+const ERESTARTNOHAND: i64 = 514;
+const ERESTART_RESTARTBLOCK: i64 = 516;
+
+fn is_restart(result: i64) -> bool {
+    matches!(result.wrapping_neg(), ERESTARTSYS..=ERESTARTNOHAND | ERESTART_RESTARTBLOCK)
+}
+
+fn is_interruption(result: i64) -> bool {
+    is_restart(result) || result == -i64::from(libc::EINTR)
+}
+
+/// Whether a stopped thread's call will go on once the thread does.
+pub fn is_unfinished(registers: &Registers) -> bool {
+    registers.orig_rax as i64 >= 0 && is_restart(registers.rax as i64)
+}
+
+/// Puts a thread that stopped inside a system call just before that call, as the kernel would.
+pub fn rewind(registers: &mut Registers) {
+    if is_unfinished(registers) {
+        registers.rip -= 2;
+        registers.rax = match -(registers.rax as i64) {
+            ERESTART_RESTARTBLOCK => libc::SYS_restart_syscall as u64,
+            _ => registers.orig_rax,
+        };
+    }
+    registers.orig_rax = u64::MAX;
+}
+
+pub fn arguments(r: &mut Registers) -> [&mut u64; 6] {
+    [&mut r.rdi, &mut r.rsi, &mut r.rdx, &mut r.r10, &mut r.r8, &mut r.r9]
+}
+
+pub fn read_words(memory: &File, address: u64, count: usize) -> Option<Vec<u64>> {
+    let mut words = vec![[0; 8]; count];
+    memory.read_exact_at(words.as_flattened_mut(), address).ok()?;
+    Some(words.into_iter().map(u64::from_le_bytes).collect())
+}
+
+struct Stopped<'a> {
+    pid: u32,
+    thread: u32,
+    memory: &'a File,
+}
+
+impl Caller for Stopped<'_> {
+    fn read(&self, address: u64, words: usize) -> Option<Vec<u64>> {
+        read_words(self.memory, address, words)
+    }
+
+    fn descriptor(&self, number: u64) -> Option<Descriptor> {
+        Descriptor::of(self.pid, self.thread, number as i32)
+    }
+}
+
+impl Session<'_, '_> {
+    /// Shows a stopped thread as it would be if its call had been cut short just now, for the first
+    /// time. Returns when the call began, if that is known.
+    pub(super) fn expose_call(
+        &mut self,
+        thread: u32,
+        registers: &mut Registers,
+    ) -> Option<Duration> {
+        let task = self.tasks.get_mut(&thread)?;
+        task.socket_deadline = None;
+        let (sleep, routine) = (task.sleep.take(), self.spaces[&task.space].routine);
+        if let Some(routine) = routine.filter(|routine| routine.contains(registers.rip)) {
+            return routine.leave(&self.memory_of(thread)?, registers);
+        }
+        (registers.orig_rax as i64 >= 0).then_some(())?;
+        let in_cache = self.seated(thread).and_then(|(space, seat)| {
+            space.call_began(seat, registers.rip).map(|ticks| self.clock.time_at(ticks))
+        });
+        in_cache.or_else(|| sleep?.began(thread))
+    }
+
+    /// Has an exposed call go on as if it had not been cut short.
+    pub(super) fn continue_call(
+        &mut self,
+        thread: u32,
+        registers: &mut Registers,
+        began: Option<Duration>,
+    ) {
+        let (number, result) = (registers.orig_rax as i64, registers.rax as i64);
+        // An interrupted `close` has closed its descriptor.
+        if number < 0 || number == libc::SYS_close || result <= 0 && !is_interruption(result) {
+            return;
+        }
+        // The kernel's way to go on with a sleep is a call of its own, which a filter may forbid.
+        if result == -ERESTART_RESTARTBLOCK && self.allows_our_calls(thread) {
+            return;
+        }
+        let is_ended = result == -i64::from(libc::EINTR) || result == -ERESTARTNOHAND;
+        if is_ended || result == -ERESTART_RESTARTBLOCK {
+            registers.rax = -ERESTARTNOHAND as u64;
+        }
+        // They differ after `int 0x80`, which numbers the calls in another way, and once the kernel
+        // has rewound the thread.
+        if registers.rcx != registers.rip {
+            return;
+        }
+        let Some(memory) = self.memory_of(thread) else { return };
+        let caller = Stopped { pid: self.tasks[&thread].pid, thread, memory: &memory };
+        let call = Call { number, arguments: arguments(registers).map(|argument| *argument) };
+        let (now, data) = (clock::now(), Routine::data_address(registers));
+        let (done, mut began) = (result.max(0) as u64, began.map_or(now, |began| began.min(now)));
+        let rest = match done {
+            0 => (call.after_waiting(now - began, &caller, data))
+                .or_else(|| is_ended.then(|| call.on_timed_socket(&caller))?),
+            _ => call.after_progress(done, &caller, data),
+        };
+        let Some(rest) = rest else { return };
+        let task = self.tasks.get_mut(&thread).expect("events come from tasks");
+        if rest.is_timed_from_progress && std::mem::replace(&mut task.moved, done) != done {
+            began = now;
+        }
+        let deadline = rest.socket_timeout.map(|timeout| began.saturating_add(timeout));
+        if deadline.is_some_and(|deadline| deadline <= now) {
+            let error = -i64::from(call.timeout_error(&caller));
+            registers.rax = if done > 0 { done } else { error as u64 };
+            registers.orig_rax = u64::MAX;
+            return;
+        }
+        task.socket_deadline = deadline;
+        self.schedule.alarms.extend(deadline.map(|_| thread));
+        let may_move = !self.dispatches_calls(thread);
+        let home = self.home_mut(thread);
+        home.routine = home.routine.or_else(|| Routine::install(thread, &memory));
+        let entered = (home.routine.filter(|_| may_move))
+            .and_then(|routine| routine.enter(&memory, registers, (call, done, began), &rest));
+        self.recorder.count("disturbed_calls", entered.is_none().into());
+    }
+
+    /// Kept open while there is a cache, because a process that gives up being dumpable cannot be
+    /// opened again.
+    fn memory_of(&self, thread: u32) -> Option<File> {
+        match &self.spaces[&self.tasks[&thread].space].server {
+            Some(server) => server.process_memory.try_clone().ok(),
+            None => super::procfs::memory(thread).ok(),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Lets processes go, and leaves them as they were found.
+
+use super::inject::Injector;
+use super::ptrace::{self, Order, Registers};
+use super::{Session, Task, procfs};
+use crate::recorder::lock;
+
+impl Session<'_, '_> {
+    /// Lets a process run on natively, and says so.
+    pub(super) fn give_up_on(&mut self, pid: u32, reason: &str, after: Option<u32>) {
+        if self.closing || self.releasing.contains_key(&pid) {
+            return;
+        }
+        self.note_untraced(pid, reason);
+        self.releasing.insert(pid, after);
+        if !self.launched && self.tasks.values().all(|task| task.pid == pid) {
+            self.refusal = (!self.has_captured).then(|| reason.into());
+            return self.close();
+        }
+        self.interrupt_due();
+    }
+
+    pub(super) fn note_untraced(&self, pid: u32, reason: &str) {
+        let name = procfs::thread_name(pid).unwrap_or_default();
+        self.recorder.count("untraced_processes", 1);
+        self.recorder.warn(format!("`{name}` went on natively and unrecorded, because {reason}."));
+    }
+
+    pub(super) fn take_releases(&mut self) {
+        let releases = std::mem::take(&mut lock(&self.recorder.notes).releases);
+        for release in releases {
+            let Some(pid) = self.tasks.get(&release.thread).map(|task| task.pid) else { continue };
+            let other =
+                release.after.and_then(|thread| self.tasks.get(&thread)).map(|task| task.pid);
+            let other = other.filter(|&other| other != pid && !self.releasing.contains_key(&other));
+            if let Some(other) = other {
+                self.give_up_on(other, "another process attaches to it with ptrace", None);
+            }
+            if release.goes_last && !self.closing {
+                self.last_to_go.entry(pid).or_insert(release.thread);
+            }
+            self.give_up_on(pid, &release.reason, other);
+        }
+    }
+
+    /// Lets everything go: the command has ended, or the time is up.
+    pub(super) fn close(&mut self) {
+        self.closing = true;
+        self.recorder.set_open(false);
+        if self.launched && self.exit_code.is_some() {
+            let mut pids: Vec<u32> = self.tasks.values().map(|task| task.pid).collect();
+            pids.sort_unstable();
+            pids.dedup();
+            pids.retain(|pid| !self.releasing.contains_key(pid));
+            self.recorder.count("detached_processes", pids.len() as u64);
+        }
+        self.interrupt_due();
+    }
+
+    /// Whether a thread has to stop in order to be let go. One of an attached process that has slept
+    /// throughout goes when the tracing thread ends.
+    pub(super) fn must_stop(&self, task: &Task) -> bool {
+        let home = &self.spaces[&task.space];
+        let has_to_unmap = home.seats == 0 && home.placement().is_some();
+        self.launched || !self.closing || task.has_stopped || task.is_stopping || has_to_unmap
+    }
+
+    pub(super) fn is_due_for_release(&self, thread: u32) -> bool {
+        let pid = self.tasks[&thread].pid;
+        let has_to_wait = || {
+            let is_before = |(&other, task): (&u32, &Task)| {
+                task.pid == pid && other != thread && self.must_stop(task)
+            };
+            self.last_to_go.get(&pid) == Some(&thread) && self.tasks.iter().any(is_before)
+        };
+        (self.closing || self.releasing.get(&pid) == Some(&None)) && !has_to_wait()
+    }
+
+    pub(super) fn interrupt_due(&mut self) {
+        let due = self.tasks.iter().filter(|&(&thread, task)| {
+            !task.is_stopping && self.must_stop(task) && self.is_due_for_release(thread)
+        });
+        for thread in due.map(|(&thread, _)| thread).collect::<Vec<_>>() {
+            self.interrupt(thread);
+        }
+    }
+
+    /// A thread of a process that is being let go is gone, so those that waited for that can follow.
+    pub(super) fn released_thread_of(&mut self, pid: u32) {
+        let mut may_follow = self.last_to_go.contains_key(&pid);
+        if !self.has_threads(pid) {
+            self.releasing.remove(&pid);
+            self.last_to_go.remove(&pid);
+            for after in self.releasing.values_mut() {
+                may_follow |= after.take_if(|after| *after == pid).is_some();
+            }
+        }
+        if may_follow {
+            self.interrupt_due();
+        }
+    }
+
+    /// The thread is stopped, and has left the cache.
+    pub(super) fn detach(&mut self, thread: u32, mut registers: Registers) {
+        self.unmap_cache(thread, &mut registers);
+        let _ = ptrace::set_registers(thread, &registers);
+        self.retire(thread, procfs::thread_name(thread));
+        let _ = ptrace::order(Order::Detach, thread, 0);
+    }
+
+    /// Takes a thread's counts, and unmaps the cache if no other thread can be in it.
+    pub(super) fn unmap_cache(&mut self, thread: u32, registers: &mut Registers) {
+        self.unseat(thread);
+        let Some(placement) = self.home_mut(thread).placement() else { return };
+        if placement.contains(registers.gs_base) {
+            registers.gs_base = 0;
+        }
+        if self.home_mut(thread).seats > 0 {
+            return;
+        }
+        let home = self.home_mut(thread);
+        home.blocks = home.server.as_ref().map(|server| lock(&server.space).bequeath_blocks());
+        let (server, _) = (home.server.take(), home.inherited.take());
+        let memory = server.as_ref().map(|server| server.memory.clone());
+        self.close_cache(server);
+        let is_unmapped = self.may_inject(thread)
+            && Injector::new(thread, *registers, &mut self.backlog)
+                .and_then(|mut injector| injector.unmap(placement))
+                .is_ok();
+        if let Some(memory) = memory.filter(|_| !is_unmapped) {
+            memory.discard();
+        }
+    }
+}

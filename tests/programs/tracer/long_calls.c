@@ -1,0 +1,201 @@
+// Calls that the kernel does not restart by itself end as they do alone, whatever stops the thread.
+//
+// Each case runs in a hail of ignored signals, which stop a traced thread and no other.
+#include "cases.h"
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/sem.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <time.h>
+
+enum { SIZE = 4 << 20, WORDS = SIZE / sizeof(int), TIMEOUT_MS = 150 };
+static int data[WORDS], received[WORDS];
+static const struct timespec timeout = {0, TIMEOUT_MS * 1000000};
+
+// Uneven pieces, one of them empty, in an array that cannot be written to.
+#define PIECES(array)                                                                            \
+    {{(char *)array, 70001}, {array, 0}, {(char *)array + 70001, 999999}, {(char *)array + 1070000, SIZE - 1070000}}
+static const struct iovec to_send[] = PIECES(data), to_receive[] = PIECES(received);
+
+static void begin(void) {
+    for (unsigned i = 0; i < WORDS; i++) data[i] = i;
+    pid_t parent = getpid();
+    if (fork() > 0) return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (getppid() == parent && kill(parent, SIGWINCH) == 0) usleep(3000);
+    _exit(0);
+}
+
+static void connect_locally(int ends[2]) {
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+}
+
+static void connect_by_tcp(int ends[2]) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t length = sizeof address;
+    int listener = socket(AF_INET, SOCK_STREAM, 0), small = 1 << 16;
+    CHECK(bind(listener, &address, length) == 0 && listen(listener, 1) == 0);
+    CHECK(getsockname(listener, &address, &length) == 0);
+    ends[1] = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &small, sizeof small) == 0);
+    CHECK(connect(ends[1], &address, length) == 0 && (ends[0] = accept(listener, NULL, NULL)) >= 0);
+}
+
+// A child that slowly takes all that comes, and checks that it is the data.
+static pid_t reader(int ends[2]) {
+    pid_t child = fork();
+    if (child > 0) return close(ends[0]), child;
+    close(ends[1]);
+    long total = 0;
+    for (long got; (got = read(ends[0], (char *)received + total, total < SIZE - 65536 ? 65536 : SIZE - total)) > 0; total += got)
+        usleep(500);
+    char more;
+    _exit(total != SIZE || read(ends[0], &more, 1) != 0 || memcmp(data, received, SIZE));
+}
+
+static pid_t writer(int ends[2]) {
+    memset(received, 0, SIZE);
+    pid_t child = fork();
+    if (child > 0) return close(ends[1]), child;
+    for (long sent = 0; sent < SIZE; sent += 65536, usleep(500)) CHECK(write(ends[1], (char *)data + sent, 65536) == 65536);
+    _exit(0);
+}
+
+static int ends[2];
+
+#define SENDS(open, call)                                                   \
+    do {                                                                    \
+        open;                                                               \
+        pid_t child = reader(ends);                                         \
+        CHECK(call == SIZE && close(ends[1]) == 0 && reap(child) == 0);     \
+    } while (0)
+
+#define RECEIVES(open, call)                                                           \
+    do {                                                                               \
+        open;                                                                          \
+        pid_t child = writer(ends);                                                    \
+        CHECK(call == SIZE && memcmp(data, received, SIZE) == 0 && reap(child) == 0);  \
+    } while (0)
+
+CASE(writes_move_all_their_bytes) {
+    begin();
+    struct msghdr message = {.msg_iov = (struct iovec *)to_send, .msg_iovlen = 4};
+    int file = memfd_create("data", 0);
+    off_t offset = 0;
+    CHECK(write(file, data, SIZE) == SIZE);
+    SENDS(CHECK(pipe(ends) == 0), write(ends[1], data, SIZE));
+    SENDS(CHECK(pipe(ends) == 0), writev(ends[1], to_send, 4));
+    SENDS(connect_locally(ends), sendmsg(ends[1], &message, 0));
+    SENDS(connect_by_tcp(ends), send(ends[1], data, SIZE, 0));
+    SENDS(connect_by_tcp(ends), sendfile(ends[1], file, &offset, SIZE));
+    CHECK(offset == SIZE);
+    LOADS(100); // @after_writes
+    EXPECT("after_writes", 100, 0);
+}
+
+CASE(reads_move_all_their_bytes) {
+    begin();
+    struct msghdr message = {.msg_iov = (struct iovec *)to_receive, .msg_iovlen = 4};
+    RECEIVES(connect_locally(ends), recv(ends[0], received, SIZE, MSG_WAITALL));
+    RECEIVES(connect_by_tcp(ends), recvmsg(ends[0], &message, MSG_WAITALL));
+    int random = open("/dev/urandom", O_RDONLY), zero = open("/dev/zero", O_RDONLY);
+    for (int round = 0; round < 4; round++) {
+        CHECK(read(random, received, SIZE) == SIZE && getrandom(received, SIZE, 0) == SIZE);
+        CHECK(readv(zero, to_receive, 4) == SIZE && received[0] == 0 && received[WORDS - 1] == 0);
+    }
+    LOADS(100); // @after_reads
+    EXPECT("after_reads", 100, 0);
+}
+
+static void ring(UNUSED int number, UNUSED siginfo_t *info, void *context) {
+    extern char after_write[];
+    CHECK(REGISTER(context, RIP) == (greg_t)after_write && REGISTER(context, RDX) == SIZE);
+}
+
+NAKED static long bare_write(UNUSED int fd, UNUSED const void *from, UNUSED long count) {
+    asm("mov $1, %eax; syscall; after_write: ret");
+}
+
+CASE(short_calls_stay_short) {
+    begin();
+    CHECK(pipe(ends) == 0);
+    long room = fcntl(ends[1], F_GETPIPE_SZ);
+    for (int round = 0; round < 3000; round++) CHECK(write(ends[1], data, 10) == 10 && read(ends[0], received, SIZE) == 10);
+    handle(SIGALRM, ring, SA_RESTART);
+    ualarm(200000, 0);
+    CHECK(bare_write(ends[1], data, SIZE) == room);
+
+    connect_locally(ends);
+    pid_t child = fork();
+    if (child == 0) _exit(write(ends[1], data, 100) != 100 || usleep(30000));
+    close(ends[1]);
+    CHECK(recv(ends[0], received, SIZE, MSG_WAITALL) == 100 && reap(child) == 0);
+    LOADS(100); // @after_short_calls
+    EXPECT("after_short_calls", 100, 0);
+}
+
+static long now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+// A wait that began again at each signal would never end. A socket's timeout is in ticks.
+#define TIMES_OUT(condition)                                     \
+    do {                                                         \
+        long began = now_ms();                                   \
+        CHECK(condition);                                        \
+        CHECK(now_ms() - began >= TIMEOUT_MS - 10);              \
+    } while (0)
+
+CASE(waits_time_out) {
+    begin();
+    struct epoll_event event;
+    struct timeval patience = {0, TIMEOUT_MS * 1000};
+    sigset_t never;
+    sigemptyset(&never);
+    sigaddset(&never, SIGUSR2);
+    TIMES_OUT(epoll_wait(epoll_create1(0), &event, 1, TIMEOUT_MS) == 0);
+    TIMES_OUT(sigtimedwait(&never, NULL, &timeout) == -1 && errno == EAGAIN);
+    TIMES_OUT(poll(NULL, 0, TIMEOUT_MS) == 0);
+    int semaphore = semget(IPC_PRIVATE, 1, 0600);
+    TIMES_OUT(semtimedop(semaphore, &(struct sembuf){0, -1, 0}, 1, &timeout) == -1 && errno == EAGAIN);
+    semctl(semaphore, 0, IPC_RMID);
+
+    connect_locally(ends);
+    CHECK(setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0);
+    CHECK(setsockopt(ends[1], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0);
+    TIMES_OUT(read(ends[0], received, 1) == -1 && errno == EAGAIN);
+    long sent;
+    TIMES_OUT((sent = write(ends[1], data, SIZE)) > 0 && sent < SIZE);
+    TIMES_OUT(recv(ends[0], received, SIZE, MSG_WAITALL) == sent);
+    LOADS(100); // @after_waits
+    EXPECT("after_waits", 100, 0);
+}
+
+static void *work(void *unused) {
+    for (;;) LOADS(1000);
+    return unused;
+}
+
+// For a recorder to come and go meanwhile. The child starts to read once the input ends.
+CASE(blocked_write) {
+    prctl(PR_SET_PTRACER, getppid());
+    begin();
+    CHECK(pipe(ends) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK(getchar() == EOF && close(ends[1]) == 0);
+        ends[1] = -1;
+        _exit(reap(reader(ends)));
+    }
+    start(work, NULL);
+    puts("ready");
+    CHECK(writev(ends[1], to_send, 4) == SIZE && close(ends[1]) == 0 && reap(child) == 0);
+    puts("whole");
+}

@@ -1,0 +1,58 @@
+//! No stop of the tracer's shortens, fails or draws out a system call.
+
+use crate::attach::{attach_to, may_attach};
+use crate::case::Mode::*;
+use crate::host::{Job, is_traced};
+use memlens_tests::{Running, Sandbox, eventually};
+
+const SOURCE: &str = "tracer/long_calls.c";
+
+cases!("tracer/long_calls.c" in [Default, Light];
+    writes_move_all_their_bytes,
+    reads_move_all_their_bytes,
+    short_calls_stay_short,
+    waits_time_out,
+);
+
+#[test]
+fn a_window_opens_and_closes_within_calls() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile(SOURCE, &[]);
+    for case in ["writes_move_all_their_bytes", "waits_time_out"] {
+        sandbox
+            .same_as_native(&["--delay", "0.1", "--duration", "0.15"], &[&program, case])
+            .success();
+        assert_eq!(sandbox.stat("disturbed_calls"), 0);
+    }
+}
+
+#[test]
+fn a_program_in_a_pipeline_writes_all_its_output() {
+    let script = "dd if=/dev/urandom bs=16M count=3 status=none | wc -c";
+    for options in [&[][..], &["--light"]] {
+        let recorded = Sandbox::new().record(options, &["sh", "-c", script]).success();
+        assert_eq!(recorded.stdout, format!("{}\n", 3 << 24));
+    }
+}
+
+#[test]
+fn a_blocked_write_outlasts_its_recorders() {
+    if !may_attach() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let command = [&sandbox.compile(SOURCE, &[]), "blocked_write"];
+    let writer = Running::start(&mut sandbox.native_command(&command));
+    writer.wait_for("ready");
+    for mode in ["--light", "--exact"] {
+        attach_to(&sandbox, writer.pid(), &[mode, "--duration", "0.2"]).0.wait().success();
+        let Job(recorder) = attach_to(&sandbox, writer.pid(), &[mode]);
+        // Long enough for several signals, and far from any of its stops: a call that is cut short
+        // in the instant of a recorder's death stays so.
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        recorder.signal(libc::SIGKILL);
+        recorder.wait();
+        eventually("it is let go", || !is_traced(writer.pid()));
+    }
+    assert_eq!(writer.wait().success().stdout, "ready\nwhole\n");
+}
