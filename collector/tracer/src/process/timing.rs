@@ -134,6 +134,21 @@ impl Session<'_, '_> {
         let in_syscall = registers.orig_rax as i64 >= 0;
         if !in_syscall {
             self.book(thread, &[(registers.rip, used as f64)]);
+        } else if self.recorder.options.mode == Mode::Light {
+            self.book_call(thread, registers.rip, used);
+        }
+    }
+
+    /// On a busy machine a thread is mostly found where it gave way, in a call. No line is to blame
+    /// for that time, but the scale of a visit needs it.
+    fn book_call(&mut self, thread: u32, address: u64, nanoseconds: u64) {
+        let is_cached = (self.seated(thread)).map_or(Some(false), |(mut space, seat)| {
+            space.add_call_time(seat, address, nanoseconds)
+        });
+        match is_cached {
+            Some(true) => self.recorder.add_running(nanoseconds),
+            Some(false) => self.timing.native_ns += nanoseconds as f64,
+            None => {}
         }
     }
 

@@ -75,6 +75,18 @@ impl Covered {
 }
 
 impl Space<'_> {
+    /// Books time that ended in a system call. Returns whether that was in the cache, or `None` if
+    /// it was the tracer's own.
+    pub fn add_call_time(&mut self, seat: Seat, address: u64, nanoseconds: u64) -> Option<bool> {
+        let is_cached = self.memory.placement.contains(address);
+        if is_cached {
+            self.call_began(seat, address)?;
+        }
+        let Stretch { cached_ns, native_ns, .. } = &mut self.guest_mut(seat).stretch;
+        *if is_cached { cached_ns } else { native_ns } += nanoseconds as f64;
+        Some(is_cached)
+    }
+
     /// Called between visits, when no thread is counting.
     pub fn settle_visits(&mut self) {
         for seat in (0..self.guests.len()).map(Seat) {
