@@ -71,7 +71,7 @@ impl Rows {
             accesses: (id * BURST..(id + 1) * BURST).map(access).collect(),
         };
         let frame = |id: u32| Frame {
-            function: Some(format!("some::module::function_{}", id / 20)),
+            function: Some(format!("some::module::function_{}", id / 20).into()),
             file: Some(FileId(id % FILES)),
             line: Some(id / FILES + 1),
             column: None,
@@ -95,6 +95,7 @@ impl Rows {
         };
         let line = |id| {
             let Frame { function, file, line, .. } = frame(id);
+            let function = function.map(|name| name.to_string());
             LineMeasures { file, line, function, module, measures: measures(id) }
         };
         let measured = |id| SiteMeasures { site: SiteId(id), measures: measures(id) };
