@@ -49,6 +49,13 @@ pub enum Error {
     TrackedStore { path: PathBuf },
 
     #[error(
+        "{path} is not used: git is missing or refuses the git repository around it, so it is \
+         unknown whether the store came with that. If it is your own, `chmod 700` it, or name it \
+         with --store"
+    )]
+    PossiblyTrackedStore { path: PathBuf },
+
+    #[error(
         "{path} is a symbolic link, which a store must not have. Remove it, or name the real \
          store with --store"
     )]

@@ -15,6 +15,7 @@ mod engine;
 mod error;
 #[cfg(feature = "database")]
 pub mod fleet;
+mod git;
 #[cfg(feature = "database")]
 mod index;
 #[cfg(feature = "database")]
@@ -53,6 +54,7 @@ pub use address_space::address_space_left;
 pub use catalog::{Catalog, IndexedFile, IndexedLine, Run, RunId, Scope, TOP_LINES, TopLine};
 #[cfg(feature = "database")]
 pub use error::{Error, Resource, Result};
+pub use git::git_ls_files;
 #[cfg(feature = "database")]
 pub use index::Totals;
 #[cfg(feature = "database")]

@@ -25,6 +25,19 @@ pub(crate) fn is_own(file: &Metadata) -> bool {
     file.uid() == user() || sudo_user().is_some_and(|(user, _)| file.uid() == user)
 }
 
+#[cfg(unix)]
+pub(crate) fn have_one_owner(a: &Path, b: &Path) -> bool {
+    let owner = |path: &Path| path.symlink_metadata().ok().map(|file| file.uid());
+    owner(a).is_some_and(|user| owner(b) == Some(user))
+}
+
+#[cfg(unix)]
+pub(crate) fn is_writable(directory: &Path) -> bool {
+    let path = std::ffi::CString::new(directory.as_os_str().as_encoded_bytes());
+    // SAFETY: the call only reads the string, which ends with a zero.
+    path.is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::W_OK) } == 0)
+}
+
 /// Gives a new directory to the user who ran `sudo`, unless it lies where they cannot go.
 #[cfg(unix)]
 pub(crate) fn give_to_sudo_user(directory: &Path) {
@@ -92,6 +105,14 @@ mod without_owners {
     }
 
     pub fn is_private(_: &Metadata) -> bool {
+        true
+    }
+
+    pub fn have_one_owner(_: &Path, _: &Path) -> bool {
+        true
+    }
+
+    pub fn is_writable(_: &Path) -> bool {
         true
     }
 

@@ -1,6 +1,9 @@
 //! Where a store is, and what lies in it.
 
-use crate::ownership::{create_directories, give_to_sudo_user, is_own, make_private, open_private};
+use crate::ownership::{
+    create_directories, give_to_sudo_user, have_one_owner, is_own, is_writable, make_private,
+    open_private,
+};
 use crate::{Error, Result, RunId};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -51,14 +54,21 @@ impl Store {
     }
 
     /// `.memlens` in the nearest ancestor that has one, else at the git root, else in `directory`.
-    /// The stores and repositories of other users are passed over.
+    /// The stores of other users are passed over, and so are their repositories unless a store of
+    /// our own can be made there.
     pub fn nearest(directory: &Path) -> Self {
         let directory = std::path::absolute(directory).unwrap_or_else(|_| directory.into());
         let owns = |path: PathBuf| path.symlink_metadata().is_ok_and(|entry| is_own(&entry));
         let has_store = |top: &&Path| top.join(DIRECTORY).is_dir() && owns(top.join(DIRECTORY));
         let repository = || directory.ancestors().find(|top| top.join(".git").exists());
+        // Anyone can plant a `.git` in `/tmp`, but then the two owners differ.
+        let has_room = |top: &Path| {
+            have_one_owner(top, &top.join(".git"))
+                && is_writable(top)
+                && top.join(DIRECTORY).symlink_metadata().is_err()
+        };
         let home = (directory.ancestors().find(has_store))
-            .or_else(|| repository().filter(|top| owns(top.join(".git"))))
+            .or_else(|| repository().filter(|top| owns(top.join(".git")) || has_room(top)))
             .unwrap_or(&directory);
         Self::found_at(home.join(DIRECTORY))
     }

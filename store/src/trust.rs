@@ -2,11 +2,10 @@
 //! links would have other files rewritten.
 
 use crate::ownership::{is_own, is_private};
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, git_ls_files};
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 /// What memlens opens at the top of a store. The folder may hold the user's own links besides.
 const OPENED: [&str; 8] = [
@@ -31,8 +30,8 @@ impl Store {
                 return Err(Error::ForeignStore { path });
             }
             refuse_link(&path)?;
-            if directory.is_dir() && is_tracked(self) {
-                return Err(Error::TrackedStore { path });
+            if directory.is_dir() {
+                refuse_tracked(&path)?;
             }
         }
         OPENED.iter().try_for_each(|name| refuse_link(&path.join(name)))?;
@@ -50,28 +49,25 @@ fn refuse_links_in(directory: &Path) -> Result<()> {
     link.map_or(Ok(()), |link| Err(Error::LinkInStore { path: link.path() }))
 }
 
-fn is_tracked(store: &Store) -> bool {
-    let Ok(path) = store.path().canonicalize() else { return false };
-    let Some(top) = path.ancestors().skip(1).find(|top| top.join(".git").exists()) else {
-        return false;
+fn refuse_tracked(path: &Path) -> Result<()> {
+    let Ok(real) = path.canonicalize() else { return Ok(()) };
+    let Some(top) = real.ancestors().skip(1).find(|top| top.join(".git").exists()) else {
+        return Ok(());
     };
     // Where git cannot be asked, the mode tells: memlens makes a store private, and a checkout does not.
-    git_tracks(top, &path).unwrap_or_else(|| {
-        let is_empty = fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_none());
-        !is_empty && !path.metadata().is_ok_and(|directory| is_private(&directory))
-    })
+    let may_be_checked_out = || {
+        let is_empty = fs::read_dir(&real).is_ok_and(|mut entries| entries.next().is_none());
+        !is_empty && !real.metadata().is_ok_and(|directory| is_private(&directory))
+    };
+    match git_tracks(top, &real) {
+        Some(true) => Err(Error::TrackedStore { path: path.into() }),
+        None if may_be_checked_out() => Err(Error::PossiblyTrackedStore { path: path.into() }),
+        _ => Ok(()),
+    }
 }
 
 fn git_tracks(top: &Path, path: &Path) -> Option<bool> {
     let mut pattern = OsString::from(":(literal,icase)");
     pattern.push(path.strip_prefix(top).ok()?);
-    let mut git = Command::new("git");
-    // A hook's variables name another repository, or another index.
-    let is_of_git = |name: &OsString| name.as_encoded_bytes().starts_with(b"GIT_");
-    git.env_clear().envs(std::env::vars_os().filter(|(name, _)| !is_of_git(name)));
-    // These two would run programs that the repository's configuration names.
-    git.env("GIT_NO_LAZY_FETCH", "1").args(["-c", "core.fsmonitor="]);
-    git.arg("-C").arg(top).args(["ls-files", "--"]).arg(pattern).stdin(Stdio::null());
-    let listing = git.output().ok().filter(|listing| listing.status.success())?;
-    Some(!listing.stdout.is_empty())
+    Some(!git_ls_files(top, &["--".into(), pattern])?.is_empty())
 }

@@ -6,9 +6,14 @@ use crate::ownership::{inherit_owner, make_private};
 use crate::partial::Partial;
 use crate::rows::RunInfo;
 use crate::run_file::{Output, Shared, tables};
-use crate::{Batch, Error, Result, Run, RunId, Sink, SinkError, Store};
+use crate::{Batch, Error, Resource, Result, Run, RunId, Sink, SinkError, Store};
 use std::fs::{self, File};
+use std::io;
 use std::path::Path;
+
+/// DuckDB aborts the process if its thread cannot open a file. A plain recording needs about half
+/// of these at once; the rest is for the relay and for the files of modules.
+const SPARE_DESCRIPTORS: usize = 24;
 
 /// A [`Sink`] that stores what it is given. The run appears, whole, in [`RunWriter::finish`];
 /// a writer that is dropped or killed before then leaves no run.
@@ -25,6 +30,7 @@ impl RunWriter {
     /// Creates the store if need be. It fails now, rather than after a long recording, if the
     /// store cannot take a run.
     pub fn create(store: &Store) -> Result<Self> {
+        check_spare_descriptors()?;
         store.create()?;
         let partial = Partial::create(store)?;
         let output = Output::start(partial.run_path(), store.path())?;
@@ -65,6 +71,14 @@ impl RunWriter {
         put_in_place(&self.store, &self.partial.run_path(), pending.id())?;
         Ok(pending.commit())
     }
+}
+
+fn check_spare_descriptors() -> Result<()> {
+    let pipes: io::Result<Vec<_>> = (0..SPARE_DESCRIPTORS / 2).map(|_| io::pipe()).collect();
+    pipes.map(drop).map_err(|cause| Error::Exhausted {
+        resource: Resource::Descriptors,
+        cause: format!("a new run needs {SPARE_DESCRIPTORS} to spare: {cause}"),
+    })
 }
 
 /// Makes a finished file the run `id`.

@@ -187,6 +187,7 @@ pub fn record(
     analysis.finish(&mut writer).map_err(|cause| anyhow!("{cause}"))?;
     let mut info = recording.info;
     (info.name, info.machine) = (name, description);
+    info.is_recording = true;
     info.record_arguments = super::record_arguments::to_repeat(&options.target);
     let run = writer.finish_and_leak(info)?;
     drop(status);

@@ -92,6 +92,7 @@ pub fn run(
     };
     let mut recording = adb::record(&device, &mut writer, &mut show, &signals::take_stop)?;
     recording.info.name = name;
+    recording.info.is_recording = true;
     let run = writer.finish_and_leak(recording.info)?;
     drop(status);
     recording.warnings.iter().for_each(|warning| tell(warning));

@@ -3,6 +3,7 @@
 
 mod address_space;
 mod bpf;
+mod buffering;
 mod code;
 mod doctor;
 mod events;

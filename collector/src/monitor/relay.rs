@@ -3,6 +3,7 @@
 //! Standard output may go through a pseudo-terminal, because C's and Python's libraries hold back
 //! what they write to a pipe or a file, and an event that comes late is useless.
 
+use super::buffering::Buffering;
 use super::events::now;
 use super::poll::{FOREVER, wait};
 use crate::timeline::markers::{Marker, Scanner};
@@ -43,14 +44,23 @@ impl Relay {
         let mut relay =
             Self { ends: Vec::new(), stopper, threads: Vec::new(), feigns_terminal: false };
         for (to, numbers) in streams {
-            let is_terminal = to.is_terminal() || (numbers[0] == 1 && needs_terminal);
+            let buffers_pipes = numbers[0] == 1 && needs_terminal;
+            let is_terminal = to.is_terminal() || buffers_pipes;
             let terminal = is_terminal.then(|| terminal(&to).ok()).flatten();
             relay.feigns_terminal |= terminal.is_some() && !to.is_terminal();
+            let buffering = match &terminal {
+                _ if !buffers_pipes => Buffering::Never,
+                Some((_, end)) => Buffering::InPipeline {
+                    terminal: own(end.as_fd())?.metadata()?,
+                    last_look: None,
+                },
+                None => Buffering::Possible,
+            };
             let pipe = || io::pipe().map(|(from, end)| (OwnedFd::from(from).into(), end.into()));
             let (from, end) = terminal.map_or_else(pipe, Ok)?;
             let (stop, scanner) = (stop.clone(), Scanner::new(markers));
             let thread = std::thread::Builder::new().name("relay".into());
-            relay.threads.push(thread.spawn(move || pass_on(from, to, &stop, scanner))?);
+            relay.threads.push(thread.spawn(move || pass_on(from, to, &stop, scanner, buffering))?);
             relay.ends.push((end, numbers));
         }
         Ok(relay)
@@ -95,7 +105,13 @@ fn terminal(like: &File) -> io::Result<(File, OwnedFd)> {
     }
 }
 
-fn pass_on(mut from: File, mut to: File, stop: &io::PipeReader, mut scanner: Scanner) -> Scanner {
+fn pass_on(
+    mut from: File,
+    mut to: File,
+    stop: &io::PipeReader,
+    mut scanner: Scanner,
+    mut buffering: Buffering,
+) -> Scanner {
     let (mut buffer, mut after_stop) = (vec![0; 64 << 10], 0);
     loop {
         let ready = wait(&[from.as_raw_fd(), stop.as_raw_fd()], libc::POLLIN, FOREVER);
@@ -110,7 +126,7 @@ fn pass_on(mut from: File, mut to: File, stop: &io::PipeReader, mut scanner: Sca
             Ok(0) | Err(_) => break,
             Ok(length) => length,
         };
-        scanner.feed(now() as i64, &buffer[..length]);
+        scanner.feed_read(now() as i64, &buffer[..length], || buffering.is_possible());
         after_stop += if is_stopped { length } else { 0 };
         // Closing our end makes the program's next write fail, as this one has.
         if write_all(&mut to, &buffer[..length]).is_err() {

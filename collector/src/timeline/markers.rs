@@ -117,13 +117,20 @@ impl Scanner {
         }
     }
 
-    /// Takes what one read of the stream gave. Two events may come together by chance, as when one
-    /// phase ends and the next starts. If a whole phase does, the program held its output back.
+    /// Takes what one read gave of a stream whose writer holds no line back.
     pub fn feed(&mut self, time: i64, bytes: &[u8]) {
+        self.feed_read(time, bytes, || false);
+    }
+
+    /// Takes what one read of the stream gave. Lines may come together by chance, as when one phase
+    /// ends and the next starts. They count as held back if they hold a whole phase, or if a line
+    /// follows an event and the writer `may_buffer`. That is asked whenever there is an event.
+    pub fn feed_read(&mut self, time: i64, bytes: &[u8], may_buffer: impl FnOnce() -> bool) {
         let first = self.said.len();
-        self.split_lines(time, bytes);
+        let line_follows_event = self.split_buffer(time, bytes);
+        let may_buffer = self.events_from(first).next().is_some() && may_buffer();
         let holds_whole_phase = self.events_from(first).rev().skip(1).any(super::starts_phase);
-        if holds_whole_phase {
+        if holds_whole_phase || may_buffer && line_follows_event {
             self.forget_times_from(first);
         }
     }
@@ -133,12 +140,7 @@ impl Scanner {
     #[cfg(target_os = "linux")]
     pub fn feed_write(&mut self, time: i64, bytes: &[u8], is_cut: bool) {
         let first = self.said.len();
-        let last_line =
-            memchr::memrchr2(b'\n', b'\r', bytes.trim_ascii_end()).map_or(0, |at| at + 1);
-        self.split_lines(time, &bytes[..last_line]);
-        let was_held_back = is_cut || self.events_from(first).next().is_some();
-        self.split_lines(time, &bytes[last_line..]);
-        if was_held_back {
+        if self.split_buffer(time, bytes) || is_cut {
             self.forget_times_from(first);
         }
         if is_cut {
@@ -160,6 +162,17 @@ impl Scanner {
             Said::Event(name) => Some(name.as_str()),
             _ => None,
         })
+    }
+
+    /// Returns whether an event came before the last line.
+    fn split_buffer(&mut self, time: i64, bytes: &[u8]) -> bool {
+        let first = self.said.len();
+        let last_line =
+            memchr::memrchr2(b'\n', b'\r', bytes.trim_ascii_end()).map_or(0, |at| at + 1);
+        self.split_lines(time, &bytes[..last_line]);
+        let line_follows_event = self.events_from(first).next().is_some();
+        self.split_lines(time, &bytes[last_line..]);
+        line_follows_event
     }
 
     fn split_lines(&mut self, time: i64, mut bytes: &[u8]) {

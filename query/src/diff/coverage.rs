@@ -19,6 +19,21 @@ const ABOUT_NAMES: [&str; 8] = [
 ];
 /// A busy machine loses a few of these, and only times depend on them.
 const ABOUT_TIME: &str = "lost_timer_samples";
+/// These count every sample of some kind, so they grow with a run that lost nothing more.
+const PER_SAMPLE: [&str; 8] = [
+    "accesses_of_unknown_operand",
+    "accesses_with_unscaled_index",
+    "ptwrites_beside_samples",
+    "ptwrites_without_ip",
+    "samples_of_selected_accesses",
+    "samples_of_uncounted_accesses",
+    "samples_without_period",
+    "stacks_not_unwound",
+];
+/// These count the times that a program went on unrecorded, and not how much it did then.
+const UNRECORDED_REST: [&str; 3] = ["untraced_processes", "native_escapes", "detached_processes"];
+/// Repeats of one program differ by less than this share of their accesses.
+const FEWER_BY_CHANCE: f64 = 0.1;
 
 /// Which cold lines a burst reaches is chance, so a smaller share of the earlier run may be unknown.
 const UNKNOWN_BY_CHANCE: f64 = 0.1;
@@ -48,6 +63,7 @@ impl Diff<'_> {
     pub fn lost_coverage(&self, extents: &[Extent; 2], measure: Option<Measure>) -> Vec<String> {
         let mut losses = narrower_extent(extents);
         losses.extend(risen_stats(self.profiles, measure));
+        losses.extend(fewer_accesses_with_shared_gap(self.profiles));
         losses.extend(self.lost_counts().or_else(|| self.lost_figures(measure)));
         losses
     }
@@ -75,7 +91,6 @@ impl Diff<'_> {
         // Timer samples are too few to say which lines should have had one.
         let is_steady = |measure: &Measure| ![Measure::Time, Measure::Cost].contains(measure);
         let measure = measure.filter(is_steady).unwrap_or(Measure::Work);
-        let accesses = |row: &Measures| row.loads.saturating_add(row.stores);
         let (mut unknown, mut whole) = (0.0, 0.0);
         for pair in &self.lines {
             let [Some(before), after] = pair.measures() else { continue };
@@ -93,6 +108,10 @@ impl Diff<'_> {
             format!("{share} of A's {} is unknown in B", measure.name())
         })
     }
+}
+
+fn accesses(row: &Measures) -> u64 {
+    row.loads.saturating_add(row.stores)
 }
 
 fn narrower_extent([a, b]: &[Extent; 2]) -> Vec<String> {
@@ -121,8 +140,47 @@ fn risen_stats([a, b]: [&Profile; 2], measure: Option<Measure>) -> Vec<String> {
     let stats = b.stats.iter().filter(|(name, _)| matters(name));
     let loss = |(name, &after): (&String, &u64)| {
         let before = a.stats.get(name).copied().unwrap_or(0);
-        let text = stat_warning(name, after).filter(|_| after > before)?;
+        let is_loss = after > before && (before == 0 || !PER_SAMPLE.contains(&name.as_str()));
+        let text = stat_warning(name, after).filter(|_| is_loss)?;
         Some(format!("{} {text} (A has {})", count(after), count(before)))
     };
     stats.filter_map(loss).collect()
+}
+
+/// B may have gone unrecorded much sooner than A.
+fn fewer_accesses_with_shared_gap(profiles: [&Profile; 2]) -> Option<String> {
+    let gap = UNRECORDED_REST.into_iter().find(|&name| {
+        profiles.iter().all(|profile| profile.stats.get(name).is_some_and(|&value| value > 0))
+    })?;
+    let [before, after] = profiles.map(|profile| {
+        profile.lines.iter().map(|line| accesses(&line.measures)).fold(0, u64::saturating_add)
+    });
+    let fewer = before.saturating_sub(after);
+    (fewer as f64 > FEWER_BY_CHANCE * before as f64).then(|| {
+        format!(
+            "both runs went partly unrecorded ({gap}) and B counted {} fewer accesses, so a gain \
+             cannot be told from a longer gap",
+            percent(fewer, before)
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stat_of_every_sample_is_a_loss_only_where_a_has_none() {
+        let is_loss = |name: &str, values: [u64; 2]| {
+            let profiles = values.map(|value| Profile {
+                stats: [(name.into(), value)].into(),
+                ..Profile::default()
+            });
+            !risen_stats(profiles.each_ref(), None).is_empty()
+        };
+        for name in PER_SAMPLE {
+            assert!(is_loss(name, [0, 1]) && !is_loss(name, [100, 101]), "{name}");
+        }
+        assert!(is_loss("lost_samples", [100, 101]));
+    }
 }

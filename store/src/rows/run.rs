@@ -15,6 +15,9 @@ pub struct RunInfo {
     /// What to give `memlens record` to make such a run again.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub record_arguments: Vec<String>,
+    /// Set by `memlens record`. Older files lack it, whatever made them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_recording: bool,
     pub directory: Option<String>,
     pub started_unix_ns: i64,
     pub wall_ns: Option<u64>,
@@ -32,21 +35,21 @@ impl RunInfo {
     /// Whether `memlens record` made it in this store. A capture or an import may be the only copy
     /// of something that cannot be recorded again.
     pub fn is_recorded_here(&self) -> bool {
-        // Imports have the source `perf` too.
-        let is_recorded = !self.record_arguments.is_empty()
-            || ["trace", "none", "adb"].contains(&self.source.as_str());
-        is_recorded && self.fleet_id.is_none()
+        self.is_recording && self.fleet_id.is_none()
     }
 
     /// What `memlens record` was given before the command.
     pub fn record_options(&self) -> &[String] {
-        let attaches =
-            || self.record_arguments.iter().any(|word| word.split('=').next() == Some("--pid"));
         match self.record_arguments.strip_suffix(&self.command[..]) {
             Some(options) => options,
-            None if attaches() => &self.record_arguments,
+            None if self.is_attached() => &self.record_arguments,
             None => &[],
         }
+    }
+
+    /// Only for a run that was not launched: a program's own arguments may have `--pid` too.
+    pub(super) fn is_attached(&self) -> bool {
+        self.record_arguments.iter().any(|word| word.split('=').next() == Some("--pid"))
     }
 
     /// The command, quoted so that a shell would read it back.
@@ -78,4 +81,19 @@ pub struct Thread {
 pub struct Stat {
     pub name: String,
     pub value: u64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_marked_run_counts_as_recorded_here() {
+        let text = r#"{"source": "trace", "command": ["app"], "record_arguments": ["app"]}"#;
+        let unmarked: RunInfo = serde_json::from_str(text).unwrap();
+        assert!(!unmarked.is_recorded_here());
+        // A run's id in folders of Parquet is a hash of this text.
+        assert!(!serde_json::to_string(&unmarked).unwrap().contains("is_recording"));
+        assert!(RunInfo { is_recording: true, ..unmarked }.is_recorded_here());
+    }
 }

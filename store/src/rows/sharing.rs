@@ -9,7 +9,14 @@ impl RunInfo {
         let is_launched =
             !self.command.is_empty() && self.record_arguments.ends_with(&self.command);
         let line = self.command.join(" ");
-        let program = if is_launched { launched_program(&self.command) } else { program_in(&line) };
+        let program = if is_launched {
+            launched_program(&self.command)
+        } else if self.is_attached() {
+            // A process's own title may hold its arguments in the first word.
+            line.split_whitespace().next()
+        } else {
+            program_in(&line)
+        };
         info.command = program.into_iter().map(Into::into).collect();
         info.record_arguments = self.record_options().to_vec();
         if is_launched {
@@ -30,12 +37,19 @@ fn launched_program(command: &[String]) -> Option<&str> {
     Some(next.filter(|word| is_env && !word.starts_with('-')).unwrap_or(first))
 }
 
-/// The program of a command line as another tool or a process's own title gives it. `None` if a
-/// quoted value may reach into what looks like the program.
+/// The program of a command line as another tool gives it. `None` if what looks like an assignment
+/// may be the program's path, or may not end where its word does.
 pub fn program_in(line: &str) -> Option<&str> {
-    let is_quoted = |word: &str| word.contains(['\'', '"', '\\', '$', '`']);
-    let first = line.split_whitespace().find(|word| !word.contains('=') || is_quoted(word))?;
-    (!first.contains('=')).then_some(first)
+    let is_ambiguous = |word: &str| word.contains(['/', '\'', '"', '\\', '$', '`', ';', '&', '|']);
+    let first = line.split_whitespace().find(|word| !is_assignment(word) || is_ambiguous(word))?;
+    (!is_assignment(first)).then_some(first)
+}
+
+fn is_assignment(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, _)| {
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    })
 }
 
 #[cfg(test)]
@@ -54,6 +68,9 @@ mod tests {
             ("KEY=secret|./app|secret", false, "./app"),
             ("KEY='a|secret|b'|./app", false, ""),
             ("env|KEY=a|secret|./app", false, "env"),
+            ("./opt=3/a|secret", false, "./opt=3/a"),
+            ("opt=3/a|secret", false, ""),
+            ("KEY=a;app|secret", false, ""),
         ] {
             let command: Vec<_> = command.split('|').map(String::from).collect();
             let options = ["--exact".to_owned()];
@@ -68,6 +85,18 @@ mod tests {
             assert_eq!(shared.record_options(), info.record_options());
             assert!(!format!("{shared:?}").contains("secret"), "{shared:?}");
             assert_eq!(shared.without_arguments(), shared);
+        }
+    }
+
+    #[test]
+    fn an_attached_process_is_named_by_its_first_word() {
+        for command in [&["opt=3/a", "secret"][..], &["opt=3/a secret"]] {
+            let info = RunInfo {
+                command: command.iter().map(|&word| word.into()).collect(),
+                record_arguments: vec!["--pid=7".into()],
+                ..RunInfo::default()
+            };
+            assert_eq!(info.without_arguments().command, ["opt=3/a"]);
         }
     }
 }

@@ -118,3 +118,15 @@ fn a_run_that_saw_less_of_its_program_never_passes() {
     record("light", &["--light"], usual);
     assert!(!check("whole", "light").exits(1).stdout.contains("Passed"));
 }
+
+#[test]
+fn a_gain_beside_a_gap_that_both_runs_have_does_not_pass() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("cli/limits_itself.c", &[]);
+    for (name, recorded, unrecorded) in [("late", 10_000_000, 0), ("early", 0, 10_000_000)] {
+        let script = format!("{program} {recorded}; {program} {unrecorded} limit");
+        sandbox.record(&["--name", name], &["sh", "-c", &script]).success();
+    }
+    let report = sandbox.memlens(&["diff", "late", "early", "--fail-above", "5%"]).exits(1).stdout;
+    assert!(report.contains("B lost coverage: both runs went partly unrecorded"), "{report}");
+}

@@ -89,6 +89,20 @@ fn a_shortage_is_named_and_no_run_is_called_damaged() {
 }
 
 #[test]
+fn without_spare_descriptors_no_program_is_started() {
+    let sandbox = Sandbox::new();
+    let record = |limit: u32| {
+        let script = format!("ulimit -n {limit}; exec \"$0\" record -- echo started");
+        sandbox.run(&["sh", "-c", &script, memlens_binary().to_str().unwrap()])
+    };
+    for limit in [11, 12, 13] {
+        let refused = record(limit).exits(1);
+        assert!(refused.stdout.is_empty() && refused.stderr.contains("ulimit -n"), "{refused}");
+    }
+    assert_eq!(record(64).success().stdout, "started\n");
+}
+
+#[test]
 fn without_threads_a_command_answers_or_says_so() {
     let sandbox = store_of(3);
     let user = Unprivileged::new(&sandbox);

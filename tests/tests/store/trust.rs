@@ -69,7 +69,28 @@ fn a_store_that_came_with_a_clone_is_refused_by_commands_and_the_server() {
         || run(sandbox.memlens_command(&["runs"]).env_remove("MEMLENS_STORE").env("PATH", "/none"));
     without_git().success();
     shell(&sandbox, "chmod 755 .memlens");
-    assert_one_message(without_git(), &["git repository"]);
+    assert_one_message(without_git(), &["git is missing", "chmod 700"]);
+}
+
+#[test]
+fn another_users_checkout_gets_one_store_at_its_root() {
+    if !is_root() {
+        return skip_unavoidable("only root can give a directory away");
+    }
+    let sandbox = Sandbox::new();
+    let prepare = "git init -q ci; git init -q planted; mkdir ci/sub planted/sub";
+    shell(&sandbox, &format!("{prepare}; chown -R {NOBODY} ci planted/.git"));
+    for directory in ["ci/sub", "ci", "planted/sub"] {
+        memlens_in(&sandbox, directory, &["record", "true"]).success();
+    }
+    let stores = shell(&sandbox, "find ci planted -name .memlens | sort");
+    assert_eq!(stores, "ci/.memlens\nplanted/sub/.memlens\n");
+
+    shell(&sandbox, "chmod 755 ci/.memlens");
+    let config = sandbox.write("gitconfig", "[safe]\ndirectory = *\n");
+    let mut runs = sandbox.memlens_command(&["runs"]);
+    runs.current_dir(sandbox.path("ci/sub")).env_remove("MEMLENS_STORE");
+    run(runs.env("GIT_CONFIG_GLOBAL", config)).success();
 }
 
 #[test]

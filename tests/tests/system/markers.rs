@@ -106,6 +106,25 @@ fn markers_that_arrive_together_have_no_times() {
 }
 
 #[test]
+fn a_marker_that_other_lines_follow_has_no_time_only_behind_a_pipeline() {
+    let sandbox = Sandbox::new();
+    sandbox.write("say.sh", "dd if=held status=none; read line\n");
+    for held in ["LoadEnd\n[Profile] Event: SortStart", "SortStart\ntext"] {
+        sandbox.write("held", format!("[Profile] Event: {held}\n"));
+        for (script, is_timed) in [("sh say.sh", true), ("sh say.sh | cat", false)] {
+            let options = ["--source", "none", "--marker", "Event: (.*)"];
+            let mut recorder =
+                Running::start(&mut sandbox.record_command(&options, &["sh", "-c", script]));
+            recorder.wait_for("SortStart");
+            recorder.send("\n");
+            recorder.wait().success();
+            let timed = "select count(time_ns) from marks where name = 'SortStart'";
+            assert_eq!(sandbox.number(timed) > 0, is_timed, "{script}: {held}");
+        }
+    }
+}
+
+#[test]
 fn phases_without_times_keep_their_place() {
     if !has("eBPF") {
         return;

@@ -72,6 +72,24 @@ fn a_profile_gets_only_the_projects_sources_read() {
 }
 
 #[test]
+fn ignored_files_and_neighbouring_projects_are_not_read() {
+    let sandbox = Sandbox::new();
+    let secrets = ["work/app/local_settings.py", "work/app/local/keys.py", "work/other/theirs.py"];
+    let mut paths = secrets.map(|name| sandbox.write(name, SECRET)).to_vec();
+    paths.push(sandbox.write("work/app/engine/own.c", "own-text\n"));
+    sandbox.write("work/app/.gitignore", "local*\n");
+    sandbox.run(&["git", "init", "-q", "work/app"]).success();
+    let [profile, _] = profiles(&sandbox, &paths);
+    for (directory, is_project) in [("work/app", true), ("work", false)] {
+        memlens_in(&sandbox, directory, &["import", &profile]).success();
+        let shown =
+            memlens_in(&sandbox, directory, &["report", "--format", "html"]).success().stdout;
+        assert!(!shown.contains(SECRET), "{directory}");
+        assert_eq!(shown.contains("own-text"), is_project, "{directory}");
+    }
+}
+
+#[test]
 fn a_source_outside_the_project_is_read_if_the_binary_names_it() {
     let sandbox = Sandbox::new();
     let (source, other) = (program("system/replaced.c"), program("system/reload.c"));
