@@ -178,6 +178,45 @@ CASE(waits_time_out) {
     EXPECT("after_waits", 100, 0);
 }
 
+static void *wait_in_vain(void *unused) {
+    struct epoll_event event;
+    int poller = epoll_create1(0);
+    for (int round = 0; round < 10; round++) CHECK(epoll_wait(poller, &event, 1, 30) == 0);
+    return unused;
+}
+
+// Each of two signals wakes a thread, and either thread may take both.
+CASE(pairs_of_signals_wake_no_sibling) {
+    pid_t parent = getpid();
+    if (fork() == 0) {
+        while (getppid() == parent && kill(parent, SIGWINCH) == 0 && kill(parent, SIGURG) == 0) usleep(20000);
+        _exit(0);
+    }
+    pthread_t other = start(wait_in_vain, NULL);
+    wait_in_vain(NULL);
+    join(other);
+    LOADS(100); // @after_pairs
+    EXPECT("after_pairs", 100, 0);
+}
+
+static void *shut_down(void *unused) {
+    usleep(100000);
+    CHECK(shutdown(ends[1], SHUT_WR) == 0);
+    return unused;
+}
+
+CASE(a_send_that_is_shut_down_returns_its_count) {
+    begin();
+    connect_locally(ends);
+    mask(SIG_BLOCK, SIGWINCH);
+    pthread_t other = start(shut_down, NULL);
+    mask(SIG_UNBLOCK, SIGWINCH);
+    CHECK(write(ends[1], data, SIZE) > 0);
+    join(other);
+    LOADS(100); // @after_shutdown
+    EXPECT("after_shutdown", 100, 0);
+}
+
 static void *work(void *unused) {
     for (;;) LOADS(1000);
     return unused;

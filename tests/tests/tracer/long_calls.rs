@@ -12,7 +12,10 @@ cases!("tracer/long_calls.c" in [Default, Light];
     reads_move_all_their_bytes,
     short_calls_stay_short,
     waits_time_out,
+    a_send_that_is_shut_down_returns_its_count,
 );
+
+cases!("tracer/long_calls.c" in [Default]; pairs_of_signals_wake_no_sibling);
 
 #[test]
 fn a_window_opens_and_closes_within_calls() {

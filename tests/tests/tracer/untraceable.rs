@@ -138,4 +138,6 @@ fn a_setuid_program_gets_its_identity() {
     let recorded =
         user.run(&[&user.memlens, "record", "--delay", "1000", "--", "sh", "-c", &script]);
     assert_gap_counted(&sandbox, &user.run(&["sh", "-c", &script]), &recorded);
+    let script = sandbox.write_executable("script", format!("#!{program}\n"));
+    assert_gap_counted(&sandbox, &user.run(&[&script]), &user.record(&[&script]));
 }

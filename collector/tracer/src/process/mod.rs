@@ -82,6 +82,8 @@ struct Task {
     socket_deadline: Option<Duration>,
     /// What that call had moved at the last stop.
     moved: u64,
+    /// The latest call that was continued had sent some bytes to a socket.
+    continues_send: bool,
 }
 
 #[derive(Default)]
@@ -210,6 +212,7 @@ impl<'a> Session<'_, 'a> {
 
     /// Any stop uses up a pending interruption, so one that is still needed is asked for again.
     fn resume(&mut self, thread: u32, signal: i32) {
+        self.stop_woken_siblings(thread);
         let Some(task) = self.tasks.get(&thread) else { return };
         let order = if task.awaits_return { Order::ToSyscall } else { Order::Continue };
         if task.wanted && !task.awaits_return || self.is_due_for_release(thread) {

@@ -85,9 +85,12 @@ impl Status {
         Some(self.field(name)?.strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
     }
 
+    pub fn bits(&self, set: &str) -> u64 {
+        self.field(set).and_then(|bits| u64::from_str_radix(bits, 16).ok()).unwrap_or(0)
+    }
+
     pub fn has_bit(&self, set: &str, bit: u32) -> bool {
-        let bits = self.field(set).and_then(|bits| u64::from_str_radix(bits, 16).ok());
-        bits.is_some_and(|bits| bits >> bit & 1 != 0)
+        self.bits(set) >> bit & 1 != 0
     }
 
     pub fn is_asleep(&self) -> bool {

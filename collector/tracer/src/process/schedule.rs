@@ -1,6 +1,6 @@
 //! Everything that happens at a time: the start and end of recording, visits, timed bursts.
 
-use super::{Session, clock, procfs};
+use super::{Session, clock};
 use crate::recorder::lock;
 use crate::{Mode, Period};
 use std::time::Duration;
@@ -151,12 +151,14 @@ impl Session<'_, '_> {
     /// A sleeping thread is left alone, since it costs nothing.
     fn gather_running(&mut self) {
         const LOOKS_PER_TICK: usize = 64;
-        let absent = &mut self.schedule.absent;
-        let looks = absent.len().min(LOOKS_PER_TICK);
-        let running: Vec<_> =
-            absent.extract_if(..looks, |thread| procfs::is_running(*thread)).collect();
-        absent.rotate_left(looks - running.len());
-        running.into_iter().for_each(|thread| self.call_in(thread));
+        let looks = self.schedule.absent.len().min(LOOKS_PER_TICK);
+        for thread in self.schedule.absent.drain(..looks).collect::<Vec<_>>() {
+            if self.is_running(thread) {
+                self.call_in(thread);
+            } else if self.tasks.contains_key(&thread) {
+                self.schedule.absent.push(thread);
+            }
+        }
     }
 
     /// Returns how long it can wait for its next call.

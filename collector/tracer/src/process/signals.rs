@@ -50,6 +50,9 @@ impl Session<'_, '_> {
             let _ = ptrace::set_registers(thread, &registers);
             return self.resume(thread, 0);
         }
+        if signal == libc::SIGPIPE && self.is_own_sigpipe(thread, &registers) {
+            return self.resume(thread, 0);
+        }
         self.relay.program_got(signal);
         let status = Status::of(thread);
         let has =

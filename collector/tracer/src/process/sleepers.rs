@@ -86,6 +86,17 @@ impl Session<'_, '_> {
         self.sleepers.next_round - now
     }
 
+    /// Whether a thread is running, and so in no call that it was seen asleep in.
+    pub(super) fn is_running(&mut self, thread: u32) -> bool {
+        let is_running = procfs::is_running(thread);
+        if let Some(task) =
+            self.tasks.get_mut(&thread).filter(|task| is_running && !task.is_stopping)
+        {
+            task.sleep = None;
+        }
+        is_running
+    }
+
     /// Finds out how long the threads of a process that was just attached to have slept already.
     pub(super) fn date_sleepers(&mut self) {
         let mut clocks = FxHashMap::default();
@@ -106,9 +117,10 @@ impl Session<'_, '_> {
 
     fn look_at(&mut self, thread: u32) -> Option<Sleep> {
         let task = self.tasks.get_mut(&thread)?;
-        let number = Status::of(thread).filter(Status::is_asleep).as_ref().and_then(sleeps);
-        let same = task.sleep.filter(|sleep| Some(sleep.number) == number);
-        task.sleep = same.or(number.map(|number| Sleep { since: clock::now(), number }));
+        // One that is awake may be on its way to the stop at which its sleep is asked about.
+        let number = sleeps(&Status::of(thread).filter(Status::is_asleep)?)?;
+        let same = task.sleep.filter(|sleep| sleep.number == number);
+        task.sleep = same.or(Some(Sleep { since: clock::now(), number }));
         task.sleep
     }
 

@@ -110,9 +110,9 @@ impl Session<'_, '_> {
         let threads = &mut self.timing.interrupted;
         threads.retain(|thread| self.tasks.get(thread).is_some_and(|task| task.clock.is_running));
         let looks = threads.len().min(LOOKS_PER_ROUND);
-        let running = threads[..looks].iter().copied().filter(|&thread| procfs::is_running(thread));
-        let running: Vec<u32> = running.collect();
+        let mut running = threads[..looks].to_vec();
         threads.rotate_left(looks);
+        running.retain(|&thread| self.is_running(thread));
         for thread in running {
             self.task_mut(thread).clock.sampling = true;
             self.timing.interrupts += 1;

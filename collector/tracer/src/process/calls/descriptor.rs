@@ -41,7 +41,12 @@ impl Descriptor {
             (kind, _) if kind.is_file() => Kind::File,
             (kind, _) if kind.is_socket() => Kind::Socket(Socket::of(pid, number, &path)),
             // The numbers are those of the kernel's `devices.txt`.
-            (kind, 1) if kind.is_char_device() => Kind::Generator,
+            (kind, 1)
+                if kind.is_char_device()
+                    && [5, 7, 8, 9].contains(&libc::minor(metadata.rdev())) =>
+            {
+                Kind::Generator
+            }
             (kind, 4 | 5 | 136..=143 | 166 | 188 | 204) if kind.is_char_device() => Kind::Terminal,
             _ => Kind::Other,
         };
@@ -84,10 +89,10 @@ impl Socket {
     }
 
     /// `recvmmsg` leaves what ended it as the socket's error, for the next call to return. Takes
-    /// that away, and says whether it was an interruption.
+    /// that away, and says whether it was no more than an interruption.
     pub fn forget_interruption(&self) -> bool {
         let error = self.copy.as_ref().map(|copy| option(copy, libc::SO_ERROR)[0] as i64);
-        error.is_some_and(|error| [libc::EINTR.into(), super::ERESTARTSYS].contains(&error))
+        error.is_some_and(|error| [0, libc::EINTR.into(), super::ERESTARTSYS].contains(&error))
     }
 }
 

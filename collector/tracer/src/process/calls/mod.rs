@@ -9,6 +9,7 @@ mod routine;
 
 pub use routine::Routine;
 
+use super::procfs::{self, Status};
 use super::ptrace::Registers;
 use super::{Session, clock};
 use descriptor::Descriptor;
@@ -141,7 +142,7 @@ impl Session<'_, '_> {
             registers.orig_rax = u64::MAX;
             return;
         }
-        task.socket_deadline = deadline;
+        (task.socket_deadline, task.continues_send) = (deadline, rest.continues_send);
         self.schedule.alarms.extend(deadline.map(|_| thread));
         let may_move = !self.dispatches_calls(thread);
         let home = self.home_mut(thread);
@@ -151,12 +152,37 @@ impl Session<'_, '_> {
         self.recorder.count("disturbed_calls", entered.is_none().into());
     }
 
+    /// To be called before a stopped thread goes on. It then takes any signal that is pending for its
+    /// process. A sibling that was woken for that one would leave its call without a stop.
+    pub(super) fn stop_woken_siblings(&mut self, thread: u32) {
+        let Some(task) = self.tasks.get(&thread) else { return };
+        let will_take = |status: Status| status.bits("ShdPnd") & !status.bits("SigBlk") != 0;
+        if self.spaces[&task.space].tasks == 1 || !Status::of(thread).is_some_and(will_take) {
+            return;
+        }
+        let siblings = self.tasks.iter().filter(|&(&id, other)| {
+            other.pid == task.pid && id != thread && !other.is_stopping && procfs::is_running(id)
+        });
+        for sibling in siblings.map(|(&id, _)| id).collect::<Vec<_>>() {
+            self.interrupt(sibling);
+        }
+    }
+
+    /// Whether a SIGPIPE comes from the rest of a send. The whole would have returned its count.
+    pub(super) fn is_own_sigpipe(&self, thread: u32, registers: &Registers) -> bool {
+        let task = &self.tasks[&thread];
+        let routine = self.spaces[&task.space].routine;
+        task.continues_send
+            && registers.rax as i64 == -i64::from(libc::EPIPE)
+            && routine.is_some_and(|routine| routine.contains(registers.rip))
+    }
+
     /// Kept open while there is a cache, because a process that gives up being dumpable cannot be
     /// opened again.
     fn memory_of(&self, thread: u32) -> Option<File> {
         match &self.spaces[&self.tasks[&thread].space].server {
             Some(server) => server.process_memory.try_clone().ok(),
-            None => super::procfs::memory(thread).ok(),
+            None => procfs::memory(thread).ok(),
         }
     }
 }

@@ -44,6 +44,8 @@ pub struct Remainder {
     pub socket_timeout: Option<Duration>,
     /// The timeout starts again whenever bytes have moved.
     pub is_timed_from_progress: bool,
+    /// Unlike the whole, it raises SIGPIPE if the socket is shut down before it has sent a byte.
+    pub continues_send: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -124,14 +126,16 @@ impl Call {
             (Kind::Pipe | Kind::Terminal, Direction::Out, _) => waits,
             (Kind::Socket(socket), Direction::Out, _) => {
                 rest.socket_timeout = socket.send_timeout;
-                rest.is_timed_from_progress = socket.is_local;
+                (rest.is_timed_from_progress, rest.continues_send) = (socket.is_local, true);
                 let splits_messages = matches!(buffer, Buffer::Messages) && socket.is_stream;
                 waits && !socket.is_broken && !splits_messages && flags & MSG_ZEROCOPY == 0
             }
             (Kind::Socket(socket), Direction::In, Buffer::Messages) => {
                 rest.socket_timeout = socket.receive_timeout;
                 rest.is_timed_from_progress = true;
-                waits && flags & MSG_WAITFORONE == 0 && socket.forget_interruption()
+                // The kernel keeps its timeout up to date.
+                let has_time = caller.read(self.arguments[4], 2).is_none_or(|left| left != [0, 0]);
+                waits && has_time && flags & MSG_WAITFORONE == 0 && socket.forget_interruption()
             }
             (Kind::Socket(socket), Direction::In, _) => {
                 rest.socket_timeout = socket.receive_timeout;
