@@ -217,6 +217,26 @@ CASE(a_send_that_is_shut_down_returns_its_count) {
     EXPECT("after_shutdown", 100, 0);
 }
 
+static pid_t reset_soon(void) {
+    connect_by_tcp(ends);
+    pid_t child = fork();
+    if (child > 0) return close(ends[0]), child;
+    CHECK(write(ends[0], "abc", 3) == 3 && usleep(100000) == 0);
+    _exit(setsockopt(ends[0], SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)));
+}
+
+CASE(a_reset_is_left_for_the_next_call) {
+    begin();
+    pid_t child = reset_soon();
+    CHECK(recv(ends[1], received, SIZE, MSG_WAITALL) == 3);
+    CHECK(read(ends[1], received, 1) == -1 && errno == ECONNRESET && reap(child) == 0);
+    child = reset_soon();
+    CHECK(write(ends[1], data, SIZE) > 0);
+    CHECK(write(ends[1], data, 1) == -1 && errno == ECONNRESET && reap(child) == 0);
+    LOADS(100); // @after_resets
+    EXPECT("after_resets", 100, 0);
+}
+
 static void *work(void *unused) {
     for (;;) LOADS(1000);
     return unused;

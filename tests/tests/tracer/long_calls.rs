@@ -12,6 +12,7 @@ cases!("tracer/long_calls.c" in [Default, Light];
     reads_move_all_their_bytes,
     short_calls_stay_short,
     waits_time_out,
+    a_reset_is_left_for_the_next_call,
     a_send_that_is_shut_down_returns_its_count,
 );
 

@@ -48,11 +48,13 @@ impl Session<'_, '_> {
         self.resume(thread, 0);
     }
 
-    /// Only an interruption shows whether a call that returns is over.
+    /// Only an interruption shows whether a call that returns is over, and this stop may have used
+    /// up the one that cut it short.
     pub(super) fn on_syscall(&mut self, thread: u32) {
-        let task = self.task_mut(thread);
-        if task.awaits_return && !ptrace::is_entering_call(thread) {
-            task.awaits_return = false;
+        if !ptrace::is_entering_call(thread) {
+            self.task_mut(thread).awaits_return = false;
+            self.watch_socket(thread);
+            self.interrupt(thread);
         }
         self.resume(thread, 0);
     }

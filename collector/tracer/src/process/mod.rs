@@ -82,8 +82,7 @@ struct Task {
     socket_deadline: Option<Duration>,
     /// What that call had moved at the last stop.
     moved: u64,
-    /// The latest call that was continued had sent some bytes to a socket.
-    continues_send: bool,
+    socket_watch: Option<calls::SocketWatch>,
 }
 
 #[derive(Default)]
@@ -214,7 +213,8 @@ impl<'a> Session<'_, 'a> {
     fn resume(&mut self, thread: u32, signal: i32) {
         self.stop_woken_siblings(thread);
         let Some(task) = self.tasks.get(&thread) else { return };
-        let order = if task.awaits_return { Order::ToSyscall } else { Order::Continue };
+        let reports_calls = task.awaits_return || task.socket_watch.is_some();
+        let order = if reports_calls { Order::ToSyscall } else { Order::Continue };
         if task.wanted && !task.awaits_return || self.is_due_for_release(thread) {
             self.interrupt(thread);
         }

@@ -50,7 +50,7 @@ impl Session<'_, '_> {
             let _ = ptrace::set_registers(thread, &registers);
             return self.resume(thread, 0);
         }
-        if signal == libc::SIGPIPE && self.is_own_sigpipe(thread, &registers) {
+        if signal == libc::SIGPIPE && self.excuses_sigpipe(thread) {
             return self.resume(thread, 0);
         }
         self.relay.program_got(signal);

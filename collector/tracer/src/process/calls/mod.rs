@@ -6,8 +6,10 @@
 mod descriptor;
 mod remainder;
 mod routine;
+mod socket_error;
 
 pub use routine::Routine;
+pub use socket_error::SocketWatch;
 
 use super::procfs::{self, Status};
 use super::ptrace::Registers;
@@ -142,7 +144,8 @@ impl Session<'_, '_> {
             registers.orig_rax = u64::MAX;
             return;
         }
-        (task.socket_deadline, task.continues_send) = (deadline, rest.continues_send);
+        task.socket_deadline = deadline;
+        task.socket_watch = rest.socket.map(SocketWatch::Rest).or(task.socket_watch);
         self.schedule.alarms.extend(deadline.map(|_| thread));
         let may_move = !self.dispatches_calls(thread);
         let home = self.home_mut(thread);
@@ -166,15 +169,6 @@ impl Session<'_, '_> {
         for sibling in siblings.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.interrupt(sibling);
         }
-    }
-
-    /// Whether a SIGPIPE comes from the rest of a send. The whole would have returned its count.
-    pub(super) fn is_own_sigpipe(&self, thread: u32, registers: &Registers) -> bool {
-        let task = &self.tasks[&thread];
-        let routine = self.spaces[&task.space].routine;
-        task.continues_send
-            && registers.rax as i64 == -i64::from(libc::EPIPE)
-            && routine.is_some_and(|routine| routine.contains(registers.rip))
     }
 
     /// Kept open while there is a cache, because a process that gives up being dumpable cannot be

@@ -44,8 +44,8 @@ pub struct Remainder {
     pub socket_timeout: Option<Duration>,
     /// The timeout starts again whenever bytes have moved.
     pub is_timed_from_progress: bool,
-    /// Unlike the whole, it raises SIGPIPE if the socket is shut down before it has sent a byte.
-    pub continues_send: bool,
+    /// The socket on which some bytes have moved already.
+    pub socket: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -98,6 +98,10 @@ impl Call {
         })
     }
 
+    pub fn is_transfer(&self) -> bool {
+        self.transfer().is_some()
+    }
+
     /// For a call that has returned `done`: the rest, if alone it would not have stopped there.
     /// `data` is the address that [`Remainder::data`] will have.
     pub fn after_progress(&self, done: u64, caller: &dyn Caller, data: u64) -> Option<Remainder> {
@@ -110,6 +114,7 @@ impl Call {
                 let to = kind(2).filter(|to| to.blocks && !matches!(to.kind, Kind::Pipe))?;
                 // Once some bytes have moved, the call does not wait for its pipe to fill again.
                 rest.arguments[5] |= u64::from(SPLICE_F_NONBLOCK);
+                rest.socket = to.socket().map(|_| self.arguments[2]);
                 rest.socket_timeout = to.socket().and_then(|socket| socket.send_timeout);
                 return rest.skip(Buffer::Length(4), done, caller, data);
             }
@@ -119,6 +124,7 @@ impl Call {
         // First, since nearly every call has moved all its bytes.
         let mut rest = rest.skip(buffer, done, caller, data)?;
         let descriptor = kind(0)?;
+        rest.socket = descriptor.socket().map(|_| self.arguments[0]);
         let waits = descriptor.blocks && flags & MSG_DONTWAIT == 0;
         let goes_on = match (&descriptor.kind, direction, buffer) {
             (Kind::Generator, ..) | (Kind::File, _, Buffer::Length(_)) => true,
@@ -126,7 +132,7 @@ impl Call {
             (Kind::Pipe | Kind::Terminal, Direction::Out, _) => waits,
             (Kind::Socket(socket), Direction::Out, _) => {
                 rest.socket_timeout = socket.send_timeout;
-                (rest.is_timed_from_progress, rest.continues_send) = (socket.is_local, true);
+                rest.is_timed_from_progress = socket.is_local;
                 let splits_messages = matches!(buffer, Buffer::Messages) && socket.is_stream;
                 waits && !socket.is_broken && !splits_messages && flags & MSG_ZEROCOPY == 0
             }
