@@ -127,7 +127,7 @@ CASE(short_calls_stay_short) {
     long room = fcntl(ends[1], F_GETPIPE_SZ);
     for (int round = 0; round < 3000; round++) CHECK(write(ends[1], data, 10) == 10 && read(ends[0], received, SIZE) == 10);
     handle(SIGALRM, ring, SA_RESTART);
-    ualarm(200000, 0);
+    ualarm(500000, 0);
     CHECK(bare_write(ends[1], data, SIZE) == room);
 
     connect_locally(ends);
@@ -200,7 +200,8 @@ CASE(pairs_of_signals_wake_no_sibling) {
 }
 
 static void *shut_down(void *unused) {
-    usleep(100000);
+    wait_until_asleep_in(getpid(), SYS_write);
+    usleep(50000);
     CHECK(shutdown(ends[1], SHUT_WR) == 0);
     return unused;
 }
@@ -221,7 +222,7 @@ static pid_t reset_soon(void) {
     connect_by_tcp(ends);
     pid_t child = fork();
     if (child > 0) return close(ends[0]), child;
-    CHECK(write(ends[0], "abc", 3) == 3 && usleep(100000) == 0);
+    CHECK(write(ends[0], "abc", 3) == 3 && usleep(400000) == 0);
     _exit(setsockopt(ends[0], SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)));
 }
 

@@ -51,8 +51,7 @@ fn a_blocked_write_outlasts_its_recorders() {
     for mode in ["--light", "--exact"] {
         attach_to(&sandbox, writer.pid(), &[mode, "--duration", "0.2"]).0.wait().success();
         let Job(recorder) = attach_to(&sandbox, writer.pid(), &[mode]);
-        // Long enough for several signals, and far from any of its stops: a call that is cut short
-        // in the instant of a recorder's death stays so.
+        // Long enough for several signals.
         std::thread::sleep(std::time::Duration::from_millis(100));
         recorder.signal(libc::SIGKILL);
         recorder.wait();

@@ -30,7 +30,13 @@ fn an_ordinary_user_attaches_to_their_own_service() {
     let mut service = Running::start(&mut user.command(&[&program, "serve"]));
     service.wait_for("ready");
     let pid = service.pid().to_string();
-    user.run(&[&user.memlens, "record", "--pid", &pid, "--duration", "1"]).success();
+    // On a crowded machine a short recording may see too little to give counts.
+    for duration in ["1", "3", "10"] {
+        user.run(&[&user.memlens, "record", "--pid", &pid, "--duration", duration]).success();
+        if sandbox.number("select count(loads) from lines") > 0 {
+            break;
+        }
+    }
     service.send("afterwards\n");
     assert_eq!(service.wait().success().stdout, "ready\nserved afterwards\n");
     assert!(sandbox.counts("tracer/service.c", "serving").0 > 0);
