@@ -69,8 +69,12 @@ pub fn open(pid: u32, mapping: &Mapping) -> Option<File> {
     };
     // An overlay file system may number the same file differently.
     let is_namesake = |path: &&String| !mapping.is_deleted && Path::new(path).is_file();
-    let found = candidates.iter().find(is_it).or(candidates[..2].iter().find(is_namesake))?;
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(found).ok()?;
+    let mut found =
+        candidates.iter().filter(is_it).chain(candidates[..2].iter().filter(is_namesake));
+    // A path in /proc goes with its process, which may end between the look and the opening.
+    let file = found.find_map(|path| {
+        File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()
+    })?;
     let is_successor =
         mapping.generation != 0 && generation(&file).is_some_and(|own| own != mapping.generation);
     (!is_successor).then_some(file)
