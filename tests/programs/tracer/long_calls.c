@@ -2,6 +2,8 @@
 //
 // Each case runs in a hail of ignored signals, which stop a traced thread and no other.
 #include "cases.h"
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -10,7 +12,9 @@
 #include <sys/sem.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <sys/uio.h>
+#include <termios.h>
 #include <time.h>
 
 enum { SIZE = 4 << 20, WORDS = SIZE / sizeof(int), TIMEOUT_MS = 150 };
@@ -176,6 +180,111 @@ CASE(waits_time_out) {
     TIMES_OUT(recv(ends[0], received, SIZE, MSG_WAITALL) == sent);
     LOADS(100); // @after_waits
     EXPECT("after_waits", 100, 0);
+}
+
+static long send_as_messages(int socket) {
+    struct mmsghdr messages[2] = {{.msg_hdr = {.msg_iov = (struct iovec *)to_send, .msg_iovlen = 3}},
+                                  {.msg_hdr = {.msg_iov = (struct iovec *)to_send + 3, .msg_iovlen = 1}}};
+    CHECK(sendmmsg(socket, messages, 2, 0) == 2 && messages[0].msg_len == 1070000);
+    return messages[0].msg_len + messages[1].msg_len;
+}
+
+static long receive_with_room_for_control(int socket) {
+    char room[64];
+    struct msghdr message = {
+        .msg_iov = (struct iovec *)to_receive, .msg_iovlen = 4, .msg_control = room, .msg_controllen = sizeof room};
+    return recvmsg(socket, &message, MSG_WAITALL);
+}
+
+CASE(messages_move_all_their_bytes) {
+    begin();
+    // Under a filter, the rest of a message is not sent.
+    if (prctl(PR_GET_SECCOMP) == 0) SENDS(connect_locally(ends), send_as_messages(ends[1]));
+    SENDS((connect_by_tcp(ends), setsockopt(ends[1], SOL_SOCKET, SO_ZEROCOPY, &(int){1}, sizeof(int))),
+          send(ends[1], data, SIZE, MSG_ZEROCOPY));
+    RECEIVES(connect_locally(ends), receive_with_room_for_control(ends[0]));
+    RECEIVES(connect_by_tcp(ends), receive_with_room_for_control(ends[0]));
+    LOADS(100); // @after_messages
+    EXPECT("after_messages", 100, 0);
+}
+
+static void open_terminal(int least, int tenths) {
+    struct termios settings;
+    CHECK((ends[1] = posix_openpt(O_RDWR | O_NOCTTY)) >= 0 && unlockpt(ends[1]) == 0);
+    CHECK((ends[0] = open(ptsname(ends[1]), O_RDWR | O_NOCTTY)) >= 0 && tcgetattr(ends[0], &settings) == 0);
+    cfmakeraw(&settings);
+    settings.c_cc[VMIN] = least, settings.c_cc[VTIME] = tenths;
+    CHECK(tcsetattr(ends[0], TCSANOW, &settings) == 0);
+}
+
+// Two bytes, and three more a while later.
+#define GETS_BOTH_PARTS(call)                                                                             \
+    do {                                                                                                  \
+        pid_t child = fork();                                                                             \
+        if (child == 0) _exit(usleep(50000) || write(ends[1], "ab", 2) != 2 || usleep(100000) ||          \
+                              write(ends[1], "cde", 3) != 3);                                             \
+        CHECK(call == 5 && memcmp(received, "abcde", 5) == 0 && reap(child) == 0);                        \
+    } while (0)
+
+CASE(reads_wait_for_their_least) {
+    begin();
+    connect_by_tcp(ends);
+    GETS_BOTH_PARTS(recv(ends[0], received, 5, MSG_PEEK | MSG_WAITALL));
+    connect_by_tcp(ends);
+    CHECK(setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &(int){4}, sizeof(int)) == 0);
+    GETS_BOTH_PARTS(read(ends[0], received, 100));
+    open_terminal(4, 0);
+    GETS_BOTH_PARTS(read(ends[0], received, 50));
+    open_terminal(0, 2);
+    TIMES_OUT(read(ends[0], received, 50) == 0);
+    open_terminal(4, 2);
+    CHECK(write(ends[1], "ab", 2) == 2);
+    TIMES_OUT(read(ends[0], received, 50) == 2);
+    LOADS(100); // @after_least
+    EXPECT("after_least", 100, 0);
+}
+
+static int ready_in(long milliseconds) {
+    int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+    CHECK(timerfd_settime(timer, 0, &(struct itimerspec){.it_value = {0, milliseconds * 1000000}}, NULL) == 0);
+    return timer;
+}
+
+// Containers often forbid io_uring.
+static void wait_on_a_ring(void) {
+    struct io_uring_params setup = {0};
+    int ring = syscall(SYS_io_uring_setup, 4, &setup), access = PROT_READ | PROT_WRITE;
+    if (ring < 0) return;
+    char *queues = mmap(NULL, 4096, access, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+    struct io_uring_sqe *requests = mmap(NULL, 4 * sizeof *requests, access, MAP_SHARED, ring, IORING_OFF_SQES);
+    volatile unsigned *completed = (unsigned *)(queues + setup.cq_off.tail);
+    for (unsigned i = 0; i < 3; i++) {
+        requests[i] = (struct io_uring_sqe){.opcode = IORING_OP_POLL_ADD, .fd = ready_in(60 * (i + 1)), .poll_events = POLLIN};
+        ((unsigned *)(queues + setup.sq_off.array))[i] = i;
+    }
+    __atomic_store_n((unsigned *)(queues + setup.sq_off.tail), 3, __ATOMIC_RELEASE);
+    CHECK(syscall(SYS_io_uring_enter, ring, 3, 2, IORING_ENTER_GETEVENTS, NULL, 0) == 3 && *completed >= 2);
+    CHECK(syscall(SYS_io_uring_enter, ring, 0, 3, IORING_ENTER_GETEVENTS, NULL, 0) == 0 && *completed == 3);
+    struct io_uring_getevents_arg patience = {.ts = (uintptr_t)&timeout};
+    TIMES_OUT(syscall(SYS_io_uring_enter, ring, 0, 4, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG, &patience,
+                      sizeof patience) == 0);
+}
+
+CASE(waits_get_all_their_events) {
+    begin();
+    aio_context_t context = 0;
+    struct iocb requests[2];
+    struct io_event events[2];
+    CHECK(syscall(SYS_io_setup, 2, &context) == 0);
+    for (int i = 0; i < 2; i++) {
+        requests[i] = (struct iocb){
+            .aio_data = i + 7, .aio_lio_opcode = IOCB_CMD_POLL, .aio_fildes = ready_in(60 * (i + 1)), .aio_buf = POLLIN};
+        CHECK(syscall(SYS_io_submit, context, 1, &(struct iocb *){&requests[i]}) == 1);
+    }
+    CHECK(syscall(SYS_io_getevents, context, 2, 2, events, NULL) == 2 && events[0].data + events[1].data == 15);
+    wait_on_a_ring();
+    LOADS(100); // @after_events
+    EXPECT("after_events", 100, 0);
 }
 
 static void *wait_in_vain(void *unused) {

@@ -10,6 +10,9 @@ const SOURCE: &str = "tracer/long_calls.c";
 cases!("tracer/long_calls.c" in [Default, Light];
     writes_move_all_their_bytes,
     reads_move_all_their_bytes,
+    messages_move_all_their_bytes,
+    reads_wait_for_their_least,
+    waits_get_all_their_events,
     short_calls_stay_short,
     waits_time_out,
     a_reset_is_left_for_the_next_call,

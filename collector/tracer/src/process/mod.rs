@@ -78,8 +78,8 @@ struct Task {
     caches_given_up: u32,
     /// It is kept stopped until there is room for its cache.
     is_queued: bool,
-    /// When its call is to time out, which the kernel would now do too late.
-    socket_deadline: Option<Duration>,
+    /// When to look whether its call is over, which the kernel would now see too late.
+    call_alarm: Option<Duration>,
     /// What that call had moved at the last stop.
     moved: u64,
     socket_watch: Option<calls::SocketWatch>,

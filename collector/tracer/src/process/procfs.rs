@@ -129,6 +129,10 @@ pub fn resting_place(thread: u32) -> Option<[u64; 2]> {
     Some([next()?, position])
 }
 
+pub fn descriptor_info(thread: u32, descriptor: i32) -> Option<String> {
+    fs::read_to_string(format!("/proc/{thread}/fdinfo/{descriptor}")).ok()
+}
+
 pub fn descriptor_flags(thread: u32, descriptor: i32) -> Option<i32> {
     let info = Status(read(thread, &format!("fdinfo/{descriptor}"))?);
     i32::from_str_radix(info.field("flags")?, 8).ok()

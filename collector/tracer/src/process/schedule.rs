@@ -30,7 +30,7 @@ pub struct Schedule {
     next_burst: Duration,
     /// Evictions race with the threads, so they are repeated.
     evictions_left: u32,
-    /// Threads that may have a postponed signal or a socket's deadline.
+    /// Threads that may have a postponed signal or a call's alarm.
     pub alarms: Vec<u32>,
 }
 
@@ -169,8 +169,7 @@ impl Session<'_, '_> {
         self.schedule.alarms.retain(|&thread| {
             let Some(task) = self.tasks.get_mut(&thread) else { return false };
             // Any stop ends the one before the other is set.
-            let alarm =
-                task.postponed.as_mut().map_or(&mut task.socket_deadline, |it| &mut it.until);
+            let alarm = task.postponed.as_mut().map_or(&mut task.call_alarm, |it| &mut it.until);
             due.extend(alarm.take_if(|time| *time <= now).map(|_| thread));
             alarm.inspect(|&time| wait = wait.min(time - now)).is_some()
         });

@@ -13,12 +13,21 @@ pub struct Descriptor {
 
 pub enum Kind {
     Pipe,
-    Terminal,
+    Terminal(Terminal),
     /// `/dev/zero`, `/dev/urandom` and the like.
     Generator,
     File,
     Socket(Socket),
     Other,
+}
+
+/// Both are zero for one that is read by lines.
+#[derive(Default)]
+pub struct Terminal {
+    /// `VMIN`.
+    pub least_bytes: u64,
+    /// `VTIME`.
+    pub timeout: Option<Duration>,
 }
 
 #[derive(Default)]
@@ -27,6 +36,12 @@ pub struct Socket {
     pub is_local: bool,
     /// It has failed or was shut down, which ends a call early with no help from us.
     pub is_broken: bool,
+    /// Its peer has sent all that it will.
+    pub has_ended: bool,
+    /// `SO_RCVLOWAT`.
+    pub least_bytes: u64,
+    /// How many wait to be read, if it is known that no descriptors wait with them.
+    pub bytes_without_descriptors: Option<u64>,
     pub send_timeout: Option<Duration>,
     pub receive_timeout: Option<Duration>,
     copy: Option<OwnedFd>,
@@ -39,7 +54,7 @@ impl Descriptor {
         let kind = match (metadata.file_type(), libc::major(metadata.rdev())) {
             (kind, _) if kind.is_fifo() => Kind::Pipe,
             (kind, _) if kind.is_file() => Kind::File,
-            (kind, _) if kind.is_socket() => Kind::Socket(Socket::of(pid, number, &path)),
+            (kind, _) if kind.is_socket() => Kind::Socket(Socket::of(pid, thread, number, &path)),
             // The numbers are those of the kernel's `devices.txt`.
             (kind, 1)
                 if kind.is_char_device()
@@ -47,7 +62,13 @@ impl Descriptor {
             {
                 Kind::Generator
             }
-            (kind, 4 | 5 | 136..=143 | 166 | 188 | 204) if kind.is_char_device() => Kind::Terminal,
+            // The master of a pseudo-terminal shows the settings of the other end.
+            (kind, 5) if kind.is_char_device() && libc::minor(metadata.rdev()) == 2 => {
+                Kind::Terminal(Terminal::default())
+            }
+            (kind, 4 | 5 | 136..=143 | 166 | 188 | 204) if kind.is_char_device() => {
+                Kind::Terminal(Terminal::of(pid, number).unwrap_or_default())
+            }
             _ => Kind::Other,
         };
         let blocks = procfs::descriptor_flags(thread, number)? & libc::O_NONBLOCK == 0;
@@ -62,8 +83,24 @@ impl Descriptor {
     }
 }
 
+impl Terminal {
+    fn of(pid: u32, number: i32) -> Option<Self> {
+        let copy = copy_descriptor(pid, number)?;
+        // SAFETY: the settings are plain data, which the call fills in.
+        let settings = unsafe {
+            let mut settings: libc::termios = std::mem::zeroed();
+            (libc::tcgetattr(copy.as_raw_fd(), &mut settings) == 0).then_some(settings)?
+        };
+        let tenths = u64::from(settings.c_cc[libc::VTIME]);
+        (settings.c_lflag & libc::ICANON == 0).then(|| Self {
+            least_bytes: settings.c_cc[libc::VMIN].into(),
+            timeout: (tenths > 0).then(|| Duration::from_millis(100 * tenths)),
+        })
+    }
+}
+
 impl Socket {
-    fn of(pid: u32, number: i32, path: &str) -> Self {
+    fn of(pid: u32, thread: u32, number: i32, path: &str) -> Self {
         let Some(copy) = copy_descriptor(pid, number) else {
             // Containers often forbid the copy. The protocol's name still tells a stream.
             let name = protocol_name(path);
@@ -75,13 +112,23 @@ impl Socket {
             Some(Duration::from_secs(seconds) + Duration::from_micros(micros))
                 .filter(|timeout| !timeout.is_zero())
         };
-        let mut state = libc::pollfd { fd: copy.as_raw_fd(), events: 0, revents: 0 };
-        // SAFETY: the pointer is to one valid entry.
-        unsafe { libc::poll(&mut state, 1, 0) };
+        let mut state = libc::pollfd { fd: copy.as_raw_fd(), events: libc::POLLRDHUP, revents: 0 };
+        let mut queued: libc::c_int = 0;
+        // SAFETY: the pointers are to one valid entry and to one `int`.
+        unsafe {
+            libc::poll(&mut state, 1, 0);
+            libc::ioctl(copy.as_raw_fd(), libc::FIONREAD, &mut queued);
+        }
+        // Asked second, so that it covers all those bytes.
+        let info = procfs::descriptor_info(thread, number).unwrap_or_default();
         Self {
             is_stream: option(&copy, libc::SO_TYPE)[0] == libc::SOCK_STREAM as u64,
             is_local: option(&copy, libc::SO_DOMAIN)[0] == libc::AF_UNIX as u64,
-            is_broken: state.revents != 0,
+            // `POLLERR` may be no more than a notice in its error queue.
+            is_broken: state.revents & libc::POLLHUP != 0,
+            has_ended: state.revents & libc::POLLRDHUP != 0,
+            least_bytes: option(&copy, libc::SO_RCVLOWAT)[0],
+            bytes_without_descriptors: info.contains("scm_fds: 0\n").then_some(queued as u64),
             send_timeout: timeout(libc::SO_SNDTIMEO),
             receive_timeout: timeout(libc::SO_RCVTIMEO),
             copy: Some(copy),

@@ -3,10 +3,13 @@
 //! Any such stop cuts a blocking call short, as a signal does: our own interruptions, and the
 //! ignored signals that the kernel queues only for a traced process.
 
+mod call;
 mod descriptor;
-mod remainder;
+mod ring;
 mod routine;
 mod socket_error;
+mod transfer;
+mod wait;
 
 pub use routine::Routine;
 pub use socket_error::SocketWatch;
@@ -14,8 +17,9 @@ pub use socket_error::SocketWatch;
 use super::procfs::{self, Status};
 use super::ptrace::Registers;
 use super::{Session, clock};
+use call::{Call, Caller};
 use descriptor::Descriptor;
-use remainder::{Call, Caller};
+use ring::Completions;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
@@ -24,6 +28,8 @@ use std::time::Duration;
 const ERESTARTSYS: i64 = 512;
 const ERESTARTNOHAND: i64 = 514;
 const ERESTART_RESTARTBLOCK: i64 = 516;
+/// How often a rest that waits for too many bytes is stopped, to see whether it has enough.
+const LOOK_EVERY: Duration = Duration::from_millis(2);
 
 fn is_restart(result: i64) -> bool {
     matches!(result.wrapping_neg(), ERESTARTSYS..=ERESTARTNOHAND | ERESTART_RESTARTBLOCK)
@@ -64,6 +70,7 @@ struct Stopped<'a> {
     pid: u32,
     thread: u32,
     memory: &'a File,
+    data: u64,
 }
 
 impl Caller for Stopped<'_> {
@@ -73,6 +80,18 @@ impl Caller for Stopped<'_> {
 
     fn descriptor(&self, number: u64) -> Option<Descriptor> {
         Descriptor::of(self.pid, self.thread, number as i32)
+    }
+
+    fn completions(&self, ring: u64) -> Option<Completions> {
+        Completions::parse(&procfs::descriptor_info(self.thread, ring as i32)?)
+    }
+
+    fn is_filtered(&self) -> bool {
+        Status::of(self.thread).is_none_or(|status| status.number("Seccomp").unwrap_or(0) != 0)
+    }
+
+    fn data(&self) -> u64 {
+        self.data
     }
 }
 
@@ -85,7 +104,7 @@ impl Session<'_, '_> {
         registers: &mut Registers,
     ) -> Option<Duration> {
         let task = self.tasks.get_mut(&thread)?;
-        task.socket_deadline = None;
+        task.call_alarm = None;
         let (sleep, routine) = (task.sleep.take(), self.spaces[&task.space].routine);
         if let Some(routine) = routine.filter(|routine| routine.contains(registers.rip)) {
             return routine.leave(&self.memory_of(thread)?, registers);
@@ -105,8 +124,12 @@ impl Session<'_, '_> {
         began: Option<Duration>,
     ) {
         let (number, result) = (registers.orig_rax as i64, registers.rax as i64);
+        let is_over = match result {
+            0 => number != libc::SYS_io_uring_enter,
+            _ => result < 0 && !is_interruption(result),
+        };
         // An interrupted `close` has closed its descriptor.
-        if number < 0 || number == libc::SYS_close || result <= 0 && !is_interruption(result) {
+        if number < 0 || number == libc::SYS_close || is_over {
             return;
         }
         // The kernel's way to go on with a sleep is a call of its own, which a filter may forbid.
@@ -123,35 +146,41 @@ impl Session<'_, '_> {
             return;
         }
         let Some(memory) = self.memory_of(thread) else { return };
-        let caller = Stopped { pid: self.tasks[&thread].pid, thread, memory: &memory };
+        let data = Routine::data_address(registers);
+        let caller = Stopped { pid: self.tasks[&thread].pid, thread, memory: &memory, data };
         let call = Call { number, arguments: arguments(registers).map(|argument| *argument) };
-        let (now, data) = (clock::now(), Routine::data_address(registers));
+        let now = clock::now();
         let (done, mut began) = (result.max(0) as u64, began.map_or(now, |began| began.min(now)));
-        let rest = match done {
-            0 => (call.after_waiting(now - began, &caller, data))
-                .or_else(|| is_ended.then(|| call.on_timed_socket(&caller))?),
-            _ => call.after_progress(done, &caller, data),
+        let rest = match result {
+            ..0 => (call.after_waiting(now - began, &caller))
+                .or_else(|| call.on_timed_descriptor(&caller)),
+            _ => (call.after_events(done, now - began, &caller))
+                .or_else(|| call.after_bytes(done, &caller)),
         };
         let Some(rest) = rest else { return };
+        if rest.waits_for_too_much && self.is_due_for_release(thread) {
+            return self.recorder.count("disturbed_calls", 1);
+        }
         let task = self.tasks.get_mut(&thread).expect("events come from tasks");
-        if rest.is_timed_from_progress && std::mem::replace(&mut task.moved, done) != done {
+        if rest.is_timed_from_progress && std::mem::replace(&mut task.moved, rest.done) != rest.done
+        {
             began = now;
         }
-        let deadline = rest.socket_timeout.map(|timeout| began.saturating_add(timeout));
+        let deadline = rest.timeout.map(|timeout| began.saturating_add(timeout));
         if deadline.is_some_and(|deadline| deadline <= now) {
-            let error = -i64::from(call.timeout_error(&caller));
-            registers.rax = if done > 0 { done } else { error as u64 };
+            registers.rax = if done > 0 { done } else { call.timeout_result(&caller) as u64 };
             registers.orig_rax = u64::MAX;
             return;
         }
-        task.socket_deadline = deadline;
+        let next_look = rest.waits_for_too_much.then(|| now + LOOK_EVERY);
+        task.call_alarm = deadline.into_iter().chain(next_look).min();
         task.socket_watch = rest.socket.map(SocketWatch::Rest).or(task.socket_watch);
-        self.schedule.alarms.extend(deadline.map(|_| thread));
+        self.schedule.alarms.extend(task.call_alarm.map(|_| thread));
         let may_move = !self.dispatches_calls(thread);
         let home = self.home_mut(thread);
         home.routine = home.routine.or_else(|| Routine::install(thread, &memory));
         let entered = (home.routine.filter(|_| may_move))
-            .and_then(|routine| routine.enter(&memory, registers, (call, done, began), &rest));
+            .and_then(|routine| routine.enter(&memory, registers, (call, began), &rest));
         self.recorder.count("disturbed_calls", entered.is_none().into());
     }
 

@@ -3,7 +3,7 @@
 //! They need nothing but their frame on the thread's stack, so the call also ends well if the
 //! recorder detaches or dies meanwhile. They stay in the process.
 
-use super::remainder::{Call, DATA_WORDS, Remainder};
+use super::call::{Call, DATA_WORDS, Remainder};
 use super::{ERESTARTNOHAND, arguments, is_interruption, read_words};
 use crate::process::padding::{self, Padding};
 use crate::process::procfs;
@@ -31,11 +31,15 @@ mod word {
     pub const DONE: usize = 11;
     /// Of its two calls.
     pub const RESULTS: usize = 12;
-    pub const SECOND_AFTER: usize = 14;
-    pub const SECOND_ARGUMENTS: usize = 15;
+    /// An address or zero, and a result.
+    pub const TALLY: usize = 14;
+    pub const SECOND_AFTER: usize = 16;
+    pub const SECOND_NUMBER: usize = 17;
+    pub const SECOND_ARGUMENTS: usize = 18;
     /// When the original call began, in nanoseconds of `CLOCK_MONOTONIC`.
-    pub const BEGAN: usize = 17;
-    pub const DATA: usize = 18;
+    pub const BEGAN: usize = 20;
+    pub const ZERO_MAY_BE_SHORT: usize = 21;
+    pub const DATA: usize = 22;
 }
 
 const FRAME_WORDS: usize = word::DATA + DATA_WORDS;
@@ -62,7 +66,7 @@ static CODE: LazyLock<Code> = LazyLock::new(|| {
     let first = call(&mut asm, 0);
     asm.op(true, &[0x3b], RAX.0, frame(word::SECOND_AFTER)); // cmp
     let is_over = asm.skip_if(Condition::NOT_EQUAL);
-    asm.load(RAX, frame(word::NUMBER));
+    asm.load(RAX, frame(word::SECOND_NUMBER));
     asm.load(RSI, frame(word::SECOND_ARGUMENTS));
     asm.load(RDX, frame(word::SECOND_ARGUMENTS + 1));
     let second = call(&mut asm, 1);
@@ -80,6 +84,11 @@ static CODE: LazyLock<Code> = LazyLock::new(|| {
     }
     asm.raw(&[0x48, 0x91]); // xchg rax, rcx
     asm.land(nothing_moved);
+    asm.load(RCX, frame(word::TALLY));
+    let has_no_tally = asm.skip_if_rcx_is_zero();
+    asm.raw(&[0x89, 0x01]); // mov [rcx], eax
+    asm.load(RAX, frame(word::TALLY + 1));
+    asm.land(has_no_tally);
 
     asm.raw(&[0x48, 0x91]);
     asm.load(RAX, frame(word::ARITHMETIC_FLAGS));
@@ -130,12 +139,12 @@ impl Routine {
         Self::frame_address(registers).wrapping_add(8 * word::DATA as u64)
     }
 
-    /// Sends a thread that is about to return from `call`, with `done` moved, to make the `rest`.
+    /// Sends a thread that is about to return from `call` to make the `rest`.
     pub fn enter(
         self,
         memory: &File,
         registers: &mut Registers,
-        (call, done, began): (Call, u64, Duration),
+        (call, began): (Call, Duration),
         rest: &Remainder,
     ) -> Option<()> {
         let (mut frame, flags) = ([0; FRAME_WORDS], registers.eflags);
@@ -144,7 +153,11 @@ impl Routine {
         (frame[word::RIP], frame[word::RSP]) = (registers.rip, registers.rsp);
         frame[word::FLAGS] = flags;
         frame[word::ARITHMETIC_FLAGS] = (flags & 0xff) << 8 | flags >> 11 & 1;
-        (frame[word::DONE], frame[word::BEGAN]) = (done, began.as_nanos() as u64);
+        (frame[word::DONE], frame[word::BEGAN]) = (rest.done, began.as_nanos() as u64);
+        let tally = rest.tally.map_or([0; 2], |tally| [tally.address, tally.result]);
+        frame[word::TALLY..][..2].copy_from_slice(&tally);
+        frame[word::ZERO_MAY_BE_SHORT] = rest.zero_may_be_short.into();
+        frame[word::SECOND_NUMBER] = rest.first.number as u64;
         frame[word::SECOND_AFTER] = rest.second.map_or(i64::MIN as u64, |second| second.after);
         let second = rest.second.map_or([0; 2], |second| second.arguments);
         frame[word::SECOND_ARGUMENTS..][..2].copy_from_slice(&second);
@@ -152,7 +165,11 @@ impl Routine {
         let address = Self::frame_address(registers);
         memory.write_all_at(frame.map(u64::to_le_bytes).as_flattened(), address).ok()?;
 
-        arguments(registers).into_iter().zip(rest.arguments).for_each(|(to, value)| *to = value);
+        arguments(registers)
+            .into_iter()
+            .zip(rest.first.arguments)
+            .for_each(|(to, value)| *to = value);
+        registers.orig_rax = rest.first.number as u64;
         // As if its first call had been interrupted. The kernel then makes it, unless a handler of
         // the program's runs first, which would have cut the original short as well.
         (registers.rsp, registers.rip) = (address, self.0 + CODE.returns[0]);
@@ -178,10 +195,15 @@ impl Routine {
         let has_second = first as u64 == frame[word::SECOND_AFTER];
         let second = if has_second { result(1) } else { 0 };
         let latest = if has_second { second } else { first };
-        let is_over = !is_interruption(latest) && latest <= 0;
+        let is_over = !is_interruption(latest) && latest < 0
+            || latest == 0 && done > 0 && frame[word::ZERO_MAY_BE_SHORT] == 0;
 
         arguments(registers).into_iter().zip(&frame).for_each(|(to, &value)| *to = value);
         registers.rax = total(done, [first, second]);
+        if frame[word::TALLY] != 0 {
+            memory.write_all_at(&(registers.rax as u32).to_le_bytes(), frame[word::TALLY]).ok()?;
+            registers.rax = frame[word::TALLY + 1];
+        }
         registers.orig_rax = if is_over { u64::MAX } else { frame[word::NUMBER] };
         (registers.rip, registers.rcx) = (frame[word::RIP], frame[word::RIP]);
         (registers.eflags, registers.r11) = (frame[word::FLAGS], frame[word::FLAGS]);

@@ -3,7 +3,7 @@
 //! A call that has moved some bytes returns their count, raises no SIGPIPE, and leaves the error for
 //! the next call. Its rest is a new call to the kernel, which does none of that.
 
-use super::remainder::Call;
+use super::call::Call;
 use super::{arguments, is_interruption};
 use crate::process::Session;
 use crate::process::ptrace::{self, Registers};
