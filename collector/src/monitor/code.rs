@@ -1,7 +1,8 @@
 //! From an instruction pointer to a place in the source.
 
 use super::executables::Image;
-use crate::symbols::{ModuleSymbols, RunSources, SourceMap};
+use crate::import::profile::UNKNOWN_MODULE;
+use crate::symbols::{Contents, ModuleImage, ModuleSymbols, RunSources, SourceMap};
 use memlens_store::rows::{LocationId, Module, ModuleId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -26,13 +27,14 @@ pub struct Code<'a> {
     /// By image.
     modules: FxHashMap<u32, usize>,
     places: FxHashMap<(u32, u64), LocationId>,
+    unknown: Option<LocationId>,
 }
 
 impl<'a> Code<'a> {
     /// `known` are the modules that the run has rows for already, by their ids.
     pub fn new(known: &'a [ModuleSymbols], sources: &'a mut SourceMap) -> Self {
         let (added, images, run, modules, places) = Default::default();
-        Self { known, added, sources, images, run, modules, places }
+        Self { known, added, sources, images, run, modules, places, unknown: None }
     }
 
     pub(super) fn locate(&mut self, image: u32, offset: u64) -> LocationId {
@@ -46,6 +48,22 @@ impl<'a> Code<'a> {
             self.sources.locate(ModuleId(index as u32), symbols, symbols.address_of(offset));
         self.places.insert((image, offset), place);
         place
+    }
+
+    /// For code that is in no file. Totals are sums over places, so its faults need one too.
+    pub(super) fn unknown(&mut self) -> LocationId {
+        *self.unknown.get_or_insert_with(|| {
+            let contents = Contents::Generated { perf_map: None };
+            let symbols = ModuleSymbols::load(ModuleImage {
+                path: UNKNOWN_MODULE.into(),
+                root: None,
+                contents,
+            });
+            let module = ModuleId((self.known.len() + self.added.len()) as u32);
+            let place = self.sources.place(module, &symbols, None, Vec::new());
+            self.added.push(symbols);
+            place
+        })
     }
 
     fn module(&mut self, image: u32) -> usize {

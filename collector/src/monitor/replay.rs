@@ -240,6 +240,7 @@ impl<'a, 'code> Replay<'a, 'code> {
             let end = began.map_or(start + duration.unwrap_or(0) as i64, |_| time);
             file_faults[usize::from(!is_slow)].extend([start, end]);
         }
+        let location = code.and_then(|(code, offset)| Some(self.code.locate(code.image?, offset)));
         self.faults.push(Fault {
             time_ns: Some(start),
             pid: Some(pid),
@@ -248,7 +249,7 @@ impl<'a, 'code> Replay<'a, 'code> {
             major: Some(major),
             path: data.map(|((_, path), _)| path.clone()),
             file_offset: data.map(|(_, offset)| offset),
-            location: code.and_then(|(code, offset)| Some(self.code.locate(code.image?, offset))),
+            location: Some(location.unwrap_or_else(|| self.code.unknown())),
             duration_ns: duration.or(began.map(|began| time.abs_diff(began))),
         });
     }

@@ -1,5 +1,6 @@
 // Faults, reads and writes whose numbers are known.
 //   faults touch PAGES     touches fresh pages in a thread and in a child, and prints getrusage's total
+//   faults generated PAGES touches fresh pages from code that is in no file
 //   faults copy FROM TO    reads FROM in pieces of 64 KiB, and writes its second piece to TO at 8192
 //   faults serve FILE      for each line of input, touches the file's next 64 pages
 //   faults rate PER_S      takes that many faults a second, for two seconds
@@ -47,6 +48,20 @@ static int touch_everywhere(void) {
     return 0;
 }
 
+static int touch_from_generated_code(void) {
+#ifdef __x86_64__
+    static const unsigned char store[] = {0xc6, 0x07, 0x01, 0xc3}; // movb $1, (%rdi); ret
+#else
+    static const unsigned store[] = {0x3900001f, 0xd65f03c0}; // strb wzr, [x0]; ret
+#endif
+    char *code = memcpy((void *)fresh(1), store, sizeof store);
+    if (mprotect(code, page, PROT_READ | PROT_EXEC)) return 1;
+    __builtin___clear_cache(code, code + sizeof store);
+    volatile char *memory = fresh(pages);
+    for (long at = 0; at < pages; at++) ((void (*)(volatile char *))code)(memory + at * page);
+    return 0;
+}
+
 static int copy(const char *from, const char *to) {
     static char piece[64 << 10];
     int input = open(from, O_RDONLY), output = open(to, O_WRONLY | O_CREAT, 0644);
@@ -83,6 +98,7 @@ static int keep_rate(long rate) {
 int main(int argc, char **argv) {
     page = sysconf(_SC_PAGESIZE);
     if (argc == 3 && !strcmp(argv[1], "touch")) return pages = atol(argv[2]), touch_everywhere();
+    if (argc == 3 && !strcmp(argv[1], "generated")) return pages = atol(argv[2]), touch_from_generated_code();
     if (argc == 4 && !strcmp(argv[1], "copy")) return copy(argv[2], argv[3]);
     if (argc == 3 && !strcmp(argv[1], "serve")) return serve(argv[2]);
     if (argc == 3 && !strcmp(argv[1], "rate")) return keep_rate(atol(argv[2]));

@@ -33,6 +33,25 @@ fn the_faults_of_threads_and_children_land_on_their_line() {
     }
 }
 
+#[test]
+fn the_faults_of_code_that_is_in_no_file_count_in_the_totals() {
+    if !has("page faults") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile(FAULTS, &[]);
+    for source in SOURCES {
+        let output = sandbox
+            .record(&["--source", source, "--io"], &[&program, "generated", "300"])
+            .success();
+        let rows = sandbox.number("select count(*) from faults");
+        assert!(
+            rows > 300 && output.stderr.contains(&format!(" {rows} faults")),
+            "{rows}: {output}"
+        );
+    }
+}
+
 /// The weights' line has the faults, and prefill alone reads the file.
 fn check_cold_layers(sandbox: &Sandbox, weights: &str, is_exactly_timed: bool) {
     let on_line =
