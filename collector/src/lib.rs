@@ -17,6 +17,7 @@ pub mod prompt;
 mod record;
 pub mod semantics;
 mod sensors;
+pub mod standby;
 pub mod symbols;
 mod timeline;
 

@@ -23,7 +23,7 @@ impl Monitor<'_> {
         let (origin, end) = (live.origin, info.wall_ns.unwrap_or(0) as i64);
         let output = std::mem::replace(&mut live.output, Output::new(&[]));
         let Heard { mut said, dropped: dropped_markers, warning: marker_warning } =
-            output.finish(self.expects_markers, self.sees_writes);
+            output.finish(self.expects_markers, self.sees_writes, origin as i64 + end);
         said.iter_mut().for_each(|(time, _)| *time = (*time - origin as i64).min(end));
         let hits =
             std::mem::take(&mut live.hits).into_iter().map(|time| time.wrapping_sub(origin) as i64);

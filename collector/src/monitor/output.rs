@@ -4,7 +4,7 @@
 use super::relay::Relay;
 use crate::timeline::markers::{Marker, Said, Scanner};
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
 use std::os::fd::RawFd;
 use std::os::unix::fs::MetadataExt;
 
@@ -85,8 +85,14 @@ impl Output {
     }
 
     /// `are_expected` says that a launched program seems to have markers, and `sees_writes` that
-    /// eBPF reported its writes.
-    pub fn finish(self, are_expected: bool, sees_writes: bool) -> Heard {
+    /// eBPF reported its writes. The run ended at `end`.
+    pub fn finish(mut self, are_expected: bool, sees_writes: bool, end: i64) -> Heard {
+        let [[to_output, _], [to_elsewhere, _]] = &mut self.written;
+        to_elsewhere.forget_time_of_exit_flush(end);
+        // Standard error and terminals hold no line back, and the relay is one where that matters.
+        if self.relay.is_none() && !io::stdout().is_terminal() {
+            to_output.forget_time_of_exit_flush(end);
+        }
         let feigns_terminal = self.relay.as_ref().is_some_and(|relay| relay.feigns_terminal);
         let mut read = self.relay.map(Relay::finish).unwrap_or_default();
         read.extend(self.files.into_iter().map(|file| scan(file, &self.markers)));

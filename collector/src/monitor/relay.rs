@@ -6,14 +6,13 @@
 use super::buffering::Buffering;
 use super::events::now;
 use super::poll::{FOREVER, wait};
+use crate::standby::Standby;
 use crate::timeline::markers::{Marker, Scanner};
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 /// More than a pipe or a terminal holds, so that a descendant which goes on writing cannot keep
@@ -60,7 +59,15 @@ impl Relay {
             let (from, end) = terminal.map_or_else(pipe, Ok)?;
             let (stop, scanner) = (stop.clone(), Scanner::new(markers));
             let thread = std::thread::Builder::new().name("relay".into());
-            relay.threads.push(thread.spawn(move || pass_on(from, to, &stop, scanner, buffering))?);
+            let (input, output) = (from.try_clone()?, to.try_clone()?);
+            let (started, has_started) = mpsc::channel::<()>();
+            relay.threads.push(thread.spawn(move || {
+                // As this thread's child, it is hidden from the tracer's waits.
+                let copier = Standby::start(&["cat".as_ref()], input.into(), output.into());
+                drop(started);
+                pass_on(from, to, &stop, scanner, buffering, copier)
+            })?);
+            let _ = has_started.recv();
             relay.ends.push((end, numbers));
         }
         Ok(relay)
@@ -111,6 +118,7 @@ fn pass_on(
     stop: &io::PipeReader,
     mut scanner: Scanner,
     mut buffering: Buffering,
+    copier: Standby,
 ) -> Scanner {
     let (mut buffer, mut after_stop) = (vec![0; 64 << 10], 0);
     loop {
@@ -118,7 +126,8 @@ fn pass_on(
         let (has_more, is_stopped) = (ready[0], ready[1]);
         // The stop may have come after the look at the stream, and with it the last output.
         if after_stop > LAST_BYTES || !has_more && !wait(&[from.as_raw_fd()], libc::POLLIN, 0)[0] {
-            hand_over(from, to);
+            // A descendant that outlives the command still holds the stream, and needs a reader.
+            copier.hand_over();
             break;
         }
         let length = match from.read(&mut buffer) {
@@ -134,6 +143,9 @@ fn pass_on(
         }
     }
     scanner.end_line();
+    if matches!(buffering, Buffering::Possible) {
+        scanner.forget_time_of_exit_flush(now() as i64);
+    }
     scanner
 }
 
@@ -154,10 +166,4 @@ fn write_all(to: &mut File, mut bytes: &[u8]) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// A descendant that outlives the command still holds the stream, and needs a reader.
-fn hand_over(from: File, to: File) {
-    let mut cat = Command::new("cat");
-    let _ = cat.stdin(from).stdout(to).stderr(Stdio::null()).process_group(0).spawn();
 }

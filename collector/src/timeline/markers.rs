@@ -9,6 +9,9 @@ const EVENT: &str = "[Profile] Event:";
 /// Of a longer line, only the end is searched: a marker may follow unfinished text.
 const MAX_LINE_BYTES: usize = 16 << 10;
 const MAX_FINDINGS: usize = 1 << 20;
+/// From the flush in `exit` to the end of a process that has some gigabytes to give back.
+#[cfg(target_os = "linux")]
+const EXIT_NS: i64 = 200_000_000;
 
 /// Each result's name and unit, and the pattern whose first group is its value.
 static METRICS: LazyLock<[(&str, &str, Regex); 3]> = LazyLock::new(|| {
@@ -148,6 +151,19 @@ impl Scanner {
         }
     }
 
+    /// For a stream that may be buffered, and ended at `end`. An event in its last piece, just
+    /// before then, may have waited for the exit, unless an earlier one shows that the writer flushes.
+    #[cfg(target_os = "linux")]
+    pub fn forget_time_of_exit_flush(&mut self, end: i64) {
+        let first_timed = self.said.iter().position(|(_, said)| matches!(said, Said::Event(_)));
+        if let Some(first) = first_timed
+            && self.said[first].0 == self.latest
+            && end - self.latest < EXIT_NS
+        {
+            self.forget_times_from(first);
+        }
+    }
+
     /// Makes the events from this index of `said` on untimed.
     pub fn forget_times_from(&mut self, first: usize) {
         for (_, said) in &mut self.said[first..] {
@@ -232,6 +248,24 @@ mod tests {
 
     const OUTPUT: &str = "tok\u{e9}n[Profile] Event: PrefillStart\r\n\x1b[1;32m== sort ==\x1b[0m\n\
                           TTFT: 12.5 ms\nAvg TBT: inf ms\nAvg TBT: 40.00 ms (25.0 tokens/sec)";
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_lone_event_that_the_exit_may_have_flushed_has_no_time() {
+        let is_last_timed = |writes: &[&str], until_end: i64| {
+            let mut scanner = Scanner::new(&["^== (.*)".parse().unwrap()]);
+            for (time, text) in (1..).zip(writes) {
+                scanner.feed_write(time, text.as_bytes(), false);
+            }
+            scanner.forget_time_of_exit_flush(writes.len() as i64 + until_end);
+            matches!(scanner.said.last(), Some((_, Said::Event(_))))
+        };
+        assert!(!is_last_timed(&["text\n== sort\n"], 0));
+        assert!(!is_last_timed(&["== load\ntext\n", "== sort\n"], 0));
+        assert!(is_last_timed(&["== sort\n"], EXIT_NS));
+        assert!(is_last_timed(&["== sort\n", "text\n"], 0));
+        assert!(is_last_timed(&["== load\n", "== sort\n"], 0));
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]

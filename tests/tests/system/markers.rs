@@ -1,7 +1,7 @@
 //! Phases from printed markers, and what looking for them does to the program's output.
 
 use crate::common::*;
-use memlens_tests::{Running, Sandbox, have_tools, memlens_binary};
+use memlens_tests::{Running, Sandbox, eventually, have_tools, memlens_binary};
 
 /// Prints each of its arguments as a marker, in a write of its own.
 const SAY: &str = "for name; do echo \"[Profile] Event: $name\"; done\n";
@@ -170,5 +170,33 @@ fn a_descendant_that_outlives_the_command_can_still_print() {
     let script = "mkfifo gate; (read line < gate; echo late && touch printed) & echo '== early'";
     sandbox.record(&["--source", "none", "--marker", "== (.*)"], &["sh", "-c", script]).success();
     sandbox.write("gate", "\n");
-    memlens_tests::eventually("it has printed", || sandbox.root().join("printed").exists());
+    eventually("it has printed", || sandbox.root().join("printed").exists());
+}
+
+#[test]
+fn the_output_still_arrives_when_the_recorder_is_killed() {
+    let sandbox = Sandbox::new();
+    // More than a pipe or a terminal holds.
+    let script = "echo '== early'; read line < gate; seq 50000; echo late >&2";
+    let numbers: String = (1..=50_000).map(|number| format!("{number}\n")).collect();
+    sandbox.run(&["mkfifo", "gate"]).success();
+    for source in SOURCES {
+        let options = ["--source", source, "--marker", "== (.*)"];
+        let recorder = Running::start(&mut sandbox.record_command(&options, &["sh", "-c", script]));
+        recorder.wait_for("early");
+        recorder.signal(libc::SIGKILL);
+        eventually("the recorder has ended", || recorder.has_ended());
+        sandbox.write("gate", "\n");
+        eventually("all output has arrived", || {
+            recorder.stdout() == format!("== early\n{numbers}")
+                && recorder.stderr().ends_with("late\n")
+        });
+    }
+}
+
+#[test]
+fn the_relay_ends_with_its_reader_and_holds_no_pipe_open() {
+    let sandbox = Sandbox::new();
+    assert_eq!(shell(&sandbox, "record --markers -- echo all | cat").stdout, "all\n");
+    assert_eq!(shell(&sandbox, "record --markers -- yes | head -1").stdout, "y\n");
 }
