@@ -70,7 +70,9 @@ pub fn man(args: ManArgs) -> Result<()> {
     top.render_synopsis_section(&mut page)?;
     top.render_description_section(&mut page)?;
     top.render_options_section(&mut page)?;
-    root.get_subcommands().try_for_each(|command| section(command, &mut page))?;
+    root.get_subcommands()
+        .filter(|command| !command.is_hide_set())
+        .try_for_each(|command| section(command, &mut page))?;
     page.extend(CLOSING.as_bytes());
     args.destination.write(&page)
 }

@@ -44,6 +44,9 @@ pub enum Command {
     Import(import::Args),
     /// Add a run from a running program that has a Tracy client
     Capture(capture::Args),
+    /// Let go of the Tracy clients that wait for a recorder which was killed
+    #[command(hide = true)]
+    ReleaseTracy { recorder: u32, port: u16 },
     /// Rank a run's lines, functions, threads or processes by memory cost
     Report(report::Args),
     /// Print a source file with each line's figures beside it
@@ -102,6 +105,10 @@ impl Command {
         match self {
             Self::Record(args) => return keeping(&store, || record::run(*args, &store)),
             Self::Import(args) => keeping(&store, || import::run(args, &store)),
+            Self::ReleaseTracy { recorder, port } => {
+                record_tracy::release(recorder, port);
+                Ok(())
+            }
             Self::Capture(args) => keeping(&store, || capture::run(args, &store)),
             Self::Report(args) => report::run(args, &store),
             Self::Annotate(args) => annotate::run(args, &store),

@@ -140,6 +140,7 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     }
 
     let tracy = args.tracy.then(Server::start).transpose()?;
+    let _standby = tracy.as_ref().and_then(Server::standby);
     let run = record(&options, args.name, tracy, store)?;
     let elsewhere = *store != Store::discover(None, ".".as_ref());
     let flag =

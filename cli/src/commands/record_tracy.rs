@@ -4,10 +4,12 @@ use super::capture::loopback;
 use anyhow::{Context, Result};
 use memlens_collector::import::tracy::live::{self, Capture, Instants, Progress};
 use memlens_collector::import::{Discard, ImportError, Options, Rows};
+use memlens_collector::standby::Standby;
 use memlens_query::Analysis;
 use memlens_store::Sink;
 use memlens_store::rows::RunInfo;
 use std::net::{Ipv4Addr, TcpListener};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
@@ -27,6 +29,7 @@ pub struct Server {
     has_ended: Arc<AtomicBool>,
     thread: JoinHandle<(Vec<Capture>, Option<ImportError>)>,
     began: Instants,
+    port: u16,
 }
 
 impl Server {
@@ -36,7 +39,11 @@ impl Server {
         let chosen = std::env::var("TRACY_PORT").ok().and_then(|port| port.parse().ok());
         let port = chosen.map_or_else(free, Ok).context("cannot find a free port for Tracy")?;
         let settings = SETTINGS.map(|name| (name, "1".into()));
-        for (name, value) in settings.into_iter().chain([("TRACY_PORT", port.to_string())]) {
+        let own = [
+            ("TRACY_PORT", port.to_string()),
+            (live::RECORDER_VARIABLE, std::process::id().to_string()),
+        ];
+        for (name, value) in settings.into_iter().chain(own) {
             if std::env::var_os(name).is_none() {
                 // SAFETY: there is no other thread to read the environment.
                 unsafe { std::env::set_var(name, value) };
@@ -47,7 +54,16 @@ impl Server {
         let spawn = || std::thread::Builder::new().spawn(move || serve(port, &flag));
         let thread = memlens_store::with_signals_blocked(spawn)
             .context("cannot start a thread to capture Tracy's events")?;
-        Ok(Self { has_ended, thread, began })
+        Ok(Self { has_ended, thread, began, port })
+    }
+
+    /// Until it is dropped, no client waits for ever if the recorder is killed.
+    pub fn standby(&self) -> Option<Standby> {
+        let (memlens, pid) = (std::env::current_exe().ok()?, std::process::id());
+        let words = ["release-tracy".into(), pid.to_string(), self.port.to_string()];
+        let job =
+            Vec::from_iter([memlens.as_ref()].into_iter().chain(words.iter().map(AsRef::as_ref)));
+        Some(Standby::start(&job, Stdio::null(), Stdio::null()))
     }
 
     /// Call it once the program has ended and its bursts are in the analysis. Gives the warnings.
@@ -91,6 +107,11 @@ impl Server {
         analysis.measure_zones(sinks.1);
         Ok(warnings)
     }
+}
+
+/// The job of [`Server::standby`].
+pub fn release(recorder: u32, port: u16) {
+    live::release_clients(&loopback(port), recorder);
 }
 
 /// A command may start several clients in turn, and each would wait for ever if it were not read.

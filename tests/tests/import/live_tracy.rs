@@ -161,3 +161,18 @@ fn a_program_without_a_client_is_still_recorded() {
     let output = memlens_tests::run(record.env("TRACY_PORT", free_port())).exits(3);
     assert!(output.stderr.contains("no Tracy client"), "{output}");
 }
+
+#[test]
+fn a_client_that_starts_after_the_recorder_was_killed_still_ends() {
+    let sandbox = Sandbox::new();
+    let Some(client) = sandbox.compile_tracy_client(NEWEST_TRACY) else { return };
+    sandbox.run(&["mkfifo", "gate"]).success();
+    let script = format!("echo ready; read line < gate; {client} && {client} && echo ended");
+    let mut record = sandbox.record_command(&["--tracy"], &["sh", "-c", &script]);
+    let recorder = Running::start(record.env("TRACY_PORT", free_port()));
+    recorder.wait_for("ready");
+    recorder.signal(libc::SIGKILL);
+    eventually("the recorder has ended", || recorder.has_ended());
+    sandbox.write("gate", "\n");
+    eventually("both clients have ended", || recorder.stdout().contains("ended"));
+}

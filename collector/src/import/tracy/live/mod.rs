@@ -9,7 +9,10 @@ mod gpu;
 mod names;
 mod protocol;
 mod readings;
+mod release;
 mod replay;
+
+pub use release::{RECORDER_VARIABLE, release_clients};
 
 pub use clock::{Clock, Instants};
 pub use protocol::PROTOCOLS;
