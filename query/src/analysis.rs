@@ -134,10 +134,7 @@ impl Analysis {
                     rollup::lines(&run, &mut measurer(), |at| run.source.innermost_frame(at));
                 self.faults
                     .charge_lines(&run.source, &mut lines, |at| run.source.innermost_frame(at));
-                let is_inlined = |location| run.source.is_inlined_from_library(location);
-                let differs = run.sites.iter().any(|site| is_inlined(site.location))
-                    || self.faults.any(is_inlined);
-                let project_lines = differs.then(|| {
+                let project_lines = rollup::scopes_differ(&run, &self.faults).then(|| {
                     let mut lines =
                         rollup::lines(&run, &mut measurer(), |at| run.source.project_frame(at));
                     self.faults

@@ -1,5 +1,6 @@
 //! Groups the sites into lines and functions.
 
+use crate::faults::Faults;
 use crate::lists::Lists;
 use crate::measures::{Measure, Measurer};
 use crate::run::Run;
@@ -40,6 +41,12 @@ pub fn sites(run: &Run, measurer: &mut impl Measure, sink: &mut dyn Sink) -> Res
         sink.accept(Batch::SiteMeasures(&rows))?;
     }
     Ok(())
+}
+
+/// Whether the project's lines are other rows than the innermost lines.
+pub fn scopes_differ(run: &Run, faults: &Faults) -> bool {
+    let is_inlined = |location| run.source.is_inlined_from_library(location);
+    run.sites.iter().any(|site| is_inlined(site.location)) || faults.any(is_inlined)
 }
 
 /// `frame_of` picks the frame of an inline chain that is charged.

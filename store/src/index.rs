@@ -1,13 +1,12 @@
 //! The rows of a run that the catalog keeps a copy of.
 
-use crate::packed_rows::PackedRows;
+use crate::packed_rows::{IndexRow, PackedRows};
 use crate::rows::*;
 use crate::zone_times::ZoneTimes;
 use crate::{Batch, Scope};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -16,34 +15,28 @@ pub(crate) struct Index {
     pub files: Vec<SourceFile>,
     pub threads: Vec<Thread>,
     pub stats: Vec<Stat>,
-    /// Of [`IndexRow`]. A line that is the same in both scopes is there once.
+    /// A line that is the same in both scopes is there once.
     pub lines: PackedRows,
-    /// By the hash of a line's text: the bits of its scopes.
-    scopes: FxHashMap<u64, u8>,
+    /// For each of `lines`: the bits of its scopes.
+    pub scopes: Vec<u8>,
+    /// By the hash of a line: its place in `lines`.
+    line_numbers: FxHashMap<u64, usize>,
     totals: Totals,
     pub columns: Vec<ColumnMeasures>,
-    /// Of [`IndexRow`].
     pub functions: PackedRows,
     pub zones: ZoneTimes,
 }
 
-/// A line or a function: its file, line, name, module and totals, and its measures as JSON.
-pub(crate) type IndexRow = (Option<u32>, Option<u32>, Option<String>, u32, Totals, Box<RawValue>);
-
-fn encode(
+fn pack(
+    rows: &mut PackedRows,
     (file, line): (Option<FileId>, Option<u32>),
-    function: &Option<String>,
-    module: ModuleId,
+    function: Option<&str>,
+    ModuleId(module): ModuleId,
     measures: &Measures,
-) -> serde_json::Result<Vec<u8>> {
+) -> io::Result<()> {
     let (file, totals) = (file.map(|file| file.0), Totals::of([measures]));
-    serde_json::to_vec(&(file, line, function, module.0, totals, measures))
-}
-
-fn hash(text: &[u8]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    hasher.write(text);
-    hasher.finish()
+    let measures = &serde_json::to_string(measures)?;
+    rows.push(IndexRow { file, line, function, module, totals, measures })
 }
 
 /// The sums over a run's project lines, which include the code without lines.
@@ -125,7 +118,13 @@ impl Index {
             }
             Batch::Functions(rows) => {
                 for FunctionMeasures { function, module, measures } in rows {
-                    self.functions.push(&encode((None, None), function, *module, measures)?)?;
+                    pack(
+                        &mut self.functions,
+                        (None, None),
+                        function.as_deref(),
+                        *module,
+                        measures,
+                    )?;
                 }
             }
             Batch::Columns(rows) => self.columns.extend_from_slice(rows),
@@ -150,20 +149,16 @@ impl Index {
     }
 
     fn add_lines(&mut self, rows: &[LineMeasures], scope: Scope) -> io::Result<()> {
-        for LineMeasures { file, line, function, module, measures } in rows {
-            let text = encode((*file, *line), function, *module, measures)?;
-            let scopes = self.scopes.entry(hash(&text)).or_default();
-            if *scopes == 0 {
-                self.lines.push(&text)?;
+        for row @ LineMeasures { file, line, function, module, measures } in rows {
+            let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(row);
+            let number = *self.line_numbers.entry(hash).or_insert(self.scopes.len());
+            if number == self.scopes.len() {
+                pack(&mut self.lines, (*file, *line), function.as_deref(), *module, measures)?;
+                self.scopes.push(0);
             }
-            *scopes |= scope.bit();
+            self.scopes[number] |= scope.bit();
         }
         Ok(())
-    }
-
-    /// The bits of the scopes that have the line with this text.
-    pub fn scopes(&self, text: &[u8]) -> u8 {
-        self.scopes.get(&hash(text)).copied().unwrap_or(0)
     }
 
     pub fn totals(&self) -> Totals {

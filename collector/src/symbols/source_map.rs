@@ -126,6 +126,11 @@ impl SourceMap {
         (self.files, self.locations, stats)
     }
 
+    /// Lets places use the caller's copy of a function's name.
+    pub(crate) fn share_name(&mut self, name: &Text) {
+        self.names.insert(name.clone());
+    }
+
     /// One copy serves all the lines of a function.
     fn name(&mut self, name: &str) -> Text {
         let shared = self.names.get(name).cloned().unwrap_or_else(|| name.into());

@@ -14,7 +14,7 @@ impl Observed {
         };
         let mut rows: Vec<_> = (0..self.parents.len() as u32).map(blank).collect();
         for share in &self.shares {
-            let cost = self.get(share.site).and_then(|seen| seen.cost_ns);
+            let cost = self.cost_ns.value(share.site);
             let all = run.numbers.get(share.site).map_or(0, |site| run.accesses(site as usize));
             let part = (share.loads as f64 + share.stores as f64) / all.max(1) as f64;
             let cost_ns = cost.map(|cost| (cost * part).round() as u64);

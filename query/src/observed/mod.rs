@@ -1,5 +1,6 @@
 //! Measures that come from hardware samples or from another tool's counts, not from the model.
 
+mod by_site;
 mod contexts;
 mod lines_seen;
 mod profile;
@@ -8,6 +9,7 @@ mod sums;
 pub use profile::send_profile;
 
 use crate::run::Run;
+use by_site::BySite;
 use lines_seen::LinesSeen;
 use memlens_store::Batch;
 use memlens_store::rows::*;
@@ -20,8 +22,14 @@ const ENOUGH_SAMPLES: u64 = 20;
 /// Sums the rows as they come, so that memory does not grow with the number of samples.
 #[derive(Default)]
 pub struct Observed {
-    /// By [`SiteId`].
-    sites: Vec<Option<Box<Observations>>>,
+    is_observed: BySite<bool>,
+    sums: BySite<Option<Box<Sums>>>,
+    l1_misses: BySite<Option<u64>>,
+    llc_misses: BySite<Option<u64>>,
+    time_ns: BySite<Option<u64>>,
+    time_samples: BySite<u64>,
+    lead_counts: BySite<u64>,
+    cost_ns: BySite<Option<f64>>,
     lines: LinesSeen,
     parents: Vec<Option<ContextId>>,
     shares: Vec<ContextShare>,
@@ -31,44 +39,32 @@ pub struct Observed {
     is_timed: bool,
 }
 
-#[derive(Default)]
-struct Observations {
-    sums: Option<Box<Sums>>,
-    tally: Tally,
-    lead_event: u64,
-    cost_ns: Option<f64>,
-}
-
 impl Observed {
-    fn of(&mut self, site: SiteId) -> &mut Observations {
-        self.sites.resize_with(self.sites.len().max(site.index() + 1), || None);
-        self.sites[site.index()].get_or_insert_default()
-    }
-
-    fn get(&self, site: SiteId) -> Option<&Observations> {
-        self.sites.get(site.index())?.as_deref()
-    }
-
-    fn get_mut(&mut self, site: SiteId) -> Option<&mut Observations> {
-        self.sites.get_mut(site.index())?.as_deref_mut()
+    fn sums(&self, site: SiteId) -> Option<&Sums> {
+        self.sums.get(site)?.as_deref()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.sites.is_empty()
+        self.is_observed.is_empty()
     }
 
     pub fn accept(&mut self, batch: Batch<'_>) {
         match batch {
             Batch::HardwareSamples(samples) => {
                 for sample in samples.iter().filter(|s| s.access.kind != AccessKind::Prefetch) {
-                    self.of(sample.site).sums.get_or_insert_default().add(sample);
+                    self.is_observed.set(sample.site, true);
+                    self.sums.entry(sample.site).get_or_insert_default().add(sample);
                     sample.access.addr.inspect(|&addr| self.lines.add(sample.site, addr));
                 }
             }
             Batch::Tallies(tallies) => {
-                for tally in tallies {
-                    self.of(tally.site).tally = *tally;
-                    self.is_timed |= tally.time_ns.is_some();
+                for &Tally { site, l1_misses, llc_misses, time_ns, time_samples } in tallies {
+                    self.is_observed.set(site, true);
+                    self.l1_misses.set(site, l1_misses);
+                    self.llc_misses.set(site, llc_misses);
+                    self.time_ns.set(site, time_ns);
+                    self.time_samples.set(site, time_samples);
+                    self.is_timed |= time_ns.is_some();
                 }
             }
             Batch::CallTree { parents, shares } => {
@@ -78,7 +74,8 @@ impl Observed {
             Batch::Events(counts) => {
                 for count in counts {
                     if *self.lead_event.get_or_insert_with(|| count.name.clone()) == count.name {
-                        self.of(count.site).lead_event = count.value.try_into().unwrap_or(0);
+                        self.is_observed.set(count.site, true);
+                        self.lead_counts.set(count.site, count.value.try_into().unwrap_or(0));
                     }
                 }
             }
@@ -92,52 +89,54 @@ impl Observed {
 
     /// Prices the latencies. Misses overlap, so where a function's time is known, it bounds them.
     pub fn settle(mut self, run: &Run) -> Self {
-        if self.sites.is_empty() {
+        if self.is_empty() {
             return self;
         }
         self.lines.settle();
         self.has_accesses = run.sites.iter().any(|site| site.loads > 0 || site.stores > 0);
         let has_accesses = self.has_accesses;
         let cycle_ns = self.cycle_ns.unwrap_or(run.machine.cycle_ns);
+        for site in &run.sites {
+            let cycles = self.sums(site.id).filter(|_| has_accesses).and_then(Sums::excess_cycles);
+            self.cost_ns.set(site.id, cycles.map(|cycles| cycles * cycle_ns));
+        }
+        if self.cost_ns.is_empty() || !self.is_timed {
+            return self;
+        }
         let mut functions: FxHashMap<Option<u32>, (f64, f64)> = FxHashMap::default();
         for site in &run.sites {
-            let Some(seen) = self.get_mut(site.id) else { continue };
-            let cycles =
-                seen.sums.as_ref().filter(|_| has_accesses).and_then(|it| it.excess_cycles());
-            seen.cost_ns = cycles.map(|cycles| cycles * cycle_ns);
             let (cost, time) = functions.entry(run.source.function_at(site.location)).or_default();
-            *cost += seen.cost_ns.unwrap_or(0.0);
-            *time += seen.tally.time_ns.unwrap_or(0) as f64;
+            *cost += self.cost_ns.value(site.id).unwrap_or(0.0);
+            *time += self.time_ns.value(site.id).unwrap_or(0) as f64;
         }
         for site in &run.sites {
-            let Some(seen) = self.get_mut(site.id) else { continue };
             let (cost, time) = functions[&run.source.function_at(site.location)];
             if time > 0.0 && cost > time {
-                seen.cost_ns = seen.cost_ns.map(|ns| ns * time / cost);
+                self.cost_ns.set(site.id, self.cost_ns.value(site.id).map(|ns| ns * time / cost));
             }
         }
         self
     }
 
     pub fn has(&self, site: SiteId) -> bool {
-        self.get(site).is_some()
+        self.is_observed.value(site)
     }
 
     /// Puts what was observed of a group of sites in the place of what was modelled.
     pub fn refine(&self, run: &Run, group: &[u32], modelled: Measures) -> Measures {
-        if self.sites.is_empty() {
+        if self.is_empty() {
             return modelled;
         }
         let sites = group.iter().map(|&site| &run.sites[site as usize]);
-        let seen: Vec<_> = sites.filter_map(|site| Some((site, self.get(site.id)?))).collect();
-        let sums: Sums = seen.iter().filter_map(|(_, seen)| seen.sums.as_deref()).sum();
+        let seen: Vec<_> = sites.filter(|site| self.has(site.id)).collect();
+        let sums: Sums = seen.iter().filter_map(|site| self.sums(site.id)).sum();
         let mut measures = modelled;
         let accesses = measures.loads.saturating_add(measures.stores);
         measures.detail.latency_cycles = sums.mean_latency();
         if run.code.instructions.is_empty() && measures.samples == 0 {
             self.stand_in(&seen, &sums, &mut measures);
         } else {
-            let sampled: f64 = seen.iter().map(|(s, _)| s.loads as f64 + s.stores as f64).sum();
+            let sampled: f64 = seen.iter().map(|s| s.loads as f64 + s.stores as f64).sum();
             if sums.with_level < ENOUGH_SAMPLES || sampled < 0.9 * accesses as f64 {
                 return measures;
             }
@@ -153,21 +152,21 @@ impl Observed {
     }
 
     /// For sites of which the model knows nothing.
-    fn stand_in(&self, seen: &[(&Site, &Observations)], sums: &Sums, measures: &mut Measures) {
-        let total = |of: fn(&Observations) -> Option<u64>| {
-            seen.iter().filter_map(|(_, seen)| of(seen)).reduce(u64::saturating_add)
+    fn stand_in(&self, seen: &[&Site], sums: &Sums, measures: &mut Measures) {
+        let total = |of: &dyn Fn(SiteId) -> Option<u64>| {
+            seen.iter().filter_map(|site| of(site.id)).reduce(u64::saturating_add)
         };
         let accesses = measures.loads.saturating_add(measures.stores);
-        let cost = seen.iter().filter_map(|(_, seen)| seen.cost_ns).reduce(|a, b| a + b);
-        let footprint = self.lines.bytes(seen.iter().map(|(site, _)| site.id), accesses);
+        let cost = seen.iter().filter_map(|site| self.cost_ns.value(site.id)).reduce(|a, b| a + b);
+        let footprint = self.lines.bytes(seen.iter().map(|site| site.id), accesses);
         let is_simulated = !measures.detail.estimated_counts;
         *measures = Measures {
             loads: measures.loads,
             stores: measures.stores,
             footprint_bytes: footprint.filter(|_| self.has_accesses),
-            l1_misses: total(|seen| seen.tally.l1_misses),
-            llc_misses: total(|seen| seen.tally.llc_misses),
-            time_ns: self.is_timed.then(|| total(|seen| seen.tally.time_ns).unwrap_or(0)),
+            l1_misses: total(&|site| self.l1_misses.value(site)),
+            llc_misses: total(&|site| self.llc_misses.value(site)),
+            time_ns: self.is_timed.then(|| total(&|site| self.time_ns.value(site)).unwrap_or(0)),
             cost_ns: cost.map(|ns| ns.round() as u64),
             samples: if is_simulated { accesses } else { 0 },
             basis: if is_simulated { Basis::Exact } else { Basis::Sampled },
@@ -179,9 +178,13 @@ impl Observed {
                 }),
                 latency_cycles: sums.mean_latency(),
                 event: self.lead_event.as_ref().map(|name| {
-                    (name.to_string(), total(|seen| Some(seen.lead_event)).unwrap_or(0))
+                    (
+                        name.to_string(),
+                        total(&|site| Some(self.lead_counts.value(site))).unwrap_or(0),
+                    )
                 }),
-                time_samples: total(|seen| Some(seen.tally.time_samples)).filter(|_| self.is_timed),
+                time_samples: total(&|site| Some(self.time_samples.value(site)))
+                    .filter(|_| self.is_timed),
                 estimated_counts: !is_simulated,
                 unknown_counts: !self.has_accesses,
                 ..Detail::default()

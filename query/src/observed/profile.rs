@@ -4,7 +4,7 @@
 use crate::columns::columns;
 use crate::faults::Faults;
 use crate::measures::Measure;
-use crate::rollup::{self, BATCH};
+use crate::rollup::{self, BATCH, scopes_differ};
 use crate::run::Run;
 use memlens_store::rows::*;
 use memlens_store::{Batch, Sink, SinkError};
@@ -29,12 +29,18 @@ pub fn send_profile(run: &Run, faults: &Faults, sink: &mut dyn Sink) -> Result<(
     sink.accept(Batch::Columns(&columns(run, measurer)))?;
     // Faults add rows for the places that have none, and so must see all rows at once.
     let size = if faults.is_empty() { BATCH } else { usize::MAX };
-    for is_project in [false, true] {
-        let frame_of =
-            |at| if is_project { source.project_frame(at) } else { source.innermost_frame(at) };
-        in_batches(rollup::each_line(run, measurer, frame_of), size, |rows| {
-            faults.charge_lines(source, rows, frame_of);
-            sink.accept(if is_project { Batch::ProjectLines(rows) } else { Batch::Lines(rows) })
+    let differs = scopes_differ(run, faults);
+    let innermost = |at| source.innermost_frame(at);
+    in_batches(rollup::each_line(run, measurer, innermost), size, |rows| {
+        faults.charge_lines(source, rows, innermost);
+        sink.accept(Batch::Lines(rows))?;
+        if differs { Ok(()) } else { sink.accept(Batch::ProjectLines(rows)) }
+    })?;
+    if differs {
+        let project = |at| source.project_frame(at);
+        in_batches(rollup::each_line(run, measurer, project), size, |rows| {
+            faults.charge_lines(source, rows, project);
+            sink.accept(Batch::ProjectLines(rows))
         })?;
     }
     in_batches(rollup::each_function(run, measurer), size, |rows| {

@@ -2,7 +2,8 @@
 
 use super::connection::{self, explain};
 use super::{Run, RunId, Scope, editor};
-use crate::index::{Index, IndexRow};
+use crate::index::Index;
+use crate::packed_rows::IndexRow;
 use crate::rows::RunInfo;
 use crate::{Result, Store};
 use rusqlite::{Connection, Transaction, TransactionBehavior, params};
@@ -77,19 +78,24 @@ pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rus
     let (mut top, failed) = (editor::TopLines::new(index), |cause: std::io::Error| {
         rusqlite::Error::ToSqlConversionFailure(cause.into())
     });
-    index.lines.for_each(failed, |row: IndexRow, text| {
-        let ((file, line, function, module, totals, measures), scopes) = (row, index.scopes(text));
-        if scopes & Scope::Project.bit() != 0 {
-            top.consider(file, line, totals);
-        }
-        let [loads, stores] = [totals.loads, totals.stores].map(u64::cast_signed);
-        let (cost, measures) = (totals.cost_ns.map(u64::cast_signed), measures.get());
-        let row = params![id, file, line, scopes, function, module, loads, stores, cost, measures];
-        add.execute(row).map(drop)
-    })?;
+    let mut scopes = index.scopes.iter().copied();
+    index.lines.for_each(
+        failed,
+        |IndexRow { file, line, function, module, totals, measures }| {
+            let scopes = scopes.next().unwrap_or(0);
+            if scopes & Scope::Project.bit() != 0 {
+                top.consider(file, line, totals);
+            }
+            let [loads, stores] = [totals.loads, totals.stores].map(u64::cast_signed);
+            let cost = totals.cost_ns.map(u64::cast_signed);
+            let row =
+                params![id, file, line, scopes, function, module, loads, stores, cost, measures];
+            add.execute(row).map(drop)
+        },
+    )?;
     let mut add = catalog.prepare("INSERT INTO functions VALUES (?, ?, ?, ?)")?;
-    index.functions.for_each(failed, |(_, _, function, module, _, measures): IndexRow, _| {
-        add.execute(params![id, function, module, measures.get()]).map(drop)
+    index.functions.for_each(failed, |IndexRow { function, module, measures, .. }| {
+        add.execute(params![id, function, module, measures]).map(drop)
     })?;
     editor::insert(catalog, run.id, index, top)
 }

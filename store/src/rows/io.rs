@@ -19,7 +19,7 @@ pub struct Fault {
 }
 
 /// The faults of a line or a function.
-#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[serde(default)]
 pub struct FaultTotals {
     pub minor: u64,

@@ -47,7 +47,7 @@ impl Basis {
 }
 
 /// The measures of the public views.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Measures {
     pub loads: u64,
@@ -69,7 +69,7 @@ pub struct Measures {
 }
 
 /// Evidence beyond the public measures. It is stored as JSON, so fields can be added freely.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Detail {
     /// Why the accesses are costly, where they are.
@@ -117,7 +117,7 @@ pub struct Detail {
 }
 
 /// What gave a run's figures, in place of the tracer and the model.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Observer {
     /// The processor's samples of loads and stores.
@@ -131,7 +131,7 @@ pub enum Observer {
 }
 
 /// A cause of memory cost that has a known remedy, with its evidence.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Finding {
     PointerChase,
@@ -180,7 +180,7 @@ pub struct SiteMeasures {
 
 /// One row for each file and line. Code without lines has one row for each function instead, with
 /// no file and no line.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Hash)]
 pub struct LineMeasures {
     pub file: Option<FileId>,
     pub line: Option<u32>,

@@ -33,7 +33,7 @@ impl ObjectKind {
 }
 
 /// An allocation site, a global, a stack or a mapped file.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Object {
     #[serde(skip)]
@@ -84,7 +84,7 @@ pub struct SiteObject {
 }
 
 /// A variable, or a part of one, that the source text at a location reads or writes.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Expression {
     /// Such as `node->next` or `bodies[i].mass`.
@@ -94,7 +94,7 @@ pub struct Expression {
     pub field: Option<Field>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Field {
     pub name: String,
@@ -124,7 +124,7 @@ pub struct ObjectMeasures {
 }
 
 /// An object that a line touches.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DataUse {
     pub object: Object,
@@ -133,7 +133,7 @@ pub struct DataUse {
 }
 
 /// What becomes of the memory that a line allocates.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Allocation {
     pub bytes: u64,
@@ -145,7 +145,7 @@ pub struct Allocation {
     pub users: Vec<DataUser>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DataUser {
     pub file: Option<String>,

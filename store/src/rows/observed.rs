@@ -118,7 +118,7 @@ pub struct ContextShare {
 }
 
 /// What a heap profiler says of the blocks of one allocation site.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct HeapUsage {
     /// Live when the whole heap was largest, and when the program ended.
     pub peak_bytes: Option<u64>,

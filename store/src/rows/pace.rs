@@ -1,6 +1,7 @@
 //! The evidence on which a prefetch is advised.
 
 use serde::{Deserialize, Serialize};
+use std::hash::{Hash, Hasher};
 
 /// How the loop round a costly load runs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -28,4 +29,36 @@ pub struct Pace {
     pub is_written: bool,
     /// The loop has a prefetch instruction.
     pub has_prefetch: bool,
+}
+
+impl Hash for Pace {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self {
+            latency_ns,
+            overlap,
+            follows_chase,
+            iterations,
+            trips,
+            loop_ns,
+            is_outer,
+            is_record,
+            lines,
+            is_written,
+            has_prefetch,
+        } = self;
+        (
+            latency_ns.to_bits(),
+            overlap.to_bits(),
+            follows_chase,
+            iterations,
+            trips.map(f64::to_bits),
+            loop_ns,
+            is_outer,
+            is_record,
+            lines,
+            is_written,
+            has_prefetch,
+        )
+            .hash(state);
+    }
 }

@@ -26,9 +26,12 @@ const ACCESS_PLACE_BYTES: usize = 512 << 10;
 const PAUSE: Duration = Duration::from_millis(10);
 /// Fewer cells take less time to compress than an extra checkpoint does.
 const WORTH_SAVING: usize = 200_000;
+/// A checkpoint compresses each table's last row group anew, which has up to about this many cells.
+/// So the more has been saved, the more must be new.
+const ROW_GROUP_CELLS: usize = 2_000_000;
 
 /// DuckDB keeps what it has written in memory, up to this much.
-const MEMORY_BYTES: usize = 96 << 20;
+const MEMORY_BYTES: usize = 56 << 20;
 /// An appender's rows count against that, and cannot be evicted until it is flushed.
 const UNFLUSHED_BYTES: usize = 8 << 20;
 /// DuckDB needs 2,048 rows in memory at once, unless their row group has fewer. So rows that are
@@ -147,10 +150,11 @@ fn write(path: &str, messages: Receiver<Message>) -> Result<Option<Connection>, 
     database.execute_batch(&script)?;
 
     let mut appenders = HashMap::new();
-    let (mut unsaved, mut filled) = (0, FilledColumns::default());
+    let (mut saved, mut unsaved, mut filled) = (0, 0, FilledColumns::default());
     let (mut unflushed, mut long_bytes, mut largest) = (0, 0, 0);
     loop {
-        let patience = if unsaved < WORTH_SAVING { Duration::MAX } else { PAUSE };
+        let worth_saving = (saved / 2).clamp(WORTH_SAVING, ROW_GROUP_CELLS);
+        let patience = if unsaved < worth_saving { Duration::MAX } else { PAUSE };
         match messages.recv_timeout(patience) {
             Ok(Message::Rows(mut rows)) => {
                 let changes = filled.fit(&mut rows);
@@ -189,7 +193,7 @@ fn write(path: &str, messages: Receiver<Message>) -> Result<Option<Connection>, 
             Err(RecvTimeoutError::Timeout) => {
                 flush(&mut appenders)?;
                 database.execute_batch("COMMIT; CHECKPOINT output; BEGIN")?;
-                unsaved = 0;
+                (saved, unsaved) = (saved + unsaved, 0);
             }
             Ok(Message::Weight) => {}
             Ok(Message::Commit) => break,

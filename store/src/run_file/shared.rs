@@ -65,7 +65,7 @@ impl Shared {
         rows: &'a [SiteMeasures],
     ) -> (Vec<u32>, Vec<Outcome<'a>>) {
         if self.outcomes.len() > MAX_OUTCOMES {
-            (self.outcomes, self.details, self.last_detail) = Default::default();
+            self.forget_outcomes();
         }
         let mut new = Vec::new();
         let number = |SiteMeasures { measures, .. }: &'a SiteMeasures| {
@@ -77,6 +77,10 @@ impl Shared {
             })
         };
         (rows.iter().map(number).collect(), new)
+    }
+
+    pub(super) fn forget_outcomes(&mut self) {
+        (self.outcomes, self.details, self.last_detail) = Default::default();
     }
 
     fn key(&mut self, measures: &Measures) -> OutcomeKey {

@@ -20,17 +20,16 @@ fn import_within_bounds(text: String) -> Sandbox {
 #[test]
 fn half_a_million_sites() {
     const SITES: u64 = 500_000;
-    let function = |n: u64| {
-        let lines = (50 * n + 1..=50 * n + 50).map(|line| format!("{line} {line} {line} 1 1\n"));
-        format!("fn=space::Class{n}::method(int)\n{}", String::from_iter(lines))
-    };
-    let functions = String::from_iter((0..SITES / 50).map(function));
+    // A function for each site takes the most memory.
+    let function =
+        |n| format!("fn=space::Class{n}::method(int, std::vector<int> const&)\n{n} {n} {n} 1 1\n");
+    let functions = String::from_iter((1..=SITES).map(function));
     let sandbox = import_within_bounds(format!("events: Ir Dr Dw D1mr\nfl=a.cc\n{functions}"));
     let query = "select count(*), count(*) filter (loads = line),
         (select count(*) from sites where samples = loads + 1) from lines";
     assert_eq!(table(&sandbox, query), json!([[SITES, SITES, SITES]]));
-    let functions = report(&sandbox, &["function", "--limit=0"]);
-    let loads: u64 = functions.iter().map(|row| row["loads"].as_u64().unwrap()).sum();
+    let loads = sandbox.number("select sum(loads)::bigint from functions");
+    assert_eq!(report(&sandbox, &["function", "--limit=1"])[0]["loads"], SITES);
     assert_eq!(loads, SITES * (SITES + 1) / 2);
 }
 

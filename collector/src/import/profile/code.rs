@@ -159,6 +159,9 @@ impl Code {
         let line = spot.line.as_ref().map(|(file, line)| (&**file, *line));
         // A tool leaves the names of a language that it does not know as they are.
         let plain = spot.function.as_deref().filter(|name| is_mangled(name)).map(demangle);
+        if let (None, Some(name)) = (&plain, &spot.function) {
+            self.sources.share_name(name);
+        }
         let function = plain.as_deref().or(spot.function.as_deref());
         *location.insert(self.sources.locate_or_name(spot.module, symbols, ip, function, line))
     }

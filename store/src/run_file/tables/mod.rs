@@ -197,6 +197,8 @@ pub(crate) fn convert(
             emit(outcomes(&new))
         }),
         Batch::Lines(rows) => {
+            // The sites' measures are over, and the lines need the room.
+            shared.forget_outcomes();
             rows.chunks(CHUNK_ROWS).map(|rows| lines("lines", rows)).try_for_each(emit)
         }
         Batch::ProjectLines(rows) => {
