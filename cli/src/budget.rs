@@ -4,7 +4,7 @@ use crate::arguments;
 use crate::describe::counted;
 use crate::render::tell;
 use anyhow::{Result, anyhow};
-use memlens_query::wording::bytes;
+use memlens_report::wording::bytes;
 use memlens_store::{Catalog, RunId, Store};
 
 pub const VARIABLE: &str = "MEMLENS_STORE_BUDGET";

@@ -1,10 +1,11 @@
 //! What the report and the annotated source both say about a run and its rows.
 
 use crate::render::{number, string, text};
-use memlens_query::wording::{self, count, duration, percent};
-use memlens_store::rows::{Basis, FaultTotals, Measures, Pattern, Stat};
+use memlens_report::wording::{self, count, duration, percent};
+use memlens_rows::Totals;
+use memlens_rows::{Basis, FaultTotals, Measures, Pattern, Stat};
+use memlens_store::Run;
 use memlens_store::sql::Value;
-use memlens_store::{Run, Totals};
 use std::path::{Path, PathBuf};
 
 /// Stands for an unknown figure in a table.

@@ -1,8 +1,8 @@
 //! Calibrates the machine the first time that a run is priced.
 
 use crate::render::tell;
-use memlens_query::machine::Attempt;
-use memlens_query::{Analysis, Machine};
+use memlens_collector::machine::Attempt;
+use memlens_model::Analysis;
 use std::process::{Command, Stdio};
 
 /// Call it when the program has ended, so that the two do not disturb each other. Whatever goes
@@ -21,7 +21,7 @@ pub fn calibrate(analysis: &mut Analysis) {
     });
     if measured.is_ok_and(|status| status.success()) {
         attempt.succeed();
-        analysis.recalibrate(Machine::current());
+        analysis.recalibrate(memlens_collector::machine::current());
     } else {
         tell(
             "that did not finish, so costs use typical latencies; `memlens calibrate` tries again",

@@ -26,7 +26,7 @@ pub fn exit_with_a_message() {
     }
     // glibc reserves 64 MB of address space for each thread that allocates.
     #[cfg(target_env = "gnu")]
-    if memlens_store::address_space_left().is_some() {
+    if memlens_os::address_space_left().is_some() {
         // SAFETY: the call passes no memory, and no other thread runs yet.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     }

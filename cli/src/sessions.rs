@@ -3,9 +3,10 @@
 use crate::describe::counted;
 use crate::render::tell;
 use anyhow::{Result, ensure};
+use memlens_os::address_space_left;
 use memlens_store::fleet::{FleetRun, Folder};
 use memlens_store::sql::Session;
-use memlens_store::{Catalog, Run, RunId, Store, address_space_left};
+use memlens_store::{Catalog, Run, RunId, Store};
 use std::collections::BTreeSet;
 
 /// Below this, DuckDB cannot even spill.

@@ -1,13 +1,8 @@
-//! Turns processes and files into normalized rows.
+//! Records programs, devices and the machine as normalized rows.
 
 pub mod adb;
 pub mod conditions;
-pub mod import;
-#[cfg(target_os = "linux")]
-mod inherited;
-#[cfg(target_os = "linux")]
-mod lock;
-pub mod model;
+pub mod machine;
 #[cfg(target_os = "linux")]
 mod monitor;
 pub mod prefetch;
@@ -18,7 +13,6 @@ mod record;
 pub mod semantics;
 mod sensors;
 pub mod standby;
-pub mod symbols;
 mod timeline;
 
 pub use record::*;

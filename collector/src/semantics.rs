@@ -1,10 +1,10 @@
 //! Lifts x86-64 instructions into the processor-neutral [`Semantics`] that the analyses read.
 
 use iced_x86::{
-    FlowControl, Formatter, Instruction, InstructionInfo, InstructionInfoFactory, IntelFormatter,
-    Mnemonic, OpAccess, OpKind, Register as X86,
+    FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
+    Register as X86,
 };
-use memlens_store::rows::{
+use memlens_rows::{
     Flow, Input, Linear, MemoryHint, MemoryOperand, Register, Registers, Semantics,
 };
 use std::cell::RefCell;
@@ -31,18 +31,6 @@ pub fn describe(instruction: &Instruction) -> Semantics {
             hint,
         }
     })
-}
-
-/// Close to `objdump -M intel`.
-pub fn formatter() -> IntelFormatter {
-    let mut formatter = IntelFormatter::new();
-    let options = formatter.options_mut();
-    options.set_hex_prefix("0x");
-    options.set_hex_suffix("");
-    options.set_uppercase_hex(false);
-    options.set_branch_leading_zeros(false);
-    options.set_space_after_operand_separator(true);
-    formatter
 }
 
 fn register(register: X86) -> Option<Register> {

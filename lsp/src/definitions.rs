@@ -1,7 +1,7 @@
 //! Finds where a file's functions are defined. A run has only the lines that access memory.
 
 use crate::{figures::Rows, text::Text};
-use memlens_store::Totals;
+use memlens_rows::Totals;
 use std::collections::BTreeMap;
 
 /// How far a function's name may be above its first access.

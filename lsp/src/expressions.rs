@@ -4,7 +4,7 @@
 //! `]` in C++, while Clang and rustc give `a`. A load that is folded into `sum += a[i]` gets the
 //! operator's column. Tokens and brackets tell enough, in any language and on half a statement.
 
-use memlens_store::rows::{ColumnMeasures, Pattern};
+use memlens_rows::{ColumnMeasures, Pattern};
 use std::ops::Range;
 
 /// Longest first.

@@ -7,9 +7,8 @@ use crate::{
     tracking::Tracker,
     zones,
 };
-use memlens_store::{
-    Catalog, IndexedFile, IndexedLine, Result, Run, Scope, Store, Totals, ZoneSummary, rows::Detail,
-};
+use memlens_rows::{Detail, Totals};
+use memlens_store::{Catalog, IndexedFile, IndexedLine, Result, Run, Scope, Store, ZoneSummary};
 use std::{cell::OnceCell, collections::BTreeMap};
 use tower_lsp_server::ls_types::Range;
 

@@ -6,7 +6,8 @@ use crate::{
     settings::Settings,
     text::{Encoding, Text},
 };
-use memlens_store::{Catalog, IndexedFile, Run, RunId, Store, rows::FileId};
+use memlens_rows::FileId;
+use memlens_store::{Catalog, IndexedFile, Run, RunId, Store};
 use std::{
     cell::RefCell,
     collections::HashMap,

@@ -1,6 +1,6 @@
 //! A document's lines, and the protocol's positions in them.
 
-use memlens_query::line_links::key;
+use memlens_report::line_links::key;
 use std::ops::Range;
 use tower_lsp_server::ls_types::{self as lsp, Position};
 

@@ -1,14 +1,11 @@
 //! Packs DuckDB into the binary, since `cargo install` installs nothing else. `src/engine.rs` loads it.
 
-#[cfg(feature = "database")]
 mod archive;
-#[cfg(feature = "database")]
 mod stubs;
 
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(packed_duckdb)");
     println!("cargo::rerun-if-changed=build");
-    #[cfg(feature = "database")]
     if let Err(cause) = stubs::build() {
         println!(
             "cargo::error=no prebuilt DuckDB: {cause:#}. Compile it with `--features bundled`, \

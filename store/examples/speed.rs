@@ -1,7 +1,8 @@
 //! Times the writing and reading of a small and a large made-up run, in a temporary store.
 
-use memlens_store::rows::*;
-use memlens_store::{Batch, Catalog, RunWriter, Scope, Sink, SinkError, Store};
+use memlens_rows::*;
+use memlens_rows::{Batch, Sink, SinkError};
+use memlens_store::{Catalog, RunWriter, Scope, Store};
 use std::time::{Duration, Instant};
 
 const BURST: u32 = 4096;

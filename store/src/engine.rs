@@ -1,7 +1,7 @@
 //! Loads the DuckDB library that the build script packed into the binary. That waits until the
 //! first connection, so the language server and `--help` never pay for it.
 
-use crate::ownership::user;
+use memlens_os::ownership::user;
 use std::ffi::{CStr, CString, c_void};
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -34,7 +34,7 @@ fn beside_the_binary() -> io::Result<()> {
 }
 
 fn from_the_cache() -> io::Result<()> {
-    let directory = crate::cache_directory().ok_or(io::ErrorKind::NotFound)?;
+    let directory = memlens_os::cache_directory().ok_or(io::ErrorKind::NotFound)?;
     let path = directory.join(format!("libduckdb-{CHECKSUM}.so"));
     if bind_if_trusted(&path, 0).is_ok() {
         return Ok(());

@@ -1,7 +1,7 @@
 //! The lines or functions of an index, kept compressed. A large profile has half a million lines,
 //! and their measures would take 400 bytes each.
 
-use crate::Totals;
+use memlens_rows::Totals;
 use std::io;
 
 const BLOCK_BYTES: usize = 1 << 20;

@@ -3,8 +3,8 @@
 //! Its writer holds a lock on a file inside. The kernel drops the lock when the writer dies, in
 //! whatever way, so an unlocked directory is safe to remove.
 
-use crate::ownership::{inherit_owner, open_private};
 use crate::{Error, Result, Store};
+use memlens_os::ownership::{inherit_owner, open_private};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use tempfile::TempDir;

@@ -1,8 +1,8 @@
 //! Which runs a store gives up: to stay within its size budget, or because they are old.
 
-use crate::ownership::open_private;
-use crate::rows::RunInfo;
 use crate::{Catalog, Error, Result, RunId, Store};
+use memlens_os::ownership::open_private;
+use memlens_rows::RunInfo;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;

@@ -3,7 +3,7 @@
 //! As with a store's partial directories, its owner holds a lock on a file inside. That file gets
 //! its name only once it is locked, so sweeping needs no lock on the parent.
 
-use crate::ownership::{make_private, open_private};
+use memlens_os::ownership::{make_private, open_private};
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;

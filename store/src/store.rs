@@ -1,10 +1,10 @@
 //! Where a store is, and what lies in it.
 
-use crate::ownership::{
+use crate::{Error, Result, RunId};
+use memlens_os::ownership::{
     create_directories, give_to_sudo_user, have_one_owner, is_own, is_writable, make_private,
     open_private,
 };
-use crate::{Error, Result, RunId};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};

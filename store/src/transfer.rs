@@ -6,12 +6,12 @@
 
 use crate::catalog::Publisher;
 use crate::partial::Partial;
-use crate::rows::RunInfo;
 use crate::run_file::tables::{self, Table};
 use crate::run_file::{Output, RunPath, connect, first_line, is_damage, quote};
 use crate::scratch::Scratch;
 use crate::{Error, FORMAT_VERSION, Result, Run, RunFile, RunId, Store, fleet, writer};
 use duckdb::Connection;
+use memlens_rows::RunInfo;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};

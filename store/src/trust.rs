@@ -1,8 +1,9 @@
 //! Refuses a store that someone else could have prepared. Its budget would remove runs, and its
 //! links would have other files rewritten.
 
-use crate::ownership::{is_own, is_private};
-use crate::{Error, Result, Store, git_ls_files};
+use crate::{Error, Result, Store};
+use memlens_os::git_ls_files;
+use memlens_os::ownership::{is_own, is_private};
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;

@@ -2,11 +2,12 @@
 
 use crate::catalog::Publisher;
 use crate::index::Index;
-use crate::ownership::{inherit_owner, make_private};
 use crate::partial::Partial;
-use crate::rows::RunInfo;
 use crate::run_file::{Output, Shared, tables};
-use crate::{Batch, Error, Resource, Result, Run, RunId, Sink, SinkError, Store};
+use crate::{Error, Resource, Result, Run, RunId, Store};
+use memlens_os::ownership::{inherit_owner, make_private};
+use memlens_rows::RunInfo;
+use memlens_rows::{Batch, Sink, SinkError};
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;

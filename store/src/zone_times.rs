@@ -1,6 +1,6 @@
 //! Sums up the zones of each source line as they stream past.
 
-use crate::rows::Text;
+use memlens_rows::Text;
 use rustc_hash::FxHashMap;
 
 /// All the zones of one name that were opened on one line.

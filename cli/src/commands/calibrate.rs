@@ -3,8 +3,9 @@
 use crate::render::{Format, OutputArgs, number, string, tell};
 use crate::status_line::StatusLine;
 use anyhow::{Context, Result};
-use memlens_query::machine::{self, Machine, Origin};
-use memlens_query::wording::{MachineFigure, machine_figures, machine_origin};
+use memlens_collector::machine;
+use memlens_report::wording::{MachineFigure, machine_figures, machine_origin};
+use memlens_rows::{self, Machine, Origin};
 use std::io::Write;
 
 #[derive(Debug, clap::Args)]
@@ -21,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let machine = if args.show { Machine::current() } else { measure()? };
+    let machine = if args.show { machine::current() } else { measure()? };
     let figures = machine_figures(&machine);
     args.output.write(|output| match output.format {
         // The whole description, as it is cached and as runs carry it.
@@ -50,12 +51,11 @@ fn measure() -> Result<Machine> {
     let measured = machine::calibrate(&mut |what| status.show(&format!("measuring {what}")));
     drop(status);
     let machine = measured.context("cannot measure this machine")?;
-    if machine.origin == Origin::Provisional && Machine::current().origin == Origin::Calibrated {
+    if machine.origin == Origin::Provisional && machine::current().origin == Origin::Calibrated {
         tell("other work ran meanwhile, so recordings keep the earlier calibration");
         return Ok(machine);
     }
-    let path = machine
-        .save()
+    let path = machine::save(&machine)
         .context("cannot keep the calibration; set XDG_CACHE_HOME to a writable directory")?;
     tell(&format!("saved in {}; later recordings use it", path.display()));
     Ok(machine)

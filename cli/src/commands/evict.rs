@@ -29,7 +29,7 @@ pub fn run(args: Args) -> Result<()> {
 #[cfg(target_os = "linux")]
 fn drop_pages(files: &[PathBuf]) -> Result<()> {
     use conditions::page_cache;
-    use memlens_query::wording::bytes;
+    use memlens_report::wording::bytes;
 
     if files.is_empty() {
         page_cache::drop_all(&conditions::system_root())?;

@@ -4,8 +4,9 @@ use super::import_run_files;
 use crate::render::tell;
 use crate::{arguments, describe};
 use anyhow::{Result, anyhow, bail, ensure};
-use memlens_collector::import::{Imported, Job, Options, plan};
-use memlens_query::{Analysis, Machine};
+use memlens_import::{Imported, Job, Options, plan};
+use memlens_model::Analysis;
+use memlens_report::wording::WithFindingTexts;
 use memlens_store::{Run, RunWriter, Store};
 use std::path::PathBuf;
 
@@ -70,11 +71,11 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
 
 fn import(job: Job, options: &Options, name: Option<String>, store: &Store) -> Result<()> {
     let mut writer = RunWriter::create(store)?;
-    let mut analysis = Analysis::of_import(Machine::current());
+    let mut analysis = Analysis::of_import(memlens_collector::machine::current());
     let mut imported = job.run(options, &mut writer, &mut analysis)?;
     if imported.needs_analysis {
         imported.info.machine = serde_json::to_value(analysis.machine())?;
-        analysis.finish(&mut writer).map_err(|cause| anyhow!("{cause}"))?;
+        analysis.finish(&mut WithFindingTexts(&mut writer)).map_err(|cause| anyhow!("{cause}"))?;
     }
     imported.info.name = name.or(imported.info.name);
     let run = writer.finish(imported.info.clone())?;

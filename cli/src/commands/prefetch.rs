@@ -6,7 +6,7 @@ use crate::render::tell;
 use crate::signals::{self, Caught, Signal};
 use anyhow::{Context, Result};
 use memlens_collector::prefetch::run_with;
-use memlens_query::wording::bytes;
+use memlens_report::wording::bytes;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};

@@ -6,10 +6,11 @@ use crate::status_line::StatusLine;
 use crate::{arguments, describe};
 use anyhow::{Result, anyhow};
 use clap::value_parser;
-use memlens_collector::model::ModelWatcher;
 use memlens_collector::{Clock, Mode, Progress, RecordOptions, Source, Target};
-use memlens_query::wording::duration;
-use memlens_query::{Analysis, Machine};
+use memlens_import::model::ModelWatcher;
+use memlens_model::Analysis;
+use memlens_report::wording::WithFindingTexts;
+use memlens_report::wording::duration;
 use memlens_store::{Run, RunWriter, Store};
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -167,7 +168,7 @@ pub fn record(
     tracy: Option<Server>,
     store: &Store,
 ) -> Result<Run> {
-    let machine = Machine::current();
+    let machine = memlens_collector::machine::current();
     let mut sinks = (RunWriter::create(store)?, Analysis::new(machine));
     let mut status = StatusLine::new();
     let mut recording =
@@ -185,7 +186,7 @@ pub fn record(
     if let Some(server) = tracy {
         recording.warnings.extend(server.finish(&recording.info, &mut writer, &mut analysis)?);
     }
-    analysis.finish(&mut writer).map_err(|cause| anyhow!("{cause}"))?;
+    analysis.finish(&mut WithFindingTexts(&mut writer)).map_err(|cause| anyhow!("{cause}"))?;
     let mut info = recording.info;
     (info.name, info.machine) = (name, description);
     info.is_recording = true;

@@ -2,12 +2,12 @@
 
 use super::capture::loopback;
 use anyhow::{Context, Result};
-use memlens_collector::import::tracy::live::{self, Capture, Instants, Progress};
-use memlens_collector::import::{Discard, ImportError, Options, Rows};
 use memlens_collector::standby::Standby;
-use memlens_query::Analysis;
-use memlens_store::Sink;
-use memlens_store::rows::RunInfo;
+use memlens_import::tracy::live::{self, Capture, Instants, Progress};
+use memlens_import::{Discard, ImportError, Options, Rows};
+use memlens_model::Analysis;
+use memlens_rows::RunInfo;
+use memlens_rows::Sink;
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::Stdio;
 use std::sync::Arc;
@@ -52,7 +52,7 @@ impl Server {
         let (has_ended, began) = (Arc::new(AtomicBool::new(false)), Instants::now());
         let flag = has_ended.clone();
         let spawn = || std::thread::Builder::new().spawn(move || serve(port, &flag));
-        let thread = memlens_store::with_signals_blocked(spawn)
+        let thread = memlens_os::with_signals_blocked(spawn)
             .context("cannot start a thread to capture Tracy's events")?;
         Ok(Self { has_ended, thread, began, port })
     }

@@ -1,9 +1,9 @@
 //! From an instruction pointer to a place in the source.
 
 use super::executables::Image;
-use crate::import::profile::UNKNOWN_MODULE;
-use crate::symbols::{Contents, ModuleImage, ModuleSymbols, RunSources, SourceMap};
-use memlens_store::rows::{LocationId, Module, ModuleId};
+use memlens_import::profile::UNKNOWN_MODULE;
+use memlens_rows::{LocationId, Module, ModuleId};
+use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, RunSources, SourceMap};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;

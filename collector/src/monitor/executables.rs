@@ -5,7 +5,7 @@
 
 use super::events::{Mapping, now};
 use super::rewrites::Rewrites;
-use crate::symbols::{
+use memlens_symbols::{
     Contents, FileStamp, Loader, ModuleImage, ModuleSymbols, RunSources, Snapshot,
 };
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -6,9 +6,10 @@ use super::replay::{Replay, Tally};
 use super::storage_reads::place_in_time;
 use super::{Code, Monitor, drop_in_background, lock};
 use crate::Target;
-use crate::timeline::ledger::{Edges, Ledger, Sums, union};
-use memlens_store::rows::{RunInfo, Stat};
-use memlens_store::{Batch, Sink, SinkError};
+use crate::timeline::ledger::{Edges, Ledger, Sums};
+use memlens_rows::union;
+use memlens_rows::{Batch, Sink, SinkError};
+use memlens_rows::{RunInfo, Stat};
 
 impl Monitor<'_> {
     /// Returns warnings. `lists_threads` is for a run whose threads nobody else describes.

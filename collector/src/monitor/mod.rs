@@ -31,15 +31,15 @@ pub use events::now;
 pub use perf_events::online_processors;
 
 use crate::conditions::{ConditionError, MemoryLimit, page_cache};
-use crate::lock::lock;
 use crate::probes::survey::{Candidate, survey};
 use crate::sensors::LocalSampler;
-use crate::symbols::{ModuleSymbols, RunSources};
 use crate::timeline::markers::WordsSeen;
 use crate::{RecordError, RecordOptions, Source, Target};
 use bpf::{Bpf, Reach};
 use executables::Executables;
 use live::Live;
+use memlens_os::lock;
+use memlens_symbols::{ModuleSymbols, RunSources};
 use output::Output;
 use perf_events::PerfEvents;
 use planter::Planter;

@@ -3,7 +3,7 @@
 use super::bpf::{Bpf, Reach, Uprobe};
 use crate::PhaseOptions;
 use crate::probes::{self, Exits, Found, Probe};
-use crate::symbols::FileStamp;
+use memlens_symbols::FileStamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fs::File;
 use std::sync::Arc;

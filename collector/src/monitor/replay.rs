@@ -9,8 +9,8 @@ use super::threads::Threads;
 use crate::probes::Probe;
 use crate::timeline::Timeline;
 use crate::timeline::ledger::{Edges, Sums};
-use memlens_store::rows::{Fault, Io, Syscall, Text};
-use memlens_store::{Batch, Sink, SinkError};
+use memlens_rows::{Batch, Sink, SinkError};
+use memlens_rows::{Fault, Io, Syscall, Text};
 use rustc_hash::FxHashMap;
 
 const ROWS_PER_BATCH: usize = 16 << 10;

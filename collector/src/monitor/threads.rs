@@ -1,7 +1,7 @@
 //! Follows each thread on and off the processor.
 
 use crate::timeline::ledger::{Edges, Sums};
-use memlens_store::rows::{Text, Thread, Wait};
+use memlens_rows::{Text, Thread, Wait};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 

@@ -1,7 +1,7 @@
 //! Prefetching and measuring need Linux's page cache.
 
 use super::{PrefetchError, Tally};
-use memlens_store::rows::ReadPlan;
+use memlens_rows::ReadPlan;
 use std::io;
 use std::path::Path;
 use std::process::Command;

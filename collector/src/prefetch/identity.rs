@@ -1,7 +1,7 @@
 //! Tells whether a plan's files are still those that it was made for.
 
 use super::PrefetchError;
-use memlens_store::rows::{PlannedFile, ReadPlan};
+use memlens_rows::{PlannedFile, ReadPlan};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::time::UNIX_EPOCH;

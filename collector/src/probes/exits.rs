@@ -2,10 +2,10 @@
 //! breaks C++ exceptions and Go's stacks, so probes go on the return instructions where they can.
 
 use super::{Argument, Function, Meaning, Probe, usdt};
-use crate::symbols::section_table::part;
 use crate::timeline::Kind;
 use iced_x86::{Decoder, DecoderOptions, FlowControl};
-use memlens_store::rows::Text;
+use memlens_rows::Text;
+use memlens_symbols::section_table::part;
 use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolKind};
 use std::fs::File;
 use std::io::Read;

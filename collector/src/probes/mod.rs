@@ -9,10 +9,10 @@ pub use argument::Argument;
 pub use exits::Exits;
 
 use crate::PhaseOptions;
-use crate::symbols::section_table::SectionTable;
-use crate::symbols::{Snapshot, functions_named};
 use crate::timeline::{Kind, Signal};
-use memlens_store::rows::Text;
+use memlens_rows::Text;
+use memlens_symbols::section_table::SectionTable;
+use memlens_symbols::{Snapshot, functions_named};
 use std::fs::File;
 
 /// Flash-SLiM's provider, which is always looked for.

@@ -1,8 +1,8 @@
 //! Guesses, before a command starts, which files it will run. Probes must be in place by then, and
 //! markers are looked for only in the output of a program that has them.
 
-use crate::symbols::section_table::SectionTable;
 use crate::timeline::markers::{WORDS, WordsSeen};
+use memlens_symbols::section_table::SectionTable;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;

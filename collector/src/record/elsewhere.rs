@@ -1,7 +1,7 @@
 //! What recording answers on a system that the tracer does not run on.
 
 use super::{Check, Progress, RecordError, RecordOptions, Recording};
-use memlens_store::Sink;
+use memlens_rows::Sink;
 
 const REMEDY: &str = "Record on x86-64 Linux, and read the store here.";
 

@@ -20,7 +20,7 @@ mod elsewhere;
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 use elsewhere as traced;
 
-use memlens_store::Sink;
+use memlens_rows::Sink;
 
 /// Runs or attaches to the target, and hands its rows to `sink`. From then on this process catches
 /// SIGINT and SIGTERM, so that they cannot lose the run.

@@ -144,7 +144,7 @@ pub struct Progress {
 pub struct Recording {
     /// All but the name and the machine, which the caller knows. `exit_code` is `None` for an
     /// attached process that is still running.
-    pub info: memlens_store::rows::RunInfo,
+    pub info: memlens_rows::RunInfo,
     /// Sentences for the user on what could not be recorded, and why.
     pub warnings: Vec<String>,
 }
@@ -156,7 +156,7 @@ pub enum RecordError {
     #[error("{0}")]
     Trace(String),
     #[error("{0}")]
-    Sink(memlens_store::SinkError),
+    Sink(memlens_rows::SinkError),
 }
 
 /// One thing that `memlens doctor` looks at.

@@ -1,7 +1,7 @@
 //! Which files hold temperatures, clocks and GPU loads, and how to read each.
 
 use super::{Snapshot, beside};
-use memlens_store::rows::Text;
+use memlens_rows::Text;
 
 /// Stands for the temperature that Android's `dumpsys battery` prints.
 pub const BATTERY_SERVICE: &str = "dumpsys/battery";

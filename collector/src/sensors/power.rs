@@ -2,7 +2,7 @@
 
 use super::catalog::{channel_name, distinct};
 use super::{Snapshot, beside};
-use memlens_store::rows::Text;
+use memlens_rows::Text;
 
 const RAPL: &str = "/sys/class/powercap/intel-rapl:*/energy_uj";
 const RAPL_NAMES: &str = "/sys/class/powercap/intel-rapl:*/name";

@@ -6,8 +6,8 @@ use super::usage::{self, Usage};
 use super::{ProcessStat, Snapshot, Units};
 use crate::timeline::Timeline;
 use crate::timeline::ledger::Curve;
-use memlens_store::rows::{Counter, Text};
-use memlens_store::{Batch, Sink, SinkError};
+use memlens_rows::{Batch, Sink, SinkError};
+use memlens_rows::{Counter, Text};
 use std::collections::BTreeSet;
 
 const TOTAL_POWER: &str = "power_w";

@@ -127,14 +127,14 @@ pub struct Ledger {
 
 impl Ledger {
     /// The figures of some spans that do not overlap.
-    pub fn sum(&self, name: &str, spans: &[Range<i64>]) -> memlens_store::rows::Phase {
+    pub fn sum(&self, name: &str, spans: &[Range<i64>]) -> memlens_rows::Phase {
         let count = |series: &Option<Series>| {
             series.as_ref().map(|series| spans.iter().map(|span| series.within(span)).sum())
         };
         let amount = |curve: &Option<Curve>| -> Option<f64> {
             spans.iter().map(|span| curve.as_ref()?.within(span)).sum()
         };
-        memlens_store::rows::Phase {
+        memlens_rows::Phase {
             name: name.into(),
             duration_ns: Some(spans.iter().map(|span| span.end.abs_diff(span.start)).sum()),
             cpu_ns: count(&self.cpu_ns),
@@ -148,20 +148,10 @@ impl Ledger {
     }
 }
 
-/// Merges the spans that overlap, and sorts them.
-pub fn union<T: Ord + Copy>(mut spans: Vec<Range<T>>) -> Vec<Range<T>> {
-    spans.sort_unstable_by_key(|span| span.start);
-    spans.dedup_by(|later, earlier| {
-        let overlaps = later.start <= earlier.end;
-        earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
-        overlaps
-    });
-    spans
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use memlens_rows::union;
     use proptest::prelude::*;
 
     fn span() -> impl Strategy<Value = Range<i64>> {

@@ -5,7 +5,7 @@ pub mod markers;
 mod rows;
 
 use markers::Said;
-use memlens_store::rows::{Mark, Metric, Text};
+use memlens_rows::{Mark, Metric, Text};
 use rustc_hash::FxHashMap;
 
 /// Starts that nothing ends must not pile up.

@@ -1,9 +1,10 @@
 //! Turns the spans into zones, sums them by phase, and derives the run's energy figures.
 
-use super::ledger::{Curve, Ledger, union};
+use super::ledger::{Curve, Ledger};
 use super::{Kind, Origin, Span, Timeline};
-use memlens_store::rows::{Phase, Stat, Text, Zone};
-use memlens_store::{Batch, Sink, SinkError};
+use memlens_rows::union;
+use memlens_rows::{Batch, Sink, SinkError};
+use memlens_rows::{Phase, Stat, Text, Zone};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Map, Value};
 use std::cmp::Reverse;

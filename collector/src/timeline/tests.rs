@@ -1,7 +1,7 @@
 use super::ledger::{Curve, Ledger};
 use super::*;
-use memlens_store::rows::Zone;
-use memlens_store::{Batch, Sink, SinkError};
+use memlens_rows::Zone;
+use memlens_rows::{Batch, Sink, SinkError};
 
 #[derive(Default)]
 struct Kept {

@@ -1,7 +1,7 @@
 //! Names the files and other memory from which code is run, once for all processes.
 
-use crate::process::procfs::{self, Mapping};
 use crate::{Contents, Hook, Module, Observer};
+use memlens_os::procfs::{self, Mapping};
 use rustc_hash::FxHashMap;
 use std::fs::{self, File};
 use std::ops::Range;

@@ -3,12 +3,10 @@
 
 use super::View;
 use crate::{commands, document::path_of, figures::Placed};
-use memlens_query::{
-    Machine,
-    plan::{Edit, Prefetch, Verdict, advise, fixes},
-    wording::fix_title,
-};
-use memlens_store::rows::Measures;
+use memlens_plan::prefetch::{Edit, Prefetch, Verdict, advise, fixes};
+use memlens_report::wording::fix_title;
+use memlens_rows::Machine;
+use memlens_rows::Measures;
 use serde_json::json;
 use tower_lsp_server::ls_types::*;
 

@@ -2,11 +2,9 @@
 
 use super::{View, hints, lenses};
 use crate::{figures::Placed, settings::Diagnostics};
-use memlens_query::wording::{object_text, zone_figures};
-use memlens_store::{
-    Scope,
-    rows::{DataUse, Finding, Measures},
-};
+use memlens_report::wording::{object_text, zone_figures};
+use memlens_rows::{DataUse, Finding, Measures};
+use memlens_store::Scope;
 use std::collections::HashSet;
 use tower_lsp_server::ls_types::{Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity};
 

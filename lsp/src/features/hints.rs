@@ -2,8 +2,8 @@
 
 use super::View;
 use crate::{figures::Placed, settings::Metric};
-use memlens_query::wording::{inlay_hint, zone_hint};
-use memlens_store::rows::Measures;
+use memlens_report::wording::{inlay_hint, zone_hint};
+use memlens_rows::Measures;
 use std::collections::BTreeMap;
 use tower_lsp_server::ls_types::{InlayHint, InlayHintLabel, Range};
 

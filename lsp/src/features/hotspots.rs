@@ -6,7 +6,7 @@ use crate::{
     matching::real,
     workspace::Workspace,
 };
-use memlens_query::wording::{explain, inlay_hint};
+use memlens_report::wording::{explain, inlay_hint};
 use memlens_store::{Scope, TOP_LINES, TopLine};
 use serde::Serialize;
 use std::cmp::Reverse;

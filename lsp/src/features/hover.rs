@@ -13,14 +13,11 @@ use crate::{
     figures::weight,
     tracking::Origin,
 };
-use memlens_query::{
-    plan::Verdict,
-    wording::{count, data_lines, duration, inlay_hint, percent, verdict_text, zone_figures},
+use memlens_plan::prefetch::Verdict;
+use memlens_report::wording::{
+    count, data_lines, duration, inlay_hint, percent, verdict_text, zone_figures,
 };
-use memlens_store::{
-    Totals,
-    rows::{Detail, Measures},
-};
+use memlens_rows::{Detail, Measures, Totals};
 use std::cmp::Reverse;
 use tower_lsp_server::ls_types::{Hover, HoverContents, Position, Range};
 
@@ -78,7 +75,7 @@ fn describe_line(
         let advice = advice(view, row.measures()).map(Verdict::Prefetch);
         let advice = advice.map(|verdict| verdict_text(&verdict, row.measures()));
         let faults = part.and(row.measures().detail.faults.as_deref());
-        let lines = lines.chain(faults.into_iter().flat_map(memlens_query::wording::fault_lines));
+        let lines = lines.chain(faults.into_iter().flat_map(memlens_report::wording::fault_lines));
         lines.chain(advice).chain(change).for_each(|line| markup.line(&line));
         provenance = Some(explanation.provenance);
     }

@@ -6,7 +6,7 @@ use crate::{
     definitions::Definition,
     figures::{is_costly, weight},
 };
-use memlens_query::wording::{count, duration, percent};
+use memlens_report::wording::{count, duration, percent};
 use serde_json::json;
 use tower_lsp_server::ls_types::{CodeLens, Command};
 

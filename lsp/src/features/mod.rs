@@ -23,11 +23,9 @@ use crate::{
     settings::{Abilities, Settings},
     text::Text,
 };
-use memlens_query::wording::{self, Explanation};
-use memlens_store::{
-    Catalog,
-    rows::{FileId, Measures},
-};
+use memlens_report::wording::{self, Explanation};
+use memlens_rows::{FileId, Measures};
+use memlens_store::Catalog;
 use tower_lsp_server::ls_types::{Location, Range, Uri};
 
 /// A document that has figures.

@@ -2,7 +2,7 @@
 
 use super::View;
 use crate::{figures::weight, workspace::Workspace};
-use memlens_query::wording::duration;
+use memlens_report::wording::duration;
 use memlens_store::Run;
 use serde::Serialize;
 use std::time::SystemTime;

@@ -11,7 +11,8 @@ use crate::{
     features::{hints, hover},
     workspace::{Notice, Workspace},
 };
-use memlens_store::{Batch, RunWriter, Sink, Store, rows::*};
+use memlens_rows::{Batch, Sink, *};
+use memlens_store::{RunWriter, Store};
 use std::{fs, path::PathBuf};
 use tower_lsp_server::ls_types::{
     HoverContents, InlayHintLabel, Position, Range, TextDocumentContentChangeEvent, Uri,

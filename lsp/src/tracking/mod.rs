@@ -1,12 +1,12 @@
 //! Which recorded line each line of a document is, however it has been edited since.
 //!
-//! Lines that the editor left alone stay linked, and [`memlens_query::line_links`] finds the others.
+//! Lines that the editor left alone stay linked, and [`memlens_report::line_links`] finds the others.
 
 #[cfg(test)]
 mod tests;
 
 use crate::text::{Splice, Text};
-use memlens_query::line_links::{Links, edited, identical};
+use memlens_report::line_links::{Links, edited, identical};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Origin {

@@ -1,7 +1,7 @@
 //! Opens the SQLite file, and starts it afresh if it is missing, damaged or of an older version.
 
-use crate::ownership::open_private;
 use crate::{Error, Result, Store};
+use memlens_os::ownership::open_private;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use std::path::Path;
 use std::time::Duration;

@@ -3,7 +3,7 @@
 use super::connection::explain;
 use super::{Catalog, Run, RunId};
 use crate::Result;
-use crate::rows::*;
+use memlens_rows::*;
 use rusqlite::types::Type;
 use rusqlite::{Params, Row, params};
 use serde::de::DeserializeOwned;

@@ -11,9 +11,10 @@ pub use lookup::{IndexedFile, Scope};
 pub(crate) use update::Publisher;
 
 use crate::index::Index;
-use crate::rows::RunInfo;
-use crate::{Error, Result, RunFile, Store, Totals, partial};
+use crate::{Error, Result, RunFile, Store, partial};
 use connection::explain;
+use memlens_rows::RunInfo;
+use memlens_rows::Totals;
 use rusqlite::Connection;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;

@@ -4,8 +4,8 @@ use super::connection::{self, explain};
 use super::{Run, RunId, Scope, editor};
 use crate::index::Index;
 use crate::packed_rows::IndexRow;
-use crate::rows::RunInfo;
 use crate::{Result, Store};
+use memlens_rows::RunInfo;
 use rusqlite::{Connection, Transaction, TransactionBehavior, params};
 use serde::Serialize;
 

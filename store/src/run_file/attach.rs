@@ -3,8 +3,9 @@
 use super::run_path::explain_among;
 use super::{FORMAT_VERSION, RunPath, tables};
 use crate::pending_views::PendingViews;
-use crate::{Error, Resource, Result, address_space_left};
+use crate::{Error, Resource, Result};
 use duckdb::{Config, Connection};
+use memlens_os::address_space_left;
 use std::collections::HashSet;
 use std::fmt::Display;
 

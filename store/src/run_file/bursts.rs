@@ -5,7 +5,7 @@ use super::packed_semantics::unpack;
 use super::read::word;
 use super::tables::{LOAD, SEMANTICS, STORE};
 use crate::Result;
-use crate::rows::*;
+use memlens_rows::*;
 use rustc_hash::FxHashMap;
 
 /// Some or all of a run's bursts, in order.

@@ -5,7 +5,7 @@ use super::spans::list;
 use super::tables::{LOAD, STORE};
 use super::{Filter, RunFile};
 use crate::Result;
-use crate::rows::{LocationId, Measures, SiteId};
+use memlens_rows::{LocationId, Measures, SiteId};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct MeasuredSite {

@@ -3,7 +3,7 @@
 use super::RunFile;
 use super::attach::quote;
 use crate::Result;
-use crate::rows::{FileUse, UseKind};
+use memlens_rows::{FileUse, UseKind};
 
 /// A burst's accesses to one page count as one.
 const USES: &str = "

@@ -22,8 +22,7 @@ pub(crate) use attach::{attach, connect, first_line, no_rows, quote};
 pub use bursts::StoredBursts;
 pub use excerpts::{MeasuredSite, SampledAddress};
 pub(crate) use output::Output;
-pub use output::with_signals_blocked;
-pub use phases::FaultGroup;
+
 pub use read::RunFile;
 pub(crate) use run_path::{RunPath, explain_among, is_damage};
 pub use samples::{Filter, SiteSamples};

@@ -3,7 +3,7 @@
 use super::read::{wide, word};
 use super::{Filter, RunFile};
 use crate::Result;
-use crate::rows::*;
+use memlens_rows::*;
 
 impl RunFile {
     pub fn objects(&self) -> Result<Vec<(Object, ObjectMeasures)>> {

@@ -1,7 +1,7 @@
 //! An instruction's semantics as a few words, which cost a recording far less than JSON would.
 //! The layout is part of the file format.
 
-use crate::rows::*;
+use memlens_rows::*;
 
 const HINTS: [MemoryHint; 5] = [
     MemoryHint::None,

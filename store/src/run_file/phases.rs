@@ -4,19 +4,9 @@ use super::read::wide;
 use super::tables::{LOAD, STORE};
 use super::{Filter, RunFile, SiteSamples, quote};
 use crate::Result;
-use crate::rows::{LocationId, Phase, SiteId, Text};
 use duckdb::Row;
+use memlens_rows::{FaultGroup, LocationId, Phase, SiteId, Text};
 use std::ops::Range;
-
-/// Faults that differ only in time and address.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FaultGroup {
-    pub location: Option<LocationId>,
-    pub path: Option<Text>,
-    pub major: bool,
-    pub count: u64,
-    pub duration_ns: Option<u64>,
-}
 
 const FAULT_SUMS: &str =
     "location, path, coalesce(major, false), count(*), sum(duration_ns)::BIGINT";

@@ -3,11 +3,12 @@
 use super::{RunPath, attach, connect};
 use crate::index::Index;
 use crate::pending_views::PendingViews;
-use crate::rows::*;
 use crate::zone_times::ZoneTimes;
-use crate::{Batch, Error, Result, RunId, Store};
+use crate::{Error, Result, RunId, Store};
 use duckdb::types::Type;
 use duckdb::{Connection, Row};
+use memlens_rows::Batch;
+use memlens_rows::*;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use std::collections::HashMap;
 

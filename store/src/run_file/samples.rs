@@ -3,7 +3,7 @@
 use super::RunFile;
 use super::tables::{LOAD, STORE};
 use crate::Result;
-use crate::rows::SiteId;
+use memlens_rows::SiteId;
 
 /// A part of a run. The default is all of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! Numbers what many sites have in common, so that it is stored once. A large program has half a
 //! million sites, but a sixth as many instruction texts and far fewer distinct measures.
 
-use crate::rows::*;
+use memlens_rows::*;
 use rustc_hash::FxHashMap;
 
 /// Outcomes are then forgotten, and stored again when they recur. In a profile, few do.

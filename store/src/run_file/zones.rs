@@ -3,7 +3,7 @@
 use super::read::{MEASURES, measures, wide};
 use super::{RunFile, quote};
 use crate::Result;
-use crate::rows::{Metric, ZoneMeasures};
+use memlens_rows::{Metric, ZoneMeasures};
 
 /// Which zones to sum.
 #[derive(Debug, Clone, Default)]

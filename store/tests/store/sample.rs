@@ -1,8 +1,9 @@
 //! A small run with a row in every table.
 
-use memlens_store::rows::*;
+use memlens_rows::*;
+use memlens_rows::{Batch, Sink};
 use memlens_store::sql::Session;
-use memlens_store::{Batch, Catalog, RunId, RunWriter, Sink, Store};
+use memlens_store::{Catalog, RunId, RunWriter, Store};
 use tempfile::TempDir;
 
 pub const TEXT: &str = "// it's \0 é\nsum += v[i];\n";

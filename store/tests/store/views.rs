@@ -1,9 +1,10 @@
 //! What was written is what the views and the typed reads give.
 
 use crate::sample::{self, add_run, empty_store, select, session};
-use memlens_store::rows::*;
+use memlens_rows::*;
+use memlens_rows::{Batch, Sink};
 use memlens_store::sql::{Session, VIEWS};
-use memlens_store::{Batch, Filter, RunFile, RunWriter, Sink};
+use memlens_store::{Filter, RunFile, RunWriter};
 
 /// The rows of the sample as run 1. The committed files of old formats must give these too.
 pub fn assert_shows_the_sample(session: &Session) {

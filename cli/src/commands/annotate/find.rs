@@ -77,7 +77,7 @@ pub fn read_source(path: &str, wanted: &str) -> io::Result<String> {
     }
     let is_wanted =
         std::path::absolute(wanted)? == Path::new(path) && !Path::new(path).is_symlink();
-    if !is_wanted && !memlens_collector::symbols::may_show_from_disk(path.as_ref()) {
+    if !is_wanted && !memlens_symbols::may_show_from_disk(path.as_ref()) {
         return Err(io::Error::other("it is no source file of this project or of a library"));
     }
     Ok(String::from_utf8_lossy(&std::fs::read(path)?).into_owned())
@@ -86,7 +86,7 @@ pub fn read_source(path: &str, wanted: &str) -> io::Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use memlens_store::rows::FileId;
+    use memlens_rows::FileId;
 
     fn found(wanted: &str) -> Vec<u32> {
         let paths = ["/p/src/net/util.c", "/p/src/util.c", "/p/src/domain.c"];

@@ -2,9 +2,9 @@
 
 use crate::describe::{UNKNOWN, is_notable, or_unknown, share_of_cost};
 use crate::render::{Output, text};
-use memlens_query::wording::{self, count, duration};
-use memlens_store::Totals;
-use memlens_store::rows::{LineMeasures, Measures, Pattern};
+use memlens_report::wording::{self, count, duration};
+use memlens_rows::Totals;
+use memlens_rows::{LineMeasures, Measures, Pattern};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 

@@ -2,8 +2,8 @@
 
 use crate::describe::{UNKNOWN, or_unknown};
 use crate::render::{Fit, Heading, Table, number, string};
-use memlens_query::diff::{Change, Profile, Total};
-use memlens_query::wording::{bytes, count, duration};
+use memlens_report::diff::{Change, Profile, Total};
+use memlens_report::wording::{bytes, count, duration};
 use memlens_store::sql::Value;
 
 pub const CHANGE_COLUMNS: [&str; 7] =

@@ -1,8 +1,8 @@
 //! Reads what a run was asked to record from the options that it keeps.
 
 use crate::arguments;
-use memlens_query::diff::Extent;
-use memlens_store::rows::RunInfo;
+use memlens_report::diff::Extent;
+use memlens_rows::RunInfo;
 
 pub fn of(info: &RunInfo) -> Extent {
     let options = info.record_options().iter();

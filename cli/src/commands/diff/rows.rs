@@ -3,8 +3,8 @@
 use super::amounts::{Amounts, CHANGE_COLUMNS, change_values, headings};
 use crate::describe::{Paths, UNKNOWN, counted, file_name};
 use crate::render::{Fit, Heading, Output, Table, number, string};
-use memlens_query::diff::{Change, Diff, Entry, Measure, Pair, Verdict};
-use memlens_query::wording::finding_title;
+use memlens_report::diff::{Change, Diff, Entry, Measure, Pair, Verdict};
+use memlens_report::wording::finding_title;
 use memlens_store::sql::Value;
 use std::io;
 

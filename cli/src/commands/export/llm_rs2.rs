@@ -1,7 +1,7 @@
 //! llm_rs2's profile JSON.
 
 use anyhow::{Result, ensure};
-use memlens_store::rows::RunInfo;
+use memlens_rows::RunInfo;
 use memlens_store::sql::{self, Session};
 use memlens_store::{Catalog, Run, RunFile};
 use serde_json::{Map, Value, json};

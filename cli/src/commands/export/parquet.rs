@@ -3,7 +3,7 @@
 use crate::render::tell;
 use crate::sessions;
 use anyhow::Result;
-use memlens_query::wording::bytes;
+use memlens_report::wording::bytes;
 use memlens_store::fleet::{Exported, Exporter};
 use memlens_store::{Catalog, RunId};
 use std::path::Path;

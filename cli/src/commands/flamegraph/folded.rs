@@ -1,7 +1,7 @@
 //! Folded stacks: `main;solve;probe 1200`, with the weight that the last frame has of its own.
 
 use crate::render::text::printable;
-use memlens_query::pictures::flame::Tree;
+use memlens_report::pictures::flame::Tree;
 
 pub fn lines(tree: &Tree) -> String {
     let (mut text, mut stack) = (String::new(), Vec::new());

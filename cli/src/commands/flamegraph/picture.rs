@@ -3,8 +3,8 @@
 use crate::describe::counted;
 use crate::render::svg::{self, escaped};
 use crate::render::text::{self, printable, trim_end};
-use memlens_query::pictures::flame::{Flame, Frame, MOST_DEPTH, Stacks, Weight};
-use memlens_query::wording::{count, duration};
+use memlens_report::pictures::flame::{Flame, Frame, MOST_DEPTH, Stacks, Weight};
+use memlens_report::wording::{count, duration};
 use std::cmp::Reverse;
 use unicode_width::UnicodeWidthChar;
 

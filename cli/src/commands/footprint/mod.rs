@@ -10,11 +10,11 @@ use crate::render::{OutputArgs, string};
 use crate::sharing::Sharing;
 use anyhow::Result;
 use clap::{ValueEnum, value_parser};
-use memlens_query::locality::{Label, Locality, Sampling};
-use memlens_query::machine::LINE_BYTES;
-use memlens_query::wording::{bytes, count};
+use memlens_model::locality::{Label, Locality, Sampling};
+use memlens_report::wording::{bytes, count};
+use memlens_rows::LINE_BYTES;
+use memlens_rows::Module;
 use memlens_store::Store;
-use memlens_store::rows::Module;
 use sheet::{Cell, Figure, Sheet, real};
 use std::io::Write;
 
@@ -109,7 +109,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     }
     let catalog = args.sharing.catalog_for(args.output.format, store)?;
     let run = catalog.run(args.run.as_deref())?;
-    let locality = Locality::read(&catalog, run.id, &args.functions)?;
+    let locality = memlens_report::stored::locality(&catalog, run.id, &args.functions)?;
     let is_data = args.output.format.is_data();
     let usual_bits = if locality.is_memgaze && args.view == View::Tree { 0 } else { LINE_BITS };
     let request = Request {

@@ -4,7 +4,7 @@ use super::sheet::Figure::{self, Address, Bytes, Count, Real, Share, Worded};
 use super::sheet::{Cell, Sheet};
 use super::{Answer, By, Request};
 use crate::render::number;
-use memlens_query::locality::{Affinity, Neighbours, Region};
+use memlens_model::locality::{Affinity, Neighbours, Region};
 use std::cmp::Reverse;
 
 pub fn zoom(request: &Request) -> Answer {

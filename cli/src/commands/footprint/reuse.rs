@@ -3,8 +3,8 @@
 use super::sheet::Figure::{self, Address, Bytes, Count, Real, Share};
 use super::sheet::{Cell, Sheet, real};
 use super::{Answer, By, LINE_BITS, Request};
-use memlens_query::locality::{BlockReuse, Distances, Label, MissRatio, Reuse};
-use memlens_query::wording::{bytes, count};
+use memlens_model::locality::{BlockReuse, Distances, Label, MissRatio, Reuse};
+use memlens_report::wording::{bytes, count};
 
 pub fn answer(request: &Request) -> Answer {
     let contexts = if request.wants(By::Context) { request.limit } else { 0 };

@@ -2,7 +2,7 @@
 
 use crate::describe::UNKNOWN;
 use crate::render::{Fit, Heading, Output, Table, number, string};
-use memlens_query::wording::{bytes, count};
+use memlens_report::wording::{bytes, count};
 use memlens_store::sql::Value;
 use std::io;
 

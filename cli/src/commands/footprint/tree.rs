@@ -3,8 +3,8 @@
 use super::sheet::Figure::{self, Bytes, Count, Real, Share, Text};
 use super::sheet::{Cell, Sheet, real};
 use super::{Answer, By, Request};
-use memlens_query::locality::{ByClass, Footprint, Level};
-use memlens_query::wording::{bytes, count};
+use memlens_model::locality::{ByClass, Footprint, Level};
+use memlens_report::wording::{bytes, count};
 
 pub fn answer(request: &Request) -> Answer {
     let contexts = if request.wants(By::Context) { request.limit } else { 0 };

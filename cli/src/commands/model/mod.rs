@@ -8,10 +8,10 @@ mod views;
 use crate::render::{Format, OutputArgs, save, svg, tell};
 use crate::sharing::Sharing;
 use anyhow::{Result, bail, ensure};
-use memlens_collector::model::Model;
-use memlens_query::streaming::{Chunk, ChunkTable, table_json};
+use memlens_import::model::Model;
+use memlens_plan::streaming::{Chunk, ChunkTable, table_json};
+use memlens_rows::Tensor;
 use memlens_store::Store;
-use memlens_store::rows::Tensor;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -104,7 +104,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
 }
 
 fn subgraph(model: &Model, wanted: &str) -> Result<usize> {
-    let is_named = |it: &memlens_collector::model::Subgraph| {
+    let is_named = |it: &memlens_import::model::Subgraph| {
         it.name.iter().chain(&it.signature).any(|name| name == wanted)
     };
     let numbered = wanted.parse().ok().filter(|&number: &usize| number < model.subgraphs.len());

@@ -2,9 +2,9 @@
 
 use crate::render::svg::{document, escaped};
 use crate::render::text::trim_end;
-use memlens_collector::model::{Model, Subgraph};
-use memlens_query::wording::bytes;
-use memlens_store::rows::Tensor;
+use memlens_import::model::{Model, Subgraph};
+use memlens_report::wording::bytes;
+use memlens_rows::Tensor;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;

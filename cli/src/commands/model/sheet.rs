@@ -3,7 +3,7 @@
 use super::View;
 use crate::render::{Fit, Format, Heading, Output, Table, number, string};
 use clap::ValueEnum;
-use memlens_query::wording::bytes;
+use memlens_report::wording::bytes;
 use serde_json::Value;
 use std::io::{self, Write};
 

@@ -2,7 +2,7 @@
 
 use super::View;
 use super::sheet::Sheet;
-use memlens_collector::model::{Model, ModelFormat, Subgraph, weight_bytes};
+use memlens_import::model::{Model, ModelFormat, Subgraph, weight_bytes};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;

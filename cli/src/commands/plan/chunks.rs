@@ -4,8 +4,8 @@ use super::io::{Args, Grouping, read};
 use super::scores::{Comparison, bandwidth_text};
 use anyhow::{Context, Result, bail};
 use memlens_collector::prefetch::{direct_bandwidth, scratch_bandwidth};
-use memlens_query::streaming::{self, ChunkTable, Mode, Setting, lower_bound, score, without_plan};
-use memlens_query::wording::bytes;
+use memlens_plan::streaming::{self, ChunkTable, Mode, Setting, lower_bound, score, without_plan};
+use memlens_report::wording::bytes;
 use std::path::Path;
 
 /// A smaller model is read too soon to time.

@@ -6,7 +6,7 @@ use crate::arguments;
 use crate::render::{Format, OutputArgs};
 use crate::sharing::Sharing;
 use anyhow::{Context, Result};
-use memlens_query::streaming::{self, Strategy};
+use memlens_plan::streaming::{self, Strategy};
 use memlens_store::Store;
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -2,8 +2,8 @@
 
 use super::loads::Load;
 use anyhow::Result;
-use memlens_query::plan::{apply, fixes, line_now, merge, unified_diff};
-use memlens_query::wording::refusal_text;
+use memlens_plan::prefetch::{apply, fixes, line_now, merge, unified_diff};
+use memlens_report::wording::refusal_text;
 use memlens_store::{Catalog, IndexedFile};
 use std::collections::BTreeMap;
 use std::path::Path;

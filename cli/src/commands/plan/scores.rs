@@ -3,8 +3,8 @@
 use crate::describe::or_unknown;
 use crate::render::{Fit, Heading, Output, Table, number, string};
 use anyhow::{Result, bail};
-use memlens_query::streaming::Score;
-use memlens_query::wording::bytes;
+use memlens_plan::streaming::Score;
+use memlens_report::wording::bytes;
 use memlens_store::sql::Value;
 use std::io;
 

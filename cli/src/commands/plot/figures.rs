@@ -3,7 +3,7 @@
 use crate::describe::known_total;
 use crate::render::tell;
 use anyhow::Result;
-use memlens_query::wording::{bytes, count, duration};
+use memlens_report::wording::{bytes, count, duration};
 use memlens_store::{Catalog, Run, RunFile};
 
 const MIB: f64 = (1 << 20) as f64;

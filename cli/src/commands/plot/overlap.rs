@@ -3,8 +3,8 @@
 use super::figures::time_text;
 use crate::render::chart::{COLOURS, Lane, Line, Panel, Timeline};
 use anyhow::Result;
-use memlens_query::overlap::{Overlap, Spans};
-use memlens_query::wording::percent;
+use memlens_report::overlap::{Overlap, Spans};
+use memlens_report::wording::percent;
 use memlens_store::{RunFile, Traffic};
 use std::ops::Range;
 

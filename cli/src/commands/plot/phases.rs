@@ -2,7 +2,7 @@
 
 use super::figures::time_text;
 use crate::render::chart::Band;
-use memlens_query::overlap::Spans;
+use memlens_report::overlap::Spans;
 use std::ops::Range;
 
 /// A label, a colour and an opacity.

@@ -5,8 +5,8 @@ use super::{Window, overlap, phases};
 use crate::commands::plan::{io::read, recorded};
 use crate::render::chart::Figure;
 use anyhow::{Context, Result, bail, ensure};
-use memlens_query::overlap::Schedule;
-use memlens_query::streaming;
+use memlens_plan::streaming;
+use memlens_report::overlap::Schedule;
 use std::ops::Range;
 use std::path::Path;
 

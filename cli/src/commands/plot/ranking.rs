@@ -4,8 +4,9 @@ use super::figures::{count_text, size_text, time_text};
 use crate::describe::{self, UNKNOWN, file_name, known_count};
 use crate::render::chart::{Bar, BarColumn, COLOURS, Figure};
 use anyhow::Result;
-use memlens_store::rows::{LineMeasures, Measures, Phase};
-use memlens_store::{Catalog, Run, RunFile, Scope, Totals, ZoneFilter};
+use memlens_rows::Totals;
+use memlens_rows::{LineMeasures, Measures, Phase};
+use memlens_store::{Catalog, Run, RunFile, Scope, ZoneFilter};
 use std::cmp::Reverse;
 
 const MOST_ROWS: usize = 12;

@@ -5,7 +5,7 @@ use super::{View, Window, overlap, phases, ranking, sensors};
 use crate::render::chart::Figure;
 use crate::render::text::trim_end;
 use anyhow::{Result, anyhow};
-use memlens_query::overlap::{Overlap, seconds};
+use memlens_report::overlap::{Overlap, seconds};
 use memlens_store::{Catalog, Run, RunFile};
 
 /// `None` if the run has nothing for the view.

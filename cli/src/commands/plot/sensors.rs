@@ -1,7 +1,7 @@
 //! A run's counters as panels: those of llm_rs2, then power, then any others.
 
 use crate::render::chart::{COLOURS, Line, Panel};
-use memlens_query::series::{in_seconds, mean, rounds, stretches};
+use memlens_report::series::{in_seconds, mean, rounds, stretches};
 use memlens_store::Readings;
 use std::collections::BTreeMap;
 

@@ -4,10 +4,11 @@ use super::{Frame, rank};
 use crate::describe::{Paths, UNKNOWN, or_unknown, share_of_cost};
 use crate::render::{Fit, Heading, Table, number, string};
 use anyhow::Result;
-use memlens_query::attribution::contexts_inside;
-use memlens_query::wording::{bytes, count, duration, percent};
-use memlens_store::rows::{Context, ContextId, ContextMeasures};
-use memlens_store::{Filter, RunFile, Totals};
+use memlens_model::attribution::contexts_inside;
+use memlens_report::wording::{bytes, count, duration, percent};
+use memlens_rows::Totals;
+use memlens_rows::{Context, ContextId, ContextMeasures};
+use memlens_store::{Filter, RunFile};
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
 type Row = (Context, ContextMeasures);

@@ -3,9 +3,9 @@
 use crate::arguments;
 use crate::describe::file_name;
 use anyhow::{Result, ensure};
-use memlens_query::pictures::Selection;
-use memlens_query::wording::duration;
-use memlens_store::rows::Thread;
+use memlens_report::pictures::Selection;
+use memlens_report::wording::duration;
+use memlens_rows::Thread;
 use memlens_store::{Catalog, Filter, Run, RunFile, RunId, Store, ZoneFilter};
 use std::time::Duration;
 

@@ -6,10 +6,10 @@ use crate::describe::{self, UNKNOWN, counted, file_name, or_unknown};
 use crate::render::{Fit, Heading, OutputArgs, Table};
 use crate::sessions;
 use anyhow::{Result, ensure};
-use memlens_query::wording::{bytes, count, duration, percent};
-use memlens_store::Totals;
+use memlens_report::wording::{bytes, count, duration, percent};
+use memlens_rows::Stat;
+use memlens_rows::Totals;
 use memlens_store::fleet::{FUNCTION_HOTSPOTS, FleetRun, Folder, HOTSPOTS};
-use memlens_store::rows::Stat;
 use memlens_store::sql::{Column, Session, Value};
 use std::collections::BTreeSet;
 

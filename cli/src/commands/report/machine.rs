@@ -2,10 +2,10 @@
 
 use super::{By, Frame, code};
 use anyhow::{Context, Result, anyhow};
-use memlens_query::Machine;
-use memlens_query::repricing::Repricing;
-use memlens_query::slice::Slice;
-use memlens_query::wording::{duration, modelled_for};
+use memlens_model::repricing::Repricing;
+use memlens_report::slice::Slice;
+use memlens_report::wording::{duration, modelled_for};
+use memlens_rows::Machine;
 use memlens_store::{Catalog, Filter, Run, Scope};
 use std::io::Read;
 use std::path::Path;
@@ -59,7 +59,7 @@ fn reprice(path: &Path, catalog: &Catalog, run: &Run) -> Result<(Repricing, Stri
     if let Some(cost) = run.totals.cost_ns {
         label += &format!(" As recorded, the whole run's memory cost is {}.", duration(cost));
     }
-    let repricing = Repricing::new(catalog, run.id, machine)?;
+    let repricing = memlens_report::stored::repricing(catalog, run.id, machine)?;
     let repricing = repricing.with_context(|| {
         format!("run {} has no bursts of addresses to model another machine from", run.id)
     })?;

@@ -17,9 +17,10 @@ use crate::describe;
 use crate::render::{Format, OutputArgs, Table};
 use crate::sharing::Sharing;
 use anyhow::{Result, ensure};
-use memlens_query::slice::Slice;
-use memlens_query::wording::{count, percent};
-use memlens_store::{Run, RunFile, Scope, Store, Totals};
+use memlens_report::slice::Slice;
+use memlens_report::wording::{count, percent};
+use memlens_rows::Totals;
+use memlens_store::{Run, RunFile, Scope, Store};
 use std::cmp::Reverse;
 
 /// About a screenful.

@@ -4,8 +4,8 @@ use super::{Frame, zones};
 use crate::describe;
 use crate::render::{Fit, Heading, Output, Table, number, string};
 use anyhow::Result;
-use memlens_query::wording::count;
-use memlens_store::rows::Metric;
+use memlens_report::wording::count;
+use memlens_rows::Metric;
 use memlens_store::{CounterSummary, RunFile, ZoneFilter};
 use std::io;
 

@@ -4,9 +4,9 @@ use super::{Frame, Sheet, rank};
 use crate::describe::{UNKNOWN, or_unknown, share_of_cost};
 use crate::render::{Fit, Heading, Table, number, string};
 use anyhow::Result;
-use memlens_query::slice::Task;
-use memlens_query::wording::{count, duration};
-use memlens_store::Totals;
+use memlens_report::slice::Task;
+use memlens_report::wording::{count, duration};
+use memlens_rows::Totals;
 use memlens_store::sql::Value;
 
 const COLUMNS: [&str; 9] =

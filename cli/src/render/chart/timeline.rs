@@ -4,8 +4,8 @@ use super::ticks::Ticks;
 use super::{BOLD, Figure, LINE_HEIGHT, MARGIN, PLAIN, QUIET, QUIET_END, QUIET_MIDDLE, RULE};
 use super::{WIDTH, fill, text_width};
 use crate::render::text::{printable, trim_end};
-use memlens_query::overlap::Spans;
-use memlens_query::series::{Point, thinned};
+use memlens_report::overlap::Spans;
+use memlens_report::series::{Point, thinned};
 use std::ops::Range;
 
 const PLOT: Range<f64> = 84.0..826.0;

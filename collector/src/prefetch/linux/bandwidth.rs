@@ -1,7 +1,7 @@
 //! Measures how fast storage delivers, in bytes a second.
 
 use super::{advise, request};
-use memlens_store::rows::{ReadPlan, ReadStep};
+use memlens_rows::{ReadPlan, ReadStep};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};

@@ -9,7 +9,7 @@ pub use bandwidth::{cached_bandwidth, direct_bandwidth, scratch_bandwidth};
 pub use budget::available as available_memory;
 
 use super::{PrefetchError, Tally, verify};
-use memlens_store::rows::ReadPlan;
+use memlens_rows::ReadPlan;
 use prefetcher::Prefetcher;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
@@ -27,7 +27,7 @@ pub fn run_with(
     let name = command.get_program().to_string_lossy().into_owned();
     let failed = |cause: std::io::Error| PrefetchError(format!("cannot run {name}: {cause}"));
     let restore = || {
-        crate::inherited::restore();
+        memlens_os::inherited::restore();
         Ok(())
     };
     // SAFETY: it is async-signal-safe.

@@ -5,7 +5,7 @@
 
 use super::program::Program;
 use super::{PrefetchError, Tally, advise, budget, request, verify};
-use memlens_store::rows::{ReadPlan, ReadStep};
+use memlens_rows::{ReadPlan, ReadStep};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::ErrorKind;

@@ -2,13 +2,13 @@
 
 use super::sampler::{Sampler, SamplerError};
 use super::units::Units;
-use crate::import::perf::CodeCache;
-use crate::import::profile::{Address, Profile};
-use crate::import::{Discard, Options, Rows};
-use crate::symbols::ModuleSymbols;
 use crate::{Mode, RecordOptions, Source};
-use memlens_store::rows::{HardwareSample, ModuleId, SiteId, Stat};
-use memlens_store::{Batch, Sink, SinkError};
+use memlens_import::perf::CodeCache;
+use memlens_import::profile::{Address, Profile};
+use memlens_import::{Discard, Options, Rows};
+use memlens_rows::{Batch, Sink, SinkError};
+use memlens_rows::{HardwareSample, ModuleId, SiteId, Stat};
+use memlens_symbols::ModuleSymbols;
 use memlens_tracer::{ClosingCache, Trace};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock};

@@ -2,8 +2,8 @@
 
 use super::ring::{Attr, Descriptor, Ring};
 use super::units::{Choice, Role};
-use crate::import::perf::{CapturedEvent, Meaning, has};
-use memlens_store::rows::AccessKind;
+use memlens_import::perf::{CapturedEvent, Meaning, has};
+use memlens_rows::AccessKind;
 use std::collections::BTreeMap;
 use std::io;
 

@@ -13,11 +13,11 @@ pub use beside_tracer::BesideTracer;
 
 use super::native::{self, Companion};
 use super::{Check, Progress, RecordError, RecordOptions, Recording};
-use crate::import::{Options, Rows};
 use crate::monitor::{Code, Monitor};
 use events::Events;
-use memlens_store::rows::Basis;
-use memlens_store::{Batch, Sink, SinkError};
+use memlens_import::{Options, Rows};
+use memlens_rows::Basis;
+use memlens_rows::{Batch, Sink, SinkError};
 use sampler::{Sampler, SamplerError};
 use std::io;
 use std::sync::{Mutex, PoisonError};

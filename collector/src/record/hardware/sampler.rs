@@ -4,12 +4,12 @@
 use super::events::{Events, software};
 use super::spool::{SECTION_BYTES, Spool};
 use super::units::{Role, Units};
-use crate::import::perf::Capture;
-use crate::import::profile::Profile;
-use crate::import::{ImportError, Rows};
-use crate::lock::lock;
 use crate::monitor::{now, process_tree};
 use crate::{RecordOptions, Target};
+use memlens_import::perf::Capture;
+use memlens_import::profile::Profile;
+use memlens_import::{ImportError, Rows};
+use memlens_os::lock;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;

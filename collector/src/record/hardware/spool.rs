@@ -4,8 +4,8 @@
 //! the decoder weighs a sample by its position. So a long run is covered to its end.
 
 use super::ring::Ring;
-use crate::import::Rows;
-use crate::import::perf::{AUX_TRUNCATED, HEADER_BYTES, header, kind};
+use memlens_import::Rows;
+use memlens_import::perf::{AUX_TRUNCATED, HEADER_BYTES, header, kind};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fs::File;
 use std::io::{self, Seek, Write};

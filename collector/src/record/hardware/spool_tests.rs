@@ -1,10 +1,10 @@
 //! A plain file stands in for the kernel's buffers.
 
 use super::*;
-use crate::import::perf::{Capture, CapturedEvent, Meaning, has};
-use crate::import::{Discard, Options};
-use memlens_store::rows::AccessKind;
-use memlens_store::{Batch, Sink, SinkError};
+use memlens_import::perf::{Capture, CapturedEvent, Meaning, has};
+use memlens_import::{Discard, Options};
+use memlens_rows::AccessKind;
+use memlens_rows::{Batch, Sink, SinkError};
 use std::collections::BTreeMap;
 
 const PERIOD: u64 = 1000;

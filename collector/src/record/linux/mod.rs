@@ -11,9 +11,9 @@ pub use doctor::doctor;
 use super::hardware::BesideTracer;
 use super::{Clock, Mode, Progress, RecordError, RecordOptions, Recording, Target};
 use crate::monitor::{Code, Monitor};
-use crate::symbols::SourceMap;
-use memlens_store::Sink;
-use memlens_store::rows::{Basis, RunInfo};
+use memlens_rows::Sink;
+use memlens_rows::{Basis, RunInfo};
+use memlens_symbols::SourceMap;
 use memlens_tracer as tracer;
 use std::time::{Duration, UNIX_EPOCH};
 use watcher::Watcher;
@@ -108,7 +108,7 @@ fn tracer_options(options: &RecordOptions, mode: Mode) -> tracer::Options {
             .map_or(defaults.burst, |burst| burst.clamp(1, RecordOptions::MAX_BURST)),
         delay: options.delay.unwrap_or_default(),
         duration: options.duration,
-        before_exec: crate::inherited::restore,
+        before_exec: memlens_os::inherited::restore,
         ..defaults
     }
 }

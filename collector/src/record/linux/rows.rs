@@ -1,14 +1,15 @@
 //! Turns a finished trace into batches of rows.
 
 use super::data::DataRows;
-use crate::semantics::{describe, formatter};
-use crate::symbols::{ModuleSymbols, SourceMap};
+use crate::semantics::describe;
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
-use memlens_store::rows::{
+use memlens_rows::{
     Access, AccessKind, Basis, Burst, Instruction, LocationId, ModuleId, Site, SiteId, Stat, Tally,
     Thread,
 };
-use memlens_store::{Batch, Sink, SinkError};
+use memlens_rows::{Batch, Sink, SinkError};
+use memlens_symbols::assembly::formatter;
+use memlens_symbols::{ModuleSymbols, SourceMap};
 use memlens_tracer::{self as tracer, Trace};
 use std::sync::mpsc::{channel, sync_channel};
 
@@ -145,7 +146,7 @@ fn emit_huge_pages(ranges: &[tracer::HugePages], sink: &mut dyn Sink) -> Result<
         return Ok(());
     }
     let ns = |time: std::time::Duration| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX);
-    let row = |range: &tracer::HugePages| memlens_store::rows::HugePages {
+    let row = |range: &tracer::HugePages| memlens_rows::HugePages {
         pid: range.pid,
         addresses: range.addresses.clone(),
         times_ns: ns(range.times.start)..ns(range.times.end),

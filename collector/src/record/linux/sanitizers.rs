@@ -1,6 +1,6 @@
 //! Recognises sanitizer builds, which claim most of the address space and use ptrace themselves.
 
-use crate::symbols::{Snapshot, section_table::SectionTable};
+use memlens_symbols::{Snapshot, section_table::SectionTable};
 use object::{Object, ObjectSymbol};
 use std::fs::File;
 

@@ -2,13 +2,13 @@
 
 use super::data::Follower;
 use super::sanitizers;
-use crate::lock::lock;
 use crate::monitor::Monitor;
 use crate::record::hardware::BesideTracer;
-use crate::symbols::{
+use memlens_os::lock;
+use memlens_rows::{Batch, Sink, SinkError};
+use memlens_symbols::{
     Contents, Loader, ModuleImage, ModuleSymbols, Snapshot, functions_named, perf_map,
 };
-use memlens_store::{Batch, Sink, SinkError};
 use memlens_tracer::{self as tracer, Observer};
 use std::fs::File;
 use std::ops::Range;
@@ -141,7 +141,7 @@ impl Observer for Watcher<'_> {
     }
 
     fn stream(&self, pid: u32, thread: u32, touches: &[u64]) {
-        const { assert!(tracer::TOUCH_SITE_SHIFT == memlens_store::rows::TOUCH_SITE_SHIFT) };
+        const { assert!(tracer::TOUCH_SITE_SHIFT == memlens_rows::TOUCH_SITE_SHIFT) };
         let Stream { sink, outcome } = &mut *lock(&self.stream);
         if outcome.is_ok() {
             *outcome = sink.accept(Batch::Stream { pid, thread, touches });

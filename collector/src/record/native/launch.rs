@@ -38,7 +38,7 @@ extern "C" fn child(plan: *mut c_void) -> c_int {
             for &(from, to) in plan.redirections {
                 libc::dup2(from, to);
             }
-            crate::inherited::restore();
+            memlens_os::inherited::restore();
             libc::execvp(plan.arguments[0], plan.arguments.as_ptr());
             plan.errno.store(*libc::__errno_location(), SeqCst);
         }

@@ -5,9 +5,9 @@ mod signals;
 
 use super::{Progress, RecordError, RecordOptions, Recording, Target};
 use crate::monitor::{Code, Monitor, process_tree};
-use crate::symbols::SourceMap;
-use memlens_store::rows::RunInfo;
-use memlens_store::{Batch, Sink};
+use memlens_rows::RunInfo;
+use memlens_rows::{Batch, Sink};
+use memlens_symbols::SourceMap;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 const TICK: Duration = Duration::from_millis(20);

@@ -2,9 +2,9 @@
 
 use super::Session;
 use super::calls::{Routine, read_words};
-use super::procfs::{self, Mapping};
 use super::ptrace::{self, Event, Order, Registers};
 use crate::layout::{CODE_BYTES, Placement, THREAD_BYTES, THREADS_START};
+use memlens_os::procfs::{self, Mapping};
 use std::fs::File;
 
 /// How far above a stack pointer the frame of a running signal handler is looked for.

@@ -1,11 +1,12 @@
 //! Has a stopped thread make system calls for us, to map and unmap the shared memory.
 
-use super::procfs::{self, Mapping};
+use super::calls;
 use super::ptrace::{self, Event, Order, Registers};
 use super::way_back::WayBack;
-use super::{calls, limits};
 use crate::layout::{CODE_BYTES, MAX_THREADS, Placement};
 use crate::shared_memory::SharedMemory;
+use memlens_os::limits;
+use memlens_os::procfs::{self, Mapping};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;

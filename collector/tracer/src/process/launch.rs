@@ -1,9 +1,9 @@
 //! Starts a command under ptrace, or attaches to a process, and explains why if that fails.
 
-use super::procfs::{self, Status};
 use super::{ptrace, restrictions};
 use crate::space::gains_privileges;
 use crate::{Error, Options};
+use memlens_os::procfs::{self, Status};
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, PipeReader, Read, Write};

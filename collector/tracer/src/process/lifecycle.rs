@@ -1,11 +1,12 @@
 //! Follows threads and processes as they are born, execute programs and end.
 
 use super::ptrace::{self, Event, Order, Registers};
-use super::{AddressSpace, Session, Task, procfs};
+use super::{AddressSpace, Session, Task};
 use crate::profile::Tally;
 use crate::recorder::lock;
 use crate::space::servers::Server;
 use crate::{Mode, Thread};
+use memlens_os::procfs;
 use std::fs::File;
 
 const MAX_THREAD_ROWS: usize = 100_000;

@@ -1,6 +1,6 @@
 //! Finds room for a few instructions in a process, without mapping anything.
 
-use super::procfs::Mapping;
+use memlens_os::procfs::Mapping;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 

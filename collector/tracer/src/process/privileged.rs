@@ -3,11 +3,12 @@
 //! A thread in the cache is let go before such an `exec`. That of a native thread, or of a script's
 //! interpreter, is seen only afterwards. The process is then let go into the same `exec` again.
 
+use super::Session;
 use super::calls::read_words;
 use super::inject::Injector;
 use super::ptrace::{self, Order};
-use super::{Session, procfs};
 use crate::space::{RUNS_SETUID, gains_privileges};
+use memlens_os::procfs;
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};

@@ -2,8 +2,9 @@
 
 use super::inject::Injector;
 use super::ptrace::{self, Order, Registers};
-use super::{Session, Task, procfs};
+use super::{Session, Task};
 use crate::recorder::lock;
+use memlens_os::procfs;
 
 impl Session<'_, '_> {
     /// Lets a process run on natively, and says so.

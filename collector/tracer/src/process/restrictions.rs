@@ -2,10 +2,10 @@
 //!
 //! In the cache, the calls that set these things up are seen before they are made.
 
-use super::procfs::Status;
 use super::{Session, ptrace};
 use crate::seccomp::{Filter, OWN_CALLS};
 use crate::space::{DISPATCHES_CALLS, HAS_SHADOW_STACK};
+use memlens_os::procfs::Status;
 
 const MAY_FORBID: &str = "it has a seccomp filter that may forbid the tracer's system calls";
 

@@ -1,6 +1,5 @@
 //! Delivers the program's signals so that its handlers see no trace of the cache.
 
-use super::procfs::Status;
 use super::ptrace::{self, Order, Registers, signal_bit};
 use super::{Session, clock};
 use crate::Mode;
@@ -8,6 +7,7 @@ use libc::{
     SI_TIMER, SIGBUS, SIGCHLD, SIGCONT, SIGFPE, SIGILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP, SIGTSTP,
     SIGTTIN, SIGTTOU, SIGURG, SIGWINCH, TRAP_BRKPT, TRAP_TRACE,
 };
+use memlens_os::procfs::Status;
 use std::time::Duration;
 
 /// How long a thread runs before it takes a signal that came on the heels of the last one.

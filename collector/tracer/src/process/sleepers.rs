@@ -2,9 +2,9 @@
 //!
 //! A cache takes a megabyte or more, however little it is used.
 
-use super::procfs::{self, Status};
 use super::ptrace::Registers;
 use super::{Session, clock};
+use memlens_os::procfs::{self, Status};
 use rustc_hash::FxHashMap;
 use std::time::Duration;
 

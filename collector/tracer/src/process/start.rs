@@ -2,10 +2,11 @@
 
 use super::own_signals::OwnSignals;
 use super::stop_guard::StopGuard;
-use super::{Session, clock, launch, limits, procfs, restrictions};
+use super::{Session, clock, launch, restrictions};
 use crate::recorder::Recorder;
 use crate::space::servers::Servers;
 use crate::{Error, Mode, Observer, Options, Progress, Target, Trace};
+use memlens_os::{limits, procfs};
 use std::time::{Duration, SystemTime};
 
 /// Runs or attaches to the target, and returns when the recording is over. One at a time in a

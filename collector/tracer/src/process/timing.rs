@@ -1,10 +1,11 @@
 //! Finds where threads spend their CPU time: from perf_event, or else by interrupting them.
 
+use super::Session;
 use super::ptrace::Registers;
 use super::timer::Timer;
-use super::{Session, procfs};
 use crate::Mode;
 use crate::space::visits::Covered;
+use memlens_os::procfs;
 use std::time::{Duration, Instant};
 
 const DRAIN_EVERY: Duration = Duration::from_millis(50);

@@ -117,7 +117,7 @@ impl<'a> Space<'a> {
             data: Default::default(),
             lulls: 0,
             pids: Vec::new(),
-            address_limit: crate::process::limits::soft(pid, libc::RLIMIT_AS),
+            address_limit: memlens_os::limits::soft(pid, libc::RLIMIT_AS),
         })
     }
 

@@ -83,7 +83,7 @@ pub struct Servers<'scope, 'a> {
 
 impl<'scope, 'a: 'scope> Servers<'scope, 'a> {
     pub fn new(scope: &'scope Scope<'scope, 'a>, cpus: usize) -> Self {
-        let processes = crate::process::limits::soft(0, libc::RLIMIT_NPROC).unwrap_or(u64::MAX);
+        let processes = memlens_os::limits::soft(0, libc::RLIMIT_NPROC).unwrap_or(u64::MAX);
         // Shells and drivers mostly wait, so there are more than processors.
         let wanted = (2 * cpus).min((processes / 32) as usize).max(1);
         Self { scope, threads: Vec::new(), cpus, wanted }

@@ -3,11 +3,11 @@
 use super::{DISPATCHES_CALLS, HAS_SHADOW_STACK, RUNS_SETUID, Refusal, Seat, Space, USES_GS};
 use crate::Mode;
 use crate::layout::CodeOffset;
-use crate::process::procfs::{self, Status};
 use crate::process::read_words;
 use crate::recorder::{Release, lock};
 use crate::seccomp::Filter;
 use crate::translate::assembler::{R8, R10, RAX, RDI, RDX, RSI, RSP};
+use memlens_os::procfs::{self, Status};
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;

@@ -2,10 +2,10 @@
 
 use crate::Mode;
 use crate::modules::Known;
-use crate::process::maps::Maps;
-use crate::process::procfs;
 use crate::recorder::{Recorder, lock};
 use crate::translate::discover::Text;
+use memlens_os::maps::Maps;
+use memlens_os::procfs;
 use rustc_hash::{FxHashMap, FxHasher};
 use std::collections::BTreeMap;
 use std::fs::File;

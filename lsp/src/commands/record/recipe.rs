@@ -2,7 +2,8 @@
 //! sees all of it first.
 
 use crate::{commands::Arguments, workspace::Workspace};
-use memlens_store::{Store, rows::RunInfo};
+use memlens_rows::RunInfo;
+use memlens_store::Store;
 use std::path::{Path, PathBuf};
 
 /// Editors cut a longer message short.

@@ -1,8 +1,8 @@
 //! Turns rows into Arrow columns.
 
 use super::{Table, json};
-use crate::rows::{Measures, Pattern};
 use duckdb::arrow::array::*;
+use memlens_rows::{Measures, Pattern};
 use std::sync::Arc;
 
 /// Collects the columns of one table.

@@ -1,8 +1,8 @@
 //! The tables of page faults and transfers.
 
 use super::{Columns, Table};
-use crate::rows::*;
 use duckdb::arrow::array::BooleanArray;
+use memlens_rows::*;
 
 pub(super) fn faults(rows: &[Fault]) -> Table {
     Columns::of("faults", rows)

@@ -1,8 +1,8 @@
 //! The tables from which footprints and prices are worked out again after a recording.
 
 use super::{Columns, Table};
-use crate::rows::*;
 use crate::run_file::packed_semantics::pack;
+use memlens_rows::*;
 
 pub(super) fn site_classes(rows: &[SiteClass]) -> Table {
     Columns::of("site_classes", rows)

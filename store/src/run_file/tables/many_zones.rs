@@ -2,7 +2,7 @@
 //! text for each would take longer than all the rest of an import.
 
 use super::{Columns, Table, timeline};
-use crate::rows::{Text, Zone};
+use memlens_rows::{Text, Zone};
 use rustc_hash::FxHashMap;
 
 /// So many go to the plain table, which keeps their order.

@@ -14,11 +14,12 @@ mod timeline;
 
 use super::FORMAT_VERSION;
 use super::shared::{Form, Outcome, Shared};
-use crate::rows::*;
-use crate::{Batch, Result};
+use crate::Result;
 use columns::Columns;
 use duckdb::arrow::array::*;
 use duckdb::arrow::datatypes::DataType;
+use memlens_rows::Batch;
+use memlens_rows::*;
 use serde::Serialize;
 use std::sync::Arc;
 

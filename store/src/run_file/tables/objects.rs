@@ -1,7 +1,7 @@
 //! The tables of objects and calling contexts.
 
 use super::{Columns, Table};
-use crate::rows::*;
+use memlens_rows::*;
 
 pub(super) fn objects(rows: &[Object]) -> Table {
     Columns::of("objects", rows)

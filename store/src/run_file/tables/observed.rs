@@ -1,8 +1,8 @@
 //! The tables of hardware samples and of other tools' counts.
 
 use super::{Columns, Table, kind_code};
-use crate::rows::*;
 use duckdb::arrow::array::{BooleanArray, UInt8Array, UInt32Array};
+use memlens_rows::*;
 
 /// Stored by their place in this list, which may only grow. The `accesses` view repeats it.
 const LEVELS: [Level; 13] = [

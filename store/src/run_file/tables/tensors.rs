@@ -1,7 +1,7 @@
 //! The tables of tensors and mapped files.
 
 use super::{Columns, Table};
-use crate::rows::*;
+use memlens_rows::*;
 
 pub(super) fn tensors(rows: &[Tensor]) -> Table {
     Columns::of("tensors", rows)

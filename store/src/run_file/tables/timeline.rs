@@ -1,7 +1,7 @@
 //! The tables of spans, instants and readings.
 
 use super::{Columns, Table};
-use crate::rows::*;
+use memlens_rows::*;
 
 pub(super) fn zones(rows: &[Zone]) -> Table {
     Columns::of("zones", rows)

@@ -6,9 +6,10 @@ use super::{Frame, Sheet, rank};
 use crate::describe::{self, MEASURES, Paths, UNKNOWN, file_name, is_notable, measure_values};
 use crate::render::{number, string, text};
 use anyhow::Result;
-use memlens_query::wording::{data_lines, finding_text, finding_title, percent};
-use memlens_store::rows::{FunctionMeasures, LineMeasures, Measures, Module, ModuleId};
-use memlens_store::{Catalog, Totals};
+use memlens_report::wording::{data_lines, finding_text, finding_title, percent};
+use memlens_rows::Totals;
+use memlens_rows::{FunctionMeasures, LineMeasures, Measures, Module, ModuleId};
+use memlens_store::Catalog;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
@@ -229,7 +230,7 @@ impl<'a> Report<'a> {
         let slowed =
             shown.iter().filter(|row| describe::is_slowed_by_faults(&row.measures, &self.totals));
         let paragraph = |row: &Row<'_>| {
-            let lines = memlens_query::wording::fault_lines(row.measures.detail.faults.as_ref()?);
+            let lines = memlens_report::wording::fault_lines(row.measures.detail.faults.as_ref()?);
             Some(format!("{}: {}.", self.name(row), lines.join("; ")))
         };
         slowed.filter_map(paragraph).take(MOST_HINTS).collect()

@@ -3,9 +3,9 @@
 use super::{Report, Row};
 use crate::describe::{self, UNKNOWN, or_unknown, share_of_cost};
 use crate::render::{Fit, Heading, Table, text};
-use memlens_query::wording::{bytes, count, duration, percent};
-use memlens_store::Totals;
-use memlens_store::rows::{Detail, Pattern};
+use memlens_report::wording::{bytes, count, duration, percent};
+use memlens_rows::Totals;
+use memlens_rows::{Detail, Pattern};
 
 impl Report<'_> {
     pub(super) fn table(&self, shown: &[Row<'_>]) -> Table {

@@ -4,9 +4,9 @@ use super::chart::label;
 use super::markup::note;
 use crate::render::text::trim_end;
 use anyhow::Result;
-use memlens_query::pictures::Selection;
-use memlens_query::pictures::address_map::{AddressMap, Region};
-use memlens_query::wording::{bytes, count, duration, percent};
+use memlens_report::pictures::Selection;
+use memlens_report::pictures::address_map::{AddressMap, Region};
+use memlens_report::wording::{bytes, count, duration, percent};
 
 const WIDTH: f64 = 1180.0;
 const LEFT: f64 = 230.0;

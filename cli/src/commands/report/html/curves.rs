@@ -3,18 +3,19 @@
 use super::Report;
 use super::chart::{self, Axis, Point, Scale};
 use anyhow::Result;
-use memlens_query::Machine;
-use memlens_query::locality::{Error, Level, Locality, MissRatio};
-use memlens_query::machine::LINE_BYTES;
-use memlens_query::wording::{bytes, count};
+use memlens_model::locality::{Level, Locality, MissRatio};
+use memlens_report::stored::LocalityError;
+use memlens_report::wording::{bytes, count};
+use memlens_rows::LINE_BYTES;
+use memlens_rows::Machine;
 
 pub fn draw(report: &Report<'_>) -> Result<String> {
     let run = report.frame.run;
     if run.totals.samples == 0 {
         return Ok(String::new());
     }
-    let locality = match Locality::read(report.catalog, run.id, &[]) {
-        Err(Error::NoAddresses(_)) => return Ok(String::new()),
+    let locality = match memlens_report::stored::locality(report.catalog, run.id, &[]) {
+        Err(LocalityError::NoAddresses(_)) => return Ok(String::new()),
         locality => locality?,
     };
     // An imported trace was made on some other machine.

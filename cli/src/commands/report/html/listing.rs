@@ -6,11 +6,11 @@ use super::summary::explanation;
 use crate::describe::{UNKNOWN, counted, is_notable, known_count, or_unknown};
 use crate::render::text::{expand_tabs, trim_end};
 use crate::render::{Fit, Heading, Table};
-use memlens_query::pictures::Selection;
-use memlens_query::pictures::assembly::Assembly;
-use memlens_query::wording::{count, duration, inlay_hint, percent};
+use memlens_report::pictures::Selection;
+use memlens_report::pictures::assembly::Assembly;
+use memlens_report::wording::{count, duration, inlay_hint, percent};
+use memlens_rows::Pattern;
 use memlens_store::MeasuredSite;
-use memlens_store::rows::Pattern;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 const OPEN_LINES: usize = 3;

@@ -4,7 +4,7 @@ use crate::commands::report::Sheet;
 use crate::render::svg::escaped;
 use crate::render::text::{trim_end, trim_start};
 use crate::render::{Fit, Table};
-use memlens_query::wording::count;
+use memlens_report::wording::count;
 use std::collections::HashMap;
 
 const CELL_COLUMNS: usize = 56;

@@ -5,10 +5,11 @@ use super::listing::Listing;
 use super::markup::{Links, note, text};
 use crate::describe::Paths;
 use anyhow::Result;
-use memlens_query::pictures::{Selection, assembly};
-use memlens_query::wording::percent;
-use memlens_store::rows::{LineMeasures, Measures};
-use memlens_store::{IndexedFile, Totals};
+use memlens_report::pictures::{Selection, assembly};
+use memlens_report::wording::percent;
+use memlens_rows::Totals;
+use memlens_rows::{LineMeasures, Measures};
+use memlens_store::IndexedFile;
 use std::collections::HashMap;
 
 const MOST_EXPLAINED: usize = 200;

@@ -8,9 +8,9 @@ use crate::commands::report::{overview, unplaced};
 use crate::describe::{self, is_notable};
 use crate::render::text::{trim_end, trim_start};
 use anyhow::Result;
-use memlens_query::wording::{bytes, count, duration, explain};
-use memlens_store::Totals;
-use memlens_store::rows::{LineMeasures, Measures};
+use memlens_report::wording::{bytes, count, duration, explain};
+use memlens_rows::Totals;
+use memlens_rows::{LineMeasures, Measures};
 
 const MOST_FINDINGS: usize = 6;
 /// Where neither cost nor faults say which lines are notable, so many are explained.

@@ -7,7 +7,7 @@ use crate::commands::report::{By, Sheet, code, objects, overview, phases, tasks,
 use crate::render::text::expand_tabs;
 use crate::render::{Fit, Heading, Table};
 use anyhow::Result;
-use memlens_query::slice::Slice;
+use memlens_report::slice::Slice;
 use memlens_store::{Filter, ZoneFilter};
 
 const MOST_PATCH_LINES: usize = 400;

@@ -5,9 +5,9 @@ use crate::describe::counted;
 use crate::render::text::{printable, trim_end};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use memlens_query::pictures::Selection;
-use memlens_query::pictures::timeline::{Block, Timeline, merge};
-use memlens_query::wording::{count, duration};
+use memlens_report::pictures::Selection;
+use memlens_report::pictures::timeline::{Block, Timeline, merge};
+use memlens_report::wording::{count, duration};
 use serde_json::{Value, json};
 
 const NAME_BYTES: usize = 1_000_000;

@@ -1,7 +1,7 @@
 //! Names heap blocks after the user's own line that wanted them.
 
 use super::places::{Places, Spot};
-use memlens_store::rows::{Frame, LocationId, Object, ObjectKind};
+use memlens_rows::{Frame, LocationId, Object, ObjectKind};
 use memlens_tracer::{Allocation, BlockKind, Callers, Data};
 use rustc_hash::FxHashMap;
 

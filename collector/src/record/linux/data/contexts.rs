@@ -2,7 +2,7 @@
 
 use super::places::Places;
 use super::{Sampled, SiteFacts};
-use memlens_store::rows::{Context, ContextId, ContextSpan, LocationId, ModuleId};
+use memlens_rows::{Context, ContextId, ContextSpan, LocationId, ModuleId};
 use memlens_tracer::{Call, CallId, Callers, Data};
 use rustc_hash::FxHashMap;
 

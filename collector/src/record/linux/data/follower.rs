@@ -1,7 +1,7 @@
 //! Tells the tracer where the allocators are, and how to unwind stacks.
 
 use crate::record::{AllocatorName, BlockSize, Mode};
-use crate::symbols::{ModuleFrames, functions_named};
+use memlens_symbols::{ModuleFrames, functions_named};
 use memlens_tracer::{
     Allocator, CodePlace, Contents, FrameRegisters, FrameRule, Hook, HookKind, Module, Size, Style,
     Unwinder,

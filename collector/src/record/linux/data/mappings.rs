@@ -1,7 +1,7 @@
 //! Where in their files the sampled accesses to mapped files lie.
 
 use super::Sampled;
-use memlens_store::rows::{FileMapping, Text};
+use memlens_rows::{FileMapping, Text};
 use memlens_tracer::{Data, Owner, Region};
 use std::collections::BTreeMap;
 

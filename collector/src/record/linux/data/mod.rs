@@ -9,10 +9,10 @@ mod places;
 
 pub use follower::Follower;
 
-use crate::symbols::{ModuleSymbols, SourceMap};
 use contexts::Contexts;
-use memlens_store::rows::{BurstObjects, Instruction, LocationId, Stat};
-use memlens_store::{Batch, Sink, SinkError};
+use memlens_rows::{Batch, Sink, SinkError};
+use memlens_rows::{BurstObjects, Instruction, LocationId, Stat};
+use memlens_symbols::{ModuleSymbols, SourceMap};
 use memlens_tracer::{self as tracer, Callers, Data, Owner};
 use objects::Objects;
 use places::Places;

@@ -3,9 +3,9 @@
 use super::blocks::name_blocks;
 use super::places::Places;
 use super::{Sampled, SiteFacts};
-use crate::symbols::GlobalTable;
 use iced_x86::{Decoder, DecoderOptions, OpKind, Register};
-use memlens_store::rows::{Object, ObjectId, ObjectKind, SiteId, SiteObject};
+use memlens_rows::{Object, ObjectId, ObjectKind, SiteId, SiteObject};
+use memlens_symbols::GlobalTable;
 use memlens_tracer::{self as tracer, Data, Owner, Region};
 use rustc_hash::FxHashMap;
 

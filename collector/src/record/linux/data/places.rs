@@ -1,8 +1,8 @@
 //! The source of places in the code: their lines, and the variables that those lines name.
 
 use super::SiteFacts;
-use crate::symbols::{ModuleSymbols, SourceMap, Variables, expressions};
-use memlens_store::rows::{Expression, FileId, Frame, LocationExpressions, LocationId, ModuleId};
+use memlens_rows::{Expression, FileId, Frame, LocationExpressions, LocationId, ModuleId};
+use memlens_symbols::{ModuleSymbols, SourceMap, Variables, expressions};
 use memlens_tracer::CodePlace;
 use rustc_hash::FxHashMap;
 

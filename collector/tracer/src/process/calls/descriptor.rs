@@ -1,6 +1,6 @@
 //! What one of a process's descriptors refers to, as far as that decides when a call on it returns.
 
-use crate::process::procfs;
+use memlens_os::procfs;
 use std::ffi::CString;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};

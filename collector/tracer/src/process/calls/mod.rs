@@ -14,11 +14,11 @@ mod wait;
 pub use routine::Routine;
 pub use socket_error::SocketWatch;
 
-use super::procfs::{self, Status};
 use super::ptrace::Registers;
 use super::{Session, clock};
 use call::{Call, Caller};
 use descriptor::Descriptor;
+use memlens_os::procfs::{self, Status};
 use ring::Completions;
 use std::fs::File;
 use std::os::unix::fs::FileExt;

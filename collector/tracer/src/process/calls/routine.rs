@@ -6,11 +6,11 @@
 use super::call::{Call, DATA_WORDS, Remainder};
 use super::{ERESTARTNOHAND, arguments, is_interruption, read_words};
 use crate::process::padding::{self, Padding};
-use crate::process::procfs;
 use crate::process::ptrace::Registers;
 use crate::translate::assembler::{
     Assembler, Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at,
 };
+use memlens_os::procfs;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;

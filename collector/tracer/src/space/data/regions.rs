@@ -1,9 +1,9 @@
 //! What the memory outside known blocks is, from the process's mappings.
 
-use crate::process::procfs::Mapping;
 use crate::recorder::lock;
 use crate::space::{Seat, Space};
 use crate::{BlockKind, CodePlace, Owner, Region};
+use memlens_os::procfs::Mapping;
 use std::collections::BTreeMap;
 use std::ops::Range;
 

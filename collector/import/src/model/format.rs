@@ -1,0 +1,33 @@
+//! A model's tensors, for SQL.
+
+use crate::model::{Model, ModelFormat};
+use crate::{Format, Input, Reader, Result, Rows};
+use memlens_rows::Batch;
+use std::io::Read;
+
+pub static FORMAT: Format = Format {
+    name: "model",
+    title: "TFLite, GGUF and safetensors models",
+    detect: |head| ModelFormat::detect(head.bytes).is_some(),
+    reader: Reader::Alone(read),
+};
+
+/// A compressed or piped model cannot be read in parts, and is held in memory.
+const LARGEST_STREAM: u64 = 256 << 20;
+
+fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
+    let is_plain = |path: &&std::path::Path| {
+        let mut head = [0; 16];
+        std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
+            && ModelFormat::detect(&head).is_some()
+    };
+    let model = match input.path().filter(is_plain) {
+        Some(path) => Model::read(path),
+        None => Model::parse(input.read_all(LARGEST_STREAM)?, &input.name),
+    };
+    let model = model.map_err(|cause| input.error(cause))?;
+    model
+        .subgraphs
+        .iter()
+        .try_for_each(|subgraph| rows.store_only(Batch::Tensors(&subgraph.tensors)))
+}

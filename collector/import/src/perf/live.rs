@@ -1,0 +1,95 @@
+//! Decodes the records that `memlens record` has copied from the kernel's buffers.
+
+use super::event::Event;
+use super::meaning::Meaning;
+use super::places::Mapped;
+use super::ptwrite::Ptwrites;
+use super::session::Session;
+use super::stream::Stream;
+use crate::profile::Profile;
+use crate::{Result, Rows};
+use rustc_hash::FxHashMap;
+use std::io::Read;
+use std::ops::Range;
+use std::sync::Arc;
+
+const NAME: &str = "the recording";
+
+/// What a file's header would say.
+#[derive(Default)]
+pub struct Capture {
+    pub events: Vec<CapturedEvent>,
+    pub origin_ns: u64,
+    /// Each further section of this size has kept half as many of its samples.
+    pub section_bytes: u64,
+    /// For Arm's trace: the period, and the text of the processor's id register.
+    pub spe: Option<(u64, String)>,
+    /// Of processes that ran already: pid, addresses, offset and path.
+    pub mappings: Vec<(u32, Range<u64>, u64, String)>,
+    /// The same for threads: pid, thread and name.
+    pub names: Vec<(u32, u32, String)>,
+    pub caches: CodeCaches,
+}
+
+pub struct CapturedEvent {
+    pub attr: Vec<u8>,
+    pub ids: Vec<[u8; 8]>,
+    pub meaning: Meaning,
+}
+
+/// Under the tracer, code runs from a copy. By process, in order of time.
+#[derive(Default)]
+pub struct CodeCaches(pub FxHashMap<u32, Vec<CodeCache>>);
+
+#[derive(Clone)]
+pub struct CodeCache {
+    pub until_ns: u64,
+    /// All the tracer's memory.
+    pub range: Range<u64>,
+    /// The program's address for each sampled position.
+    pub origins: Arc<FxHashMap<u64, u64>>,
+}
+
+impl CodeCaches {
+    /// `None` for an access of the tracer's own.
+    pub fn program_ip(
+        &self,
+        pid: Option<u32>,
+        time_ns: Option<u64>,
+        ip: u64,
+        addr: Option<u64>,
+    ) -> Option<u64> {
+        let caches = pid.and_then(|pid| self.0.get(&pid)).map_or(&[][..], Vec::as_slice);
+        let current = caches.partition_point(|cache| Some(cache.until_ns) < time_ns);
+        match caches.get(current).or(caches.last()).filter(|cache| cache.range.contains(&ip)) {
+            Some(cache) if addr.is_some_and(|addr| cache.range.contains(&addr)) => None,
+            Some(cache) => cache.origins.get(&ip).copied(),
+            None => Some(ip),
+        }
+    }
+}
+
+impl Capture {
+    pub fn decode(self, records: Box<dyn Read + Send>, rows: &mut Rows<'_>) -> Result<Profile> {
+        let mut session = Session::new(NAME, Profile::new(None), Ptwrites::default());
+        for CapturedEvent { attr, ids, meaning } in self.events {
+            session.add_event(Event::parse(&attr).meaning_known(meaning), &ids)?;
+        }
+        let state = &mut session.state;
+        state.profile.elapsed(self.origin_ns);
+        (state.caches, state.section_bytes) = (self.caches, self.section_bytes);
+        if let Some((period, id)) = self.spe {
+            state.aux.use_spe(period, false);
+            (state.aux.is_arm_core, state.aux.is_labelled) =
+                (super::features::is_arm_core(&id), true);
+        }
+        for (pid, Range { start, end }, offset, path) in self.mappings {
+            let mapped = Mapped { pid: Some(pid), start, length: end - start, offset, path: &path };
+            state.tasks.announce(mapped, &mut state.profile.code)?;
+        }
+        self.names.iter().for_each(|(pid, thread, name)| state.tasks.rename(*pid, *thread, name));
+        let mut stream = Stream::new(NAME, records, 0, None);
+        while stream.advance(&mut session, true, rows)? {}
+        Ok(session.finish(rows)?.0)
+    }
+}

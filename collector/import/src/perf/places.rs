@@ -1,0 +1,83 @@
+//! From an address in a process to a place in a module.
+
+use super::tasks::{MAX_MAPPINGS, MAX_TASKS, Mapping, Tasks};
+use crate::profile::{Address, Code, KERNEL_MODULE, Spot, UNKNOWN_MODULE, is_file, is_library};
+use crate::{ImportError, Result};
+use memlens_rows::{ModuleId, SiteId};
+
+/// Position-independent code is never loaded this low.
+pub const FIXED_CODE_END: u64 = 1 << 28;
+
+/// As a record or a line of text announces it.
+pub struct Mapped<'a> {
+    /// `None` for the kernel.
+    pub pid: Option<u32>,
+    pub start: u64,
+    pub length: u64,
+    pub offset: u64,
+    pub path: &'a str,
+}
+
+impl Tasks {
+    pub fn announce(&mut self, mapped: Mapped<'_>, code: &mut Code) -> Result<ModuleId> {
+        let Mapped { pid, start, length, offset, path } = mapped;
+        let module = match (pid, path) {
+            (None, _) if path.starts_with(KERNEL_MODULE) => {
+                // Its offset is the address of the symbol that ends its name.
+                code.binaries.kernel_text = Some(offset);
+                code.module(KERNEL_MODULE)?
+            }
+            // Where a runtime names the code that it generates.
+            (Some(pid), "//anon") => code.module(&format!("/tmp/perf-{pid}.map"))?,
+            _ => code.module(path)?,
+        };
+        let file_start = (pid.is_some() && is_file(path)).then(|| start.wrapping_sub(offset));
+        let earlier = self.below(pid, start).filter(|below| below.module == module && offset > 0);
+        let bias = match (file_start, earlier) {
+            (None, _) if path == "[vdso]" => start,
+            (None, _) => 0,
+            // A file's later segments keep their distance from its first.
+            (_, Some(earlier)) => earlier.bias,
+            _ if start < FIXED_CODE_END && !is_library(path) => 0,
+            (Some(file_start), None) => file_start,
+        };
+        self.map(
+            pid,
+            start,
+            Mapping { end: start.saturating_add(length), module, file_start, bias },
+        );
+        self.check().map(|()| module)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let cause =
+            format_args!("it has more than {MAX_MAPPINGS} mappings or {MAX_TASKS} threads at once");
+        if self.is_over_limit() { Err(ImportError::at("the profile", cause)) } else { Ok(()) }
+    }
+
+    pub fn site(&self, pid: Option<u32>, ip: u64, code: &mut Code) -> Result<SiteId> {
+        let spot = match self.find(pid, ip) {
+            Some(mapping) => Spot {
+                module: mapping.module,
+                ip: ip.wrapping_sub(mapping.bias),
+                address: match mapping.file_start {
+                    Some(start) => Address::FileOffset(ip.wrapping_sub(start)),
+                    None => Address::Linked,
+                },
+                ..Spot::default()
+            },
+            None => {
+                let module =
+                    code.module(if ip >> 63 == 1 { KERNEL_MODULE } else { UNKNOWN_MODULE })?;
+                Spot { module, ip, address: Address::Linked, ..Spot::default() }
+            }
+        };
+        code.site(spot)
+    }
+
+    /// The file that is mapped at the address, and the offset in it.
+    pub fn file_at(&self, pid: Option<u32>, addr: u64) -> Option<(ModuleId, u64)> {
+        let mapping = self.find(pid, addr)?;
+        Some((mapping.module, addr.wrapping_sub(mapping.file_start?)))
+    }
+}

@@ -1,0 +1,301 @@
+//! Tables with a header: columns by name, any usual separator, title lines above.
+
+use super::words::places;
+use super::{Line, Lines, MAX_LINE_BYTES, integer_field, unformatted};
+use crate::{Input, Result};
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// How far down the header may be.
+pub const MAX_TITLE_LINES: usize = 30;
+const SEPARATORS: [u8; 4] = *b",;\t|";
+const MAX_FIELDS: usize = 1 << 16;
+
+pub const SUM_ROW: &str = "it looks like a sum of the other rows";
+
+/// What people call a row that they add in a spreadsheet.
+pub fn is_sum_name(name: &str) -> bool {
+    ["total", "sum", "grand total"].iter().any(|sum| name.eq_ignore_ascii_case(sum))
+}
+
+#[derive(Debug, Clone)]
+pub struct Header {
+    pub separator: u8,
+    /// As the file spells them, trimmed.
+    pub names: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Column<'n> {
+    /// `None` if the file lacks the column, whose fields then read as empty.
+    pub index: Option<usize>,
+    pub name: &'n str,
+}
+
+/// Case, spaces and punctuation do not tell names apart.
+fn key(name: &str) -> impl Iterator<Item = u8> {
+    let matters = |c: &u8| c.is_ascii_alphanumeric() || *c == b'%' || !c.is_ascii();
+    name.bytes().filter(matters).map(|c| c.to_ascii_lowercase())
+}
+
+impl Header {
+    /// `None` unless the line has all the required columns.
+    pub fn parse(line: &str, required: &[&str]) -> Option<Self> {
+        let mut fields = Vec::new();
+        let headers = SEPARATORS.into_iter().rev().map(|separator| {
+            split(line, separator, b'"', &mut fields);
+            let name = |field: &Range<usize>| unquote(&line[field.clone()], b'"').trim().into();
+            Self { separator, names: fields.iter().map(name).collect() }
+        });
+        let complete = headers.filter(|header| required.iter().all(|name| header.has(name)));
+        complete.max_by_key(|header| header.names.len())
+    }
+
+    pub fn column<'n>(&self, name: &'n str) -> Column<'n> {
+        Column { index: self.names.iter().position(|own| key(own).eq(key(name))), name }
+    }
+
+    /// The first of these names that the file has.
+    pub fn any_column<'n>(&self, names: &[&'n str]) -> Column<'n> {
+        let found = names.iter().map(|name| self.column(name)).find(|c| c.index.is_some());
+        found.unwrap_or(Column { index: None, name: names.first().unwrap_or(&"") })
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.column(name).index.is_some()
+    }
+}
+
+pub struct Csv {
+    pub header: Header,
+    /// The lines above the header that are not blank.
+    pub titles: Vec<String>,
+    /// For a producer whose rows are not CSV.
+    pub lines: Lines,
+    pub quote: u8,
+    header_line: String,
+    fields: Vec<Range<usize>>,
+    /// A record of several lines.
+    joined: String,
+}
+
+impl Csv {
+    /// Reads up to the first line that has all the required columns.
+    pub fn open(input: &mut Input, required: &[&str]) -> Result<Self> {
+        let (mut lines, mut titles) = (Lines::open(input)?, Vec::new());
+        while titles.len() < MAX_TITLE_LINES
+            && let Some(line) = lines.read()?
+        {
+            if let Some(header) = Header::parse(line.text, required) {
+                let (header_line, fields, joined) = (line.text.into(), Vec::new(), String::new());
+                return Ok(Self {
+                    header,
+                    titles,
+                    lines,
+                    quote: b'"',
+                    header_line,
+                    fields,
+                    joined,
+                });
+            }
+            if !line.text.trim().is_empty() {
+                titles.push(line.text.chars().take(4096).collect());
+            }
+        }
+        Err(input.error(format!("no header has the columns {}", required.join(", "))))
+    }
+
+    /// Whether a line is blank, only separators, or the header again.
+    #[inline]
+    pub fn is_filler(&self, line: &str) -> bool {
+        let is_empty = |c: u8| c == self.header.separator || c == b'"' || c <= b' ';
+        line.bytes().all(is_empty) || line == self.header_line
+    }
+
+    /// The next row that is not filler. A quoted field may span lines.
+    pub fn read(&mut self) -> Result<Option<Record<'_>>> {
+        loop {
+            if !self.lines.advance()? {
+                return Ok(None);
+            }
+            if !self.is_filler(self.lines.current().text) {
+                break;
+            }
+        }
+        let (separator, quote) = (self.header.separator, self.quote);
+        let line = if split(self.lines.current().text, separator, quote, &mut self.fields) {
+            self.lines.current()
+        } else {
+            let number = self.lines.current().number;
+            let is_ended = self.join()?;
+            split(&self.joined, separator, quote, &mut self.fields);
+            Line { text: &self.joined, number, is_ended, file: self.lines.name() }
+        };
+        let width = self.header.names.len();
+        Ok(Some(Record { line, fields: &self.fields, quote, separator, width }))
+    }
+
+    /// Gathers lines until the open quote closes. False if the file ends first.
+    fn join(&mut self) -> Result<bool> {
+        let first = self.lines.current().number;
+        self.lines.current().text.clone_into(&mut self.joined);
+        while let Some(line) = self.lines.read()? {
+            self.joined.push('\n');
+            self.joined.push_str(line.text);
+            if self.joined.len() > MAX_LINE_BYTES {
+                return Err(Line { number: first, ..line }.error("a quote is never closed"));
+            }
+            let reopened = format!("{}{}", char::from(self.quote), line.text);
+            if split(&reopened, self.header.separator, self.quote, &mut self.fields) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// False if the line ends inside quotes. A quote counts only at the start of a field.
+#[inline]
+pub fn split(line: &str, separator: u8, quote: u8, fields: &mut Vec<Range<usize>>) -> bool {
+    let bytes = line.as_bytes();
+    fields.clear();
+    if bytes.len() >= MAX_FIELDS || memchr::memchr(quote, bytes).is_some() {
+        return split_quoted(bytes, separator, quote, fields);
+    }
+    let mut start = 0;
+    for (index, part) in bytes.chunks(64).enumerate() {
+        let mut separators = places(part, separator);
+        while separators != 0 {
+            let at = 64 * index + separators.trailing_zeros() as usize;
+            fields.push(start..at);
+            (start, separators) = (at + 1, separators & (separators - 1));
+        }
+    }
+    fields.push(start..bytes.len());
+    true
+}
+
+fn split_quoted(bytes: &[u8], separator: u8, quote: u8, fields: &mut Vec<Range<usize>>) -> bool {
+    let (mut start, mut at) = (0, 0);
+    while at < bytes.len() && fields.len() < MAX_FIELDS {
+        if bytes[at] == separator {
+            fields.push(start..at);
+            start = at + 1;
+        } else if bytes[at] == quote && at - start < 4 && bytes[start..at].trim_ascii().is_empty() {
+            loop {
+                let Some(length) = memchr::memchr(quote, &bytes[at + 1..]) else {
+                    fields.push(start..bytes.len());
+                    return false;
+                };
+                at += length + 1;
+                if bytes.get(at + 1) != Some(&quote) {
+                    break;
+                }
+                at += 1;
+            }
+        }
+        at += 1;
+    }
+    fields.push(start..bytes.len());
+    true
+}
+
+#[inline]
+fn unquote(field: &str, quote: u8) -> Cow<'_, str> {
+    let trimmed = field.trim_ascii();
+    match trimmed.as_bytes() {
+        [first, inner @ .., last] if *first == quote && *last == quote => {
+            let text = &trimmed[1..trimmed.len() - 1];
+            if !inner.contains(&quote) {
+                return text.into();
+            }
+            let mark = char::from(quote).to_string();
+            text.replace(&mark.repeat(2), &mark).into()
+        }
+        _ => field.into(),
+    }
+}
+
+/// Errors are causes for [`Line::reject`].
+pub struct Record<'a> {
+    pub line: Line<'a>,
+    fields: &'a [Range<usize>],
+    quote: u8,
+    separator: u8,
+    width: usize,
+}
+
+impl<'a> Record<'a> {
+    pub fn field_count(&self) -> usize {
+        self.fields.len()
+    }
+
+    /// Fails if the row has fewer fields than the header.
+    pub fn require_whole(&self) -> Result<(), String> {
+        match self.fields.len() {
+            count if count < self.width => Err(format!("{count} fields of {}", self.width)),
+            _ => Ok(()),
+        }
+    }
+
+    /// As it is written; empty if the row lacks it.
+    #[inline]
+    pub fn raw(&self, column: Column<'_>) -> &'a str {
+        let field = column.index.and_then(|index| self.fields.get(index));
+        field.map_or("", |field| &self.line.text[field.clone()])
+    }
+
+    /// Unquoted but not trimmed; empty beyond the row's end.
+    #[inline]
+    pub fn field(&self, index: usize) -> Cow<'a, str> {
+        let text = self.fields.get(index).map_or("", |field| &self.line.text[field.clone()]);
+        unquote(text, self.quote)
+    }
+
+    /// Unquoted and trimmed.
+    #[inline]
+    pub fn text(&self, column: Column<'_>) -> Cow<'a, str> {
+        match self.field(column.index.unwrap_or(usize::MAX)) {
+            Cow::Borrowed(text) => text.trim_ascii().into(),
+            Cow::Owned(text) => text.trim_ascii().to_owned().into(),
+        }
+    }
+
+    /// `None` for an empty field, or a usual spelling of one.
+    #[inline]
+    pub fn optional<T>(
+        &self,
+        column: Column<'_>,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, String> {
+        let text = self.text(column);
+        if let Some(value) = parse(&text) {
+            return Ok(Some(value));
+        }
+        let blanks = ["", "-", "nan", "-nan", "n/a", "na", "null", "none"];
+        if blanks.iter().any(|blank| text.eq_ignore_ascii_case(blank)) {
+            return Ok(None);
+        }
+        let value = unformatted(&text, self.separator).and_then(|plain| parse(&plain));
+        value.map(Some).ok_or_else(|| format!("`{text}` is no {}", column.name))
+    }
+
+    #[inline]
+    pub fn required<T>(
+        &self,
+        column: Column<'_>,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<T, String> {
+        self.optional(column, parse)?.ok_or_else(|| format!("{} is missing", column.name))
+    }
+
+    #[inline]
+    pub fn integer(&self, column: Column<'_>) -> Result<i64, String> {
+        let parse = |text: &str| integer_field(text, self.separator);
+        self.raw(column).parse().or_else(|_| self.required(column, parse))
+    }
+
+    pub fn real(&self, column: Column<'_>) -> Result<Option<f64>, String> {
+        self.optional(column, |text| text.parse().ok().filter(|value: &f64| value.is_finite()))
+    }
+}

@@ -1,0 +1,166 @@
+//! Zones of GPUs and other devices. The CPU marks each end with a query, and the device answers it
+//! later, by its own clock.
+
+use super::protocol::{Event, Kind};
+use super::replay::{MAX_OPEN, Replay, too_many};
+use crate::Result;
+use crate::tracy::output::Place;
+use memlens_rows::Text;
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub(super) struct Devices {
+    contexts: FxHashMap<u16, Context>,
+    /// The running time of the answers.
+    ticks: i64,
+    zones: FxHashMap<u64, Pending>,
+    count: u64,
+    /// By context and thread.
+    stacks: FxHashMap<(u16, u64), Vec<u64>>,
+    /// By context and query: the zone, and whether this is its end.
+    queries: FxHashMap<(u16, u64), (u64, bool)>,
+}
+
+#[derive(Default)]
+struct Context {
+    name: Option<Text>,
+    /// Its place among the contexts.
+    number: usize,
+    /// One thread owns it, so its zones do not tell threads apart.
+    has_owner: bool,
+    ns_per_tick: f64,
+    /// One moment on the device and on the CPU, and the ratio of their rates.
+    device_ns: f64,
+    cpu_ns: i64,
+    rate: f64,
+    /// A narrow counter wraps.
+    last_tick: i64,
+    range: i64,
+    wrapped: i64,
+}
+
+struct Pending {
+    place: Place,
+    context: u16,
+    thread: u64,
+    times: [Option<i64>; 2],
+}
+
+impl Context {
+    fn synchronize(&mut self, device_tick: i64, cpu_ns: i64) {
+        (self.device_ns, self.cpu_ns) = (device_tick as f64 * self.ns_per_tick, cpu_ns);
+    }
+
+    fn time(&mut self, tick: i64) -> i64 {
+        if tick < self.last_tick.saturating_sub(1 << 31) {
+            if self.range == 0 {
+                self.range = 2i64.wrapping_shl(self.last_tick.max(1).ilog2());
+            }
+            self.wrapped = self.wrapped.wrapping_add(self.range);
+        }
+        self.last_tick = tick;
+        let since = tick.wrapping_add(self.wrapped) as f64 * self.ns_per_tick - self.device_ns;
+        self.cpu_ns.saturating_add((since * self.rate) as i64)
+    }
+}
+
+impl Replay<'_, '_> {
+    pub(super) fn device_event(&mut self, event: &Event<'_>) -> Result<()> {
+        let at = match event.kind {
+            Kind::GpuName => 0,
+            Kind::GpuTime => 10,
+            Kind::GpuSync => 16,
+            Kind::GpuContext | Kind::GpuCalibration => 24,
+            _ => 14,
+        };
+        let (id, after) = self.protocol.context(event, at);
+        let number = self.devices.contexts.len();
+        let mut context =
+            self.devices.contexts.remove(&id).unwrap_or(Context { number, ..Context::default() });
+        let thread = if context.has_owner { 0 } else { event.uint::<4>(8) };
+        let mut finished = None;
+        match event.kind {
+            Kind::GpuContext => {
+                (context.has_owner, context.rate) = (event.uint::<4>(16) != 0, 1.0);
+                context.ns_per_tick = event.f32(20);
+                context.synchronize(event.i64(8), self.time(event.i64(0)));
+            }
+            Kind::GpuName => context.name = Some(self.text.clone()),
+            Kind::GpuCalibration => {
+                let before = context.device_ns;
+                context.synchronize(event.i64(0), self.time(event.i64(8)));
+                context.rate = event.i64(16) as f64 / (context.device_ns - before);
+            }
+            Kind::GpuSync => {
+                context.synchronize(event.i64(0), self.time(event.i64(8)));
+                (context.last_tick, context.range, context.wrapped) = (0, 0, 0);
+            }
+            Kind::GpuBegin(queue) | Kind::GpuBeginDynamic(queue) => {
+                self.step(queue, event.i64(0));
+                let place = match event.kind {
+                    Kind::GpuBegin(_) => self.place(event.uint::<8>(after)),
+                    _ => self.dynamic_place.clone(),
+                };
+                self.devices
+                    .begin(Pending { place, context: id, thread, times: [None; 2] }, event)?;
+            }
+            Kind::GpuEnd(queue) => {
+                self.step(queue, event.i64(0));
+                match self.devices.stacks.get_mut(&(id, thread)).and_then(Vec::pop) {
+                    Some(zone) => {
+                        _ = self.devices.queries.insert((id, event.uint::<2>(12)), (zone, true))
+                    }
+                    None => self.out.rows.count("ends_without_begin", 1),
+                }
+            }
+            _ => {
+                self.devices.ticks = self.devices.ticks.wrapping_add(event.i64(0));
+                finished =
+                    self.devices.answer((id, event.uint::<2>(8)), context.time(self.devices.ticks));
+            }
+        }
+        self.devices.contexts.insert(id, context);
+        finished.map_or(Ok(()), |zone| self.send_device_zone(&zone))
+    }
+
+    fn send_device_zone(&mut self, zone: &Pending) -> Result<()> {
+        let ([Some(start), end], Some(context)) =
+            (zone.times, self.devices.contexts.get(&zone.context))
+        else {
+            self.out.rows.count("skipped_events", 1);
+            return Ok(());
+        };
+        let track = match &context.name {
+            Some(name) => format!("{name:.200} ({})", zone.thread),
+            None => format!("GPU {} ({})", context.number, zone.thread),
+        };
+        self.out.span("device", &zone.place, &track, (start, end))
+    }
+
+    pub(super) fn finish_devices(&mut self) -> Result<()> {
+        std::mem::take(&mut self.devices.zones)
+            .values()
+            .try_for_each(|zone| self.send_device_zone(zone))
+    }
+}
+
+impl Devices {
+    fn begin(&mut self, zone: Pending, event: &Event<'_>) -> Result<()> {
+        if self.zones.len().max(self.stacks.len()) == MAX_OPEN {
+            return Err(too_many("device zones"));
+        }
+        self.count += 1;
+        self.stacks.entry((zone.context, zone.thread)).or_default().push(self.count);
+        self.queries.insert((zone.context, event.uint::<2>(12)), (self.count, false));
+        self.zones.insert(self.count, zone);
+        Ok(())
+    }
+
+    /// Gives the zone once it has both its times.
+    fn answer(&mut self, query: (u16, u64), time: i64) -> Option<Pending> {
+        let (id, is_end) = self.queries.remove(&query)?;
+        let times = &mut self.zones.get_mut(&id)?.times;
+        times[usize::from(is_end)] = Some(time);
+        times.iter().all(Option::is_some).then(|| self.zones.remove(&id))?
+    }
+}

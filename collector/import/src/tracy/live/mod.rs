@@ -1,0 +1,196 @@
+//! The capture server for a running Tracy client.
+//!
+//! While the client runs, its frames go to a temporary file as they come, and are only searched for
+//! the names that must be asked for. They become rows afterwards, when all names are known.
+
+mod clock;
+mod connection;
+mod gpu;
+mod names;
+mod protocol;
+mod readings;
+mod release;
+mod replay;
+
+pub use release::{RECORDER_VARIABLE, release_clients};
+
+pub use clock::{Clock, Instants};
+pub use protocol::PROTOCOLS;
+
+use super::lz4::Chain;
+use crate::timeline::no_space;
+use crate::tt_metal::Operators;
+use crate::{ImportError, Result, Rows};
+use connection::{Connection, Greeting, Welcome};
+use memlens_rows::Text;
+use names::{Names, Query, packet};
+use protocol::{FRAME_BYTES, Protocol};
+use replay::Replay;
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, Write};
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+pub const DEFAULT_PORT: u16 = 8086;
+/// After a stop, how long a silent client is given to name what it has sent, and a busy one.
+const SILENT_GRACE: Duration = Duration::from_secs(2);
+const BUSY_GRACE: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Clone, Copy)]
+pub enum Progress<'a> {
+    Waiting,
+    Capturing { program: &'a str, zones: u64, bytes: u64 },
+}
+
+/// What one client sent.
+pub struct Capture {
+    welcome: Welcome,
+    names: Names,
+    frames: File,
+    bytes: u64,
+    /// Why it ended early.
+    problem: Option<&'static str>,
+}
+
+/// Waits for a client at any of the addresses, and captures until it ends. `go_on` is asked many
+/// times a second. `None` if that said no before a client came.
+pub fn capture(
+    addresses: &[SocketAddr],
+    go_on: &mut dyn FnMut(Progress<'_>) -> bool,
+) -> Result<Option<Capture>> {
+    while go_on(Progress::Waiting) {
+        for &address in addresses {
+            let cause = match connection::greet(address, &mut || go_on(Progress::Waiting)) {
+                Greeting::Absent => continue,
+                Greeting::Welcome(connection, welcome) => {
+                    let (names, frames) =
+                        (Names::default(), tempfile::tempfile().map_err(no_space)?);
+                    let mut capture = Capture { welcome, names, frames, bytes: 0, problem: None };
+                    capture.problem = capture.receive(connection, go_on);
+                    return Ok(Some(capture));
+                }
+                Greeting::Spent => "the program has already sent its data to another connection. \
+                    Start it again, or build it with TRACY_ON_DEMAND"
+                    .into(),
+                Greeting::NotTracy => "what listens there is no Tracy client".into(),
+                Greeting::Unknown(protocol) => unknown_protocol(protocol),
+            };
+            return Err(ImportError::at(address, cause));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(None)
+}
+
+fn unknown_protocol(protocol: u32) -> String {
+    let known = PROTOCOLS.map(|(number, release)| format!("{number} ({release})"));
+    format!(
+        "the client speaks Tracy protocol {protocol}, and memlens knows {}. Start the program \
+         again, and save a capture with its own release's `tracy-capture`",
+        known.join(", ")
+    )
+}
+
+impl Capture {
+    fn receive(
+        &mut self,
+        mut connection: Connection,
+        go_on: &mut dyn FnMut(Progress<'_>) -> bool,
+    ) -> Option<&'static str> {
+        const DAMAGED: Option<&str> = Some("the client sent something that is no event");
+        let mut protocol = Protocol::new(self.welcome.protocol);
+        let (mut chain, mut events) = (Chain::default(), Vec::new());
+        let (mut stopped, mut heard) = (None::<Instant>, Instant::now());
+        loop {
+            while let Some(frame) = connection.frame().transpose() {
+                let Ok(frame) = frame else { return DAMAGED };
+                if !chain.unpack(&frame[4..], FRAME_BYTES, &mut events) {
+                    return DAMAGED;
+                }
+                if self.frames.write_all(frame).is_err() {
+                    return Some("TMPDIR can take no more of its events");
+                }
+                (self.bytes, heard) = (self.bytes + frame.len() as u64, Instant::now());
+                if !self.names.scan(&mut protocol, &events) {
+                    return DAMAGED;
+                }
+            }
+            connection.send(&self.names.queries());
+            let is_late =
+                |at: Instant| at.max(heard).elapsed() > SILENT_GRACE || at.elapsed() > BUSY_GRACE;
+            if self.names.has_terminated && self.names.missing() == 0
+                || stopped.is_some_and(is_late)
+            {
+                connection.send(&Vec::from_iter(packet(Query::Terminate as u8, 0)));
+                return None;
+            }
+            let (program, zones) = (&*self.welcome.program, self.names.zones);
+            if !go_on(Progress::Capturing { program, zones, bytes: self.bytes })
+                && stopped.is_none()
+            {
+                stopped = Some(Instant::now());
+                // Asked to disconnect, a client sends no more events but still answers.
+                let disconnect = if protocol.number < 66 { 8 } else { 9 };
+                if !self.names.has_terminated {
+                    connection.send(&Vec::from_iter(packet(disconnect, 0)));
+                }
+            }
+            if !connection.receive() {
+                return Some("the connection dropped");
+            }
+        }
+    }
+
+    /// Counts from the client's start, as Tracy does.
+    pub fn own_clock(&self) -> Clock {
+        Clock::new(self.welcome.first_tick, self.welcome.ns_per_tick)
+    }
+
+    /// Counts from `origin_unix_ns`, for a client of this machine that began between two instants.
+    pub fn shared_clock(&self, between: [Instants; 2], origin_unix_ns: i64) -> Option<Clock> {
+        Clock::shared(self.welcome.first_tick, between, origin_unix_ns)
+    }
+
+    /// Each thread's track and id.
+    pub fn threads(&self) -> impl Iterator<Item = (Text, u32)> {
+        self.names.thread_ids().map(|id| (self.names.track(id), id as u32))
+    }
+
+    pub fn send(mut self, clock: Clock, rows: &mut Rows<'_>) -> Result<()> {
+        let Welcome { protocol, program, pid, unix_seconds, .. } = &self.welcome;
+        rows.info.command = vec![program.clone()];
+        rows.info.started_unix_ns = unix_seconds.saturating_mul(1_000_000_000);
+        rows.info.mode = Some(format!("protocol {protocol}"));
+        if let Some(problem) = self.problem {
+            rows.count("dropped_connections", 1);
+            rows.warn(format!("{program} ({pid}): {problem}; what came before is kept"));
+        }
+        rows.count("unanswered_names", self.names.missing() as u64);
+
+        let mut operators = Operators::default();
+        let mut replay = Replay::new(*protocol, &self.names, clock, rows, &mut operators);
+        self.frames.rewind().map_err(no_space)?;
+        let mut frames = BufReader::new(self.frames).take(self.bytes);
+        let (mut chain, mut length) = (Chain::default(), [0; 4]);
+        let (mut packed, mut events) = (Vec::new(), Vec::new());
+        while frames.read_exact(&mut length).is_ok() {
+            packed.resize(u32::from_le_bytes(length) as usize, 0);
+            frames.read_exact(&mut packed).map_err(no_space)?;
+            if chain.unpack(&packed, FRAME_BYTES, &mut events) {
+                replay.frame(&events)?;
+            }
+        }
+        replay.finish()?;
+        operators.send(rows)
+    }
+}
+
+/// Takes one unpacked frame as a whole capture, for tests and fuzzers.
+pub fn import_frame(protocol: u32, events: &[u8], rows: &mut Rows<'_>) -> Result<()> {
+    let (mut names, mut operators) = (Names::default(), Operators::default());
+    names.scan(&mut Protocol::new(protocol), events);
+    let mut replay = Replay::new(protocol, &names, Clock::new(0, 1.0), rows, &mut operators);
+    replay.frame(events)?;
+    replay.finish()?;
+    operators.send(rows)
+}

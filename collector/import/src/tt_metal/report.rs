@@ -1,0 +1,109 @@
+//! `ops_perf_results.csv`, and the report of devices alone from which newer releases make it.
+
+use super::operators::{Figures, Operators};
+use crate::text::{Column, Csv, Record, SUM_ROW, is_sum_name, scaled};
+use crate::{Input, Result, Rows};
+use memlens_rows::{Mark, Zone};
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+pub(super) const NAME: &str = "OP CODE";
+pub(super) const ID: &str = "GLOBAL CALL COUNT";
+pub(super) const KERNEL: &str = "DEVICE KERNEL DURATION [ns]";
+const START: &str = "HOST START TS";
+const HOST: &str = "HOST DURATION [ns]";
+
+/// The columns that the raw logs give too, with the same names in `args`.
+const SHARED: [(&str, &str); 12] = [
+    (ID, "id"),
+    ("DEVICE ID", "device"),
+    (HOST, "host_ns"),
+    ("CORE COUNT", "cores"),
+    (KERNEL, "device_kernel_ns"),
+    ("DEVICE FW DURATION [ns]", "device_fw_ns"),
+    ("DEVICE BRISC KERNEL DURATION [ns]", "brisc_kernel_ns"),
+    ("DEVICE NCRISC KERNEL DURATION [ns]", "ncrisc_kernel_ns"),
+    ("DEVICE TRISC0 KERNEL DURATION [ns]", "trisc0_kernel_ns"),
+    ("DEVICE TRISC1 KERNEL DURATION [ns]", "trisc1_kernel_ns"),
+    ("DEVICE TRISC2 KERNEL DURATION [ns]", "trisc2_kernel_ns"),
+    ("DEVICE ERISC KERNEL DURATION [ns]", "erisc_kernel_ns"),
+];
+
+pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) -> Result<()> {
+    if ops.is_reported {
+        return Ok(());
+    }
+    let mut csv = Csv::open(input, &[KERNEL])?;
+    let header = csv.header.clone();
+    let [name, kind, start] = [NAME, "OP TYPE", START].map(|name| header.column(name));
+    let shared = SHARED.map(|(name, key)| (header.column(name), key));
+    let is_taken =
+        |at| shared.iter().any(|it| it.0.index == at) || [name.index, start.index].contains(&at);
+    let others: Vec<_> = (header.names.iter().enumerate())
+        .map(|(at, name)| Column { index: Some(at), name })
+        .filter(|column| !is_taken(column.index))
+        .collect();
+    ops.is_reported = name.index.is_some();
+
+    let mut executions = FxHashMap::<_, u64>::default();
+    while let Some(record) = csv.read()? {
+        let parsed = record.require_whole().and_then(|()| {
+            if record.text(kind).is_empty() && is_sum_name(&record.text(name)) {
+                return Err(SUM_ROW.into());
+            }
+            // A row of units or remarks names no call.
+            let is_named = record.text(name).contains(char::is_alphanumeric);
+            let figures = figures(&record, &shared)?;
+            if !is_named && !figures.contains_key("id") {
+                return Err(format!("it has no {NAME} and no {ID}"));
+            }
+            Ok((record.optional(start, |time| scaled(time, 0))?, figures))
+        });
+        let (start_ns, mut args) = match parsed {
+            Ok(parsed) => parsed,
+            Err(cause) => {
+                record.line.reject(rows, cause);
+                continue;
+            }
+        };
+        let [id, device, host_ns] = ["id", "device", "host_ns"].map(|key| args.get(key)?.as_u64());
+        if !ops.is_reported {
+            let (id, device) = (id.unwrap_or(0), device.unwrap_or(0));
+            args.retain(|key, _| key != "id" && key != "device");
+            let order = executions.entry((id, device)).or_default();
+            ops.execution((id, device, *order), args, rows);
+            *order += 1;
+            continue;
+        }
+        let name = rows.text(&record.text(name));
+        if record.text(kind) == "signpost" {
+            rows.mark(Mark { kind: "signpost".into(), name, track: None, time_ns: start_ns })?;
+            continue;
+        }
+        let cells = others.iter().map(|&column| (column.name, record.text(column)));
+        for (name, text) in cells.filter(|(_, text)| !text.is_empty()) {
+            let number = serde_json::from_str(&text).ok().filter(Value::is_number);
+            args.insert(name.into(), number.unwrap_or_else(|| text.into()));
+        }
+        rows.zone(Zone {
+            kind: "op".into(),
+            name,
+            track: device.map(|device| format!("operators of chip {device}").into()),
+            start_ns,
+            duration_ns: host_ns,
+            args: Some(Value::Object(args).to_string().into()),
+            ..Zone::default()
+        })?;
+    }
+    Ok(())
+}
+
+/// An empty cell is unknown, and is left out.
+fn figures(record: &Record<'_>, columns: &[(Column<'_>, &str)]) -> Result<Figures, String> {
+    let mut figures = Figures::new();
+    for &(column, key) in columns {
+        let value = record.optional(column, |text| scaled(text, 0))?;
+        figures.extend(value.map(|value| (key.to_owned(), value.into())));
+    }
+    Ok(figures)
+}

@@ -1,0 +1,254 @@
+//! Finds the variables and fields that a line of C, C++ or Rust names, and gives them their types.
+//!
+//! The text says which, and the debug info what they are. Locations of variables would not do: an
+//! optimized loop walks an array with a pointer that belongs to no variable.
+
+use super::dwarf::{Shape, Type};
+use memlens_rows::{Expression, Field};
+
+const MAX_LINE_BYTES: usize = 1000;
+const MAX_TEXT_BYTES: usize = 60;
+
+/// Gives the type of a name, and whether it is a global.
+pub type Names<'n, 'a> = &'n mut dyn FnMut(&str) -> Option<(Type<'a>, bool)>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Step<'t> {
+    Field(&'t str),
+    Index,
+}
+
+/// A name and what follows it, such as `rows[i]->cells`. Each part comes with its end in the line.
+#[derive(Debug, PartialEq, Eq)]
+struct Chain<'t> {
+    start: usize,
+    root: &'t str,
+    steps: Vec<(Step<'t>, usize)>,
+}
+
+fn word_at(line: &str, start: usize) -> &str {
+    let rest = &line[start..];
+    &rest[..rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len())]
+}
+
+/// The end of the bracket that opens at `start`.
+fn closing(line: &str, start: usize) -> Option<usize> {
+    let mut depth = 0;
+    let closes = |(_, byte): &(usize, u8)| {
+        depth += i32::from(*byte == b'[') - i32::from(*byte == b']');
+        depth == 0
+    };
+    line.bytes().enumerate().skip(start).find(closes).map(|(at, _)| at + 1)
+}
+
+fn chains(line: &str) -> Vec<Chain<'_>> {
+    let (mut chains, mut at) = (Vec::new(), 0);
+    while let Some(next) = line[at..].chars().next().filter(|_| at < MAX_LINE_BYTES) {
+        let (rest, word) = (&line[at..], word_at(line, at));
+        if rest.starts_with("//") {
+            break;
+        }
+        let before = line[..at].trim_end();
+        let is_member = before.ends_with("->") || before.ends_with('.') && !before.ends_with("..");
+        if !word.is_empty() && !next.is_ascii_digit() && !is_member {
+            chains.push(Chain { start: at, root: word, steps: steps(line, at + word.len()) });
+        }
+        at += match next {
+            '"' => rest[1..].find('"').map_or(rest.len(), |end| end + 2),
+            '/' if rest.starts_with("/*") => rest.find("*/").map_or(rest.len(), |end| end + 2),
+            _ => word.len().max(next.len_utf8()),
+        };
+    }
+    chains
+}
+
+fn steps(line: &str, mut at: usize) -> Vec<(Step<'_>, usize)> {
+    let mut steps = Vec::new();
+    loop {
+        let rest = &line[at..];
+        let step = match rest.strip_prefix("->").or_else(|| rest.strip_prefix('.')) {
+            Some(after) => {
+                let name = word_at(after, 0);
+                let is_method = after[name.len()..].starts_with(['(', ':']);
+                (!name.is_empty() && !is_method)
+                    .then(|| (Step::Field(name), line.len() - after.len() + name.len()))
+            }
+            None if rest.starts_with('[') => {
+                // A range of Rust's gives a slice, not an element.
+                closing(line, at)
+                    .filter(|&end| !line[at..end].contains(".."))
+                    .map(|end| (Step::Index, end))
+            }
+            None => None,
+        };
+        let Some(step) = step else { return steps };
+        at = step.1;
+        steps.push(step);
+    }
+}
+
+/// A chain, as far as the types could be followed.
+#[derive(Clone)]
+struct Typed<'a> {
+    start: usize,
+    end: usize,
+    of: Type<'a>,
+    field: Option<Field>,
+    /// It cannot be held in a register.
+    is_in_memory: bool,
+}
+
+impl Typed<'_> {
+    fn expression(self, line: &str) -> Expression {
+        let text = &line[self.start..self.end];
+        let text = match text.len() > MAX_TEXT_BYTES {
+            true => format!("{}…", &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]),
+            false => text.into(),
+        };
+        Expression { text, type_name: self.of.name(), field: self.field }
+    }
+
+    /// Whether it is a container or another record, or a reference to one.
+    fn is_record(&self) -> bool {
+        self.of.target().unwrap_or(self.of).shape() == Shape::Record
+    }
+}
+
+/// The chain's root, and what each further step makes of it.
+fn follow<'a>(chain: &Chain<'_>, names: Names<'_, 'a>) -> Vec<Typed<'a>> {
+    let (start, end) = (chain.start, chain.start + chain.root.len());
+    let root = match names(chain.root) {
+        Some((of, is_global)) if !is_global => Some((of, None, false)),
+        global => match names("this").and_then(|(this, _)| this.field(chain.root)) {
+            Some((of, field, _)) => Some((of, Some(field), true)),
+            None => global.map(|(of, _)| (of, None, true)),
+        },
+    };
+    let Some((of, field, is_in_memory)) = root else { return Vec::new() };
+    let mut all = vec![Typed { start, end, of, field, is_in_memory }];
+    for &(step, end) in &chain.steps {
+        let last = all[all.len() - 1].clone();
+        all.push(match step {
+            Step::Index => {
+                let Some(of) = last.of.element() else { break };
+                // An array within a record is still that field.
+                let field = last.field.filter(|_| last.of.shape() == Shape::Array);
+                Typed { start, end, of, field, is_in_memory: true }
+            }
+            Step::Field(name) => {
+                let Some((of, field, followed)) = last.of.field(name) else { break };
+                Typed {
+                    start,
+                    end,
+                    of,
+                    field: Some(field),
+                    is_in_memory: last.is_in_memory || followed,
+                }
+            }
+        });
+    }
+    all
+}
+
+/// Whether the text ends in `operator` as a prefix, rather than between two operands.
+fn ends_in_prefix(before: &str, operator: char) -> bool {
+    let is_operand = |c: char| c.is_alphanumeric() || "_)]*&>".contains(c);
+    let rest = before.strip_suffix(operator).map(str::trim_end);
+    rest.is_some_and(|rest| !rest.ends_with(is_operand) || rest.ends_with("return"))
+}
+
+/// What the line reads and writes in memory, the nearest to `column` first. If it spells out no
+/// access, the pointers and containers that it names.
+pub fn accessed(line: &str, column: Option<u32>, names: Names<'_, '_>) -> Vec<Expression> {
+    let (mut found, mut handles) = (Vec::new(), Vec::new());
+    for chain in chains(line) {
+        let Some(mut typed) = follow(&chain, names).pop() else { continue };
+        let before = &line[..chain.start];
+        if ends_in_prefix(before, '*')
+            && let Some(of) = typed.of.target()
+        {
+            typed = Typed { start: chain.start - 1, of, field: None, is_in_memory: true, ..typed };
+        }
+        let is_unread = ends_in_prefix(before, '&')
+            || line[..typed.start].trim_end_matches([' ', '(']).ends_with("sizeof");
+        match typed.is_in_memory {
+            _ if is_unread => {}
+            true => found.push(typed),
+            false => handles.extend((typed.of.shape() != Shape::Scalar).then_some(typed)),
+        }
+    }
+    let mut found = if found.is_empty() { handles } else { found };
+    // Compilers point at the bracket or the arrow, or else at an operator that takes the value.
+    let at = column.map_or(0, |column| column as usize - 1);
+    found.sort_by_key(|typed| match typed.start..typed.end {
+        range if range.contains(&at) => (0, range.len()),
+        range if range.start > at => (1, range.start - at),
+        range => (2, at - range.end),
+    });
+    found.into_iter().map(|typed| typed.expression(line)).collect()
+}
+
+/// The variable that gets the memory which is allocated at `column`: the pointer or container that
+/// is assigned, constructed or added to.
+pub fn receiver(line: &str, column: Option<u32>, names: Names<'_, '_>) -> Option<Expression> {
+    let at = column.map_or(line.len(), |column| column as usize - 1);
+    let statement = line.get(..at).and_then(|before| before.rfind(';')).unwrap_or(0);
+    let mut best = None;
+    for chain in chains(line).iter().filter(|chain| chain.start >= statement) {
+        let is_filled = line[..chain.start].ends_with('&') && line.contains("posix_memalign");
+        if chain.start > at && !is_filled {
+            continue;
+        }
+        let is_declared =
+            ["let", "let mut"].iter().any(|word| line[..chain.start].trim_end().ends_with(word));
+        let rank = |typed: &Typed<'_>| {
+            let after = line[typed.end..].trim_start();
+            let is_assigned = after.starts_with('=') && !after.starts_with("==") || is_declared;
+            let is_used =
+                after.starts_with(['.', '(', '{', '[', ';', '+']) || after.starts_with("->");
+            // Pointers of C have nothing to add to, and pointers of Rust have names.
+            let is_container = typed.is_record() && !typed.of.name().ends_with('*');
+            match typed.of.shape() {
+                Shape::Scalar | Shape::Array => None,
+                _ if is_assigned || is_filled => Some(1),
+                _ => (is_used && is_container).then_some(0),
+            }
+        };
+        let ranked =
+            follow(chain, names).into_iter().rev().find_map(|typed| Some((rank(&typed)?, typed)));
+        // Of several assignments the last is meant, and of several containers the first.
+        if let Some((rank, typed)) = ranked.filter(|(rank, _)| *rank == 1 || best.is_none()) {
+            best = Some((rank, typed));
+        }
+    }
+    best.map(|(_, typed)| typed.expression(line))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn chains_nest_and_stop_at_methods_strings_and_comments() {
+        let line = r#"s += a[p->k].x * v.len() + f("q.r", t.0) /* c[1] */ + w[1..n]; // z"#;
+        let text = |chain: &Chain| {
+            let end = chain.steps.last().map_or(chain.start + chain.root.len(), |step| step.1);
+            &line[chain.start..end]
+        };
+        let texts: Vec<_> = chains(line).iter().map(text).collect();
+        assert_eq!(texts, ["s", "a[p->k].x", "p->k", "v", "f", "t.0", "w", "n"]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #[test]
+        fn any_text_is_taken(line in r#"[a1é_.\->\[\]("/*; ]{0,24}"#, column in 1..30u32) {
+            for chain in chains(&line) {
+                prop_assert!(line[chain.start..].starts_with(chain.root));
+                prop_assert!(chain.steps.iter().all(|step| line.is_char_boundary(step.1)));
+            }
+            prop_assert_eq!(receiver(&line, Some(column), &mut |_| None), None);
+        }
+    }
+}

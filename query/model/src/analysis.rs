@@ -1,0 +1,216 @@
+//! The sink that gathers a run's rows, and in the end turns them into measures.
+
+use crate::attribution::Attribution;
+use crate::burst_room::BurstRoom;
+use crate::evidence::Evidence;
+use crate::faults::Faults;
+use crate::hot_code::hot_code;
+use crate::huge_pages;
+use crate::measures::{Measurer, Verdicts};
+use crate::misses::Simulation;
+use crate::observed::{Observed, send_profile};
+use crate::parallel::join;
+use crate::rollup;
+use crate::run::{Run, SiteNumbers};
+use crate::samples::Samples;
+use crate::source::Source;
+use crate::zones::ZoneBursts;
+use memlens_rows::Machine;
+use memlens_rows::*;
+use memlens_rows::{Batch, Sink, SinkError};
+
+/// Later ones get no footprint and no cost.
+const MAX_SPANS: usize = 1 << 20;
+
+/// Takes a run's rows, and in the end gives the measures of its sites, lines and functions.
+pub struct Analysis {
+    machine: Machine,
+    files: Vec<SourceFile>,
+    locations: Vec<Location>,
+    sites: Vec<Site>,
+    instructions: Vec<Instruction>,
+    observed: Observed,
+    faults: Faults,
+    /// Phases and operators, which come before the bursts do.
+    spans: Vec<Zone>,
+    classes: Vec<SiteClass>,
+    bursts: BurstRoom,
+    huge_pages: Vec<HugePages>,
+    zones: ZoneBursts,
+    attribution: Attribution,
+    /// Set once a complete stream has begun to arrive.
+    simulator: Option<Simulation>,
+}
+
+impl Analysis {
+    /// A machine that is not [plausible](Machine::is_plausible) gives way to a typical one.
+    pub fn new(machine: Machine) -> Self {
+        Self {
+            machine: if machine.is_plausible() { machine } else { Machine::default() },
+            files: Vec::new(),
+            locations: Vec::new(),
+            sites: Vec::new(),
+            instructions: Vec::new(),
+            observed: Observed::default(),
+            faults: Faults::default(),
+            spans: Vec::new(),
+            classes: Vec::new(),
+            bursts: BurstRoom::default(),
+            huge_pages: Vec::new(),
+            zones: ZoneBursts::default(),
+            attribution: Attribution::default(),
+            simulator: None,
+        }
+    }
+
+    /// For a trace of any length: it models no more bursts than a long one would be thinned to.
+    pub fn of_import(machine: Machine) -> Self {
+        let mut analysis = Self::new(machine);
+        analysis.bursts.is_small = true;
+        analysis
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    /// Takes the figures of a later calibration, but for the sizes that a simulation has used.
+    pub fn recalibrate(&mut self, mut machine: Machine) {
+        if self.simulator.is_some() {
+            let Machine { l1, l2, llc, tlb_entries, .. } = self.machine;
+            (machine.l1.bytes, machine.l2.bytes, machine.llc.bytes) =
+                (l1.bytes, l2.bytes, llc.bytes);
+            machine.tlb_entries = tlb_entries;
+        }
+        if machine.is_plausible() {
+            self.machine = machine;
+        }
+    }
+
+    /// A sink for zones, once the bursts have come. `threads` gives the thread of each track.
+    pub fn zone_bursts(&self, threads: impl Iterator<Item = (Text, u32)>) -> ZoneBursts {
+        ZoneBursts::new(self.bursts.kept(), threads)
+    }
+
+    pub fn measure_zones(&mut self, zones: ZoneBursts) {
+        self.zones = zones;
+    }
+
+    /// Emits site measures, lines, project lines, functions and stats.
+    pub fn finish(mut self, sink: &mut dyn Sink) -> Result<(), SinkError> {
+        self.zones.add_across_threads(self.bursts.kept(), &self.spans);
+        let source = Source::new(self.files, self.locations);
+        let is_modelled = !self.bursts.kept().is_empty()
+            || !self.instructions.is_empty()
+            || self.simulator.is_some();
+        if !is_modelled && self.attribution.is_empty() && !self.observed.is_empty() {
+            let mut run = Run::new(self.machine, source, self.sites, Vec::new());
+            run.observed = self.observed.settle(&run);
+            return send_profile(&run, &self.faults, sink);
+        }
+        let (numbers, count) = (SiteNumbers::new(&self.sites), self.sites.len());
+        let left_out = self.bursts.left_out();
+        let huge_shares = huge_pages::shares(&self.huge_pages, self.bursts.kept(), &numbers, count);
+        let mut attribution = self.attribution;
+        let (samples, mut run) = join(
+            || {
+                let bursts = self.bursts.into_bursts();
+                attribution.sum_bursts(&bursts, &numbers);
+                Samples::new(&numbers, count, bursts)
+            },
+            || Run::new(self.machine, source, self.sites, self.instructions).classed(&self.classes),
+        );
+        run.huge_shares = huge_shares;
+        run.observed = self.observed.settle(&run);
+        let (misses, footprints) =
+            self.simulator.map(|simulator| simulator.end().finish(&run)).unzip();
+        let evidence = Evidence::gather(&run, &samples, misses);
+        let verdicts = Verdicts::new(&evidence, footprints);
+        let measurer = || Measurer::new(&evidence, &verdicts);
+
+        let ((mut lines, mut project_lines, footprint), functions) = join(
+            || {
+                let mut lines =
+                    rollup::lines(&run, &mut measurer(), |at| run.source.innermost_frame(at));
+                self.faults
+                    .charge_lines(&run.source, &mut lines, |at| run.source.innermost_frame(at));
+                let project_lines = rollup::scopes_differ(&run, &self.faults).then(|| {
+                    let mut lines =
+                        rollup::lines(&run, &mut measurer(), |at| run.source.project_frame(at));
+                    self.faults
+                        .charge_lines(&run.source, &mut lines, |at| run.source.project_frame(at));
+                    lines
+                });
+                (lines, project_lines, measurer().whole_footprint())
+            },
+            || {
+                sink.accept(Batch::HotCode(&hot_code(&evidence)))?;
+                rollup::sites(&run, &mut measurer(), &mut (&mut *sink, &mut attribution))?;
+                sink.accept(Batch::Columns(&crate::columns::columns(&run, &mut measurer())))?;
+                Ok::<_, SinkError>(rollup::functions(&run, &mut measurer()))
+            },
+        );
+        let mut functions = functions?;
+        self.faults.charge_functions(&run.source, &mut functions);
+        attribution.finish(&run, &mut measurer(), &mut lines, project_lines.as_mut(), sink)?;
+        sink.accept(Batch::Lines(&lines))?;
+        sink.accept(Batch::ProjectLines(project_lines.as_ref().unwrap_or(&lines)))?;
+        sink.accept(Batch::Functions(&functions))?;
+        sink.accept(Batch::ContextMeasures(&run.observed.contexts(&run)))?;
+        sink.accept(Batch::ZoneMeasures(&self.zones.measures(&evidence, &mut measurer())))?;
+        footprint.map_or(Ok(()), |bytes| sink.accept(Batch::RunFootprint(bytes)))?;
+        sink.accept(Batch::Stats(&stats(&evidence, left_out)))
+    }
+}
+
+fn stats(evidence: &Evidence, left_out: u64) -> Vec<Stat> {
+    let unknown = (0..evidence.misses.len()).filter(|&site| evidence.misses[site].is_none());
+    let unknown = unknown.filter(|&site| !evidence.run.observed.has(evidence.run.sites[site].id));
+    let accesses =
+        unknown.clone().fold(0u64, |sum, s| sum.saturating_add(evidence.run.accesses(s)));
+    [
+        ("sites_without_samples", unknown.count() as u64),
+        ("accesses_without_samples", accesses),
+        ("accesses_of_unknown_sites", evidence.samples.strays),
+    ]
+    .into_iter()
+    .chain((left_out > 0).then_some(("bursts_left_out_of_analysis", left_out)))
+    .map(|(name, value)| Stat { name: name.to_owned(), value })
+    .collect()
+}
+
+impl Sink for Analysis {
+    fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
+        self.attribution.accept(batch)?;
+        match batch {
+            Batch::Files(files) => self.files.extend(files.iter().map(|file| SourceFile {
+                path: file.path.clone(),
+                text: None,
+                ..*file
+            })),
+            Batch::Locations(locations) => self.locations.extend_from_slice(locations),
+            Batch::Sites(sites) => self
+                .sites
+                .extend(sites.iter().map(|site| Site { instruction: String::new(), ..*site })),
+            Batch::Instructions(instructions) => self.instructions.extend_from_slice(instructions),
+            Batch::HugePages(ranges) => self.huge_pages.extend_from_slice(ranges),
+            Batch::SiteClasses(classes) => self.classes.extend_from_slice(classes),
+            Batch::Zones(zones) => {
+                let is_recorded =
+                    |zone: &&Zone| ["phase", "op"].contains(&&*zone.kind) && zone.calls.is_none();
+                let bare = |zone: &Zone| Zone { args: None, ..zone.clone() };
+                self.spans.extend(
+                    zones.iter().filter(is_recorded).take(MAX_SPANS - self.spans.len()).map(bare),
+                );
+            }
+            Batch::Faults(faults) => self.faults.add(faults),
+            Batch::Bursts(bursts) => self.bursts.add(bursts),
+            Batch::Stream { pid, thread, touches } => self
+                .simulator
+                .get_or_insert_with(|| Simulation::start(&self.machine))
+                .feed(pid, thread, touches),
+            other => self.observed.accept(other),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! The inclusive measures of calling contexts.
+
+use super::Attribution;
+use super::cells::{self, Amount, Extent};
+use super::objects::whole_lines;
+use memlens_rows::{Context, ContextId, ContextMeasures, ObjectId};
+use rustc_hash::FxHashMap;
+
+/// For each object, the sum of the sites' footprints in it and the addresses that they span.
+type Reach = FxHashMap<Option<ObjectId>, (f64, Extent)>;
+
+fn widen(reach: &mut Reach, object: Option<ObjectId>, (bytes, extent): (f64, Extent)) {
+    let known = reach.entry(object).or_insert((0.0, extent));
+    *known = (known.0 + bytes, known.1.join(extent));
+}
+
+/// A parent that does not come before its child is ignored, so there are no cycles.
+pub fn parent(context: &Context) -> Option<usize> {
+    context.parent.filter(|&parent| parent < context.id).map(ContextId::index)
+}
+
+/// Data that several sites or callees touch counts once, as far as this can tell: no more is
+/// touched of an object than its own footprint, or than the samples span.
+pub fn measures(of: &Attribution, footprints: &[Option<u64>]) -> Vec<ContextMeasures> {
+    let mut own = vec![Amount::default(); of.contexts.len()];
+    let mut reaches = vec![Reach::default(); own.len()];
+    for of_site in of.cells.chunk_by(|a, b| a.site == b.site) {
+        for part in of_site.chunk_by(|a, b| (a.object, a.context) == (b.object, b.context)) {
+            let Some(context) = part[0].context.map(ContextId::index) else { continue };
+            own[context] += cells::total(part);
+            if let Some(bytes) = cells::footprint(of, part, of_site) {
+                widen(&mut reaches[context], part[0].object, (bytes, Extent::of(part)));
+            }
+        }
+    }
+    let is_timed = of.outcomes.iter().any(|outcome| outcome.time_ns.is_some());
+    let is_priced = of.outcomes.iter().any(|outcome| outcome.cost_ns.is_some());
+    let (mut all, mut rows) = (own.clone(), Vec::with_capacity(own.len()));
+    // A parent touches at least what its child does.
+    let mut least = vec![None; own.len()];
+    for (index, context) in of.contexts.iter().enumerate().rev() {
+        let (mut reach, amount) = (std::mem::take(&mut reaches[index]), all[index]);
+        let touched = |(object, (bytes, extent)): (&Option<ObjectId>, &(f64, Extent))| {
+            let whole = object.and_then(|object| *footprints.get(object.index())?);
+            bytes.min(extent.limit()).min(whole.map_or(f64::MAX, |whole| whole as f64))
+        };
+        let footprint_bytes =
+            reach.iter().map(touched).reduce(|a, b| a + b).map(whole_lines).max(least[index]);
+        rows.push(ContextMeasures {
+            context: ContextId(index as u32),
+            loads: amount.loads.round() as u64,
+            stores: amount.stores.round() as u64,
+            footprint_bytes,
+            time_ns: is_timed.then_some(amount.time_ns.round() as u64),
+            cost_ns: is_priced.then_some(amount.cost_ns.round() as u64),
+            self_cost_ns: is_priced.then_some(own[index].cost_ns.round() as u64),
+            samples: amount.samples,
+        });
+        if let Some(parent) = parent(context) {
+            all[parent] += amount;
+            least[parent] = least[parent].max(footprint_bytes);
+            if reach.len() > reaches[parent].len() {
+                std::mem::swap(&mut reach, &mut reaches[parent]);
+            }
+            reach.into_iter().for_each(|(object, part)| widen(&mut reaches[parent], object, part));
+        }
+    }
+    rows.reverse();
+    rows
+}

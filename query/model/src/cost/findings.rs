@@ -1,0 +1,101 @@
+//! Names the cause of a costly site.
+
+use super::SiteCost;
+use super::stalls::{contention, exposed};
+use crate::evidence::Evidence;
+use crate::misses::{L1, LLC, conflicts, early_return};
+use memlens_rows::LINE_BYTES;
+use memlens_rows::{Finding, Pattern};
+
+/// A finding needs memory to take this share of its stretch's time, and this long in all.
+const LEAST_SHARE: f64 = 0.3;
+const LEAST_COST_NS: f64 = 200_000.0;
+/// Hits in L2 that overlap are as good as it gets for most data. In cycles for each access.
+const LEAST_STALL: f64 = 0.25;
+
+pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Finding> {
+    let (run, machine) = (evidence.run, &evidence.run.machine);
+    let (stall, misses) = (cost.stall?, evidence.misses[site]?.0);
+    let events = run.events(site) as f64;
+    if cost.cost? < LEAST_COST_NS || stall < LEAST_STALL * machine.cycle_ns * events {
+        return None;
+    }
+    if let Some(sharing) = evidence.sharing[site]
+        && contention(evidence, site, sharing) * 2.0 > stall
+    {
+        let other = run.source.describe(run.sites[sharing.other as usize].location);
+        return Some(if sharing.is_false {
+            Finding::FalseSharing { other }
+        } else {
+            Finding::TrueSharing { other }
+        });
+    }
+
+    // Sharing needs no such proof: it costs nothing in a run whose threads took turns on one core.
+    if cost.stretch_share < LEAST_SHARE {
+        return None;
+    }
+
+    let (shape, footprint) = (evidence.shapes[site], &evidence.footprints[site]);
+    let delays = evidence.timing.delays[site];
+    if let (Some(sweep), Some(stride)) = (footprint.sweep, shape.stride)
+        && sweep.stride > LINE_BYTES
+        && let Some(early) = early_return(sweep, None, LINE_BYTES as f64)
+    {
+        let caches = [machine.l1, machine.l2, machine.llc];
+        let conflict = caches.iter().any(|cache| conflicts(sweep.stride, early.steps, cache));
+        let fits_nearby = early.steps <= (machine.l2.bytes / LINE_BYTES / 4) as f64;
+        if conflict && fits_nearby {
+            return Some(Finding::SetConflicts { stride });
+        }
+        if sweep.shift > Some(0) {
+            return Some(Finding::LargeStride { stride });
+        }
+    }
+    if delays.walking > delays.fetching + delays.streaming {
+        let pages = footprint.blocks(run.page_bits(site)) as u64;
+        return Some(Finding::TlbBound { pages });
+    }
+    if shape.pattern == Some(Pattern::Chase) || shape.follows_chase {
+        return (delays.fetching >= delays.streaming).then_some(Finding::PointerChase);
+    }
+    let is_from_memory = misses[LLC] * 4.0 > misses[L1];
+    if shape.pattern == Some(Pattern::Strided) && footprint.sweep.is_some() {
+        return match (used_bytes(evidence, site), shape.stride) {
+            (_, Some(stride)) if stride.unsigned_abs() >= 1024 => {
+                Some(Finding::LargeStride { stride })
+            }
+            (used_bytes @ 1..=24, _) => Some(Finding::PartialLines { used_bytes }),
+            _ => is_from_memory.then_some(Finding::BandwidthBound),
+        };
+    }
+    let overlap = exposed(evidence, site, misses) / stall;
+    let is_load = run.sites[site].loads > 0;
+    (is_from_memory && delays.fetching > delays.streaming).then_some(if overlap < 4.0 && is_load {
+        Finding::ExposedMisses
+    } else {
+        Finding::ScatteredMisses
+    })
+}
+
+/// How many bytes of the lines that a site touches are used by anything in the same burst.
+fn used_bytes(evidence: &Evidence, site: usize) -> u32 {
+    let samples = evidence.samples;
+    let own = samples.by_site.get(site);
+    let Some(&middle) = own.get(own.len() / 2) else { return 0 };
+    let burst = &samples.bursts[samples.events[middle as usize].burst as usize];
+    let mut lines: rustc_hash::FxHashMap<u32, (bool, u64)> = Default::default();
+    for event in &samples.events[burst.events.clone()] {
+        let (is_own, bytes) = lines.entry(event.line).or_default();
+        *is_own |= event.site as usize == site;
+        *bytes |= if event.lines() > 1 {
+            !0
+        } else {
+            (u64::MAX >> (64 - event.size.min(64))) << (event.address % LINE_BYTES)
+        };
+    }
+    let mut used: Vec<u32> =
+        lines.values().filter(|line| line.0).map(|line| line.1.count_ones()).collect();
+    used.sort_unstable();
+    used.get(used.len() / 2).copied().unwrap_or(0)
+}

@@ -1,0 +1,99 @@
+//! Measure the time, model the blame: the timer says how long each stretch of code took, and the
+//! model says what part of that is memory and which sites are at fault.
+
+mod balance;
+mod faults;
+mod findings;
+mod sharing;
+mod stalls;
+mod stretches;
+
+pub use faults::faults;
+pub use findings::finding;
+pub use sharing::{Sharing, sharing};
+pub use stalls::exposed;
+
+use crate::evidence::Evidence;
+use balance::{Balance, WORK_BIAS};
+use memlens_rows::Site;
+
+/// The cycles of an instruction that no replay has timed.
+const USUAL_CYCLES: f64 = 0.4;
+/// Without a clock to check it, a cost may be this far out.
+const MODEL_ERROR: f64 = 3.0;
+/// More than a miss of every cache and of the TLB takes in a virtual machine.
+const SLOWEST_ACCESS_NS: f64 = 1000.0;
+
+/// All in nanoseconds.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct SiteCost {
+    /// By the model alone.
+    pub stall: Option<f64>,
+    pub time: Option<f64>,
+    pub cost: Option<f64>,
+    /// Its part of the timer samples in its stretch. `None` if time is modelled.
+    pub samples: Option<f64>,
+    /// The range of the cost, had there been any number of timer samples.
+    pub range: (f64, f64),
+    /// The part of its stretch's time that is memory cost.
+    pub stretch_share: f64,
+}
+
+pub struct Costs {
+    pub sites: Vec<SiteCost>,
+    pub is_measured: bool,
+}
+
+pub fn costs(evidence: &Evidence) -> Costs {
+    let (run, code) = (evidence.run, &evidence.run.code);
+    let is_measured = code.instructions.iter().any(|instruction| instruction.time_ns.is_some());
+    let (stretch_of_block, count) = stretches::stretches(code);
+    let stretch_at = |at: usize| stretch_of_block[code.graph.block_of[at] as usize] as usize;
+    let mut stretches = vec![Balance::default(); count];
+    let mut events = vec![0.0; count];
+    for (at, instruction) in code.instructions.iter().enumerate() {
+        let cycles = evidence.timing.work[at].mean().unwrap_or(USUAL_CYCLES);
+        let stretch = &mut stretches[stretch_at(at)];
+        stretch.work += WORK_BIAS * cycles * run.machine.cycle_ns * instruction.executions as f64;
+        stretch.time += instruction.time_ns.unwrap_or(0) as f64;
+        stretch.samples += f64::from(instruction.time_samples);
+    }
+    let stalls: Vec<_> = (0..run.sites.len()).map(|site| stalls::stall(evidence, site)).collect();
+    for (site, at) in run.instruction_of.iter().enumerate() {
+        if let Some(at) = at {
+            stretches[stretch_at(*at as usize)].stall += stalls[site].unwrap_or(0.0);
+            events[stretch_at(*at as usize)] += run.events(site) as f64;
+        }
+    }
+    let shares: Vec<_> = stretches.iter().map(Balance::share).collect();
+
+    let of_site = |(site, stall): (usize, Option<f64>)| {
+        let range = stall.map_or((0.0, 0.0), |ns| (ns / MODEL_ERROR, ns * MODEL_ERROR));
+        let modelled = SiteCost { stall, cost: stall, range, ..SiteCost::default() };
+        let Some(at) = run.instruction_of[site] else { return modelled };
+        let number = stretch_at(at as usize);
+        let (stretch, share) = (&stretches[number], shares[number]);
+        // The time that is not memory cost goes to the sites by how often they ran.
+        let busy = run.events(site) as f64 / events[number].max(1.0);
+        if !is_measured {
+            let time = Some(stall.unwrap_or(0.0) + stretch.work * busy);
+            let stretch_share = stretch.stall / (stretch.stall + stretch.work).max(1.0);
+            return SiteCost { time, stretch_share, ..modelled };
+        }
+        let blame = stall.filter(|&stall| stall > 0.0).map_or(0.0, |stall| stall / stretch.stall);
+        // One timer sample in code that ran a few times would give each access microseconds.
+        let Site { loads, stores, .. } = run.sites[site];
+        let most = loads.saturating_add(stores).max(run.events(site)) as f64 * SLOWEST_ACCESS_NS;
+        let cost = |share: f64| (stretch.time * (share * blame)).min(most);
+        let part = share.likely * blame + (1.0 - share.likely) * busy;
+        SiteCost {
+            stall,
+            time: Some(stretch.time * part),
+            cost: stall.map(|_| cost(share.likely)),
+            samples: Some(stretch.samples * part),
+            range: (cost(share.low), cost(share.high)),
+            stretch_share: share.likely,
+        }
+    };
+    Costs { sites: stalls.into_iter().enumerate().map(of_site).collect(), is_measured }
+}

@@ -1,0 +1,138 @@
+//! Footprints from the complete access stream: a bitmap of lines for each site and page.
+
+use crate::lists::Lists;
+use crate::run::Run;
+use memlens_rows::{SiteId, TOUCH_SITE_SHIFT};
+use rustc_hash::FxHashMap;
+
+const RECENT_BITS: u32 = 15;
+/// A touch's low six bits are the line within its page. Without them, there is room for a seat.
+const SEAT_SHIFT: u32 = 58;
+const SEATS: usize = 64;
+const PAGE_MASK: u64 = (1 << (TOUCH_SITE_SHIFT - 6)) - 1;
+
+/// Some lines of one site and page.
+#[derive(Clone, Copy, Default)]
+struct Lines {
+    /// A touch's site and page, below the address space's seat.
+    key: u64,
+    bitmap: u64,
+}
+
+pub struct Recorder {
+    /// A direct-mapped cache of `pages`, which most touches never get past.
+    recent: Box<[Lines; 1 << RECENT_BITS]>,
+    /// The address space that each seat stands for.
+    seats: [u64; SEATS],
+    seat: u64,
+    /// Pushed out of `recent`. Filed many at a time, so that their cache misses overlap.
+    displaced: Vec<Lines>,
+    /// By site and page.
+    pages: FxHashMap<(u32, u64), u64>,
+}
+
+/// The cache alone, for the present address space.
+pub struct Recent<'a> {
+    entries: &'a mut [Lines; 1 << RECENT_BITS],
+    seat: u64,
+}
+
+impl Recent<'_> {
+    #[inline]
+    fn find(&mut self, touch: u64) -> (u64, &mut Lines) {
+        let key = touch >> 6 | self.seat;
+        let place = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS);
+        (key, &mut self.entries[place as usize])
+    }
+
+    /// Returns false, and does nothing, unless the cache has the touch's site and page.
+    #[inline]
+    pub fn add(&mut self, touch: u64) -> bool {
+        let (key, lines) = self.find(touch);
+        let is_there = lines.key == key;
+        if is_there {
+            lines.bitmap |= 1 << (touch % 64);
+        }
+        is_there
+    }
+}
+
+impl Recorder {
+    pub fn new() -> Self {
+        Self {
+            recent: Box::new([Lines::default(); _]),
+            seats: [0; _],
+            seat: 0,
+            displaced: Vec::new(),
+            pages: FxHashMap::default(),
+        }
+    }
+
+    /// Says whose touches come next. `space` is the number of the process's first line.
+    pub fn enter(&mut self, space: u64) {
+        let seat = (space >> TOUCH_SITE_SHIFT) as usize % SEATS;
+        if self.seats[seat] != space {
+            self.file_all();
+            self.seats[seat] = space;
+        }
+        self.seat = (seat as u64) << SEAT_SHIFT;
+    }
+
+    pub fn recent(&mut self) -> Recent<'_> {
+        Recent { entries: &mut self.recent, seat: self.seat }
+    }
+
+    #[inline]
+    pub fn add(&mut self, touch: u64) {
+        let mut recent = self.recent();
+        if !recent.add(touch) {
+            let (key, lines) = recent.find(touch);
+            let displaced = std::mem::replace(lines, Lines { key, bitmap: 1 << (touch % 64) });
+            self.displaced.push(displaced);
+            if self.displaced.len() >= 1024 {
+                self.file_displaced();
+            }
+        }
+    }
+
+    fn file_all(&mut self) {
+        self.displaced.extend(self.recent.iter_mut().map(std::mem::take));
+        self.file_displaced();
+    }
+
+    fn file_displaced(&mut self) {
+        for Lines { key, bitmap } in self.displaced.drain(..).filter(|lines| lines.bitmap != 0) {
+            let page = self.seats[(key >> SEAT_SHIFT) as usize] >> 6 | key & PAGE_MASK;
+            *self.pages.entry(((key << 6 >> TOUCH_SITE_SHIFT) as u32, page)).or_default() |= bitmap;
+        }
+    }
+
+    pub fn finish(mut self, run: &Run) -> ExactFootprints {
+        self.file_all();
+        let known = self.pages.iter().filter_map(|(&(site, page), &lines)| {
+            Some((run.numbers.get(SiteId(site))?, (page, lines)))
+        });
+        ExactFootprints(Lists::group(run.sites.len(), known))
+    }
+}
+
+/// By site: its pages and their bitmaps.
+pub struct ExactFootprints(Lists<(u64, u64)>);
+
+impl ExactFootprints {
+    /// `None` if the stream has no access by any of the sites.
+    pub fn lines(&self, sites: &[u32]) -> Option<u64> {
+        let pages = sites.iter().flat_map(|&site| self.0.get(site as usize));
+        let count = |lines: &u64| u64::from(lines.count_ones());
+        let lines = if sites.len() == 1 {
+            pages.map(|(_, lines)| count(lines)).sum()
+        } else {
+            let mut union: FxHashMap<u64, u64> = FxHashMap::default();
+            for &(page, lines) in pages {
+                *union.entry(page).or_default() |= lines;
+            }
+            union.values().map(count).sum()
+        };
+        (lines > 0).then_some(lines)
+    }
+}

@@ -1,0 +1,40 @@
+//! Patterns, footprints, costs and hotspots.
+//!
+//! [`Analysis`] gathers a run's rows. `code` finds loops and data flow in the machine code,
+//! `samples` indexes the bursts, and `evidence` takes both through `footprint`, `misses`, `replay`
+//! and `pattern`. `cost` then shares out the measured time, and `rollup` makes the rows.
+
+mod analysis;
+pub mod attribution;
+mod burst_room;
+mod code;
+mod columns;
+mod cost;
+mod evidence;
+pub mod faults;
+mod footprint;
+mod hot_code;
+mod huge_pages;
+mod lists;
+pub mod locality;
+mod measures;
+mod misses;
+mod observed;
+mod pace;
+mod parallel;
+mod pattern;
+pub mod place;
+mod replay;
+pub mod repricing;
+mod rollup;
+mod run;
+mod samples;
+pub mod source;
+mod stored;
+#[cfg(test)]
+mod testing;
+mod zones;
+
+pub use analysis::Analysis;
+pub use stored::Stored;
+pub use zones::ZoneBursts;

@@ -1,0 +1,200 @@
+//! The measures of a group of sites: one site, a line or a function.
+
+use crate::cost::{self, Costs};
+use crate::evidence::Evidence;
+use crate::footprint::{ExactFootprints, Union};
+use crate::pace::pace;
+use crate::pattern::source_stride;
+use memlens_rows::LINE_BYTES;
+use memlens_rows::{Basis, Detail, Finding, Measures, MemoryHint, Pattern};
+
+/// A stall of less than this many cycles for each access does not make a site the costliest.
+const NOTICEABLE_CYCLES: f64 = 0.02;
+
+/// What is concluded about each site from the evidence.
+pub struct Verdicts {
+    costs: Costs,
+    findings: Vec<Option<Finding>>,
+    faults: Vec<Option<f64>>,
+    exact: Option<ExactFootprints>,
+}
+
+impl Verdicts {
+    pub fn new(evidence: &Evidence, exact: Option<ExactFootprints>) -> Self {
+        let costs = cost::costs(evidence);
+        let findings = costs.sites.iter().enumerate();
+        let findings = findings.map(|(site, cost)| cost::finding(evidence, site, cost)).collect();
+        Self { costs, findings, faults: cost::faults(evidence), exact }
+    }
+}
+
+pub trait Measure {
+    fn measure(&mut self, group: &[u32]) -> Measures;
+}
+
+impl Measure for Measurer<'_> {
+    fn measure(&mut self, group: &[u32]) -> Measures {
+        Measurer::measure(self, group)
+    }
+}
+
+pub struct Measurer<'a> {
+    evidence: &'a Evidence<'a>,
+    verdicts: &'a Verdicts,
+    union: Union<'a>,
+}
+
+/// The sum of what is known, or `None` if nothing is.
+fn sum(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
+    values.flatten().reduce(|a, b| a + b)
+}
+
+impl<'a> Measurer<'a> {
+    pub fn new(evidence: &'a Evidence<'a>, verdicts: &'a Verdicts) -> Self {
+        Self { evidence, verdicts, union: Union::new(evidence.samples, &evidence.footprints) }
+    }
+
+    pub fn is_time_measured(&self) -> bool {
+        self.verdicts.costs.is_measured
+    }
+
+    pub fn measure(&mut self, group: &[u32]) -> Measures {
+        let run = self.evidence.run;
+        run.observed.refine(run, group, self.model(group))
+    }
+
+    fn model(&mut self, group: &[u32]) -> Measures {
+        let evidence = self.evidence;
+        let run = evidence.run;
+        let sites = || group.iter().map(|&site| site as usize);
+        let total =
+            |of: &dyn Fn(usize) -> u64| sites().fold(0u64, |sum, s| sum.saturating_add(of(s)));
+        let is_known = self.is_mostly_known(group);
+        let footprint = self.footprint(group);
+        let is_shown = is_known && self.unseen_lines(group) <= footprint.unwrap_or(0).max(64) * 4;
+        let footprint = footprint.filter(|_| is_shown);
+        let costs = || sites().map(|site| &self.verdicts.costs.sites[site]);
+        let misses = |level: usize| {
+            let misses = sum(sites().map(|site| evidence.misses[site].map(|m| m.0[level])));
+            misses.filter(|_| is_shown).map(|count| count.round() as u64)
+        };
+        let cost = sum(costs().map(|cost| cost.cost)).filter(|_| is_known);
+        let time_samples = sum(costs().map(|cost| cost.samples));
+        let costliest = self.costliest(group);
+        let finding = costliest.and_then(|site| self.verdicts.findings[site].clone());
+        let lead = costliest.map(|site| {
+            self.chase_behind(site, group).or_else(|| self.loop_behind(site, group)).unwrap_or(site)
+        });
+        Measures {
+            loads: total(&|site| run.sites[site].loads),
+            stores: total(&|site| run.sites[site].stores),
+            pattern: lead.and_then(|site| evidence.shapes[site].pattern),
+            stride: lead
+                .and_then(|s| source_stride(run, &evidence.shapes, &evidence.addresses, s, group)),
+            footprint_bytes: footprint.map(|lines| lines.saturating_mul(LINE_BYTES)),
+            l1_misses: misses(crate::misses::L1),
+            l2_misses: misses(crate::misses::L2),
+            llc_misses: misses(crate::misses::LLC),
+            tlb_misses: misses(crate::misses::TLB),
+            time_ns: sum(costs().map(|cost| cost.time)).map(|ns| ns as u64),
+            cost_ns: cost.map(|ns| ns as u64),
+            samples: match self.verdicts.exact {
+                Some(_) => total(&|site| run.accesses(site)),
+                None => total(&|site| u64::from(evidence.addresses[site].events)),
+            },
+            basis: if self.verdicts.exact.is_some() { Basis::Exact } else { Basis::Sampled },
+            detail: Detail {
+                finding,
+                pace: costliest
+                    .and_then(|site| pace(evidence, &self.verdicts.costs.sites, site, group))
+                    .map(Box::new),
+                time_samples: time_samples.map(|samples| samples.round() as u64),
+                cost_interval_ns: cost.filter(|&ns| ns >= 1.0).map(|_| {
+                    // Two standard deviations of a count of samples.
+                    let chance = time_samples.map_or(1.0, |n| 1.0 + 2.0 / n.max(1.0).sqrt());
+                    let low: f64 = costs().map(|cost| cost.range.0).sum();
+                    let high: f64 = costs().map(|cost| cost.range.1).sum();
+                    ((low / chance) as u64, (high * chance).ceil() as u64)
+                }),
+                fault_ns: sum(sites().map(|site| self.verdicts.faults[site])).map(|ns| ns as u64),
+                estimated_counts: sites().any(|site| run.sites[site].basis != Basis::Exact),
+                ..Detail::default()
+            },
+        }
+    }
+
+    /// The bytes that all sites touch between them.
+    pub fn whole_footprint(&mut self) -> Option<u64> {
+        let all: Vec<u32> = (0..self.evidence.run.sites.len() as u32).collect();
+        self.footprint(&all).map(|lines| lines.saturating_mul(LINE_BYTES))
+    }
+
+    /// A line's frame slots must not make it look free when nothing is known of its real load.
+    fn is_mostly_known(&self, group: &[u32]) -> bool {
+        let (run, misses) = (self.evidence.run, &self.evidence.misses);
+        let mut moving =
+            group.iter().map(|&site| site as usize).filter(|&site| !run.is_fixed(site)).peekable();
+        moving.peek().is_none() || moving.any(|site| misses[site].is_some())
+    }
+
+    /// The least that string instructions which no burst caught have gone through, in lines. A few
+    /// long copies can be nearly all that a function touches.
+    fn unseen_lines(&self, group: &[u32]) -> u64 {
+        let (run, misses) = (self.evidence.run, &self.evidence.misses);
+        let sites = group.iter().map(|&site| site as usize);
+        let unseen =
+            sites.filter(|&site| misses[site].is_none() && run.hint(site) == MemoryHint::Repeated);
+        unseen.map(|site| run.accesses(site) / LINE_BYTES).max().unwrap_or(0)
+    }
+
+    fn footprint(&mut self, group: &[u32]) -> Option<u64> {
+        match &self.verdicts.exact {
+            Some(exact) => exact.lines(group),
+            None => self.union.lines(group).map(|lines| lines.round() as u64).or_else(|| {
+                group.iter().any(|&site| self.evidence.run.is_fixed(site as usize)).then_some(1)
+            }),
+        }
+    }
+
+    /// Where no site costs anything, the busiest one that moves says most about the group.
+    fn costliest(&self, group: &[u32]) -> Option<usize> {
+        let Evidence { run, shapes, .. } = self.evidence;
+        let rank = |&site: &usize| {
+            let (cost, accesses) = (&self.verdicts.costs.sites[site], run.accesses(site));
+            let pattern = shapes[site].pattern;
+            let least = (NOTICEABLE_CYCLES * run.machine.cycle_ns * accesses as f64).max(1e4);
+            let noticeable = cost.stall.filter(|&stall| stall > least);
+            let costs = noticeable.map(|stall| (cost.cost.unwrap_or(0.0) as u64, stall as u64));
+            let moves = pattern.is_some_and(|pattern| pattern != Pattern::Constant);
+            (costs, moves, accesses.checked_ilog(4), pattern, accesses, std::cmp::Reverse(site))
+        };
+        group.iter().map(|&site| site as usize).max_by_key(rank)
+    }
+
+    /// An iteration that the compiler peeled off a loop runs once in the loop outside it, where
+    /// its address looks irregular.
+    fn loop_behind(&self, site: usize, group: &[u32]) -> Option<usize> {
+        let Evidence { run, shapes, .. } = self.evidence;
+        let outer =
+            run.movement(site).filter(|_| shapes[site].pattern == Some(Pattern::Indirect))?.in_loop;
+        let copies = group.iter().map(|&other| other as usize).filter(|&other| {
+            run.sites[other].location == run.sites[site].location
+                && shapes[other].stride.is_some()
+                && run
+                    .movement(other)
+                    .is_some_and(|inner| run.code.loop_by_id(inner.in_loop).parent == Some(outer))
+        });
+        copies.max_by_key(|&other| run.accesses(other))
+    }
+
+    /// Whichever field of a node is read first takes the miss, but the chase is its cause.
+    fn chase_behind(&self, site: usize, group: &[u32]) -> Option<usize> {
+        let Evidence { run, shapes, .. } = self.evidence;
+        let its_loop = |site: usize| run.movement(site).map(|movement| movement.in_loop);
+        group.iter().map(|&other| other as usize).find(|&other| {
+            shapes[site].follows_chase
+                && shapes[other].pattern == Some(Pattern::Chase)
+                && its_loop(other) == its_loop(site)
+        })
+    }
+}

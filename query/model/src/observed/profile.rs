@@ -1,0 +1,66 @@
+//! The measures of a profile: a run with no bursts and no code, of which the model has nothing to
+//! say. Leaving it out and sending the rows in batches keeps a large one in little memory.
+
+use crate::columns::columns;
+use crate::faults::Faults;
+use crate::measures::Measure;
+use crate::rollup::{self, BATCH, scopes_differ};
+use crate::run::Run;
+use memlens_rows::*;
+use memlens_rows::{Batch, Sink, SinkError};
+
+struct Observing<'a>(&'a Run);
+
+impl Measure for Observing<'_> {
+    fn measure(&mut self, group: &[u32]) -> Measures {
+        let mut counts = Measures::default();
+        for site in group.iter().map(|&site| &self.0.sites[site as usize]) {
+            counts.loads = counts.loads.saturating_add(site.loads);
+            counts.stores = counts.stores.saturating_add(site.stores);
+            counts.detail.estimated_counts |= site.basis != Basis::Exact;
+        }
+        self.0.observed.refine(self.0, group, counts)
+    }
+}
+
+pub fn send_profile(run: &Run, faults: &Faults, sink: &mut dyn Sink) -> Result<(), SinkError> {
+    let (source, measurer) = (&run.source, &mut Observing(run));
+    rollup::sites(run, measurer, sink)?;
+    sink.accept(Batch::Columns(&columns(run, measurer)))?;
+    // Faults add rows for the places that have none, and so must see all rows at once.
+    let size = if faults.is_empty() { BATCH } else { usize::MAX };
+    let differs = scopes_differ(run, faults);
+    let innermost = |at| source.innermost_frame(at);
+    in_batches(rollup::each_line(run, measurer, innermost), size, |rows| {
+        faults.charge_lines(source, rows, innermost);
+        sink.accept(Batch::Lines(rows))?;
+        if differs { Ok(()) } else { sink.accept(Batch::ProjectLines(rows)) }
+    })?;
+    if differs {
+        let project = |at| source.project_frame(at);
+        in_batches(rollup::each_line(run, measurer, project), size, |rows| {
+            faults.charge_lines(source, rows, project);
+            sink.accept(Batch::ProjectLines(rows))
+        })?;
+    }
+    in_batches(rollup::each_function(run, measurer), size, |rows| {
+        faults.charge_functions(source, rows);
+        sink.accept(Batch::Functions(rows))
+    })?;
+    sink.accept(Batch::ContextMeasures(&run.observed.contexts(run)))
+}
+
+fn in_batches<T>(
+    mut rows: impl Iterator<Item = T>,
+    size: usize,
+    mut send: impl FnMut(&mut Vec<T>) -> Result<(), SinkError>,
+) -> Result<(), SinkError> {
+    loop {
+        let mut batch: Vec<T> = rows.by_ref().take(size).collect();
+        let is_last = batch.len() < size;
+        send(&mut batch)?;
+        if is_last {
+            return Ok(());
+        }
+    }
+}

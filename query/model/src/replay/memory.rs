@@ -1,0 +1,146 @@
+//! When the data of a replayed access arrives. Times are in cycles.
+
+use crate::misses::{L1, L2, LLC, TLB};
+use crate::samples::{Event, line_key};
+use memlens_rows::Machine;
+
+/// Hardware prefetchers follow strides up to about half a page, this many lines ahead.
+const LONGEST_PREFETCHED_STRIDE: u64 = 2048;
+const PREFETCH_DEPTH: f64 = 32.0;
+/// A line that is written must also be written back.
+const STORE_TRAFFIC: f64 = 1.5;
+
+/// How a site's accesses fare when their burst has not touched the line before.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Odds {
+    /// The chance of a miss at each level.
+    pub miss: [f32; 4],
+    pub walk_cycles: f32,
+}
+
+/// The cycles that went into a site's misses, before any overlap.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Delays {
+    pub streaming: f64,
+    pub fetching: f64,
+    pub walking: f64,
+}
+
+pub struct Memory {
+    /// By the number of levels missed.
+    latency: [f64; 4],
+    line_time: [f64; 4],
+    /// When each of the misses in flight completes.
+    in_flight: Vec<f64>,
+    /// When the prefetchers have delivered all that was asked of them.
+    stream: f64,
+    /// By line: the burst that fetched it last, whether by a software prefetch that no access has
+    /// used yet, and when it arrives.
+    arrival: Vec<(u32, bool, f64)>,
+    /// By channel: the last address and step.
+    last: Vec<(u64, i64)>,
+    /// By site: where it is in the sequence that stands in for random numbers.
+    draws: Vec<u32>,
+    pub delays: Vec<Delays>,
+}
+
+impl Memory {
+    pub fn new(machine: &Machine, lines: usize, sites: usize) -> Self {
+        let Machine { l1, l2, llc, .. } = machine;
+        let cycles = |ns: [f64; 4]| ns.map(|ns| ns / machine.cycle_ns);
+        Self {
+            latency: cycles([
+                l1.latency_ns,
+                l2.latency_ns,
+                llc.latency_ns,
+                machine.memory_latency_ns,
+            ]),
+            line_time: cycles([
+                l1.stream_ns,
+                l2.stream_ns,
+                llc.stream_ns,
+                machine.memory_stream_ns,
+            ]),
+            in_flight: vec![0.0; machine.parallel_misses as usize],
+            stream: 0.0,
+            arrival: vec![(u32::MAX, false, 0.0); lines],
+            last: vec![(0, 0); sites * 2],
+            draws: (0..sites as u32).map(|site| site.wrapping_mul(0x85eb_ca6b)).collect(),
+            delays: vec![Delays::default(); sites],
+        }
+    }
+
+    /// The time of a hit in L1, for a whole range if the event is one.
+    pub fn hit_time(&self, event: &Event) -> f64 {
+        self.latency[0] + f64::from(event.lines() - 1) * self.line_time[0]
+    }
+
+    /// When the data is there, for an address that is ready at `start`. `odds` are given if the
+    /// burst has not touched the line lately.
+    #[inline]
+    pub fn access(
+        &mut self,
+        event: &Event,
+        start: f64,
+        odds: Option<&Odds>,
+        bypasses: bool,
+    ) -> f64 {
+        let (address, step) = &mut self.last[event.channel()];
+        let new_step = event.address as i64 - *address as i64;
+        let is_predicted = line_key(event.address).abs_diff(line_key(*address)) == 1
+            || (new_step == *step && new_step.unsigned_abs() <= LONGEST_PREFETCHED_STRIDE)
+            || event.lines() > 4;
+        (*address, *step) = (event.address, if new_step == 0 { *step } else { new_step });
+
+        let hit = start + self.hit_time(event);
+        let (burst, is_prefetched, arrival) = self.arrival[event.line as usize];
+        let is_here = burst == event.burst;
+        let done = match odds {
+            Some(odds) if !(is_here && (is_prefetched || event.is_prefetch())) => {
+                self.fetch(event, start, odds, is_predicted, bypasses)
+            }
+            _ if is_here => arrival,
+            _ => return hit,
+        };
+        self.arrival[event.line as usize] = (event.burst, event.is_prefetch(), done);
+        done.max(hit)
+    }
+
+    fn fetch(
+        &mut self,
+        event: &Event,
+        start: f64,
+        odds: &Odds,
+        is_predicted: bool,
+        bypasses: bool,
+    ) -> f64 {
+        let site = event.site as usize;
+        // Steps of the golden ratio give each outcome its exact share even in a few draws.
+        self.draws[site] = self.draws[site].wrapping_add(0x9e37_79b9);
+        let draw = self.draws[site] as f32 / u32::MAX as f32;
+        let missed =
+            [L1, L2, LLC].iter().filter(|&&level| bypasses || draw < odds.miss[level]).count();
+        if is_predicted || bypasses {
+            if missed == 0 {
+                return start;
+            }
+            let traffic = if event.stores && !bypasses { STORE_TRAFFIC } else { 1.0 };
+            let time = self.line_time[missed] * traffic;
+            self.stream =
+                self.stream.max(start - PREFETCH_DEPTH * time) + time * f64::from(event.lines());
+            self.delays[site].streaming += time * f64::from(event.lines());
+            return self.stream;
+        }
+        let walk = if draw < odds.miss[TLB] { f64::from(odds.walk_cycles) } else { 0.0 };
+        if missed == 0 && walk == 0.0 {
+            return start;
+        }
+        self.delays[site].fetching += self.latency[missed] - self.latency[0];
+        self.delays[site].walking += walk;
+        let Some(slot) = self.in_flight.iter_mut().min_by(|a, b| a.total_cmp(b)) else {
+            return start;
+        };
+        *slot = slot.max(start) + self.latency[missed] + walk;
+        *slot
+    }
+}

@@ -1,0 +1,158 @@
+//! The bursts of a run, as one list of events with their lines and pages numbered.
+
+mod space;
+mod strides;
+mod units;
+
+pub use space::{LINE_BITS, Space, Spaces, line_key};
+pub use strides::{Addresses, addresses};
+pub use units::{Units, Visit};
+
+use crate::footprint::Occupied;
+use crate::lists::Lists;
+use crate::run::SiteNumbers;
+use memlens_rows::{AccessKind, Burst};
+use std::ops::Range;
+
+/// A site with this many events in weighted bursts has no need of the biased ones.
+const ENOUGH_EVENTS: u32 = 4;
+
+/// One memory operand of one executed instruction. A read and a write of the same operand are one.
+#[derive(Debug, Clone, Copy)]
+pub struct Event {
+    /// The address, with the number of its address space above it.
+    pub address: u64,
+    pub site: u32,
+    pub size: u32,
+    pub burst: u32,
+    /// Numbers the first line that it touches.
+    pub line: u32,
+    pub loads: bool,
+    pub stores: bool,
+    pub is_second_operand: bool,
+    /// Whether estimates for its site should use it.
+    pub counts: bool,
+    /// Whether it is in the second half of its burst, and so has some history.
+    pub is_late: bool,
+}
+
+impl Event {
+    pub fn is_prefetch(&self) -> bool {
+        !self.loads && !self.stores
+    }
+
+    /// Numbers the operands of all sites.
+    pub fn channel(&self) -> usize {
+        self.site as usize * 2 + usize::from(self.is_second_operand)
+    }
+
+    /// How many lines it stands for: more than one only for the range of a string instruction.
+    pub fn lines(&self) -> u32 {
+        (self.size >> LINE_BITS).max(1)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Span {
+    pub events: Range<usize>,
+    pub thread: u32,
+    /// Counts the weighted bursts of its thread.
+    pub ordinal: u32,
+    pub weight: f64,
+}
+
+pub struct Samples {
+    pub events: Vec<Event>,
+    /// In order of time.
+    pub bursts: Vec<Span>,
+    /// By site: the events that count.
+    pub by_site: Lists<u32>,
+    pub lines: Units,
+    pub occupied: Occupied,
+    /// Accesses that were dropped because they name no known site.
+    pub strays: u64,
+}
+
+impl Samples {
+    pub fn new(numbers: &SiteNumbers, sites: usize, mut bursts: Vec<Burst>) -> Self {
+        bursts.sort_by_key(|burst| burst.id);
+        let mut events: Vec<Event> =
+            Vec::with_capacity(bursts.iter().map(|b| b.accesses.len()).sum());
+        let mut spans = Vec::with_capacity(bursts.len());
+        let mut weighted_events = vec![0u32; sites];
+        let mut ordinals = rustc_hash::FxHashMap::default();
+        let (mut spaces, mut strays) = (Spaces::default(), 0);
+        for burst in bursts {
+            let (first, space) = (events.len(), spaces.of(burst.pid));
+            let weight = if burst.weight > 0.0 { burst.weight.clamp(1.0, 1e15) } else { 0.0 };
+            for access in burst.accesses {
+                let Some(site) = numbers.get(access.site) else {
+                    strays += 1;
+                    continue;
+                };
+                let (address, stores) =
+                    (space.place(access.addr), access.kind == AccessKind::Store);
+                match events[first..].last_mut() {
+                    Some(last)
+                        if stores
+                            && !last.stores
+                            && (last.site, last.address) == (site, address) =>
+                    {
+                        last.stores = true;
+                    }
+                    _ => {
+                        weighted_events[site as usize] += u32::from(weight > 0.0);
+                        events.push(Event {
+                            address,
+                            site,
+                            size: access.size.max(1),
+                            burst: spans.len() as u32,
+                            line: 0,
+                            loads: access.kind == AccessKind::Load,
+                            stores,
+                            is_second_operand: access.operand != 0,
+                            counts: weight > 0.0,
+                            is_late: false,
+                        });
+                    }
+                }
+            }
+            let middle = (first + events.len()).div_ceil(2);
+            events[middle..].iter_mut().for_each(|event| event.is_late = true);
+            let ordinal: &mut u32 = ordinals.entry((burst.pid, burst.thread)).or_default();
+            *ordinal += u32::from(weight > 0.0);
+            let (thread, ordinal) = (burst.thread, *ordinal);
+            spans.push(Span { events: first..events.len(), thread, ordinal, weight });
+        }
+        let lines = Units::of_lines(&mut events, &spans);
+        for event in &mut events {
+            event.counts |= weighted_events[event.site as usize] < ENOUGH_EVENTS;
+        }
+        let counted = (0..).zip(&events).filter(|(_, event)| event.counts);
+        let by_site = Lists::group(sites, counted.map(|(at, event)| (event.site, at)));
+        let occupied = Occupied::new(&lines, &events);
+        Self { events, bursts: spans, by_site, lines, occupied, strays }
+    }
+
+    pub fn of_site(&self, site: usize) -> impl Iterator<Item = &Event> + Clone {
+        self.by_site.get(site).iter().map(|&at| &self.events[at as usize])
+    }
+
+    /// The typical distance between those of a thread's bursts that are listed, in order of time.
+    /// It tells data that is used now and then from data that is used throughout one phase.
+    pub fn spacing(&self, bursts: impl Iterator<Item = u32>) -> f64 {
+        let mut spans: Vec<(u32, u32)> = bursts
+            .map(|b| &self.bursts[b as usize])
+            .map(|span| (span.thread, span.ordinal))
+            .collect();
+        spans.sort_unstable();
+        spans.dedup();
+        let same_thread = spans.windows(2).filter(|pair| pair[0].0 == pair[1].0);
+        let mut gaps: Vec<u32> = same_thread.map(|pair| pair[1].1 - pair[0].1).collect();
+        if gaps.is_empty() {
+            return 1.0;
+        }
+        let middle = gaps.len() / 2;
+        f64::from(*gaps.select_nth_unstable(middle).1)
+    }
+}

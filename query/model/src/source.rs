@@ -1,0 +1,82 @@
+//! Which function and which line a location belongs to.
+
+use memlens_rows::{FileId, Frame, Location, LocationId, ModuleId, SourceFile};
+use rustc_hash::FxHashMap;
+
+pub struct Source {
+    /// By [`FileId`]: the path, and whether it is the project's.
+    files: FxHashMap<FileId, (String, bool)>,
+    locations: Vec<Location>,
+    /// By [`LocationId`]: its place in `locations`, and the number of its function.
+    index: Vec<Option<(u32, u32)>>,
+}
+
+impl Source {
+    pub fn new(files: Vec<SourceFile>, locations: Vec<Location>) -> Self {
+        let mut index = vec![None; locations.iter().map(|l| l.id.index() + 1).max().unwrap_or(0)];
+        let mut functions: FxHashMap<(ModuleId, Option<&str>), u32> = FxHashMap::default();
+        for (place, location) in (0..).zip(&locations) {
+            let next = functions.len() as u32;
+            let function = functions.entry((location.module, location.function.as_deref()));
+            index[location.id.index()] = Some((place, *function.or_insert(next)));
+        }
+        let files = files.into_iter().map(|file| (file.id, (file.path, file.is_project))).collect();
+        Self { files, locations, index }
+    }
+
+    pub fn location(&self, id: LocationId) -> Option<&Location> {
+        let (place, _) = (*self.index.get(id.index())?)?;
+        Some(&self.locations[place as usize])
+    }
+
+    /// Numbers the machine-code functions. The nameless code of a module counts as one.
+    pub fn function_at(&self, id: LocationId) -> Option<u32> {
+        Some((*self.index.get(id.index())?)?.1)
+    }
+
+    /// The innermost frame that has a line. Compilers give none to code that they merged.
+    pub fn innermost_frame(&self, id: LocationId) -> Option<&Frame> {
+        self.location(id)?.frames.iter().find(|frame| has_line(frame))
+    }
+
+    pub fn is_project(&self, file: FileId) -> bool {
+        self.files.get(&file).is_some_and(|(_, is_project)| *is_project)
+    }
+
+    /// The innermost frame in a project file, or else the innermost of all.
+    pub fn project_frame(&self, id: LocationId) -> Option<&Frame> {
+        let is_project = |file| self.is_project(file);
+        let mut frames = self.location(id)?.frames.iter();
+        frames
+            .find(|frame| has_line(frame) && frame.file.is_some_and(is_project))
+            .or_else(|| self.innermost_frame(id))
+    }
+
+    pub fn path(&self, file: FileId) -> Option<&str> {
+        Some(&self.files.get(&file)?.0)
+    }
+
+    pub fn is_inlined_from_library(&self, id: LocationId) -> bool {
+        self.project_frame(id).map(std::ptr::from_ref)
+            != self.innermost_frame(id).map(std::ptr::from_ref)
+    }
+
+    /// `file:line` with the file's last name only, or else the function.
+    pub fn describe(&self, id: LocationId) -> Option<String> {
+        let line = self.project_frame(id).and_then(|frame| {
+            let (path, _) = self.files.get(&frame.file?)?;
+            Some(format!("{}:{}", path.rsplit('/').next()?, frame.line?))
+        });
+        line.or_else(|| self.function_name(id, None))
+    }
+
+    /// That of `frame` if it has one, or else of the machine-code function.
+    pub fn function_name(&self, id: LocationId, frame: Option<&Frame>) -> Option<String> {
+        let inner = frame.and_then(|frame| frame.function.as_deref());
+        inner.or_else(|| self.location(id)?.function.as_deref()).map(String::from)
+    }
+}
+
+fn has_line(frame: &Frame) -> bool {
+    frame.file.is_some() && frame.line.is_some_and(|line| line > 0)
+}

@@ -1,0 +1,58 @@
+//! The memory instructions of some lines.
+
+use super::Selection;
+use memlens_model::place::Place;
+use memlens_model::source::Source;
+use memlens_rows::{LineMeasures, SourceFile};
+use memlens_store::{IndexedFile, MeasuredSite, Result};
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+
+#[derive(Debug, Clone, Default)]
+pub struct Assembly {
+    /// The costliest, in order of address. Their figures are those of the whole run.
+    pub sites: Vec<MeasuredSite>,
+    /// With those beyond the limit.
+    pub count: u64,
+}
+
+/// For each of `lines`, at most `most` instructions.
+pub fn of_lines(run: &Selection, lines: &[&LineMeasures], most: usize) -> Result<Vec<Assembly>> {
+    let wanted: FxHashMap<_, usize> =
+        lines.iter().map(|row| Place::of_line(row)).zip(0..).collect();
+    let without_text = |file: &IndexedFile| SourceFile {
+        id: file.id,
+        path: String::new(),
+        is_project: file.is_project,
+        text: None,
+    };
+    let locations = run.file.locations()?;
+    let ids: Vec<_> = locations.iter().map(|location| location.id).collect();
+    let source = Source::new(run.files.values().map(without_text).collect(), locations);
+    let line_of = |id| {
+        let location = source.location(id)?;
+        let place = match source.project_frame(id).and_then(|frame| frame.file.zip(frame.line)) {
+            Some((file, line)) => Place::Line(file, line),
+            None => Place::Unlined(location.module, location.function.as_deref().map(String::from)),
+        };
+        Some((id, *wanted.get(&place)?))
+    };
+    let mut lines_of: FxHashMap<_, _> =
+        ids.into_iter().filter_map(line_of).map(|(id, line)| (id, (line, true))).collect();
+
+    let mut found = vec![Assembly::default(); lines.len()];
+    for site in run.file.sites_at(&Vec::from_iter(lines_of.keys().copied()), most)? {
+        let Some((line, is_first)) = lines_of.get_mut(&site.location) else { continue };
+        found[*line].count += if std::mem::take(is_first) { site.peers } else { 0 };
+        found[*line].sites.push(site);
+    }
+    for Assembly { sites, .. } in &mut found {
+        sites.sort_by_key(|site| {
+            let accesses = site.measures.loads.saturating_add(site.measures.stores);
+            (Reverse((site.measures.cost_ns, accesses)), site.ip)
+        });
+        sites.truncate(most);
+        sites.sort_by_key(|site| site.ip);
+    }
+    Ok(found)
+}

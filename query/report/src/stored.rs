@@ -1,0 +1,76 @@
+//! Reads a finished run back for another analysis.
+
+use memlens_model::Stored;
+use memlens_model::locality::{self, Extras, Locality};
+use memlens_model::repricing::Repricing;
+use memlens_model::source::Source;
+use memlens_rows::*;
+use memlens_store::{Catalog, IndexedFile, Result, RunFile, RunId, StoredBursts};
+
+/// Beyond this many sampled accesses, an even selection of the bursts is read.
+const MOST_ACCESSES: u64 = 8 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LocalityError {
+    #[error(transparent)]
+    Store(#[from] memlens_store::Error),
+    #[error("run {0} has no sampled addresses. Record one, or import a trace that has some")]
+    NoAddresses(RunId),
+    #[error(transparent)]
+    NoFunction(#[from] locality::NoFunction),
+}
+
+/// Also returns in how many bursts one was read.
+fn read(catalog: &Catalog, id: RunId, file: &RunFile) -> Result<(Stored, u64)> {
+    let without_text =
+        |IndexedFile { id, path, is_project, .. }| SourceFile { id, path, is_project, text: None };
+    let files = catalog.files(id)?.into_iter().map(without_text).collect();
+    let mut classes = file.site_classes()?;
+    if classes.is_empty() {
+        classes.extend(file.site_patterns()?.into_iter().map(|(site, pattern)| {
+            let class = match pattern {
+                Pattern::Constant => LoadClass::Constant,
+                Pattern::Strided => LoadClass::Strided,
+                Pattern::Indirect | Pattern::Chase => LoadClass::Indirect,
+            };
+            SiteClass { site, class, skipped: 0 }
+        }));
+    }
+    let StoredBursts { bursts, one_in } = file.bursts(MOST_ACCESSES)?;
+    let stored = Stored {
+        machine: Machine::of_run(&file.info()?),
+        source: Source::new(files, file.locations()?),
+        sites: file.sites()?,
+        hot_code: file.hot_code()?,
+        classes,
+        bursts,
+        huge_pages: file.huge_pages()?,
+    };
+    Ok((stored, one_in))
+}
+
+/// `None` if the run has no bursts to model.
+pub fn repricing(catalog: &Catalog, id: RunId, machine: Machine) -> Result<Option<Repricing>> {
+    let file = RunFile::open(catalog.store(), id)?;
+    Ok(Repricing::new(read(catalog, id, &file)?.0, machine))
+}
+
+/// Only the accesses of `functions` are asked about, if any are named.
+pub fn locality(
+    catalog: &Catalog,
+    id: RunId,
+    functions: &[String],
+) -> std::result::Result<Locality, LocalityError> {
+    let file = RunFile::open(catalog.store(), id)?;
+    let (stored, one_in) = read(catalog, id, &file)?;
+    let extras = Extras {
+        functions: catalog.functions(id)?,
+        contexts: file.contexts()?,
+        context_spans: file.context_spans()?,
+        footprint_bytes: file.footprint_bytes()?,
+        stats: catalog.stats(id)?,
+        is_classed: !file.site_classes()?.is_empty(),
+        one_in,
+    };
+    Locality::new(stored, extras, functions)?.ok_or(LocalityError::NoAddresses(id))
+}

@@ -1,0 +1,224 @@
+//! The text of a hover, in plain parts that each surface lays out in its own way.
+
+use super::faults::{FAULT_PROVENANCE, fault_hint, fault_lines, fault_remedy};
+use super::observed::{self, event_figure, lead_figure};
+use super::units::fractional_duration;
+use super::{bytes, count, data_lines, duration, finding_text, finding_title, percent};
+use memlens_rows::{Basis, Measures, Pattern};
+
+/// Below this many, sampled addresses or timer samples say little.
+const FEW_SAMPLES: u64 = 5;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Explanation {
+    /// `Pointer chase · 780 ms · 58 % of memory cost`
+    pub headline: String,
+    /// `4.19 M loads · chase · 186 ns each · footprint 256 MiB`
+    pub figures: String,
+    /// `L1 0 % · L2 0 % · L3 9 % · DRAM 91 % · TLB miss 98 %`
+    pub levels: Option<String>,
+    /// `Data: 256 MiB allocated at kernels.c:99`, and more on variables and allocations. A line each.
+    pub data: Vec<String>,
+    /// The evidence and the remedy.
+    pub finding: Option<String>,
+    /// What is measured and what is modelled.
+    pub provenance: String,
+}
+
+/// Explains a site, line or function. `total_cost_ns` is the memory cost of the whole run.
+pub fn explain(measures: &Measures, total_cost_ns: u64) -> Explanation {
+    let mut words = explain_accesses(measures, total_cost_ns);
+    let Some(faults) = &measures.detail.faults else { return words };
+    let mut lines = fault_lines(faults);
+    if measures.detail.unknown_counts && measures.detail.observer.is_none() && !lines.is_empty() {
+        (words.headline, words.provenance) = (lines.remove(0), FAULT_PROVENANCE.into());
+    }
+    words.data.splice(..0, lines);
+    words.finding =
+        words.finding.into_iter().chain(fault_remedy(faults)).reduce(|a, b| format!("{a} {b}"));
+    words
+}
+
+fn explain_accesses(measures: &Measures, total_cost_ns: u64) -> Explanation {
+    Explanation {
+        headline: headline(measures, total_cost_ns),
+        figures: figures(measures),
+        levels: levels(measures),
+        data: data_lines(&measures.detail, total_cost_ns),
+        finding: measures.detail.finding.as_ref().map(finding_text),
+        provenance: provenance(measures),
+    }
+}
+
+/// About a dozen characters for the end of a line: `780 ms chase`, or `134 M loads` if they are free.
+pub fn inlay_hint(measures: &Measures) -> String {
+    if let Some(hint) = fault_hint(measures) {
+        return hint;
+    }
+    if let (None, Some(figure)) = (measures.cost_ns, lead_figure(measures)) {
+        return figure;
+    }
+    match (measures.cost_ns, measures.pattern) {
+        (Some(cost @ 1..), Some(pattern)) => format!("{} {}", duration(cost), pattern.as_str()),
+        (Some(cost @ 1..), None) => duration(cost),
+        _ if measures.stores > measures.loads => counted(measures.stores, "store"),
+        _ => counted(measures.loads, "load"),
+    }
+}
+
+fn counted(value: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(value), if value == 1 { "" } else { "s" })
+}
+
+fn headline(measures: &Measures, total_cost_ns: u64) -> String {
+    let title = match (&measures.detail.finding, measures.pattern) {
+        (Some(finding), _) => finding_title(finding),
+        (None, Some(Pattern::Constant)) => "Constant address",
+        (None, Some(Pattern::Strided)) => "Strided access",
+        (None, Some(Pattern::Indirect)) => "Indirect access",
+        (None, Some(Pattern::Chase)) => "Pointer chase",
+        (None, None) => "Memory access",
+    };
+    match measures.cost_ns {
+        None if measures.detail.observer.is_some() => match lead_figure(measures) {
+            Some(figure) if measures.detail.unknown_counts => figure,
+            Some(figure) => format!("{title} · {figure}"),
+            None => format!("{title} · cost unknown"),
+        },
+        None => format!("{title} · cost unknown: too few samples"),
+        Some(0) => format!("{title} · no measurable memory cost"),
+        Some(cost) => {
+            let share = percent(cost, total_cost_ns.max(cost));
+            format!("{title} · {} · {share} of memory cost", duration(cost))
+        }
+    }
+}
+
+fn figures(measures: &Measures) -> String {
+    let about = if measures.detail.estimated_counts { "about " } else { "" };
+    let mut parts = Vec::new();
+    if measures.detail.unknown_counts {
+        parts.push("loads and stores unknown".to_owned());
+    } else if measures.loads > 0 || measures.stores == 0 {
+        parts.push(format!("{about}{}", counted(measures.loads, "load")));
+    }
+    if measures.stores > 0 {
+        parts.push(format!("{about}{}", counted(measures.stores, "store")));
+    }
+    parts.extend(measures.pattern.map(|pattern| match measures.stride {
+        Some(stride) => {
+            let sign = if stride < 0 { "-" } else { "" };
+            format!("{}, stride {sign}{}", pattern.as_str(), bytes(stride.unsigned_abs()))
+        }
+        None => pattern.as_str().to_owned(),
+    }));
+    let accesses = measures.loads.saturating_add(measures.stores).max(1);
+    let each = measures.cost_ns.map(|cost| cost as f64 / accesses as f64).filter(|&ns| ns >= 0.01);
+    parts.extend(each.map(|ns| format!("{} each", fractional_duration(ns))));
+    parts.extend(measures.detail.latency_cycles.map(|mean| format!("latency {mean} cycles")));
+    parts.extend(event_figure(measures));
+    parts.extend(measures.footprint_bytes.map(|size| format!("footprint {}", bytes(size))));
+    let faults = measures.detail.fault_ns.filter(|_| measures.detail.faults.is_none());
+    parts.extend(faults.map(|ns| format!("page faults about {} more", duration(ns))));
+    parts.join(" · ")
+}
+
+fn levels(measures: &Measures) -> Option<String> {
+    let l1 = measures.l1_misses?;
+    let all = measures.loads.saturating_add(measures.stores).max(l1);
+    if all == 0 {
+        return None;
+    }
+    let between = |from: u64, to: u64| percent(from.saturating_sub(to), all);
+    let mut text = format!("L1 {} · ", between(all, l1));
+    text += &match (measures.l2_misses, measures.llc_misses) {
+        (Some(l2), Some(llc)) => {
+            format!("L2 {} · L3 {} · DRAM {}", between(l1, l2), between(l2, llc), between(llc, 0))
+        }
+        (None, Some(llc)) => format!("L2 or L3 {} · DRAM {}", between(l1, llc), between(llc, 0)),
+        (Some(l2), None) => format!("L2 {} · beyond {}", between(l1, l2), between(l2, 0)),
+        (None, None) => format!("beyond {}", between(l1, 0)),
+    };
+    if let Some(tlb) = measures.tlb_misses {
+        text += &format!(" · TLB miss {}", percent(tlb.min(all), all));
+    }
+    Some(text)
+}
+
+fn provenance(measures: &Measures) -> String {
+    if let Some(observer) = measures.detail.observer {
+        return observed::provenance(observer, measures);
+    }
+    let counts = if measures.detail.estimated_counts { "Counts estimated" } else { "Counts exact" };
+    let time = match (measures.time_ns, measures.detail.time_samples) {
+        (None, _) => "time unknown".to_owned(),
+        (Some(_), None) => "time modelled".to_owned(),
+        (Some(_), Some(0..FEW_SAMPLES)) => "time measured from too few samples".to_owned(),
+        (Some(ns), Some(samples)) => {
+            format!("time measured ({}, {})", duration(ns), counted(samples, "sample"))
+        }
+    };
+    let cost = match (measures.cost_ns, measures.detail.cost_interval_ns) {
+        (None, _) => String::new(),
+        (Some(1..), Some((low, high))) => {
+            format!(", cost modelled ({} to {})", duration(low), duration(high))
+        }
+        (Some(_), _) => ", cost modelled".to_owned(),
+    };
+    let samples = counted(measures.samples, "sample");
+    let levels = match (measures.basis, measures.l1_misses) {
+        (_, None) => "levels unknown: too few samples".to_owned(),
+        (Basis::Exact, _) => "levels modelled from every access".to_owned(),
+        (Basis::Hardware, _) => format!("levels measured by hardware in {samples}"),
+        _ if measures.pattern == Some(Pattern::Constant) && measures.samples < FEW_SAMPLES => {
+            "levels modelled from the machine code".to_owned()
+        }
+        _ if measures.samples < FEW_SAMPLES => "levels modelled from too few samples".to_owned(),
+        _ => format!("levels modelled from {samples}"),
+    };
+    format!("{counts}, {time}{cost}, {levels}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use memlens_rows::{Detail, Finding};
+
+    #[test]
+    fn a_chase_is_explained_in_full() {
+        let measures = Measures {
+            loads: 4_194_304,
+            pattern: Some(Pattern::Chase),
+            footprint_bytes: Some(256 << 20),
+            l1_misses: Some(4_194_304),
+            l2_misses: Some(4_194_304),
+            llc_misses: Some(3_816_817),
+            tlb_misses: Some(4_110_418),
+            time_ns: Some(785_000_000),
+            cost_ns: Some(780_000_000),
+            samples: 41_000,
+            detail: Detail {
+                finding: Some(Finding::PointerChase),
+                time_samples: Some(3140),
+                ..Detail::default()
+            },
+            ..Measures::default()
+        };
+        let text = explain(&measures, 1_345_000_000);
+        assert_eq!(text.headline, "Pointer chase · 780 ms · 58 % of memory cost");
+        assert_eq!(text.figures, "4.19 M loads · chase · 186 ns each · footprint 256 MiB");
+        assert_eq!(text.levels.unwrap(), "L1 0 % · L2 0 % · L3 9 % · DRAM 91 % · TLB miss 98 %");
+        assert!(text.provenance.contains("time measured (785 ms, 3,140 samples)"));
+        assert!(text.provenance.ends_with("levels modelled from 41,000 samples"));
+        assert_eq!(inlay_hint(&measures), "780 ms chase");
+    }
+
+    #[test]
+    fn what_is_unknown_does_not_read_as_zero() {
+        let measures = Measures { stores: 1, ..Measures::default() };
+        let text = explain(&measures, 0);
+        assert_eq!(text.headline, "Memory access · cost unknown: too few samples");
+        assert_eq!((text.figures.as_str(), text.levels), ("1 store", None));
+        assert_eq!(inlay_hint(&measures), "1 store");
+    }
+}

@@ -1,0 +1,25 @@
+//! Every figure and finding is worded here, once, so that the report and the editor agree.
+
+mod data;
+mod explanation;
+mod faults;
+mod findings;
+mod machine;
+mod observed;
+mod prefetch;
+mod single_stats;
+mod stats;
+mod units;
+mod zone_lines;
+
+pub use data::{allocation_lines, data_lines, object_text};
+pub use explanation::{Explanation, explain, inlay_hint};
+pub use faults::{FAULT_PROVENANCE, fault_lines};
+pub use findings::{WithFindingTexts, finding_text, finding_title};
+pub use machine::{MachineFigure, machine_figures, machine_origin, modelled_for};
+pub use observed::observer_text;
+pub use prefetch::{fix_title, refusal_text, verdict_name, verdict_text};
+pub use single_stats::stat_warning;
+pub use stats::{StatMeaning, stat_meaning};
+pub use units::{bytes, count, duration, percent};
+pub use zone_lines::{zone_figures, zone_hint};
