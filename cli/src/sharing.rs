@@ -1,6 +1,6 @@
 //! Keeps a program's arguments, which often hold tokens, out of what is made for others to see.
 
-use crate::render::Format;
+use crate::render::{Format, OutputArgs};
 use memlens_store::{Catalog, Result, Store};
 
 #[derive(Debug, Clone, Copy, Default, clap::Args)]
@@ -20,12 +20,14 @@ impl Sharing {
         Ok(catalog)
     }
 
-    pub fn catalog_for(self, format: Format, store: &Store) -> Result<Catalog> {
-        Self { arguments: !self.hides_in(format) }.catalog(store)
+    pub fn catalog_for(self, output: &OutputArgs, store: &Store) -> Result<Catalog> {
+        Self { arguments: !self.hides_in(output) }.catalog(store)
     }
 
-    /// Tables, CSV and JSON are for the user and their scripts.
-    pub fn hides_in(self, format: Format) -> bool {
-        !self.arguments && format == Format::Markdown
+    /// Tables, CSV and JSON are for the user and their scripts, unless the file is named as a page.
+    pub fn hides_in(self, output: &OutputArgs) -> bool {
+        let extension = output.output.as_ref().and_then(|path| path.extension());
+        let is_page = extension.is_some_and(|it| it.eq_ignore_ascii_case("md"));
+        !self.arguments && (output.format == Format::Markdown || is_page)
     }
 }

@@ -35,7 +35,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     if let Some(folder) = Folder::at(store) {
         let (session, _) = sessions::over_folder(&folder, &[], None)?;
         let mut rows = session.stream(EXPORTED_RUNS)?;
-        let (columns, hides) = (rows.columns.clone(), args.sharing.hides_in(args.output.format));
+        let (columns, hides) = (rows.columns.clone(), args.sharing.hides_in(&args.output));
         let shown = |row: Vec<Value>| {
             let cell = |(column, value): (&Column, Value)| match hides && column.name == "command" {
                 true => string(value.text().and_then(program_in)),
@@ -48,7 +48,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
             rows.finish().map_err(std::io::Error::other)
         });
     }
-    let (runs, mut problems) = match args.sharing.catalog_for(args.output.format, store) {
+    let (runs, mut problems) = match args.sharing.catalog_for(&args.output, store) {
         Ok(catalog) => {
             (catalog.runs()?, catalog.unreadable().map(|(_, error)| error.clone()).collect())
         }

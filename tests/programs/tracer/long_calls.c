@@ -244,6 +244,55 @@ CASE(reads_wait_for_their_least) {
     EXPECT("after_least", 100, 0);
 }
 
+static volatile int rings;
+
+static void count_ring(UNUSED int number, UNUSED siginfo_t *info, UNUSED void *context) {
+    rings++;
+}
+
+// As an editor reads its keys.
+CASE(a_timed_read_restarts_after_a_handler) {
+    begin();
+    open_terminal(0, 1);
+    handle(SIGALRM, count_ring, SA_RESTART);
+    ualarm(700, 700);
+    pid_t child = fork();
+    if (child == 0) _exit(usleep(700000) || write(ends[1], "q", 1) != 1);
+    for (long got = 0; got == 0;) CHECK((got = read(ends[0], received, 1)) >= 0);
+    ualarm(0, 0);
+    CHECK(reap(child) == 0);
+
+    open_terminal(3, 3);
+    for (int round = 0; round < 2; round++) {
+        child = fork();
+        if (child == 0) _exit(usleep(400000) || write(ends[1], "\033", 1) != 1 || usleep(80000) || write(ends[1], "[A", 2) != 2);
+        CHECK(read(ends[0], received, 3) == 3 && reap(child) == 0);
+    }
+    LOADS(100); // @after_keys
+    EXPECT("after_keys", 100, 0);
+}
+
+static void send_with_descriptor(int socket) {
+    char room[CMSG_SPACE(sizeof(int))] = {0};
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){data, 10}, .msg_iovlen = 1, .msg_control = room, .msg_controllen = sizeof room};
+    *CMSG_FIRSTHDR(&message) = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    CHECK(sendmsg(socket, &message, 0) == 10);
+}
+
+CASE(a_rest_may_end_short_by_itself) {
+    connect_locally(ends);
+    pid_t parent = getpid(), child = fork();
+    if (child == 0) {
+        CHECK(write(ends[1], data, 10) == 10 && usleep(100000) == 0 && kill(parent, SIGWINCH) == 0 && usleep(100000) == 0);
+        send_with_descriptor(ends[1]);
+        _exit(read(ends[1], received, 1) != 1);
+    }
+    CHECK(recv(ends[0], received, 100, MSG_WAITALL) == 20 && write(ends[0], data, 1) == 1 && reap(child) == 0);
+    LOADS(100); // @after_descriptor
+    EXPECT("after_descriptor", 100, 0);
+}
+
 static int ready_in(long milliseconds) {
     int timer = timerfd_create(CLOCK_MONOTONIC, 0);
     CHECK(timerfd_settime(timer, 0, &(struct itimerspec){.it_value = {0, milliseconds * 1000000}}, NULL) == 0);

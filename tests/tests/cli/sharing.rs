@@ -38,6 +38,7 @@ fn a_recording_shows_its_arguments_and_variables_only_when_asked() {
         &[
             "report -o out/report.html",
             "report --format markdown",
+            "report -o out/report.md",
             "annotate app.c --format markdown",
             "footprint --format markdown",
             "plan --format markdown",

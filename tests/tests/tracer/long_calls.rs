@@ -13,6 +13,8 @@ cases!("tracer/long_calls.c" in [Default, Light];
     messages_move_all_their_bytes,
     reads_wait_for_their_least,
     waits_get_all_their_events,
+    a_timed_read_restarts_after_a_handler,
+    a_rest_may_end_short_by_itself,
     short_calls_stay_short,
     waits_time_out,
     a_reset_is_left_for_the_next_call,

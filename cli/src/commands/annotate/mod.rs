@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
-    let catalog = args.sharing.catalog_for(args.output.format, store)?;
+    let catalog = args.sharing.catalog_for(&args.output, store)?;
     let run = catalog.run(args.run.as_deref())?;
     let file = find::file(&catalog, run.id, &args.file)?;
     // What a library inlines is charged to the project's lines, which leaves its own file bare.

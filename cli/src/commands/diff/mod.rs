@@ -68,7 +68,7 @@ fn share(text: &str) -> Result<f64, String> {
 }
 
 pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
-    let catalog = args.sharing.catalog_for(args.output.format, store)?;
+    let catalog = args.sharing.catalog_for(&args.output, store)?;
     let runs = [catalog.run(Some(&args.before))?, catalog.run(args.after.as_deref())?];
     let profiles = [Profile::read(&catalog, &runs[0])?, Profile::read(&catalog, &runs[1])?];
     let diff = Diff::new(profiles.each_ref());

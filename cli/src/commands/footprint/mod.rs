@@ -107,7 +107,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         let message = format!("this --view has the tables --by {}\n", names.join(", "));
         clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
     }
-    let catalog = args.sharing.catalog_for(args.output.format, store)?;
+    let catalog = args.sharing.catalog_for(&args.output, store)?;
     let run = catalog.run(args.run.as_deref())?;
     let locality = memlens_report::stored::locality(&catalog, run.id, &args.functions)?;
     let is_data = args.output.format.is_data();

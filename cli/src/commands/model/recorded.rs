@@ -37,7 +37,7 @@ pub fn sheets(args: &Args, store: &Store, path: Option<&str>) -> Result<Vec<Shee
 }
 
 fn read(args: &Args, store: &Store, path: Option<&str>) -> Result<Vec<Sheet>> {
-    let catalog = args.sharing.catalog_for(args.output.format, store)?;
+    let catalog = args.sharing.catalog_for(&args.output, store)?;
     let run = catalog.run(args.run.as_deref())?;
     let session = Session::open(&catalog, &[run.id])?;
     let rows = |query: &str| -> Result<Vec<serde_json::Value>> {

@@ -82,12 +82,13 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         Format::Json => render::Format::Json,
         Format::Markdown => render::Format::Markdown,
     };
-    let catalog = args.sharing.catalog_for(format, store)?;
+    let destination = OutputArgs { format, output: args.output.clone() };
+    let catalog = args.sharing.catalog_for(&destination, store)?;
     let run = catalog.run(args.run.as_deref())?;
     let files = catalog.files(run.id)?;
     let (loads, patch) = judge(&catalog, &run, &files)?;
 
-    OutputArgs { format, output: args.output }.write(|output| match args.format {
+    destination.write(|output| match args.format {
         Format::Patch => write_patch(output, &patch, &loads),
         Format::Csv | Format::Json => write_data(output, &loads),
         Format::Table | Format::Markdown => {

@@ -22,7 +22,8 @@ fn is_code(path: &str) -> bool {
 }
 
 pub fn plan(args: &Args, store: &Store) -> Result<(String, Comparison)> {
-    let run = args.sharing.catalog_for(args.format, store)?.run(args.run.as_deref())?;
+    let output = crate::render::OutputArgs { format: args.format, output: None };
+    let run = args.sharing.catalog_for(&output, store)?.run(args.run.as_deref())?;
     let rows = RunFile::open(store, run.id)?;
     let ended = run.info.started_unix_ns.saturating_add_unsigned(run.info.wall_ns.unwrap_or(0));
     let mut files = Vec::new();

@@ -97,7 +97,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let output = args.output.plain();
     let catalog = match args.output.is_html() {
         true => args.sharing.catalog(store)?,
-        false => args.sharing.catalog_for(output.format, store)?,
+        false => args.sharing.catalog_for(&output, store)?,
     };
     let run = catalog.run(args.run.as_deref())?;
     let mut frame = Frame {

@@ -7,6 +7,7 @@ use super::{Session, calls};
 use crate::Mode;
 use crate::recorder::lock;
 use crate::space::{Refusal, Space, USES_GS};
+use memlens_os::procfs::Status;
 use std::io;
 
 impl Session<'_, '_> {
@@ -50,9 +51,16 @@ impl Session<'_, '_> {
 
     /// Only an interruption shows whether a call that returns is over, and this stop may have used
     /// up the one that cut it short.
-    pub(super) fn on_syscall(&mut self, thread: u32) {
-        if !ptrace::is_entering_call(thread) {
-            self.task_mut(thread).awaits_return = false;
+    pub(super) fn on_syscall(&mut self, thread: u32, was_interrupted: bool) {
+        if ptrace::is_entering_call(thread) {
+            self.fail_owed_call(thread);
+        } else {
+            let has_signal = |status: Status| {
+                (status.bits("SigPnd") | status.bits("ShdPnd")) & !status.bits("SigBlk") != 0
+            };
+            let task = self.task_mut(thread);
+            task.awaits_return = false;
+            task.has_returned = !was_interrupted && !Status::of(thread).is_some_and(has_signal);
             self.watch_socket(thread);
             self.interrupt(thread);
         }

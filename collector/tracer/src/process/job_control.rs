@@ -49,6 +49,7 @@ impl Session<'_, '_> {
         if self.is_due_for_release(thread) {
             return self.on_interruption(thread);
         }
+        self.task_mut(thread).was_stopped = true;
         let _ = ptrace::order(Order::Listen, thread, 0);
         if thread == self.root
             && self.launched

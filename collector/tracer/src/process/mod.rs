@@ -80,6 +80,16 @@ struct Task {
     /// What that call had moved at the last stop.
     moved: u64,
     socket_watch: Option<calls::SocketWatch>,
+    /// Its call has just returned, and nothing of ours cut it short.
+    has_returned: bool,
+    /// Job control has stopped it since its last other stop.
+    was_stopped: bool,
+}
+
+impl Task {
+    fn reports_calls(&self) -> bool {
+        self.awaits_return || self.socket_watch.is_some()
+    }
 }
 
 #[derive(Default)]
@@ -189,13 +199,14 @@ impl<'a> Session<'_, 'a> {
             return;
         };
         let entering_handler = std::mem::take(&mut task.entering_handler);
-        (task.is_stopping, task.has_stopped) = (false, true);
+        let was_interrupted = std::mem::take(&mut task.is_stopping);
+        task.has_stopped = true;
         self.end_postponement(thread);
         match event {
             Event::Signal(signal) => self.on_signal(thread, signal, entering_handler),
             Event::Interrupted => self.on_interruption(thread),
             Event::GroupStop(signal) => self.on_group_stop(thread, signal),
-            Event::Syscall => self.on_syscall(thread),
+            Event::Syscall => self.on_syscall(thread, was_interrupted),
             Event::Birth => self.on_birth(thread),
             Event::Exiting => self.on_exiting(thread),
             _ => self.resume(thread, 0),
@@ -210,8 +221,7 @@ impl<'a> Session<'_, 'a> {
     fn resume(&mut self, thread: u32, signal: i32) {
         self.stop_woken_siblings(thread);
         let Some(task) = self.tasks.get(&thread) else { return };
-        let reports_calls = task.awaits_return || task.socket_watch.is_some();
-        let order = if reports_calls { Order::ToSyscall } else { Order::Continue };
+        let order = if task.reports_calls() { Order::ToSyscall } else { Order::Continue };
         if task.wanted && !task.awaits_return || self.is_due_for_release(thread) {
             self.interrupt(thread);
         }

@@ -25,6 +25,8 @@ pub trait Caller {
     fn completions(&self, ring: u64) -> Option<Completions>;
     /// Whether a seccomp filter has a say in its calls.
     fn is_filtered(&self) -> bool;
+    /// Notes a socket's error that the recorder has taken, for the thread's next call on it.
+    fn owe(&self, socket: u64, error: i32);
     /// The address that [`Remainder::data`] will have.
     fn data(&self) -> u64;
 }
@@ -46,8 +48,8 @@ pub struct Remainder {
     pub is_timed_from_progress: bool,
     /// It waits for more bytes than the original still needs, so the recorder has to end it.
     pub waits_for_too_much: bool,
-    /// Though some work is done, a further result of zero may mean that it was cut short again.
-    pub zero_may_be_short: bool,
+    /// It is only a part of the rest, and the recorder looks again when it returns.
+    pub is_step: bool,
     /// The socket on which some bytes have moved already.
     pub socket: Option<u64>,
 }
@@ -103,6 +105,8 @@ pub mod tests {
         fn is_filtered(&self) -> bool {
             false
         }
+
+        fn owe(&self, _: u64, _: i32) {}
 
         fn data(&self) -> u64 {
             DATA

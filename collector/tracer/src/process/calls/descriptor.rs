@@ -6,6 +6,9 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::time::Duration;
 
+/// The kernel reads a terminal in such pieces, and waits only for the first.
+const TERMINAL_CHUNK_BYTES: u8 = 64;
+
 pub struct Descriptor {
     pub kind: Kind,
     pub blocks: bool,
@@ -93,7 +96,7 @@ impl Terminal {
         };
         let tenths = u64::from(settings.c_cc[libc::VTIME]);
         (settings.c_lflag & libc::ICANON == 0).then(|| Self {
-            least_bytes: settings.c_cc[libc::VMIN].into(),
+            least_bytes: settings.c_cc[libc::VMIN].min(TERMINAL_CHUNK_BYTES).into(),
             timeout: (tenths > 0).then(|| Duration::from_millis(100 * tenths)),
         })
     }
@@ -135,11 +138,8 @@ impl Socket {
         }
     }
 
-    /// `recvmmsg` leaves what ended it as the socket's error, for the next call to return. Takes
-    /// that away, and says whether it was no more than an interruption.
-    pub fn forget_interruption(&self) -> bool {
-        let error = self.copy.as_ref().map(|copy| option(copy, libc::SO_ERROR)[0] as i64);
-        error.is_some_and(|error| [0, libc::EINTR.into(), super::ERESTARTSYS].contains(&error))
+    pub fn take_error(&self) -> Option<i32> {
+        self.copy.as_ref().map(|copy| option(copy, libc::SO_ERROR)[0] as i32)
     }
 }
 

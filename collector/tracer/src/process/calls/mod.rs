@@ -20,6 +20,7 @@ use call::{Call, Caller};
 use descriptor::Descriptor;
 use memlens_os::procfs::{self, Status};
 use ring::Completions;
+use std::cell::Cell;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
@@ -71,6 +72,7 @@ struct Stopped<'a> {
     thread: u32,
     memory: &'a File,
     data: u64,
+    owed: Cell<Option<SocketWatch>>,
 }
 
 impl Caller for Stopped<'_> {
@@ -90,6 +92,10 @@ impl Caller for Stopped<'_> {
         Status::of(self.thread).is_none_or(|status| status.number("Seccomp").unwrap_or(0) != 0)
     }
 
+    fn owe(&self, socket: u64, error: i32) {
+        self.owed.set(Some(SocketWatch::owed(socket, -i64::from(error))));
+    }
+
     fn data(&self) -> u64 {
         self.data
     }
@@ -105,15 +111,24 @@ impl Session<'_, '_> {
     ) -> Option<Duration> {
         let task = self.tasks.get_mut(&thread)?;
         task.call_alarm = None;
+        let has_returned = std::mem::take(&mut task.has_returned);
+        let was_stopped = std::mem::take(&mut task.was_stopped);
         let (sleep, routine) = (task.sleep.take(), self.spaces[&task.space].routine);
-        if let Some(routine) = routine.filter(|routine| routine.contains(registers.rip)) {
-            return routine.leave(&self.memory_of(thread)?, registers);
-        }
-        (registers.orig_rax as i64 >= 0).then_some(())?;
-        let in_cache = self.seated(thread).and_then(|(space, seat)| {
-            space.call_began(seat, registers.rip).map(|ticks| self.clock.time_at(ticks))
-        });
-        in_cache.or_else(|| sleep?.began(thread))
+        let began = if let Some(routine) = routine.filter(|it| it.contains(registers.rip)) {
+            routine.leave(&self.memory_of(thread)?, registers, has_returned)
+        } else {
+            task.moved = 0;
+            if has_returned && !is_interruption(registers.rax as i64) {
+                registers.orig_rax = u64::MAX;
+            }
+            (registers.orig_rax as i64 >= 0).then_some(())?;
+            let in_cache = self.seated(thread).and_then(|(space, seat)| {
+                space.call_began(seat, registers.rip).map(|ticks| self.clock.time_at(ticks))
+            });
+            in_cache.or_else(|| sleep?.began(thread))
+        };
+        // Alone too, such a call starts afresh when its process is continued.
+        began.filter(|_| !was_stopped || registers.rax as i64 != -ERESTARTSYS)
     }
 
     /// Has an exposed call go on as if it had not been cut short.
@@ -147,7 +162,8 @@ impl Session<'_, '_> {
         }
         let Some(memory) = self.memory_of(thread) else { return };
         let data = Routine::data_address(registers);
-        let caller = Stopped { pid: self.tasks[&thread].pid, thread, memory: &memory, data };
+        let pid = self.tasks[&thread].pid;
+        let caller = Stopped { pid, thread, memory: &memory, data, owed: Cell::default() };
         let call = Call { number, arguments: arguments(registers).map(|argument| *argument) };
         let now = clock::now();
         let (done, mut began) = (result.max(0) as u64, began.map_or(now, |began| began.min(now)));
@@ -157,6 +173,9 @@ impl Session<'_, '_> {
             _ => (call.after_events(done, now - began, &caller))
                 .or_else(|| call.after_bytes(done, &caller)),
         };
+        if let Some(owed) = caller.owed.take() {
+            self.task_mut(thread).socket_watch = Some(owed);
+        }
         let Some(rest) = rest else { return };
         if rest.waits_for_too_much && self.is_due_for_release(thread) {
             return self.recorder.count("disturbed_calls", 1);
@@ -193,7 +212,9 @@ impl Session<'_, '_> {
             return;
         }
         let siblings = self.tasks.iter().filter(|&(&id, other)| {
-            other.pid == task.pid && id != thread && !other.is_stopping && procfs::is_running(id)
+            // One that reports its calls may have stopped at the return already.
+            let may_be_woken = || other.reports_calls() || procfs::is_running(id);
+            other.pid == task.pid && id != thread && !other.is_stopping && may_be_woken()
         });
         for sibling in siblings.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.interrupt(sibling);

@@ -4,7 +4,7 @@
 //! recorder detaches or dies meanwhile. They stay in the process.
 
 use super::call::{Call, DATA_WORDS, Remainder};
-use super::{ERESTARTNOHAND, arguments, is_interruption, read_words};
+use super::{ERESTARTNOHAND, arguments, is_interruption, is_unfinished, read_words};
 use crate::process::padding::{self, Padding};
 use crate::process::ptrace::Registers;
 use crate::translate::assembler::{
@@ -38,8 +38,10 @@ mod word {
     pub const SECOND_ARGUMENTS: usize = 18;
     /// When the original call began, in nanoseconds of `CLOCK_MONOTONIC`.
     pub const BEGAN: usize = 20;
-    pub const ZERO_MAY_BE_SHORT: usize = 21;
-    pub const DATA: usize = 22;
+    pub const IS_STEP: usize = 21;
+    /// The kernel's result for a call that has yet to be made, which says how a handler ends it.
+    pub const RESTART: usize = 22;
+    pub const DATA: usize = 23;
 }
 
 const FRAME_WORDS: usize = word::DATA + DATA_WORDS;
@@ -156,7 +158,9 @@ impl Routine {
         (frame[word::DONE], frame[word::BEGAN]) = (rest.done, began.as_nanos() as u64);
         let tally = rest.tally.map_or([0; 2], |tally| [tally.address, tally.result]);
         frame[word::TALLY..][..2].copy_from_slice(&tally);
-        frame[word::ZERO_MAY_BE_SHORT] = rest.zero_may_be_short.into();
+        frame[word::IS_STEP] = rest.is_step.into();
+        let restart = if is_unfinished(registers) { registers.rax } else { -ERESTARTNOHAND as u64 };
+        frame[word::RESTART] = restart;
         frame[word::SECOND_NUMBER] = rest.first.number as u64;
         frame[word::SECOND_AFTER] = rest.second.map_or(i64::MIN as u64, |second| second.after);
         let second = rest.second.map_or([0; 2], |second| second.arguments);
@@ -173,13 +177,19 @@ impl Routine {
         // As if its first call had been interrupted. The kernel then makes it, unless a handler of
         // the program's runs first, which would have cut the original short as well.
         (registers.rsp, registers.rip) = (address, self.0 + CODE.returns[0]);
-        (registers.rcx, registers.rax) = (registers.rip, -ERESTARTNOHAND as u64);
+        (registers.rcx, registers.rax) = (registers.rip, restart);
         Some(())
     }
 
     /// Takes a stopped thread that is in the routine back to the original call's return, with what
-    /// has been done so far. Returns when that call began.
-    pub fn leave(self, memory: &File, registers: &mut Registers) -> Option<Duration> {
+    /// has been done so far. Returns when that call began. `has_returned` says that nothing of
+    /// ours cut its latest call short.
+    pub fn leave(
+        self,
+        memory: &File,
+        registers: &mut Registers,
+        has_returned: bool,
+    ) -> Option<Duration> {
         let offset = registers.rip - self.0;
         if offset == CODE.exit {
             registers.rip = registers.rcx;
@@ -187,7 +197,7 @@ impl Routine {
         }
         let frame = read_words(memory, registers.rsp, word::DATA)?;
         let result = |index: usize| match offset.cmp(&CODE.returns[index]) {
-            std::cmp::Ordering::Less => -ERESTARTNOHAND,
+            std::cmp::Ordering::Less => frame[word::RESTART] as i64,
             std::cmp::Ordering::Equal => registers.rax as i64,
             std::cmp::Ordering::Greater => frame[word::RESULTS + index] as i64,
         };
@@ -195,8 +205,10 @@ impl Routine {
         let has_second = first as u64 == frame[word::SECOND_AFTER];
         let second = if has_second { result(1) } else { 0 };
         let latest = if has_second { second } else { first };
-        let is_over = !is_interruption(latest) && latest < 0
-            || latest == 0 && done > 0 && frame[word::ZERO_MAY_BE_SHORT] == 0;
+        let is_last = has_returned && frame[word::IS_STEP] == 0;
+        let may_be_short =
+            latest > 0 || latest == 0 && frame[word::NUMBER] as i64 == libc::SYS_io_uring_enter;
+        let is_over = !is_interruption(latest) && (is_last || !may_be_short);
 
         arguments(registers).into_iter().zip(&frame).for_each(|(to, &value)| *to = value);
         registers.rax = total(done, [first, second]);

@@ -19,21 +19,48 @@ pub enum SocketWatch {
     Rest(u64),
     /// The rest has taken this result, which belongs to the next call on the descriptor.
     Owed { descriptor: u64, result: i64, calls_left: u32 },
+    /// It is making that call on no descriptor, so that the call does nothing.
+    Failing { descriptor: u64, result: i64 },
     /// It is returning from a call whose SIGPIPE, if any, it would not have had alone.
     Excused,
 }
 
+impl SocketWatch {
+    pub(super) fn owed(descriptor: u64, result: i64) -> Self {
+        Self::Owed { descriptor, result, calls_left: MAX_CALLS }
+    }
+}
+
 impl Session<'_, '_> {
-    /// For a thread that is returning from a call.
-    pub(in crate::process) fn watch_socket(&mut self, thread: u32) {
-        let task = &self.tasks[&thread];
-        let (Some(watch), Ok(mut registers)) = (task.socket_watch, ptrace::registers(thread))
+    /// For a thread that is about to make a call.
+    pub(in crate::process) fn fail_owed_call(&mut self, thread: u32) {
+        let watch = &mut self.task_mut(thread).socket_watch;
+        let (Some(SocketWatch::Owed { descriptor, result, calls_left }), Ok(mut registers)) =
+            (*watch, ptrace::registers(thread))
         else {
             return;
         };
-        let routine = self.spaces[&task.space].routine;
-        let (number, returned) = (registers.orig_rax as i64, registers.rax as i64);
+        let number = registers.orig_rax as i64;
         let call = Call { number, arguments: arguments(&mut registers).map(|argument| *argument) };
+        let is_on_it = call.arguments[0] as i32 == descriptor as i32;
+        *watch = if is_on_it && call.is_transfer() {
+            let _ = ptrace::set_registers(thread, &Registers { rdi: u64::MAX, ..registers });
+            Some(SocketWatch::Failing { descriptor: registers.rdi, result })
+        } else if is_on_it && number == libc::SYS_close {
+            None
+        } else {
+            let owed = |calls_left| SocketWatch::Owed { descriptor, result, calls_left };
+            calls_left.checked_sub(1).map(owed)
+        };
+    }
+
+    /// For a thread that is returning from a call.
+    pub(in crate::process) fn watch_socket(&mut self, thread: u32) {
+        let task = &self.tasks[&thread];
+        let (Some(watch), Ok(registers)) = (task.socket_watch, ptrace::registers(thread)) else {
+            return;
+        };
+        let (routine, returned) = (self.spaces[&task.space].routine, registers.rax as i64);
         self.task_mut(thread).socket_watch = match watch {
             SocketWatch::Rest(descriptor)
                 if routine.is_some_and(|it| it.contains(registers.rip)) =>
@@ -43,31 +70,16 @@ impl Session<'_, '_> {
                     && returned != -i64::from(libc::EAGAIN);
                 Some(match returned {
                     BROKEN_PIPE => SocketWatch::Excused,
-                    result if has_failed => {
-                        SocketWatch::Owed { descriptor, result, calls_left: MAX_CALLS }
-                    }
+                    result if has_failed => SocketWatch::owed(descriptor, result),
                     _ => watch,
                 })
             }
-            SocketWatch::Owed { descriptor, result, calls_left } => {
-                let is_on_it = call.arguments[0] as i32 == descriptor as i32;
-                if is_on_it && call.is_transfer() && [0, BROKEN_PIPE].contains(&returned) {
-                    let _ = ptrace::set_registers(
-                        thread,
-                        &Registers { rax: result as u64, ..registers },
-                    );
-                    Some(SocketWatch::Excused)
-                } else if is_on_it && number == libc::SYS_close {
-                    None
-                } else {
-                    let calls_left = calls_left.checked_sub(1);
-                    calls_left.map(|calls_left| SocketWatch::Owed {
-                        descriptor,
-                        result,
-                        calls_left,
-                    })
-                }
+            SocketWatch::Failing { descriptor, result } => {
+                let failed = Registers { rdi: descriptor, rax: result as u64, ..registers };
+                let _ = ptrace::set_registers(thread, &failed);
+                None
             }
+            SocketWatch::Owed { .. } => Some(watch),
             SocketWatch::Rest(_) | SocketWatch::Excused => None,
         };
     }

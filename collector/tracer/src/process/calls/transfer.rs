@@ -76,7 +76,11 @@ impl Call {
             }
             SYS_sendmmsg => {
                 if let Some((rest, tally)) = self.rest_of_last_message(done, caller) {
-                    return rest.map(|rest| Remainder { tally: Some(tally), ..rest });
+                    return rest.map(|rest| Remainder {
+                        tally: Some(tally),
+                        is_step: true,
+                        ..rest
+                    });
                 }
             }
             _ => {}
@@ -109,7 +113,14 @@ impl Call {
                 rest.is_timed_from_progress = true;
                 // The kernel keeps its timeout up to date.
                 let has_time = caller.read(self.arguments[4], 2).is_none_or(|left| left != [0, 0]);
-                waits && has_time && flags & MSG_WAITFORONE == 0 && socket.forget_interruption()
+                (waits && has_time && flags & MSG_WAITFORONE == 0).then_some(())?;
+                // What ended it is left as the socket's error, for the next call to return.
+                let error = socket.take_error()?;
+                let is_real = error != 0 && !super::is_interruption(-i64::from(error));
+                if is_real {
+                    caller.owe(self.arguments[0], error);
+                }
+                !is_real
             }
             (Kind::Socket(socket), Direction::In, _) if waits && socket.is_stream => {
                 rest.timeout = socket.receive_timeout;
@@ -165,10 +176,10 @@ impl Call {
             return Some(rest);
         }
         let plain = socket.bytes_without_descriptors.filter(|_| received == 0)?;
-        (rest.second, rest.waits_for_too_much) = (None, false);
+        (rest.second, rest.waits_for_too_much, rest.is_step) = (None, false, true);
         rest.data[1] = rest.data[1].min(plain.max(1));
         if plain == 0 {
-            // It only waits, and the recorder looks again when it returns.
+            // It only waits.
             rest.first.arguments[2] |= MSG_PEEK as u64;
             let unused = caller.data() + 8 * (2 + MESSAGE_WORDS) as u64;
             rest.tally = Some(Tally { address: unused, result: rest.done });

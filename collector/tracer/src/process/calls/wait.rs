@@ -89,21 +89,17 @@ impl Call {
             }
             // It returns how many it has submitted, whatever becomes of its wait. If that is
             // none, it returns zero as soon as anything has completed.
-            (SYS_io_uring_enter, [ring, to_submit, wanted, flags, extra, _]) => {
+            (SYS_io_uring_enter, [ring, to_submit, wanted, flags, ..]) => {
                 let waits = flags & IORING_ENTER_GETEVENTS != 0 && wanted as u32 > 0;
                 (waits && done == u64::from(to_submit as u32)).then_some(())?;
                 let ring = (flags & IORING_ENTER_REGISTERED_RING == 0).then_some(ring);
                 let completions = ring.and_then(|ring| caller.completions(ring));
-                // `min_wait_usec` lets it end with fewer than it asks for.
-                let may_end_early = flags & IORING_OTHER_TIMEOUTS != 0
-                    || flags & IORING_ENTER_EXT_ARG != 0 && caller.read(extra, 2)?[1] >> 32 != 0;
-                let is_short = match &completions {
-                    Some(completions) if completions.end_wait_for(wanted as u32) => return None,
-                    Some(_) => !may_end_early,
-                    None => false,
+                let is_complete = match completions {
+                    Some(completions) => completions.end_wait_for(wanted as u32),
+                    None => done == 0 && wanted as u32 == 1,
                 };
-                let mut rest = with_time_left().filter(|_| is_short || done > 0)?;
-                (rest.first.arguments[1], rest.zero_may_be_short) = (0, is_short);
+                let mut rest = with_time_left().filter(|_| !is_complete)?;
+                rest.first.arguments[1] = 0;
                 Some(rest)
             }
             _ => None,
