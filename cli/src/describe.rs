@@ -3,7 +3,7 @@
 use crate::render::{number, string, text};
 use memlens_report::wording::{self, count, duration, percent};
 use memlens_rows::Totals;
-use memlens_rows::{Basis, FaultTotals, Measures, Pattern, Stat};
+use memlens_rows::{Basis, FaultTotals, Measures, Pattern, StatCount};
 use memlens_store::Run;
 use memlens_store::sql::Value;
 use std::path::{Path, PathBuf};
@@ -149,9 +149,9 @@ pub fn provenance<'a>(rows: impl Iterator<Item = &'a Measures> + Clone) -> Strin
 }
 
 /// The stats that make the figures less trustworthy.
-pub fn warnings(stats: &[Stat]) -> Vec<String> {
-    let warning = |stat: &Stat| {
-        let text = wording::stat_warning(&stat.name, stat.value)?;
+pub fn warnings(stats: &[StatCount]) -> Vec<String> {
+    let warning = |stat: &StatCount| {
+        let text = stat.warning()?;
         Some(format!("Warning: {} {text}.", count(stat.value)))
     };
     stats.iter().filter_map(warning).collect()

@@ -13,7 +13,7 @@ pub(crate) struct Index {
     pub modules: Vec<Module>,
     pub files: Vec<SourceFile>,
     pub threads: Vec<Thread>,
-    pub stats: Vec<Stat>,
+    pub stats: Vec<StatCount>,
     /// A line that is the same in both scopes is there once.
     pub lines: PackedRows,
     /// For each of `lines`: the bits of its scopes.

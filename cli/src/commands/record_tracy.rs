@@ -6,8 +6,8 @@ use memlens_collector::standby::Standby;
 use memlens_import::tracy::live::{self, Capture, Instants, Progress};
 use memlens_import::{Discard, ImportError, Options, Rows};
 use memlens_model::Analysis;
-use memlens_rows::RunInfo;
 use memlens_rows::Sink;
+use memlens_rows::{RunInfo, Stat};
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::Stdio;
 use std::sync::Arc;
@@ -98,7 +98,7 @@ impl Server {
                 Err(error @ ImportError::Sink(_)) => return Err(error.into()),
                 // The recording is worth having without them.
                 Err(error) => {
-                    rows.count("dropped_connections", 1);
+                    rows.count(Stat::DroppedConnections, 1);
                     rows.warn(format_args!("some of Tracy's zones are missing: {error}"));
                 }
             }

@@ -2,7 +2,7 @@
 
 use super::text::{Json, scaled};
 use super::{Format, Input, Reader, Result, Rows};
-use memlens_rows::Batch;
+use memlens_rows::{Batch, Stat, ZoneKind};
 use memlens_rows::{Counter, Mark, Phase, Zone};
 use serde_json::{Map, Value};
 
@@ -150,7 +150,7 @@ impl Profile {
         let sensors = sensors.map(|(name, value)| (format!("baseline_temp_c.{name}"), value, "C"));
         for (name, value, unit) in known.into_iter().chain(sensors) {
             match number(value) {
-                Some(0.0) if ["C", "MiB"].contains(&unit) => rows.count("invalid_readings", 1),
+                Some(0.0) if ["C", "MiB"].contains(&unit) => rows.count(Stat::InvalidReadings, 1),
                 Some(value) => rows.metric(&name, value, Some(unit))?,
                 None => {}
             }
@@ -171,8 +171,8 @@ impl Profile {
                 None => continue,
             };
             let duration_ns = self.events.get(at + 1).map(|next| next.0.abs_diff(*time));
-            rows.count("unended_zones", duration_ns.is_none().into());
-            let (kind, start_ns, self_ns) = ("phase".into(), time_ns, duration_ns);
+            rows.count(Stat::UnendedZones, duration_ns.is_none().into());
+            let (kind, start_ns, self_ns) = (ZoneKind::Phase, time_ns, duration_ns);
             let zone =
                 Zone { kind, name: name.into(), start_ns, duration_ns, self_ns, ..Zone::default() };
             rows.zone(zone)?;
@@ -191,7 +191,7 @@ impl Profile {
         let mut add = |name: &str, value: &Value, unit: &str, zero_is_failure: bool| {
             let Some(value) = number(value) else { return Ok(()) };
             if value == 0.0 && zero_is_failure {
-                rows.count("invalid_readings", 1);
+                rows.count(Stat::InvalidReadings, 1);
                 return Ok(());
             }
             let (name, unit) = (rows.text(name), Some(rows.text(unit)));

@@ -48,7 +48,7 @@ pub struct Rows<'a> {
     waiting_text_bytes: usize,
     texts: FxHashSet<Text>,
     text_bytes: usize,
-    stats: BTreeMap<&'static str, u64>,
+    stats: BTreeMap<Stat, u64>,
     warnings: Vec<String>,
     counts: BTreeMap<&'static str, u64>,
     has_rows: bool,
@@ -148,7 +148,7 @@ impl<'a> Rows<'a> {
 
     /// Adds to a row of `stats`.
     #[inline]
-    pub fn count(&mut self, stat: &'static str, amount: u64) {
+    pub fn count(&mut self, stat: Stat, amount: u64) {
         if amount > 0 {
             let total = self.stats.entry(stat).or_default();
             *total = total.saturating_add(amount);
@@ -163,8 +163,8 @@ impl<'a> Rows<'a> {
 
     /// For a row that is left out.
     pub fn bad_row(&mut self, place: impl Display, cause: impl Display) {
-        self.count("bad_rows", 1);
-        if self.stats["bad_rows"] <= NAMED_BAD_ROWS {
+        self.count(Stat::BadRows, 1);
+        if self.stats[&Stat::BadRows] <= NAMED_BAD_ROWS {
             let cause: String = cause.to_string().chars().take(200).collect();
             self.warn(format_args!("{place}: {cause}; the row is left out"));
         }
@@ -172,12 +172,12 @@ impl<'a> Rows<'a> {
 
     /// For a file that ends inside a record.
     pub fn cut_off(&mut self, place: impl Display) {
-        self.count("cut_off_files", 1);
+        self.count(Stat::CutOffFiles, 1);
         self.warn(format_args!("{place}: the file is cut off; the whole records before are kept"));
     }
 
     pub(super) fn is_cut_off(&self) -> bool {
-        self.stats.contains_key("cut_off_files")
+        self.stats.contains_key(&Stat::CutOffFiles)
     }
 
     pub(super) fn require_some(&mut self, files: &str) -> Result<()> {
@@ -191,10 +191,10 @@ impl<'a> Rows<'a> {
 
     pub fn finish(mut self) -> Result<Imported> {
         self.flush()?;
-        if let Some(bad) = self.stats.get("bad_rows").filter(|&&bad| bad > NAMED_BAD_ROWS) {
+        if let Some(bad) = self.stats.get(&Stat::BadRows).filter(|&&bad| bad > NAMED_BAD_ROWS) {
             self.warnings.push(format!("{bad} bad rows were left out in all"));
         }
-        let stat = |(&name, &value): (&&str, &u64)| Stat { name: name.into(), value };
+        let stat = |(&name, &value): (&Stat, &u64)| StatCount { name, value };
         let stats: Vec<_> = self.stats.iter().map(stat).collect();
         self.store_only(Batch::Stats(&stats))?;
         Ok(Imported {

@@ -12,8 +12,8 @@ use crate::timeline::ledger::Ledger;
 use crate::{PhaseOptions, Progress, RecordError, Recording, SystemOptions};
 use client::Adb;
 use console::{Console, Lost};
-use memlens_rows::{Batch, Sink};
-use memlens_rows::{RunInfo, Stat};
+use memlens_rows::{Batch, Sink, Stat};
+use memlens_rows::{RunInfo, StatCount};
 use program::Program;
 use std::path::PathBuf;
 use std::thread::JoinHandle;
@@ -165,7 +165,7 @@ pub fn record(
     let emit = || {
         let energy_j = sampler.readings.emit(end, &mut timeline, sink)?;
         timeline.finish(0..end, &Ledger { energy_j, ..Ledger::default() }, sink)?;
-        let lost = outcome.is_none().then(|| Stat { name: "devices_lost".into(), value: 1 });
+        let lost = outcome.is_none().then_some(StatCount { name: Stat::DevicesLost, value: 1 });
         sink.accept(Batch::Stats(lost.as_slice()))
     };
     emit().map_err(RecordError::Sink)?;

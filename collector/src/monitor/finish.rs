@@ -7,9 +7,9 @@ use super::storage_reads::place_in_time;
 use super::{Code, Monitor, drop_in_background, lock};
 use crate::Target;
 use crate::timeline::ledger::{Edges, Ledger, Sums};
-use memlens_rows::union;
 use memlens_rows::{Batch, Sink, SinkError};
-use memlens_rows::{RunInfo, Stat};
+use memlens_rows::{RunInfo, StatCount};
+use memlens_rows::{Stat, union};
 
 impl Monitor<'_> {
     /// Returns warnings. `lists_threads` is for a run whose threads nobody else describes.
@@ -98,19 +98,19 @@ impl Monitor<'_> {
             (lost > 0).then(|| format!("{lost} events were lost, so faults and I/O are too low.")),
         );
         let stats = [
-            ("lost_events", lost),
-            ("events_beyond_limit", live.log.dropped + dropped_markers),
-            ("unreported_faults", unreported),
-            ("tracer_faults", tracer_faults),
-            ("modules_changed_before_read", live.executables.missed()),
-            ("files_probed_late", live.planter.planted_late),
-            ("killed_by_memory_limit", self.limit.as_ref().map_or(0, |limit| limit.kills())),
+            (Stat::LostEvents, lost),
+            (Stat::EventsBeyondLimit, live.log.dropped + dropped_markers),
+            (Stat::UnreportedFaults, unreported),
+            (Stat::TracerFaults, tracer_faults),
+            (Stat::ModulesChangedBeforeRead, live.executables.missed()),
+            (Stat::FilesProbedLate, live.planter.planted_late),
+            (Stat::KilledByMemoryLimit, self.limit.as_ref().map_or(0, |limit| limit.kills())),
         ];
         // A zero for lost events says that they were looked for.
         let stats = stats
             .into_iter()
-            .filter(|&(name, value)| value > 0 || options.io && name == "lost_events");
-        let stats: Vec<_> = stats.map(|(name, value)| Stat { name: name.into(), value }).collect();
+            .filter(|&(name, value)| value > 0 || options.io && name == Stat::LostEvents);
+        let stats: Vec<_> = stats.map(StatCount::from).collect();
         sink.accept(Batch::Stats(&stats))?;
 
         live.bpf.iter_mut().for_each(|bpf| bpf.await_removal());

@@ -2,9 +2,9 @@
 
 use super::ledger::{Curve, Ledger};
 use super::{Kind, Origin, Span, Timeline};
-use memlens_rows::union;
 use memlens_rows::{Batch, Sink, SinkError};
-use memlens_rows::{Phase, Stat, Text, Zone};
+use memlens_rows::{Phase, StatCount, Text, Zone};
+use memlens_rows::{Stat, ZoneKind, union};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Map, Value};
 use std::cmp::Reverse;
@@ -70,14 +70,12 @@ impl Timeline {
         let unfinished = self.spans.iter().filter(|span| span.end.is_none()).count() as u64;
         let untimed = self.marks.iter().filter(|mark| mark.time_ns.is_none()).count() as u64;
         let stats = [
-            ("unfinished_spans", unfinished),
-            ("span_ends_without_start", self.unmatched_ends),
-            ("markers_without_time", untimed),
+            (Stat::UnfinishedSpans, unfinished),
+            (Stat::SpanEndsWithoutStart, self.unmatched_ends),
+            (Stat::MarkersWithoutTime, untimed),
         ];
         let stats = stats.into_iter().filter(|stat| stat.1 > 0);
-        sink.accept(Batch::Stats(
-            &stats.map(|(name, value)| Stat { name: name.into(), value }).collect::<Vec<_>>(),
-        ))
+        sink.accept(Batch::Stats(&stats.map(StatCount::from).collect::<Vec<_>>()))
     }
 
     /// Drops each phase that a better source reports too: one that overlaps a phase of a like name,
@@ -145,11 +143,11 @@ impl Timeline {
         sink: &mut dyn Sink,
     ) -> Result<(), SinkError> {
         let (parents, inside) = self.nest(run_end);
-        let kinds = [Text::from("phase"), Text::from("op")];
+        let kinds = [ZoneKind::Phase, ZoneKind::Operator];
         let zone = |(index, span): (usize, &Span)| {
             let duration_ns = span.end.map(|end| end.abs_diff(span.start));
             Zone {
-                kind: kinds[span.kind as usize].clone(),
+                kind: kinds[span.kind as usize],
                 name: span.name.clone(),
                 track: span.thread.map(|thread| thread.to_string().into()),
                 start_ns: Some(span.start),

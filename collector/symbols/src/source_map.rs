@@ -2,7 +2,9 @@
 
 use super::source_text::{Naming, SourceReader};
 use super::{ModuleSymbols, RawFrame, Resolved, project, readable};
-use memlens_rows::{FileId, Frame, Location, LocationId, ModuleId, SourceFile, Stat, Text};
+use memlens_rows::{
+    FileId, Frame, Location, LocationId, ModuleId, SourceFile, Stat, StatCount, Text,
+};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
 use std::path::Path;
@@ -115,14 +117,14 @@ impl SourceMap {
     }
 
     /// The rows, each at the index of its id, and the counts of what was missing or guessed.
-    pub fn finish(self) -> (Vec<SourceFile>, Vec<Location>, Vec<Stat>) {
+    pub fn finish(self) -> (Vec<SourceFile>, Vec<Location>, Vec<StatCount>) {
         let counts = [
-            ("debug_info_problems", self.problems),
-            ("instructions_with_incomplete_debug_info", self.incomplete),
-            ("instructions_with_guessed_line", self.guessed_lines),
+            (Stat::DebugInfoProblems, self.problems),
+            (Stat::InstructionsWithIncompleteDebugInfo, self.incomplete),
+            (Stat::InstructionsWithGuessedLine, self.guessed_lines),
         ];
         let stats = counts.into_iter().chain(self.sources.counts()).filter(|&(_, value)| value > 0);
-        let stats = stats.map(|(name, value)| Stat { name: name.into(), value }).collect();
+        let stats = stats.map(StatCount::from).collect();
         (self.files, self.locations, stats)
     }
 

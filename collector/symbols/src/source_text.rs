@@ -1,6 +1,7 @@
 //! Reads the text of the project's files, which lets an editor follow later edits.
 
 use super::{file_stamp::FileStamp, module::Origin, project, readable};
+use memlens_rows::Stat;
 use std::{
     fs::File,
     io::Read,
@@ -120,16 +121,16 @@ impl SourceReader {
     }
 
     /// The rows for `stats`.
-    pub fn counts(&self) -> [(&'static str, u64); 7] {
+    pub fn counts(&self) -> [(Stat, u64); 7] {
         let unread = |cause| self.unread.iter().filter(|&&each| each == cause).count() as u64;
         [
-            ("sources_missing", unread(Unread::Missing)),
-            ("sources_too_large", unread(Unread::TooLarge)),
-            ("sources_not_read", unread(Unread::Forbidden)),
-            ("sources_changed_during_run", unread(Unread::ChangedDuringRun)),
-            ("sources_rebuilt_during_run", self.rebuilt),
-            ("sources_found_elsewhere", self.found_elsewhere),
-            ("sources_newer_than_binary", self.newer_than_binary),
+            (Stat::SourcesMissing, unread(Unread::Missing)),
+            (Stat::SourcesTooLarge, unread(Unread::TooLarge)),
+            (Stat::SourcesNotRead, unread(Unread::Forbidden)),
+            (Stat::SourcesChangedDuringRun, unread(Unread::ChangedDuringRun)),
+            (Stat::SourcesRebuiltDuringRun, self.rebuilt),
+            (Stat::SourcesFoundElsewhere, self.found_elsewhere),
+            (Stat::SourcesNewerThanBinary, self.newer_than_binary),
         ]
     }
 }

@@ -1,6 +1,7 @@
 //! What the tracer is asked, and what it reports.
 
 use crate::{Data, Hit, Hook, Placed, Scene, Unwinder};
+use memlens_rows::Stat;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
@@ -235,7 +236,7 @@ pub struct Trace {
     pub threads: Vec<Thread>,
     pub huge_pages: Vec<crate::HugePages>,
     /// Counts of whatever was lost, skipped or guessed.
-    pub stats: BTreeMap<&'static str, u64>,
+    pub stats: BTreeMap<Stat, u64>,
     pub warnings: Vec<String>,
     pub(crate) _roots: Vec<File>,
 }

@@ -6,6 +6,7 @@ use crate::bursts::Bursts;
 use crate::modules::Modules;
 use crate::profile::Profile;
 use crate::{Data, Mode, Observer, Options, Target, Thread, Trace};
+use memlens_rows::Stat;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -23,7 +24,7 @@ pub struct Release {
 
 #[derive(Default)]
 pub struct Notes {
-    pub stats: BTreeMap<&'static str, u64>,
+    pub stats: BTreeMap<Stat, u64>,
     pub warnings: Vec<String>,
     pub threads: Vec<Thread>,
     pub releases: Vec<Release>,
@@ -103,7 +104,7 @@ impl<'a> Recorder<'a> {
         matches!(target, Target::Command(_)) && *mode != Mode::Light && delay.is_zero()
     }
 
-    pub fn count(&self, stat: &'static str, amount: u64) {
+    pub fn count(&self, stat: Stat, amount: u64) {
         if amount > 0 {
             *lock(&self.notes).stats.entry(stat).or_default() += amount;
         }
@@ -137,10 +138,10 @@ impl Recorder<'_> {
         let (has_counts, scale) = (scale.is_some(), scale.unwrap_or(0.0));
         if has_counts {
             let samples = unvisited.map(|place| u64::from(place.time_samples)).sum();
-            self.count("timer_samples_in_unvisited_code", samples);
+            self.count(Stat::TimerSamplesInUnvisitedCode, samples);
         } else {
             instructions.extend(unvisited);
-            self.count("runs_without_counts", 1);
+            self.count(Stat::RunsWithoutCounts, 1);
         }
         let mut threads = std::mem::take(&mut lock(&self.notes).threads);
         // Only a thread whose last position was lost can leave a count below zero.
@@ -169,7 +170,7 @@ impl Recorder<'_> {
             let mut bursts = lock(&self.bursts);
             (bursts.finish(accesses), bursts.thinned)
         };
-        self.count("thinned_bursts", thinned);
+        self.count(Stat::ThinnedBursts, thinned);
         let Notes { stats, warnings, huge_pages, .. } = std::mem::take(&mut *lock(&self.notes));
         let _roots = std::mem::take(&mut lock(&self.modules).roots);
         let data = std::mem::take(&mut *lock(&self.data));

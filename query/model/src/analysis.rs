@@ -163,19 +163,19 @@ impl Analysis {
     }
 }
 
-fn stats(evidence: &Evidence, left_out: u64) -> Vec<Stat> {
+fn stats(evidence: &Evidence, left_out: u64) -> Vec<StatCount> {
     let unknown = (0..evidence.misses.len()).filter(|&site| evidence.misses[site].is_none());
     let unknown = unknown.filter(|&site| !evidence.run.observed.has(evidence.run.sites[site].id));
     let accesses =
         unknown.clone().fold(0u64, |sum, s| sum.saturating_add(evidence.run.accesses(s)));
     [
-        ("sites_without_samples", unknown.count() as u64),
-        ("accesses_without_samples", accesses),
-        ("accesses_of_unknown_sites", evidence.samples.strays),
+        (Stat::SitesWithoutSamples, unknown.count() as u64),
+        (Stat::AccessesWithoutSamples, accesses),
+        (Stat::AccessesOfUnknownSites, evidence.samples.strays),
     ]
     .into_iter()
-    .chain((left_out > 0).then_some(("bursts_left_out_of_analysis", left_out)))
-    .map(|(name, value)| Stat { name: name.to_owned(), value })
+    .chain((left_out > 0).then_some((Stat::BurstsLeftOutOfAnalysis, left_out)))
+    .map(StatCount::from)
     .collect()
 }
 
@@ -196,8 +196,10 @@ impl Sink for Analysis {
             Batch::HugePages(ranges) => self.huge_pages.extend_from_slice(ranges),
             Batch::SiteClasses(classes) => self.classes.extend_from_slice(classes),
             Batch::Zones(zones) => {
-                let is_recorded =
-                    |zone: &&Zone| ["phase", "op"].contains(&&*zone.kind) && zone.calls.is_none();
+                let is_recorded = |zone: &&Zone| {
+                    matches!(zone.kind, ZoneKind::Phase | ZoneKind::Operator)
+                        && zone.calls.is_none()
+                };
                 let bare = |zone: &Zone| Zone { args: None, ..zone.clone() };
                 self.spans.extend(
                     zones.iter().filter(is_recorded).take(MAX_SPANS - self.spans.len()).map(bare),

@@ -264,7 +264,10 @@ fn sum(shares: &[Share], sites: &FxHashMap<u32, Measures>, duration_ns: u64) -> 
 impl Sink for ZoneBursts {
     fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
         if let Batch::Zones(zones) = batch {
-            zones.iter().filter(|zone| &*zone.kind == "zone").for_each(|zone| _ = self.add(zone));
+            zones
+                .iter()
+                .filter(|zone| zone.kind == ZoneKind::Zone)
+                .for_each(|zone| _ = self.add(zone));
         }
         Ok(())
     }

@@ -76,13 +76,6 @@ pub struct Thread {
     pub time_ns: Option<u64>,
 }
 
-/// A count of something lost, skipped or guessed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stat {
-    pub name: String,
-    pub value: u64,
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -56,7 +56,7 @@ pub enum Batch<'a> {
     Io(&'a [Io]),
     Syscalls(&'a [Syscall]),
     Waits(&'a [Wait]),
-    Stats(&'a [Stat]),
+    Stats(&'a [StatCount]),
     /// The instructions that the run keeps, so that it can be priced for another machine.
     HotCode(&'a [Instruction]),
     /// The bytes that all sites touch between them.

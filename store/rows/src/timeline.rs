@@ -1,16 +1,59 @@
 //! What happened when: spans, instants and readings. A time is negative if it lies before the
 //! run's start, as an idle baseline does.
 
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// Text that many rows share.
 pub type Text = Arc<str>;
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ZoneKind {
+    /// A span that the program's author marked.
+    #[default]
+    Zone,
+    Phase,
+    Operator,
+    /// Work on a GPU or another accelerator.
+    Device,
+    /// The life of a block of memory.
+    Allocation,
+    /// A total, whose time is also in other zones.
+    Summary,
+    /// It may overlap others of its track.
+    Async,
+    /// One of Tracy's sections.
+    Section,
+    Frame,
+    /// A run of a model's subgraph.
+    Graph,
+    /// The operators that LiteRT has handed to a delegate.
+    Delegate,
+}
+
+impl ZoneKind {
+    /// In the `zones` view.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Zone => "zone",
+            Self::Phase => "phase",
+            Self::Operator => "op",
+            Self::Device => "device",
+            Self::Allocation => "allocation",
+            Self::Summary => "summary",
+            Self::Async => "async",
+            Self::Section => "section",
+            Self::Frame => "frame",
+            Self::Graph => "graph",
+            Self::Delegate => "delegate",
+        }
+    }
+}
+
 /// A timed span: phase, operator, Tracy zone, device kernel.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Zone {
-    /// Such as `phase`, `op`, `zone` or `device`.
-    pub kind: Text,
+    pub kind: ZoneKind,
     pub name: Text,
     /// The thread, core or queue that it ran on.
     pub track: Option<Text>,

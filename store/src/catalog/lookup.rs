@@ -135,7 +135,7 @@ impl Catalog {
         self.list(run, "threads")
     }
 
-    pub fn stats(&self, run: RunId) -> Result<Vec<Stat>> {
+    pub fn stats(&self, run: RunId) -> Result<Vec<StatCount>> {
         self.list(run, "stats")
     }
 

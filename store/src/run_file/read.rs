@@ -138,9 +138,12 @@ impl RunFile {
         })
     }
 
-    fn stats(&self) -> Result<Vec<Stat>> {
+    fn stats(&self) -> Result<Vec<StatCount>> {
         self.select("SELECT name, value FROM stored.stats", |row| {
-            Ok(Stat { name: row.get(0)?, value: wide(row, 1)?.unwrap_or_default() })
+            Ok(StatCount {
+                name: Stat::named(&row.get::<_, String>(0)?),
+                value: wide(row, 1)?.unwrap_or_default(),
+            })
         })
     }
 

@@ -146,7 +146,7 @@ pub fn writer(store: &Store) -> RunWriter {
         Batch::Locations(&locations()),
         Batch::Sites(&sites()),
         Batch::Threads(&[Thread { pid: 10, thread: 11, loads: Some(96), ..Thread::default() }]),
-        Batch::Stats(&[Stat { name: "bursts_lost".into(), value: 2 }]),
+        Batch::Stats(&[StatCount { name: Stat::LostSamples, value: 2 }]),
         Batch::SiteMeasures(&[SiteMeasures { site: SiteId(0), measures: chase() }]),
         Batch::Lines(&lines(HEADER, 40, "at")),
         Batch::ProjectLines(&lines(MAIN, 2, "main")),

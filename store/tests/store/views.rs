@@ -44,7 +44,7 @@ pub fn assert_shows_the_sample(session: &Session) {
     );
     check("pid, thread, loads, stores", "threads", &["10 11 96 NULL"]);
     check("module, has_lines", "modules", &["/lib/libc.so.6 false", "/p/app true"]);
-    check("name, value", "stats", &["bursts_lost 2"]);
+    check("name LIKE '%lost%', value", "stats", &["true 2"]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ use crate::render::chart::Figure;
 use crate::render::text::trim_end;
 use anyhow::{Result, anyhow};
 use memlens_report::overlap::{Overlap, seconds};
+use memlens_rows::Stat;
 use memlens_store::{Catalog, Run, RunFile};
 
 /// `None` if the run has nothing for the view.
@@ -91,7 +92,7 @@ fn timeline(
     if catalog
         .stats(run.id)?
         .iter()
-        .any(|stat| stat.name == "zones_laid_end_to_end" && stat.value > 0)
+        .any(|stat| stat.name == Stat::ZonesLaidEndToEnd && stat.value > 0)
     {
         notes.push("The phases have no times of their own, and are not shaded.".to_owned());
     } else {

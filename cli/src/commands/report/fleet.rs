@@ -7,8 +7,8 @@ use crate::render::{Fit, Heading, OutputArgs, Table};
 use crate::sessions;
 use anyhow::{Result, ensure};
 use memlens_report::wording::{bytes, count, duration, percent};
-use memlens_rows::Stat;
 use memlens_rows::Totals;
+use memlens_rows::{Stat, StatCount};
 use memlens_store::fleet::{FUNCTION_HOTSPOTS, FleetRun, Folder, HOTSPOTS};
 use memlens_store::sql::{Column, Session, Value};
 use std::collections::BTreeSet;
@@ -128,8 +128,9 @@ fn title(folder: &Folder, runs: &[FleetRun]) -> String {
 }
 
 fn warnings(session: &Session) -> Result<Vec<String>> {
-    let stat =
-        |row: Vec<Value>| Some(Stat { name: row[0].text()?.into(), value: row[1].number()? });
+    let stat = |row: Vec<Value>| {
+        Some(StatCount { name: Stat::named(row[0].text()?), value: row[1].number()? })
+    };
     Ok(describe::warnings(&session.stream(STATS)?.filter_map(stat).collect::<Vec<_>>()))
 }
 

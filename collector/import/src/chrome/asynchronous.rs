@@ -4,6 +4,8 @@
 use super::event::{Event, Reach, text};
 use crate::timeline::{Label, Timeline, Track};
 use crate::{Result, Rows};
+use memlens_rows::Stat;
+use memlens_rows::ZoneKind;
 use rustc_hash::FxHashMap;
 
 /// Beyond this, what waits is taken to have no partner.
@@ -97,12 +99,18 @@ impl Unpaired {
 
     pub fn finish(&mut self, timeline: &mut Timeline, rows: &mut Rows<'_>) -> Result<()> {
         self.settle(timeline)?;
-        rows.count("ends_without_begin", self.ends_without_begin);
+        rows.count(Stat::EndsWithoutBegin, self.ends_without_begin);
         Ok(())
     }
 }
 
 fn send(begin: &Edge, duration: Option<u64>, timeline: &mut Timeline) -> Result<()> {
     timeline.loosen(begin.track);
-    timeline.span(begin.track, Label::new("async", &begin.name), begin.time, duration, &begin.args)
+    timeline.span(
+        begin.track,
+        Label::new(ZoneKind::Async, &begin.name),
+        begin.time,
+        duration,
+        &begin.args,
+    )
 }

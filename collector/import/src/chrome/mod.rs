@@ -8,6 +8,7 @@ use super::timeline::{Label, Timeline, Track};
 use super::{Format, Input, Reader, Result, Rows};
 use asynchronous::Unpaired;
 use event::{Event, Reach, text};
+use memlens_rows::{Stat, ZoneKind};
 use serde_json::Value;
 
 pub static FORMAT: Format = Format {
@@ -36,7 +37,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         rows.cut_off(json.place());
     }
     trace.unpaired.finish(&mut trace.timeline, rows)?;
-    rows.count("skipped_events", trace.skipped);
+    rows.count(Stat::SkippedEvents, trace.skipped);
     let origin = trace.timeline.extent().map_or(0, |(first, _)| first);
     trace.timeline.finish(origin, rows)
 }
@@ -134,7 +135,7 @@ impl Trace {
             _ if is_async => {
                 self.unpaired.add(event, (track, time, args), &mut self.timeline)?;
             }
-            _ => self.timeline.mark(track, Label::new("event", &name), time)?,
+            _ => self.timeline.mark(track, "event", &name, time)?,
         }
         Ok(Ok(()))
     }
@@ -185,13 +186,13 @@ impl Trace {
     }
 }
 
-fn kind(name: &str, category: &str, args: &str) -> &'static str {
+fn kind(name: &str, category: &str, args: &str) -> ZoneKind {
     match category {
         // Clang ends with a total for each name, which is no further work.
-        _ if name.starts_with("Total ") && args.contains("\"avg ms\"") => "summary",
-        "Kernel" | "kernel" | "Memcpy" | "gpu_memcpy" | "Memset" | "gpu_memset" => "device",
-        "Operator" | "cpu_op" => "op",
-        _ => "zone",
+        _ if name.starts_with("Total ") && args.contains("\"avg ms\"") => ZoneKind::Summary,
+        "Kernel" | "kernel" | "Memcpy" | "gpu_memcpy" | "Memset" | "gpu_memset" => ZoneKind::Device,
+        "Operator" | "cpu_op" => ZoneKind::Operator,
+        _ => ZoneKind::Zone,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::litert::{Graph, Node};
 use crate::{Result, Rows};
-use memlens_rows::{Text, Zone};
+use memlens_rows::{Stat, Text, Zone, ZoneKind};
 use serde_json::json;
 
 pub(super) fn send(graphs: &[Graph], rows: &mut Rows<'_>) -> Result<()> {
@@ -51,7 +51,7 @@ impl Layout<'_, '_> {
         self.put(Zone {
             self_ns,
             args: Some(args.into()),
-            ..zone("graph", &name, whole_ns, None)
+            ..zone(ZoneKind::Graph, &name, whole_ns, None)
         })?;
 
         // A delegate node has no row of its own. Its operators come together, with rising indexes.
@@ -63,7 +63,7 @@ impl Layout<'_, '_> {
             if is_inside(&nodes[0]) {
                 delegates += 1;
                 parent = format!("{name} delegate {delegates}").into();
-                let whole = zone("delegate", &parent, total_ns(nodes), Some(&name));
+                let whole = zone(ZoneKind::Delegate, &parent, total_ns(nodes), Some(&name));
                 self.put(Zone { self_ns: Some(0), ..whole })?;
             }
             for node in nodes {
@@ -76,9 +76,11 @@ impl Layout<'_, '_> {
 
     fn node(&mut self, node: &Node, graph: &Graph, parent: &Text, delegated: bool) -> Result<()> {
         let kind = match () {
-            () if graph.is_initialization => "zone",
-            () if self.has_internals && !delegated && node.kind.contains("Delegate") => "summary",
-            () => "op",
+            () if graph.is_initialization => ZoneKind::Zone,
+            () if self.has_internals && !delegated && node.kind.contains("Delegate") => {
+                ZoneKind::Summary
+            }
+            () => ZoneKind::Operator,
         };
         let args = json!({
             "graph": graph.name, "id": node.index(), "node": node.name, "delegated": delegated,
@@ -99,7 +101,7 @@ impl Layout<'_, '_> {
     }
 
     fn put(&mut self, zone: Zone) -> Result<()> {
-        self.rows.count("zones_laid_end_to_end", 1);
+        self.rows.count(Stat::ZonesLaidEndToEnd, 1);
         self.rows.zone(Zone {
             track: Some(self.track.clone()),
             start_ns: Some(self.end_ns),
@@ -108,7 +110,7 @@ impl Layout<'_, '_> {
     }
 }
 
-fn zone(kind: &str, name: &str, duration_ns: u64, parent: Option<&Text>) -> Zone {
+fn zone(kind: ZoneKind, name: &str, duration_ns: u64, parent: Option<&Text>) -> Zone {
     let (duration_ns, self_ns, parent) = (Some(duration_ns), Some(duration_ns), parent.cloned());
-    Zone { kind: kind.into(), name: name.into(), duration_ns, self_ns, parent, ..Zone::default() }
+    Zone { kind, name: name.into(), duration_ns, self_ns, parent, ..Zone::default() }
 }

@@ -3,7 +3,7 @@
 use super::summary::{self, Summed};
 use crate::text::{Lines, scaled};
 use crate::{Input, Result, Rows};
-use memlens_rows::Batch;
+use memlens_rows::{Batch, Stat, ZoneKind};
 use memlens_rows::{Phase, Zone};
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value};
@@ -23,7 +23,7 @@ pub(super) fn import(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
             block.replace(next).map_or(Ok(()), |done| report.add(done, rows))?;
         } else if let Some(block) = block.as_mut().filter(|_| text.contains(':')) {
             match figure(text) {
-                Some(_) if block.figures.len() == MAX_FIGURES => rows.count("skipped_events", 1),
+                Some(_) if block.figures.len() == MAX_FIGURES => rows.count(Stat::SkippedEvents, 1),
                 Some((label, value)) => _ = block.figures.entry(label).or_insert(value),
                 None => line.reject(rows, "expected `label : value (unit)`"),
             }
@@ -78,7 +78,7 @@ impl Report {
     fn add(&mut self, block: Block, rows: &mut Rows<'_>) -> Result<()> {
         // Some reports have blocks named `<unknown>`, for the time outside every phase.
         let Some(&at) = self.by_name.get(&block.name) else {
-            rows.count("skipped_events", 1);
+            rows.count(Stat::SkippedEvents, 1);
             return Ok(());
         };
         let (summed, phase, blocks) = &mut self.phases[at];
@@ -109,7 +109,7 @@ impl Report {
         let args = Some(Value::Object(block.figures).to_string().into());
         let start_ns = Some(self.end_ns);
         self.end_ns = self.end_ns.saturating_add_unsigned(duration_ns);
-        rows.count("zones_laid_end_to_end", 1);
+        rows.count(Stat::ZonesLaidEndToEnd, 1);
         rows.zone(Zone { start_ns, args, ..zone(&block.name, duration_ns) })
     }
 
@@ -127,5 +127,5 @@ impl Report {
 
 fn zone(name: &str, duration_ns: u64) -> Zone {
     let (duration_ns, self_ns) = (Some(duration_ns), Some(duration_ns));
-    Zone { kind: "phase".into(), name: name.into(), duration_ns, self_ns, ..Zone::default() }
+    Zone { kind: ZoneKind::Phase, name: name.into(), duration_ns, self_ns, ..Zone::default() }
 }

@@ -2,7 +2,7 @@
 
 use crate::text::{Csv, Record};
 use crate::{Input, Result, Rows};
-use memlens_rows::Counter;
+use memlens_rows::{Counter, Stat};
 
 pub(super) const TIME: &str = "t_mono_ns";
 /// Each spelling of the column, and its unit in watts.
@@ -25,7 +25,7 @@ pub(super) fn import(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     while let Some(record) = csv.read()? {
         match reading(&record) {
             Err(cause) => record.line.reject(rows, cause),
-            Ok((_, None)) => rows.count("invalid_readings", 1),
+            Ok((_, None)) => rows.count(Stat::InvalidReadings, 1),
             Ok((time, Some(_))) if last.is_some_and(|last| time < last.0) => {
                 record.line.reject(rows, "its time is before that of the row above");
             }

@@ -2,7 +2,7 @@
 
 use crate::text::{Lines, scaled};
 use crate::{Input, Result, Rows};
-use memlens_rows::{Mark, Zone};
+use memlens_rows::{Mark, Zone, ZoneKind};
 use serde_json::json;
 
 const MAX_ROWS: usize = 1 << 18;
@@ -67,7 +67,7 @@ pub fn read(lines: &mut Lines, rows: &mut Rows<'_>) -> Result<Vec<Summed>> {
 }
 
 pub(super) fn import_operators(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
-    let (mut lines, kind) = (Lines::open(input)?, rows.text("op"));
+    let mut lines = Lines::open(input)?;
     for row in read(&mut lines, rows)? {
         let mut args = json!({"mean_ns": row.mean_ns, "min_ns": row.min_ns, "max_ns": row.max_ns});
         if let Some((mode, index, offset)) = row.key() {
@@ -75,7 +75,7 @@ pub(super) fn import_operators(input: &mut Input, rows: &mut Rows<'_>) -> Result
                 (mode.into(), index.into(), offset.into());
         }
         rows.zone(Zone {
-            kind: kind.clone(),
+            kind: ZoneKind::Operator,
             name: row.name.into(),
             duration_ns: Some(row.total_ns),
             self_ns: Some(row.total_ns),
@@ -87,7 +87,7 @@ pub(super) fn import_operators(input: &mut Input, rows: &mut Rows<'_>) -> Result
     // The list of calls has their order, but no times and only whole milliseconds.
     while let Some(line) = lines.read()? {
         if line.text.starts_with('[') && line.text.contains("] Operator ") {
-            rows.mark(Mark { kind: kind.clone(), name: line.text.into(), ..Mark::default() })?;
+            rows.mark(Mark { kind: "op".into(), name: line.text.into(), ..Mark::default() })?;
         }
     }
     Ok(())

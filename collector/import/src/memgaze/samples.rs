@@ -154,7 +154,7 @@ impl Samples {
         self.flush(rows)?;
         let Some(start_ns) = self.start_ns else { return Ok(self.sites) };
         rows.info.wall_ns = Some(self.end_ns - start_ns);
-        rows.count("traces_of_unknown_period", self.period.is_none().into());
+        rows.count(Stat::TracesOfUnknownPeriod, self.period.is_none().into());
         if !self.paths.contexts.is_empty() {
             rows.send(Batch::Contexts(&self.paths.contexts))?;
         }

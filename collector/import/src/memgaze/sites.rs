@@ -65,7 +65,7 @@ impl Sites {
                 text.and_then(|text| Structure::parse(text).map_err(|e| format!("{name}: {e}")));
             let unreadable = |cause| {
                 rows.warn(format_args!("{cause}; its functions and lines are left out"));
-                rows.count("debug_info_problems", 1);
+                rows.count(Stat::DebugInfoProblems, 1);
             };
             parsed.map_err(unreadable).ok()
         });
@@ -131,8 +131,8 @@ impl Sites {
         let rows_of = |is_counted: fn(&Class) -> bool| {
             self.sites.iter().filter(|site| is_counted(&site.class)).map(|site| site.rows).sum()
         };
-        rows.count("accesses_of_unknown_class", rows_of(|site| site.class == LoadClass::Unknown));
-        rows.count("accesses_with_unscaled_index", rows_of(|site| site.scale > 1));
+        rows.count(Stat::AccessesOfUnknownClass, rows_of(|site| site.class == LoadClass::Unknown));
+        rows.count(Stat::AccessesWithUnscaledIndex, rows_of(|site| site.scale > 1));
         let class = |(site, traced): (u32, &TracedSite)| SiteClass {
             site: SiteId(site),
             class: traced.class.class,

@@ -7,6 +7,7 @@ use super::samples::Samples;
 use super::sites::Sites;
 use crate::text::{Line, Lines};
 use crate::{Input, Result, Rows};
+use memlens_rows::Stat;
 
 const MAX_MODULES: usize = 1 << 16;
 const MAX_PATH_BYTES: usize = 4096;
@@ -80,7 +81,7 @@ fn other_line(
     if text.starts_with(MODULES_HEADING) || text.starts_with(ROWS_HEADING) {
         *lists_modules = text.starts_with(MODULES_HEADING);
     } else if text.starts_with(call_paths::MARK) {
-        rows.count("skipped_events", 1);
+        rows.count(Stat::SkippedEvents, 1);
     } else if is_raw(text) && sites.sites.is_empty() {
         return Err(line.error(
             "this is the raw output of MemGaze's perf script, whose addresses are still in halves. \

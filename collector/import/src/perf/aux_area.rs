@@ -7,6 +7,7 @@ use super::session::State;
 use super::{pt, spe};
 use crate::profile::{Moment, Observation};
 use crate::{Result, Rows};
+use memlens_rows::Stat;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
@@ -126,14 +127,14 @@ impl AuxArea {
     }
 
     fn put_stream(&mut self, key: u32, mut stream: Stream, rows: &mut Rows<'_>) {
-        rows.count("trace_gaps", std::mem::take(&mut stream.pt.errors));
-        rows.count("ptwrites_without_ip", std::mem::take(&mut stream.pt.writes_without_ip));
+        rows.count(Stat::TraceGaps, std::mem::take(&mut stream.pt.errors));
+        rows.count(Stat::PtwritesWithoutIp, std::mem::take(&mut stream.pt.writes_without_ip));
         self.undecoded_bytes += std::mem::take(&mut stream.spe.bad_bytes);
         self.streams.insert(key, stream);
     }
 
     pub fn finish(self, rows: &mut Rows<'_>) {
-        rows.count("undecoded_trace_bytes", self.undecoded_bytes);
+        rows.count(Stat::UndecodedTraceBytes, self.undecoded_bytes);
     }
 }
 

@@ -5,7 +5,7 @@ use super::places::FIXED_CODE_END;
 use crate::profile::{Address, Moment, Observation, Profile, Spot, UNKNOWN_MODULE, add, hex};
 use crate::text::{Column, Csv, Header, Record, integer};
 use crate::{Format, Input, Reader, Result, Rows};
-use memlens_rows::{Basis, Level, SiteId};
+use memlens_rows::{Basis, Level, SiteId, Stat};
 use rustc_hash::FxHashMap;
 
 const REQUIRED: &[&str] = &["IbsOpRip", "IbsLdOp", "IbsStOp"];
@@ -102,9 +102,9 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
             false => without_address += 1,
         }
     }
-    rows.count("samples_of_other_operations", others);
-    rows.count("operations_without_address", without_address);
-    rows.count("samples_without_period", without_period);
+    rows.count(Stat::SamplesOfOtherOperations, others);
+    rows.count(Stat::OperationsWithoutAddress, without_address);
+    rows.count(Stat::SamplesWithoutPeriod, without_period);
     profile.finish(Basis::Hardware, rows)
 }
 

@@ -5,7 +5,7 @@ use super::printed::{Printed, PrintedPlaces};
 use crate::profile::{Moment, Observation, Profile, hex};
 use crate::text::{Lines, MAX_TITLE_LINES, integer};
 use crate::{Format, Input, Reader, Result, Rows};
-use memlens_rows::{AccessKind, Basis, SampledAccess, SiteId};
+use memlens_rows::{AccessKind, Basis, SampledAccess, SiteId, Stat};
 use rustc_hash::FxHashMap;
 
 pub static FORMAT: Format = Format {
@@ -147,7 +147,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     }
     for ((site, pid, thread), count) in undecided {
         if has_kinds {
-            rows.count("samples_of_other_operations", count);
+            rows.count(Stat::SamplesOfOtherOperations, count);
             continue;
         }
         (samples, guessed) = (samples + count, guessed + count);
@@ -157,7 +157,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
             profile.sample(at, (site, None), 1, Observation::Access(load), rows)
         })?;
     }
-    rows.count("samples_without_period", samples);
-    rows.count("samples_taken_for_loads", guessed);
+    rows.count(Stat::SamplesWithoutPeriod, samples);
+    rows.count(Stat::SamplesTakenForLoads, guessed);
     profile.finish(Basis::Hardware, rows)
 }

@@ -4,7 +4,7 @@ use super::places::FIXED_CODE_END;
 use crate::memgaze::{Beside, CallPaths, Classes, Row, Samples, Sites, Touch};
 use crate::profile::{Moment, Profile};
 use crate::{ImportError, Input, Result, Rows};
-use memlens_rows::{Basis, ModuleId, SiteId};
+use memlens_rows::{Basis, ModuleId, SiteId, Stat};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An access with two registers has a `ptwrite` for each, base first, and one is this long.
@@ -190,7 +190,7 @@ impl Ptwrites {
         rows: &mut Rows<'_>,
     ) -> Result<()> {
         self.gap(rows)?;
-        rows.count("trace_samples", self.samples);
+        rows.count(Stat::TraceSamples, self.samples);
         let Some(trace) = self.trace else {
             if self.pieces > 0 {
                 rows.warn(format_args!(
@@ -201,10 +201,10 @@ impl Ptwrites {
             }
             return profile.finish(Basis::Hardware, rows);
         };
-        rows.count("ptwrites", self.writes);
-        rows.count("ptwrite_pairs", self.pairs);
-        rows.count("broken_ptwrite_pairs", self.broken);
-        rows.count("accesses_of_unknown_operand", self.guessed);
+        rows.count(Stat::Ptwrites, self.writes);
+        rows.count(Stat::PtwritePairs, self.pairs);
+        rows.count(Stat::BrokenPtwritePairs, self.broken);
+        rows.count(Stat::AccessesOfUnknownOperand, self.guessed);
         profile.send_threads(rows)?;
         trace.finish(rows)?.describe(input, self.beside.file("hpcstruct").as_mut(), rows)
     }

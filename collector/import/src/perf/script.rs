@@ -10,7 +10,7 @@ use super::tasks::Tasks;
 use crate::profile::{EventId, MAX_DEPTH, Moment, Observation, Profile, UNKNOWN_MODULE, hex};
 use crate::text::{Line, Lines, MAX_TITLE_LINES};
 use crate::{Format, Head, Input, Reader, Result, Rows};
-use memlens_rows::{AccessKind, Fault, SiteId};
+use memlens_rows::{AccessKind, Fault, SiteId, Stat};
 
 pub static FORMAT: Format = Format {
     name: "perf-script",
@@ -123,10 +123,10 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         )?;
     }
     script.end_chain(rows)?;
-    rows.count("samples_of_selected_accesses", script.selective);
-    rows.count("samples_taken_for_loads", script.guessed);
-    rows.count("samples_of_other_operations", script.other_operations);
-    rows.count("samples_without_period", script.without_period);
+    rows.count(Stat::SamplesOfSelectedAccesses, script.selective);
+    rows.count(Stat::SamplesTakenForLoads, script.guessed);
+    rows.count(Stat::SamplesOfOtherOperations, script.other_operations);
+    rows.count(Stat::SamplesWithoutPeriod, script.without_period);
     drop((script.places, script.tasks));
     script.ptwrites.finish(script.profile, input, rows)
 }
@@ -353,7 +353,7 @@ impl Script {
             return Ok(());
         };
         if self.profile.has_streamed() {
-            rows.count("ptwrites_beside_samples", 1);
+            rows.count(Stat::PtwritesBesideSamples, 1);
             return Ok(());
         }
         let site = self.site(at, place, rows)?;

@@ -15,7 +15,7 @@ use super::sample::Sample;
 use super::tasks::Tasks;
 use crate::profile::{EventId, MAX_DEPTH, Moment, Observation, Profile};
 use crate::{ImportError, Place, Result, Rows};
-use memlens_rows::{Fault, SiteId};
+use memlens_rows::{Fault, SiteId, Stat};
 
 /// The types of records, from `linux/perf_event.h` and, from 64 on, from the perf tool.
 pub mod kind {
@@ -155,9 +155,9 @@ impl Session {
         let State { profile, ptwrites, aux, lost, selective_samples, other_operations, .. } =
             self.state;
         aux.finish(rows);
-        rows.count("lost_samples", lost[0].max(lost[1]));
-        rows.count("samples_of_selected_accesses", selective_samples);
-        rows.count("samples_of_other_operations", other_operations);
+        rows.count(Stat::LostSamples, lost[0].max(lost[1]));
+        rows.count(Stat::SamplesOfSelectedAccesses, selective_samples);
+        rows.count(Stat::SamplesOfOtherOperations, other_operations);
         Ok((profile, ptwrites))
     }
 }
@@ -235,11 +235,11 @@ impl State {
                 self.lost[0] = self.lost[0].saturating_add(fields.u64().and(fields.u64())?)
             }
             kind::LOST_SAMPLES => self.lost[1] = self.lost[1].saturating_add(fields.u64()?),
-            kind::THROTTLE => rows.count("throttled_sampling", 1),
+            kind::THROTTLE => rows.count(Stat::ThrottledSampling, 1),
             kind::AUX => {
                 let flags = fields.words(2).and(fields.u64())?;
-                rows.count("trace_gaps", (flags & AUX_TRUNCATED != 0).into());
-                rows.count("trace_collisions", (flags & AUX_COLLISION != 0).into());
+                rows.count(Stat::TraceGaps, (flags & AUX_TRUNCATED != 0).into());
+                rows.count(Stat::TraceCollisions, (flags & AUX_COLLISION != 0).into());
             }
             kind::ITRACE_START | kind::SWITCH | kind::SWITCH_CPU_WIDE
                 if flags & IS_SWITCH_OUT == 0 =>
@@ -327,7 +327,7 @@ impl State {
         let Moment { pid, time_ns, .. } = sample.at;
         let Some(ip) = self.caches.program_ip(pid, time_ns, sample.ip.unwrap_or(0), sample.addr)
         else {
-            rows.count("hardware_samples_in_tracer", 1);
+            rows.count(Stat::HardwareSamplesInTracer, 1);
             return Ok(());
         };
         let site = self.tasks.site(pid, ip, &mut self.profile.code)?;
@@ -338,8 +338,8 @@ impl State {
         for ip in callers.into_iter().flatten().take(MAX_DEPTH + 1) {
             self.callers.push(self.tasks.site(sample.at.pid, ip, code)?);
         }
-        rows.count("stacks_not_unwound", sample.has_stack.into());
-        rows.count("samples_without_period", sample.period.is_none().into());
+        rows.count(Stat::StacksNotUnwound, sample.has_stack.into());
+        rows.count(Stat::SamplesWithoutPeriod, sample.period.is_none().into());
         self.introduce(sample.at);
         let place = (site, has_chain.then_some(&self.callers[..]));
         let weight = sample.period.unwrap_or(1).saturating_mul(self.thinning);

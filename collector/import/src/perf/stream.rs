@@ -4,6 +4,7 @@ use super::event::Event;
 use super::fields::Fields;
 use super::session::{HEADER_BYTES, Session, header, kind};
 use crate::{ImportError, Place, Result, Rows};
+use memlens_rows::Stat;
 use std::io::{self, BufRead, BufReader, Read};
 use zstd::stream::raw::{Decoder, Operation};
 
@@ -101,7 +102,7 @@ impl Stream {
     }
 
     fn give_up(&self, at: u64, cause: &str, rows: &mut Rows<'_>) -> Result<bool> {
-        rows.count("cut_off_files", 1);
+        rows.count(Stat::CutOffFiles, 1);
         let place = Place::Byte(&self.name, at);
         rows.warn(format_args!(
             "{place}: {cause}, so the rest cannot be read; the records before are kept"

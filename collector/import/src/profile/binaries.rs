@@ -2,7 +2,7 @@
 
 use super::{KERNEL_MODULE, kernel};
 use crate::Rows;
-use memlens_rows::ModuleId;
+use memlens_rows::{ModuleId, Stat};
 use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, Snapshot, perf_map};
 use rustc_hash::FxHashMap;
 use std::fs::File;
@@ -188,7 +188,7 @@ impl Binaries {
                 "--binary {given} is not used: no sampled module has its build id or its name"
             ));
         }
-        rows.count("binaries_of_another_build", self.other_builds.len() as u64);
+        rows.count(Stat::BinariesOfAnotherBuild, self.other_builds.len() as u64);
         if let Some(path) = self.other_builds.first() {
             rows.warn(format_args!(
                 "{path} is not the build that was profiled, so its symbols are not used"

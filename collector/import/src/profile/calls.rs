@@ -88,7 +88,7 @@ impl Calls {
                 shares.push(ContextShare { context, ..share });
             }
         }
-        rows.count("shortened_call_chains", self.shortened);
+        rows.count(Stat::ShortenedCallChains, self.shortened);
         if contexts.is_empty() {
             return Ok(());
         }

@@ -197,7 +197,7 @@ impl Code {
             }
         }
         self.binaries.warn(rows);
-        rows.count("binaries_missing", missing.len() as u64);
+        rows.count(Stat::BinariesMissing, missing.len() as u64);
         if let Some((_, path)) = missing.iter().max() {
             rows.warn(format_args!(
                 "{path} is not here, so its code has no names or lines. Give its file with --binary"

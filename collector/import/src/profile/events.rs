@@ -2,7 +2,7 @@
 
 use super::BATCH_ROWS;
 use crate::{Result, Rows};
-use memlens_rows::Batch;
+use memlens_rows::{Batch, Stat};
 use memlens_rows::{EventCount, SiteId, Text};
 use rustc_hash::FxHashMap;
 
@@ -69,7 +69,7 @@ impl Events {
         if !batch.is_empty() {
             rows.send(Batch::Events(&batch))?;
         }
-        rows.count("unlisted_event_counts", self.unlisted);
+        rows.count(Stat::UnlistedEventCounts, self.unlisted);
         self.list.iter().try_for_each(|(name, total)| rows.metric(name, *total as f64, None))
     }
 }

@@ -224,7 +224,7 @@ impl Profile {
     ) -> Result<()> {
         self.flush(rows)?;
         self.convert_cycles();
-        rows.count("samples_of_uncounted_accesses", self.uncounted_accesses);
+        rows.count(Stat::SamplesOfUncountedAccesses, self.uncounted_accesses);
         self.send_threads(rows)?;
         self.events.send(rows)?;
         let sampled = if self.has_accesses { Basis::Hardware } else { Basis::Sampled };

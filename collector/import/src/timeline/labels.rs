@@ -1,6 +1,6 @@
 //! What many events have in common, as a few bytes of each one's record.
 
-use memlens_rows::{Text, Zone};
+use memlens_rows::{Text, Zone, ZoneKind};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 use std::rc::Rc;
@@ -12,19 +12,24 @@ const RECENT: usize = 1 << 12;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Label<'a> {
-    pub kind: &'a str,
+    pub kind: ZoneKind,
     pub name: &'a str,
     pub file: Option<&'a str>,
     pub line: Option<u32>,
 }
 
 impl<'a> Label<'a> {
-    pub fn new(kind: &'a str, name: &'a str) -> Self {
+    /// For a mark or a counter, which has no kind of zone.
+    pub fn named(name: &'a str) -> Self {
+        Self::new(ZoneKind::default(), name)
+    }
+
+    pub fn new(kind: ZoneKind, name: &'a str) -> Self {
         Self { kind, name, file: None, line: None }
     }
 
     fn of(zone: &'a Zone) -> Self {
-        Self { kind: &zone.kind, name: &zone.name, file: zone.file.as_deref(), line: zone.line }
+        Self { kind: zone.kind, name: &zone.name, file: zone.file.as_deref(), line: zone.line }
     }
 }
 
@@ -72,9 +77,9 @@ impl Labels {
             return None;
         }
         let Label { kind, name, file, line } = label;
-        self.bytes += size_of::<Zone>() + kind.len() + name.len() + file.map_or(0, str::len);
+        self.bytes += size_of::<Zone>() + name.len() + file.map_or(0, str::len);
         let id = self.known.len() as u32;
-        let (kind, name, file) = (kind.into(), name.into(), file.map(Into::into));
+        let (name, file) = (name.into(), file.map(Into::into));
         self.known.push(Zone { kind, name, file, line, ..Zone::default() });
         self.by_hash.insert(hash, id);
         Some(id)
@@ -98,7 +103,7 @@ impl Decoder {
     pub fn decode<'a>(&self, record: &'a [u8]) -> (Rc<Zone>, &'a [u8]) {
         let (label, rest) = record.split_at(Labels::encoded_length(record));
         let zone = self.0.get(head(label) as usize).cloned().unwrap_or_else(|| {
-            let (kind, name, file, line): (Text, Text, _, _) =
+            let (kind, name, file, line): (ZoneKind, Text, _, _) =
                 serde_json::from_slice(&label[4..]).unwrap_or_default();
             Rc::new(Zone { kind, name, file, line, ..Zone::default() })
         });

@@ -10,7 +10,7 @@ pub use sorter::{Key, Sorter};
 
 use super::{ImportError, Result, Rows};
 use labels::Labels;
-use memlens_rows::{Counter, Mark, Text};
+use memlens_rows::{Counter, Mark, Stat, Text};
 use nesting::{Nesting, Span};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
@@ -111,8 +111,8 @@ impl Timeline {
         self.edges.push(key, &[b"E", args.as_bytes()]).map_err(no_space)
     }
 
-    pub fn mark(&mut self, track: Track, label: Label<'_>, time: i64) -> Result<()> {
-        self.event(track, label, time, MARK, &[])
+    pub fn mark(&mut self, track: Track, kind: &str, name: &str, time: i64) -> Result<()> {
+        self.event(track, Label::named(name), time, MARK, kind.as_bytes())
     }
 
     /// Each track has its own series. Where several share a name, the track's name is added to it.
@@ -121,7 +121,7 @@ impl Timeline {
         if self.counter_tracks.len() < MAX_COUNTERS || self.counter_tracks.contains_key(&hash) {
             self.counter_tracks.entry(hash).or_insert(Some(track)).take_if(|own| *own != track);
         }
-        self.event(track, Label::new("", name), time, COUNTER, &value.to_le_bytes())
+        self.event(track, Label::named(name), time, COUNTER, &value.to_le_bytes())
     }
 
     #[inline]
@@ -161,12 +161,11 @@ impl Timeline {
             let (label, rest) = labels.decode(payload);
             let time_ns = key.time.saturating_sub(origin);
             match key.rank {
-                MARK => rows.mark(Mark {
-                    kind: label.kind.clone(),
-                    name: label.name.clone(),
-                    track: Some(nesting.track.clone()),
-                    time_ns: Some(time_ns),
-                }),
+                MARK => {
+                    let kind = rows.text(&String::from_utf8_lossy(rest));
+                    let (name, track) = (label.name.clone(), Some(nesting.track.clone()));
+                    rows.mark(Mark { kind, name, track, time_ns: Some(time_ns) })
+                }
                 COUNTER => {
                     let value = f64::from_le_bytes(rest.try_into().unwrap_or_default());
                     let name = match self.counter_tracks.get(&FxBuildHasher.hash_one(&*label.name))
@@ -217,7 +216,7 @@ impl Timeline {
                 open_bytes -= begin.1.len() + 64;
                 close(begin, Some((key.time, &payload[1..])))?;
             } else {
-                rows.count("ends_without_begin", 1);
+                rows.count(Stat::EndsWithoutBegin, 1);
             }
             Ok(())
         })?;

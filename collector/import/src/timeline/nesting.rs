@@ -2,7 +2,7 @@
 
 use super::MAX_DEPTH;
 use crate::{Result, Rows};
-use memlens_rows::{Text, Zone};
+use memlens_rows::{Stat, Text, Zone};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -51,7 +51,7 @@ impl Nesting {
         let bytes = around + span.label.name.len() + span.args.as_deref().map_or(0, str::len);
         let has_room = self.open.len() < MAX_DEPTH && bytes < MAX_OPEN_BYTES;
         match duration {
-            None => rows.count("unended_zones", 1),
+            None => rows.count(Stat::UnendedZones, 1),
             Some(self_ns) if has_room && !self.is_loose => {
                 self.open.push(Open { span, end, self_ns, bytes });
                 return Ok(());
@@ -73,7 +73,7 @@ impl Nesting {
     fn send(&self, span: Span, self_ns: Option<u64>, rows: &mut Rows<'_>) -> Result<()> {
         let Span { label, start, duration, args } = span;
         rows.zone_in_place(|zone| {
-            share(&mut zone.kind, &label.kind);
+            zone.kind = label.kind;
             share(&mut zone.name, &label.name);
             share_any(&mut zone.file, label.file.as_ref());
             share_any(&mut zone.track, Some(&self.track));

@@ -6,7 +6,7 @@ use crate::text::{Column, Csv, Line, MAX_LINE_BYTES, SUM_ROW, integer_field, is_
 use crate::timeline::{Label, Timeline};
 use crate::tt_metal::Operators;
 use crate::{Head, Input, Result, Rows};
-use memlens_rows::{Mark, Text, Zone};
+use memlens_rows::{Mark, Stat, Text, Zone, ZoneKind};
 use serde_json::{Map, Value};
 
 pub(super) const ZONES: [&str; 3] = ["name", "ns_since_start", "exec_time_ns"];
@@ -111,7 +111,7 @@ pub(super) fn zones(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators)
         }
         state.has_open_value = text.is_some() && value.index.is_some();
         arguments(own_name, text, &mut state.json);
-        let label = Label { kind: "zone", name: &name, file, line: line_number(row, line) };
+        let label = Label { kind: ZoneKind::Zone, name: &name, file, line: line_number(row, line) };
         let track = state.timeline.track(thread.trim_ascii())?;
         let args = str::from_utf8(&state.json).unwrap_or_default();
         state.timeline.span(track, label, start, duration, args).map(Ok)
@@ -124,20 +124,20 @@ pub(super) fn zones(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators)
     };
     let mut state = Unwrapped::default();
     each_row(&mut csv, (&mut state, rows), take, stray)?;
-    rows.count("later_lines_of_zone_texts", state.continued);
+    rows.count(Stat::LaterLinesOfZoneTexts, state.continued);
     state.timeline.finish(0, rows)
 }
 
 pub(super) fn gpu_zones(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     let mut csv = Csv::open(input, &GPU_ZONES)?;
     let [name, start, duration] = GPU_ZONES.map(|name| csv.header.column(name));
-    let (file, kind) = (csv.header.column("src_file"), rows.text("device"));
+    let file = csv.header.column("src_file");
     let take = |(): &mut (), row: &Row<'_>, rows: &mut Rows<'_>| {
         let times = row.integer(start).and_then(|start| Ok((start, row.size(duration)?)));
         let Ok((start, duration)) = times else { return Ok(times.map(drop)) };
         // Without its queue, nothing tells which zone lies in which.
         let zone = Zone {
-            kind: kind.clone(),
+            kind: ZoneKind::Device,
             name: rows.text(&row.text(name)),
             file: Some(rows.text(row.text(file).trim_ascii())).filter(|file| !file.is_empty()),
             start_ns: Some(start),
@@ -164,7 +164,7 @@ pub(super) fn totals(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         };
         let args: Map<_, _> = figures.iter().filter_map(figure).collect();
         let zone = Zone {
-            kind: rows.text("zone"),
+            kind: ZoneKind::Zone,
             name: row.text(name).into(),
             file: Some(rows.text(row.text(file).trim_ascii())).filter(|file| !file.is_empty()),
             line: line_number(row, line),

@@ -3,7 +3,7 @@
 use crate::timeline::{Label, Timeline};
 use crate::tt_metal::Operators;
 use crate::{Result, Rows};
-use memlens_rows::{Counter, Mark, Text, Zone};
+use memlens_rows::{Counter, Mark, Stat, Text, Zone, ZoneKind};
 
 /// A place in the source that opens zones.
 #[derive(Debug, Clone, Default)]
@@ -83,25 +83,23 @@ pub(super) struct Output<'a, 'r> {
     operators: &'a mut Operators,
     /// For the spans that do not come as a tree of one thread.
     timeline: Timeline,
-    zone_kind: Text,
     json: Vec<u8>,
 }
 
 impl<'a, 'r> Output<'a, 'r> {
     pub fn new(rows: &'a mut Rows<'r>, operators: &'a mut Operators) -> Self {
-        let (timeline, zone_kind) = (Timeline::default(), "zone".into());
-        Self { rows, operators, timeline, zone_kind, json: Vec::new() }
+        Self { rows, operators, timeline: Timeline::default(), json: Vec::new() }
     }
 
     /// Closes the innermost zone, if there is one.
     #[inline]
     pub fn close(&mut self, stack: &mut Vec<Open>, track: &Text, end: Option<i64>) -> Result<()> {
         let Some(Open { place, start_ns, children_ns, name, text }) = stack.pop() else {
-            self.rows.count("ends_without_begin", 1);
+            self.rows.count(Stat::EndsWithoutBegin, 1);
             return Ok(());
         };
         let duration_ns = end.map(|end| end.max(start_ns).abs_diff(start_ns));
-        self.rows.count("unended_zones", duration_ns.is_none().into());
+        self.rows.count(Stat::UnendedZones, duration_ns.is_none().into());
         let parent = stack.last_mut().map(|parent| {
             parent.children_ns = parent.children_ns.saturating_add(duration_ns.unwrap_or(0));
             parent.place.name.clone()
@@ -111,7 +109,7 @@ impl<'a, 'r> Output<'a, 'r> {
         }
         arguments(name.as_deref(), text.as_deref(), &mut self.json);
         self.rows.zone(Zone {
-            kind: self.zone_kind.clone(),
+            kind: ZoneKind::Zone,
             name: place.name,
             track: Some(track.clone()),
             start_ns: Some(start_ns),
@@ -127,7 +125,7 @@ impl<'a, 'r> Output<'a, 'r> {
 
     pub fn span(
         &mut self,
-        kind: &str,
+        kind: ZoneKind,
         place: &Place,
         track: &str,
         (start, end): (i64, Option<i64>),
@@ -141,7 +139,7 @@ impl<'a, 'r> Output<'a, 'r> {
 
     /// A span that has a name and a track of that name.
     pub fn frame(&mut self, name: Text, times: (i64, Option<i64>)) -> Result<()> {
-        self.span("frame", &Place { name: name.clone(), ..Place::default() }, &name, times)
+        self.span(ZoneKind::Frame, &Place { name: name.clone(), ..Place::default() }, &name, times)
     }
 
     pub fn mark(&mut self, kind: &str, name: Text, track: Option<Text>, time: i64) -> Result<()> {
@@ -154,7 +152,7 @@ impl<'a, 'r> Output<'a, 'r> {
 
     pub fn plot(&mut self, name: Text, unit: Option<Text>, time_ns: i64, value: f64) -> Result<()> {
         if !value.is_finite() {
-            self.rows.count("invalid_readings", 1);
+            self.rows.count(Stat::InvalidReadings, 1);
             return Ok(());
         }
         self.rows.counter(Counter { name, time_ns, value, unit })
@@ -167,9 +165,8 @@ impl<'a, 'r> Output<'a, 'r> {
 
     pub fn allocation(&mut self, allocation: Allocation, freed_ns: Option<i64>) -> Result<()> {
         let Allocation { pool, track, address, bytes, start_ns } = allocation;
-        let kind = self.rows.text("allocation");
         self.rows.zone(Zone {
-            kind,
+            kind: ZoneKind::Allocation,
             name: pool,
             track,
             start_ns: Some(start_ns),

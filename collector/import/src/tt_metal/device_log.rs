@@ -5,6 +5,7 @@ use super::operators::Operators;
 use crate::text::{Column, Csv, Record, integer};
 use crate::timeline::{Key, Label, MAX_TRACKS, Sorter, Timeline, Track, no_space};
 use crate::{Input, Result, Rows};
+use memlens_rows::{Stat, ZoneKind};
 use rustc_hash::FxHashMap;
 
 const CYCLES: &str = "time[cycles since reset]";
@@ -121,8 +122,11 @@ impl Log {
                 let Series { track, name, .. } = &self.series[series as usize];
                 let [data, meta] = columns.data.map(|column| record.text(column));
                 let text = format!("{} {data} {meta}", if name.is_empty() { kind } else { name });
-                let label = Label::new("device", text.trim_end());
-                return self.timeline.mark(*track, label, self.nanoseconds(time)).map(Ok);
+                let label = Label::new(ZoneKind::Device, text.trim_end());
+                return self
+                    .timeline
+                    .mark(*track, "device", label.name, self.nanoseconds(time))
+                    .map(Ok);
             }
         };
         let payload = [&[u8::from(is_start)][..], &program.to_le_bytes()];
@@ -176,7 +180,7 @@ impl Log {
             let started = std::mem::replace(&mut open, is_start.then_some((key, program)));
             let ends = |(start, id): &(Key, u64)| (start.track, *id) == (key.track, program);
             let end = started.filter(ends).filter(|_| !is_start).map(|_| key.time);
-            rows.count("ends_without_begin", (!is_start && end.is_none()).into());
+            rows.count(Stat::EndsWithoutBegin, (!is_start && end.is_none()).into());
             started.map_or(Ok(()), |started| self.zone(started, end, rows))
         })?;
         open.map_or(Ok(()), |started| self.zone(started, None, rows))
@@ -190,7 +194,7 @@ impl Log {
     ) -> Result<()> {
         let series = &self.series[start.track as usize];
         let file = Some(&*series.file).filter(|file| !file.is_empty());
-        let label = Label { kind: "device", name: &series.name, file, line: series.line };
+        let label = Label { kind: ZoneKind::Device, name: &series.name, file, line: series.line };
         let duration = end.map(|end| self.nanoseconds(end.saturating_sub(start.time)) as u64);
         self.scratch.clear();
         self.scratch.extend(b"{\"id\":");
@@ -200,7 +204,7 @@ impl Log {
         self.timeline.span(series.track, label, start_ns, duration, args.unwrap_or_default())?;
         if let Some(role) = &series.role {
             let is_kept = self.executions.add(start.track, role, program, Extent(start.time, end));
-            rows.count("operators_left_out", (!is_kept).into());
+            rows.count(Stat::OperatorsLeftOut, (!is_kept).into());
         }
         Ok(())
     }

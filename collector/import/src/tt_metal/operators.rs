@@ -4,7 +4,7 @@
 //! device's markers with that id give each execution, of which a replayed trace has several.
 
 use crate::{Result, Rows};
-use memlens_rows::{Text, Zone};
+use memlens_rows::{Stat, Text, Zone, ZoneKind};
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
@@ -45,7 +45,7 @@ fn members(object: Figures) -> String {
 impl Operators {
     fn call(&mut self, id: u64, rows: &mut Rows<'_>) -> Option<&mut Call> {
         let has_room = self.calls.len() < MAX_CALLS || self.calls.contains_key(&id);
-        rows.count("operators_left_out", (!has_room).into());
+        rows.count(Stat::OperatorsLeftOut, (!has_room).into());
         has_room.then(|| self.calls.entry(id).or_default())
     }
 
@@ -84,7 +84,7 @@ impl Operators {
         };
         let device = number("device_id", numbers.get(2).filter(|_| numbers.len() > 3));
         let Some(id) = number("global_call_count", numbers.last()) else {
-            return rows.count("skipped_events", 1);
+            return rows.count(Stat::SkippedEvents, 1);
         };
         let name = object.get("op_code").and_then(Value::as_str).or(name);
         let name = name.map(|name| rows.text(&name[..name.floor_char_boundary(256)]));
@@ -114,7 +114,7 @@ impl Operators {
         rows: &mut Rows<'_>,
     ) {
         let has_room = self.executions.len() < MAX_CALLS || self.executions.contains_key(&key);
-        rows.count("operators_left_out", (!has_room).into());
+        rows.count(Stat::OperatorsLeftOut, (!has_room).into());
         if has_room && self.call(key.0, rows).is_some() {
             self.executions.insert(key, members(figures).into());
         }
@@ -124,7 +124,6 @@ impl Operators {
         if self.is_reported {
             return Ok(());
         }
-        let kind = rows.text("op");
         for (&id, call) in &self.calls {
             let executions = self.executions.range((id, 0, 0)..=(id, u64::MAX, u64::MAX));
             let mut executions: Vec<_> =
@@ -138,7 +137,7 @@ impl Operators {
                 let parts = [&own[..own.len() - 1], figures, call.details.as_deref().unwrap_or("")];
                 let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
                 rows.zone(Zone {
-                    kind: kind.clone(),
+                    kind: ZoneKind::Operator,
                     name: call.name.clone().unwrap_or_else(|| format!("program {id}").into()),
                     track: device.map(|device| format!("operators of chip {device}").into()),
                     start_ns: call.start_ns,

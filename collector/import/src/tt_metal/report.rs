@@ -3,7 +3,7 @@
 use super::operators::{Figures, Operators};
 use crate::text::{Column, Csv, Record, SUM_ROW, is_sum_name, scaled};
 use crate::{Input, Result, Rows};
-use memlens_rows::{Mark, Zone};
+use memlens_rows::{Mark, Zone, ZoneKind};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
@@ -86,7 +86,7 @@ pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) 
             args.insert(name.into(), number.unwrap_or_else(|| text.into()));
         }
         rows.zone(Zone {
-            kind: "op".into(),
+            kind: ZoneKind::Operator,
             name,
             track: device.map(|device| format!("operators of chip {device}").into()),
             start_ns,

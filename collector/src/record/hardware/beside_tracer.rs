@@ -6,8 +6,8 @@ use crate::{Mode, RecordOptions, Source};
 use memlens_import::perf::CodeCache;
 use memlens_import::profile::{Address, Profile};
 use memlens_import::{Discard, Options, Rows};
-use memlens_rows::{Batch, Sink, SinkError};
-use memlens_rows::{HardwareSample, ModuleId, SiteId, Stat};
+use memlens_rows::{Batch, Sink, SinkError, Stat};
+use memlens_rows::{HardwareSample, ModuleId, SiteId, StatCount};
 use memlens_symbols::ModuleSymbols;
 use memlens_tracer::{ClosingCache, Trace};
 use rustc_hash::FxHashMap;
@@ -28,7 +28,7 @@ struct Kept {
     samples: Vec<HardwareSample>,
     seen: u64,
     halvings: u32,
-    stats: Vec<Stat>,
+    stats: Vec<StatCount>,
 }
 
 impl Kept {
@@ -47,7 +47,7 @@ impl Sink for Kept {
         if let Batch::Stats(stats) = batch {
             // The counts are the tracer's, so it does no harm that few loads are followed.
             self.stats.extend(
-                stats.iter().filter(|stat| stat.name != "samples_of_selected_accesses").cloned(),
+                stats.iter().filter(|stat| stat.name != Stat::SamplesOfSelectedAccesses).cloned(),
             );
         }
         let Batch::HardwareSamples(samples) = batch else { return Ok(()) };
@@ -106,7 +106,7 @@ impl<'a> BesideTracer<'a> {
         let (mut profile, warnings) = match sampler.and_then(|sampler| kept.decode(sampler)) {
             Ok(decoded) => decoded,
             Err(cause) => {
-                let failed = Stat { name: "failed_hardware_samplers".into(), value: 1 };
+                let failed = StatCount { name: Stat::FailedHardwareSamplers, value: 1 };
                 sink.accept(Batch::Stats(&[failed]))?;
                 return Ok(vec![format!("the run has no hardware samples: {cause}")]);
             }
@@ -133,7 +133,7 @@ impl<'a> BesideTracer<'a> {
         });
         let value = ((decoded - kept.samples.len()) as u64) << kept.halvings;
         kept.stats.extend(
-            (value > 0).then(|| Stat { name: "hardware_samples_of_no_site".into(), value }),
+            (value > 0).then_some(StatCount { name: Stat::HardwareSamplesOfNoSite, value }),
         );
         sink.accept(Batch::HardwareSamples(&kept.samples))?;
         sink.accept(Batch::Stats(&kept.stats)).map(|()| warnings)

@@ -6,6 +6,7 @@
 use super::ring::Ring;
 use memlens_import::Rows;
 use memlens_import::perf::{AUX_TRUNCATED, HEADER_BYTES, header, kind};
+use memlens_rows::Stat;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fs::File;
 use std::io::{self, Seek, Write};
@@ -130,8 +131,8 @@ impl Spool {
 
     /// Counts what was dropped, and returns the whole rounds.
     pub fn records(&mut self, rows: &mut Rows<'_>) -> io::Result<io::Take<File>> {
-        rows.count("hardware_samples_thinned", self.thinned);
-        rows.count("lost_samples", self.lost);
+        rows.count(Stat::HardwareSamplesThinned, self.thinned);
+        rows.count(Stat::LostSamples, self.lost);
         if let Some(cause) = &self.failure {
             rows.warn(format_args!(
                 "later hardware samples are missing, because they could not be kept in TMPDIR: {cause}"

@@ -3,7 +3,7 @@
 use super::*;
 use memlens_import::perf::{Capture, CapturedEvent, Meaning, has};
 use memlens_import::{Discard, Options};
-use memlens_rows::AccessKind;
+use memlens_rows::{AccessKind, Stat};
 use memlens_rows::{Batch, Sink, SinkError};
 use std::collections::BTreeMap;
 
@@ -11,12 +11,12 @@ const PERIOD: u64 = 1000;
 
 /// The stats, the samples' weights by instruction, and their number.
 #[derive(Default)]
-struct Sums(BTreeMap<String, u64>, BTreeMap<u32, u64>, u64);
+struct Sums(BTreeMap<Stat, u64>, BTreeMap<u32, u64>, u64);
 
 impl Sink for Sums {
     fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
         match batch {
-            Batch::Stats(rows) => self.0.extend(rows.iter().map(|it| (it.name.clone(), it.value))),
+            Batch::Stats(rows) => self.0.extend(rows.iter().map(|it| (it.name, it.value))),
             Batch::HardwareSamples(rows) => {
                 self.2 += rows.len() as u64;
                 rows.iter().for_each(|it| *self.1.entry(it.site.0).or_default() += it.weight);
@@ -58,14 +58,14 @@ fn a_long_run_is_thinned_and_keeps_its_counts() {
     assert!(bytes <= 8 * (16 << 10), "{bytes}");
     assert_eq!(weights.len(), 2);
     assert!(weights.values().all(|sum| (sum / PERIOD).abs_diff(50_000) <= 256), "{weights:?}");
-    assert_eq!(stats["hardware_samples_thinned"] + kept, 100_000);
+    assert_eq!(stats[&Stat::HardwareSamplesThinned] + kept, 100_000);
 }
 
 #[test]
 fn samples_that_cannot_be_written_are_counted() {
     let full = File::options().read(true).write(true).open("/dev/full").unwrap();
     let (bytes, Sums(stats, _, kept)) = spooled(full, SECTION_BYTES, 4);
-    assert_eq!((bytes, stats["lost_samples"], kept), (0, 400, 0));
+    assert_eq!((bytes, stats[&Stat::LostSamples], kept), (0, 400, 0));
 }
 
 #[test]

@@ -11,8 +11,8 @@ pub use doctor::doctor;
 use super::hardware::BesideTracer;
 use super::{Clock, Mode, Progress, RecordError, RecordOptions, Recording, Target};
 use crate::monitor::{Code, Monitor};
-use memlens_rows::Sink;
 use memlens_rows::{Basis, RunInfo};
+use memlens_rows::{Sink, Stat};
 use memlens_symbols::SourceMap;
 use memlens_tracer as tracer;
 use std::time::{Duration, UNIX_EPOCH};
@@ -59,7 +59,7 @@ pub fn record(
                 .into(),
         );
     }
-    trace.stats.extend([("functions_not_found", seen.missing_functions.len() as u64)]);
+    trace.stats.extend([(Stat::FunctionsNotFound, seen.missing_functions.len() as u64)]);
     let info = RunInfo {
         source: "trace".into(),
         mode: Some(mode.as_str().into()),

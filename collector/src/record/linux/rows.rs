@@ -4,8 +4,8 @@ use super::data::DataRows;
 use crate::semantics::describe;
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use memlens_rows::{
-    Access, AccessKind, Basis, Burst, Instruction, LocationId, ModuleId, Site, SiteId, Stat, Tally,
-    Thread,
+    Access, AccessKind, Basis, Burst, Instruction, LocationId, ModuleId, Site, SiteId, StatCount,
+    Tally, Thread,
 };
 use memlens_rows::{Batch, Sink, SinkError};
 use memlens_symbols::assembly::formatter;
@@ -64,7 +64,7 @@ pub fn emit(
     };
     sink.accept(Batch::Threads(&trace.threads.drain(..).map(thread).collect::<Vec<_>>()))?;
     let counted = trace.stats.iter().filter(|(_, value)| **value > 0);
-    stats.extend(counted.map(|(name, &value)| Stat { name: name.to_string(), value }));
+    stats.extend(counted.map(|(&name, &value)| StatCount { name, value }));
     sink.accept(Batch::Stats(&stats))
 }
 

@@ -1,7 +1,7 @@
 //! No input makes the readers panic, and what they return still refers to rows that exist.
 
 use crate::workshop::{Reading, Workshop};
-use memlens_rows::ModuleId;
+use memlens_rows::{ModuleId, Stat};
 use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, functions_named};
 use object::{Object, ObjectSection};
 use proptest::{
@@ -102,7 +102,7 @@ fn damage_is_reported_and_symbols_remain() {
         "gcc -O2 -g walk.c -o walk; objcopy --update-section .debug_info=walk.h walk; : > empty",
     );
     let reading = shop.read("walk", &shop.addresses("walk", "<main>"));
-    assert_eq!((reading.functions(), reading.stat("debug_info_problems")), (vec!["main"], 1));
+    assert_eq!((reading.functions(), reading.stat(Stat::DebugInfoProblems)), (vec!["main"], 1));
     for name in ["walk", "walk.c", "empty"] {
         let symbols = shop.load(name);
         assert!(symbols.problems()[0].contains(&format!("{name}: cannot read its debug info")));

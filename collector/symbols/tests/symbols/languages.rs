@@ -1,7 +1,7 @@
 //! Each language, compiler, DWARF version and linker.
 
 use crate::workshop::Workshop;
-use memlens_rows::ModuleId;
+use memlens_rows::{ModuleId, Stat};
 
 #[test]
 fn c_agrees_with_llvm_for_each_compiler_and_version() {
@@ -99,7 +99,7 @@ fn line_0_goes_to_a_line_of_the_same_function() {
         let (_, line, _) = reading.chain(index)[0];
         assert!(line != 0 && lines.contains(&line), "{line} is not among {lines:?}");
     }
-    assert_eq!(reading.stat("instructions_with_guessed_line"), zeros as u64);
+    assert_eq!(reading.stat(Stat::InstructionsWithGuessedLine), zeros as u64);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Names for code without debug info, and code for the names that people type.
 
 use crate::workshop::{Reading, Workshop};
-use memlens_rows::ModuleId;
+use memlens_rows::{ModuleId, Stat};
 use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, functions_named};
 use std::fs::File;
 
@@ -50,7 +50,7 @@ fn generated_code_takes_the_latest_name_in_the_perf_map() {
     let reading = Reading::of(&symbols, &[0xfff, 0x103f, 0x1040, 0x1060, 0x1100]);
     let expected = ["?", "JS:~old app.js:1", "JS:*new app.js:9", "JS:~old app.js:1", "?"];
     assert_eq!(reading.functions(), expected);
-    assert_eq!(reading.stat("debug_info_problems"), 1);
+    assert_eq!(reading.stat(Stat::DebugInfoProblems), 1);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Debug info in the forms in which it is shipped, each checked against the plain form.
 
 use crate::workshop::{Reading, Workshop, skip};
-use memlens_rows::ModuleId;
+use memlens_rows::{ModuleId, Stat};
 use memlens_symbols::{Contents, ModuleImage, ModuleSymbols};
 use std::fs::File;
 
@@ -62,7 +62,7 @@ fn a_split_file_from_another_build_is_counted_and_lines_remain() {
     );
     let addresses = shop.addresses("split", "<walk");
     let reading = shop.read("split", &addresses);
-    assert_eq!(reading.stat("instructions_with_incomplete_debug_info"), addresses.len() as u64);
+    assert_eq!(reading.stat(Stat::InstructionsWithIncompleteDebugInfo), addresses.len() as u64);
     assert_eq!(reading.functions(), ["walk"]);
     assert!(reading.locations.iter().all(|at| at.frames.len() == 1 && at.frames[0].line.is_some()));
 }

@@ -1,7 +1,7 @@
 //! The text of the project's files.
 
 use crate::workshop::{Reading, Workshop};
-use memlens_rows::ModuleId;
+use memlens_rows::{ModuleId, Stat};
 use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, SourceMap};
 use std::fs::{self, File};
 
@@ -18,7 +18,7 @@ fn text_is_kept_even_if_it_is_not_utf8() {
     let reading = read_walk(&shop);
     assert_eq!(reading.file("walk.c").path, shop.path.join("walk.c").to_str().unwrap());
     assert_eq!(reading.file("walk.c").text, Some(format!("{text}// caf\u{fffd}\r\n")));
-    assert_eq!(reading.stat("sources_newer_than_binary"), 0);
+    assert_eq!(reading.stat(Stat::SourcesNewerThanBinary), 0);
 }
 
 #[test]
@@ -26,13 +26,13 @@ fn sources_that_are_newer_too_large_or_gone_are_counted() {
     let Some(shop) = Workshop::with(&["gcc"]) else { return };
     shop.run("gcc -O2 -g walk.c -o walk; touch -d tomorrow walk.c; truncate -s 17M walk.h");
     let reading = read_walk(&shop);
-    assert_eq!(reading.stat("sources_newer_than_binary"), 1);
-    assert_eq!(reading.stat("sources_too_large"), 1);
+    assert_eq!(reading.stat(Stat::SourcesNewerThanBinary), 1);
+    assert_eq!(reading.stat(Stat::SourcesTooLarge), 1);
     assert_eq!(reading.file("walk.h").text, None);
 
     shop.run("rm walk.c walk.h; mkfifo walk.h");
     let reading = read_walk(&shop);
-    assert_eq!(reading.stat("sources_missing"), 2);
+    assert_eq!(reading.stat(Stat::SourcesMissing), 2);
     assert_eq!(reading.project_files(), ["walk.c", "walk.h"]);
 }
 

@@ -1,6 +1,6 @@
 //! A directory in which to build programs, and two readings of each: ours and LLVM's.
 
-use memlens_rows::{Location, ModuleId, SourceFile, Stat};
+use memlens_rows::{Location, ModuleId, SourceFile, Stat, StatCount};
 use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, SourceMap};
 use std::{
     fs::{self, File},
@@ -112,8 +112,8 @@ impl Workshop {
             }
         }
         assert!(inlined > 0, "{reference} has no inlined code to compare");
-        assert_eq!(reading.stat("debug_info_problems"), 0, "{:?}", self.load(binary).problems());
-        assert_eq!(reading.stat("instructions_with_incomplete_debug_info"), 0, "{binary}");
+        assert_eq!(reading.stat(Stat::DebugInfoProblems), 0, "{:?}", self.load(binary).problems());
+        assert_eq!(reading.stat(Stat::InstructionsWithIncompleteDebugInfo), 0, "{binary}");
         reading
     }
 
@@ -135,7 +135,7 @@ pub struct Reading {
     pub files: Vec<SourceFile>,
     /// One for each address.
     pub locations: Vec<Location>,
-    stats: Vec<Stat>,
+    stats: Vec<StatCount>,
 }
 
 impl Reading {
@@ -198,7 +198,7 @@ impl Reading {
         self.files.iter().find(|file| file.path.ends_with(name)).unwrap()
     }
 
-    pub fn stat(&self, name: &str) -> u64 {
+    pub fn stat(&self, name: Stat) -> u64 {
         self.stats.iter().find(|stat| stat.name == name).map_or(0, |stat| stat.value)
     }
 }

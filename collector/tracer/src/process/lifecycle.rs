@@ -7,6 +7,7 @@ use crate::recorder::lock;
 use crate::space::servers::Server;
 use crate::{Mode, Thread};
 use memlens_os::procfs;
+use memlens_rows::Stat;
 use std::fs::File;
 
 const MAX_THREAD_ROWS: usize = 100_000;
@@ -180,7 +181,7 @@ impl Session<'_, '_> {
     pub(super) fn on_end(&mut self, thread: u32, status: i32) {
         self.early_births.remove(&thread);
         if self.tasks.get(&thread).is_some_and(|task| task.seat.is_some()) {
-            self.recorder.count("threads_with_unknown_end", 1);
+            self.recorder.count(Stat::ThreadsWithUnknownEnd, 1);
         }
         self.retire(thread, None);
         if thread == self.root {
@@ -232,7 +233,7 @@ impl Session<'_, '_> {
             };
             let mut notes = lock(&self.recorder.notes);
             match notes.threads.len() {
-                MAX_THREAD_ROWS.. => *notes.stats.entry("unlisted_threads").or_default() += 1,
+                MAX_THREAD_ROWS.. => *notes.stats.entry(Stat::UnlistedThreads).or_default() += 1,
                 _ => notes.threads.push(row),
             }
         }

@@ -5,6 +5,7 @@ use super::ptrace::{self, Order, Registers};
 use super::{Session, Task};
 use crate::recorder::lock;
 use memlens_os::procfs;
+use memlens_rows::Stat;
 
 impl Session<'_, '_> {
     /// Lets a process run on natively, and says so.
@@ -23,7 +24,7 @@ impl Session<'_, '_> {
 
     pub(super) fn note_untraced(&self, pid: u32, reason: &str) {
         let name = procfs::thread_name(pid).unwrap_or_default();
-        self.recorder.count("untraced_processes", 1);
+        self.recorder.count(Stat::UntracedProcesses, 1);
         self.recorder.warn(format!("`{name}` went on natively and unrecorded, because {reason}."));
     }
 
@@ -53,7 +54,7 @@ impl Session<'_, '_> {
             pids.sort_unstable();
             pids.dedup();
             pids.retain(|pid| !self.releasing.contains_key(pid));
-            self.recorder.count("detached_processes", pids.len() as u64);
+            self.recorder.count(Stat::DetachedProcesses, pids.len() as u64);
         }
         self.interrupt_due();
     }

@@ -6,6 +6,7 @@ use super::timer::Timer;
 use crate::Mode;
 use crate::space::visits::Covered;
 use memlens_os::procfs;
+use memlens_rows::Stat;
 use std::time::{Duration, Instant};
 
 const DRAIN_EVERY: Duration = Duration::from_millis(50);
@@ -77,7 +78,7 @@ impl Session<'_, '_> {
         let task = self.task_mut(thread);
         task.clock.cpu_time_ns = procfs::cpu_time_ns(thread);
         let is_new = task.caches_given_up == 0;
-        self.recorder.count("threads_timed_by_interrupts", is_new.into());
+        self.recorder.count(Stat::ThreadsTimedByInterrupts, is_new.into());
         self.timing.interrupted.retain(|&other| other != thread);
         self.timing.interrupted.push(thread);
     }
@@ -165,7 +166,7 @@ impl Session<'_, '_> {
             return;
         };
         let mut samples = Vec::new();
-        self.recorder.count("lost_timer_samples", timer.drain(&mut samples));
+        self.recorder.count(Stat::LostTimerSamples, timer.drain(&mut samples));
         if !samples.is_empty() {
             self.book(thread, &samples);
         }
@@ -183,7 +184,7 @@ impl Session<'_, '_> {
             dropped += u64::from(cached.is_none());
         }
         drop(seated);
-        self.recorder.count("timer_samples_in_tracer", dropped);
+        self.recorder.count(Stat::TimerSamplesInTracer, dropped);
         self.timing.native_ns += native;
         self.recorder.add_running((total - native) as u64);
         self.tasks

@@ -7,6 +7,7 @@ use crate::Mode;
 use crate::recorder::lock;
 use crate::translate::marks::{NO_BLOCK, SETTLED, State};
 use crate::translate::{Counter, pacing};
+use memlens_rows::Stat;
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -196,9 +197,9 @@ impl Space<'_> {
             }
         }
         drop(profile);
-        self.recorder.count("unrecorded_rseq_sections", self.translator.sections.len() as u64);
+        self.recorder.count(Stat::UnrecordedRseqSections, self.translator.sections.len() as u64);
         self.count_lost_blocks();
-        self.recorder.count("native_escapes", self.ledger.escapes);
+        self.recorder.count(Stat::NativeEscapes, self.ledger.escapes);
         self.ledger.covered
     }
 }

@@ -8,6 +8,7 @@ use crate::layout::{CodeOffset, slot};
 use crate::translate::assembler::{Gpr, R11, RCX, RSP};
 use crate::translate::marks::{State, owes};
 use crate::{Hit, HookKind, Mode, Moment, Placed, Size};
+use memlens_rows::Stat;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -175,7 +176,7 @@ impl Space<'_> {
                 moments.push((ended.tag, Moment::Unwound { entered: ended.entered }));
             }
             if open.len() == MAX_OPEN_CALLS {
-                self.recorder.count("unreported_deep_calls", 1);
+                self.recorder.count(Stat::UnreportedDeepCalls, 1);
                 continue;
             }
             moments.push((tag, Moment::Entry));

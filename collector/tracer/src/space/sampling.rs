@@ -6,6 +6,7 @@ use crate::bursts::RARE_LENGTH;
 use crate::layout::{Flavor, slot};
 use crate::recorder::{Recorder, lock};
 use crate::{Access, Burst, Mode, Period, Scene, TOUCH_SITE_SHIFT};
+use memlens_rows::Stat;
 use std::sync::atomic::AtomicU64;
 
 /// Under the time clock the budget never runs out by itself; it only measures the work done.
@@ -137,8 +138,10 @@ impl Space<'_> {
         for index in self.reader.known()..self.translator.probes.len() {
             let probe = &self.translator.probes[index];
             let site = self.site(probe.block, probe.instruction);
-            self.recorder
-                .count("sites_beyond_exact_limit", u64::from(site >> (64 - TOUCH_SITE_SHIFT) != 0));
+            self.recorder.count(
+                Stat::SitesBeyondExactLimit,
+                u64::from(site >> (64 - TOUCH_SITE_SHIFT) != 0),
+            );
             self.reader.learn(&self.translator.probes[index], site);
         }
         let (recorder, exact) = (self.recorder, self.recorder.options.mode == Mode::Exact);
@@ -168,7 +171,7 @@ impl Space<'_> {
                 }
             }
         }
-        recorder.count("damaged_logs", std::mem::take(&mut self.reader.damaged));
+        recorder.count(Stat::DamagedLogs, std::mem::take(&mut self.reader.damaged));
     }
 
     fn end_burst(&mut self, seat: Seat) {

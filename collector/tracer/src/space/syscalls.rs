@@ -8,6 +8,7 @@ use crate::recorder::{Release, lock};
 use crate::seccomp::Filter;
 use crate::translate::assembler::{R8, R10, RAX, RDI, RDX, RSI, RSP};
 use memlens_os::procfs::{self, Status};
+use memlens_rows::Stat;
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -120,7 +121,7 @@ impl Space<'_> {
                     return self.ask_release(seat, "it disables the time stamp counter");
                 }
                 (libc::PR_SET_SECCOMP, mode) => {
-                    let is_strict = mode == libc::SECCOMP_MODE_STRICT.into();
+                    let is_strict = mode == u64::from(libc::SECCOMP_MODE_STRICT);
                     if is_strict || self.would_forbid_tracing(third) {
                         return self.leave_before_sandbox(seat);
                     }
@@ -185,7 +186,7 @@ impl Space<'_> {
         match advice {
             libc::MADV_HUGEPAGE | MADV_COLLAPSE => {
                 let is_noted = notes().huge_pages.give(pid, start, length, now);
-                self.recorder.count("unnoted_huge_page_ranges", (!is_noted).into());
+                self.recorder.count(Stat::UnnotedHugePageRanges, (!is_noted).into());
             }
             libc::MADV_NOHUGEPAGE => notes().huge_pages.withdraw(pid, start, length, now),
             _ => {}

@@ -7,6 +7,7 @@ mod hooks;
 mod program;
 mod stepper;
 
+use memlens_rows::Stat;
 use memlens_tracer::{
     Access, AccessKind, Mode, Observer, Options, Period, TOUCH_SITE_SHIFT, Target, Trace, trace,
 };
@@ -147,7 +148,7 @@ fn survives_signals(seed: u64) {
     let Outcome { trace, state: translated, .. } = traced(&stormy, mode, None, 500);
     assert_eq!(first_difference(&state, &translated), None, "state of {stormy}");
     assert_eq!(first_difference(&expected, &counts(&stormy, &trace)), None, "counts of {stormy}");
-    assert_eq!(trace.stats.get("damaged_logs"), None, "{stormy}");
+    assert_eq!(trace.stats.get(&Stat::DamagedLogs), None, "{stormy}");
     let handled = trace.instructions.iter().find(|each| each.offset == stormy.handler);
     assert!(handled.is_some_and(|handler| handler.executions > 0), "{stormy} got no signal");
 }

@@ -5,6 +5,7 @@ mod steps;
 
 use super::{Arguments, child::MEMLENS, failure, show_as_file};
 use crate::{features::RunSummary, server::Server};
+use memlens_rows::Stat;
 use memlens_store::Run;
 use recipe::Recipe;
 use std::{
@@ -132,5 +133,5 @@ async fn record(server: &Server, recipe: &Recipe) {
 fn is_unbuilt(server: &Server, recipe: &Recipe, run: &Run) -> bool {
     let stats = server
         .with(|workspace| workspace.stores.read(&recipe.store, |catalog| catalog.stats(run.id)));
-    stats.iter().flatten().any(|stat| stat.name == "sources_newer_than_binary" && stat.value > 0)
+    stats.iter().flatten().any(|stat| stat.name == Stat::SourcesNewerThanBinary && stat.value > 0)
 }

@@ -23,10 +23,11 @@ pub use views::{Footprint, IntervalTree, Neighbours, Region, ReuseProfile};
 
 use crate::run::Run;
 use crate::stored::Stored;
-use memlens_rows::LINE_BYTES;
 use memlens_rows::{
-    Basis, Burst, Context, ContextMeasures, ContextSpan, FunctionMeasures, LoadClass, Site, Stat,
+    Basis, Burst, Context, ContextMeasures, ContextSpan, FunctionMeasures, LoadClass, Site,
+    StatCount,
 };
+use memlens_rows::{LINE_BYTES, Stat};
 use trace::{Trace, TraceSite};
 
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +43,7 @@ pub struct Extras {
     pub contexts: Vec<(Context, ContextMeasures)>,
     pub context_spans: Vec<ContextSpan>,
     pub footprint_bytes: Option<u64>,
-    pub stats: Vec<Stat>,
+    pub stats: Vec<StatCount>,
     /// Whether the trace came with classes.
     pub is_classed: bool,
     /// One burst in so many was read.
@@ -116,7 +117,7 @@ impl Locality {
         };
         functions.iter().try_for_each(|name| locality.choose(name))?;
         locality.chosen = locality.trace.chosen().collect();
-        let is_scaled = !extras.stats.iter().any(|stat| stat.name == "traces_of_unknown_period");
+        let is_scaled = !extras.stats.iter().any(|stat| stat.name == Stat::TracesOfUnknownPeriod);
         locality.sampling = locality.count(is_scaled, extras.one_in);
         Ok(Some(locality))
     }

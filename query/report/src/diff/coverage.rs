@@ -2,36 +2,11 @@
 //! too low, and would pass for an improvement.
 
 use super::{Diff, Measure, Profile};
-use crate::wording::{count, duration, percent, stat_warning};
-use memlens_rows::{Measures, RunInfo};
+use crate::wording::{count, duration, percent};
+use memlens_rows::{Harm, StatCount};
+use memlens_rows::{Measures, RunInfo, Stat};
 use std::time::Duration;
 
-/// These warn of wrong names or lines. Every other stat that warns stands for something unseen.
-const ABOUT_NAMES: [&str; 8] = [
-    "binaries_of_another_build",
-    "debug_info_problems",
-    "instructions_with_incomplete_debug_info",
-    "modules_changed_before_read",
-    "sources_changed_during_run",
-    "sources_newer_than_binary",
-    "sources_rebuilt_during_run",
-    "unanswered_names",
-];
-/// A busy machine loses a few of these, and only times depend on them.
-const ABOUT_TIME: &str = "lost_timer_samples";
-/// These count every sample of some kind, so they grow with a run that lost nothing more.
-const PER_SAMPLE: [&str; 8] = [
-    "accesses_of_unknown_operand",
-    "accesses_with_unscaled_index",
-    "ptwrites_beside_samples",
-    "ptwrites_without_ip",
-    "samples_of_selected_accesses",
-    "samples_of_uncounted_accesses",
-    "samples_without_period",
-    "stacks_not_unwound",
-];
-/// These count the times that a program went on unrecorded, and not how much it did then.
-const UNRECORDED_REST: [&str; 3] = ["untraced_processes", "native_escapes", "detached_processes"];
 /// Repeats of one program differ by less than this share of their accesses.
 const FEWER_BY_CHANCE: f64 = 0.1;
 
@@ -136,22 +111,26 @@ fn narrower_extent([a, b]: &[Extent; 2]) -> Vec<String> {
 
 fn risen_stats([a, b]: [&Profile; 2], measure: Option<Measure>) -> Vec<String> {
     let is_timed = matches!(measure, Some(Measure::Time | Measure::Cost));
-    let matters = |name: &str| !ABOUT_NAMES.contains(&name) && (is_timed || name != ABOUT_TIME);
-    let stats = b.stats.iter().filter(|(name, _)| matters(name));
-    let loss = |(name, &after): (&String, &u64)| {
-        let before = a.stats.get(name).copied().unwrap_or(0);
-        let is_loss = after > before && (before == 0 || !PER_SAMPLE.contains(&name.as_str()));
-        let text = stat_warning(name, after).filter(|_| is_loss)?;
+    let loss = |(&name, &after): (&Stat, &u64)| {
+        let before = a.stats.get(&name).copied().unwrap_or(0);
+        let matters = match name.harm() {
+            Harm::Nothing | Harm::Names => false,
+            Harm::Times => is_timed,
+            Harm::EverySample => before == 0,
+            Harm::Counts | Harm::RestOfRun => true,
+        };
+        let text =
+            StatCount { name, value: after }.warning().filter(|_| matters && after > before)?;
         Some(format!("{} {text} (A has {})", count(after), count(before)))
     };
-    stats.filter_map(loss).collect()
+    b.stats.iter().filter_map(loss).collect()
 }
 
 /// B may have gone unrecorded much sooner than A.
 fn fewer_accesses_with_shared_gap(profiles: [&Profile; 2]) -> Option<String> {
-    let gap = UNRECORDED_REST.into_iter().find(|&name| {
-        profiles.iter().all(|profile| profile.stats.get(name).is_some_and(|&value| value > 0))
-    })?;
+    let is_in_both = |name| profiles.iter().all(|profile| profile.stats.get(name) > Some(&0));
+    let mut stats = profiles[0].stats.keys();
+    let gap = stats.rfind(|&name| name.harm() == Harm::RestOfRun && is_in_both(name))?.name();
     let [before, after] = profiles.map(|profile| {
         profile.lines.iter().map(|line| accesses(&line.measures)).fold(0, u64::saturating_add)
     });
@@ -171,16 +150,13 @@ mod tests {
 
     #[test]
     fn a_stat_of_every_sample_is_a_loss_only_where_a_has_none() {
-        let is_loss = |name: &str, values: [u64; 2]| {
-            let profiles = values.map(|value| Profile {
-                stats: [(name.into(), value)].into(),
-                ..Profile::default()
-            });
+        let is_loss = |name: Stat, values: [u64; 2]| {
+            let profiles =
+                values.map(|value| Profile { stats: [(name, value)].into(), ..Profile::default() });
             !risen_stats(profiles.each_ref(), None).is_empty()
         };
-        for name in PER_SAMPLE {
-            assert!(is_loss(name, [0, 1]) && !is_loss(name, [100, 101]), "{name}");
-        }
-        assert!(is_loss("lost_samples", [100, 101]));
+        assert!(is_loss(Stat::StacksNotUnwound, [0, 1]));
+        assert!(!is_loss(Stat::StacksNotUnwound, [100, 101]));
+        assert!(is_loss(Stat::LostSamples, [100, 101]));
     }
 }

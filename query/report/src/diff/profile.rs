@@ -1,6 +1,6 @@
 //! What is compared of a run.
 
-use memlens_rows::{FileId, Measures, Metric, ModuleId};
+use memlens_rows::{FileId, Measures, Metric, ModuleId, Stat};
 use memlens_store::{Catalog, Result, Run, RunFile, Scope};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -31,7 +31,7 @@ pub struct Profile {
     pub footprint_bytes: Option<u64>,
     /// The run's results, and its `wall_ns`.
     pub metrics: Vec<Metric>,
-    pub stats: BTreeMap<String, u64>,
+    pub stats: BTreeMap<Stat, u64>,
 }
 
 impl Profile {

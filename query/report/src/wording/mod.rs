@@ -7,8 +7,6 @@ mod findings;
 mod machine;
 mod observed;
 mod prefetch;
-mod single_stats;
-mod stats;
 mod units;
 mod zone_lines;
 
@@ -19,7 +17,5 @@ pub use findings::{WithFindingTexts, finding_text, finding_title};
 pub use machine::{MachineFigure, machine_figures, machine_origin, modelled_for};
 pub use observed::observer_text;
 pub use prefetch::{fix_title, refusal_text, verdict_name, verdict_text};
-pub use single_stats::stat_warning;
-pub use stats::{StatMeaning, stat_meaning};
 pub use units::{bytes, count, duration, percent};
 pub use zone_lines::{zone_figures, zone_hint};

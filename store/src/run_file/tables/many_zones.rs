@@ -37,9 +37,16 @@ impl ZoneForms {
         let mut ids = Vec::with_capacity(rows.len());
         for zone in rows {
             let Zone { kind, name, track, parent, file, line, .. } = zone;
-            let texts = [Some(kind), Some(name), track.as_ref(), parent.as_ref(), file.as_ref()];
-            let [kind, name, track, parent, file] = texts.map(address);
-            let key = [kind, name, track, parent, file, line.map_or(0, |line| line as usize + 1)];
+            let texts = [Some(name), track.as_ref(), parent.as_ref(), file.as_ref()];
+            let [name, track, parent, file] = texts.map(address);
+            let key = [
+                *kind as usize,
+                name,
+                track,
+                parent,
+                file,
+                line.map_or(0, |line| line as usize + 1),
+            ];
             let add = || {
                 self.count += 1;
                 new.push((self.count, zone));
@@ -65,7 +72,7 @@ pub(super) fn times(rows: &[Zone], forms: Vec<u32>) -> Table {
 pub(super) fn forms(rows: &[(u32, &Zone)]) -> Table {
     Columns::of("zone_forms", rows)
         .id("form", |row| row.0)
-        .text("kind", |row| Some(&row.1.kind))
+        .text("kind", |row| Some(row.1.kind.name()))
         .text("name", |row| Some(&row.1.name))
         .text("track", |row| row.1.track.as_ref())
         .text("parent", |row| row.1.parent.as_ref())

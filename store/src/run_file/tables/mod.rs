@@ -334,9 +334,9 @@ fn accesses(bursts: &[Burst]) -> Table {
     Table { name: "accesses", columns }
 }
 
-fn stats(rows: &[Stat]) -> Table {
+fn stats(rows: &[StatCount]) -> Table {
     Columns::of("stats", rows)
-        .text("name", |row| Some(&row.name))
+        .text("name", |row| Some(row.name.name()))
         .wide("value", |row| Some(row.value))
         .table
 }

@@ -5,7 +5,7 @@ use memlens_rows::*;
 
 pub(super) fn zones(rows: &[Zone]) -> Table {
     Columns::of("zones", rows)
-        .text("kind", |row| Some(&row.kind))
+        .text("kind", |row| Some(row.kind.name()))
         .text("name", |row| Some(&row.name))
         .text("track", |row| row.track.as_ref())
         .int("start_ns", |row| row.start_ns)

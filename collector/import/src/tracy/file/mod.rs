@@ -12,7 +12,8 @@ use super::output::{DEFAULT_FRAMES, Output, Place};
 use crate::tt_metal::Operators;
 use crate::{ImportError, Input, Result, Rows};
 use blocks::{Blocks, Step, Stop};
-use memlens_rows::Text;
+use memlens_rows::ZoneKind;
+use memlens_rows::{Stat, Text};
 use tables::{ENTRY_BYTES, StringRef, Tables};
 
 type Version = [u8; 3];
@@ -188,7 +189,12 @@ impl Reader<'_, '_> {
             What::Crash(message) => self.out.mark("crash", name(message), None, start),
             What::Section { category, text } => {
                 let place = Place::new(self.tables.numbered(text).cloned(), None, None, 0);
-                self.out.span("section", &place, &format!("sections {category}"), (start, end))
+                self.out.span(
+                    ZoneKind::Section,
+                    &place,
+                    &format!("sections {category}"),
+                    (start, end),
+                )
             }
         }
     }
@@ -198,7 +204,7 @@ impl Reader<'_, '_> {
             // Its id, name, location, type, validity and lifetime, then its threads.
             self.data.skip(4 + 3 + 2 + 1 + 1 + 16)?;
             self.data.skip_list(8)?;
-            self.out.rows.count("skipped_events", self.data.skip_list(12)?);
+            self.out.rows.count(Stat::SkippedEvents, self.data.skip_list(12)?);
         }
         Ok(())
     }

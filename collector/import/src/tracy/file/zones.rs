@@ -5,7 +5,7 @@ use super::tables::{ENTRY_BYTES, StringRef};
 use super::{Message, Reader};
 use crate::timeline::MAX_DEPTH;
 use crate::tracy::output::Open;
-use memlens_rows::Text;
+use memlens_rows::{Stat, Text, ZoneKind};
 use rustc_hash::FxHashMap;
 
 /// The numbers of a zone's own text and name among the strings.
@@ -56,7 +56,7 @@ impl Reader<'_, '_> {
             }
             // Call stack samples at context switches, and the others.
             for _ in 0..2 {
-                self.out.rows.count("skipped_events", self.data.skip_list(11)?);
+                self.out.rows.count(Stat::SkippedEvents, self.data.skip_list(11)?);
             }
         }
         Ok(())
@@ -106,7 +106,7 @@ impl Reader<'_, '_> {
             }
             for _ in 0..if has_notes { self.data.u64()? } else { 0 } {
                 self.data.skip(2)?;
-                self.out.rows.count("skipped_events", self.data.skip_list(16)?);
+                self.out.rows.count(Stat::SkippedEvents, self.data.skip_list(16)?);
             }
         }
         Ok(())
@@ -133,10 +133,13 @@ impl Reader<'_, '_> {
             self.data.skip(if has_query_ids { 2 } else { 0 })?;
             match start {
                 // The device never answered.
-                -1 => self.out.rows.count("skipped_events", 1),
-                _ => {
-                    self.out.span("device", &self.tables.place(place), track, (start, Some(end)))?
-                }
+                -1 => self.out.rows.count(Stat::SkippedEvents, 1),
+                _ => self.out.span(
+                    ZoneKind::Device,
+                    &self.tables.place(place),
+                    track,
+                    (start, Some(end)),
+                )?,
             }
         }
         Ok(())

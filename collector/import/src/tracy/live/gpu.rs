@@ -5,7 +5,7 @@ use super::protocol::{Event, Kind};
 use super::replay::{MAX_OPEN, Replay, too_many};
 use crate::Result;
 use crate::tracy::output::Place;
-use memlens_rows::Text;
+use memlens_rows::{Stat, Text, ZoneKind};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -110,7 +110,7 @@ impl Replay<'_, '_> {
                     Some(zone) => {
                         _ = self.devices.queries.insert((id, event.uint::<2>(12)), (zone, true))
                     }
-                    None => self.out.rows.count("ends_without_begin", 1),
+                    None => self.out.rows.count(Stat::EndsWithoutBegin, 1),
                 }
             }
             _ => {
@@ -127,14 +127,14 @@ impl Replay<'_, '_> {
         let ([Some(start), end], Some(context)) =
             (zone.times, self.devices.contexts.get(&zone.context))
         else {
-            self.out.rows.count("skipped_events", 1);
+            self.out.rows.count(Stat::SkippedEvents, 1);
             return Ok(());
         };
         let track = match &context.name {
             Some(name) => format!("{name:.200} ({})", zone.thread),
             None => format!("GPU {} ({})", context.number, zone.thread),
         };
-        self.out.span("device", &zone.place, &track, (start, end))
+        self.out.span(ZoneKind::Device, &zone.place, &track, (start, end))
     }
 
     pub(super) fn finish_devices(&mut self) -> Result<()> {

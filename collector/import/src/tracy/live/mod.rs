@@ -22,7 +22,7 @@ use crate::timeline::no_space;
 use crate::tt_metal::Operators;
 use crate::{ImportError, Result, Rows};
 use connection::{Connection, Greeting, Welcome};
-use memlens_rows::Text;
+use memlens_rows::{Stat, Text};
 use names::{Names, Query, packet};
 use protocol::{FRAME_BYTES, Protocol};
 use replay::Replay;
@@ -162,10 +162,10 @@ impl Capture {
         rows.info.started_unix_ns = unix_seconds.saturating_mul(1_000_000_000);
         rows.info.mode = Some(format!("protocol {protocol}"));
         if let Some(problem) = self.problem {
-            rows.count("dropped_connections", 1);
+            rows.count(Stat::DroppedConnections, 1);
             rows.warn(format!("{program} ({pid}): {problem}; what came before is kept"));
         }
-        rows.count("unanswered_names", self.names.missing() as u64);
+        rows.count(Stat::UnansweredNames, self.names.missing() as u64);
 
         let mut operators = Operators::default();
         let mut replay = Replay::new(*protocol, &self.names, clock, rows, &mut operators);

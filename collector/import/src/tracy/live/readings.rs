@@ -4,7 +4,7 @@ use super::protocol::{Event, Kind, Queue};
 use super::replay::{MAX_OPEN, Replay, too_many};
 use crate::Result;
 use crate::tracy::output::{Allocation, CPU_LOAD, DEFAULT_POOL, plot_unit};
-use memlens_rows::Text;
+use memlens_rows::{Stat, Text};
 use rustc_hash::FxHashMap;
 
 /// Further allocations are sent at once, with no lifetime, and stay in use.
@@ -99,14 +99,14 @@ impl Replay<'_, '_> {
             if self.readings.live_blocks < MAX_LIVE_BLOCKS {
                 pool.blocks.insert(address, block);
             } else {
-                self.out.rows.count("unended_zones", 1);
+                self.out.rows.count(Stat::UnendedZones, 1);
                 self.send_block(&name, address, &block, None)?;
             }
         }
         self.readings.live_blocks = self.readings.live_blocks + pool.blocks.len() - before;
         let in_use = pool.in_use;
         self.readings.pools.insert(key, pool);
-        self.out.rows.count("ends_without_begin", (!any && address != 0).into());
+        self.out.rows.count(Stat::EndsWithoutBegin, (!any && address != 0).into());
         if any { self.out.memory_in_use(&name, time, in_use) } else { Ok(()) }
     }
 

@@ -9,7 +9,8 @@ use crate::timeline::MAX_DEPTH;
 use crate::tracy::output::{DEFAULT_FRAMES, Open, Output, Place, thread_track};
 use crate::tt_metal::Operators;
 use crate::{ImportError, Result, Rows};
-use memlens_rows::Text;
+use memlens_rows::ZoneKind;
+use memlens_rows::{Stat, Text};
 use rustc_hash::FxHashMap;
 
 /// Bounds each table of things that have begun and not ended.
@@ -153,9 +154,9 @@ impl<'a, 'r> Replay<'a, 'r> {
             }
             Kind::Lock(at) => {
                 self.step(Queue::Serial, event.i64(at));
-                self.out.rows.count("skipped_events", 1);
+                self.out.rows.count(Stat::SkippedEvents, 1);
             }
-            Kind::Skipped => self.out.rows.count("skipped_events", 1),
+            Kind::Skipped => self.out.rows.count(Stat::SkippedEvents, 1),
             Kind::SectionEnter | Kind::SectionLeave => return self.section(event),
             kind if kind.is_gpu() => return self.device_event(event),
             _ => return self.instant(event),
@@ -208,7 +209,7 @@ impl<'a, 'r> Replay<'a, 'r> {
             Some(Some(known)) if known.len() < MAX_TEXT_BYTES => {
                 *known = format!("{known}\n{text}").into();
             }
-            _ => self.out.rows.count("skipped_events", 1),
+            _ => self.out.rows.count(Stat::SkippedEvents, 1),
         }
     }
 
@@ -253,11 +254,11 @@ impl<'a, 'r> Replay<'a, 'r> {
 
     fn send_section(&mut self, Section { entered, left }: Section) -> Result<()> {
         let Some((name, category, start)) = entered else {
-            self.out.rows.count("ends_without_begin", 1);
+            self.out.rows.count(Stat::EndsWithoutBegin, 1);
             return Ok(());
         };
         let place = Place { name, ..Place::default() };
-        self.out.span("section", &place, &format!("sections {category}"), (start, left))
+        self.out.span(ZoneKind::Section, &place, &format!("sections {category}"), (start, left))
     }
 
     pub fn finish(mut self) -> Result<()> {

@@ -10,8 +10,8 @@ mod places;
 pub use follower::Follower;
 
 use contexts::Contexts;
-use memlens_rows::{Batch, Sink, SinkError};
-use memlens_rows::{BurstObjects, Instruction, LocationId, Stat};
+use memlens_rows::{Batch, Sink, SinkError, Stat};
+use memlens_rows::{BurstObjects, Instruction, LocationId, StatCount};
 use memlens_symbols::{ModuleSymbols, SourceMap};
 use memlens_tracer::{self as tracer, Callers, Data, Owner};
 use objects::Objects;
@@ -83,7 +83,7 @@ impl DataRows {
         sink.accept(Batch::SiteObjects(&fixed))?;
         sink.accept(Batch::Objects(&objects.rows))?;
         let stat =
-            (rootless > 0).then(|| Stat { name: "incomplete_stacks".into(), value: rootless });
+            (rootless > 0).then_some(StatCount { name: Stat::IncompleteStacks, value: rootless });
         sink.accept(Batch::Stats(stat.as_slice()))
     }
 }

@@ -19,6 +19,7 @@ use super::{Session, clock};
 use call::{Call, Caller};
 use descriptor::Descriptor;
 use memlens_os::procfs::{self, Status};
+use memlens_rows::Stat;
 use ring::Completions;
 use std::cell::Cell;
 use std::fs::File;
@@ -178,7 +179,7 @@ impl Session<'_, '_> {
         }
         let Some(rest) = rest else { return };
         if rest.waits_for_too_much && self.is_due_for_release(thread) {
-            return self.recorder.count("disturbed_calls", 1);
+            return self.recorder.count(Stat::DisturbedCalls, 1);
         }
         let task = self.tasks.get_mut(&thread).expect("events come from tasks");
         if rest.is_timed_from_progress && std::mem::replace(&mut task.moved, rest.done) != rest.done
@@ -200,7 +201,7 @@ impl Session<'_, '_> {
         home.routine = home.routine.or_else(|| Routine::install(thread, &memory));
         let entered = (home.routine.filter(|_| may_move))
             .and_then(|routine| routine.enter(&memory, registers, (call, began), &rest));
-        self.recorder.count("disturbed_calls", entered.is_none().into());
+        self.recorder.count(Stat::DisturbedCalls, entered.is_none().into());
     }
 
     /// To be called before a stopped thread goes on. It then takes any signal that is pending for its

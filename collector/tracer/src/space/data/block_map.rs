@@ -80,7 +80,7 @@ impl BlockMap {
     fn paint_chunks(&mut self, range: Range<u64>, tenant: Tenant) {
         for (chunk, part) in units(range, CHUNK_SHIFT) {
             let entry = self.chunks.get(&chunk).copied().unwrap_or(NOBODY.into());
-            if entry == tenant.into() {
+            if entry == u32::from(tenant) {
                 continue;
             }
             if part.end - part.start == 1 << CHUNK_SHIFT {
@@ -105,7 +105,7 @@ impl BlockMap {
 
     fn paint_page(&mut self, pages: usize, page: usize, part: Range<u64>, tenant: Tenant) {
         let (before, grains) = (self.pages.parts[pages][page], &mut self.grains);
-        if before == tenant.into() {
+        if before == u32::from(tenant) {
             return;
         }
         let is_full = || grains.free.is_empty() && grains.parts.len() >= MAX_SPLIT_PAGES;

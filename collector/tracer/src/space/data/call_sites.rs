@@ -12,6 +12,7 @@ use crate::space::{Seat, Space};
 use crate::translate::allocators::{ROOTS, first_node};
 use crate::translate::assembler::{RBP, RSP};
 use crate::{Allocator, Call, Callers, CodePlace, ENOUGH_TO_NAME, FrameRule, Size};
+use memlens_rows::Stat;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 const MAX_FRAMES: u8 = 32;
@@ -73,7 +74,7 @@ impl Space<'_> {
             let lessons = self.data.call_sites.lessons;
             std::mem::replace(&mut self.guest_mut(seat).ring.lessons, lessons) != lessons
         };
-        self.recorder.count("untracked_allocations", u64::from(!has_learned));
+        self.recorder.count(Stat::UntrackedAllocations, u64::from(!has_learned));
         let onward = CodeOffset(again.0 + if has_learned { 0 } else { length.into() });
         block.answer(self.memory.placement.address(onward));
     }
@@ -148,7 +149,7 @@ impl Space<'_> {
             self.data.call_sites.tenants[index as usize] = self.tenant_for(index);
         }
         self.memory.word(IS_CLOSED).store(1, Release);
-        self.recorder.count("processes_with_short_allocation_stacks", 1);
+        self.recorder.count(Stat::ProcessesWithShortAllocationStacks, 1);
     }
 
     fn publish(&mut self, index: u32, node: Node) {
@@ -218,7 +219,7 @@ impl Space<'_> {
         if state.is_some_and(|state| state.owes & crate::translate::marks::owes::FLAGS != 0) {
             registers.eflags |= ZERO_FLAG;
             self.guest(seat).block.half_word(slot::PENDING_KEY).store(0, Relaxed);
-            self.recorder.count("untracked_allocations", 1);
+            self.recorder.count(Stat::UntrackedAllocations, 1);
         }
         true
     }

@@ -10,6 +10,7 @@ use crate::recorder::lock;
 use crate::space::thread_block::ThreadBlock;
 use crate::space::{Seat, Space};
 use crate::{Data, Mode};
+use memlens_rows::Stat;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -222,7 +223,7 @@ impl Space<'_> {
     }
 
     pub fn count_lost_blocks(&self) {
-        self.recorder.count("coarsely_placed_blocks", self.data.blocks.coarse);
-        self.recorder.count("untracked_allocations", self.data.call_sites.nameless);
+        self.recorder.count(Stat::CoarselyPlacedBlocks, self.data.blocks.coarse);
+        self.recorder.count(Stat::UntrackedAllocations, self.data.call_sites.nameless);
     }
 }
