@@ -3,6 +3,7 @@
 //! The thread waits while the observer looks, which costs some microseconds. Hooks are not set in
 //! light mode, where most code runs natively.
 
+use crate::x86::abi::ARGUMENTS;
 use std::fs::File;
 use std::time::Duration;
 
@@ -52,9 +53,6 @@ pub struct Hit<'a> {
     /// The process's memory, for reading and writing at its addresses.
     pub memory: &'a File,
 }
-
-/// The numbers of the registers that hold a function's integer arguments.
-pub(crate) const ARGUMENTS: [u8; 6] = [7, 6, 2, 1, 8, 9];
 
 impl Hit<'_> {
     /// The six integer arguments, at a function's entry.

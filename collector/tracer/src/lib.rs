@@ -1,7 +1,7 @@
 //! An out-of-process x86-64 translator that counts every memory access of a program, and samples
 //! their addresses. It needs no performance counters, no privileges and no rebuild.
 //!
-//! - `translate` turns machine code into counting and tracing copies in a shared code cache.
+//! - `x86` turns machine code into counting and tracing copies in a shared code cache.
 //! - `space` serves the threads of one address space as they run in that cache.
 //! - `process` holds the program under ptrace: threads, children, signals and timers.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -19,7 +19,7 @@ mod recorder;
 mod seccomp;
 mod shared_memory;
 mod space;
-mod translate;
+mod x86;
 
 pub use api::*;
 pub use data::*;

@@ -1,20 +1,11 @@
 //! The counts of every instruction, summed over threads, processes and translations.
 
 use crate::Instruction;
-use crate::translate::operands::{Extent, extent, operands};
-use iced_x86::{Decoder, InstructionInfoFactory};
+use crate::x86::instruction::{self, Shape, ShapeFinder};
 use rustc_hash::FxHashMap;
 
 const LINE: usize = 32;
 const NONE: u32 = u32::MAX;
-
-/// What one execution, or one element if `by_element`, of an instruction accesses.
-#[derive(Clone, Copy)]
-struct Shape {
-    loads: u8,
-    stores: u8,
-    by_element: bool,
-}
 
 /// Loads and stores. A correction may come before the count that it corrects, so sums wrap.
 #[derive(Debug, Clone, Copy, Default)]
@@ -23,6 +14,7 @@ pub struct Tally {
     pub stores: u64,
 }
 
+#[derive(Default)]
 pub struct Profile {
     pub instructions: Vec<Instruction>,
     /// By module and offset. Nothing is known of them but their time.
@@ -33,31 +25,17 @@ pub struct Profile {
     latest: Vec<[u32; LINE]>,
     lines: FxHashMap<(u32, u64), u32>,
     replaced: FxHashMap<(u32, u64, [u8; 15]), u32>,
-    info: InstructionInfoFactory,
-}
-
-impl Default for Profile {
-    fn default() -> Self {
-        Self {
-            instructions: Vec::new(),
-            unvisited: FxHashMap::default(),
-            shapes: Vec::new(),
-            latest: Vec::new(),
-            lines: FxHashMap::default(),
-            replaced: FxHashMap::default(),
-            info: InstructionInfoFactory::new(),
-        }
-    }
+    shape_finder: ShapeFinder,
 }
 
 impl Profile {
     /// Appends the index of each instruction in `code`, which lies at `offset` of `module`.
     pub fn intern(&mut self, module: u32, offset: u64, code: &[u8], indices: &mut Vec<u32>) {
-        for decoded in Decoder::new(64, code, 0) {
-            let (start, length) = (decoded.ip() as usize, decoded.len());
+        for decoded in instruction::Instruction::all_in(code) {
+            let (start, length) = (decoded.range().start, decoded.range().len());
             let mut encoding = [0; 15];
             encoding[..length].copy_from_slice(&code[start..start + length]);
-            let (offset, new) = (offset.wrapping_add(decoded.ip()), self.instructions.len() as u32);
+            let (offset, new) = (offset.wrapping_add(start as u64), self.instructions.len() as u32);
             let line = *self.lines.entry((module, offset / LINE as u64)).or_insert_with(|| {
                 self.latest.push([NONE; LINE]);
                 self.latest.len() as u32 - 1
@@ -75,13 +53,9 @@ impl Profile {
             let index = *latest;
             indices.push(index);
             if index == new {
-                let operands = operands(&decoded, &mut self.info);
-                self.shapes.push(Shape {
-                    loads: operands.iter().filter(|operand| operand.loads).count() as u8,
-                    stores: operands.iter().filter(|operand| operand.stores).count() as u8,
-                    by_element: !operands.is_empty() && extent(&decoded) != Extent::Once,
-                });
-                let (length, is_site) = (length as u8, !operands.is_empty());
+                let shape = self.shape_finder.shape(&decoded);
+                self.shapes.push(shape.unwrap_or_default());
+                let (length, is_site) = (length as u8, shape.is_some());
                 self.instructions.push(Instruction {
                     module,
                     offset,

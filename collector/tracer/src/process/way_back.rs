@@ -6,7 +6,7 @@
 
 use super::Registers;
 use super::padding::{Padding, ROOM};
-use crate::translate::assembler::{Assembler, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI};
+use crate::x86::assembler::{Assembler, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI};
 use memlens_os::procfs::{self, Mapping};
 use std::fs::File;
 use std::os::unix::fs::FileExt;

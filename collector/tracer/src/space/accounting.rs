@@ -5,8 +5,9 @@ use super::visits::Covered;
 use super::{Seat, Space};
 use crate::Mode;
 use crate::recorder::lock;
-use crate::translate::marks::{NO_BLOCK, SETTLED, State};
-use crate::translate::{Counter, pacing};
+use crate::x86::cache::Counter;
+use crate::x86::marks::{NO_BLOCK, SETTLED, State};
+use crate::x86::pacing;
 use memlens_rows::Stat;
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -31,12 +32,12 @@ pub struct Ledger {
 impl Space<'_> {
     /// The profile's indices of a block's instructions.
     fn sites(&mut self, index: u32) -> std::ops::Range<usize> {
-        let (ledger, block) = (&mut self.ledger, &self.translator.blocks[index as usize]);
-        ledger.starts.resize(self.translator.blocks.len(), NOT_INTERNED);
+        let (ledger, block) = (&mut self.ledger, &self.cache.blocks[index as usize]);
+        ledger.starts.resize(self.cache.blocks.len(), NOT_INTERNED);
         if ledger.starts[index as usize] == NOT_INTERNED {
             ledger.starts[index as usize] = ledger.sites.len() as u32;
             let origin = &self.text.origins[block.origin as usize];
-            let (offset, code) = (origin.offset(block.address), self.translator.block_bytes(block));
+            let (offset, code) = (origin.offset(block.address), self.cache.block_bytes(block));
             lock(&self.recorder.profile).intern(origin.module.id, offset, code, &mut ledger.sites);
         }
         let start = ledger.starts[index as usize] as usize;
@@ -50,7 +51,7 @@ impl Space<'_> {
 
     /// Adds `count(i)` executions to the instruction at each index `i` of a block.
     fn add_executions(&mut self, seat: Seat, block: u32, count: &dyn Fn(u8) -> i64) {
-        let counted = &self.translator.blocks[block as usize];
+        let counted = &self.cache.blocks[block as usize];
         if counted.skips_stub {
             let calls = count(counted.instructions - 1);
             self.add_executions(seat, block - 1, &|_| calls);
@@ -71,7 +72,7 @@ impl Space<'_> {
 
     /// The steps of a thread's counters, which are left zero. Paced ones are given as plain.
     fn take_counters(&self, seat: Seat) -> Vec<(Counter, i64)> {
-        let (kinds, mut wraps) = (&self.translator.counters, 0);
+        let (kinds, mut wraps) = (&self.cache.counters, 0);
         let counters = self.guest(seat).block.counters(kinds.len());
         let take = |(counter, &kind): (&AtomicU64, &Counter)| {
             let steps = Some(counter.load(Relaxed)).filter(|&steps| steps != 0 || wraps != 0)?;
@@ -92,14 +93,14 @@ impl Space<'_> {
     /// Moves a thread's counters into the profile.
     pub(super) fn harvest(&mut self, seat: Seat) {
         let counted = self.take_counters(seat);
-        self.ledger.passes.resize(self.translator.blocks.len(), 0);
+        self.ledger.passes.resize(self.cache.blocks.len(), 0);
         let (mut own, mut added) = (0.0, 0.0);
         for &(counter, steps) in &counted {
             let Counter::Passes { block, times, .. } = counter else { continue };
             let count = steps.wrapping_mul(times.into()).max(0);
             let passes = &mut self.ledger.passes[block as usize];
             *passes = passes.saturating_add(count as u64);
-            let block = &self.translator.blocks[block as usize];
+            let block = &self.cache.blocks[block as usize];
             own += count as f64 * f64::from(block.instructions);
             added += count as f64 * f64::from(block.added);
         }
@@ -124,7 +125,7 @@ impl Space<'_> {
 
     /// A block is counted at one point, so a thread that leaves it elsewhere has run more or less.
     pub(super) fn correct_for_leaving(&mut self, seat: Seat, state: State) {
-        let Some(block) = self.translator.blocks.get(state.block as usize) else { return };
+        let Some(block) = self.cache.blocks.get(state.block as usize) else { return };
         let balanced = [(0, 0), (block.instructions, 1)].contains(&(state.done, state.surplus));
         if block.recorded && !balanced && state.surplus != SETTLED {
             self.add_executions(seat, state.block, &|index| {
@@ -152,26 +153,23 @@ impl Space<'_> {
             self.guest_mut(seat).stretch.native_ns += nanoseconds;
             return Some(false);
         };
-        let is_stub = self.translator.links.stub_at(position).is_some();
-        let state = self
-            .translator
-            .marks
-            .at(position)
-            .filter(|state| !is_stub && state.block != NO_BLOCK)?;
-        let block = &self.translator.blocks[state.block as usize];
+        let is_stub = self.cache.links.stub_at(position).is_some();
+        let state =
+            self.cache.marks.at(position).filter(|state| !is_stub && state.block != NO_BLOCK)?;
+        let block = &self.cache.blocks[state.block as usize];
         if block.logs || !block.recorded {
             return None;
         }
         let instruction = state.done.min(block.instructions - 1);
         let time = self.ledger.cached_time.entry((state.block, instruction)).or_default();
-        time.add(nanoseconds, self.translator.marks.follows_own_instruction(position));
+        time.add(nanoseconds, self.cache.marks.follows_own_instruction(position));
         self.guest_mut(seat).stretch.cached_ns += nanoseconds;
         Some(true)
     }
 
     fn added_instructions(&self, block: u32) -> f64 {
         let passes = self.ledger.passes.get(block as usize).map_or(0, |&passes| passes).max(1);
-        passes as f64 * f64::from(self.translator.blocks[block as usize].added)
+        passes as f64 * f64::from(self.cache.blocks[block as usize].added)
     }
 
     /// Moves the timer samples into the profile, once every thread has been dismissed.
@@ -197,7 +195,7 @@ impl Space<'_> {
             }
         }
         drop(profile);
-        self.recorder.count(Stat::UnrecordedRseqSections, self.translator.sections.len() as u64);
+        self.recorder.count(Stat::UnrecordedRseqSections, self.cache.sections.len() as u64);
         self.count_lost_blocks();
         self.recorder.count(Stat::NativeEscapes, self.ledger.escapes);
         self.ledger.covered

@@ -5,8 +5,7 @@
 
 use super::{Guest, Seat, Space};
 use crate::layout::{CodeOffset, slot};
-use crate::translate::assembler::{Gpr, R11, RCX, RSP};
-use crate::translate::marks::{State, owes};
+use crate::x86::marks::{State, owes};
 use crate::{Hit, HookKind, Mode, Moment, Placed, Size};
 use memlens_rows::Stat;
 use rustc_hash::FxHashMap;
@@ -78,12 +77,12 @@ impl Space<'_> {
                     continue;
                 }
                 if let HookKind::Allocator(allocator) = hook.kind {
-                    self.translator.hook(address, |duties| duties.allocates = Some(allocator));
+                    self.cache.hook(address, |duties| duties.allocates = Some(allocator));
                     continue;
                 }
                 let kinds = self.hooks.kinds.entry(address).or_default();
                 kinds.extend(Some(hook.kind).filter(|kind| !kinds.contains(kind)));
-                self.translator.hook(address, |duties| duties.reports = true);
+                self.cache.hook(address, |duties| duties.reports = true);
             }
         }
     }
@@ -98,7 +97,7 @@ impl Space<'_> {
         let others = gone.iter().filter(|(_, old)| (old.1, old.2) != (module, offset_to_address));
         for range in others.map(|&(start, (end, ..))| start..end) {
             self.hooks.kinds.retain(|address, _| !range.contains(address));
-            self.translator.hooks.duties.retain(|address, _| !range.contains(address));
+            self.cache.hooks.duties.retain(|address, _| !range.contains(address));
             self.forget_call_sites();
         }
     }
@@ -112,18 +111,13 @@ impl Space<'_> {
     /// Answers a thread that has reached a hook at `address`, and goes on at `onward`.
     pub(super) fn report(&mut self, seat: Seat, address: u64, onward: CodeOffset) {
         let block = self.guest(seat).block.clone();
-        let registers: [u64; 16] = std::array::from_fn(|number| match Gpr(number as u8) {
-            RCX => block.get(slot::RCX),
-            R11 => block.get(slot::SCRATCH),
-            other => block.saved(other),
-        });
-        let allocator =
-            self.translator.hooks.duties.get(&address).and_then(|duties| duties.allocates);
+        let registers = block.registers();
+        let allocator = self.cache.hooks.duties.get(&address).and_then(|duties| duties.allocates);
         if let Some(allocator) = allocator.filter(|allocator| allocator.size == Size::Guess) {
             self.guess_size(address, allocator, &registers);
             return self.send(seat, address, self.current_flavor(seat), false);
         }
-        let (time, stack_pointer) = (self.recorder.start.elapsed(), block.saved(RSP));
+        let (time, stack_pointer) = (self.recorder.start.elapsed(), block.stack_pointer());
         // A return that comes again finds its call closed.
         let may_repeat = self.hooks.kinds.contains_key(&address);
         let calls = &mut self.guest_mut(seat).calls;
@@ -181,7 +175,7 @@ impl Space<'_> {
             }
             moments.push((tag, Moment::Entry));
             open.push(OpenCall { tag, entered: time, return_address, stack_pointer });
-            self.translator.hook(return_address, |duties| duties.ends_call = true);
+            self.cache.hook(return_address, |duties| duties.ends_call = true);
         }
         self.guest_mut(seat).calls.open = open;
         moments
@@ -193,11 +187,11 @@ impl Space<'_> {
         let guest = self.guest(seat);
         let Some((address, onward)) = guest.calls.latest else { return };
         let is_answered = state.owes & owes::REGISTERS != 0
-            && at < self.translator.links.ask_for_target[0]
+            && at < self.cache.links.ask_for_target[0]
             && guest.block.get(slot::ANSWER) == self.memory.placement.address(onward);
         let is_past = at >= onward
             && state.done == 0
-            && self.translator.marks.at(onward).is_some_and(|mark| mark.block == state.block);
+            && self.cache.marks.at(onward).is_some_and(|mark| mark.block == state.block);
         if is_answered || is_past {
             let repeats = &mut self.guest_mut(seat).calls.repeats;
             // Handlers that never return leave theirs behind.

@@ -12,21 +12,21 @@ mod sampling;
 pub mod servers;
 mod syscalls;
 mod text;
-mod thread_block;
 pub mod visits;
 
 use crate::layout::{CodeOffset, Flavor};
 use crate::profile::Tally;
 use crate::recorder::{Recorder, Release};
 use crate::shared_memory::SharedMemory;
-use crate::translate::discover::Obstacle;
-use crate::translate::log_reader::Reader;
-use crate::translate::{Pacing, Translator};
+use crate::x86::cache::{CodeCache, Settings};
+use crate::x86::discover::Obstacle;
+use crate::x86::log_reader::Reader;
+use crate::x86::pacing::Pacing;
+use crate::x86::thread_block::ThreadBlock;
 use crate::{Mode, Period};
 use std::io;
 use std::sync::Arc;
 use text::ProgramText;
-use thread_block::ThreadBlock;
 
 pub use data::BlockMap;
 pub use syscalls::gains_privileges;
@@ -53,7 +53,7 @@ struct Guest {
 pub struct Space<'a> {
     recorder: &'a Recorder<'a>,
     pub memory: Arc<SharedMemory>,
-    translator: Translator,
+    cache: CodeCache,
     text: ProgramText,
     /// By the index of their block.
     guests: Vec<Option<Guest>>,
@@ -103,11 +103,11 @@ impl<'a> Space<'a> {
             _ => Pacing::Estimated,
         };
         let memory = Arc::new(memory);
-        let mut translator = Translator::new(memory.clone(), pacing);
-        translator.streams = options.mode == Mode::Exact;
+        let streams = options.mode == Mode::Exact;
+        let settings = Settings { pacing, requests_are_cheap: true, is_selective: false, streams };
         Ok(Self {
             recorder,
-            translator,
+            cache: CodeCache::new(memory.clone(), settings),
             memory,
             text: ProgramText::open(pid, thread, options.mode)?,
             guests: Vec::new(),
@@ -150,7 +150,7 @@ impl<'a> Space<'a> {
             fs_base: 0,
             tally,
             sampler,
-            stretch: visits::Stretch::after(self.translator.blocks.len()),
+            stretch: visits::Stretch::after(self.cache.blocks.len()),
             calls: Default::default(),
             ring,
             parked: false,
@@ -185,7 +185,7 @@ impl<'a> Space<'a> {
         flavor: Flavor,
         looked_up: bool,
     ) -> Result<CodeOffset, Refusal> {
-        let code = match self.translator.links.code(flavor, address) {
+        let code = match self.cache.links.code(flavor, address) {
             Some(code) => code,
             None => {
                 let Guest { pid, thread, .. } = *self.guest(seat);
@@ -195,16 +195,14 @@ impl<'a> Space<'a> {
                     .ok_or(Refusal::NotCode)?;
                 self.set_hooks(pid);
                 self.recorder.add_translation();
-                self.translator.is_selective =
+                self.cache.settings.is_selective =
                     self.text.origins[origin as usize].module.recorded.is_some();
                 let text = &mut self.text.reader(origin);
-                self.translator
-                    .translate(address, flavor, looked_up, text, origin)
-                    .map_err(refusal)?
+                self.cache.translate(address, flavor, looked_up, text, origin).map_err(refusal)?
             }
         };
         if looked_up {
-            self.translator.make_reachable(flavor, address, code);
+            self.cache.make_reachable(flavor, address, code);
         }
         Ok(code)
     }
@@ -222,14 +220,14 @@ impl<'a> Space<'a> {
 
     /// How many translated blocks would go with this cache. `None` if a hooked call would too.
     pub fn blocks_to_lose(&self, seat: Seat) -> Option<u32> {
-        self.guest(seat).calls.is_idle().then_some(self.translator.blocks.len() as u32)
+        self.guest(seat).calls.is_idle().then_some(self.cache.blocks.len() as u32)
     }
 
     /// Drops translations of code that changed while the threads ran natively.
     pub fn revalidate(&mut self) {
         for page in self.text.changed_pages() {
             self.text.forget(&page);
-            self.translator.invalidate(page);
+            self.cache.invalidate(page);
         }
     }
 }

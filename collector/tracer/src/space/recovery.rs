@@ -1,22 +1,10 @@
 //! Moves a stopped thread out of the cache, with the registers that it would have natively, or in.
 
 use super::{Refusal, Seat, Space};
-use crate::layout::{mailbox, slot};
+use crate::layout::slot;
 use crate::process::Registers;
-use crate::translate::assembler::{Gpr, RCX};
-use crate::translate::marks::{Resume, State, owes};
-use crate::translate::routines::SAVED_REGISTERS;
-use std::sync::atomic::Ordering;
-
-fn register(registers: &mut Registers, register: Gpr) -> &mut u64 {
-    let r = registers;
-    let in_order = [
-        &mut r.rax, &mut r.rcx, &mut r.rdx, &mut r.rbx, &mut r.rsp, &mut r.rbp, &mut r.rsi,
-        &mut r.rdi, &mut r.r8, &mut r.r9, &mut r.r10, &mut r.r11, &mut r.r12, &mut r.r13,
-        &mut r.r14, &mut r.r15,
-    ];
-    in_order.into_iter().nth(register.0.into()).expect("there are sixteen")
-}
+use crate::x86::abi::{SIGNAL_FRAME_FLAGS, TRAP_FLAG};
+use crate::x86::marks::{State, owes};
 
 impl Space<'_> {
     /// Whether a thread is still exactly where its last signal handler returned to. True only once,
@@ -29,7 +17,7 @@ impl Space<'_> {
 
     /// The time stamp of the system call from which a thread is about to return to `address`.
     pub fn call_began(&self, seat: Seat, address: u64) -> Option<u64> {
-        let state = self.translator.marks.at(self.memory.placement.offset_of(address)?)?;
+        let state = self.cache.marks.at(self.memory.placement.offset_of(address)?)?;
         (state.owes & owes::SYSCALL_RCX != 0).then(|| self.guest(seat).block.get(slot::CALL_BEGAN))
     }
 
@@ -47,8 +35,8 @@ impl Space<'_> {
     /// system call in this space, where nothing is borrowed.
     pub fn recover_child(&self, registers: &mut Registers) {
         let position = self.memory.placement.offset_of(registers.rip);
-        if let Some(state) = position.and_then(|position| self.translator.marks.at(position)) {
-            registers.rip = self.address_in_block(state);
+        if let Some(state) = position.and_then(|position| self.cache.marks.at(position)) {
+            registers.rip = self.cache.address_in_block(state.block, state.done);
             registers.rcx = registers.rip;
         }
     }
@@ -58,12 +46,11 @@ impl Space<'_> {
         let placement = self.memory.placement;
         let program_address = |address| {
             let position = placement.offset_of(address)?;
-            let is_stub = self.translator.links.stub_at(position).is_some();
-            let state = self.translator.marks.at(position).filter(|_| !is_stub)?;
+            let is_stub = self.cache.links.stub_at(position).is_some();
+            let state = self.cache.marks.at(position).filter(|_| !is_stub)?;
             // What follows a block's last instruction is its call or return.
-            let last =
-                self.translator.blocks.get(state.block as usize)?.instructions.saturating_sub(1);
-            Some(self.address_in_block(State { done: state.done.min(last), ..state }))
+            let last = self.cache.blocks.get(state.block as usize)?.instructions.saturating_sub(1);
+            Some(self.cache.address_in_block(state.block, state.done.min(last)))
         };
         self.recorder.observer.cache_closing(&crate::ClosingCache {
             pids: &self.pids,
@@ -72,68 +59,16 @@ impl Space<'_> {
         });
     }
 
-    fn address_in_block(&self, state: State) -> u64 {
-        let Some(block) = self.translator.blocks.get(state.block as usize) else { return 0 };
-        let decoder = iced_x86::Decoder::new(64, self.translator.block_bytes(block), 0);
-        block.address
-            + decoder.into_iter().take(state.done.into()).map(|i| i.len() as u64).sum::<u64>()
-    }
-
     /// Returns false, and changes nothing, if the thread is not in the cache.
     pub fn leave(&mut self, seat: Seat, registers: &mut Registers) -> bool {
         let Some(position) = self.memory.placement.offset_of(registers.rip) else { return false };
-        if let Some(stub) = self.translator.links.stub_at(position) {
+        if let Some(stub) = self.cache.links.stub_at(position) {
             registers.rip = stub.target;
             return true;
         }
-        let Some(state) = self.translator.marks.at(position) else { return false };
+        let Some(state) = self.cache.marks.at(position) else { return false };
         let thread = self.guest(seat).block.clone();
-        let owed = |debt: u16| state.owes & debt != 0;
-        registers.rip = match state.resume {
-            Resume::InBlock => self.address_in_block(state),
-            Resume::Taken => self.translator.blocks[state.block as usize].taken,
-            Resume::InTargetSlot => thread.get(slot::TARGET),
-            Resume::RequestedStub => {
-                let stub =
-                    self.translator.links.stub_at(crate::layout::CodeOffset(thread.request()));
-                stub.map_or(0, |stub| stub.target)
-            }
-        };
-        // The kernel would not restart a critical section for us: it was told of the copy.
-        if let Some(exit) =
-            self.translator.sections.iter().find_map(|section| section.exit(registers.rip))
-        {
-            registers.rip = exit;
-        }
-        if owed(owes::REGISTERS) {
-            for saved in SAVED_REGISTERS {
-                *register(registers, saved) = thread.saved(saved);
-            }
-            // The request will be made again if it is still needed. A wait for it must not restart.
-            thread.mailbox().store(mailbox::IDLE, Ordering::SeqCst);
-            registers.orig_rax = u64::MAX;
-        }
-        if owed(owes::FLAGS) {
-            let [overflow, low, ..] = thread.get(slot::FLAGS).to_le_bytes().map(u64::from);
-            registers.eflags = registers.eflags & !0x8d5 | low & 0xd5 | (overflow & 1) << 11;
-        }
-        for (debt, borrowed, home) in
-            [(owes::RCX, RCX, slot::RCX), (owes::SCRATCH, state.scratch, slot::SCRATCH)]
-        {
-            if owed(debt) {
-                *register(registers, borrowed) = thread.get(home);
-            }
-        }
-        // After the others, one of which may have been borrowed from the cursor.
-        if let Some(cursor) = state.cursor {
-            *register(registers, cursor) = thread.get(slot::CURSOR_REGISTER);
-        }
-        if owed(owes::SYSCALL_RCX) {
-            registers.rcx = registers.rip;
-        }
-        if owed(owes::POP) {
-            registers.rsp = registers.rsp.wrapping_add(8);
-        }
+        self.cache.restore(state, &thread, registers);
         self.note_repeat(seat, position, state, registers.rsp);
         self.restore_frame(seat, registers.rsp);
         self.settle_instruction(seat, state, registers);
@@ -179,9 +114,7 @@ impl Space<'_> {
 
     /// Stepping a thread into a handler can leave the trap flag in the signal frame.
     pub fn clear_trap_flag(&self, context: u64) {
-        const FRAME_FLAGS: u64 = 176;
-        const TRAP_FLAG: u64 = 1 << 8;
-        let address = context.wrapping_add(FRAME_FLAGS);
+        let address = context.wrapping_add(SIGNAL_FRAME_FLAGS);
         if let Some(flags) = self.text.read_word(address).filter(|flags| flags & TRAP_FLAG != 0) {
             let _ = self.text.write_word(address, flags & !TRAP_FLAG);
         }

@@ -2,12 +2,12 @@
 
 use super::{Refusal, Seat, Space};
 use crate::layout::{CodeOffset, Flavor, SPINS, slot};
-use crate::translate::links::Purpose;
+use crate::x86::links::Purpose;
 
 impl Space<'_> {
     /// Returns whether another request is likely to follow at once.
-    pub(super) fn answer_all(&mut self, trips_are_cheap: bool) -> bool {
-        self.translator.trips_are_cheap = trips_are_cheap;
+    pub(super) fn answer_all(&mut self, requests_are_cheap: bool) -> bool {
+        self.cache.settings.requests_are_cheap = requests_are_cheap;
         let mut more_may_follow = false;
         for index in 0..self.guests.len() {
             let Some(guest) = self.guests[index]
@@ -16,7 +16,7 @@ impl Space<'_> {
             else {
                 continue;
             };
-            guest.block.set(slot::SPINS, if trips_are_cheap { SPINS } else { 1 });
+            guest.block.set(slot::SPINS, if requests_are_cheap { SPINS } else { 1 });
             let lulls = self.lulls;
             self.answer(Seat(index));
             more_may_follow |= self.lulls == lulls;
@@ -34,10 +34,10 @@ impl Space<'_> {
         if let Some(&flavor) = Flavor::ALL.get(request as usize) {
             return self.send(seat, target, flavor, true);
         }
-        match self.translator.links.stub_at(CodeOffset(request)).map(|stub| stub.purpose) {
+        match self.cache.links.stub_at(CodeOffset(request)).map(|stub| stub.purpose) {
             Some(Purpose::Translate(flavor)) => self.send(seat, target, flavor, false),
             Some(Purpose::Stale(region)) => {
-                let flavor = self.translator.invalidate_region(region);
+                let flavor = self.cache.invalidate_region(region);
                 self.send(seat, target, flavor, false);
             }
             Some(Purpose::LogFull) => self.turn_log(seat, target),
@@ -54,7 +54,7 @@ impl Space<'_> {
     pub(super) fn send(&mut self, seat: Seat, target: u64, flavor: Flavor, looked_up: bool) {
         match self.code_for(seat, target, flavor, looked_up) {
             Ok(code) => {
-                if std::mem::take(&mut self.translator.has_new_loop) {
+                if std::mem::take(&mut self.cache.has_new_loop) {
                     self.glance_at_new_loop(seat);
                 }
                 self.guest(seat).block.answer(self.memory.placement.address(code));

@@ -1,10 +1,10 @@
 //! Empties threads' logs into bursts and, in exact mode, into the stream of all accesses.
 
-use super::thread_block::ThreadBlock;
 use super::{Guest, Seat, Space};
 use crate::bursts::RARE_LENGTH;
 use crate::layout::{Flavor, slot};
 use crate::recorder::{Recorder, lock};
+use crate::x86::thread_block::ThreadBlock;
 use crate::{Access, Burst, Mode, Period, Scene, TOUCH_SITE_SHIFT};
 use memlens_rows::Stat;
 use std::sync::atomic::AtomicU64;
@@ -135,32 +135,32 @@ impl Space<'_> {
         if words.is_empty() {
             return;
         }
-        for index in self.reader.known()..self.translator.probes.len() {
-            let probe = &self.translator.probes[index];
+        for index in self.reader.known()..self.cache.probes.len() {
+            let probe = &self.cache.probes[index];
             let site = self.site(probe.block, probe.instruction);
             self.recorder.count(
                 Stat::SitesBeyondExactLimit,
                 u64::from(site >> (64 - TOUCH_SITE_SHIFT) != 0),
             );
-            self.reader.learn(&self.translator.probes[index], site);
+            self.reader.learn(&self.cache.probes[index], site);
         }
         let (recorder, exact) = (self.recorder, self.recorder.options.mode == Mode::Exact);
         let Guest { pid, thread, fs_base, .. } = *self.guest(seat);
         self.reader.set_fs_base(fs_base);
         if exact {
             let stream = &mut |touches: &[u64]| recorder.observer.stream(pid, thread, touches);
-            self.reader.read_touches(words, &self.translator.probes, stream);
+            self.reader.read_touches(words, &self.cache.probes, stream);
         }
         let length = self.guest(seat).sampler.length(recorder);
         while !words.is_empty() {
             let sampler = &mut self.guests[seat.0].as_mut().expect("looked at above").sampler;
             if exact {
-                let rest = self.reader.skip(words, &self.translator.probes, sampler.skip);
+                let rest = self.reader.skip(words, &self.cache.probes, sampler.skip);
                 sampler.skip = sampler.skip.saturating_sub((words.len() - rest.len()) as u64);
                 words = rest;
             }
             let (words_left, before) = (words.len(), sampler.burst.len());
-            words = self.reader.read(words, &self.translator.probes, &mut sampler.burst, length);
+            words = self.reader.read(words, &self.cache.probes, &mut sampler.burst, length);
             sampler.burst.truncate(length);
             let (scene, after) = (sampler.scene.clone(), sampler.burst.len());
             self.note_piece(scene, words_left, after.saturating_sub(before));
@@ -179,7 +179,7 @@ impl Space<'_> {
         let recorder = self.recorder;
         // Only a long copy begins a burst before the budget has run out.
         let follows_long_copies =
-            recorder.options.mode == Mode::Counting && self.translator.paces_in_quanta();
+            recorder.options.mode == Mode::Counting && self.cache.paces_in_quanta();
         let guest = self.guest_mut(seat);
         let accesses = std::mem::take(&mut guest.sampler.burst);
         let scene = std::mem::take(&mut guest.sampler.scene);

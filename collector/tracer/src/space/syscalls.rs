@@ -6,7 +6,6 @@ use crate::layout::CodeOffset;
 use crate::process::read_words;
 use crate::recorder::{Release, lock};
 use crate::seccomp::Filter;
-use crate::translate::assembler::{R8, R10, RAX, RDI, RDX, RSI, RSP};
 use memlens_os::procfs::{self, Status};
 use memlens_rows::Stat;
 use std::ffi::{CString, OsStr};
@@ -55,8 +54,7 @@ impl Space<'_> {
         to_birth: u8,
     ) {
         let block = self.guest(seat).block.clone();
-        let [number, first, second, third, fourth, fifth] =
-            [RAX, RDI, RSI, RDX, R10, R8].map(|r| block.saved(r));
+        let [number, first, second, third, fourth, fifth] = block.system_call();
         if self.needs_our_addresses(seat, i64::from(number as i32), [first, second, third]) {
             return self
                 .ask_release(seat, "it needs all the address space that `ulimit -v` allows");
@@ -81,7 +79,7 @@ impl Space<'_> {
             libc::SYS_madvise => self.advise(seat, first, second, third as i32),
             libc::SYS_rt_sigreturn => {
                 if let Err(Refusal::Untraceable(reason)) =
-                    self.before_sigreturn(seat, block.saved(RSP))
+                    self.before_sigreturn(seat, block.stack_pointer())
                 {
                     return self.ask_release(seat, reason);
                 }
@@ -229,7 +227,7 @@ impl Space<'_> {
         }
         self.text.forget(&range);
         self.data.regions.forget(range.clone());
-        self.translator.invalidate(range);
+        self.cache.invalidate(range);
         true
     }
 

@@ -3,7 +3,7 @@
 use crate::Mode;
 use crate::modules::Known;
 use crate::recorder::{Recorder, lock};
-use crate::translate::discover::Text;
+use crate::x86::discover::Text;
 use memlens_os::maps::Maps;
 use memlens_os::procfs;
 use rustc_hash::{FxHashMap, FxHasher};

@@ -100,7 +100,7 @@ impl Space<'_> {
     /// How many passes of the run each one that the thread has counted stands for, given the
     /// program's `own` instructions and the `added` ones in those.
     pub(super) fn scale_of_visit(&mut self, seat: Seat, own: f64, added: f64) -> f64 {
-        let next = Stretch::after(self.translator.blocks.len());
+        let next = Stretch::after(self.cache.blocks.len());
         let Stretch { cached_ns, native_ns, blocks } =
             std::mem::replace(&mut self.guest_mut(seat).stretch, next);
         if cached_ns == 0.0 || own == 0.0 {

@@ -7,7 +7,7 @@ use super::call::{Call, DATA_WORDS, Remainder};
 use super::{ERESTARTNOHAND, arguments, is_interruption, is_unfinished, read_words};
 use crate::process::padding::{self, Padding};
 use crate::process::ptrace::Registers;
-use crate::translate::assembler::{
+use crate::x86::assembler::{
     Assembler, Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at,
 };
 use memlens_os::procfs;

@@ -4,13 +4,12 @@
 //! the node of the frame inside it, and says how to reach the next frame, if that is wanted.
 
 use super::block_map::{NOBODY, Tenant};
-use crate::hooks::ARGUMENTS;
 use crate::layout::allocations::{IS_CLOSED, NODES, TABLE};
 use crate::layout::{CodeOffset, slot};
 use crate::recorder::lock;
 use crate::space::{Seat, Space};
-use crate::translate::allocators::{ROOTS, first_node};
-use crate::translate::assembler::{RBP, RSP};
+use crate::x86::abi::{ARGUMENTS, ZERO_FLAG};
+use crate::x86::emitter::allocators::{ROOTS, first_node};
 use crate::{Allocator, Call, Callers, CodePlace, ENOUGH_TO_NAME, FrameRule, Size};
 use memlens_rows::Stat;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -87,7 +86,7 @@ impl Space<'_> {
         let block = self.guest(seat).block.clone();
         let root = block.get(slot::PENDING_NODE) as u32;
         ROOTS.get(root.checked_sub(NODES)? as usize)?;
-        let (mut sp, mut bp) = (block.saved(RSP).wrapping_add(8), block.saved(RBP));
+        let (mut sp, mut bp) = (block.stack_pointer().wrapping_add(8), block.frame_pointer());
         let mut inner = root;
         self.data.regions.begin_look();
         loop {
@@ -132,7 +131,7 @@ impl Space<'_> {
         let goes_on = !is_closed && worth < ENOUGH_TO_NAME && frames + 1 < MAX_FRAMES;
         let rule = goes_on.then(|| unwinder.rule(place)).flatten();
         if inside.is_none() {
-            self.translator.hook(address, |duties| duties.ends_allocation = true);
+            self.cache.hook(address, |duties| duties.ends_allocation = true);
         }
         let key = address ^ u64::from(inner) << 48;
         self.data.call_sites.count += 1;
@@ -200,7 +199,7 @@ impl Space<'_> {
         };
         let size = Size::Argument((0..ARGUMENTS.len() as u8).find(is_size).unwrap_or(0));
         let allocator = Some(Allocator { size, ..allocator });
-        self.translator.hook(address, |duties| duties.allocates = allocator);
+        self.cache.hook(address, |duties| duties.allocates = allocator);
     }
 
     /// If a fault is the tracer's own, moves the thread past it and returns true.
@@ -209,14 +208,13 @@ impl Space<'_> {
         seat: Seat,
         registers: &mut crate::process::Registers,
     ) -> bool {
-        const ZERO_FLAG: u64 = 1 << 6;
         let position = self.memory.placement.offset_of(registers.rip);
         let Some(position) = position else { return false };
-        let Some(onward) = self.translator.after_own_fault(position) else { return false };
+        let Some(onward) = self.cache.after_own_fault(position) else { return false };
         registers.rip = self.memory.placement.address(onward);
         // Only the walk has saved the flags, and it says by this one that it is done.
-        let state = self.translator.marks.at(position);
-        if state.is_some_and(|state| state.owes & crate::translate::marks::owes::FLAGS != 0) {
+        let state = self.cache.marks.at(position);
+        if state.is_some_and(|state| state.owes & crate::x86::marks::owes::FLAGS != 0) {
             registers.eflags |= ZERO_FLAG;
             self.guest(seat).block.half_word(slot::PENDING_KEY).store(0, Relaxed);
             self.recorder.count(Stat::UntrackedAllocations, 1);

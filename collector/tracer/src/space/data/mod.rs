@@ -21,7 +21,7 @@ pub struct Tracker {
     pub(super) regions: regions::Regions,
     pieces: Vec<scenes::Piece>,
     /// By site, as far as they have been looked at.
-    transfers: Vec<stack::Transfer>,
+    transfers: Vec<Option<crate::x86::instruction::Transfer>>,
     /// Whether each return address leads out of a signal handler.
     sigreturns: rustc_hash::FxHashMap<u64, bool>,
 }

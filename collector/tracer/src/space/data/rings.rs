@@ -7,8 +7,8 @@ use super::block_map::NOBODY;
 use crate::layout::allocations::*;
 use crate::layout::slot;
 use crate::recorder::lock;
-use crate::space::thread_block::ThreadBlock;
 use crate::space::{Seat, Space};
+use crate::x86::thread_block::ThreadBlock;
 use crate::{Data, Mode};
 use memlens_rows::Stat;
 use std::ops::Range;
@@ -171,7 +171,7 @@ impl Space<'_> {
                     .records()
                     .take_while(|record| [log_start, EARLIER_LOG].contains(&record.cursor))
                     .count();
-                let is_handing_in = self.translator.links.hands_in_log(guest.block.request());
+                let is_handing_in = self.cache.links.hands_in_log(guest.block.request());
                 head = if is_handing_in { start + before as u32 * RECORD_BYTES } else { head };
             }
             guest.ring.taken = head;

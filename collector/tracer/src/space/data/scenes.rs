@@ -7,7 +7,6 @@ use super::stack::Stack;
 use crate::layout::slot;
 use crate::recorder::lock;
 use crate::space::{Seat, Space};
-use crate::translate::assembler::{RBP, RSP};
 use crate::{Access, AccessKind, BlockKind, FrameRegisters, Owner, Scene};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -40,8 +39,8 @@ impl Space<'_> {
         self.data.regions.begin_look();
         let frame = (may_hold_burst && block.is_asking()).then(|| FrameRegisters {
             ip: block.get(slot::TARGET),
-            sp: block.saved(RSP),
-            bp: block.saved(RBP),
+            sp: block.stack_pointer(),
+            bp: block.frame_pointer(),
         });
         let stack = frame.zip(self.recorder.observer.unwinder());
         Witness {
@@ -106,7 +105,7 @@ impl Space<'_> {
             }
             let until = records.peek().map_or(0, words_left).max(piece.map_or(0, |p| p.words_left));
             let (stretch, rest) = log.split_at(log.len() - until);
-            self.reader.read(stretch, &self.translator.probes, &mut accesses, usize::MAX);
+            self.reader.read(stretch, &self.cache.probes, &mut accesses, usize::MAX);
             let sampled =
                 accesses.get(owners.len()..wanted.min(accesses.len())).unwrap_or_default();
             self.find_owners(seat, sampled, stack_pointer, &mut owners);

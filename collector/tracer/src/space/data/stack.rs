@@ -2,17 +2,14 @@
 
 use crate::recorder::lock;
 use crate::space::{Seat, Space};
+use crate::x86::abi::{SIGNAL_FRAME, SIGRETURN};
+use crate::x86::instruction::Transfer;
 use crate::{Access, AccessKind, Call, Callers, CodePlace, Data, FrameRegisters, Unwinder};
-use iced_x86::{Decoder, FlowControl};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 const MAX_FRAMES: usize = 1024;
 const WINDOW_BYTES: usize = 8192;
-/// `mov rax, 15; syscall`, to which signal handlers return.
-const SIGRETURN: u64 = 0x0f00_0000_0fc0_c748;
-/// Where a `ucontext_t` keeps bp, sp and ip.
-const SIGNAL_FRAME: [u64; 3] = [120, 160, 168];
 
 #[derive(Clone, Copy)]
 pub struct Frame {
@@ -34,14 +31,6 @@ impl Default for Stack {
     fn default() -> Self {
         Self { here: None, beyond: Callers::Unknown, frames: Vec::new() }
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Transfer {
-    NotLookedAt,
-    Call,
-    Return,
-    Other,
 }
 
 /// Reads a stack a few pages at a time.
@@ -115,10 +104,8 @@ impl Space<'_> {
         wanted: usize,
     ) -> Vec<Callers> {
         // Where only some functions are recorded, the log lacks the others' calls and returns.
-        let transfers = match self.translator.is_selective {
-            true => Vec::new(),
-            false => self.transfers(accesses, stack.here),
-        };
+        let is_whole = !self.cache.settings.is_selective;
+        let transfers = if is_whole { self.transfers(accesses, stack.here) } else { Vec::new() };
         for &(_, is_call, frame) in transfers.iter().rev() {
             stack.step(!is_call, frame);
         }
@@ -139,22 +126,16 @@ impl Space<'_> {
         end: Option<CodePlace>,
     ) -> Vec<(usize, bool, Frame)> {
         let profile = lock(&self.recorder.profile);
-        self.data.transfers.resize(profile.instructions.len(), Transfer::NotLookedAt);
+        self.data.transfers.resize(profile.instructions.len(), None);
         let place = |access: &Access| {
             let instruction = &profile.instructions[access.site as usize];
             CodePlace { module: instruction.module, offset: instruction.offset }
         };
         let mut steps = Vec::new();
         for (index, access) in accesses.iter().enumerate() {
-            let transfer = &mut self.data.transfers[access.site as usize];
-            if *transfer == Transfer::NotLookedAt {
-                let bytes = profile.instructions[access.site as usize].bytes();
-                *transfer = match Decoder::new(64, bytes, 0).decode().flow_control() {
-                    FlowControl::Call | FlowControl::IndirectCall => Transfer::Call,
-                    FlowControl::Return => Transfer::Return,
-                    _ => Transfer::Other,
-                };
-            }
+            let site = access.site as usize;
+            let transfer = self.data.transfers[site]
+                .get_or_insert_with(|| Transfer::of(profile.instructions[site].bytes()));
             let (is_call, place) = match *transfer {
                 Transfer::Call if access.kind == AccessKind::Store => (true, Some(place(access))),
                 // The caller is the function that makes the next access.

@@ -1,26 +1,25 @@
-//! Translates the critical sections of restartable sequences.
+//! Finds the critical sections of restartable sequences.
 //!
 //! The kernel restarts a section only while the instruction pointer is inside the range that its
 //! descriptor names. So a section is copied in one piece, with nothing added that a restart would
 //! leave half done, and the program is made to arm a descriptor of the copy. Its accesses go
 //! unrecorded.
 
-use super::assembler::Gpr;
 use super::discover::{Decoded, Discovery, Flow, Obstacle, Reach, Text, discover};
-use super::marks::{Resume, State};
-use super::{Block, Translator};
-use crate::layout::CodeOffset;
 use iced_x86::{Code, OpKind};
 use std::ops::Range;
+
+/// A little less than a displacement spans, since the copy has a length too.
+const RIP_RELATIVE_REACH: u64 = 2000 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Section {
     /// The `lea` that takes the descriptor's address; the store that arms it follows.
-    armed_at: u64,
-    critical: Range<u64>,
-    abort: u64,
-    signature: [u8; 4],
-    flags: u32,
+    pub armed_at: u64,
+    pub critical: Range<u64>,
+    pub abort: u64,
+    pub signature: [u8; 4],
+    pub flags: u32,
     /// Whether it is armed in the usual way, which the copy can imitate.
     is_usual: bool,
 }
@@ -33,14 +32,6 @@ impl Section {
             _ => (self.armed_at..self.critical.start).contains(&address).then_some(self.armed_at),
         }
     }
-}
-
-/// A section whose copy is being emitted.
-pub struct Copying {
-    section: Section,
-    descriptor: CodeOffset,
-    start: CodeOffset,
-    end: Option<CodeOffset>,
 }
 
 /// Ends blocks before they arm a section, so that each is asked for by itself. Returns the section
@@ -128,71 +119,20 @@ impl Text for SectionText<'_> {
     }
 }
 
-impl Translator {
-    pub(super) fn discover_section(&self, text: &mut SectionText) -> Result<Discovery, Obstacle> {
-        let whole = Reach { instructions: usize::MAX, bytes_ahead: u64::MAX };
-        let found = discover(text.section.armed_at, text, whole, |_| false)?;
-        let borrows_nothing = |decoded: &Decoded| {
-            let (instruction, target) =
-                (&decoded.instruction, decoded.instruction.ip_rel_memory_address());
-            let in_reach = !instruction.is_ip_rel_memory_operand()
-                || instruction.code() == Code::Lea_r64_m
-                || target <= i32::MAX as u64
-                || target.abs_diff(self.placement.address(self.asm.here())) < 2000 << 20;
-            in_reach
-                && matches!(
-                    decoded.flow,
-                    Flow::Next | Flow::Trap | Flow::Jump(_) | Flow::Branch(..)
-                )
-        };
-        let can_be_copied = text.section.is_usual && found.instructions.iter().all(borrows_nothing);
-        if can_be_copied { Ok(found) } else { Err(Obstacle::RestartableSequence) }
-    }
-
-    /// Leaves room for the copy's descriptor.
-    pub(super) fn begin_section(&mut self, section: Section) {
-        self.asm.align(32);
-        let descriptor = self.asm.here();
-        self.asm.raw(&[0; 32]);
-        self.copying = Some(Copying { section, descriptor, start: descriptor, end: None });
-    }
-
-    pub(super) fn emit_in_section(&mut self, decoded: &Decoded) {
-        let Some(mut copying) = self.copying.take() else { return };
-        let instruction = &decoded.instruction;
-        match Gpr::of(instruction.op0_register())
-            .filter(|_| instruction.ip() == copying.section.armed_at)
-        {
-            Some(register) => {
-                self.asm.constant(register, self.placement.address(copying.descriptor));
-                self.enter(State { done: self.state.done + 1, ..self.state });
-            }
-            None => self.emit_copy(decoded, 0),
-        }
-        if instruction.next_ip() == copying.section.critical.start {
-            copying.start = self.asm.here();
-        } else if instruction.next_ip() == copying.section.critical.end {
-            copying.end = Some(self.asm.here());
-        }
-        self.copying = Some(copying);
-    }
-
-    /// Emits the abort handler and fills in the descriptor.
-    pub(super) fn end_section(&mut self, origin: u32) {
-        let Some(Copying { section, descriptor, start, end }) = self.copying.take() else { return };
-        let length = end.unwrap_or(self.asm.here()).0 - start.0;
-        self.asm.raw(&section.signature);
-        let abort = self.placement.address(self.asm.here());
-        self.blocks.push(Block::empty(section.abort, origin));
-        self.enter(State {
-            block: self.blocks.len() as u32 - 1,
-            ..State::outside(Resume::InBlock, 0)
-        });
-        self.emit_linked_jump(None, self.flavor, section.abort);
-        let words =
-            [u64::from(section.flags) << 32, self.placement.address(start), length.into(), abort];
-        let at = (descriptor.0 - self.asm.origin) as usize;
-        self.asm.bytes[at..at + 32].copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
-        self.sections.push(section);
-    }
+/// `copy` is about where the copy will be.
+pub fn discover_section(text: &mut SectionText, copy: u64) -> Result<Discovery, Obstacle> {
+    let whole = Reach { instructions: usize::MAX, bytes_ahead: u64::MAX };
+    let found = discover(text.section.armed_at, text, whole, |_| false)?;
+    let borrows_nothing = |decoded: &Decoded| {
+        let (instruction, target) =
+            (&decoded.instruction, decoded.instruction.ip_rel_memory_address());
+        let in_reach = !instruction.is_ip_rel_memory_operand()
+            || instruction.code() == Code::Lea_r64_m
+            || target <= i32::MAX as u64
+            || target.abs_diff(copy) < RIP_RELATIVE_REACH;
+        in_reach
+            && matches!(decoded.flow, Flow::Next | Flow::Trap | Flow::Jump(_) | Flow::Branch(..))
+    };
+    let can_be_copied = text.section.is_usual && found.instructions.iter().all(borrows_nothing);
+    if can_be_copied { Ok(found) } else { Err(Obstacle::RestartableSequence) }
 }

@@ -1,58 +1,30 @@
 //! Emits the budget checks that start bursts.
 
-use super::assembler::{Condition, Mem, RCX, at, own};
+use super::Emitter;
 use super::block::{Detour, OutOfLine};
-use super::count_plan::overwrites_flags;
-use super::discover::{Decoded, Discovery, Flow};
-use super::marks::{SETTLED, State};
-use super::operands::{operands, probably_accesses_memory};
-use super::{Counter, Translator};
 use crate::layout::{CodeOffset, Flavor, slot};
+use crate::x86::assembler::{Condition, Mem, RCX, at, own};
+use crate::x86::cache::Counter;
+use crate::x86::count_plan::overwrites_flags;
+use crate::x86::discover::{Decoded, Discovery, Flow};
+use crate::x86::marks::{SETTLED, State};
+use crate::x86::operands::{operands, probably_accesses_memory};
+use crate::x86::pacing::{Pacing, QUANTUM, step_for};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pacing {
-    /// Every block takes its loads off the budget.
-    EveryLoad,
-    /// Loops and recursion take a guess at their accesses off the budget.
-    Estimated,
-    /// Like `Estimated`, but each does so only once in a [`QUANTUM`]. That costs least: otherwise
-    /// all of them wait for each other's store to the budget.
-    InQuanta,
-    /// Like `Estimated`, for threads that only visit the cache: they also report back after each
-    /// system call, during which the visit may have ended.
-    Visits,
-}
-
-/// In accesses. A prime, so that it does not fall in step with a loop.
-const QUANTUM: u32 = 4099;
-
-/// What a pass that makes `accesses` takes off a 32-bit counter, so that it wraps once in a
-/// quantum. Odd, so that the counter still tells the passes exactly.
-pub fn step_for(accesses: u32) -> u32 {
-    ((u64::from(accesses.min(QUANTUM / 2)) << 32) / u64::from(QUANTUM)) as u32 | 1
-}
-
-/// The passes that took `step` each off a counter. `wraps` only has to be roughly right: a signal
-/// can come before a wrap is counted.
-pub fn passes(counter: u32, wraps: u64, step: u32) -> u64 {
-    let newton =
-        |inverse: u32, _| inverse.wrapping_mul(2u32.wrapping_sub(step.wrapping_mul(inverse)));
-    let low = u64::from(counter.wrapping_neg().wrapping_mul((0..4).fold(step, newton)));
-    let roughly = ((u128::from(wraps) << 32) / u128::from(step)) as u64;
-    low + (roughly.saturating_add(1 << 31).saturating_sub(low) >> 32 << 32)
-}
-
-impl Translator {
+impl Emitter<'_> {
     /// What each block of a region takes off the budget, if it checks it.
     pub(super) fn pace(&mut self, found: &Discovery) -> Vec<Option<u32>> {
         if self.flavor == Flavor::Tracing {
             return Vec::new();
         }
         let blocks = found.blocks.iter().map(|range| &found.instructions[range.clone()]);
-        if self.pacing == Pacing::EveryLoad || self.is_selective {
+        if self.cache.settings.pacing == Pacing::EveryLoad || self.cache.settings.is_selective {
             let mut loads = |decoded: &Decoded| {
-                let operands = operands(&decoded.instruction, &mut self.info);
-                operands.iter().filter(|operand| operand.loads || self.is_selective).count() as u32
+                let operands = operands(&decoded.instruction, &mut self.cache.info);
+                operands
+                    .iter()
+                    .filter(|operand| operand.loads || self.cache.settings.is_selective)
+                    .count() as u32
             };
             return blocks
                 .map(|code| Some(code.iter().map(&mut loads).sum()).filter(|&n| n > 0))
@@ -81,7 +53,7 @@ impl Translator {
                 {
                     let header = sums.partition_point(|&(address, _)| address < to);
                     let spanned = sums.get(header).map_or(own, |&(_, before)| total - before);
-                    self.has_new_loop |= spanned > 0 && matches!(last.flow, Flow::Branch(..));
+                    self.cache.has_new_loop |= spanned > 0 && matches!(last.flow, Flow::Branch(..));
                     // A pass skips some of the blocks in between.
                     Some((own + ((spanned - own) / 2).min(32)).max(1))
                 }
@@ -97,10 +69,6 @@ impl Translator {
             }
         };
         blocks.map(pace).collect()
-    }
-
-    pub fn paces_in_quanta(&self) -> bool {
-        self.pacing == Pacing::InQuanta && !self.is_selective
     }
 
     /// Takes `amount` off the budget before the instruction at `address`.
@@ -127,7 +95,7 @@ impl Translator {
     }
 
     /// Returns the jump that is taken unless the budget is overdrawn.
-    fn emit_spend_in_rcx(&mut self, amount: u32) -> super::assembler::Skip {
+    fn emit_spend_in_rcx(&mut self, amount: u32) -> crate::x86::assembler::Skip {
         self.asm.load(RCX, own(slot::BUDGET));
         self.asm.lea(RCX, at(RCX, -(amount as i32)));
         self.asm.store(own(slot::BUDGET), RCX);
@@ -194,7 +162,7 @@ impl Translator {
     /// Runs a block that begins by writing two million elements or more in the tracing copy. It
     /// takes nothing off the budget, so no other burst would be likely to see it.
     pub(super) fn emit_long_copy_check(&mut self, address: u64) {
-        if !self.paces_in_quanta() || self.copying.is_some() {
+        if !self.cache.paces_in_quanta() || self.copying.is_some() {
             return;
         }
         self.borrow_rcx();
@@ -218,31 +186,11 @@ impl Translator {
             Counter::Passes { block, from: done, times: -1 },
             State { surplus: SETTLED, ..self.state },
         );
-        match flags_are_free {
-            true => self.emit_increment(counter, settled),
-            false => self.emit_step(counter, settled),
+        if flags_are_free {
+            self.emit_increment(counter, settled);
+        } else {
+            self.emit_step(counter, settled);
         }
         self.emit_linked_jump(None, Flavor::Tracing, address);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
-        #[test]
-        fn a_paced_counter_tells_its_passes(
-            count in prop_oneof![0..10_000u64, 0..1u64 << 50, (0..9u64).prop_map(|n| n << 32)],
-            accesses in 1..3000u32,
-            missed_wraps in 0..1000u64,
-        ) {
-            let step = step_for(accesses);
-            let taken = u128::from(count) * u128::from(step);
-            let wraps = (taken.div_ceil(1 << 32) as u64).saturating_sub(missed_wraps);
-            prop_assert_eq!(passes((taken as u32).wrapping_neg(), wraps, step), count);
-        }
     }
 }

@@ -4,14 +4,14 @@
 //! server has taught it, which ends in a number for that call stack. At the return address it
 //! appends the block to its ring. An allocator that another one calls is passed over.
 
-use super::Translator;
-use super::assembler::{Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at, own};
-use super::links::Purpose;
-use super::marks::{Resume, State, owes};
-use super::routines::{SAVED_REGISTERS, saved};
-use crate::hooks::ARGUMENTS;
+use super::Emitter;
 use crate::layout::allocations::*;
-use crate::layout::{CodeOffset, slot};
+use crate::layout::slot;
+use crate::x86::abi::ARGUMENTS;
+use crate::x86::assembler::{Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at, own};
+use crate::x86::links::Purpose;
+use crate::x86::marks::{Resume, State, owes};
+use crate::x86::thread_block::{SAVED_REGISTERS, saved};
 use crate::{Allocator, BlockKind, Size, Style};
 
 // In: the size in rdx, where the result will be stored in rsi, the root in rdi, the table in r8.
@@ -129,7 +129,7 @@ fn root(kind: BlockKind) -> u64 {
     u64::from(NODES) + kind as u64
 }
 
-impl Translator {
+impl Emitter<'_> {
     fn save_registers(&mut self) {
         for register in SAVED_REGISTERS {
             self.asm.store(own(saved(register)), register);
@@ -151,7 +151,7 @@ impl Translator {
         self.asm.constant(R8, self.placement.data + TABLE);
         let start = self.asm.here();
         self.asm.raw(walk());
-        self.hooks.may_fault.push(start..self.asm.here());
+        self.cache.hooks.may_fault.push(start..self.asm.here());
 
         let (walked, is_done) = (self.state, self.asm.open_jump(Some(Condition::EQUAL)));
         self.emit_restore(before);
@@ -160,7 +160,7 @@ impl Translator {
         self.enter(walked);
         self.emit_restore(before);
         let length = (self.asm.here().0 - again.0) as u16;
-        let stub = self.links.add_stub(address, Purpose::Allocation(again, length));
+        let stub = self.cache.links.add_stub(address, Purpose::Allocation(again, length));
         self.asm.close(to_server, stub);
     }
 
@@ -250,7 +250,7 @@ impl Translator {
         let start = self.asm.here();
         self.asm.load(RCX, at(RCX, 0));
         self.asm.store(own(ADDRESS * 8).plus(R11, 1), RCX);
-        self.hooks.may_fault.push(start..self.asm.here());
+        self.cache.hooks.may_fault.push(start..self.asm.here());
         self.asm.land(returns);
         self.asm.land(is_not);
     }
@@ -264,19 +264,12 @@ impl Translator {
         self.owe(owes::REGISTERS);
         let start = self.asm.here();
         self.asm.raw(&[0x0f, 0x31]); // rdtsc
-        self.hooks.may_fault.push(start..self.asm.here());
+        self.cache.hooks.may_fault.push(start..self.asm.here());
         for (half, register) in [(0, RAX), (4, RDX)] {
             self.asm.op(false, &[0x89], register.0, own(TIME * 8 + half).plus(R11, 1));
             self.asm.load(register, own(saved(register)));
         }
         self.settle(owes::REGISTERS);
         self.asm.land(is_alone);
-    }
-
-    /// Where a thread goes on whose fault at `position` is the tracer's own doing.
-    pub fn after_own_fault(&self, position: CodeOffset) -> Option<CodeOffset> {
-        let ranges = &self.hooks.may_fault;
-        let range = ranges.get(ranges.partition_point(|range| range.end <= position))?;
-        range.contains(&position).then_some(range.end)
     }
 }

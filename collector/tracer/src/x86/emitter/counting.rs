@@ -1,18 +1,19 @@
 //! Emits the counters.
 
-use super::assembler::{Gpr, Mem, R11, RCX, at, own};
-use super::count_plan::{Free, Plan};
-use super::discover::Decoded;
-use super::marks::{State, owes};
-use super::operands::{Extent, Lanes};
-use super::{Counter, Translator};
+use super::Emitter;
 use crate::layout::slot;
+use crate::x86::assembler::{Gpr, Mem, R11, RCX, at, own};
+use crate::x86::cache::Counter;
+use crate::x86::count_plan::{Free, Plan};
+use crate::x86::discover::Decoded;
+use crate::x86::marks::{State, owes};
+use crate::x86::operands::{Extent, Lanes};
 use iced_x86::{Code, Instruction, OpKind, Register};
 
-impl Translator {
+impl Emitter<'_> {
     pub(super) fn add_counter(&mut self, counter: Counter) -> Mem {
-        self.counters.push(counter);
-        own(slot::COUNTERS + (self.counters.len() as u32 - 1) * 8)
+        self.cache.counters.push(counter);
+        own(slot::COUNTERS + (self.cache.counters.len() as u32 - 1) * 8)
     }
 
     /// `address` is that of the instruction which follows.
@@ -21,7 +22,7 @@ impl Translator {
         let counter = Counter::Passes { block: self.state.block, from: 0, times: plan.laps };
         let counted = State { surplus: 1, ..self.state };
         match (plan.free, amount) {
-            (Free::Flags, Some(amount)) if self.paces_in_quanta() => {
+            (Free::Flags, Some(amount)) if self.cache.paces_in_quanta() => {
                 return self.emit_paced_count(plan.laps, amount, address);
             }
             (Free::Flags, _) => {
@@ -66,7 +67,7 @@ impl Translator {
     /// Adds one to a new counter, after which `then` holds.
     pub(super) fn emit_step(&mut self, counter: Counter, then: State) {
         // Taking turns keeps one counter from waiting for the last one's reload. r11 has other work.
-        self.emit_step_in(Gpr(8 + (self.counters.len() % 3) as u8), counter, then);
+        self.emit_step_in(Gpr(8 + (self.cache.counters.len() % 3) as u8), counter, then);
         self.return_scratch();
     }
 
@@ -110,8 +111,8 @@ impl Translator {
 
     /// Compilers and libraries set the direction flag just before the instruction that needs it.
     fn follows_std(&self, address: u64) -> bool {
-        let block = &self.blocks[self.state.block as usize];
-        let before = &self.block_bytes(block)[..(address - block.address) as usize];
+        let block = &self.cache.blocks[self.state.block as usize];
+        let before = &self.cache.block_bytes(block)[..(address - block.address) as usize];
         let mut decoder = iced_x86::Decoder::new(64, before, 0);
         decoder
             .iter()

@@ -4,7 +4,6 @@
 //! the call. Only the counting copy does this, since the tracing copy logs the stub's load.
 
 use super::discover::{Discovery, Flow, Text};
-use super::{Block, Translator};
 use iced_x86::Decoder;
 
 const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
@@ -13,9 +12,15 @@ const PLT_BYTES: u64 = 256 << 10;
 
 pub struct Skipped {
     /// The address of the call.
-    call: u64,
-    address: u64,
-    bytes: Vec<u8>,
+    pub call: u64,
+    pub address: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl Skipped {
+    pub fn instructions(&self) -> u8 {
+        1 + u8::from(self.bytes.starts_with(ENDBR64))
+    }
 }
 
 /// Points calls of stubs whose GOT entry is read-only at that entry's target.
@@ -45,22 +50,4 @@ pub fn skip_stubs(found: &mut Discovery, text: &mut dyn Text) -> Vec<Skipped> {
         }
     }
     skipped
-}
-
-impl Translator {
-    /// Adds the block of the stub that the instruction at `call` skips, if it does.
-    pub(super) fn add_skipped_stub(&mut self, call: u64, origin: u32) -> bool {
-        let Some(stub) = self.skipped_stubs.iter().find(|stub| stub.call == call) else {
-            return false;
-        };
-        let start = self.text.len() as u32;
-        self.text.extend_from_slice(&stub.bytes);
-        let instructions = 1 + u8::from(stub.bytes.starts_with(ENDBR64));
-        self.blocks.push(Block {
-            text: start..self.text.len() as u32,
-            instructions,
-            ..Block::empty(stub.address, origin)
-        });
-        true
-    }
 }

@@ -3,23 +3,17 @@
 //! A request goes through shared memory, not a trap. That is several times faster, a trap would
 //! reset a blocked SIGTRAP's handler, and a thread that finds the server gone can go on natively.
 
-use super::Translator;
-use super::assembler::{Condition, Gpr, R8, R10, R11, RAX, RBP, RCX, RDI, RDX, RSI, RSP, at, own};
-use super::marks::{Resume, State, owes};
+use super::Emitter;
 use crate::layout::{Flavor, SPINS, STUB_TARGET, control, mailbox, slot};
-
-/// Those that the mailbox changes, and those that the server reads for a system call or to unwind.
-pub const SAVED_REGISTERS: [Gpr; 8] = [RAX, RDX, RSI, RDI, R8, R10, RSP, RBP];
-
-pub fn saved(register: Gpr) -> u32 {
-    slot::SAVED + u32::from(register.0) * 8
-}
+use crate::x86::assembler::{Condition, R10, R11, RAX, RCX, RDI, RDX, RSI, at, own};
+use crate::x86::marks::{Resume, State, owes};
+use crate::x86::thread_block::{SAVED_REGISTERS, saved};
 
 const FUTEX_OWNER_DIED: u32 = 1 << 30;
 
-impl Translator {
-    pub(super) fn emit_routines(&mut self) {
-        self.links.ask_for_stub = self.asm.here();
+impl Emitter<'_> {
+    pub fn emit_routines(mut self) {
+        self.cache.links.ask_for_stub = self.asm.here();
         self.enter(State::outside(Resume::RequestedStub, 0));
         self.borrow_both();
         self.asm.op(false, &[0x8b], RCX.0, own(slot::REQUEST));
@@ -31,18 +25,17 @@ impl Translator {
         let looking_up = State::outside(Resume::InTargetSlot, owes::RCX);
         for flavor in Flavor::ALL {
             self.enter(looking_up);
-            self.links.ask_for_target[flavor as usize] = self.asm.here();
+            self.cache.links.ask_for_target[flavor as usize] = self.asm.here();
             self.borrow(R11);
             self.asm.load(R11, own(slot::TARGET));
             self.asm.store_constant(false, own(slot::REQUEST), flavor as u32);
             self.asm.jump(None, ask);
             self.enter(looking_up);
             self.flavor = flavor;
-            self.unexpected_return[flavor as usize] = self.asm.here();
+            self.cache.unexpected_return[flavor as usize] = self.asm.here();
             self.emit_lookup(None);
         }
-        self.flush();
-        self.links.fill_tables();
+        self.finish();
     }
 
     /// Entered with the program address in r11 and the target slot, and rcx and r11 in their slots.
@@ -71,12 +64,12 @@ impl Translator {
     fn emit_ring_and_wait(&mut self) {
         let (asm, data) = (&mut self.asm, self.placement.data);
         let mut answered = Vec::new();
-        let mut leave_if_answered = |asm: &mut super::assembler::Assembler| {
+        let mut leave_if_answered = |asm: &mut crate::x86::assembler::Assembler| {
             asm.op(false, &[0x83], 7, own(slot::MAILBOX)); // cmp
             asm.raw(&[mailbox::IDLE as u8]);
             answered.push(asm.open_jump(Some(Condition::EQUAL)));
         };
-        let futex = |asm: &mut super::assembler::Assembler, operation: i32, value: u32| {
+        let futex = |asm: &mut crate::x86::assembler::Assembler, operation: i32, value: u32| {
             asm.constant(RSI, operation as u64);
             asm.constant(RDX, value.into());
             asm.constant(RAX, libc::SYS_futex as u64);

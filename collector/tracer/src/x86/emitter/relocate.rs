@@ -1,12 +1,12 @@
 //! Copies an ordinary instruction so that it reaches the same memory from its new place.
 
-use super::Translator;
-use super::assembler::{Gpr, R10, R11, RBX, RDI, RSI};
-use super::discover::Decoded;
-use super::marks::{State, owes};
+use super::Emitter;
+use crate::x86::assembler::{Gpr, R10, R11, RBX, RDI, RSI};
+use crate::x86::discover::Decoded;
+use crate::x86::marks::{State, owes};
 use iced_x86::{Code, Instruction, Register};
 
-impl Translator {
+impl Emitter<'_> {
     /// Emits the instruction and moves the state past it; `debts` are owed from then on.
     pub(super) fn emit_copy(&mut self, decoded: &Decoded, debts: u16) {
         if decoded.instruction.is_ip_rel_memory_operand() {
@@ -49,7 +49,7 @@ impl Translator {
                 return self.asm.raw(&encoded);
             }
         }
-        let used = self.info.info(&decoded.instruction).used_registers();
+        let used = self.cache.info.info(&decoded.instruction).used_registers();
         let used: Vec<Gpr> = used.iter().filter_map(|used| Gpr::of(used.register())).collect();
         instruction.set_memory_displacement64(0);
         instruction.set_memory_displ_size(0);
@@ -69,8 +69,8 @@ impl Translator {
     }
 
     pub(super) fn encode(&mut self, instruction: &Instruction) -> Option<Vec<u8>> {
-        let result = self.encoder.encode(instruction, 0);
-        let bytes = self.encoder.take_buffer();
+        let result = self.cache.encoder.encode(instruction, 0);
+        let bytes = self.cache.encoder.take_buffer();
         result.ok().map(|_| bytes)
     }
 }

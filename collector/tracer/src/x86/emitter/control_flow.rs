@@ -1,18 +1,18 @@
 //! Emits the instructions that end blocks.
 
-use super::Translator;
-use super::assembler::{Condition, RAX, RCX, RDX, Skip, own};
-use super::count_plan::Plan;
-use super::discover::{Decoded, Flow};
-use super::links::Purpose;
-use super::marks::{Resume, State, owes};
+use super::Emitter;
 use crate::layout::{Flavor, slot};
+use crate::x86::assembler::{Condition, RAX, RCX, RDX, Skip, own};
+use crate::x86::count_plan::Plan;
+use crate::x86::discover::{Decoded, Flow};
+use crate::x86::links::Purpose;
+use crate::x86::marks::{Resume, State, owes};
 use iced_x86::Instruction;
 
-impl Translator {
+impl Emitter<'_> {
     /// The state once the block's last instruction has run.
     pub(super) fn finished(&self, resume: Resume) -> State {
-        let done = self.blocks[self.state.block as usize].instructions;
+        let done = self.cache.blocks[self.state.block as usize].instructions;
         State { done, resume, log_words: 0, ..self.state }
     }
 
@@ -107,7 +107,7 @@ impl Translator {
         target: u64,
     ) {
         let field = self.asm.patchable_jump(condition);
-        let code = self.links.link(field, flavor, target);
+        let code = self.cache.links.link(field, flavor, target);
         self.asm.close(field, code);
     }
 
@@ -124,15 +124,16 @@ impl Translator {
         self.asm.land(ordinary);
         self.enter(borrowed);
         let purpose = Purpose::Syscall(self.asm.here(), (self.asm.here().0 - birth.0) as u8);
-        let stub = self.links.add_stub(instruction.ip(), purpose);
+        let stub = self.cache.links.add_stub(instruction.ip(), purpose);
         self.asm.close(hooked, stub);
         self.emit_time_stamp();
         self.emit_bare_syscall();
         self.asm.land(parent);
         self.asm.constant(RCX, instruction.next_ip());
         self.settle(owes::SYSCALL_RCX);
-        if self.pacing == super::Pacing::Visits {
-            let stub = self.links.add_stub(instruction.next_ip(), Purpose::Translate(self.flavor));
+        if self.cache.settings.pacing == crate::x86::pacing::Pacing::Visits {
+            let stub =
+                self.cache.links.add_stub(instruction.next_ip(), Purpose::Translate(self.flavor));
             return self.asm.jump(None, stub);
         }
         // Never a fall-through: the call may have unmapped or changed this very region.

@@ -1,11 +1,17 @@
 //! The recorder's side of one thread's block in the shared memory.
 
+use super::assembler::{Gpr, R8, R10, R11, RAX, RBP, RCX, RDI, RDX, RSI, RSP};
 use crate::layout::{LOG_CHUNK_BYTES, LOG_ROOM_BYTES, LOG_STRIDE, mailbox, slot, thread_block};
 use crate::shared_memory::{SharedMemory, futex_wake};
-use crate::translate::assembler::Gpr;
-use crate::translate::routines::saved;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+/// Those that the mailbox changes, and those that the server reads for a system call or to unwind.
+pub const SAVED_REGISTERS: [Gpr; 8] = [RAX, RDX, RSI, RDI, R8, R10, RSP, RBP];
+
+pub fn saved(register: Gpr) -> u32 {
+    slot::SAVED + u32::from(register.0) * 8
+}
 
 #[derive(Clone)]
 pub struct ThreadBlock {
@@ -57,8 +63,30 @@ impl ThreadBlock {
     }
 
     /// A register of a thread that waits for an answer.
-    pub fn saved(&self, register: Gpr) -> u64 {
+    pub(super) fn saved(&self, register: Gpr) -> u64 {
         self.get(saved(register))
+    }
+
+    pub fn stack_pointer(&self) -> u64 {
+        self.saved(RSP)
+    }
+
+    pub fn frame_pointer(&self) -> u64 {
+        self.saved(RBP)
+    }
+
+    /// The number and the first five arguments of the system call that the thread is about to make.
+    pub fn system_call(&self) -> [u64; 6] {
+        [RAX, RDI, RSI, RDX, R10, R8].map(|register| self.saved(register))
+    }
+
+    /// Of a thread that has reached a hook, in the order of their encodings.
+    pub fn registers(&self) -> [u64; 16] {
+        std::array::from_fn(|number| match Gpr(number as u8) {
+            RCX => self.get(slot::RCX),
+            R11 => self.get(slot::SCRATCH),
+            other => self.saved(other),
+        })
     }
 
     pub fn mailbox(&self) -> &AtomicU32 {

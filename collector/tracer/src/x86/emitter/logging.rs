@@ -1,17 +1,18 @@
-//! Emits the code that writes records to the log; see [`super::log`] for their format.
+//! Emits the code that writes records to the log; see [`crate::x86::log`] for their format.
 //!
 //! For a run of ordinary instructions the cursor stays in a register that they do not use, so that
 //! most accesses cost two stores.
 
-use super::assembler::{Condition, Gpr, Mem, R11, RAX, RCX, RSP, at, own};
-use super::count_plan::flags_are_dead_at_start;
-use super::discover::{Decoded, Flow};
-use super::links::Purpose;
-use super::log::{INDEX_WORDS, LONG, Probe};
-use super::marks::State;
-use super::operands::{Address, Extent, Lanes, Operand, Spread, extent, operands};
-use super::{Pacing, Translator};
+use super::Emitter;
 use crate::layout::{LOG_ROOM_BYTES, slot};
+use crate::x86::assembler::{Condition, Gpr, Mem, R11, RAX, RCX, RSP, at, own};
+use crate::x86::count_plan::flags_are_dead_at_start;
+use crate::x86::discover::{Decoded, Flow};
+use crate::x86::links::Purpose;
+use crate::x86::log::{INDEX_WORDS, LONG, Probe};
+use crate::x86::marks::State;
+use crate::x86::operands::{Address, Extent, Lanes, Operand, Spread, extent, operands};
+use crate::x86::pacing::Pacing;
 use iced_x86::{Code, Instruction, MemoryOperand, Register};
 
 /// The log is checked at least once in so many bytes of straight code, which cannot then write more
@@ -28,7 +29,7 @@ pub struct Run {
     words: i8,
 }
 
-impl Translator {
+impl Emitter<'_> {
     /// Has the log emptied if it is full, in those blocks that every cycle and long path must pass.
     pub(super) fn emit_log_check(&mut self, code: &[Decoded]) {
         let (start, last) = (code[0].instruction.ip(), &code[code.len() - 1]);
@@ -44,8 +45,8 @@ impl Translator {
         if can_wait && is_close_ahead(last.instruction.next_ip()) {
             return;
         }
-        let stub = self.links.add_stub(start, Purpose::LogFull);
-        if self.pacing == Pacing::InQuanta && flags_are_dead_at_start(code) {
+        let stub = self.cache.links.add_stub(start, Purpose::LogFull);
+        if self.cache.settings.pacing == Pacing::InQuanta && flags_are_dead_at_start(code) {
             self.asm.op(false, &[0xf6], 0, own(slot::CURSOR + 2)); // test
             self.asm.raw(&[(LOG_ROOM_BYTES >> 16) as u8]);
             self.asm.jump(Some(Condition::NOT_EQUAL), stub);
@@ -67,7 +68,7 @@ impl Translator {
     /// Logs the instruction at `index` of the block, unless it repeats or has lanes.
     pub(super) fn emit_records(&mut self, code: &[Decoded], index: usize) {
         let instruction = &code[index].instruction;
-        let operands = operands(instruction, &mut self.info);
+        let operands = operands(instruction, &mut self.cache.info);
         let is_short = |operand: &Operand| {
             (operand.loads || operand.stores)
                 && operand.size <= 64
@@ -97,7 +98,7 @@ impl Translator {
         let mut free: u16 = !(1 << RSP.0);
         let mut until = from;
         for decoded in &code[from..] {
-            let used = self.info.info(&decoded.instruction).used_registers().iter();
+            let used = self.cache.info.info(&decoded.instruction).used_registers().iter();
             let left = used
                 .filter_map(|used| Gpr::of(used.register()))
                 .fold(free, |free, r| free & !(1 << r.0));
@@ -110,11 +111,11 @@ impl Translator {
         self.asm.store(own(slot::CURSOR_REGISTER), register);
         self.enter(State { cursor: Some(register), ..self.state });
         self.asm.load(register, own(slot::CURSOR));
-        if self.streams {
+        if self.cache.settings.streams {
             // The reader's core holds these lines. Stores alone would fetch them one at a time.
             self.asm.op(false, &[0x0f, 0x0d], 1, at(register, 2048)); // prefetchw
         }
-        self.blocks[self.state.block as usize].logs = true;
+        self.cache.blocks[self.state.block as usize].logs = true;
         Run { until, words: 0 }
     }
 
@@ -136,7 +137,7 @@ impl Translator {
     /// Returns the number of words.
     fn emit_short_record(&mut self, operand: Operand, number: u8, offset: i8) -> i8 {
         let cursor = self.state.cursor.expect("a run is open");
-        let probe = self.probes.len() as u32;
+        let probe = self.cache.probes.len() as u32;
         let is_near = probe < LONG;
         let record = i32::from(offset) * 8;
         let value = at(cursor, if is_near { record } else { record + 8 });
@@ -171,13 +172,19 @@ impl Translator {
         } else {
             self.emit_long_header(at(cursor, record));
         }
-        self.probes.push(Probe::short(self.state.block, self.state.done, operand, number, addend));
+        self.cache.probes.push(Probe::short(
+            self.state.block,
+            self.state.done,
+            operand,
+            number,
+            addend,
+        ));
         if is_near { 1 } else { 2 }
     }
 
     /// For the probe that is added next.
     fn emit_long_header(&mut self, record: Mem) {
-        self.asm.store_constant(false, record, self.probes.len() as u32);
+        self.asm.store_constant(false, record, self.cache.probes.len() as u32);
         self.asm.store_constant(
             false,
             Mem { displacement: record.displacement + 4, ..record },
@@ -192,16 +199,16 @@ impl Translator {
         extent: Extent,
         backwards: bool,
     ) {
-        let operands = operands(instruction, &mut self.info);
+        let operands = operands(instruction, &mut self.cache.info);
         if operands.is_empty() {
             return;
         }
         self.borrow_both();
         let mut word = 0;
-        let mut append = |translator: &mut Self| {
+        let mut append = |emitter: &mut Self| {
             word += 1;
-            translator.asm.load(RCX, own(slot::CURSOR));
-            translator.asm.store(at(RCX, word * 8), R11);
+            emitter.asm.load(RCX, own(slot::CURSOR));
+            emitter.asm.store(at(RCX, word * 8), R11);
         };
         for (index, operand) in operands.iter().enumerate() {
             self.emit_address(operand.address, index > 0);
@@ -217,7 +224,7 @@ impl Translator {
             self.emit_store_vector(indices, (words - INDEX_WORDS as i32) * 8);
         }
         self.emit_long_header(at(RCX, 0));
-        self.blocks[self.state.block as usize].logs = true;
+        self.cache.blocks[self.state.block as usize].logs = true;
         self.asm.lea(RCX, at(RCX, words * 8));
         self.asm.store(own(slot::CURSOR), RCX);
         if extent != Extent::Repeated {
@@ -225,7 +232,7 @@ impl Translator {
         }
         self.return_both();
         let index = self.state.done - u8::from(extent == Extent::Repeated);
-        self.probes.push(Probe::long(self.state.block, index, operands, extent, backwards));
+        self.cache.probes.push(Probe::long(self.state.block, index, operands, extent, backwards));
     }
 
     /// Leaves the address in r11. `dirty` says that rcx and r11 no longer hold the program's values.

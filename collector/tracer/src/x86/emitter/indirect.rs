@@ -4,13 +4,13 @@
 //! that the processor goes on predicting returns. A transfer puts its target in the target slot,
 //! borrows rcx and jumps to a guess, a *landing*, which checks that it is the right one.
 
-use super::Translator;
-use super::assembler::{FS, Gpr, Mem, RCX, RSP, Skip, at, own};
-use super::discover::Decoded;
-use super::links::Landing;
-use super::marks::{Resume, State, owes};
-use super::operands::{Address, explicit_address};
+use super::Emitter;
 use crate::layout::{CodeOffset, slot};
+use crate::x86::assembler::{FS, Gpr, Mem, RCX, RSP, Skip, at, own};
+use crate::x86::discover::Decoded;
+use crate::x86::links::Landing;
+use crate::x86::marks::{Resume, State, owes};
+use crate::x86::operands::{Address, explicit_address};
 use iced_x86::{Code, Instruction, OpKind, Register};
 
 /// The seed from which the CRC-32C of `address` comes to zero. No instruction compares without
@@ -23,7 +23,7 @@ fn seed_for(address: u64) -> u32 {
     address as u32 ^ if high == 0 { 0 } else { (0..32).fold(high, step_back) }
 }
 
-impl Translator {
+impl Emitter<'_> {
     /// Fills the target slot. `counted` says that rcx no longer holds the program's value. Returns
     /// a register that holds the target too.
     pub(super) fn emit_target(&mut self, instruction: &Instruction, counted: bool) -> Option<Gpr> {
@@ -62,8 +62,8 @@ impl Translator {
         let returned = State { owes: 0, ..self.finished(Resume::InBlock) };
         let callee = self.asm.open_rip_relative(&[0xe8]); // call
         let expected = self.emit_address_check(return_address, returned);
-        self.return_guards.push(CodeOffset(self.asm.here().0 - 1));
-        self.asm.jump(None, self.unexpected_return[self.flavor as usize]);
+        self.cache.return_guards.push(CodeOffset(self.asm.here().0 - 1));
+        self.asm.jump(None, self.cache.unexpected_return[self.flavor as usize]);
 
         self.asm.close(callee, self.asm.here());
         self.enter(State { owes: calling.owes | owes::POP, ..calling });
@@ -103,7 +103,7 @@ impl Translator {
 
     /// Returns to the landing in the return cache.
     pub(super) fn emit_return(&mut self, last: &Decoded) {
-        let unexpected = self.unexpected_return[self.flavor as usize];
+        let unexpected = self.cache.unexpected_return[self.flavor as usize];
         self.asm.load(RCX, at(RSP, 0));
         self.asm.store(own(slot::TARGET), RCX);
         if last.instruction.code() == Code::Retnq_imm16 {
@@ -132,7 +132,7 @@ impl Translator {
         let (start, flavor) = (self.asm.here(), self.flavor);
         let hit = self.emit_address_check(address, arrived);
         let miss_field = self.asm.patchable_jump(None);
-        self.asm.close(miss_field, self.links.ask_for_target[flavor as usize]);
+        self.asm.close(miss_field, self.cache.links.ask_for_target[flavor as usize]);
         self.emit_arrival(hit, arrived);
         self.new_landings.push(Landing { flavor, address, start, miss_field });
     }

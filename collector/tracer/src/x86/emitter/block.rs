@@ -1,13 +1,14 @@
 //! Lays out a region's blocks and emits their bodies.
 
-use super::assembler::{Mem, R11, RCX, at};
-use super::count_plan::{Free, Plan};
-use super::discover::{Decoded, Discovery, Flow, Text};
-use super::links::Purpose;
-use super::marks::{Resume, State};
-use super::operands::{Extent, extent, is_bulk_write};
-use super::{Block, Translator};
+use super::Emitter;
 use crate::layout::{CodeOffset, Flavor};
+use crate::x86::assembler::{Mem, R11, RCX, at};
+use crate::x86::cache::Block;
+use crate::x86::count_plan::{Free, Plan};
+use crate::x86::discover::{Decoded, Discovery, Flow, Text};
+use crate::x86::links::Purpose;
+use crate::x86::marks::{Resume, State};
+use crate::x86::operands::{Extent, extent, is_bulk_write};
 
 /// Code that a block jumps to, placed after the region so that the common path stays dense.
 pub struct OutOfLine {
@@ -40,8 +41,8 @@ fn laps(code: &[Decoded]) -> i8 {
     }
 }
 
-impl Translator {
-    pub(super) fn emit_region(
+impl Emitter<'_> {
+    pub fn emit_region(
         &mut self,
         found: &Discovery,
         root: u64,
@@ -52,7 +53,7 @@ impl Translator {
         let address = |index: usize| {
             Some(found.instructions[found.blocks.get(index)?.start].instruction.ip())
         };
-        self.labels.clear();
+        self.labels.reserve(found.blocks.len());
         self.labels.extend((0..found.blocks.len()).filter_map(address).map(|at| (at, None)));
         let mut passes = self.pace(found).into_iter();
         for (index, range) in found.blocks.iter().enumerate() {
@@ -88,21 +89,22 @@ impl Translator {
         for (field, address) in std::mem::take(&mut self.forward_jumps) {
             self.asm.close(field, self.labels[&address].expect("every block was emitted"));
         }
+        self.end_section(origin);
     }
 
     /// Returns the state at the block's start.
     fn add_block(&mut self, code: &[Decoded], origin: u32, text: &dyn Text) -> State {
         let (address, last) = (code[0].instruction.ip(), &code[code.len() - 1]);
         let skips_stub = self.add_skipped_stub(last.instruction.ip(), origin);
-        let start = self.text.len() as u32;
-        code.iter().for_each(|decoded| self.text.extend_from_slice(decoded.bytes()));
-        self.blocks.push(Block {
+        let start = self.cache.text.len() as u32;
+        code.iter().for_each(|decoded| self.cache.text.extend_from_slice(decoded.bytes()));
+        self.cache.blocks.push(Block {
             address,
             taken: match last.flow {
                 Flow::Jump(target) | Flow::Call(target) => target,
                 _ => last.instruction.near_branch_target(),
             },
-            text: start..self.text.len() as u32,
+            text: start..self.cache.text.len() as u32,
             origin,
             instructions: code.len() as u8,
             added: 0.0,
@@ -111,11 +113,26 @@ impl Translator {
             recorded: text.is_recorded(address),
         });
         // The counters of a block that is not recorded are never read, so its surplus is moot.
-        State { block: self.blocks.len() as u32 - 1, ..State::outside(Resume::InBlock, 0) }
+        State { block: self.cache.blocks.len() as u32 - 1, ..State::outside(Resume::InBlock, 0) }
+    }
+
+    /// Adds the block of the stub that the instruction at `call` skips, if it does.
+    fn add_skipped_stub(&mut self, call: u64, origin: u32) -> bool {
+        let Some(stub) = self.skipped_stubs.iter().find(|stub| stub.call == call) else {
+            return false;
+        };
+        let start = self.cache.text.len() as u32;
+        self.cache.text.extend_from_slice(&stub.bytes);
+        self.cache.blocks.push(Block {
+            text: start..self.cache.text.len() as u32,
+            instructions: stub.instructions(),
+            ..Block::empty(stub.address, origin)
+        });
+        true
     }
 
     pub(super) fn charge(&mut self, instructions: f32) {
-        if let Some(block) = self.blocks.get_mut(self.state.block as usize) {
+        if let Some(block) = self.cache.blocks.get_mut(self.state.block as usize) {
             block.added += instructions;
         }
     }
@@ -128,9 +145,9 @@ impl Translator {
         pace: Option<u32>,
     ) {
         let address = code[0].instruction.ip();
-        let recorded = self.blocks[self.state.block as usize].recorded;
+        let recorded = self.cache.blocks[self.state.block as usize].recorded;
         let tracing = recorded && self.flavor == Flavor::Tracing;
-        let hooked = self.is_hooked(address);
+        let hooked = self.cache.is_hooked(address);
         let pace = pace.filter(|_| !hooked);
         let laps = if recorded && !tracing && !volatile && !hooked { laps(code) } else { 1 };
         if laps > 1 {
@@ -161,7 +178,7 @@ impl Translator {
                 self.enter(State { done: 0, surplus: -lap, ..self.state });
             }
         }
-        let plan = recorded.then(|| Plan::new(code, laps, pace, self.paces_in_quanta()));
+        let plan = recorded.then(|| Plan::new(code, laps, pace, self.cache.paces_in_quanta()));
         let at_transfer = plan.filter(|plan| plan.free == Free::Transfer);
         let plan = plan.filter(|_| at_transfer.is_none());
         for (index, decoded) in code.iter().enumerate() {
@@ -193,7 +210,7 @@ impl Translator {
             self.emit_count(plan, last.instruction.next_ip());
         }
         self.emit_transfer(last, following, at_transfer);
-        self.blocks.last_mut().expect("just added").added /= f32::from(laps);
+        self.cache.blocks.last_mut().expect("just added").added /= f32::from(laps);
     }
 
     fn emit_instruction(&mut self, decoded: &Decoded, recorded: bool) {
@@ -211,7 +228,7 @@ impl Translator {
 
     /// Code in writable memory compares a checksum of its original bytes before each pass.
     fn emit_self_check(&mut self, address: u64) {
-        let bytes = self.block_bytes(&self.blocks[self.state.block as usize]).to_vec();
+        let bytes = self.cache.block_bytes(&self.cache.blocks[self.state.block as usize]).to_vec();
         self.borrow_both();
         self.asm.constant(R11, address);
         self.asm.constant(RCX, 0);
@@ -233,7 +250,8 @@ impl Translator {
         let unchanged = self.asm.skip_if_rcx_is_zero();
         let borrowed = self.state;
         self.return_both();
-        let stub = self.links.add_stub(address, Purpose::Stale(self.regions.len() as u32));
+        let stub =
+            self.cache.links.add_stub(address, Purpose::Stale(self.cache.regions.len() as u32));
         self.asm.jump(None, stub);
         self.asm.land(unchanged);
         self.enter(borrowed);

@@ -1,0 +1,68 @@
+//! Gives a thread that has stopped in the cache the registers that it would have natively.
+
+use super::assembler::{Gpr, RCX};
+use super::cache::CodeCache;
+use super::marks::{Resume, State, owes};
+use super::thread_block::{SAVED_REGISTERS, ThreadBlock};
+use crate::layout::{CodeOffset, mailbox, slot};
+use libc::user_regs_struct as Registers;
+use std::sync::atomic::Ordering;
+
+fn register(registers: &mut Registers, register: Gpr) -> &mut u64 {
+    let r = registers;
+    let in_order = [
+        &mut r.rax, &mut r.rcx, &mut r.rdx, &mut r.rbx, &mut r.rsp, &mut r.rbp, &mut r.rsi,
+        &mut r.rdi, &mut r.r8, &mut r.r9, &mut r.r10, &mut r.r11, &mut r.r12, &mut r.r13,
+        &mut r.r14, &mut r.r15,
+    ];
+    in_order.into_iter().nth(register.0.into()).expect("there are sixteen")
+}
+
+impl CodeCache {
+    /// `state` is that of the position at which it has stopped.
+    pub fn restore(&self, state: State, thread: &ThreadBlock, registers: &mut Registers) {
+        let owed = |debt: u16| state.owes & debt != 0;
+        registers.rip = match state.resume {
+            Resume::InBlock => self.address_in_block(state.block, state.done),
+            Resume::Taken => self.blocks[state.block as usize].taken,
+            Resume::InTargetSlot => thread.get(slot::TARGET),
+            Resume::RequestedStub => {
+                let stub = self.links.stub_at(CodeOffset(thread.request()));
+                stub.map_or(0, |stub| stub.target)
+            }
+        };
+        // The kernel would not restart a critical section for us: it was told of the copy.
+        if let Some(exit) = self.sections.iter().find_map(|section| section.exit(registers.rip)) {
+            registers.rip = exit;
+        }
+        if owed(owes::REGISTERS) {
+            for saved in SAVED_REGISTERS {
+                *register(registers, saved) = thread.saved(saved);
+            }
+            // The request will be made again if it is still needed. A wait for it must not restart.
+            thread.mailbox().store(mailbox::IDLE, Ordering::SeqCst);
+            registers.orig_rax = u64::MAX;
+        }
+        if owed(owes::FLAGS) {
+            let [overflow, low, ..] = thread.get(slot::FLAGS).to_le_bytes().map(u64::from);
+            registers.eflags = registers.eflags & !0x8d5 | low & 0xd5 | (overflow & 1) << 11;
+        }
+        for (debt, borrowed, home) in
+            [(owes::RCX, RCX, slot::RCX), (owes::SCRATCH, state.scratch, slot::SCRATCH)]
+        {
+            if owed(debt) {
+                *register(registers, borrowed) = thread.get(home);
+            }
+        }
+        // After the others, one of which may have been borrowed from the cursor.
+        if let Some(cursor) = state.cursor {
+            *register(registers, cursor) = thread.get(slot::CURSOR_REGISTER);
+        }
+        if owed(owes::SYSCALL_RCX) {
+            registers.rcx = registers.rip;
+        }
+        if owed(owes::POP) {
+            registers.rsp = registers.rsp.wrapping_add(8);
+        }
+    }
+}
