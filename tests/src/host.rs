@@ -1,6 +1,6 @@
 //! What the machine and its processes look like from outside.
 
-use memlens_tests::{Output, Running, Sandbox, memlens_binary, run};
+use crate::{Output, Running, Sandbox, memlens_binary, run};
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::process::Command;

@@ -1,18 +1,7 @@
 //! Real files of other tools, which lie outside the repository and may be absent.
 
-use memlens_tests::{Sandbox, skip_unavoidable};
+use memlens_tests::{Sandbox, sample};
 use serde_json::Value;
-use std::path::Path;
-
-/// A path below `../shared/samples`. If it is absent, the test is reported as skipped.
-pub fn sample(path: &str) -> Option<String> {
-    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/samples");
-    let found = samples.join(path).canonicalize().ok();
-    if found.is_none() {
-        skip_unavoidable(&format!("../shared/samples/{path} is absent"));
-    }
-    Some(found?.display().to_string())
-}
 
 /// A sandbox whose latest run is these samples.
 #[track_caller]

@@ -1,7 +1,8 @@
 //! llm_rs2's profiles.
 
-use crate::common::{imported, sample, table};
+use crate::common::{imported, table};
 use memlens_tests::Sandbox;
+use memlens_tests::sample;
 use serde_json::{Value, json};
 
 #[test]

@@ -1,6 +1,7 @@
 //! MemGaze's own traces against the values known for them, and small traces of each variant.
 
-use crate::common::{imported, sample, table};
+use crate::common::{imported, table};
+use memlens_tests::sample;
 use memlens_tests::{LspClient, Sandbox};
 use serde_json::{Value, json};
 use std::collections::HashSet;

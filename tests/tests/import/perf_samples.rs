@@ -1,6 +1,7 @@
 //! Real recordings of Intel's and AMD's hardware, against the values that come with them.
 
-use crate::common::{imported, sample, table};
+use crate::common::{imported, table};
+use memlens_tests::sample;
 use memlens_tests::{Sandbox, have_tools};
 use serde_json::json;
 

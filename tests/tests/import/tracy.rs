@@ -1,7 +1,8 @@
 //! Tracy's saved captures, and the forms of its `csvexport`.
 
-use crate::common::{imported, report, sample, table};
+use crate::common::{imported, report, table};
 use memlens_tests::Sandbox;
+use memlens_tests::sample;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 

@@ -1,7 +1,8 @@
 //! `plan io` on chunk tables. The right values are those of the samples' README.
 
-use crate::{json, read_json, refused, safetensors, samples};
+use crate::{json, read_json, refused, safetensors};
 use memlens_tests::Sandbox;
+use memlens_tests::sample;
 use serde_json::Value;
 
 fn figure(rows: &Value, plan: &str, column: &str) -> f64 {
@@ -12,7 +13,7 @@ fn figure(rows: &Value, plan: &str, column: &str) -> f64 {
 
 #[test]
 fn the_optimal_plan_for_llama_hardly_stalls_and_residency_cuts_the_reads() {
-    let Some(folder) = samples("flash-slim") else { return };
+    let Some(folder) = sample("flash-slim") else { return };
     let (sandbox, profile) = (Sandbox::new(), format!("{folder}/ops/chunks-prefill512.log"));
     for table in ["llama3b", "llama3b-old"].map(|name| format!("{folder}/cmt/{name}.json")) {
         let plan = [
@@ -51,7 +52,7 @@ fn the_optimal_plan_for_llama_hardly_stalls_and_residency_cuts_the_reads() {
 
 #[test]
 fn upstreams_plans_are_scored_and_held_to_the_runtimes_rules() {
-    let Some(folder) = samples("flash-slim") else { return };
+    let Some(folder) = sample("flash-slim") else { return };
     let (sandbox, profile) = (Sandbox::new(), format!("{folder}/ops/chunks-prefill512.log"));
     for (name, stall, problem) in [
         ("rechunk", 2610.714, None),

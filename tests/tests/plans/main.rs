@@ -4,18 +4,8 @@ mod chunks;
 mod models;
 mod reads;
 
-use memlens_tests::{Sandbox, skip_unavoidable};
+use memlens_tests::Sandbox;
 use serde_json::Value;
-use std::path::Path;
-
-/// A folder of real files, which not every checkout has beside it.
-fn samples(name: &str) -> Option<String> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/samples").join(name);
-    if !path.is_dir() {
-        skip_unavoidable("the sample files are absent");
-    }
-    path.is_dir().then(|| path.display().to_string())
-}
 
 #[track_caller]
 fn json(sandbox: &Sandbox, arguments: &[&str]) -> Value {

@@ -1,7 +1,8 @@
 //! `memlens model`. The samples' right values are those of their README.
 
-use crate::{json, read_json, refused, safetensors, samples};
+use crate::{json, read_json, refused, safetensors};
 use memlens_tests::Sandbox;
+use memlens_tests::sample;
 use serde_json::{Value, json};
 
 /// Operators, tensors, buffers, constant tensors, their bytes, all buffers' bytes; the commonest operator.
@@ -24,7 +25,7 @@ fn rows(value: &Value) -> impl Iterator<Item = &Value> + Clone {
 
 #[test]
 fn tflite_models_have_their_known_counts_and_a_sound_arena() {
-    let Some(folder) = samples("models") else { return };
+    let Some(folder) = sample("models") else { return };
     let sandbox = Sandbox::new();
     for (name, counts, operator, count) in TFLITE {
         let path = format!("{folder}/{name}.tflite");
@@ -70,7 +71,7 @@ fn tflite_models_have_their_known_counts_and_a_sound_arena() {
 
 #[test]
 fn gguf_and_safetensors_give_each_tensors_place() {
-    let Some(folder) = samples("models") else { return };
+    let Some(folder) = sample("models") else { return };
     let sandbox = Sandbox::new();
     for (name, count, bytes, start, largest) in [
         ("all_value_types.gguf", 10, 15480, 1184, json!(["tensor_8", "[9,7,6,8]", 12096])),
@@ -94,7 +95,7 @@ fn a_cut_off_model_names_the_offset_and_leaves_no_file() {
         &["model", "model", "--cmt", "out"],
         &["`layers.2.weight`", "offset 6096", "6500"],
     );
-    let Some(folder) = samples("models") else { return };
+    let Some(folder) = sample("models") else { return };
     for name in ["person_detect.tflite", "simple_group_norm_op.tflite", "all_value_types.gguf"] {
         let bytes = std::fs::read(format!("{folder}/{name}")).unwrap();
         for length in [0, 12, 600, bytes.len() - 60] {
@@ -120,7 +121,7 @@ fn a_tensors_name_stays_text_in_the_picture() {
 
 #[test]
 fn the_operators_inside_delegate_nodes_are_counted() {
-    let Some(folder) = samples("flash-slim") else { return };
+    let Some(folder) = sample("flash-slim") else { return };
     let sandbox = Sandbox::new();
     sandbox.memlens(&["import", &format!("{folder}/litert/mobileone-raw.csv")]).success();
     let types = json(&sandbox, &["model", "--run", "1", "--view", "delegates"]);

@@ -1,8 +1,5 @@
 //! The store survives kills, full disks, damage and company.
 
-#[path = "../tracer/host.rs"]
-#[expect(dead_code, reason = "only its ordinary user is needed here")]
-mod host;
 mod shortage;
 mod trust;
 

@@ -1,7 +1,7 @@
 //! Few descriptors, threads or bytes, and more runs than can be open at once.
 
-use crate::host::Unprivileged;
 use crate::partials;
+use memlens_tests::host::Unprivileged;
 use memlens_tests::{Output, Running, Sandbox, eventually, memlens_binary};
 use std::fs;
 

@@ -1,7 +1,7 @@
 //! Stores that someone else prepared, and stores that root writes to.
 
-use crate::host::{NOBODY, Unprivileged, is_root};
 use crate::{assert_one_message, run_ids};
+use memlens_tests::host::{NOBODY, Unprivileged, is_root};
 use memlens_tests::{LspClient, Output, Sandbox, file_uri, mark, program, run, skip_unavoidable};
 use serde_json::json;
 use std::fs;

@@ -2,7 +2,7 @@
 
 use memlens_tests::{Output, Sandbox, memlens_binary, skip, skip_unavoidable};
 use serde_json::Value;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 pub const MIB: u64 = 1 << 20;
@@ -69,15 +69,6 @@ pub fn unprivileged_behind(sandbox: &Sandbox, wrapper: &[&str], arguments: &[&st
     sandbox.run(&["chmod", "777", "."]).success();
     let launch = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
     sandbox.run(&[&launch, wrapper, &["./memlens"], arguments].concat())
-}
-
-/// A folder of `../shared/samples`, which lies outside the repository.
-pub fn samples(folder: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/samples").join(folder);
-    if !path.is_dir() {
-        skip_unavoidable("the sample files are absent");
-    }
-    path.is_dir().then_some(path)
 }
 
 /// Lays out the sensors of a phone with three kinds of core, which draws 2 W from its battery.

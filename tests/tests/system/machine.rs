@@ -1,6 +1,7 @@
 //! `record --system` on a tree of sensors, and `export --format llm_rs2`.
 
 use crate::common::*;
+use memlens_tests::sample;
 use memlens_tests::{Sandbox, run};
 use serde_json::{Value, json};
 
@@ -51,11 +52,11 @@ fn a_machine_without_sensors_has_no_energy() {
 
 #[test]
 fn a_profile_of_llm_rs2_comes_back_as_it_was() {
-    let Some(folder) = samples("llm_rs2") else { return };
+    let Some(folder) = sample("llm_rs2") else { return };
     for name in ["opencl_baseline_128_20260213_175836", "cpu_short_len_32_20260123_143133"] {
-        let (sandbox, path) = (Sandbox::new(), folder.join(format!("profile_{name}.json")));
+        let (sandbox, path) = (Sandbox::new(), format!("{folder}/profile_{name}.json"));
         let original: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-        sandbox.memlens(&["import", path.to_str().unwrap()]).success();
+        sandbox.memlens(&["import", &path]).success();
         let exported = export(&sandbox);
         for (key, value) in original.as_object().unwrap() {
             assert_eq!(&exported[key], value, "{key} of {name}");

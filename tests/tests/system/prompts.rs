@@ -2,6 +2,7 @@
 
 use crate::common::*;
 use memlens_tests::Sandbox;
+use memlens_tests::sample;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
@@ -16,9 +17,8 @@ fn prompts_are_shown_as_the_scripts_of_flash_slim_expect() {
         sandbox.memlens(&["prompt", "show", &sandbox.write("p.json", FILE)]).success().stdout,
         expected
     );
-    let Some(folder) = samples("flash-slim/prompts") else { return };
-    let rows =
-        json(&sandbox, &["prompt", "show", folder.join("set_1_line.json").to_str().unwrap()]);
+    let Some(folder) = sample("flash-slim/prompts") else { return };
+    let rows = json(&sandbox, &["prompt", "show", &format!("{folder}/set_1_line.json")]);
     let lengths: Vec<_> =
         rows.iter().map(|row| row["prompt"].as_str().unwrap().chars().count()).collect();
     assert_eq!(lengths, [22, 57, 319, 595, 1314, 2631]);

@@ -1,6 +1,6 @@
 //! `--pid` records a running service and leaves it as it was.
 
-use crate::host::{Job, is_root, is_traced, thread_status};
+use memlens_tests::host::{Job, is_root, is_traced, thread_status};
 use memlens_tests::{Running, Sandbox, eventually, skip_unavoidable};
 use std::time::Duration;
 

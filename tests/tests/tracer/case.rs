@@ -2,6 +2,8 @@
 
 use crate::expectations::Expectations;
 use memlens_tests::Sandbox;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -36,9 +38,22 @@ macro_rules! cases {
     )+};
 }
 
-pub fn check_case(source: &str, case: &str, status: i32, modes: &[Mode]) {
+/// A program has many cases, and compiling it takes as long as recording one.
+fn compile_once(sandbox: &Sandbox, source: &'static str) -> String {
+    static BINARIES: Mutex<BTreeMap<&str, (String, Vec<u8>)>> = Mutex::new(BTreeMap::new());
+    let known = BINARIES.lock().unwrap().get(source).cloned();
+    if let Some((name, bytes)) = known {
+        return sandbox.write_executable(&name, bytes);
+    }
+    let path = sandbox.compile(source, &[]);
+    let name = path.rsplit('/').next().unwrap().into();
+    BINARIES.lock().unwrap().insert(source, (name, std::fs::read(&path).unwrap()));
+    path
+}
+
+pub fn check_case(source: &'static str, case: &str, status: i32, modes: &[Mode]) {
     let sandbox = Sandbox::new();
-    let program = sandbox.compile(source, &[]);
+    let program = compile_once(&sandbox, source);
     check(&sandbox, &[&program, case], status, modes);
 }
 

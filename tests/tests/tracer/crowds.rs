@@ -1,7 +1,7 @@
 //! The recorder's needs grow no faster than the program's.
 
 use crate::expectations::Expectations;
-use crate::host::is_root;
+use memlens_tests::host::is_root;
 use memlens_tests::{Sandbox, run, skip_unavoidable};
 use std::os::unix::process::CommandExt;
 
@@ -32,7 +32,7 @@ fn children_fit_the_limit_on_processes() {
     }
     let sandbox = Sandbox::new();
     let program = sandbox.compile(SOURCE, &[]);
-    let memlens = crate::host::Unprivileged::new(&sandbox).memlens;
+    let memlens = memlens_tests::host::Unprivileged::new(&sandbox).memlens;
     std::os::unix::fs::chown(sandbox.root(), Some(USER), Some(USER)).unwrap();
     let words = [
         "prlimit",

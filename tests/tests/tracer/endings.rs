@@ -2,8 +2,8 @@
 
 use crate::case::Mode::*;
 use crate::expectations::Expectations;
-use crate::host::{Job, processes_in};
 use libc::{SIGABRT, SIGINT, SIGKILL, SIGSEGV, SIGTERM};
+use memlens_tests::host::{Job, processes_in};
 use memlens_tests::{Output, Running, Sandbox, eventually};
 use std::time::Duration;
 

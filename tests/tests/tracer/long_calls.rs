@@ -2,7 +2,7 @@
 
 use crate::attach::{attach_to, may_attach};
 use crate::case::Mode::*;
-use crate::host::{Job, is_traced};
+use memlens_tests::host::{Job, is_traced};
 use memlens_tests::{Running, Sandbox, eventually};
 
 const SOURCE: &str = "tracer/long_calls.c";

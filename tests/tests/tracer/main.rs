@@ -7,7 +7,6 @@
 #[macro_use]
 mod case;
 mod expectations;
-mod host;
 
 mod attach;
 mod cachegrind;

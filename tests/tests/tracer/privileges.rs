@@ -2,7 +2,7 @@
 
 use crate::attach::may_attach;
 use crate::expectations::Expectations;
-use crate::host::Unprivileged;
+use memlens_tests::host::Unprivileged;
 use memlens_tests::{Output, Running, Sandbox, memlens_binary};
 
 #[test]

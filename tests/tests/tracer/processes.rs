@@ -2,7 +2,7 @@
 
 use crate::case::{Mode::*, check};
 use crate::expectations::Expectations;
-use crate::host::processes_in;
+use memlens_tests::host::processes_in;
 use memlens_tests::{Running, Sandbox, eventually};
 use std::fs;
 

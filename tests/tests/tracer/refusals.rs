@@ -1,6 +1,6 @@
 //! What cannot be recorded gets one clear message, and leaves no run.
 
-use crate::host::processes_in;
+use memlens_tests::host::processes_in;
 use memlens_tests::{Output, Sandbox, eventually, memlens_binary};
 
 /// The message must hold each of `phrases`, in any letter case.

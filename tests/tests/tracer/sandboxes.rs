@@ -2,8 +2,8 @@
 
 use crate::attach::{attach_to, may_attach};
 use crate::case::{Mode, check};
-use crate::host::{is_root, is_traced, thread_status};
 use crate::refusals::assert_refused;
+use memlens_tests::host::{is_root, is_traced, thread_status};
 use memlens_tests::{Running, Sandbox, memlens_binary, skip_unavoidable};
 
 const SOURCE: &str = "tracer/sandboxed.c";

@@ -1,8 +1,8 @@
 //! What cannot be traced runs natively with the gap counted, or is refused with the reason.
 
 use crate::expectations::Expectations;
-use crate::host::{Unprivileged, is_root};
 use crate::refusals::{assert_refused, i386_program};
+use memlens_tests::host::{Unprivileged, is_root};
 use memlens_tests::{Output, Sandbox, skip_unavoidable};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, chown};
