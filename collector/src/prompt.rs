@@ -1,9 +1,9 @@
 //! Flash-SLiM's prompt files: one JSON object, or an array of them. A change replaces only the
 //! text of its own value, so that unknown keys, numbers and layout stay as they are.
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// The settings, in the order in which Flash-SLiM prints them.
@@ -14,11 +14,8 @@ const LATER_SETTINGS: &[&str] = SETTINGS.split_at(3).1;
 
 fn default(key: &str) -> Value {
     let defaults = [json!(0), json!(0.7), json!(40), json!(0.9), json!(1.0), json!(false)];
-    SETTINGS
-        .iter()
-        .zip(defaults)
-        .find(|(known, _)| **known == key)
-        .map_or(Value::Null, |(_, value)| value)
+    let index = SETTINGS.iter().position(|known| *known == key);
+    index.map_or(Value::Null, |index| defaults[index].clone())
 }
 
 /// The value that `text` stands for as the setting `key`. One of an unknown key is JSON, or else a string.
@@ -40,42 +37,29 @@ pub fn parse_setting(key: &str, text: &str) -> Result<Value, String> {
     value.ok_or_else(|| format!("{key} must be {expected}, not `{text}`"))
 }
 
-/// An object's keys and the text of their values, in order.
-struct Members<'a>(Vec<(String, &'a RawValue)>);
-
-impl<'a> Deserialize<'a> for Members<'a> {
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Members(Vec::new()))
-    }
-}
-
-impl<'a> Visitor<'a> for Members<'a> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
-    }
+#[derive(Debug, thiserror::Error)]
+pub enum PromptError {
+    #[error("it is not JSON: {0}")]
+    NotJson(serde_json::Error),
+    #[error("it is neither an object nor an array of them")]
+    NotAnObject,
+    #[error("item {0} is not an object")]
+    ItemNotAnObject(usize),
+    #[error("it has no item {index}: there are {count}, counted from 0")]
+    NoItem { index: usize, count: usize },
 }
 
 pub struct Item<'a> {
     whole: &'a str,
-    members: Vec<(String, &'a RawValue)>,
+    /// The text of each value. Of a key that is repeated, the last counts.
+    members: BTreeMap<String, &'a RawValue>,
 }
 
 impl Item<'_> {
     /// The value, or else the default.
     pub fn get(&self, key: &str) -> Value {
-        let member = self.members.iter().rfind(|(name, _)| name == key);
-        member
-            .and_then(|(_, text)| serde_json::from_str(text.get()).ok())
-            .unwrap_or_else(|| default(key))
+        let value = self.members.get(key).and_then(|text| serde_json::from_str(text.get()).ok());
+        value.unwrap_or_else(|| default(key))
     }
 
     /// The prompt, with its lines joined and its ends trimmed.
@@ -97,24 +81,18 @@ pub struct PromptFile<'a> {
 }
 
 impl<'a> PromptFile<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, String> {
+    pub fn parse(text: &'a str) -> Result<Self, PromptError> {
         let json = text.trim_start_matches('\u{feff}');
-        let is_array = json.trim_start().starts_with('[');
-        let parts: Result<Vec<&RawValue>, _> = match is_array {
-            true => serde_json::from_str(json),
-            false => serde_json::from_str(json).map(|single| vec![single]),
-        };
+        let whole: &RawValue = serde_json::from_str(json).map_err(PromptError::NotJson)?;
+        let array = serde_json::from_str::<Vec<&RawValue>>(whole.get()).ok();
+        let is_array = array.is_some();
         let item = |(index, part): (usize, &'a RawValue)| match serde_json::from_str(part.get()) {
-            Ok(Members(members)) => Ok(Item { whole: part.get(), members }),
-            Err(_) if is_array => Err(format!("item {index} is not an object")),
-            Err(_) => Err("it is neither an object nor an array of them".into()),
+            Ok(members) => Ok(Item { whole: part.get(), members }),
+            Err(_) if is_array => Err(PromptError::ItemNotAnObject(index)),
+            Err(_) => Err(PromptError::NotAnObject),
         };
-        let parts = parts.map_err(|cause| format!("it is not JSON: {cause}"))?;
-        Ok(Self {
-            text,
-            is_array,
-            items: parts.into_iter().enumerate().map(item).collect::<Result<_, _>>()?,
-        })
+        let items = array.unwrap_or(vec![whole]).into_iter().enumerate().map(item);
+        Ok(Self { text, is_array, items: items.collect::<Result<_, _>>()? })
     }
 
     fn place(&self, part: &str) -> Range<usize> {
@@ -124,45 +102,44 @@ impl<'a> PromptFile<'a> {
 
     /// The file's text with `changes` made in one item, or in all. With no changes, the settings
     /// that older files lack are added with their defaults.
-    pub fn with(&self, only: Option<usize>, changes: &[(String, Value)]) -> Result<String, String> {
-        if let Some(index) = only.filter(|&index| index >= self.items.len()) {
-            return Err(format!(
-                "it has no item {index}: there are {}, counted from 0",
-                self.items.len()
-            ));
-        }
-        let defaults: Vec<_> =
-            LATER_SETTINGS.iter().map(|&key| (key.to_owned(), default(key))).collect();
-        let wanted = if changes.is_empty() { &defaults } else { changes };
-        let latest = |key: &str| wanted.iter().rposition(|(name, _)| name == key);
-        let (mut new, mut copied) = (String::new(), 0);
-        let mut replace = |place: Range<usize>, with: &str| {
-            new.extend([&self.text[copied..place.start], with]);
-            copied = place.end;
+    pub fn with(
+        &self,
+        only: Option<usize>,
+        changes: &[(String, Value)],
+    ) -> Result<String, PromptError> {
+        let missing = |index| PromptError::NoItem { index, count: self.items.len() };
+        let items = match only {
+            Some(index) => self.items.get(index..=index).ok_or(missing(index))?,
+            None => &self.items,
         };
-        for (_, item) in self
-            .items
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| only.is_none_or(|only| only == *index))
-        {
-            for (key, text) in item.members.iter().filter(|_| !changes.is_empty()) {
-                latest(key)
-                    .into_iter()
-                    .for_each(|at| replace(self.place(text.get()), &wanted[at].1.to_string()));
-            }
+        // A key that is given twice keeps its first place, and gets its last value.
+        let mut wanted: Map<_, _> = changes.iter().cloned().collect();
+        if changes.is_empty() {
+            wanted.extend(LATER_SETTINGS.iter().map(|&key| (key.to_owned(), default(key))));
+        }
+        let mut edits = Vec::new();
+        for Item { whole, members } in items {
             // A new member goes after the last, and is indented like the first.
-            let inside = &item.whole[1..];
+            let inside = &whole[1..whole.len() - 1];
             let indent = &inside[..inside.len() - inside.trim_start().len()];
-            let last = item.members.last().map_or(&item.whole[..1], |(_, text)| text.get());
-            let (end, mut comma) =
-                (self.place(last).end, if item.members.is_empty() { "" } else { "," });
-            for (at, (key, value)) in wanted.iter().enumerate() {
-                if latest(key) == Some(at) && !item.members.iter().any(|(name, _)| name == key) {
-                    replace(end..end, &format!("{comma}{indent}{}: {value}", json!(key)));
-                    comma = ",";
+            let end = self.place(whole[..whole.len() - 1].trim_end()).end;
+            let mut comma = if members.is_empty() { "" } else { "," };
+            for (key, value) in &wanted {
+                match members.get(key) {
+                    Some(_) if changes.is_empty() => {}
+                    Some(old) => edits.push((self.place(old.get()), value.to_string())),
+                    None => {
+                        edits.push((end..end, format!("{comma}{indent}{}: {value}", json!(key))));
+                        comma = ",";
+                    }
                 }
             }
+        }
+        edits.sort_by_key(|(place, _)| place.start);
+        let (mut new, mut copied) = (String::new(), 0);
+        for (place, text) in edits {
+            new.extend([&self.text[copied..place.start], &text]);
+            copied = place.end;
         }
         Ok(new + &self.text[copied..])
     }

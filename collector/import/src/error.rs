@@ -1,5 +1,6 @@
 //! Why an import failed, and where.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 
 pub type Result<T, E = ImportError> = std::result::Result<T, E>;
@@ -39,4 +40,48 @@ impl Display for Place<'_> {
             Self::Byte(file, offset) => write!(out, "{file}, byte {offset}"),
         }
     }
+}
+
+/// Why a row is left out. The import goes on without it.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BadRow {
+    #[error("`{text}` is no {what}")]
+    Unreadable { text: Box<str>, what: Box<str> },
+    #[error("{0} is missing")]
+    Missing(Box<str>),
+    #[error("{0} is negative")]
+    Negative(Box<str>),
+    #[error("{count} fields of {width}")]
+    TooFewFields { count: usize, width: usize },
+    #[error("it looks like a sum of the other rows")]
+    Sum,
+    /// A cause that only one format has, in its own words.
+    #[error("{0}")]
+    Other(Cow<'static, str>),
+}
+
+impl BadRow {
+    #[cold]
+    pub fn unreadable(text: &str, what: &str) -> Self {
+        Self::Unreadable { text: text.into(), what: what.into() }
+    }
+
+    pub fn other(cause: impl Into<Cow<'static, str>>) -> Self {
+        Self::Other(cause.into())
+    }
+}
+
+impl From<BadRow> for String {
+    fn from(cause: BadRow) -> Self {
+        cause.to_string()
+    }
+}
+
+/// Reading a row can fail for that row alone, or for the whole import.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RowError {
+    #[error(transparent)]
+    Bad(#[from] BadRow),
+    #[error(transparent)]
+    Fatal(#[from] ImportError),
 }

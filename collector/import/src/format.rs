@@ -37,11 +37,7 @@ impl<'a> Head<'a> {
     pub const BYTES: usize = 64 << 10;
 
     pub fn new(bytes: &'a [u8]) -> Self {
-        let mut decoded = Vec::new();
-        if let Ok(mut reader) = text::decode(Box::new(bytes)) {
-            let _ = reader.read_to_end(&mut decoded);
-        }
-        Self { bytes, text: String::from_utf8_lossy(&decoded).into_owned() }
+        Self { bytes, text: text::decode_all(bytes) }
     }
 
     /// The lines that are not blank, trimmed.

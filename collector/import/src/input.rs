@@ -19,7 +19,7 @@ pub trait ReadSeek: Read + Seek + Send {}
 impl<T: Read + Seek + Send> ReadSeek for T {}
 
 /// The bytes as they came, compressed or not.
-enum Source {
+enum InputBytes {
     Stored(Stored),
     /// It can be read once.
     Pipe(Option<Stream>),
@@ -47,8 +47,7 @@ pub struct Input {
     pub name: String,
     /// `None` for a file that is read beside another.
     pub format: Option<&'static Format>,
-    path: Option<PathBuf>,
-    source: Source,
+    source: InputBytes,
     /// Where the compressed data broke off, or 0.
     broken_at: Arc<AtomicU64>,
 }
@@ -64,28 +63,25 @@ impl Input {
         if !file.metadata().is_ok_and(|metadata| metadata.is_file()) {
             return Ok(Self::pipe(&name, Box::new(file)));
         }
-        Ok(Self {
-            path: Some(path.into()),
-            ..Self::of(&name, Source::Stored(Stored::File(path.into())))
-        })
+        Ok(Self::of(&name, InputBytes::Stored(Stored::File(path.into()))))
     }
 
     /// Without a format, it is detected.
     pub fn from_bytes(name: &str, bytes: &[u8], format: Option<&'static Format>) -> Result<Self> {
         let mut input =
-            Self { format, ..Self::of(name, Source::Stored(Stored::Memory(bytes.into()))) };
+            Self { format, ..Self::of(name, InputBytes::Stored(Stored::Memory(bytes.into()))) };
         if format.is_none() {
             input.detect()?;
         }
         Ok(input)
     }
 
-    fn of(name: &str, source: Source) -> Self {
-        Self { name: name.into(), format: None, path: None, source, broken_at: Arc::default() }
+    fn of(name: &str, source: InputBytes) -> Self {
+        Self { name: name.into(), format: None, source, broken_at: Arc::default() }
     }
 
     fn pipe(name: &str, stream: Stream) -> Self {
-        Self::of(name, Source::Pipe(Some(stream)))
+        Self::of(name, InputBytes::Pipe(Some(stream)))
     }
 
     pub fn detect(&mut self) -> Result<&'static Format> {
@@ -104,7 +100,7 @@ impl Input {
 
     /// `None` for a pipe or bytes from memory.
     pub fn path(&self) -> Option<&Path> {
-        self.path.as_deref()
+        if let InputBytes::Stored(Stored::File(path)) = &self.source { Some(path) } else { None }
     }
 
     /// The file of this name in the same folder, compressed or not.
@@ -163,8 +159,8 @@ impl Input {
 
     fn raw(&mut self) -> io::Result<Stream> {
         match &mut self.source {
-            Source::Stored(stored) => Ok(stored.open()?),
-            Source::Pipe(stream) => {
+            InputBytes::Stored(stored) => Ok(stored.open()?),
+            InputBytes::Pipe(stream) => {
                 stream.take().ok_or(io::Error::other("a pipe cannot be read twice"))
             }
         }
@@ -172,7 +168,7 @@ impl Input {
 
     fn head(&mut self) -> io::Result<Vec<u8>> {
         let mut raw = self.raw()?;
-        if let Source::Pipe(slot) = &mut self.source {
+        if let InputBytes::Pipe(slot) = &mut self.source {
             let (start, whole) = peek(raw, PIPE_HEAD_BYTES)?;
             (raw, *slot) = (Box::new(Cursor::new(start)), Some(whole));
         }
@@ -181,7 +177,7 @@ impl Input {
 
     /// A pipe is copied to a temporary file, as it is.
     fn stored(&mut self) -> Result<Stored> {
-        if let Source::Stored(stored) = &self.source {
+        if let InputBytes::Stored(stored) = &self.source {
             return Ok(stored.clone());
         }
         let raw = self.raw().map_err(|cause| self.error(cause))?;
@@ -192,7 +188,7 @@ impl Input {
             return Err(self.too_large(MAX_COPY_BYTES));
         }
         let stored = Stored::Copy(Arc::new(copy));
-        self.source = Source::Stored(stored.clone());
+        self.source = InputBytes::Stored(stored.clone());
         Ok(stored)
     }
 }

@@ -6,7 +6,7 @@
 
 mod chrome;
 mod error;
-pub mod flash_slim;
+mod flash_slim;
 mod format;
 mod input;
 mod llm_rs2;
@@ -17,12 +17,13 @@ mod plan;
 pub mod profile;
 mod rewinding;
 mod rows;
-pub mod text;
-pub mod timeline;
+mod text;
+mod timeline;
 pub mod tracy;
 mod tt_metal;
 mod valgrind;
 
+use error::{BadRow, RowError};
 pub use error::{ImportError, Place, Result};
 pub use format::{Family, Format, Head, Reader};
 pub use input::{Input, ReadSeek};
@@ -53,9 +54,9 @@ pub static FORMATS: &[&Format] = &[
     &tracy::TOTALS,
     &tracy::GPU_ZONES,
     &tracy::MESSAGES,
-    &tt_metal::DEVICE_LOG,
-    &tt_metal::REPORT,
-    &tt_metal::DEVICE_REPORT,
+    &tracy::TT_DEVICE_LOG,
+    &tracy::TT_REPORT,
+    &tracy::TT_DEVICE_REPORT,
     &memgaze::TRACE,
     &memgaze::CALL_PATHS,
     &memgaze::CLASSES,
@@ -77,7 +78,7 @@ pub fn import_bytes(
 pub struct Discard;
 
 impl Sink for Discard {
-    fn accept(&mut self, _: Batch<'_>) -> std::result::Result<(), SinkError> {
+    fn accept(&mut self, _: Batch<'_>) -> Result<(), SinkError> {
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! The profiles of llm_rs2's sampler. Names and units are those of `record --system`.
 
-use super::text::{Json, scaled};
+use super::text::Json;
 use super::{Format, Input, Reader, Result, Rows};
-use memlens_rows::{Batch, Stat, ZoneKind};
-use memlens_rows::{Counter, Mark, Phase, Zone};
+use chrono::NaiveDateTime;
+use memlens_rows::{Batch, Counter, Mark, Phase, Stat, Zone, ZoneKind};
 use serde_json::{Map, Value};
 
 pub static FORMAT: Format = Format {
@@ -20,6 +20,8 @@ pub static FORMAT: Format = Format {
 /// A parsed value takes many times the room of its text.
 const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_EVENTS: usize = 1 << 16;
+/// Phases are found by a linear search, so those after this many are not summed by name.
+const MAX_SUMMED_PHASES: usize = 256;
 
 /// Each key, its unit, and whether 0 can only be a failed read.
 const READINGS: [(&str, &str, bool); 7] = [
@@ -44,7 +46,7 @@ const METRICS: [(&str, &str, &str, &str); 7] = [
 ];
 
 #[derive(Default)]
-struct Profile {
+struct SamplerLog {
     /// All but the two lists.
     parts: Map<String, Value>,
     events: Vec<(i64, String)>,
@@ -55,7 +57,7 @@ struct Profile {
 /// The keys may come in any order, so the samples are read in a second pass.
 fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     input.keep()?;
-    let mut profile = Profile::default();
+    let mut profile = SamplerLog::default();
     let mut json = Json::open(input)?;
     let is_whole = walk(&mut json, |key, value, json| {
         profile.note(key, value).unwrap_or_else(|cause| rows.bad_row(json.place(), cause));
@@ -83,29 +85,28 @@ fn walk(
     json: &mut Json,
     mut take: impl FnMut(&str, Option<Value>, &mut Json) -> Result<()>,
 ) -> Result<bool> {
-    json.eat(b'{')?;
-    while !json.eat(b'}')? {
-        let Some(key) = json.value()? else { return Ok(false) };
-        let key: String = serde_json::from_slice(key).unwrap_or_default();
-        let is_list = ["events", "timeseries"].contains(&&*key) && json.eat(b'[')?;
+    json.each_member(|key, json| {
+        let is_list = ["events", "timeseries"].contains(&key) && json.eat(b'[')?;
         while !(is_list && json.eat(b']')?) {
             let Some(text) = json.value()? else { return Ok(false) };
-            let value = (text.len() <= MAX_VALUE_BYTES).then(|| String::from_utf8_lossy(text));
-            // Python writes what is no number as a bare word.
-            let words = [": NaN", ": Infinity", ": -Infinity"];
-            let nulled = |text: String, word: &&str| text.replace(word, ": null");
-            let value = value.map(|text| words.iter().fold(text.into_owned(), nulled));
-            let value = value.and_then(|text| serde_json::from_str(&text).ok());
-            take(&key, value, json)?;
+            take(key, parse(text), json)?;
             if !is_list {
                 break;
             }
         }
-    }
-    Ok(true)
+        Ok(true)
+    })
 }
 
-impl Profile {
+fn parse(text: &[u8]) -> Option<Value> {
+    let text = (text.len() <= MAX_VALUE_BYTES).then(|| String::from_utf8_lossy(text))?;
+    // Python writes what is no number as a bare word.
+    let words = [": NaN", ": Infinity", ": -Infinity"];
+    let text = words.iter().fold(text.into_owned(), |text, word| text.replace(word, ": null"));
+    serde_json::from_str(&text).ok()
+}
+
+impl SamplerLog {
     fn note(&mut self, key: &str, value: Option<Value>) -> Result<(), &'static str> {
         let value = value.ok_or("this is no well-formed JSON value of up to 1 MiB")?;
         if METRICS.iter().any(|metric| metric.0 == key) {
@@ -176,7 +177,7 @@ impl Profile {
             let zone =
                 Zone { kind, name: name.into(), start_ns, duration_ns, self_ns, ..Zone::default() };
             rows.zone(zone)?;
-            match phases.iter_mut().take(256).find(|phase| phase.name == name) {
+            match phases.iter_mut().take(MAX_SUMMED_PHASES).find(|phase| phase.name == name) {
                 Some(Phase { duration_ns: sum, .. }) => {
                     *sum = sum.iter().copied().chain(duration_ns).reduce(u64::saturating_add);
                 }
@@ -219,21 +220,9 @@ fn number(value: &Value) -> Option<f64> {
 
 /// `2026-02-13T17:35:48.323976` in nanoseconds since 1970. It has no zone, and is taken as UTC.
 fn timestamp(object: &Value) -> Option<i64> {
-    let (date, time) = object["timestamp"].as_str()?.split_once(['T', ' '])?;
-    let mut date = date.split('-').map(|part| part.parse::<u16>().ok().map(i64::from));
-    let (year, month @ 1..=12, day @ 1..=31) = (date.next()??, date.next()??, date.next()??) else {
-        return None;
-    };
-    let mut time = time.split(['Z', '+', '-']).next()?.split(':');
-    let mut whole = || time.next()?.parse::<u8>().ok().map(i64::from);
-    let (hour, minute) = (whole()?, whole()?);
-    // Years that begin in March have their leap day last.
-    let (year, month) = if month > 2 { (year, month - 3) } else { (year - 1, month + 9) };
-    let days =
-        year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 719_469;
-    ((days * 24 + hour) * 60 + minute)
-        .checked_mul(60_000_000_000)?
-        .checked_add(scaled(time.next()?, 9)?)
+    let text = object["timestamp"].as_str()?.replacen(' ', "T", 1);
+    let (time, _zone) = NaiveDateTime::parse_and_remainder(&text, "%Y-%m-%dT%H:%M:%S%.f").ok()?;
+    time.and_utc().timestamp_nanos_opt()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use super::{FORMATS, Family, ImportError, Imported, Input, Options, Reader, Resu
 use memlens_rows::Sink;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use walkdir::{DirEntry, WalkDir};
 
 /// How far below a named folder files are looked for.
 const MAX_DEPTH: usize = 8;
@@ -35,7 +36,8 @@ pub fn plan(paths: &[PathBuf]) -> Result<Plan> {
             continue;
         }
         let mut any = false;
-        for file in files_below(path, 0).map_err(|cause| ImportError::at(path.display(), cause))? {
+        path.read_dir().map_err(|cause| ImportError::at(path.display(), cause))?;
+        for file in files_below(path) {
             match detected(&file) {
                 Ok(input) => {
                     any = true;
@@ -62,20 +64,17 @@ pub fn plan(paths: &[PathBuf]) -> Result<Plan> {
     Ok(Plan { jobs: jobs.collect(), skipped })
 }
 
-/// Sorted. It leaves out stores and repositories, and follows no link to a folder.
-fn files_below(folder: &Path, depth: usize) -> std::io::Result<Vec<PathBuf>> {
-    let mut entries = std::fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
-    entries.sort_by_key(|entry| entry.file_name());
-    let mut files = Vec::new();
-    for entry in entries {
-        let is_private = [".git", ".memlens"].iter().any(|name| entry.file_name() == *name);
-        if entry.file_type()?.is_dir() && depth < MAX_DEPTH && !is_private {
-            files.extend(files_below(&entry.path(), depth + 1).unwrap_or(vec![entry.path()]));
-        } else if entry.path().is_file() {
-            files.push(entry.path());
-        }
-    }
-    Ok(files)
+/// Sorted, with the folders that cannot be read. It leaves out stores and repositories, and follows
+/// no link to a folder.
+fn files_below(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let walk = WalkDir::new(folder).min_depth(1).max_depth(MAX_DEPTH + 1).sort_by_file_name();
+    let is_private = |entry: &DirEntry| {
+        entry.file_type().is_dir() && [".git", ".memlens"].iter().any(|it| entry.file_name() == *it)
+    };
+    walk.into_iter().filter_entry(move |entry| !is_private(entry)).filter_map(|entry| match entry {
+        Ok(entry) => Some(entry.into_path()).filter(|path| path.is_file()),
+        Err(error) => error.path().map(Into::into),
+    })
 }
 
 fn family(input: &Input) -> Option<&'static Family> {
@@ -130,15 +129,10 @@ impl Job {
         };
         let mut rows = Rows::new(options, store, analysis);
         rows.info.command = names.clone();
+        rows.info.source = family(&self.inputs[0]).map_or(format.name, |family| family.name).into();
         match format.reader {
-            Reader::Alone(read) => {
-                rows.info.source = format.name.into();
-                read(&mut self.inputs[0], &mut rows)?;
-            }
-            Reader::Together(family) => {
-                rows.info.source = family.name.into();
-                (family.read)(&mut self.inputs, &mut rows)?;
-            }
+            Reader::Alone(read) => read(&mut self.inputs[0], &mut rows)?,
+            Reader::Together(family) => (family.read)(&mut self.inputs, &mut rows)?,
         }
         for input in &self.inputs {
             if let Some(bytes) = input.broken_at().filter(|_| !rows.is_cut_off()) {

@@ -2,7 +2,6 @@
 
 use super::{ImportError, Result};
 use memlens_rows::*;
-use memlens_rows::{Batch, Sink};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -15,6 +14,8 @@ const BATCH_ROWS: usize = 4096;
 const BATCH_TEXT_BYTES: usize = 512 << 10;
 /// Further bad rows are only counted.
 const NAMED_BAD_ROWS: u64 = 10;
+/// A cause may quote a field of any length.
+const MAX_CAUSE_CHARS: usize = 200;
 const MAX_WARNINGS: usize = 100;
 const MAX_SHARED_TEXT_BYTES: usize = 8 << 20;
 
@@ -165,7 +166,7 @@ impl<'a> Rows<'a> {
     pub fn bad_row(&mut self, place: impl Display, cause: impl Display) {
         self.count(Stat::BadRows, 1);
         if self.stats[&Stat::BadRows] <= NAMED_BAD_ROWS {
-            let cause: String = cause.to_string().chars().take(200).collect();
+            let cause: String = cause.to_string().chars().take(MAX_CAUSE_CHARS).collect();
             self.warn(format_args!("{place}: {cause}; the row is left out"));
         }
     }
@@ -174,6 +175,11 @@ impl<'a> Rows<'a> {
     pub fn cut_off(&mut self, place: impl Display) {
         self.count(Stat::CutOffFiles, 1);
         self.warn(format_args!("{place}: the file is cut off; the whole records before are kept"));
+    }
+
+    /// The run lasts at least until then.
+    pub(crate) fn extend_run(&mut self, end_ns: i64) {
+        self.info.wall_ns = self.info.wall_ns.max(end_ns.try_into().ok());
     }
 
     pub(super) fn is_cut_off(&self) -> bool {
@@ -194,8 +200,7 @@ impl<'a> Rows<'a> {
         if let Some(bad) = self.stats.get(&Stat::BadRows).filter(|&&bad| bad > NAMED_BAD_ROWS) {
             self.warnings.push(format!("{bad} bad rows were left out in all"));
         }
-        let stat = |(&name, &value): (&Stat, &u64)| StatCount { name, value };
-        let stats: Vec<_> = self.stats.iter().map(stat).collect();
+        let stats: Vec<_> = self.stats.clone().into_iter().map(StatCount::from).collect();
         self.store_only(Batch::Stats(&stats))?;
         Ok(Imported {
             info: self.info,
@@ -219,22 +224,12 @@ impl<'a> Rows<'a> {
             self.store_only(Batch::Zones(&zones))?;
             self.zones = zones;
         }
-        self.drain(|rows| &mut rows.marks, |marks| Batch::Marks(marks))?;
-        self.drain(|rows| &mut rows.counters, |counters| Batch::Counters(counters))
-    }
-
-    fn drain<T>(
-        &mut self,
-        waiting: fn(&mut Self) -> &mut Vec<T>,
-        batch: fn(&[T]) -> Batch<'_>,
-    ) -> Result<()> {
-        let mut rows = std::mem::take(waiting(self));
-        if !rows.is_empty() {
-            self.store_only(batch(&rows))?;
-            rows.clear();
+        let marks = std::mem::take(&mut self.marks);
+        if !marks.is_empty() {
+            self.store_only(Batch::Marks(&marks))?;
         }
-        *waiting(self) = rows;
-        Ok(())
+        let counters = std::mem::take(&mut self.counters);
+        if counters.is_empty() { Ok(()) } else { self.store_only(Batch::Counters(&counters)) }
     }
 
     fn note(&mut self, batch: Batch<'_>) {

@@ -51,7 +51,7 @@ pub(super) fn allocator(symbol: &[u8]) -> Option<Allocator> {
 
 /// Whether a mangled symbol is of a standard library's containers, or named like a wrapper. This
 /// only decides how far a stack is followed; the debug info decides which frame names an object.
-pub(super) fn is_go_between(symbol: &str) -> bool {
+pub(super) fn is_allocation_helper(symbol: &str) -> bool {
     const STARTS: [&str; 14] = [
         "_IO_",
         "_ZNSt",
@@ -68,6 +68,8 @@ pub(super) fn is_go_between(symbol: &str) -> bool {
         "_ZN5boost",
         "_ZN5Eigen",
     ];
+    /// The hash of a Rust symbol alone takes about this much, so a shorter symbol is of C.
+    const RUST_HASH_BYTES: usize = 20;
     const RUST: [&str; 7] = [
         "$LT$core..",
         "$LT$std..",
@@ -80,7 +82,7 @@ pub(super) fn is_go_between(symbol: &str) -> bool {
     STARTS.iter().any(|start| symbol.starts_with(start))
         || symbol.contains("alloc")
         || symbol.contains("Alloc")
-        || symbol.len() > 20 && RUST.iter().any(|part| symbol.contains(part))
+        || symbol.len() > RUST_HASH_BYTES && RUST.iter().any(|part| symbol.contains(part))
 }
 
 #[cfg(test)]

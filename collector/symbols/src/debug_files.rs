@@ -1,10 +1,10 @@
 //! Finds the files that hold a module's debug info, and makes sure that they belong to it.
 
-use super::{bytes, elf::Elf, root::Root};
+use super::{bytes, elf::Elf, error::ReadError, root::Root};
 use object::Object;
 use std::{
     fs::File,
-    io::{self, Read, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -23,12 +23,12 @@ impl DebugFile {
     }
 }
 
-pub(super) struct Search<'a> {
+pub(super) struct DebugFileSearch<'a> {
     pub root: &'a Root,
     pub problems: &'a mut Vec<String>,
 }
 
-impl Search<'_> {
+impl DebugFileSearch<'_> {
     /// The file that the debug info was moved to, by build id or else by debug link.
     pub fn separate(&mut self, module: &Elf, path: &Path) -> Option<DebugFile> {
         let build_id = module.build_id();
@@ -82,11 +82,11 @@ impl Search<'_> {
     /// The xz-compressed symbol table that Fedora and Android leave in stripped files.
     pub fn mini_debug_info(&mut self, module: &Elf, path: &Path) -> Option<Elf> {
         let packed = module.section(".gnu_debugdata").ok().filter(|data| !data.is_empty())?;
-        let mut output = Bounded(Vec::new());
+        let mut output = BoundedBytes(Vec::new());
         let unpacked = lzma_rs::xz_decompress(&mut packed.bytes(), &mut output)
-            .map_err(|error| error.to_string())
+            .map_err(ReadError::from)
             .and_then(|()| Elf::new(bytes::owned(output.0)));
-        unpacked.map_err(|cause| self.problems.push(damaged(path, &cause))).ok()
+        unpacked.map_err(|cause| self.problems.push(cause.in_file(path))).ok()
     }
 
     fn first(
@@ -103,7 +103,7 @@ impl Search<'_> {
                         "{}: this debug file is from another build and is ignored; replace it",
                         path.display()
                     )),
-                    Err(cause) => rejected.push(damaged(&path, &cause)),
+                    Err(cause) => rejected.push(cause.in_file(&path)),
                 }
             }
         }
@@ -113,25 +113,16 @@ impl Search<'_> {
     }
 }
 
-pub(super) fn damaged(path: &Path, cause: &str) -> String {
-    let cause = cause.trim_end_matches('.');
-    format!("{}: cannot read its debug info ({cause}); rebuild or reinstall it", path.display())
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
+/// As tools print a build id.
+pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Of the whole file, of which a snapshot has only parts.
 fn checksum(path: &Path) -> io::Result<u32> {
-    let (mut file, mut hasher) = (File::open(path)?, crc32fast::Hasher::new());
-    let mut buffer = vec![0; 256 << 10];
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(hasher.finalize()),
-            length => hasher.update(&buffer[..length]),
-        }
-    }
+    let mut sum = flate2::CrcWriter::new(io::sink());
+    io::copy(&mut File::open(path)?, &mut sum)?;
+    Ok(sum.crc().sum())
 }
 
 fn build_id_path(id: &[u8]) -> Option<PathBuf> {
@@ -154,9 +145,9 @@ fn debug_sup(elf: &Elf) -> Option<(String, Vec<u8>)> {
     Some((name.to_owned(), checksum.get(..length.into())?.to_vec()))
 }
 
-struct Bounded(Vec<u8>);
+struct BoundedBytes(Vec<u8>);
 
-impl Write for Bounded {
+impl Write for BoundedBytes {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.0.len() + bytes.len() > MAX_MINI_DEBUG_INFO_BYTES {
             return Err(io::Error::other(".gnu_debugdata inflates to more than 256 MiB"));

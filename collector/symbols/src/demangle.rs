@@ -55,14 +55,14 @@ pub(super) fn without_suffixes(symbol: &str) -> &str {
 }
 
 fn rust(symbol: &str) -> Option<String> {
-    let mut name = Bounded::default();
+    let mut name = BoundedName::default();
     write!(name, "{:#}", rustc_demangle::try_demangle(symbol).ok()?).ok()?;
     Some(name.0)
 }
 
 fn cpp(symbol: &str, options: &DemangleOptions) -> Option<String> {
     let parsing = ParseOptions::default().recursion_limit(MAX_DEPTH);
-    let mut name = Bounded::default();
+    let mut name = BoundedName::default();
     Symbol::new_with_options(symbol, &parsing)
         .ok()?
         .structured_demangle(&mut name, options)
@@ -71,9 +71,9 @@ fn cpp(symbol: &str, options: &DemangleOptions) -> Option<String> {
 }
 
 #[derive(Default)]
-struct Bounded(String);
+struct BoundedName(String);
 
-impl Write for Bounded {
+impl Write for BoundedName {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         if self.0.len() + text.len() > MAX_NAME_BYTES {
             return Err(fmt::Error);

@@ -1,6 +1,7 @@
 //! An ELF file: its layout, its identity and its sections.
 
 use super::bytes::{self, Reader};
+use super::error::{ReadError, Result};
 use super::snapshot::Snapshot;
 use object::{CompressionFormat, Object, ObjectSection, ObjectSegment, SectionKind};
 use std::{fs::File, ops::Range, path::Path, sync::Arc};
@@ -18,24 +19,24 @@ pub(super) struct Elf {
 }
 
 impl Elf {
-    pub fn new(bytes: Reader) -> Result<Self, String> {
-        let object = object::File::parse(bytes.bytes()).map_err(|error| error.to_string())?;
+    pub fn new(bytes: Reader) -> Result<Self> {
+        let object = object::File::parse(bytes.bytes())?;
         if !object.is_little_endian() {
-            return Err("it is big-endian".into());
+            return Err(ReadError::BigEndian);
         }
         Ok(Self { bytes, snapshot: None })
     }
 
-    pub fn of_snapshot(snapshot: Arc<Snapshot>) -> Result<Self, String> {
+    pub fn of_snapshot(snapshot: Arc<Snapshot>) -> Result<Self> {
         Ok(Self { snapshot: Some(snapshot.clone()), ..Self::new(bytes::shared(snapshot))? })
     }
 
-    pub fn of(file: &File) -> Result<Self, String> {
-        Self::of_snapshot(Snapshot::of(file).map_err(|error| error.to_string())?)
+    pub fn of(file: &File) -> Result<Self> {
+        Self::of_snapshot(Snapshot::of(file)?)
     }
 
-    pub fn open(path: &Path) -> Result<Self, String> {
-        Self::of(&File::open(path).map_err(|error| error.to_string())?)
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::of(&File::open(path)?)
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -64,30 +65,30 @@ impl Elf {
     pub fn code_ranges(&self) -> Vec<Range<u64>> {
         let Some(object) = self.object() else { return Vec::new() };
         let code = object.sections().filter(|section| section.kind() == SectionKind::Text);
-        code.map(|code| code.address()..code.address().saturating_add(code.size())).collect()
+        code.map(|code| extent(code.address(), code.size())).collect()
     }
 
     /// A section's inflated contents; empty if there is no such section.
-    pub fn section(&self, name: &str) -> Result<Reader, String> {
+    pub fn section(&self, name: &str) -> Result<Reader> {
         let object = self.object();
         let Some(section) = object.as_ref().and_then(|object| find_section(object, name)) else {
             return Ok(self.bytes.range(0..0));
         };
-        let damaged = |error: object::Error| format!("section {name}: {error}");
+        let damaged = |error| ReadError::Section(name.into(), error);
         let range = section.compressed_file_range().map_err(damaged)?;
         let data = range.data(self.bytes()).map_err(damaged)?;
         if range.format == CompressionFormat::None {
             let window = self.window(range.offset..range.offset + data.data.len() as u64);
-            return window.ok_or_else(|| format!("section {name} lies outside the file"));
+            return window.ok_or_else(|| ReadError::SectionOutside(name.into()));
         }
         if range.uncompressed_size > MAX_INFLATED_BYTES {
-            return Err(format!("section {name} would inflate to more than 4 GiB"));
+            return Err(ReadError::SectionTooLarge(name.into()));
         }
         Ok(bytes::owned(data.decompress().map_err(damaged)?.into_owned()))
     }
 
     /// Several sections, the large compressed ones inflated side by side.
-    pub fn sections(&self, names: &[&str]) -> Result<Vec<Reader>, String> {
+    pub fn sections(&self, names: &[&str]) -> Result<Vec<Reader>> {
         let object = self.object();
         let is_slow = |name| {
             let range = find_section(object.as_ref()?, name)?.compressed_file_range().ok()?;
@@ -103,12 +104,16 @@ impl Elf {
                 |(name, worker): (&&str, &Option<_>)| worker.is_none().then(|| self.section(name));
             let done: Vec<_> = names.iter().zip(&workers).map(here).collect();
             let finish = |(done, worker): (Option<_>, Option<std::thread::ScopedJoinHandle<_>>)| {
-                done.or_else(|| worker?.join().ok())
-                    .unwrap_or_else(|| Err("a section could not be inflated".into()))
+                done.or_else(|| worker?.join().ok()).unwrap_or(Err(ReadError::InflaterFailed))
             };
             done.into_iter().zip(workers).map(finish).collect()
         })
     }
+}
+
+/// A damaged file can give a size that reaches beyond the last address.
+pub(super) fn extent(start: u64, size: u64) -> Range<u64> {
+    start..start.saturating_add(size)
 }
 
 fn find_section<'data, 'file>(

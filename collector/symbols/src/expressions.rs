@@ -1,7 +1,8 @@
 //! Finds the variables and fields that a line of C, C++ or Rust names, and gives them their types.
 //!
 //! The text says which, and the debug info what they are. Locations of variables would not do: an
-//! optimized loop walks an array with a pointer that belongs to no variable.
+//! optimized loop walks an array with a pointer that belongs to no variable. Nor would a grammar:
+//! tree-sitter finds no access inside a macro of Rust's, or in a line such as `n * cells[i];`.
 
 use super::dwarf::{Shape, Type};
 use memlens_rows::{Expression, Field};
@@ -101,10 +102,8 @@ struct Typed<'a> {
 impl Typed<'_> {
     fn expression(self, line: &str) -> Expression {
         let text = &line[self.start..self.end];
-        let text = match text.len() > MAX_TEXT_BYTES {
-            true => format!("{}…", &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]),
-            false => text.into(),
-        };
+        let shown = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+        let text = if shown.len() < text.len() { format!("{shown}…") } else { text.into() };
         Expression { text, type_name: self.of.name(), field: self.field }
     }
 
@@ -137,13 +136,8 @@ fn follow<'a>(chain: &Chain<'_>, names: Names<'_, 'a>) -> Vec<Typed<'a>> {
             }
             Step::Field(name) => {
                 let Some((of, field, followed)) = last.of.field(name) else { break };
-                Typed {
-                    start,
-                    end,
-                    of,
-                    field: Some(field),
-                    is_in_memory: last.is_in_memory || followed,
-                }
+                let is_in_memory = last.is_in_memory || followed;
+                Typed { start, end, of, field: Some(field), is_in_memory }
             }
         });
     }
@@ -171,10 +165,10 @@ pub fn accessed(line: &str, column: Option<u32>, names: Names<'_, '_>) -> Vec<Ex
         }
         let is_unread = ends_in_prefix(before, '&')
             || line[..typed.start].trim_end_matches([' ', '(']).ends_with("sizeof");
-        match typed.is_in_memory {
-            _ if is_unread => {}
-            true => found.push(typed),
-            false => handles.extend((typed.of.shape() != Shape::Scalar).then_some(typed)),
+        if !is_unread && typed.is_in_memory {
+            found.push(typed);
+        } else if !is_unread && typed.of.shape() != Shape::Scalar {
+            handles.push(typed);
         }
     }
     let mut found = if found.is_empty() { handles } else { found };

@@ -1,7 +1,11 @@
 //! The variables and the sections that a module's data consists of.
 
-use super::{demangle::demangle, elf::Elf, range_map::RangeMap};
+use super::{
+    demangle::demangle,
+    elf::{Elf, extent},
+};
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+use rangemap::RangeMap;
 use std::ops::Range;
 
 /// A symbol, or a section for what no symbol covers.
@@ -15,47 +19,40 @@ pub struct Global {
 #[derive(Default)]
 pub struct GlobalTable<'a> {
     all: Vec<(Range<u64>, &'a str, bool)>,
-    ranges: RangeMap<usize>,
+    ranges: RangeMap<u64, usize>,
 }
 
 impl<'a> GlobalTable<'a> {
     /// The first file is the module, and the others have more symbols.
     pub(super) fn new(files: &'a [Elf]) -> Self {
         let mut all = Vec::new();
-        let range = |start: u64, size: u64| start..start.saturating_add(size);
         for (index, object) in files.iter().filter_map(Elf::object).enumerate() {
             let is_loaded = |section: &object::Section| {
                 section.address() != 0 && section.kind() != SectionKind::UninitializedTls
             };
             for section in object.sections().filter(|section| index == 0 && is_loaded(section)) {
-                all.extend(
-                    section
-                        .name()
-                        .map(|name| (range(section.address(), section.size()), name, true)),
-                );
+                let addresses = extent(section.address(), section.size());
+                all.extend(section.name().map(|name| (addresses, name, true)));
             }
             for symbol in object.symbols().chain(object.dynamic_symbols()) {
                 if symbol.kind() == SymbolKind::Data && symbol.is_definition() {
-                    all.extend(
-                        symbol
-                            .name()
-                            .map(|name| (range(symbol.address(), symbol.size()), name, false)),
-                    );
+                    let addresses = extent(symbol.address(), symbol.size());
+                    all.extend(symbol.name().map(|name| (addresses, name, false)));
                 }
             }
         }
+        all.retain(|(addresses, ..)| !addresses.is_empty());
         // The smallest wins, and of aliases the shortest.
         all.sort_by_key(|(range, name, is_section)| {
             std::cmp::Reverse((*is_section, range.end - range.start, name.len()))
         });
-        let mut ranges = RangeMap::default();
-        all.iter().enumerate().for_each(|(index, each)| ranges.paint(each.0.clone(), index));
+        let ranges = all.iter().map(|(addresses, ..)| addresses.clone()).zip(0..).collect();
         Self { all, ranges }
     }
 
     /// Numbers the global at an ELF address.
     pub fn find(&self, address: u64) -> Option<usize> {
-        self.ranges.get(address)
+        self.ranges.get(&address).copied()
     }
 
     pub fn get(&self, index: usize) -> Global {

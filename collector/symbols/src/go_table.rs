@@ -6,6 +6,7 @@ use super::{
     bytes::{Reader, str_at, u32_at, u64_at},
     elf::{Elf, Layout},
 };
+use gimli::{EndianSlice, LittleEndian, leb128};
 use object::{Object, ObjectSection};
 use std::ops::Range;
 
@@ -101,10 +102,8 @@ impl GoTable {
 
     pub fn build(&self, elf: &Elf) -> GoBuild {
         // The text that `go version -m` prints.
-        let info = elf
-            .section(".go.buildinfo")
-            .map(|info| String::from_utf8_lossy(&info).into_owned())
-            .unwrap_or_default();
+        let section = elf.section(".go.buildinfo");
+        let info = String::from_utf8_lossy(section.as_deref().unwrap_or_default());
         let main_module = info.split_once("\nmod\t").and_then(|(_, rest)| rest.split('\t').next());
         GoBuild {
             standard_library: self.standard_library().map(str::to_owned),
@@ -158,18 +157,9 @@ impl GoTable {
 
     /// Decodes a table of (change of value, run length) pairs. Negative values mean "none".
     fn value(&self, table: u32, offset: u64) -> Option<u32> {
-        let mut bytes = self.values.get(table as usize..).filter(|_| table != 0)?.iter();
-        let mut next = || {
-            let mut number = 0u32;
-            for shift in (0..32).step_by(7) {
-                let byte = *bytes.next()?;
-                number |= u32::from(byte & 0x7f) << shift;
-                if byte < 0x80 {
-                    return Some(number);
-                }
-            }
-            None
-        };
+        let bytes = self.values.get(table as usize..).filter(|_| table != 0)?;
+        let mut bytes = EndianSlice::new(bytes, LittleEndian);
+        let mut next = || u32::try_from(leb128::read::unsigned(&mut bytes).ok()?).ok();
         let (mut value, mut end) = (-1i32, 0u64);
         while end <= offset {
             let change = next().filter(|&change| change != 0 || end == 0)?;

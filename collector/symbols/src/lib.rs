@@ -4,10 +4,12 @@
 mod allocators;
 pub mod assembly;
 mod bytes;
+mod code_symbols;
 mod debug_files;
 mod demangle;
 mod dwarf;
 mod elf;
+mod error;
 pub mod expressions;
 mod file_stamp;
 mod function_table;
@@ -21,7 +23,6 @@ mod named;
 pub mod perf_map;
 mod plt;
 mod project;
-mod range_map;
 mod readable;
 mod root;
 mod run_sources;
@@ -32,6 +33,7 @@ mod source_text;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod unwind;
 
+pub use debug_files::hex;
 pub use demangle::{demangle, is_mangled};
 pub use dwarf::Variables;
 pub use globals::GlobalTable;

@@ -9,7 +9,7 @@ use std::thread::JoinHandle;
 
 /// A module of the user's own is loaded at once up to this size, which takes tens of milliseconds.
 /// Its sources and split DWARF are then safe from whatever the program does next.
-const MAX_PROMPT_BYTES: usize = 8 << 20;
+const MAX_IMMEDIATE_BYTES: usize = 8 << 20;
 
 enum Job {
     Done(Box<ModuleSymbols>),
@@ -38,7 +38,7 @@ impl Loader {
     /// When this returns, the module and its debug files may be overwritten.
     pub fn add(&self, image: ModuleImage) {
         let files = ModuleFiles::take(image);
-        self.send(if files.own_lines_bytes().is_some_and(|bytes| bytes <= MAX_PROMPT_BYTES) {
+        self.send(if files.own_lines_bytes().is_some_and(|bytes| bytes <= MAX_IMMEDIATE_BYTES) {
             Job::Done(ModuleSymbols::for_run(files, &self.sources).into())
         } else {
             Job::Load(files.into())

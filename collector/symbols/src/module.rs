@@ -2,19 +2,20 @@
 
 use super::{
     Resolved, RunSources,
-    debug_files::{Search, damaged, hex},
+    code_symbols::code_symbols,
+    debug_files::{DebugFileSearch, hex},
     dwarf::{DebugInfo, SplitFiles, Variables},
     elf::{Elf, Layout},
-    function_table::{Function, FunctionTable, code_symbols},
+    function_table::{Function, FunctionTable},
     globals::GlobalTable,
     go_table::{GoBuild, GoTable},
-    module_files::{DebugFiles, ModuleFiles, ModuleImage},
+    module_files::{Contents, DebugFiles, ModuleFiles, ModuleImage},
     root::Root,
 };
 use memlens_rows::{Module, ModuleId};
 use rustc_hash::FxHashSet;
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
     time::SystemTime,
 };
@@ -52,6 +53,12 @@ impl ModuleSymbols {
     /// listed in [`Self::problems`].
     pub fn load(image: ModuleImage) -> Self {
         Self::parse(ModuleFiles::take(image))
+    }
+
+    /// The same for a module that a profile names, whose files lie under our own root.
+    pub fn at(path: impl AsRef<Path>, contents: Contents) -> Self {
+        let path = path.as_ref().to_string_lossy().into();
+        Self::load(ModuleImage { path, root: None, contents })
     }
 
     /// For a module that a recorded program has mapped. Unless the run is over, this also reads
@@ -184,7 +191,7 @@ impl ModuleSymbols {
         self.origin.modified = elf.snapshot.as_ref().map(|snapshot| snapshot.modified);
 
         let (path, main) = (&self.origin.path, debug.as_ref().map(|debug| &debug.main));
-        let mut search = Search { root: &self.origin.root, problems: &mut self.problems };
+        let mut search = DebugFileSearch { root: &self.origin.root, problems: &mut self.problems };
         let mini = if main.is_none() { search.mini_debug_info(elf, path) } else { None };
         let separate = main.filter(|main| main.path != *path).map(|main| &main.elf);
         let others: Vec<_> = separate.into_iter().chain(&mini).collect();
@@ -199,12 +206,12 @@ impl ModuleSymbols {
         let DebugFiles { main, supplementary, package } = debug;
         let mut split = SplitFiles::new(&self.origin.root, &self.origin.path);
         if let Some(Err(cause)) = package.as_ref().map(|package| split.add_package(package)) {
-            self.problems.push(damaged(&self.origin.path.with_added_extension("dwp"), &cause));
+            self.problems.push(cause.in_file(&self.origin.path.with_added_extension("dwp")));
         }
         let code_start = elf.code_ranges().iter().map(|code| code.start).min().unwrap_or(0).max(1);
         let dwarf = DebugInfo::load(&main.elf, supplementary.as_ref(), split, code_start);
         let damage = dwarf.as_ref().map_or_else(Some, |dwarf| dwarf.damage.as_ref());
-        self.problems.extend(damage.map(|cause| damaged(&main.path, cause)));
+        self.problems.extend(damage.map(|cause| cause.in_file(&main.path)));
         self.dwarf = dwarf.ok();
         self.origin.is_from_distribution = main.is_from_distribution();
     }

@@ -2,7 +2,7 @@
 
 use super::{
     bytes,
-    debug_files::{DebugFile, Search, damaged},
+    debug_files::{DebugFile, DebugFileSearch},
     elf::Elf,
     root::Root,
     snapshot::Snapshot,
@@ -64,11 +64,12 @@ impl ModuleFiles {
         };
         match elf {
             Ok(elf) => {
-                let mut search = Search { root: &files.root, problems: &mut files.problems };
+                let mut search =
+                    DebugFileSearch { root: &files.root, problems: &mut files.problems };
                 files.debug = DebugFiles::find(&elf, &files.path, &mut search);
                 files.elf = Some(elf);
             }
-            Err(cause) => files.problems.push(damaged(&files.path, &cause)),
+            Err(cause) => files.problems.push(cause.in_file(&files.path)),
         }
         files
     }
@@ -85,7 +86,7 @@ impl ModuleFiles {
 }
 
 impl DebugFiles {
-    fn find(elf: &Elf, path: &Path, search: &mut Search<'_>) -> Option<Self> {
+    fn find(elf: &Elf, path: &Path, search: &mut DebugFileSearch<'_>) -> Option<Self> {
         let own = || DebugFile { elf: elf.clone(), path: path.to_owned() };
         let main =
             elf.has_section(".debug_info").then(own).or_else(|| search.separate(elf, path))?;

@@ -1,10 +1,10 @@
 //! Finds functions by the names that people type.
 
 use super::{
-    debug_files::Search,
+    code_symbols::code_symbols,
+    debug_files::DebugFileSearch,
     demangle::{demangle, is_mangled, without_suffixes},
     elf::{Elf, Layout},
-    function_table::code_symbols,
     go_table::GoTable,
     root::Root,
 };
@@ -24,7 +24,7 @@ pub fn functions_named(file: &File, names: &[String]) -> Vec<(usize, Range<u64>)
 
     let mut found = Vec::new();
     for (index, name) in names.iter().enumerate() {
-        let wanted = Wanted::new(name);
+        let wanted = WantedName::new(name);
         let native = symbols.iter().filter(|symbol| wanted.is_symbol(symbol.name));
         let go = go.iter().flat_map(GoTable::functions).filter(|(_, name)| wanted.is_go(name));
         let ranges = native.map(|symbol| symbol.range.clone()).chain(go.map(|(range, _)| range));
@@ -38,7 +38,7 @@ pub fn functions_named(file: &File, names: &[String]) -> Vec<(usize, Range<u64>)
 /// The debug file that has a stripped module's symbols.
 pub(super) fn symbol_file(file: &File, elf: &Elf) -> Option<Elf> {
     (!elf.has_section(".symtab")).then_some(())?;
-    let mut search = Search { root: &Root::default(), problems: &mut Vec::new() };
+    let mut search = DebugFileSearch { root: &Root::default(), problems: &mut Vec::new() };
     let path = path_of(file).unwrap_or_default();
     let separate = search.separate(elf, &path).map(|debug| debug.elf);
     separate.or_else(|| search.mini_debug_info(elf, &path))
@@ -55,7 +55,7 @@ fn path_of(_: &File) -> Option<PathBuf> {
     None
 }
 
-struct Wanted<'a> {
+struct WantedName<'a> {
     name: &'a str,
     /// Without spaces, which people and demanglers place differently.
     compact: String,
@@ -63,7 +63,7 @@ struct Wanted<'a> {
     identifier: String,
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> WantedName<'a> {
     fn new(name: &'a str) -> Self {
         let is_hash = |hash: &str| hash.len() == 16 && hash.bytes().all(|b| b.is_ascii_hexdigit());
         let name = name.trim();
@@ -156,10 +156,10 @@ mod tests {
         // space::Grid<int>::sum(int, char) const
         let symbol = "_ZNK5space4GridIiE3sumEic.cold";
         for name in ["sum", "Grid::sum", "Grid<int>::sum", "space::Grid::sum", "sum(int,char)"] {
-            assert!(Wanted::new(name).is_symbol(symbol), "{name}");
+            assert!(WantedName::new(name).is_symbol(symbol), "{name}");
         }
         for name in ["um", "Grid", "other::sum", "sum(int)", "Grid<long>::sum", ""] {
-            assert!(!Wanted::new(name).is_symbol(symbol), "{name}");
+            assert!(!WantedName::new(name).is_symbol(symbol), "{name}");
         }
     }
 

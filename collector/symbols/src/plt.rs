@@ -1,16 +1,14 @@
 //! Names the stubs through which calls reach other modules.
 
-use super::{bytes::u64_at, demangle::demangle, elf::Elf, function_table::CodeSymbol};
+use super::{code_symbols::CodeSymbol, demangle::demangle, elf::Elf};
 use iced_x86::{Code, Decoder, DecoderOptions};
-use object::{Architecture, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolIndex};
+use object::elf::{R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, R_X86_64_JUMP_SLOT, Rela64};
+use object::read::elf::Rela;
+use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
-const RELOCATION_BYTES: usize = 24;
-const R_X86_64_GLOB_DAT: u32 = 6;
-const R_X86_64_JUMP_SLOT: u32 = 7;
-const R_X86_64_IRELATIVE: u32 = 37;
 
 /// Each stub section under its own name, followed by its stubs as `foo@plt`. Linkers lay stubs
 /// out differently, but every stub jumps through the slot that its function's relocation fills.
@@ -46,27 +44,26 @@ fn slot_names<'a>(
     symbols: &[CodeSymbol<'a>],
 ) -> FxHashMap<u64, &'a str> {
     let imports = object.dynamic_symbol_table();
-    let slot_name = |relocation: &[u8]| {
-        let info = u64_at(relocation, 8)?;
-        let name = match info as u32 {
+    let slot_name = |relocation: &Rela64<LittleEndian>| {
+        let name = match relocation.r_type(LittleEndian, false) {
             R_X86_64_GLOB_DAT | R_X86_64_JUMP_SLOT => {
-                let index = SymbolIndex((info >> 32) as usize);
+                let index = relocation.symbol(LittleEndian, false)?;
                 imports.as_ref()?.symbol_by_index(index).ok()?.name().ok()?
             }
             // The addend is the resolver, which shares its address with the function's symbol.
             R_X86_64_IRELATIVE => {
-                let resolver = u64_at(relocation, 16)?;
+                let resolver = relocation.r_addend(LittleEndian).cast_unsigned();
                 let aliases = symbols.iter().filter(|symbol| symbol.range.start == resolver);
                 aliases.map(|symbol| symbol.name).min_by_key(|name| name.len())?
             }
             _ => return None,
         };
-        Some((u64_at(relocation, 0)?, name))
+        Some((relocation.r_offset(LittleEndian), name))
     };
     [".rela.plt", ".rela.dyn", ".rela.iplt"]
         .into_iter()
         .filter_map(|name| object.section_by_name(name)?.data().ok())
-        .flat_map(|table| table.chunks_exact(RELOCATION_BYTES))
+        .flat_map(|table| object::pod::slice_from_all_bytes(table).unwrap_or_default())
         .filter_map(slot_name)
         .collect()
 }

@@ -2,10 +2,10 @@
 //! path, and what is read goes into reports.
 
 use super::{module::Origin, project};
-use memlens_os::git_ls_files;
+use memlens_os::{git_ls_files, lock};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 /// Of the languages that compilers and profilers give lines in. Keys and settings have others.
 #[rustfmt::skip]
@@ -56,7 +56,7 @@ fn is_part_of(root: &Path, real: &Path) -> bool {
 /// Settings with passwords are kept out of git, and may be named like source code. Each repository
 /// from the file up to `root` is asked, since one does not look into its submodules.
 fn is_ignored(root: &Path, real: &Path) -> bool {
-    let mut known = IGNORED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = lock(&IGNORED);
     let above = real.ancestors().skip(1).take_while(|directory| directory.starts_with(root));
     above.filter(|directory| is_repository(directory)).any(|top| {
         let ignored = known.entry(top.to_owned()).or_insert_with(|| ignored_in(top));

@@ -1,11 +1,12 @@
 //! The text of the project's files as it was when the program started.
 
 use super::module::Origin;
-use super::source_text::{MAX_RUN_BYTES, Naming, Source};
+use super::source_text::{MAX_RUN_BYTES, NamedBy, Source};
+use memlens_os::lock;
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 /// Which files the run will touch is not known yet, so all that debug info names are read.
@@ -13,11 +14,11 @@ use std::time::SystemTime;
 pub struct RunSources {
     pub started: SystemTime,
     is_over: AtomicBool,
-    kept: Mutex<Kept>,
+    kept: Mutex<KeptSources>,
 }
 
 #[derive(Debug, Default)]
-struct Kept {
+struct KeptSources {
     /// By normalized path.
     sources: FxHashMap<String, Source>,
     bytes: u64,
@@ -40,7 +41,7 @@ impl RunSources {
     /// Reads the file now, if it is the project's and there is room.
     pub(super) fn keep(&self, path: &str, origin: &Origin) {
         let (is_kept, bytes) = {
-            let kept = self.kept();
+            let kept = lock(&self.kept);
             (kept.sources.contains_key(path), kept.bytes)
         };
         // Only a module that was built during the run can have another version of a kept file.
@@ -48,8 +49,8 @@ impl RunSources {
             return;
         }
         let room = MAX_RUN_BYTES.saturating_sub(bytes);
-        if let Some(Ok(source)) = Source::read(path, origin, Naming::Recording, room) {
-            let kept = &mut *self.kept();
+        if let Some(Ok(source)) = Source::read(path, origin, NamedBy::Recording, room) {
+            let kept = &mut *lock(&self.kept);
             match kept.sources.entry(path.to_owned()) {
                 Entry::Occupied(mut first) => {
                     first.get_mut().is_rebuilt |= first.get().text != source.text
@@ -60,10 +61,6 @@ impl RunSources {
     }
 
     pub(super) fn take(&self, path: &str) -> Option<Source> {
-        self.kept().sources.remove(path)
-    }
-
-    fn kept(&self) -> MutexGuard<'_, Kept> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.kept).sources.remove(path)
     }
 }

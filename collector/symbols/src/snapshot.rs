@@ -6,13 +6,14 @@
 
 use super::file_stamp::FileStamp;
 use super::section_table::{SectionTable, part};
+use memlens_os::lock;
 use memmap2::{Mmap, MmapOptions};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
 /// A section of this size is copied whatever it holds.
@@ -36,10 +37,10 @@ const UNREAD_DWARF: [&str; 10] = [
 ];
 
 /// The snapshots in use, by inode, so that the readers of one file share one.
-static TAKEN: Mutex<BTreeMap<(u64, u64), Vec<Taken>>> = Mutex::new(BTreeMap::new());
+static IN_USE: Mutex<BTreeMap<(u64, u64), Vec<SharedSnapshot>>> = Mutex::new(BTreeMap::new());
 static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
-struct Taken {
+struct SharedSnapshot {
     /// `None` if the file had been written too recently for its stamp to vouch for it.
     stamp: Option<FileStamp>,
     snapshot: Weak<Snapshot>,
@@ -64,12 +65,11 @@ impl Deref for Snapshot {
 impl Snapshot {
     /// The file as it is now. While its contents stay the same, so does the snapshot.
     pub fn of(file: &File) -> io::Result<Arc<Self>> {
-        let taken = || TAKEN.lock().unwrap_or_else(PoisonError::into_inner);
         for _ in 0..ATTEMPTS {
             let stamp = FileStamp::of(file)?;
-            let vouching = (stamp.is_settled() && cfg!(unix)).then_some(stamp);
-            let is_current = |each: &&Taken| each.stamp == Some(stamp);
-            let known = (taken().get(&stamp.inode))
+            let trusted_stamp = (stamp.is_settled() && cfg!(unix)).then_some(stamp);
+            let is_current = |each: &&SharedSnapshot| each.stamp == Some(stamp);
+            let known = (lock(&IN_USE).get(&stamp.inode))
                 .and_then(|all| all.iter().filter(is_current).find_map(|it| it.snapshot.upgrade()));
             if let Some(known) = known {
                 return Ok(known);
@@ -78,13 +78,13 @@ impl Snapshot {
             if FileStamp::of(file)? != stamp {
                 continue;
             }
-            let (copy, mut taken) = (copy?, taken());
+            let (copy, mut taken) = (copy?, lock(&IN_USE));
             let versions = taken.entry(stamp.inode).or_default();
             let mut living = versions.iter().filter_map(|each| each.snapshot.upgrade());
             let snapshot = living.find(|old| old.equals(&copy)).unwrap_or_else(|| copy.into());
             let weak = Arc::downgrade(&snapshot);
             versions.retain(|old| old.snapshot.strong_count() > 0 && !old.snapshot.ptr_eq(&weak));
-            versions.push(Taken { stamp: vouching, snapshot: weak });
+            versions.push(SharedSnapshot { stamp: trusted_stamp, snapshot: weak });
             return Ok(snapshot);
         }
         Err(io::Error::other("it is being written to"))
@@ -116,10 +116,8 @@ impl Snapshot {
         copied.retain(|range| range.end <= stamp.length);
         let size: u64 = copied.iter().map(|range| range.end - range.start).sum();
         let on_disk = (size > MAX_MEMORY_BYTES).then(|| copy_to_disk(file, stamp.length, &copied));
-        let bytes = match on_disk {
-            Some(Ok(bytes)) => bytes,
-            Some(Err(_)) | None => copy_to_memory(file, stamp.length, &copied)?,
-        };
+        let in_memory = || copy_to_memory(file, stamp.length, &copied);
+        let bytes = on_disk.and_then(Result::ok).map_or_else(in_memory, Ok)?;
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Ok(Self { id, bytes, copied, modified: stamp.modified })
     }

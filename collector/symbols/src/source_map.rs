@@ -1,6 +1,6 @@
 //! Collects the files and locations of a run, giving each one id.
 
-use super::source_text::{Naming, SourceReader};
+use super::source_text::{NamedBy, SourceReader};
 use super::{ModuleSymbols, RawFrame, Resolved, project, readable};
 use memlens_rows::{
     FileId, Frame, Location, LocationId, ModuleId, SourceFile, Stat, StatCount, Text,
@@ -43,7 +43,7 @@ impl SourceMap {
             return id;
         }
         let naming =
-            if symbols.origin.run.is_some() { Naming::Recording } else { Naming::DebugInfo };
+            if symbols.origin.run.is_some() { NamedBy::Recording } else { NamedBy::DebugInfo };
         let id = self.intern(module, symbols, &resolved, naming);
         self.last = Some(id);
         id
@@ -58,7 +58,7 @@ impl SourceMap {
         frames: Vec<RawFrame<'_>>,
     ) -> LocationId {
         let resolved = Resolved { function, frames, ..Resolved::default() };
-        self.intern(module, symbols, &resolved, Naming::Profile)
+        self.intern(module, symbols, &resolved, NamedBy::Profile)
     }
 
     fn intern(
@@ -66,7 +66,7 @@ impl SourceMap {
         module: ModuleId,
         symbols: &ModuleSymbols,
         resolved: &Resolved<'_>,
-        naming: Naming,
+        naming: NamedBy,
     ) -> LocationId {
         let hash = FxBuildHasher.hash_one((module, resolved.function, &resolved.frames));
         if let Some(&id) = self.location_ids.get(&hash)
@@ -158,20 +158,20 @@ impl SourceMap {
             && known.frames.iter().zip(frames).all(is_same_frame)
     }
 
-    fn file_id(&mut self, spelling: &str, symbols: &ModuleSymbols, naming: Naming) -> FileId {
+    fn file_id(&mut self, spelling: &str, symbols: &ModuleSymbols, naming: NamedBy) -> FileId {
         if let Some(&id) = self.file_ids.get(spelling) {
             return id;
         }
         let id = *self.file_ids.entry(symbols.normalize(spelling)).or_insert_with_key(|path| {
             let id = FileId(self.files.len() as u32);
             // Debug info is asked last, since listing its files parses all of it.
-            let is_vouched_for = naming == Naming::Profile
+            let is_vouched_for = naming == NamedBy::Profile
                 && !project::is_library(path, &symbols.origin)
                 && !Path::new(path)
                     .canonicalize()
                     .is_ok_and(|real| readable::is_project_source(&real))
                 && symbols.names_source(path);
-            let naming = if is_vouched_for { Naming::DebugInfo } else { naming };
+            let naming = if is_vouched_for { NamedBy::DebugInfo } else { naming };
             let (is_project, text) = self.sources.read(path, &symbols.origin, naming);
             self.files.push(SourceFile { id, path: path.clone(), is_project, text });
             id

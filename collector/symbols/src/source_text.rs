@@ -15,7 +15,7 @@ pub(super) const MAX_RUN_BYTES: u64 = 64 << 20;
 
 /// What names a file, which decides whether it may be read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Naming {
+pub(super) enum NamedBy {
     /// The debug info of a program that the user ran.
     Recording,
     /// The debug info of a binary that a profile names, which may have come with the profile.
@@ -47,7 +47,7 @@ impl Source {
     pub fn read(
         path: &str,
         origin: &Origin,
-        naming: Naming,
+        naming: NamedBy,
         room: u64,
     ) -> Option<Result<Self, Unread>> {
         if project::is_library(path, origin) {
@@ -99,7 +99,7 @@ pub(super) struct SourceReader {
 
 impl SourceReader {
     /// Whether the file is the project's, and if so its text.
-    pub fn read(&mut self, path: &str, origin: &Origin, naming: Naming) -> (bool, Option<String>) {
+    pub fn read(&mut self, path: &str, origin: &Origin, naming: NamedBy) -> (bool, Option<String>) {
         let room = MAX_RUN_BYTES.saturating_sub(self.bytes_read);
         let kept = origin.run.as_ref().and_then(|run| run.take(path));
         let kept = kept.filter(|source| source.text.len() as u64 <= room);
@@ -136,11 +136,11 @@ impl SourceReader {
 }
 
 /// The path by which to read a file, if it may be read.
-fn permitted(file: PathBuf, naming: Naming) -> Option<PathBuf> {
+fn permitted(file: PathBuf, naming: NamedBy) -> Option<PathBuf> {
     match naming {
-        Naming::Recording => Some(file),
-        Naming::DebugInfo => file.canonicalize().ok().filter(|real| readable::is_source(real)),
-        Naming::Profile => {
+        NamedBy::Recording => Some(file),
+        NamedBy::DebugInfo => file.canonicalize().ok().filter(|real| readable::is_source(real)),
+        NamedBy::Profile => {
             file.canonicalize().ok().filter(|real| readable::is_project_source(real))
         }
     }
@@ -149,7 +149,7 @@ fn permitted(file: PathBuf, naming: Naming) -> Option<PathBuf> {
 /// Looks above the module and in the current directory for a file that was built elsewhere or
 /// under a remapped path. The longest suffix wins, and a bare file name is not enough unless it is
 /// all that the compiler recorded.
-fn find_by_suffix(path: &Path, origin: &Origin, naming: Naming) -> Option<PathBuf> {
+fn find_by_suffix(path: &Path, origin: &Origin, naming: NamedBy) -> Option<PathBuf> {
     let current = std::env::current_dir().ok();
     let above_module = origin.path.ancestors().skip(1).filter(|base| base.parent().is_some());
     let bases: Vec<&Path> = above_module.chain(current.as_deref()).collect();

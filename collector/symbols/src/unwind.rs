@@ -1,9 +1,9 @@
 //! What is needed of a module while the program waits: its unwind tables and its allocators.
 //! Neither takes debug info, which is slow to load.
 
-use super::allocators::{allocator, is_go_between};
+use super::allocators::{allocator, is_allocation_helper};
 use super::bytes::{self, Reader};
-use super::elf::{Elf, Layout};
+use super::elf::{Elf, Layout, extent};
 use super::named::symbol_file;
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
@@ -20,13 +20,13 @@ pub struct ModuleFrames {
     symbols: Option<Elf>,
     layout: Layout,
     is_bare_program: bool,
-    tables: Option<Box<Tables>>,
+    tables: Option<Box<UnwindTables>>,
     /// By offset. framehop's own cache is too small for a large program.
     rules: FxHashMap<u64, Option<FrameRule>>,
-    go_betweens: Option<Vec<Range<u64>>>,
+    allocation_helpers: Option<Vec<Range<u64>>>,
 }
 
-struct Tables {
+struct UnwindTables {
     unwinder: UnwinderX86_64<Reader>,
     cache: CacheX86_64,
     has_rules: bool,
@@ -55,12 +55,11 @@ impl ModuleFrames {
     fn each_function(&self, mut take: impl FnMut(&[u8], Range<u64>)) {
         for object in self.elf.iter().chain(&self.symbols).filter_map(Elf::object) {
             for symbol in object.symbols().chain(object.dynamic_symbols()) {
-                let start = symbol.address();
                 if symbol.kind() == SymbolKind::Text
                     && symbol.is_definition()
                     && let Ok(name) = symbol.name_bytes()
                     && let Some(offsets) =
-                        self.layout.offsets_of(start..start.saturating_add(symbol.size().max(1)))
+                        self.layout.offsets_of(extent(symbol.address(), symbol.size().max(1)))
                 {
                     take(name, offsets);
                 }
@@ -89,22 +88,22 @@ impl ModuleFrames {
     /// Four frames of a module's own are enough for a wrapper or two, the line that wants the
     /// memory, and its caller. A program without lines has less to tell.
     pub fn worth(&mut self, offset: u64) -> u8 {
-        match self.is_go_between(offset) {
-            true => 0,
-            false => ENOUGH_TO_NAME / if self.is_bare_program { 3 } else { 4 },
-        }
+        let frames = if self.is_bare_program { 3 } else { 4 };
+        if self.is_allocation_helper(offset) { 0 } else { ENOUGH_TO_NAME / frames }
     }
 
-    fn is_go_between(&mut self, offset: u64) -> bool {
-        let ranges = self.go_betweens.take().unwrap_or_else(|| {
+    fn is_allocation_helper(&mut self, offset: u64) -> bool {
+        let ranges = self.allocation_helpers.take().unwrap_or_else(|| {
             let mut ranges = Vec::new();
             self.each_function(|name, offsets| {
-                ranges.extend(str::from_utf8(name).is_ok_and(is_go_between).then_some(offsets));
+                ranges.extend(
+                    str::from_utf8(name).is_ok_and(is_allocation_helper).then_some(offsets),
+                );
             });
             ranges.sort_unstable_by_key(|range| range.start);
             ranges
         });
-        let ranges = self.go_betweens.insert(ranges);
+        let ranges = self.allocation_helpers.insert(ranges);
         let before = &ranges[..ranges.partition_point(|range| range.start <= offset)];
         before.last().is_some_and(|range| range.contains(&offset))
     }
@@ -138,22 +137,16 @@ impl ModuleFrames {
         if let Some(&rule) = self.rules.get(&offset) {
             return rule;
         }
-        let caller =
-            self.unwind(offset, FrameRegisters { ip: 0, sp: SP, bp: BP }, true, &mut |at| {
-                Some(!at)
-            });
-        let rule =
-            caller.filter(|caller| !caller.ip == caller.sp.wrapping_sub(8)).and_then(|caller| {
-                let from_bp = caller.sp >= BP;
-                let bytes =
-                    u32::try_from(caller.sp.wrapping_sub(if from_bp { BP } else { SP })).ok()?;
-                let bp_at = match caller.bp {
-                    BP => 0,
-                    saved => i16::try_from((!saved).wrapping_sub(caller.sp) as i64).ok()?,
-                };
-                // A frame of nothing but its return address is the guess for code without an entry.
-                (bytes > 8).then_some(FrameRule { from_bp, bytes, bp_at })
-            });
+        let frame = FrameRegisters { ip: 0, sp: SP, bp: BP };
+        let caller = self.unwind(offset, frame, true, &mut |at| Some(!at));
+        let caller = caller.filter(|caller| !caller.ip == caller.sp.wrapping_sub(8));
+        let rule = caller.and_then(|FrameRegisters { sp, bp, .. }| {
+            let from_bp = sp >= BP;
+            let bytes = u32::try_from(sp.wrapping_sub(if from_bp { BP } else { SP })).ok()?;
+            let bp_at = if bp == BP { 0 } else { (!bp).wrapping_sub(sp).cast_signed() };
+            // A frame of nothing but its return address is the guess for code without an entry.
+            (bytes > 8).then_some(FrameRule { from_bp, bytes, bp_at: bp_at.try_into().ok()? })
+        });
         *self.rules.entry(offset).or_insert(rule)
     }
 
@@ -165,18 +158,19 @@ impl ModuleFrames {
         read: &mut dyn FnMut(u64) -> Option<u64>,
     ) -> Option<FrameRegisters> {
         let ip = self.layout.address_of(offset);
-        let address = match is_innermost {
-            true => FrameAddress::from_instruction_pointer(ip),
-            false => FrameAddress::from_return_address(ip)?,
+        let address = if is_innermost {
+            FrameAddress::from_instruction_pointer(ip)
+        } else {
+            FrameAddress::from_return_address(ip)?
         };
-        let Tables { unwinder, cache, .. } = self.tables();
+        let UnwindTables { unwinder, cache, .. } = self.tables();
         let mut registers = UnwindRegsX86_64::new(ip, frame.sp, frame.bp);
         let read = &mut |address| read(address).ok_or(());
         let ip = unwinder.unwind_frame(address, &mut registers, cache, read).ok()??;
         Some(FrameRegisters { ip, sp: registers.sp(), bp: registers.bp() })
     }
 
-    fn tables(&mut self) -> &mut Tables {
+    fn tables(&mut self) -> &mut UnwindTables {
         self.tables.get_or_insert_with(|| {
             let (mut unwinder, sections) =
                 (UnwinderX86_64::new(), self.elf.as_ref().and_then(sections));
@@ -184,17 +178,14 @@ impl ModuleFrames {
             if let Some(sections) = sections {
                 unwinder.add_module(Module::new(String::new(), 0..u32::MAX.into(), 0, sections));
             }
-            Box::new(Tables { unwinder, cache: CacheX86_64::new(), has_rules })
+            Box::new(UnwindTables { unwinder, cache: CacheX86_64::new(), has_rules })
         })
     }
 }
 
 fn sections(elf: &Elf) -> Option<ExplicitModuleSectionInfo<Reader>> {
     let object = elf.object()?;
-    let addresses = |name| {
-        let section = object.section_by_name(name)?;
-        Some(section.address()..section.address().saturating_add(section.size()))
-    };
+    let addresses = |name| object.section_by_name(name).map(|it| extent(it.address(), it.size()));
     let data = |name| elf.section(name).ok().filter(|section| !section.bytes().is_empty());
     let eh_frame = data(".eh_frame");
     let debug_frame = eh_frame.is_none().then(|| data(".debug_frame")).flatten();

@@ -1,15 +1,15 @@
 //! Pairs `b` with `e`. Such a span may end on another thread or in another process, and may overlap
 //! any other. Node writes its timers so, and Clang 19 and later the files that it includes.
 
-use super::event::{Event, Reach, text};
+use super::event::{IdScope, TraceEvent, text};
 use crate::timeline::{Label, Timeline, Track};
 use crate::{Result, Rows};
-use memlens_rows::Stat;
-use memlens_rows::ZoneKind;
+use memlens_rows::{Stat, ZoneKind};
 use rustc_hash::FxHashMap;
 
 /// Beyond this, what waits is taken to have no partner.
 const MAX_BYTES: usize = 32 << 20;
+/// What a waiting edge takes apart from its text, roughly.
 const EDGE_BYTES: usize = 256;
 
 struct Edge {
@@ -21,7 +21,7 @@ struct Edge {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Key {
+struct SpanKey {
     /// The category, scope, id and name, and the process if the id holds only there.
     span: String,
     /// For an id that does not say. Processes may number their spans alike, so a partner is looked
@@ -32,7 +32,7 @@ struct Key {
 #[derive(Default)]
 pub struct Unpaired {
     /// Innermost last.
-    edges: FxHashMap<Key, Vec<Edge>>,
+    edges: FxHashMap<SpanKey, Vec<Edge>>,
     bytes: usize,
     ends_without_begin: u64,
 }
@@ -40,15 +40,15 @@ pub struct Unpaired {
 impl Unpaired {
     pub fn add(
         &mut self,
-        event: &Event<'_>,
+        event: &TraceEvent<'_>,
         (track, time, args): (Track, i64, &str),
         timeline: &mut Timeline,
     ) -> Result<()> {
-        let ((id, reach), pid) = (event.id(), text(event.pid));
-        let pid_if = |wanted| if reach == wanted { &*pid } else { "" };
-        let key = Key {
-            span: [event.cat, event.scope, &id, event.name, pid_if(Reach::Process)].join("\n"),
-            process: pid_if(Reach::Unstated).into(),
+        let ((id, id_scope), pid) = (event.id(), text(event.pid));
+        let pid_if = |wanted| if id_scope == wanted { &*pid } else { "" };
+        let key = SpanKey {
+            span: [event.cat, event.scope, &id, event.name, pid_if(IdScope::Process)].join("\n"),
+            process: pid_if(IdScope::Unstated).into(),
         };
         let (is_begin, name) = (text(event.ph) == "b", text(event.name).into());
         let edge = Edge { is_begin, track, time, name, args: args.into() };
@@ -77,9 +77,9 @@ impl Unpaired {
     fn settle(&mut self, timeline: &mut Timeline) -> Result<()> {
         self.bytes = 0;
         let mut spans = FxHashMap::<_, Vec<Edge>>::default();
-        self.edges
-            .drain()
-            .for_each(|(key, edges)| spans.entry(key.span).or_default().extend(edges));
+        for (key, edges) in self.edges.drain() {
+            spans.entry(key.span).or_default().extend(edges);
+        }
         for mut edges in spans.into_values() {
             edges.sort_by_key(|edge| (edge.time, !edge.is_begin));
             let mut open = Vec::new();
@@ -105,12 +105,7 @@ impl Unpaired {
 }
 
 fn send(begin: &Edge, duration: Option<u64>, timeline: &mut Timeline) -> Result<()> {
-    timeline.loosen(begin.track);
-    timeline.span(
-        begin.track,
-        Label::new(ZoneKind::Async, &begin.name),
-        begin.time,
-        duration,
-        &begin.args,
-    )
+    timeline.allow_overlap(begin.track);
+    let label = Label::new(ZoneKind::Async, &begin.name);
+    timeline.span(begin.track, label, begin.time, duration, &begin.args)
 }

@@ -5,14 +5,14 @@ use std::borrow::Cow;
 
 /// Where an id means the same thing.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
+pub enum IdScope {
     Process,
     Global,
     Unstated,
 }
 
 /// Each is JSON, or empty if it is absent or null.
-pub struct Event<'a> {
+pub struct TraceEvent<'a> {
     pub ph: &'a str,
     pub name: &'a str,
     pub cat: &'a str,
@@ -30,7 +30,7 @@ pub struct Event<'a> {
     pub line: &'a str,
 }
 
-impl<'a> Event<'a> {
+impl<'a> TraceEvent<'a> {
     /// The event that begins the bytes, and its length.
     #[inline]
     pub fn parse(bytes: &'a [u8]) -> Option<(Self, usize)> {
@@ -62,11 +62,11 @@ impl<'a> Event<'a> {
     }
 
     /// Empty if it has none.
-    pub fn id(&self) -> (Cow<'a, str>, Reach) {
-        let mut found = (text(self.id), Reach::Unstated);
+    pub fn id(&self) -> (Cow<'a, str>, IdScope) {
+        let mut found = (text(self.id), IdScope::Unstated);
         members(self.id2.as_bytes(), |key, value| {
-            let reach = if key == b"global" { Reach::Global } else { Reach::Process };
-            found = (text(self.id2.get(value).unwrap_or_default()), reach);
+            let id_scope = if key == b"global" { IdScope::Global } else { IdScope::Process };
+            found = (text(self.id2.get(value).unwrap_or_default()), id_scope);
         });
         found
     }

@@ -4,10 +4,10 @@ mod asynchronous;
 mod event;
 
 use super::text::{Json, scaled};
-use super::timeline::{Label, Timeline, Track};
-use super::{Format, Input, Reader, Result, Rows};
+use super::timeline::{Label, Origin, Timeline, Track};
+use super::{BadRow, Format, Input, Reader, Result, RowError, Rows};
 use asynchronous::Unpaired;
-use event::{Event, Reach, text};
+use event::{IdScope, TraceEvent, text};
 use memlens_rows::{Stat, ZoneKind};
 use serde_json::Value;
 
@@ -26,20 +26,24 @@ pub static FORMAT: Format = Format {
 
 fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     let mut json = Json::open(input)?;
-    let mut trace = Trace::default();
+    let mut trace = ChromeTrace::default();
     let is_whole = if json.eat(b'[')? {
         // The format lets a bare array stop without its bracket.
         trace.events(&mut json, rows)? != Ending::InsideEvent
     } else {
-        trace.object(&mut json, rows)?
+        json.each_member(|key, json| {
+            if key == "traceEvents" && json.eat(b'[')? {
+                return Ok(trace.events(json, rows)? == Ending::Closed);
+            }
+            json.skip()
+        })?
     };
     if !is_whole {
         rows.cut_off(json.place());
     }
     trace.unpaired.finish(&mut trace.timeline, rows)?;
     rows.count(Stat::SkippedEvents, trace.skipped);
-    let origin = trace.timeline.extent().map_or(0, |(first, _)| first);
-    trace.timeline.finish(origin, rows)
+    trace.timeline.finish(Origin::FirstEvent, rows)
 }
 
 #[derive(PartialEq)]
@@ -50,29 +54,14 @@ enum Ending {
 }
 
 #[derive(Default)]
-struct Trace {
+struct ChromeTrace {
     timeline: Timeline,
     unpaired: Unpaired,
     skipped: u64,
     scratch: String,
 }
 
-impl Trace {
-    fn object(&mut self, json: &mut Json, rows: &mut Rows<'_>) -> Result<bool> {
-        json.eat(b'{')?;
-        while !json.eat(b'}')? {
-            let is_events = json.value()? == Some(b"\"traceEvents\"");
-            let is_whole = match is_events && json.eat(b'[')? {
-                true => self.events(json, rows)? == Ending::Closed,
-                false => json.skip()?,
-            };
-            if !is_whole {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
+impl ChromeTrace {
     fn events(&mut self, json: &mut Json, rows: &mut Rows<'_>) -> Result<Ending> {
         loop {
             if json.eat(b']')? {
@@ -81,37 +70,40 @@ impl Trace {
             if json.buffered().is_empty() {
                 return Ok(Ending::BetweenEvents);
             }
-            let outcome = if let Some((event, length)) = Event::parse(json.buffered()) {
-                let outcome = self.event(&event)?;
+            let outcome = if let Some((event, length)) = TraceEvent::parse(json.buffered()) {
+                let outcome = self.event(&event);
                 json.consume(length);
                 outcome
             } else {
                 // It lies across the buffer's end, or is not UTF-8, or is damaged.
                 let Some(text) = json.value()? else { return Ok(Ending::InsideEvent) };
-                match Event::parse(String::from_utf8_lossy(text).as_bytes()) {
-                    Some((event, _)) => self.event(&event)?,
-                    None => Err("this is no well-formed event"),
+                match TraceEvent::parse(String::from_utf8_lossy(text).as_bytes()) {
+                    Some((event, _)) => self.event(&event),
+                    None => Err(BadRow::other("this is no well-formed event").into()),
                 }
             };
-            if let Err(cause) = outcome {
-                rows.bad_row(json.place(), cause);
+            match outcome {
+                Err(RowError::Fatal(error)) => return Err(error),
+                Err(RowError::Bad(cause)) => rows.bad_row(json.place(), cause),
+                Ok(()) => {}
             }
         }
     }
 
     /// An event that is refused has no effect.
-    fn event(&mut self, event: &Event<'_>) -> Result<Result<(), &'static str>> {
+    fn event(&mut self, event: &TraceEvent<'_>) -> Result<(), RowError> {
         let (name, phase) = (text(event.name), text(event.ph));
         if phase == "M" {
-            return self.metadata(&name, event).map(Ok);
+            return Ok(self.metadata(&name, event)?);
         }
         if !matches!(&*phase, "X" | "B" | "E" | "b" | "e" | "i" | "I" | "R" | "n" | "C") {
             self.skipped += 1;
-            return Ok(Ok(()));
+            return Ok(());
         }
-        let Some(time) = scaled(&text(event.ts), 3) else { return Ok(Err("`ts` is no time")) };
-        let is_async = matches!(&*phase, "b" | "e");
-        let track = self.track(event, is_async)?;
+        let nanoseconds =
+            |field, cause| scaled(&text(field), 3).ok_or_else(|| BadRow::other(cause));
+        let time = nanoseconds(event.ts, "`ts` is no time")?;
+        let track = self.track(event, matches!(&*phase, "b" | "e"))?;
         let args = Some(event.args).filter(|args| has_members(args)).unwrap_or("");
         let file = text(event.file);
         let label = Label {
@@ -121,27 +113,23 @@ impl Trace {
             line: event.line.parse().ok(),
         };
         match &*phase {
+            "X" if event.dur.is_empty() => self.timeline.span(track, label, time, None, args)?,
             "X" => {
-                let duration = match (!event.dur.is_empty()).then(|| scaled(&text(event.dur), 3)) {
-                    Some(None) => return Ok(Err("`dur` is no duration")),
-                    // Some writers give -1 to a span that has not ended.
-                    duration => duration.flatten().and_then(|time| time.try_into().ok()),
-                };
+                // Some writers give -1 to a span that has not ended.
+                let duration = nanoseconds(event.dur, "`dur` is no duration")?.try_into().ok();
                 self.timeline.span(track, label, time, duration, args)?;
             }
             "B" => self.timeline.begin(track, label, time, args)?,
             "E" => self.timeline.end(track, time, args)?,
             "C" => self.counters(event, &name, time, args)?,
-            _ if is_async => {
-                self.unpaired.add(event, (track, time, args), &mut self.timeline)?;
-            }
+            "b" | "e" => self.unpaired.add(event, (track, time, args), &mut self.timeline)?,
             _ => self.timeline.mark(track, "event", &name, time)?,
         }
-        Ok(Ok(()))
+        Ok(())
     }
 
     #[inline]
-    fn track(&mut self, event: &Event<'_>, is_async: bool) -> Result<Track> {
+    fn track(&mut self, event: &TraceEvent<'_>, is_async: bool) -> Result<Track> {
         self.scratch.clear();
         self.scratch.push_str(&text(event.pid));
         self.scratch.push('/');
@@ -153,7 +141,7 @@ impl Trace {
         self.timeline.track(&self.scratch)
     }
 
-    fn metadata(&mut self, name: &str, event: &Event<'_>) -> Result<()> {
+    fn metadata(&mut self, name: &str, event: &TraceEvent<'_>) -> Result<()> {
         let args = serde_json::from_str::<Value>(event.args).unwrap_or_default();
         if let Some(given) = args["name"].as_str().filter(|_| name == "thread_name") {
             let track = self.track(event, false)?;
@@ -163,10 +151,16 @@ impl Trace {
     }
 
     /// A counter belongs to its process, whichever thread writes it.
-    fn counters(&mut self, event: &Event<'_>, name: &str, time: i64, args: &str) -> Result<()> {
-        let (id, reach) = event.id();
-        let owner = match reach {
-            Reach::Global => "global".into(),
+    fn counters(
+        &mut self,
+        event: &TraceEvent<'_>,
+        name: &str,
+        time: i64,
+        args: &str,
+    ) -> Result<()> {
+        let (id, id_scope) = event.id();
+        let owner = match id_scope {
+            IdScope::Global => "global".into(),
             _ => format!("pid {}", text(event.pid)),
         };
         let track = self.timeline.track(&owner)?;

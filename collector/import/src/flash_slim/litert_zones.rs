@@ -1,21 +1,23 @@
 //! Lays a LiteRT profile out as one timeline: an average run of each subgraph in turn.
 
-use super::litert::{Graph, Node};
-use crate::{Result, Rows};
+use super::leaf_zone;
+use super::litert::{self, Graph, Node};
+use crate::{Input, Result, Rows};
 use memlens_rows::{Stat, Text, Zone, ZoneKind};
 use serde_json::json;
 
-pub(super) fn send(graphs: &[Graph], rows: &mut Rows<'_>) -> Result<()> {
+pub(super) fn import(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
+    let graphs = litert::read(input, rows)?;
     let has_internals = graphs.iter().any(|graph| graph.is_delegate_internal);
-    let mut layout = Layout { rows, has_internals, end_ns: 0, track: "".into() };
-    graphs.iter().try_for_each(|graph| layout.graph(graph))?;
+    let mut run = AverageRun { rows, has_internals, end_ns: 0, track: "".into() };
+    graphs.iter().try_for_each(|graph| run.graph(graph))?;
     if !graphs.is_empty() {
-        super::extend_run(layout.rows, layout.end_ns);
+        run.rows.extend_run(run.end_ns);
     }
     Ok(())
 }
 
-struct Layout<'a, 'r> {
+struct AverageRun<'a, 'r> {
     rows: &'a mut Rows<'r>,
     /// The delegate nodes have rows, and so have the operators inside them.
     has_internals: bool,
@@ -31,7 +33,7 @@ fn total_ns(nodes: &[Node]) -> u64 {
     nodes.iter().map(duration_ns).fold(0, u64::saturating_add)
 }
 
-impl Layout<'_, '_> {
+impl AverageRun<'_, '_> {
     fn graph(&mut self, graph: &Graph) -> Result<()> {
         let mut name = if graph.name.is_empty() { "main".into() } else { graph.name.clone() };
         if graph.is_delegate_internal {
@@ -48,11 +50,8 @@ impl Layout<'_, '_> {
         let end_ns = self.end_ns.saturating_add_unsigned(whole_ns);
         let args = json!({"runs": graph.runs, "nodes": graph.nodes.len()}).to_string();
         let self_ns = Some(whole_ns.saturating_sub(nodes_ns));
-        self.put(Zone {
-            self_ns,
-            args: Some(args.into()),
-            ..zone(ZoneKind::Graph, &name, whole_ns, None)
-        })?;
+        let zone = leaf_zone(ZoneKind::Graph, &name, whole_ns);
+        self.put(Zone { self_ns, args: Some(args.into()), ..zone }, None)?;
 
         // A delegate node has no row of its own. Its operators come together, with rising indexes.
         let is_inside = |node: &Node| node.is_delegated() || graph.is_delegate_internal;
@@ -63,8 +62,8 @@ impl Layout<'_, '_> {
             if is_inside(&nodes[0]) {
                 delegates += 1;
                 parent = format!("{name} delegate {delegates}").into();
-                let whole = zone(ZoneKind::Delegate, &parent, total_ns(nodes), Some(&name));
-                self.put(Zone { self_ns: Some(0), ..whole })?;
+                let whole = leaf_zone(ZoneKind::Delegate, &parent, total_ns(nodes));
+                self.put(Zone { self_ns: Some(0), ..whole }, Some(&name))?;
             }
             for node in nodes {
                 self.node(node, graph, &parent, is_inside(node))?;
@@ -75,19 +74,16 @@ impl Layout<'_, '_> {
     }
 
     fn node(&mut self, node: &Node, graph: &Graph, parent: &Text, delegated: bool) -> Result<()> {
-        let kind = match () {
-            () if graph.is_initialization => ZoneKind::Zone,
-            () if self.has_internals && !delegated && node.kind.contains("Delegate") => {
-                ZoneKind::Summary
-            }
-            () => ZoneKind::Operator,
-        };
+        let is_summed = self.has_internals && !delegated && node.kind.contains("Delegate");
+        let kind = if is_summed { ZoneKind::Summary } else { ZoneKind::Operator };
+        let kind = if graph.is_initialization { ZoneKind::Zone } else { kind };
         let args = json!({
             "graph": graph.name, "id": node.index(), "node": node.name, "delegated": delegated,
             "mean_ms": node.mean_ms, "first_ms": node.first_ms, "memory_kb": node.memory_kb,
         });
         let (args, calls) = (Some(args.to_string().into()), Some(node.calls));
-        self.put(Zone { args, calls, ..zone(kind, &node.kind, duration_ns(node), Some(parent)) })?;
+        let zone = leaf_zone(kind, &node.kind, duration_ns(node));
+        self.put(Zone { args, calls, ..zone }, Some(parent))?;
         self.end_ns = self.end_ns.saturating_add_unsigned(duration_ns(node));
         Ok(())
     }
@@ -100,17 +96,9 @@ impl Layout<'_, '_> {
         all.try_for_each(|(of, value, unit)| self.rows.metric(&format!("{name}.{of}"), value, unit))
     }
 
-    fn put(&mut self, zone: Zone) -> Result<()> {
+    fn put(&mut self, zone: Zone, parent: Option<&Text>) -> Result<()> {
         self.rows.count(Stat::ZonesLaidEndToEnd, 1);
-        self.rows.zone(Zone {
-            track: Some(self.track.clone()),
-            start_ns: Some(self.end_ns),
-            ..zone
-        })
+        let (track, start_ns) = (Some(self.track.clone()), Some(self.end_ns));
+        self.rows.zone(Zone { track, start_ns, parent: parent.cloned(), ..zone })
     }
-}
-
-fn zone(kind: ZoneKind, name: &str, duration_ns: u64, parent: Option<&Text>) -> Zone {
-    let (duration_ns, self_ns, parent) = (Some(duration_ns), Some(duration_ns), parent.cloned());
-    Zone { kind, name: name.into(), duration_ns, self_ns, parent, ..Zone::default() }
 }

@@ -1,13 +1,14 @@
 //! What Flash-SLiM and LiteRT's benchmark write about a run.
 
 mod generation;
-pub mod litert;
+mod litert;
 mod litert_zones;
 mod phases;
 mod power;
-pub mod summary;
+mod summary;
 
 use super::{Family, Format, Head, Input, Reader, Result, Rows};
+use memlens_rows::{Zone, ZoneKind};
 
 static FAMILY: Family = Family { name: "flash-slim", read };
 
@@ -55,16 +56,21 @@ fn read(inputs: &mut [Input], rows: &mut Rows<'_>) -> Result<()> {
     if inputs.iter().all(|input| input.is(&LITERT)) {
         rows.info.source = LITERT.name.into();
     }
-    inputs.iter_mut().try_for_each(|input| match () {
-        () if input.is(&LITERT) => litert_zones::send(&litert::read(input, rows)?, rows),
-        () if input.is(&OPERATORS) => summary::import_operators(input, rows),
-        () if input.is(&PHASES) => phases::import(input, rows),
-        () if input.is(&POWER) => power::import(input, rows),
-        () => generation::import(input, rows),
-    })
+    for input in inputs {
+        let import = match input {
+            _ if input.is(&LITERT) => litert_zones::import,
+            _ if input.is(&OPERATORS) => summary::import_operators,
+            _ if input.is(&PHASES) => phases::import,
+            _ if input.is(&POWER) => power::import,
+            _ => generation::import,
+        };
+        import(input, rows)?;
+    }
+    Ok(())
 }
 
-/// The run lasts at least until `end_ns`.
-fn extend_run(rows: &mut Rows<'_>, end_ns: i64) {
-    rows.info.wall_ns = rows.info.wall_ns.max(end_ns.try_into().ok());
+/// A zone that has none inside it.
+fn leaf_zone(kind: ZoneKind, name: &str, duration_ns: u64) -> Zone {
+    let (duration_ns, self_ns) = (Some(duration_ns), Some(duration_ns));
+    Zone { kind, name: name.into(), duration_ns, self_ns, ..Zone::default() }
 }

@@ -1,10 +1,10 @@
 //! A phase report: a summary of times, then a block of counts for each phase as it came.
 
+use super::leaf_zone;
 use super::summary::{self, Summed};
-use crate::text::{Lines, scaled};
+use crate::text::{Lines, json_number, scaled};
 use crate::{Input, Result, Rows};
-use memlens_rows::{Batch, Stat, ZoneKind};
-use memlens_rows::{Phase, Zone};
+use memlens_rows::{Batch, Phase, Stat, Zone, ZoneKind};
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value};
 
@@ -41,7 +41,7 @@ fn figure(line: &str) -> Option<(String, Value)> {
     let suffix = ["ms", "us", "ns"].into_iter().find(|time| unit.starts_with(&format!("({time}")));
     let label = label.replace("I/O", "IO").to_lowercase();
     let words = label.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let value = serde_json::from_str(value).ok().filter(Value::is_number)?;
+    let value = json_number(value)?;
     Some((words.chain(suffix).collect::<Vec<_>>().join("_"), value))
 }
 
@@ -85,12 +85,8 @@ impl Report {
         *blocks += 1;
         let minor = ["minor_fault_count_nopage", "minor_fault_count_retry"];
         // Earlier reports leave out the word `Total`.
-        let calls = [
-            "total_read_syscall_count",
-            "total_write_syscall_count",
-            "read_syscall_count",
-            "write_syscall_count",
-        ];
+        let total_calls = ["total_read_syscall_count", "total_write_syscall_count"];
+        let calls = [total_calls, ["read_syscall_count", "write_syscall_count"]].concat();
         for (total, part) in [
             (&mut phase.cpu_ns, block.sum(&["total_cpu_runtime_us"], 3)),
             (&mut phase.io_wait_ns, block.sum(&["io_handling_time_ms"], 6)),
@@ -110,22 +106,20 @@ impl Report {
         let start_ns = Some(self.end_ns);
         self.end_ns = self.end_ns.saturating_add_unsigned(duration_ns);
         rows.count(Stat::ZonesLaidEndToEnd, 1);
-        rows.zone(Zone { start_ns, args, ..zone(&block.name, duration_ns) })
+        rows.zone(Zone { start_ns, args, ..leaf_zone(ZoneKind::Phase, &block.name, duration_ns) })
     }
 
     fn finish(self, rows: &mut Rows<'_>) -> Result<()> {
         if self.end_ns > 0 {
-            super::extend_run(rows, self.end_ns);
+            rows.extend_run(self.end_ns);
         }
         for (summed, _, _) in self.phases.iter().filter(|phase| phase.2 == 0) {
-            rows.zone(Zone { calls: Some(summed.calls), ..zone(&summed.name, summed.total_ns) })?;
+            rows.zone(Zone {
+                calls: Some(summed.calls),
+                ..leaf_zone(ZoneKind::Phase, &summed.name, summed.total_ns)
+            })?;
         }
         let phases: Vec<_> = self.phases.into_iter().map(|phase| phase.1).collect();
         rows.send(Batch::Phases(&phases))
     }
-}
-
-fn zone(name: &str, duration_ns: u64) -> Zone {
-    let (duration_ns, self_ns) = (Some(duration_ns), Some(duration_ns));
-    Zone { kind: ZoneKind::Phase, name: name.into(), duration_ns, self_ns, ..Zone::default() }
 }

@@ -1,7 +1,7 @@
 //! Readings of power, and the energy under them.
 
 use crate::text::{Csv, Record};
-use crate::{Input, Result, Rows};
+use crate::{BadRow, Input, Result, Rows};
 use memlens_rows::{Counter, Stat};
 
 pub(super) const TIME: &str = "t_mono_ns";
@@ -16,7 +16,7 @@ pub(super) fn import(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         record.require_whole()?;
         let flag = record.text(valid).to_lowercase();
         let watts = record.real(power)?.filter(|_| flag != "0" && flag != "false");
-        Ok::<_, String>((record.integer(time)?, watts.map(|value| value * scale)))
+        Ok::<_, BadRow>((record.integer(time)?, watts.map(|value| value * scale)))
     };
 
     let (name, unit) = (rows.text("power"), Some(rows.text("W")));
@@ -37,7 +37,7 @@ pub(super) fn import(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
                 }
                 peak = peak.max(value);
                 let time_ns = time.saturating_sub(*origin.get_or_insert(time));
-                super::extend_run(rows, time_ns);
+                rows.extend_run(time_ns);
                 rows.counter(Counter { name: name.clone(), time_ns, value, unit: unit.clone() })?;
             }
         }

@@ -74,15 +74,8 @@ pub(super) fn import_operators(input: &mut Input, rows: &mut Rows<'_>) -> Result
             (args["mode"], args["index"], args["offset"]) =
                 (mode.into(), index.into(), offset.into());
         }
-        rows.zone(Zone {
-            kind: ZoneKind::Operator,
-            name: row.name.into(),
-            duration_ns: Some(row.total_ns),
-            self_ns: Some(row.total_ns),
-            calls: Some(row.calls),
-            args: Some(args.to_string().into()),
-            ..Zone::default()
-        })?;
+        let zone = super::leaf_zone(ZoneKind::Operator, &row.name, row.total_ns);
+        rows.zone(Zone { calls: Some(row.calls), args: Some(args.to_string().into()), ..zone })?;
     }
     // The list of calls has their order, but no times and only whole milliseconds.
     while let Some(line) = lines.read()? {

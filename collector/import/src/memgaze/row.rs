@@ -1,6 +1,7 @@
 //! One line of a trace: `ip addr cpu time`, and then what its variant adds.
 
-use crate::Head;
+use crate::text::MAX_TITLE_LINES;
+use crate::{BadRow, Head};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Touch {
@@ -19,6 +20,8 @@ pub struct Row {
     pub module: Option<u32>,
 }
 
+/// Enough that a few titles and bad rows do not decide what a file is.
+const DETECTED_LINES: usize = 200;
 pub const MODULES_HEADING: &str = "DSO:";
 pub const ROWS_HEADING: &str = "TRACE:";
 
@@ -75,13 +78,13 @@ fn time(field: &[u8]) -> Option<u64> {
 }
 
 #[cold]
-fn no(field: &[u8], what: &str) -> String {
-    format!("`{}` is no {what}", String::from_utf8_lossy(field))
+fn no(field: &[u8], what: &str) -> BadRow {
+    BadRow::unreadable(&String::from_utf8_lossy(field), what)
 }
 
 /// A number, or -1 for none.
 #[inline]
-fn id(field: &[u8], what: &str) -> Result<Option<u32>, String> {
+fn id(field: &[u8], what: &str) -> Result<Option<u32>, BadRow> {
     match decimal(field).and_then(|id| u32::try_from(id).ok()) {
         Some(id) => Ok(Some(id).filter(|&id| id != u32::MAX)),
         None if field == b"-1" => Ok(None),
@@ -90,7 +93,7 @@ fn id(field: &[u8], what: &str) -> Result<Option<u32>, String> {
 }
 
 #[inline]
-fn touch(fields: &[&[u8]]) -> Result<Touch, String> {
+fn touch(fields: &[&[u8]]) -> Result<Touch, BadRow> {
     Ok(Touch {
         address: hex(fields[0]).ok_or_else(|| no(fields[0], "hexadecimal address"))?,
         cpu: id(fields[1], "CPU number")?,
@@ -100,7 +103,7 @@ fn touch(fields: &[&[u8]]) -> Result<Touch, String> {
 
 impl Row {
     #[inline]
-    pub fn parse(line: &str) -> Result<Self, String> {
+    pub fn parse(line: &str) -> Result<Self, BadRow> {
         Self::parse_usual(line.as_bytes()).map_or_else(|| Self::parse_any(line), Ok)
     }
 
@@ -119,12 +122,12 @@ impl Row {
         (end.is_empty() && fraction.len() - rest.len() == 10).then_some(row)
     }
 
-    fn parse_any(line: &str) -> Result<Self, String> {
+    fn parse_any(line: &str) -> Result<Self, BadRow> {
         let mut words: [&[u8]; 8] = [&[]; 8];
         let count = words.iter_mut().zip(fields(line)).map(|(slot, field)| *slot = field).count();
         if !(4..=7).contains(&count) {
             let more = if count == words.len() { " or more" } else { "" };
-            return Err(format!("{count}{more} fields, where a trace has 4 to 7"));
+            return Err(BadRow::other(format!("{count}{more} fields, where a trace has 4 to 7")));
         }
         let sample = || decimal(words[4]).ok_or_else(|| no(words[4], "sample id"));
         Ok(Self {
@@ -160,14 +163,15 @@ fn is_telling(line: &str) -> bool {
 }
 
 pub fn is_trace(head: &Head<'_>) -> bool {
-    head.lines().take(30).any(|line| line.starts_with("DSO: <name>")) || mostly(head, is_telling)
+    head.lines().take(MAX_TITLE_LINES).any(|line| line.starts_with("DSO: <name>"))
+        || mostly(head, is_telling)
 }
 
 /// Whether a file's first lines are of one kind, but for a few titles or bad rows.
 pub fn mostly(head: &Head<'_>, is_row: fn(&str) -> bool) -> bool {
     let is_filler = |line: &str| line.starts_with('#') || line.starts_with(super::call_paths::MARK);
     let lines = head.lines().filter(|line| !is_filler(line) && fields(line).next().is_some());
-    let lines: Vec<&str> = lines.take(200).collect();
+    let lines: Vec<&str> = lines.take(DETECTED_LINES).collect();
     let rows = lines.iter().filter(|line| is_row(line)).count();
     rows > 0 && rows * 2 + 2 >= lines.len()
 }

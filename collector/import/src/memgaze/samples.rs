@@ -4,7 +4,6 @@ use super::call_paths::CallPaths;
 use super::row::{Row, Touch};
 use super::sites::Sites;
 use crate::{Result, Rows};
-use memlens_rows::Batch;
 use memlens_rows::*;
 
 /// The weight of a row depends on how many there are. A longer trace is weighed in parts, so that
@@ -16,6 +15,7 @@ const LONGEST_BURST: usize = 1 << 16;
 /// Without sample ids, a pause of this many nanoseconds ends a sample.
 const PAUSE_NS: u64 = 20_000;
 
+#[derive(Default)]
 pub struct Samples {
     pub sites: Sites,
     paths: CallPaths,
@@ -39,22 +39,7 @@ pub struct Samples {
 
 impl Samples {
     pub fn new(sites: Sites, paths: CallPaths, period: Option<u64>) -> Self {
-        Self {
-            sites,
-            paths,
-            period,
-            are_single: false,
-            task: (0, 0),
-            waiting: Vec::new(),
-            spans: Vec::new(),
-            size: 0,
-            loads: 0,
-            periods: 0,
-            last: None,
-            next_id: 0,
-            start_ns: None,
-            end_ns: 0,
-        }
+        Self { sites, paths, period, ..Self::default() }
     }
 
     pub fn last_sample(&self) -> Option<u64> {
@@ -122,17 +107,14 @@ impl Samples {
         let Some(start_ns) = self.start_ns.or(earliest) else { return Ok(()) };
         self.start_ns = Some(start_ns);
         let period = self.period.unwrap_or(0).max(1);
-        let weight = match self.are_single {
-            true => period as f64,
-            false => (self.periods as f64 * period as f64 / self.loads as f64).max(1.0),
-        };
+        let spread = (self.periods as f64 * period as f64 / self.loads as f64).max(1.0);
+        let weight = if self.are_single { period as f64 } else { spread };
         for burst in &mut self.waiting {
             burst.weight = weight;
             burst.time_ns = burst.time_ns.map(|time| time.saturating_sub(start_ns));
-            burst
-                .accesses
-                .iter()
-                .for_each(|access| self.sites.sites[access.site.index()].weight += weight);
+            for access in &burst.accesses {
+                self.sites.sites[access.site.index()].weight += weight;
+            }
         }
         if self.are_single {
             let samples: Vec<_> =

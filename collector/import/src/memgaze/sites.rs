@@ -2,15 +2,19 @@
 
 use super::classes::{Class, Classes};
 use super::structure::{self, Structure};
+use crate::profile::UNKNOWN_MODULE;
 use crate::{Input, Result, Rows};
-use memlens_rows::Batch;
 use memlens_rows::*;
-use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, SourceMap};
+use memlens_symbols::{Contents, ModuleSymbols, SourceMap};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::path::Path;
 
 const MAX_SITES: usize = 2 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("more than {MAX_SITES} distinct instructions")]
+pub struct TooManySites;
 
 pub struct TracedSite {
     ip: u64,
@@ -38,14 +42,14 @@ impl Sites {
 
     /// Counts a row of this instruction.
     #[inline]
-    pub fn visit(&mut self, module: Option<u32>, ip: u64) -> Result<SiteId, String> {
+    pub fn visit(&mut self, module: Option<u32>, ip: u64) -> Result<SiteId, TooManySites> {
         let id = *self.ids.entry((module, ip)).or_insert_with(|| {
             let class = self.classes.0.get(&ip).cloned().unwrap_or_default();
             self.sites.push(TracedSite { ip, module, class, rows: 0, weight: 0.0 });
             SiteId(self.sites.len() as u32 - 1)
         });
         if id.index() >= MAX_SITES {
-            return Err(format!("more than {MAX_SITES} distinct instructions"));
+            return Err(TooManySites);
         }
         self.sites[id.index()].rows += 1;
         Ok(id)
@@ -58,16 +62,12 @@ impl Sites {
         structure: Option<&mut Input>,
         rows: &mut Rows<'_>,
     ) -> Result<()> {
-        let text = structure.map(|input| (structure::text(input), &input.name));
-        let structure = text.as_ref().and_then(|(text, name)| {
-            let text = text.as_ref().map_err(ToString::to_string);
-            let parsed =
-                text.and_then(|text| Structure::parse(text).map_err(|e| format!("{name}: {e}")));
-            let unreadable = |cause| {
-                rows.warn(format_args!("{cause}; its functions and lines are left out"));
-                rows.count(Stat::DebugInfoProblems, 1);
-            };
-            parsed.map_err(unreadable).ok()
+        let mut text = String::new();
+        let structure = structure.map(|input| Structure::read(input, &mut text)).transpose();
+        let structure = structure.unwrap_or_else(|cause| {
+            rows.warn(format_args!("{cause}; its functions and lines are left out"));
+            rows.count(Stat::DebugInfoProblems, 1);
+            None
         });
         let binary = rows.options.binary.as_ref().map(|path| path.display().to_string());
         let program = structure.as_ref().and_then(Structure::module).or(binary.as_deref());
@@ -84,7 +84,7 @@ impl Sites {
         let (mut map, mut sites) = (SourceMap::default(), Vec::new());
         for (id, site) in (0..).map(SiteId).zip(&self.sites) {
             let path = site.module.and_then(|id| self.modules.get(&id).map(String::as_str));
-            let path = path.or(program).unwrap_or("[unknown]");
+            let path = path.or(program).unwrap_or(UNKNOWN_MODULE);
             let module = *module_ids.entry(path).or_insert_with(|| {
                 let id = ModuleId(modules.len() as u32);
                 modules.push(Module { id, path: path.into(), build_id: None, has_lines: false });
@@ -103,17 +103,8 @@ impl Sites {
             let count = site.weight.round() as u64;
             let (loads, stores) =
                 if site.class.class == LoadClass::Store { (0, count) } else { (count, 0) };
-            let (ip, instruction) = (site.ip, String::new());
-            sites.push(Site {
-                id,
-                module,
-                ip,
-                instruction,
-                location,
-                loads,
-                stores,
-                basis: Basis::Sampled,
-            });
+            let (ip, instruction, basis) = (site.ip, String::new(), Basis::Sampled);
+            sites.push(Site { id, module, ip, instruction, location, loads, stores, basis });
         }
         let (files, locations, stats) = map.finish();
         for location in &locations {
@@ -153,8 +144,7 @@ fn symbols(trace: &Input, rows: &mut Rows<'_>) -> Result<ModuleSymbols> {
         }
         None => (Path::new(&trace.name), Contents::Generated { perf_map: None }),
     };
-    let path = std::path::absolute(path).unwrap_or(path.into()).display().to_string();
-    let symbols = ModuleSymbols::load(ModuleImage { path, root: None, contents });
+    let symbols = ModuleSymbols::at(std::path::absolute(path).unwrap_or(path.into()), contents);
     symbols.problems().iter().for_each(|problem| rows.warn(problem));
     Ok(symbols)
 }

@@ -1,11 +1,10 @@
 //! `.hpcstruct`: HPCToolkit's XML tree of files, procedures, loops, inlined code and statements.
 
 use super::row::hex;
-use crate::text::decode;
+use crate::text::decode_all;
 use crate::{Head, Input, Result};
 use memlens_symbols::RawFrame;
 use roxmltree::{Document, Node, ParsingOptions};
-use std::io::Read;
 
 const MAX_BYTES: u64 = 128 << 20;
 /// The parser recurses.
@@ -15,26 +14,14 @@ pub fn detect(head: &Head<'_>) -> bool {
     head.text.trim_start().starts_with('<') && head.text.contains("HPCToolkitStructure")
 }
 
-pub fn text(input: &mut Input) -> Result<String> {
-    let (bytes, mut decoded) = (input.read_all(MAX_BYTES)?, Vec::new());
-    let read = decode(Box::new(&bytes[..])).and_then(|mut text| text.read_to_end(&mut decoded));
-    read.map_err(|cause| input.error(cause))?;
-    Ok(String::from_utf8_lossy(decoded.trim_ascii_start()).into_owned())
-}
-
 /// An upper bound, which counts what only looks like a tag too.
 fn depth(text: &str) -> usize {
     let step = |(depth, deepest): (usize, usize), tag: &str| {
-        let is_empty = || {
-            tag.rsplit('"')
-                .next()
-                .and_then(|end| end.split_once('>'))
-                .is_some_and(|(end, _)| end.ends_with('/'))
-        };
+        let end = || Some(tag.rsplit('"').next()?.split_once('>')?.0);
         let depth = match tag.bytes().next() {
             Some(b'/') => depth.saturating_sub(1),
             Some(b'!' | b'?') | None => depth,
-            _ => depth + usize::from(!is_empty()),
+            _ => depth + usize::from(!end().is_some_and(|end| end.ends_with('/'))),
         };
         (depth, deepest.max(depth))
     };
@@ -44,12 +31,15 @@ fn depth(text: &str) -> usize {
 pub struct Structure<'a>(pub Document<'a>);
 
 impl<'a> Structure<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, String> {
+    /// The tree borrows `text`, which the file is read into.
+    pub fn read(input: &mut Input, text: &'a mut String) -> Result<Self> {
+        *text = decode_all(&input.read_all(MAX_BYTES)?);
         if depth(text) > MAX_DEPTH {
-            return Err(format!("its elements nest more than {MAX_DEPTH} deep"));
+            return Err(input.error(format!("its elements nest more than {MAX_DEPTH} deep")));
         }
         let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
-        Document::parse_with_options(text, options).map(Self).map_err(|cause| cause.to_string())
+        let document = Document::parse_with_options(text.trim_ascii_start(), options);
+        document.map(Self).map_err(|cause| input.error(cause))
     }
 
     /// The path of the binary.

@@ -36,9 +36,14 @@ impl Sink for Addresses {
     }
 }
 
+fn input_of(text: &str) -> Input {
+    Input::from_bytes("side", text.as_bytes(), Some(&TRACE)).unwrap()
+}
+
 #[test]
 fn the_narrowest_statement_names_an_address_with_its_inline_chain() {
-    let structure = Structure::parse(STRUCTURE_TEXT).unwrap();
+    let mut text = String::new();
+    let structure = Structure::read(&mut input_of(STRUCTURE_TEXT), &mut text).unwrap();
     let chain = |statement: Option<_>| {
         let (function, frames) = structure::place(statement?);
         assert_eq!(function, Some("f(int) [clone .isra.0]"));
@@ -60,7 +65,8 @@ fn the_narrowest_statement_names_an_address_with_its_inline_chain() {
 #[test]
 fn deep_nesting_is_refused() {
     for tag in ["<L>", "<L n=\"/>\">"] {
-        assert!(Structure::parse(&tag.repeat(100_000)).is_err_and(|cause| cause.contains("nest")));
+        let error = Structure::read(&mut input_of(&tag.repeat(100_000)), &mut String::new()).err();
+        assert!(error.unwrap().to_string().contains("nest"));
     }
 }
 
@@ -75,7 +81,11 @@ fn a_table_of_plain_numbers_is_no_trace() {
 fn the_real_side_files_have_their_known_counts() {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/samples/memgaze");
     if !samples.exists() {
-        let _ = std::io::stderr().write_all(b"SKIPPED: ../shared/samples/memgaze is absent\n");
+        let reason = "../shared/samples/memgaze is absent";
+        let is_forbidden = std::env::var("MEMLENS_NO_SKIP").is_ok_and(|value| value == "1");
+        assert!(!is_forbidden, "MEMLENS_NO_SKIP=1 forbids skipping: {reason}");
+        // Unlike `eprintln!`, the handle is not captured by the test runner.
+        let _ = writeln!(std::io::stderr(), "SKIPPED: {reason}");
         return;
     }
     for (name, expected) in [
@@ -89,8 +99,8 @@ fn the_real_side_files_have_their_known_counts() {
         let mut rows = Rows::new(&options, &mut store, &mut analysis);
         let classes = Classes::read(&mut input("binanlys"), &mut rows).unwrap();
         let paths = CallPaths::read(&mut input("callpath"), &mut rows).unwrap();
-        let text = structure::text(&mut input("hpcstruct")).unwrap();
-        let structure = Structure::parse(&text).unwrap();
+        let mut text = String::new();
+        let structure = Structure::read(&mut input("hpcstruct"), &mut text).unwrap();
         let [p, s, c] = ["P", "S", "C"]
             .map(|tag| structure.0.descendants().filter(|node| node.has_tag_name(tag)).count());
         let distinct = paths.ends.values().collect::<HashSet<_>>().len();
@@ -124,12 +134,12 @@ proptest! {
     ) {
         let _ = Row::parse(&text);
         let _ = import_bytes(text.as_bytes(), Some(&TRACE), &mut Discard);
-        let input = || Input::from_bytes("side", text.as_bytes(), Some(&TRACE)).unwrap();
+        let input = || input_of(&text);
         let (options, mut store, mut analysis) = (Options::default(), Discard, Discard);
         let mut rows = Rows::new(&options, &mut store, &mut analysis);
         prop_assert!(Classes::read(&mut input(), &mut rows).is_ok() && CallPaths::read(&mut input(), &mut rows).is_ok());
         let damaged = format!("{}{text}{}", &STRUCTURE_TEXT[..at], &STRUCTURE_TEXT[at..]);
-        if let Ok(structure) = Structure::parse(&damaged) {
+        if let Ok(structure) = Structure::read(&mut input_of(&damaged), &mut String::new()) {
             structure.statements(&[0x10, 0x20, u64::MAX]).into_iter().flatten().for_each(|node| _ = structure::place(node));
         }
     }

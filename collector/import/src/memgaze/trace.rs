@@ -6,7 +6,7 @@ use super::row::{MODULES_HEADING, ROWS_HEADING, Row, fields, has_prefix, is_raw}
 use super::samples::Samples;
 use super::sites::Sites;
 use crate::text::{Line, Lines};
-use crate::{Input, Result, Rows};
+use crate::{BadRow, Input, Result, Rows};
 use memlens_rows::Stat;
 
 const MAX_MODULES: usize = 1 << 16;
@@ -32,7 +32,7 @@ pub fn read(
         let row = match Row::parse(line.text) {
             Ok(row) => row,
             Err(cause) => {
-                other_line(line, &cause, &mut lists_modules, &mut samples.sites, rows)?;
+                other_line(line, cause, &mut lists_modules, &mut samples.sites, rows)?;
                 continue;
             }
         };
@@ -41,14 +41,8 @@ pub fn read(
             // Of the variants with four fields, only the load-latency script omits the `0x`.
             let is_bare = !own.sample && row.second.is_none() && !has_prefix(line.text);
             samples.are_single = is_bare;
-            let variant = if own.sample {
-                "memgaze"
-            } else if is_bare {
-                "ldlat"
-            } else {
-                "memcamera"
-            };
-            rows.info.source = variant.into();
+            let without_ids = if is_bare { "ldlat" } else { "memcamera" };
+            rows.info.source = if own.sample { "memgaze" } else { without_ids }.into();
             own
         });
         lists_modules = false;
@@ -68,7 +62,7 @@ pub fn read(
 #[cold]
 fn other_line(
     line: Line<'_>,
-    cause: &str,
+    cause: BadRow,
     lists_modules: &mut bool,
     sites: &mut Sites,
     rows: &mut Rows<'_>,

@@ -1,29 +1,31 @@
 //! As much of FlatBuffers as a model needs. Generated accessors would verify by schema version,
 //! and could not name the offset at which a file is cut off.
 
-use super::{ModelError, Result, Source};
+use super::{ModelBytes, ModelError, Result};
 use std::cell::Cell;
 use std::ops::Range;
 
 /// Tables may be shared, so a small file could describe an endless model.
 const MOST_BYTES_DECODED: usize = 256 << 20;
+/// What is made of one table takes about this much.
+const TABLE_BYTES: usize = 128;
 
-pub struct Buffer<'a> {
-    source: &'a Source,
+pub struct FlatBuffer<'a> {
+    source: &'a ModelBytes,
     budget: Cell<usize>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
-    buffer: &'a Buffer<'a>,
+    buffer: &'a FlatBuffer<'a>,
     at: usize,
     /// Where the list begins that says where each field is, in two bytes.
     slots: usize,
     fields: usize,
 }
 
-impl<'a> Buffer<'a> {
-    pub fn new(source: &'a Source) -> Self {
+impl<'a> FlatBuffer<'a> {
+    pub fn new(source: &'a ModelBytes) -> Self {
         Self { source, budget: Cell::new(MOST_BYTES_DECODED) }
     }
 
@@ -41,19 +43,15 @@ impl<'a> Buffer<'a> {
     }
 
     fn spend(&self, at: usize, bytes: usize) -> Result<()> {
-        let left = self.budget.get().checked_sub(bytes).ok_or_else(|| {
-            ModelError(format!(
-                "at offset {at}, its structure passes the limit of {MOST_BYTES_DECODED} bytes"
-            ))
-        });
-        left.map(|left| self.budget.set(left))
+        let too_large = ModelError::StructureTooLarge { at, limit: MOST_BYTES_DECODED };
+        self.budget.set(self.budget.get().checked_sub(bytes).ok_or(too_large)?);
+        Ok(())
     }
 
     fn table(&'a self, at: usize) -> Result<Table<'a>> {
-        self.spend(at, 128)?;
+        self.spend(at, TABLE_BYTES)?;
         let layout = at.checked_add_signed(-(i32::from_le_bytes(self.read(at)?) as isize));
-        let layout =
-            layout.ok_or_else(|| ModelError(format!("the table at offset {at} is damaged")))?;
+        let layout = layout.ok_or(ModelError::DamagedTable(at))?;
         let [length, size] = [layout, layout + 2].map(|at| self.read(at).map(u16::from_le_bytes));
         self.source.require("a table", at, size?.into())?;
         let length = usize::from(length?);

@@ -3,7 +3,6 @@
 use crate::model::{Model, ModelFormat};
 use crate::{Format, Input, Reader, Result, Rows};
 use memlens_rows::Batch;
-use std::io::Read;
 
 pub static FORMAT: Format = Format {
     name: "model",
@@ -16,18 +15,10 @@ pub static FORMAT: Format = Format {
 const LARGEST_STREAM: u64 = 256 << 20;
 
 fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
-    let is_plain = |path: &&std::path::Path| {
-        let mut head = [0; 16];
-        std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
-            && ModelFormat::detect(&head).is_some()
-    };
-    let model = match input.path().filter(is_plain) {
+    let model = match input.path().filter(|path| ModelFormat::begins(path)) {
         Some(path) => Model::read(path),
         None => Model::parse(input.read_all(LARGEST_STREAM)?, &input.name),
     };
     let model = model.map_err(|cause| input.error(cause))?;
-    model
-        .subgraphs
-        .iter()
-        .try_for_each(|subgraph| rows.store_only(Batch::Tensors(&subgraph.tensors)))
+    model.subgraphs.iter().try_for_each(|it| rows.store_only(Batch::Tensors(&it.tensors)))
 }

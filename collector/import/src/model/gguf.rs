@@ -1,7 +1,7 @@
 //! GGUF, versions 1 to 3, in either byte order.
 
 use super::{MOST_DIMENSIONS, MOST_TENSORS, Model, ModelError, ModelFormat, Result, Subgraph};
-use super::{Source, elements, excerpt};
+use super::{ModelBytes, elements, excerpt};
 use memlens_rows::Tensor;
 use std::ops::Range;
 
@@ -27,44 +27,37 @@ const DEEPEST_ARRAY: u32 = 16;
 const LONGEST_NAME: usize = 4096;
 const HEADER: &str = "the header";
 
-struct Reader<'a> {
-    source: &'a Source,
+struct HeaderReader<'a> {
+    source: &'a ModelBytes,
     at: usize,
     is_big_endian: bool,
     /// Of counts and lengths: 4 in version 1, and 8 since.
     count_bytes: u64,
 }
 
-pub fn parse(source: &Source) -> Result<Model> {
+pub fn parse(source: &ModelBytes) -> Result<Model> {
     let is_big_endian = source.read(HEADER, 4, 4)?.starts_with(&[0, 0]);
-    let mut reader = Reader { source, at: 4, is_big_endian, count_bytes: 8 };
+    let mut reader = HeaderReader { source, at: 4, is_big_endian, count_bytes: 8 };
     let version = reader.number(4)?;
     match version {
         1 => reader.count_bytes = 4,
         2 | 3 => {}
-        _ => {
-            return Err(ModelError(format!(
-                "offset 4 has GGUF version {version}; versions 1 to 3 are known"
-            )));
-        }
+        _ => return Err(ModelError::GgufVersion(version)),
     }
-    let (tensor_count, key_count) = (reader.count()?, reader.count()?);
-    if tensor_count.max(key_count) > MOST_TENSORS {
-        return Err(ModelError(format!(
-            "offset 8 claims {tensor_count} tensors and {key_count} keys; the limit is {MOST_TENSORS}"
-        )));
+    let (tensors, keys) = (reader.count()?, reader.count()?);
+    if tensors.max(keys) > MOST_TENSORS {
+        return Err(ModelError::TooManyTensors { tensors, keys, limit: MOST_TENSORS });
     }
     let mut metadata = vec![("version".to_owned(), version.to_string())];
-    for _ in 0..key_count {
+    for _ in 0..keys {
         let (key, kind) = (reader.name()?, reader.number(4)?);
         metadata.push((key, reader.value(kind, 0)?));
     }
     let stated =
         metadata.iter().find(|(key, _)| key == "general.alignment").map_or("32", |it| &it.1);
     let alignment = stated.parse::<u32>().ok().filter(|&bytes| bytes > 0);
-    let alignment =
-        alignment.ok_or_else(|| ModelError(format!("`general.alignment` is {stated}")))?;
-    let mut tensors = (0..tensor_count).map(|_| reader.tensor()).collect::<Result<Vec<_>>>()?;
+    let alignment = alignment.ok_or_else(|| ModelError::Alignment(stated.into()))?;
+    let mut tensors = (0..tensors).map(|_| reader.tensor()).collect::<Result<Vec<_>>>()?;
 
     let start = (reader.at as u64).next_multiple_of(alignment.into());
     metadata.push(("data_offset".into(), start.to_string()));
@@ -83,7 +76,7 @@ pub fn parse(source: &Source) -> Result<Model> {
     Ok(Model { format: ModelFormat::Gguf, file_bytes: source.length as u64, subgraphs, metadata })
 }
 
-impl Reader<'_> {
+impl HeaderReader<'_> {
     /// Returns where the bytes lie.
     fn skip(&mut self, length: u64) -> Result<Range<usize>> {
         let (start, length) = (self.at, length.try_into().unwrap_or(usize::MAX));
@@ -118,11 +111,7 @@ impl Reader<'_> {
         let at = self.at;
         let width = |kind: u64| {
             let known = VALUE_BYTES.get(kind as usize).copied().filter(|_| depth < DEEPEST_ARRAY);
-            known.ok_or_else(|| {
-                ModelError(format!(
-                    "the value at offset {at} has the unknown type {kind}, or is nested too deep"
-                ))
-            })
+            known.ok_or(ModelError::ValueType { at, kind })
         };
         let bytes = width(kind)?;
         let raw = self.number(bytes)?;
@@ -142,11 +131,10 @@ impl Reader<'_> {
                 if width(element)? == 0 {
                     self.at -= least as usize;
                     for _ in 0..count {
-                        if element == STRING {
-                            self.string().map(drop)
-                        } else {
-                            self.value(ARRAY, depth + 1).map(drop)
-                        }?;
+                        match element {
+                            STRING => _ = self.string()?,
+                            _ => _ = self.value(ARRAY, depth + 1)?,
+                        }
                     }
                 }
                 format!("{count} values")
@@ -157,12 +145,7 @@ impl Reader<'_> {
 
     fn tensor(&mut self) -> Result<Tensor> {
         let (at, name, dimensions) = (self.at, self.name()?, self.number(4)?);
-        let damaged = || {
-            ModelError(format!(
-                "tensor `{}`, described at offset {at}, has an impossible shape",
-                excerpt(&name)
-            ))
-        };
+        let damaged = || ModelError::ImpossibleShape { name: excerpt(&name), at };
         if dimensions > MOST_DIMENSIONS as u64 {
             return Err(damaged());
         }

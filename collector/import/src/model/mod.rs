@@ -1,8 +1,9 @@
 //! Reads the structure of a TFLite, GGUF or safetensors model, and none of its weights.
 
 mod arena;
+mod error;
 mod flatbuffer;
-pub mod format;
+pub(crate) mod format;
 mod gguf;
 mod order;
 mod safetensors;
@@ -13,23 +14,21 @@ mod tflite;
 mod watcher;
 
 pub use arena::Arena;
+pub use error::ModelError;
+use error::Result;
 pub use watcher::ModelWatcher;
 
 use memlens_rows::{Storage, Tensor, Text};
-use source::Source;
+use source::ModelBytes;
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::Path;
 
 /// Real models have some thousands.
 const MOST_TENSORS: u64 = 1_000_000;
 const MOST_DIMENSIONS: usize = 64;
-
-/// Names the offset or the tensor, and the cause.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ModelError(String);
-
-type Result<T> = std::result::Result<T, ModelError>;
+/// The length of a safetensors header, and its opening brace.
+const SHORTEST_HEADER: usize = 9;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ModelFormat {
@@ -49,6 +48,13 @@ impl ModelFormat {
             }
             _ => None,
         }
+    }
+
+    /// Whether the file begins as a model does.
+    fn begins(path: &Path) -> bool {
+        let mut head = [0; 16];
+        let read = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut head));
+        read.is_ok() && Self::detect(&head).is_some()
     }
 
     pub fn name(self) -> &'static str {
@@ -94,40 +100,38 @@ pub struct Operator {
 impl Model {
     /// An error names the file.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::read(path).map_err(|cause| ModelError(format!("{}: {cause}", path.display())))
+        Self::read(path)
+            .map_err(|cause| ModelError::InFile { path: path.into(), cause: cause.into() })
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let failed = |cause: std::io::Error| ModelError(cause.to_string());
         // Opening a FIFO would wait for a writer.
-        if !path.metadata().map_err(failed)?.is_file() {
-            return Err(ModelError("it is not a regular file".into()));
+        if !path.metadata()?.is_file() {
+            return Err(ModelError::NotAFile);
         }
-        let file = std::fs::File::open(path).map_err(failed)?;
-        let length = file.metadata().map_err(failed)?.len() as usize;
-        let path = path.canonicalize().map_err(failed)?;
-        Self::from_source(&Source::new(file, length), &path.to_string_lossy())
+        let file = std::fs::File::open(path)?;
+        let length = file.metadata()?.len() as usize;
+        let path = path.canonicalize()?;
+        Self::from_source(&ModelBytes::new(file, length), &path.to_string_lossy())
     }
 
     /// `path` goes into the tensors' rows.
     pub fn parse(bytes: Vec<u8>, path: &str) -> Result<Self> {
         let length = bytes.len();
-        Self::from_source(&Source::new(std::io::Cursor::new(bytes), length), path)
+        Self::from_source(&ModelBytes::new(std::io::Cursor::new(bytes), length), path)
     }
 
-    fn from_source(source: &Source, path: &str) -> Result<Self> {
+    fn from_source(source: &ModelBytes, path: &str) -> Result<Self> {
         let head = source.read("the header", 0, source.length.min(4096))?;
         let mut model = match ModelFormat::detect(&head) {
             Some(ModelFormat::Tflite) => tflite::parse(source),
             Some(ModelFormat::Gguf) => gguf::parse(source),
             Some(ModelFormat::Safetensors) => safetensors::parse(source),
-            None if head.len() < 9 => Err(cut_off("the header", 0, 9, head.len())),
-            None if head.starts_with(b"version https://git-lfs") => {
-                Err(ModelError("it is a Git LFS pointer, not the model. Run `git lfs pull`".into()))
+            None if head.len() < SHORTEST_HEADER => {
+                Err(source.cut_off("the header", 0, SHORTEST_HEADER as u64))
             }
-            None => Err(ModelError(
-                "the bytes at offset 0 are not those of a TFLite, GGUF or safetensors model".into(),
-            )),
+            None if head.starts_with(b"version https://git-lfs") => Err(ModelError::LfsPointer),
+            None => Err(ModelError::UnknownFormat),
         }?;
         let path = Text::from(path);
         for (number, subgraph) in (0..).zip(&mut model.subgraphs) {
@@ -135,20 +139,13 @@ impl Model {
                 (tensor.path, tensor.subgraph, tensor.index) = (path.clone(), number, index);
             }
         }
-        let is_beyond = |tensor: &&Tensor| {
-            tensor
-                .file_offset
-                .is_some_and(|at| at.saturating_add(tensor.bytes.unwrap_or(0)) > model.file_bytes)
-        };
-        match model.tensors().filter(is_beyond).min_by_key(|tensor| tensor.file_offset) {
-            Some(Tensor { name, file_offset, bytes: size, .. }) => Err(cut_off(
-                &format!("tensor `{name}`"),
-                file_offset.unwrap_or(0),
-                size.unwrap_or(0),
-                source.length,
-            )),
-            None => Ok(model),
+        let placed =
+            model.tensors().filter_map(|it| Some((it.file_offset?, it.bytes.unwrap_or(0), it)));
+        let beyond = placed.filter(|(at, bytes, _)| at.saturating_add(*bytes) > model.file_bytes);
+        if let Some((at, bytes, tensor)) = beyond.min_by_key(|&(at, ..)| at) {
+            return Err(source.cut_off(&format!("tensor `{}`", tensor.name), at, bytes));
         }
+        Ok(model)
     }
 
     pub fn tensors(&self) -> impl Iterator<Item = &Tensor> + Clone {
@@ -178,12 +175,6 @@ pub fn weight_bytes<'a>(tensors: impl Iterator<Item = &'a Tensor>) -> u64 {
     let places: BTreeMap<_, _> =
         tensors.filter_map(|it| it.file_offset.zip(it.bytes.filter(|&bytes| bytes > 0))).collect();
     places.into_values().fold(0, u64::saturating_add)
-}
-
-fn cut_off(what: &str, offset: u64, bytes: u64, length: usize) -> ModelError {
-    ModelError(format!(
-        "it is cut off or damaged: {what} needs {bytes} bytes at offset {offset}, but the file ends at offset {length}"
-    ))
 }
 
 /// `None` if a dimension is unknown, or the product absurd.

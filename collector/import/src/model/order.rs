@@ -34,11 +34,8 @@ impl Model {
         let named = |word: &str| {
             entries.iter().copied().find(|&number| {
                 let subgraph = &self.subgraphs[number];
-                subgraph
-                    .signature
-                    .iter()
-                    .chain(&subgraph.name)
-                    .any(|name| name.to_lowercase().contains(word))
+                let mut names = subgraph.signature.iter().chain(&subgraph.name);
+                names.any(|name| name.to_lowercase().contains(word))
             })
         };
         let (prefill, decode) = (named("prefill"), named("decode"));

@@ -1,7 +1,8 @@
 //! safetensors: the length of a JSON header, the header, then the data.
 
 use super::{
-    MOST_DIMENSIONS, Model, ModelError, ModelFormat, Result, Source, Subgraph, elements, excerpt,
+    MOST_DIMENSIONS, Model, ModelBytes, ModelError, ModelFormat, Result, Subgraph, elements,
+    excerpt,
 };
 use memlens_rows::Tensor;
 use serde_json::value::RawValue;
@@ -11,27 +12,23 @@ use std::collections::BTreeMap;
 const LARGEST_HEADER: u64 = 100_000_000;
 
 #[derive(serde::Deserialize)]
-struct Entry {
+struct TensorEntry {
     dtype: String,
     shape: Vec<i64>,
     data_offsets: (u64, u64),
 }
 
-pub fn parse(source: &Source) -> Result<Model> {
+pub fn parse(source: &ModelBytes) -> Result<Model> {
     let mut length = [0; 8];
     source.fill("the header", 0, &mut length)?;
     let length = u64::from_le_bytes(length);
     if length > LARGEST_HEADER {
-        return Err(ModelError(format!(
-            "offset 0 claims a header of {length} bytes; the limit is {LARGEST_HEADER}"
-        )));
+        return Err(ModelError::HeaderTooLarge { length, limit: LARGEST_HEADER });
     }
     let start = 8 + length;
     let header = source.read("the header", 8, length as usize)?;
     let entries: BTreeMap<String, &RawValue> =
-        serde_json::from_slice(&header).map_err(|cause| {
-            ModelError(format!("the header at offset 8 is not a JSON object: {cause}"))
-        })?;
+        serde_json::from_slice(&header).map_err(ModelError::HeaderNotJson)?;
     let (mut tensors, mut metadata) =
         (Vec::new(), vec![("data_offset".to_owned(), start.to_string())]);
     for (name, entry) in entries {
@@ -41,38 +38,23 @@ pub fn parse(source: &Source) -> Result<Model> {
             metadata.extend(pairs.into_iter().map(|(key, value)| (key, excerpt(&value))));
             continue;
         }
-        let damaged =
-            |cause: String| ModelError(format!("tensor `{}` is damaged: {cause}", excerpt(&name)));
-        let Entry { dtype, shape, data_offsets: (from, to) } =
-            serde_json::from_str(entry.get()).map_err(|cause| damaged(cause.to_string()))?;
+        let damaged = |cause| ModelError::DamagedTensor(excerpt(&name), cause);
+        let TensorEntry { dtype: data_type, shape, data_offsets: (from, to) } =
+            serde_json::from_str(entry.get()).map_err(damaged)?;
         let count = elements(&shape).filter(|_| shape.len() <= MOST_DIMENSIONS);
-        let fits = |size: &u64| {
-            count.is_some_and(|count| {
-                bits(&dtype).is_none_or(|bits| (count * bits).div_ceil(8) == *size)
-            })
-        };
-        let size = to.checked_sub(from).filter(fits);
-        let size = size.ok_or_else(|| {
-            damaged(format!("its shape does not fit the data from offset {from} to {to}"))
-        })?;
+        let fits =
+            |count: u64, bytes| bits(&data_type).is_none_or(|it| (count * it).div_ceil(8) == bytes);
+        let bytes = to.checked_sub(from).filter(|&bytes| count.is_some_and(|it| fits(it, bytes)));
+        if bytes.is_none() {
+            return Err(ModelError::ShapeMismatch { name: excerpt(&name), from, to });
+        }
         let file_offset = Some(from.saturating_add(start));
-        tensors.push(Tensor {
-            name,
-            shape,
-            data_type: dtype,
-            bytes: Some(size),
-            file_offset,
-            ..Tensor::default()
-        });
+        tensors.push(Tensor { name, shape, data_type, bytes, file_offset, ..Tensor::default() });
     }
     tensors.sort_by_key(|tensor| tensor.file_offset);
     let subgraphs = vec![Subgraph { tensors, ..Subgraph::default() }];
-    Ok(Model {
-        format: ModelFormat::Safetensors,
-        file_bytes: source.length as u64,
-        subgraphs,
-        metadata,
-    })
+    let file_bytes = source.length as u64;
+    Ok(Model { format: ModelFormat::Safetensors, file_bytes, subgraphs, metadata })
 }
 
 /// A type's name has its bits, as in `BF16` and `F8_E4M3`.

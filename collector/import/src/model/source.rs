@@ -1,7 +1,8 @@
 //! The bytes of a model, read as they are needed. A mapping would kill the process with SIGBUS if
 //! the file were cut short meanwhile, as by a download that starts over.
 
-use super::{ModelError, Result, cut_off};
+use super::error::{ModelError, Result};
+use crate::ReadSeek;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::collections::hash_map::Entry;
@@ -11,25 +12,26 @@ const BLOCK_BYTES: usize = 16 << 10;
 /// The blocks are then forgotten, and read again if they recur.
 const MAX_BLOCKS: usize = 1024;
 
-trait ReadSeek: Read + Seek {}
-impl<T: Read + Seek> ReadSeek for T {}
-
-pub struct Source {
+pub struct ModelBytes {
     /// When it was opened.
     pub length: usize,
     file: RefCell<Box<dyn ReadSeek>>,
     blocks: RefCell<FxHashMap<usize, Vec<u8>>>,
 }
 
-impl Source {
-    pub fn new(file: impl Read + Seek + 'static, length: usize) -> Self {
+impl ModelBytes {
+    pub fn new(file: impl ReadSeek + 'static, length: usize) -> Self {
         Self { length, file: RefCell::new(Box::new(file)), blocks: RefCell::default() }
     }
 
     /// Fails unless the file has so many bytes there. `what` names them.
     pub fn require(&self, what: &str, at: usize, bytes: usize) -> Result<()> {
         let is_inside = at.checked_add(bytes).is_some_and(|end| end <= self.length);
-        is_inside.then_some(()).ok_or_else(|| cut_off(what, at as u64, bytes as u64, self.length))
+        if is_inside { Ok(()) } else { Err(self.cut_off(what, at as u64, bytes as u64)) }
+    }
+
+    pub fn cut_off(&self, what: &str, at: u64, bytes: u64) -> ModelError {
+        ModelError::CutOff { what: what.into(), at, bytes, length: self.length }
     }
 
     /// The caller bounds `bytes`.
@@ -64,9 +66,9 @@ impl Source {
         match file.seek(SeekFrom::Start(start as u64)).and_then(|_| file.read_exact(&mut block)) {
             Ok(()) => Ok(block),
             Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
-                Err(ModelError(format!("it was cut short while offset {start} was being read")))
+                Err(ModelError::Shrunk(start))
             }
-            Err(cause) => Err(ModelError(format!("cannot read offset {start}: {cause}"))),
+            Err(cause) => Err(ModelError::Read(start, cause)),
         }
     }
 }

@@ -52,7 +52,7 @@ fn a_file_that_is_cut_short_after_it_was_opened_gives_an_error() {
     for bytes in [gguf(3, false), tflite()] {
         let mut file = tempfile::tempfile().unwrap();
         std::io::Write::write_all(&mut file, &bytes).unwrap();
-        let source = Source::new(file.try_clone().unwrap(), bytes.len());
+        let source = ModelBytes::new(file.try_clone().unwrap(), bytes.len());
         file.set_len(0).unwrap();
         let error = Model::from_source(&source, "").unwrap_err();
         assert_eq!(error.to_string(), "it was cut short while offset 0 was being read");

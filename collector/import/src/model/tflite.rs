@@ -1,6 +1,6 @@
 //! TFLite, after LiteRT's `schema.fbs`. A field's number is its place in that schema's table.
 
-use super::flatbuffer::{Buffer, Table};
+use super::flatbuffer::{FlatBuffer, Table};
 use super::{MOST_DIMENSIONS, Model, ModelError, ModelFormat, Operator, Result, Subgraph};
 use super::{arena, elements, excerpt};
 use memlens_rows::{Storage, Tensor};
@@ -22,8 +22,8 @@ const BLOCKWISE: u8 = 2;
 /// The offset and the size of each buffer that has data.
 type Buffers = [Option<(u64, u64)>];
 
-pub fn parse(source: &super::Source) -> Result<Model> {
-    let buffer = Buffer::new(source);
+pub fn parse(source: &super::ModelBytes) -> Result<Model> {
+    let buffer = FlatBuffer::new(source);
     let root = buffer.root()?;
     let kinds = root.tables(1)?.iter().map(kind).collect::<Result<Vec<_>>>()?;
     let buffers = root.tables(4)?.iter().map(place).collect::<Result<Vec<_>>>()?;
@@ -82,17 +82,10 @@ fn subgraph(table: &Table, kinds: &[String], buffers: &Buffers, count: usize) ->
         let scales = inputs.iter().flat_map(|&input| companions[input as usize].clone()).collect();
         inputs.extend(indexes(table, scales)?);
         let (detail, calls) = calls(table)?;
-        Ok(Operator {
-            kind: kinds[within(table, "operator code", table.u32(0)?, kinds.len())? as usize]
-                .clone(),
-            detail,
-            inputs,
-            outputs: indexes(table, table.numbers(2)?)?,
-            calls: calls
-                .into_iter()
-                .map(|it| within(table, "subgraph", it, count))
-                .collect::<Result<_>>()?,
-        })
+        let kind = &kinds[within(table, "operator code", table.u32(0)?, kinds.len())? as usize];
+        let outputs = indexes(table, table.numbers(2)?)?;
+        calls.iter().try_for_each(|&it| within(table, "subgraph", it, count).map(drop))?;
+        Ok(Operator { kind: kind.clone(), detail, inputs, outputs, calls })
     };
     let mut subgraph = Subgraph {
         name: table.text(4)?,
@@ -106,24 +99,16 @@ fn subgraph(table: &Table, kinds: &[String], buffers: &Buffers, count: usize) ->
     Ok(subgraph)
 }
 
-fn within(table: &Table, what: &str, number: u32, count: usize) -> Result<u32> {
-    let at = table.offset();
-    let damaged = || {
-        ModelError(format!(
-            "the table at offset {at} names {what} {number}, but there are only {count}"
-        ))
-    };
-    ((number as usize) < count).then_some(number).ok_or_else(damaged)
+fn within(table: &Table, what: &'static str, number: u32, count: usize) -> Result<u32> {
+    let missing = ModelError::NoSuchIndex { at: table.offset(), what, number, count };
+    if (number as usize) < count { Ok(number) } else { Err(missing) }
 }
 
 /// Also the tensors that hold its block scales and zero points.
 fn tensor(table: &Table, buffers: &Buffers) -> Result<(Tensor, Vec<i32>)> {
     let shape: Vec<i64> = table.numbers(0)?.into_iter().map(i64::from).collect();
     if shape.len() > MOST_DIMENSIONS {
-        return Err(ModelError(format!(
-            "the tensor at offset {} has more than {MOST_DIMENSIONS} dimensions",
-            table.offset()
-        )));
+        return Err(ModelError::TooManyDimensions { at: table.offset(), limit: MOST_DIMENSIONS });
     }
     let code = table.u8(1)?;
     let known = TYPES.get(usize::from(code));

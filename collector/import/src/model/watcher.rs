@@ -1,10 +1,8 @@
 //! Adds to a recording the tensors of the models that its program used.
 
 use super::{Model, ModelFormat};
-use memlens_rows::Text;
-use memlens_rows::{Batch, Sink, SinkError};
+use memlens_rows::{Batch, Sink, SinkError, Text};
 use rustc_hash::FxHashSet;
-use std::io::Read;
 use std::path::Path;
 
 /// Passes every batch on.
@@ -24,13 +22,9 @@ impl<S: Sink> ModelWatcher<S> {
         }
         self.seen.insert(path.clone());
         let path = Path::new(&**path);
-        let mut head = [0; 16];
         // Reading a device or a file of the kernel's could block, or take data from someone.
-        let is_model = path
-            .metadata()
-            .is_ok_and(|it| it.is_file() && it.len() > 0 && !path.starts_with("/sys"))
-            && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
-            && ModelFormat::detect(&head).is_some();
+        let is_plain = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+        let is_model = is_plain && !path.starts_with("/sys") && ModelFormat::begins(path);
         let model = is_model.then(|| Model::read(path).ok()).flatten();
         let mut subgraphs = model.iter().flat_map(|model| &model.subgraphs);
         subgraphs.try_for_each(|subgraph| self.sink.accept(Batch::Tensors(&subgraph.tensors)))

@@ -3,10 +3,9 @@
 use super::{KERNEL_MODULE, kernel};
 use crate::Rows;
 use memlens_rows::{ModuleId, Stat};
-use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, Snapshot, perf_map};
+use memlens_symbols::{Contents, ModuleSymbols, Snapshot, perf_map};
 use rustc_hash::FxHashMap;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 #[derive(Default)]
@@ -59,13 +58,9 @@ pub fn is_library(path: &str) -> bool {
 }
 
 /// A profile can name a pipe, a device or an endless file of `/proc`, and reading that would hang.
-fn open(path: &Path) -> Option<File> {
+pub fn open(path: &Path) -> Option<File> {
     path.metadata().ok().filter(|file| file.is_file() && file.len() > 0)?;
     File::open(path).ok()
-}
-
-fn load(path: &Path, contents: Contents) -> ModuleSymbols {
-    ModuleSymbols::load(ModuleImage { path: path.to_string_lossy().into(), root: None, contents })
 }
 
 impl Binaries {
@@ -93,7 +88,7 @@ impl Binaries {
     }
 
     pub fn set_build_id(&mut self, id: ModuleId, bytes: &[u8]) {
-        let text = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+        let text = memlens_symbols::hex(bytes);
         self.modules[id.index()].build_id = bytes.iter().any(|&byte| byte != 0).then_some(text);
     }
 
@@ -106,23 +101,18 @@ impl Binaries {
     /// For a module whose file here has turned out to be another build.
     pub fn disown(&mut self, id: ModuleId) {
         let module = &mut self.modules[id.index()];
-        let file = module.found.replace(nothing(&module.path)).and_then(|found| found.file);
+        let file =
+            module.found.replace(without_file(&module.path, None)).and_then(|found| found.file);
         self.other_builds.extend(file.map(|file| file.display().to_string()));
     }
 
     fn find(&mut self, id: ModuleId) -> Found {
         let Binary { path, build_id, .. } = &self.modules[id.index()];
         if is_perf_map(path) {
-            let perf_map = perf_map::read(path.as_ref(), None, None);
-            let symbols = load(path.as_ref(), Contents::Generated { perf_map });
-            return Found { symbols, ..Found::default() };
+            return without_file(path, perf_map::read(path.as_ref(), None, None));
         }
         if let Some(text) = self.kernel_text.filter(|_| path == KERNEL_MODULE) {
-            let perf_map = kernel::symbols(text, build_id.as_deref());
-            return Found {
-                symbols: load(path.as_ref(), Contents::Generated { perf_map }),
-                ..Found::default()
-            };
+            return without_file(path, kernel::symbols(text, build_id.as_deref()));
         }
         match self.recorded.remove(path) {
             Some(Some(symbols)) => {
@@ -133,7 +123,7 @@ impl Binaries {
             }
             Some(None) => {
                 self.other_builds.push(path.clone());
-                return nothing(path);
+                return without_file(path, None);
             }
             None => {}
         }
@@ -146,20 +136,18 @@ impl Binaries {
         let mut others = Vec::new();
         for (place, is_given) in places.into_iter().filter(|_| is_file(path)) {
             let Some((file, place)) = place.as_deref().and_then(open).zip(place) else { continue };
-            let symbols = load(&place, Contents::File(file));
+            let symbols = ModuleSymbols::at(&place, Contents::File(file));
             // Old versions of perf pad an id to 20 bytes.
             let own = symbols.row(id).build_id.unwrap_or_default();
-            if build_id
-                .as_ref()
-                .is_none_or(|id| id.trim_end_matches('0') == own.trim_end_matches('0'))
-            {
+            let is_own = |id: &String| id.trim_end_matches('0') == own.trim_end_matches('0');
+            if build_id.as_ref().is_none_or(is_own) {
                 self.given_is_used |= is_given;
                 return Found { symbols, file: Some(place), is_given };
             }
             others.extend((!is_given).then(|| place.display().to_string()));
         }
         self.other_builds.extend(others.into_iter().take(1));
-        nothing(path)
+        without_file(path, None)
     }
 
     /// A program may have been renamed since. If no module has the file's name, a build id decides,
@@ -197,34 +185,6 @@ impl Binaries {
     }
 }
 
-fn nothing(path: &str) -> Found {
-    let symbols = load(path.as_ref(), Contents::Generated { perf_map: None });
-    Found { symbols, ..Found::default() }
-}
-
-/// Reads the text of instructions from an x86-64 ELF file.
-pub struct Disassembler {
-    file: File,
-    formatter: iced_x86::IntelFormatter,
-}
-
-impl Disassembler {
-    pub fn open(path: &Path) -> Option<Self> {
-        const X86_64: [u8; 2] = 62u16.to_le_bytes();
-        let (mut file, mut header) = (open(path)?, [0; 20]);
-        file.read_exact(&mut header).ok()?;
-        let formatter = memlens_symbols::assembly::formatter();
-        (header.starts_with(b"\x7fELF") && header.ends_with(&X86_64))
-            .then_some(Self { file, formatter })
-    }
-
-    pub fn text(&mut self, offset: u64, ip: u64) -> Option<String> {
-        use iced_x86::{Decoder, DecoderOptions, Formatter};
-        let (mut bytes, mut text) = ([0; 15], String::new());
-        self.file.seek(SeekFrom::Start(offset)).ok()?;
-        let length = self.file.read(&mut bytes).ok()?;
-        let decoded = Decoder::with_ip(64, &bytes[..length], ip, DecoderOptions::NONE).decode();
-        self.formatter.format(&decoded, &mut text);
-        (!decoded.is_invalid()).then_some(text)
-    }
+fn without_file(path: &str, perf_map: Option<String>) -> Found {
+    Found { symbols: ModuleSymbols::at(path, Contents::Generated { perf_map }), ..Found::default() }
 }

@@ -1,7 +1,6 @@
 //! The call chains of a profile's samples, as a calling-context tree.
 
 use crate::{Result, Rows};
-use memlens_rows::Batch;
 use memlens_rows::*;
 use rustc_hash::FxHashMap;
 

@@ -1,9 +1,9 @@
 //! The places in code that a profile names. They are resolved to source when it has been read.
 
 use super::BATCH_ROWS;
-use super::binaries::{Binaries, Disassembler, is_file};
+use super::binaries::{Binaries, is_file};
+use super::disassembler::Disassembler;
 use crate::{ImportError, Result, Rows};
-use memlens_rows::Batch;
 use memlens_rows::*;
 use memlens_symbols::{SourceMap, demangle, is_mangled};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -69,10 +69,6 @@ pub struct Code {
 }
 
 impl Code {
-    pub fn new(binaries: Binaries) -> Self {
-        Self { binaries, ..Self::default() }
-    }
-
     pub fn module(&mut self, path: &str) -> Result<ModuleId> {
         let known = self.binaries.count();
         let id = self.binaries.id(path);
@@ -106,10 +102,8 @@ impl Code {
     /// Counts text that is kept to the end.
     pub fn charge(&mut self, bytes: usize) -> Result<()> {
         self.name_bytes += bytes;
-        match self.name_bytes > MAX_NAME_BYTES {
-            true => Err(too_many(MAX_NAME_BYTES, "bytes of names")),
-            false => Ok(()),
-        }
+        let is_over = self.name_bytes > MAX_NAME_BYTES;
+        if is_over { Err(too_many(MAX_NAME_BYTES, "bytes of names")) } else { Ok(()) }
     }
 
     pub fn entry(&mut self, site: SiteId) -> &mut Entry {
@@ -172,10 +166,8 @@ impl Code {
         self.ids = FxHashMap::default();
         let mut ids: Vec<_> = (0..self.entries.len() as u32).map(SiteId).collect();
         self.send_tallies(&ids, rows)?;
-        ids.sort_by_key(|id| {
-            (self.entries[id.index()].spot.module, self.entries[id.index()].spot.ip)
-        });
         let module_of: Vec<_> = self.entries.iter().map(|entry| entry.spot.module).collect();
+        ids.sort_by_key(|id| (module_of[id.index()], self.entries[id.index()].spot.ip));
         let mut missing = Vec::new();
         for ids in ids.chunk_by(|a, b| module_of[a.index()] == module_of[b.index()]) {
             let module = module_of[ids[0].index()];
@@ -234,8 +226,6 @@ impl Code {
 }
 
 fn too_many(limit: usize, what: &str) -> ImportError {
-    ImportError::at(
-        "the profile",
-        format_args!("it has more than {limit} {what}, which is the limit"),
-    )
+    let cause = format!("it has more than {limit} {what}, which is the limit");
+    ImportError::at("the profile", cause)
 }

@@ -2,11 +2,11 @@
 
 use super::BATCH_ROWS;
 use crate::{Result, Rows};
-use memlens_rows::{Batch, Stat};
-use memlens_rows::{EventCount, SiteId, Text};
+use memlens_rows::{Batch, EventCount, SiteId, Stat, Text};
 use rustc_hash::FxHashMap;
 
 const MAX_EVENTS: usize = 4096;
+const MAX_NAME_BYTES: usize = 1024;
 /// Neighbouring sites mostly have the same events, so they share a key.
 const PAGE_SITES: usize = 32;
 /// 128 MiB. Further counts only add to their event's total.
@@ -27,7 +27,7 @@ pub struct Events {
 impl Events {
     pub fn id(&mut self, name: &str) -> EventId {
         let name = if self.list.len() < MAX_EVENTS { name } else { "other events" };
-        let name = &name[..name.floor_char_boundary(1024)];
+        let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
         let known = self.list.iter().position(|(known, _)| **known == *name);
         EventId(known.unwrap_or_else(|| {
             self.list.push((name.into(), 0));
@@ -56,11 +56,8 @@ impl Events {
         for ((event, first), values) in pages {
             let name = &self.list[event.0 as usize].0;
             let counts = (first..).map(SiteId).zip(*values).filter(|&(_, value)| value != 0);
-            batch.extend(counts.map(|(site, value)| EventCount {
-                site,
-                name: name.clone(),
-                value,
-            }));
+            let row = |(site, value)| EventCount { site, name: name.clone(), value };
+            batch.extend(counts.map(row));
             if batch.len() >= BATCH_ROWS {
                 rows.send(Batch::Events(&batch))?;
                 batch.clear();

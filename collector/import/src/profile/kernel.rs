@@ -5,8 +5,7 @@ use std::fmt::Write;
 
 /// The symbols as a perf map. `text` is where the profiled kernel began, which every boot changes.
 pub fn symbols(text: u64, build_id: Option<&str>) -> Option<String> {
-    let notes = std::fs::read("/sys/kernel/notes").ok()?;
-    let notes: String = notes.iter().map(|byte| format!("{byte:02x}")).collect();
+    let notes = memlens_symbols::hex(&std::fs::read("/sys/kernel/notes").ok()?);
     if build_id.is_some_and(|id| !notes.contains(id)) {
         return None;
     }

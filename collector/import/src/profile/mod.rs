@@ -4,6 +4,7 @@ mod binaries;
 mod calls;
 mod code;
 mod cycle_rate;
+mod disassembler;
 mod events;
 mod kernel;
 
@@ -17,7 +18,6 @@ use binaries::Binaries;
 use calls::Calls;
 use cycle_rate::CycleRate;
 use events::Events;
-use memlens_rows::Batch;
 use memlens_rows::*;
 use memlens_symbols::{ModuleSymbols, SourceMap};
 use rustc_hash::FxHashMap;
@@ -60,6 +60,7 @@ enum TimeUnit {
     Cycles(CycleRate),
 }
 
+#[derive(Default)]
 pub struct Profile {
     pub code: Code,
     calls: Calls,
@@ -77,19 +78,9 @@ pub struct Profile {
 
 impl Profile {
     pub fn new(binary: Option<&Path>) -> Self {
-        Self {
-            code: Code::new(Binaries::new(binary)),
-            calls: Calls::default(),
-            samples: Vec::new(),
-            faults: Vec::new(),
-            events: Events::default(),
-            threads: FxHashMap::default(),
-            span: None,
-            time_unit: None,
-            uncounted_accesses: 0,
-            has_accesses: false,
-            has_streamed: false,
-        }
+        let mut profile = Self::default();
+        profile.code.binaries = Binaries::new(binary);
+        profile
     }
 
     /// Reports show the first event that has counts.

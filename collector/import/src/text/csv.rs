@@ -1,17 +1,21 @@
 //! Tables with a header: columns by name, any usual separator, title lines above.
+//!
+//! The `csv` crate takes twice as long to split a row, and puts no bound on an unclosed quote.
 
-use super::words::places;
-use super::{Line, Lines, MAX_LINE_BYTES, integer_field, unformatted};
-use crate::{Input, Result};
+use super::lines::{Line, Lines, MAX_LINE_BYTES};
+use super::number::{integer_field, unformatted};
+use crate::{BadRow, Input, Result};
 use std::borrow::Cow;
 use std::ops::Range;
 
 /// How far down the header may be.
 pub const MAX_TITLE_LINES: usize = 30;
 const SEPARATORS: [u8; 4] = *b",;\t|";
+/// Four times what a spreadsheet holds.
 const MAX_FIELDS: usize = 1 << 16;
-
-pub const SUM_ROW: &str = "it looks like a sum of the other rows";
+const MAX_TITLE_CHARS: usize = 4096;
+/// A quote after more spaces than this is an ordinary character.
+const MAX_INDENT: usize = 3;
 
 /// What people call a row that they add in a spreadsheet.
 pub fn is_sum_name(name: &str) -> bool {
@@ -43,8 +47,8 @@ impl Header {
     pub fn parse(line: &str, required: &[&str]) -> Option<Self> {
         let mut fields = Vec::new();
         let headers = SEPARATORS.into_iter().rev().map(|separator| {
-            split(line, separator, b'"', &mut fields);
-            let name = |field: &Range<usize>| unquote(&line[field.clone()], b'"').trim().into();
+            split(line, separator, &mut fields);
+            let name = |field: &Range<usize>| unquote(&line[field.clone()]).trim().into();
             Self { separator, names: fields.iter().map(name).collect() }
         });
         let complete = headers.filter(|header| required.iter().all(|name| header.has(name)));
@@ -72,7 +76,6 @@ pub struct Csv {
     pub titles: Vec<String>,
     /// For a producer whose rows are not CSV.
     pub lines: Lines,
-    pub quote: u8,
     header_line: String,
     fields: Vec<Range<usize>>,
     /// A record of several lines.
@@ -88,18 +91,10 @@ impl Csv {
         {
             if let Some(header) = Header::parse(line.text, required) {
                 let (header_line, fields, joined) = (line.text.into(), Vec::new(), String::new());
-                return Ok(Self {
-                    header,
-                    titles,
-                    lines,
-                    quote: b'"',
-                    header_line,
-                    fields,
-                    joined,
-                });
+                return Ok(Self { header, titles, lines, header_line, fields, joined });
             }
             if !line.text.trim().is_empty() {
-                titles.push(line.text.chars().take(4096).collect());
+                titles.push(line.text.chars().take(MAX_TITLE_CHARS).collect());
             }
         }
         Err(input.error(format!("no header has the columns {}", required.join(", "))))
@@ -122,17 +117,16 @@ impl Csv {
                 break;
             }
         }
-        let (separator, quote) = (self.header.separator, self.quote);
-        let line = if split(self.lines.current().text, separator, quote, &mut self.fields) {
+        let separator = self.header.separator;
+        let line = if split(self.lines.current().text, separator, &mut self.fields) {
             self.lines.current()
         } else {
             let number = self.lines.current().number;
             let is_ended = self.join()?;
-            split(&self.joined, separator, quote, &mut self.fields);
+            split(&self.joined, separator, &mut self.fields);
             Line { text: &self.joined, number, is_ended, file: self.lines.name() }
         };
-        let width = self.header.names.len();
-        Ok(Some(Record { line, fields: &self.fields, quote, separator, width }))
+        Ok(Some(Record { line, fields: &self.fields, header: &self.header }))
     }
 
     /// Gathers lines until the open quote closes. False if the file ends first.
@@ -145,8 +139,7 @@ impl Csv {
             if self.joined.len() > MAX_LINE_BYTES {
                 return Err(Line { number: first, ..line }.error("a quote is never closed"));
             }
-            let reopened = format!("{}{}", char::from(self.quote), line.text);
-            if split(&reopened, self.header.separator, self.quote, &mut self.fields) {
+            if split(&format!("\"{}", line.text), self.header.separator, &mut self.fields) {
                 return Ok(true);
             }
         }
@@ -156,43 +149,22 @@ impl Csv {
 
 /// False if the line ends inside quotes. A quote counts only at the start of a field.
 #[inline]
-pub fn split(line: &str, separator: u8, quote: u8, fields: &mut Vec<Range<usize>>) -> bool {
-    let bytes = line.as_bytes();
+pub fn split(line: &str, separator: u8, fields: &mut Vec<Range<usize>>) -> bool {
+    let (bytes, mut start, mut at) = (line.as_bytes(), 0, 0);
     fields.clear();
-    if bytes.len() >= MAX_FIELDS || memchr::memchr(quote, bytes).is_some() {
-        return split_quoted(bytes, separator, quote, fields);
-    }
-    let mut start = 0;
-    for (index, part) in bytes.chunks(64).enumerate() {
-        let mut separators = places(part, separator);
-        while separators != 0 {
-            let at = 64 * index + separators.trailing_zeros() as usize;
-            fields.push(start..at);
-            (start, separators) = (at + 1, separators & (separators - 1));
-        }
-    }
-    fields.push(start..bytes.len());
-    true
-}
-
-fn split_quoted(bytes: &[u8], separator: u8, quote: u8, fields: &mut Vec<Range<usize>>) -> bool {
-    let (mut start, mut at) = (0, 0);
     while at < bytes.len() && fields.len() < MAX_FIELDS {
         if bytes[at] == separator {
             fields.push(start..at);
             start = at + 1;
-        } else if bytes[at] == quote && at - start < 4 && bytes[start..at].trim_ascii().is_empty() {
-            loop {
-                let Some(length) = memchr::memchr(quote, &bytes[at + 1..]) else {
-                    fields.push(start..bytes.len());
-                    return false;
-                };
-                at += length + 1;
-                if bytes.get(at + 1) != Some(&quote) {
-                    break;
-                }
-                at += 1;
-            }
+        } else if bytes[at] == b'"'
+            && at - start <= MAX_INDENT
+            && bytes[start..at].trim_ascii().is_empty()
+        {
+            let Some(closing) = closing_quote(bytes, at) else {
+                fields.push(start..bytes.len());
+                return false;
+            };
+            at = closing;
         }
         at += 1;
     }
@@ -200,42 +172,40 @@ fn split_quoted(bytes: &[u8], separator: u8, quote: u8, fields: &mut Vec<Range<u
     true
 }
 
-#[inline]
-fn unquote(field: &str, quote: u8) -> Cow<'_, str> {
-    let trimmed = field.trim_ascii();
-    match trimmed.as_bytes() {
-        [first, inner @ .., last] if *first == quote && *last == quote => {
-            let text = &trimmed[1..trimmed.len() - 1];
-            if !inner.contains(&quote) {
-                return text.into();
-            }
-            let mark = char::from(quote).to_string();
-            text.replace(&mark.repeat(2), &mark).into()
+/// A doubled quote stands for itself.
+fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at += memchr::memchr(b'"', &bytes[at + 1..])? + 1;
+        if bytes.get(at + 1) != Some(&b'"') {
+            return Some(at);
         }
-        _ => field.into(),
+        at += 1;
     }
 }
 
-/// Errors are causes for [`Line::reject`].
+/// Tracy puts quotes around a text without doubling those inside it, so they are halved only if
+/// all are doubled.
+#[inline]
+fn unquote(field: &str) -> Cow<'_, str> {
+    match field.trim_ascii().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(inner) if inner.contains('"') && !inner.replace("\"\"", "").contains('"') => {
+            inner.replace("\"\"", "\"").into()
+        }
+        inner => inner.unwrap_or(field).into(),
+    }
+}
+
 pub struct Record<'a> {
     pub line: Line<'a>,
-    fields: &'a [Range<usize>],
-    quote: u8,
-    separator: u8,
-    width: usize,
+    pub fields: &'a [Range<usize>],
+    pub header: &'a Header,
 }
 
 impl<'a> Record<'a> {
-    pub fn field_count(&self) -> usize {
-        self.fields.len()
-    }
-
     /// Fails if the row has fewer fields than the header.
-    pub fn require_whole(&self) -> Result<(), String> {
-        match self.fields.len() {
-            count if count < self.width => Err(format!("{count} fields of {}", self.width)),
-            _ => Ok(()),
-        }
+    pub fn require_whole(&self) -> Result<(), BadRow> {
+        let (count, width) = (self.fields.len(), self.header.names.len());
+        if count < width { Err(BadRow::TooFewFields { count, width }) } else { Ok(()) }
     }
 
     /// As it is written; empty if the row lacks it.
@@ -245,17 +215,16 @@ impl<'a> Record<'a> {
         field.map_or("", |field| &self.line.text[field.clone()])
     }
 
-    /// Unquoted but not trimmed; empty beyond the row's end.
+    /// Unquoted, with its spaces.
     #[inline]
-    pub fn field(&self, index: usize) -> Cow<'a, str> {
-        let text = self.fields.get(index).map_or("", |field| &self.line.text[field.clone()]);
-        unquote(text, self.quote)
+    pub fn untrimmed(&self, column: Column<'_>) -> Cow<'a, str> {
+        unquote(self.raw(column))
     }
 
     /// Unquoted and trimmed.
     #[inline]
     pub fn text(&self, column: Column<'_>) -> Cow<'a, str> {
-        match self.field(column.index.unwrap_or(usize::MAX)) {
+        match self.untrimmed(column) {
             Cow::Borrowed(text) => text.trim_ascii().into(),
             Cow::Owned(text) => text.trim_ascii().to_owned().into(),
         }
@@ -267,7 +236,7 @@ impl<'a> Record<'a> {
         &self,
         column: Column<'_>,
         parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Option<T>, String> {
+    ) -> Result<Option<T>, BadRow> {
         let text = self.text(column);
         if let Some(value) = parse(&text) {
             return Ok(Some(value));
@@ -276,8 +245,8 @@ impl<'a> Record<'a> {
         if blanks.iter().any(|blank| text.eq_ignore_ascii_case(blank)) {
             return Ok(None);
         }
-        let value = unformatted(&text, self.separator).and_then(|plain| parse(&plain));
-        value.map(Some).ok_or_else(|| format!("`{text}` is no {}", column.name))
+        let value = unformatted(&text, self.header.separator).and_then(|plain| parse(&plain));
+        value.map(Some).ok_or_else(|| BadRow::unreadable(&text, column.name))
     }
 
     #[inline]
@@ -285,17 +254,21 @@ impl<'a> Record<'a> {
         &self,
         column: Column<'_>,
         parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<T, String> {
-        self.optional(column, parse)?.ok_or_else(|| format!("{} is missing", column.name))
+    ) -> Result<T, BadRow> {
+        self.optional(column, parse)?.ok_or_else(|| BadRow::Missing(column.name.into()))
     }
 
     #[inline]
-    pub fn integer(&self, column: Column<'_>) -> Result<i64, String> {
-        let parse = |text: &str| integer_field(text, self.separator);
+    pub fn integer(&self, column: Column<'_>) -> Result<i64, BadRow> {
+        let parse = |text: &str| integer_field(text, self.header.separator);
         self.raw(column).parse().or_else(|_| self.required(column, parse))
     }
 
-    pub fn real(&self, column: Column<'_>) -> Result<Option<f64>, String> {
+    pub fn unsigned(&self, column: Column<'_>) -> Result<u64, BadRow> {
+        self.integer(column)?.try_into().map_err(|_| BadRow::Negative(column.name.into()))
+    }
+
+    pub fn real(&self, column: Column<'_>) -> Result<Option<f64>, BadRow> {
         self.optional(column, |text| text.parse().ok().filter(|value: &f64| value.is_finite()))
     }
 }

@@ -1,8 +1,8 @@
 //! Walks the outer levels of a JSON document of any size, and hands whole values to serde.
 
-use super::decode;
+use super::encoding::decode;
 use crate::{ImportError, Input, Place, Result};
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use std::io::Read;
 
 const MAX_VALUE_BYTES: usize = 64 << 20;
@@ -24,7 +24,7 @@ pub struct Json {
 impl Json {
     pub fn open(input: &mut Input) -> Result<Self> {
         Ok(Self {
-            stream: decode(input.open()?).map_err(|cause| input.error(cause))?,
+            stream: Box::new(decode(input.open()?)),
             name: input.name.clone(),
             buffer: Vec::new(),
             position: 0,
@@ -63,6 +63,22 @@ impl Json {
         Ok(found)
     }
 
+    /// Gives `take` each key of the object that comes next, to read or skip its value. Both give
+    /// false if the file ends first.
+    pub fn each_member(
+        &mut self,
+        mut take: impl FnMut(&str, &mut Self) -> Result<bool>,
+    ) -> Result<bool> {
+        self.eat(b'{')?;
+        while !self.eat(b'}')? {
+            let Some(key) = self.value()? else { return Ok(false) };
+            if !take(&serde_json::from_slice::<String>(key).unwrap_or_default(), self)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// The text of the next value or key. `None` if the file ends before it does.
     pub fn value(&mut self) -> Result<Option<&[u8]>> {
         Ok(self.scan(true)?.then(|| &self.buffer[self.start..self.position]))
@@ -73,25 +89,16 @@ impl Json {
         self.scan(false)
     }
 
-    /// Gives `take` the next objects for as long as they are whole in the buffer, well-formed and
-    /// taken. It spares the scan that [`Self::value`] makes, which remains for all other cases.
-    pub fn quickly<'a, T: Deserialize<'a>>(
-        &'a mut self,
-        mut take: impl FnMut(T) -> Result<bool>,
-    ) -> Result<()> {
-        loop {
-            let rest = &self.buffer[self.position..];
-            let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<T>();
-            let Some(Ok(value)) = rest.starts_with(b"{").then(|| values.next()).flatten() else {
-                return Ok(());
-            };
-            if !take(value)? {
-                return Ok(());
-            }
-            let after = &rest[values.byte_offset()..];
-            let gap = after.iter().take_while(|&&byte| byte == b',' || byte <= b' ').count();
-            self.position += values.byte_offset() + gap;
+    /// The next object, if it is whole in the buffer and well-formed. It spares the scan that
+    /// [`Self::value`] makes, which remains for all other cases.
+    pub fn buffered_object<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        if self.peek()? != Some(b'{') {
+            return Ok(None);
         }
+        let mut values = serde_json::Deserializer::from_slice(self.buffered()).into_iter();
+        let value = values.next().and_then(Result::ok);
+        self.position += if value.is_some() { values.byte_offset() } else { 0 };
+        Ok(value)
     }
 
     /// What has been read ahead, from the last [`Self::peek`] on.

@@ -1,7 +1,7 @@
 //! Numbered lines, whatever their encoding and their endings.
 
-use super::decode;
-use crate::{ImportError, Input, Place, Result, Rows};
+use super::encoding::decode;
+use crate::{ImportError, Input, Place, Result, RowError, Rows};
 use std::fmt::Display;
 use std::io::Read;
 
@@ -43,12 +43,23 @@ impl<'a> Line<'a> {
     pub fn reject(&self, rows: &mut Rows<'_>, cause: impl Display) {
         if self.is_ended { rows.bad_row(self.place(), cause) } else { rows.cut_off(self.place()) }
     }
+
+    /// Rejects the line if it was a bad row, and passes any other failure on.
+    #[inline]
+    pub fn report(&self, outcome: Result<(), RowError>, rows: &mut Rows<'_>) -> Result<()> {
+        match outcome {
+            Err(RowError::Fatal(error)) => return Err(error),
+            Err(RowError::Bad(cause)) => self.reject(rows, cause),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
 }
 
 impl Lines {
     pub fn open(input: &mut Input) -> Result<Self> {
         Ok(Self {
-            stream: decode(input.open()?).map_err(|cause| input.error(cause))?,
+            stream: Box::new(decode(input.open()?)),
             name: input.name.clone(),
             block: String::new(),
             position: 0,

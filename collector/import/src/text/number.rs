@@ -43,11 +43,8 @@ fn any_scaled(text: &str, digits: u32) -> Option<i64> {
     let digit = |place| fraction.as_bytes().get(place).map_or(0, |c| i64::from(c - b'0'));
     let part = (0..digits as usize).fold(0, |sum, place| sum * 10 + digit(place))
         + i64::from(digit(digits as usize) >= 5);
-    whole.checked_mul(10i64.pow(digits))?.checked_add(if text.starts_with('-') {
-        -part
-    } else {
-        part
-    })
+    let part = if text.starts_with('-') { -part } else { part };
+    whole.checked_mul(10i64.pow(digits))?.checked_add(part)
 }
 
 /// A number as a spreadsheet formats it, without the marks between thousands and with a decimal
@@ -70,6 +67,11 @@ pub fn integer_field(text: &str, separator: u8) -> Option<i64> {
         let text = text.trim_matches([' ', '"']);
         unformatted(text, separator).and_then(|plain| integer(&plain)).or_else(|| integer(text))
     })
+}
+
+/// A number for `args`, which stays whole if it is written so.
+pub fn json_number(text: &str) -> Option<serde_json::Value> {
+    serde_json::from_str(text).ok().filter(serde_json::Value::is_number)
 }
 
 #[cfg(test)]

@@ -89,15 +89,15 @@ impl Labels {
         4 + head(record).saturating_sub(SPELLED_OUT) as usize
     }
 
-    pub fn into_decoder(self) -> Decoder {
-        Decoder(self.known.into_iter().map(Rc::new).collect())
+    pub fn into_decoder(self) -> LabelDecoder {
+        LabelDecoder(self.known.into_iter().map(Rc::new).collect())
     }
 }
 
 /// Sharing a label takes one plain count, where its texts would take an atomic one each.
-pub(super) struct Decoder(Vec<Rc<Zone>>);
+pub(super) struct LabelDecoder(Vec<Rc<Zone>>);
 
-impl Decoder {
+impl LabelDecoder {
     /// A zone that has only the label, and the rest of the record.
     #[inline]
     pub fn decode<'a>(&self, record: &'a [u8]) -> (Rc<Zone>, &'a [u8]) {

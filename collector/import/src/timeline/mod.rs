@@ -6,7 +6,9 @@ mod sorter;
 mod spills;
 
 pub use labels::Label;
-pub use sorter::{Key, Sorter};
+pub use nesting::MAX_DEPTH;
+pub use sorter::Sorter;
+pub use spills::{Key, temporary_file_error};
 
 use super::{ImportError, Result, Rows};
 use labels::Labels;
@@ -16,10 +18,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
 
 pub const MAX_TRACKS: usize = 1 << 20;
+pub const MAX_TRACK_ID_BYTES: usize = 256;
+/// Once the begins that wait on a track take this much, they are taken to have no end.
+const MAX_UNPAIRED_BYTES: usize = 64 << 20;
+/// What a waiting begin takes apart from its text, roughly.
+const BEGIN_BYTES: usize = 64;
 /// Further counters are always named with their track.
 const MAX_COUNTERS: usize = 1 << 20;
-/// Zones that lie deeper count as children of the zone at this depth.
-pub const MAX_DEPTH: usize = 1 << 14;
 
 /// A span's rank is this less its duration, so that of two that start together the longer leads.
 const NO_TIME: u64 = u64::MAX - 3;
@@ -39,18 +44,17 @@ pub struct Timeline {
     labels: Labels,
     tracks: FxHashMap<Text, Track>,
     track_names: Vec<Text>,
-    loose: FxHashSet<Track>,
+    overlapping: FxHashSet<Track>,
     /// By the hash of a counter's name: its track, or `None` if several have the name.
     counter_tracks: FxHashMap<u64, Option<Track>>,
+    /// The earliest and the latest time so far.
     extent: Option<(i64, i64)>,
 }
 
-/// For a temporary file that cannot be written.
-pub fn no_space(cause: std::io::Error) -> ImportError {
-    ImportError::at(
-        std::env::temp_dir().display(),
-        format!("cannot keep the events there: {cause}"),
-    )
+/// What times are counted from.
+pub enum Origin {
+    Zero,
+    FirstEvent,
 }
 
 impl Timeline {
@@ -60,8 +64,10 @@ impl Timeline {
         if let Some(&track) = self.tracks.get(id) {
             return Ok(track);
         }
-        if self.tracks.len() == MAX_TRACKS || id.len() > 256 {
-            let cause = format!("at most {MAX_TRACKS} are supported, with ids up to 256 bytes");
+        if self.tracks.len() == MAX_TRACKS || id.len() > MAX_TRACK_ID_BYTES {
+            let cause = format!(
+                "at most {MAX_TRACKS} are supported, with ids up to {MAX_TRACK_ID_BYTES} bytes"
+            );
             return Err(ImportError::at("threads", cause));
         }
         let (track, id) = (Track(self.tracks.len() as u32), Text::from(id));
@@ -71,17 +77,12 @@ impl Timeline {
     }
 
     /// Says that the track's zones overlap without nesting.
-    pub fn loosen(&mut self, track: Track) {
-        self.loose.insert(track);
+    pub fn allow_overlap(&mut self, track: Track) {
+        self.overlapping.insert(track);
     }
 
     pub fn track_name(&mut self, track: Track) -> &mut Text {
         &mut self.track_names[track.0 as usize]
-    }
-
-    /// The earliest and the latest time so far.
-    pub fn extent(&self) -> Option<(i64, i64)> {
-        self.extent
     }
 
     /// `args` is a JSON object, or empty.
@@ -101,14 +102,14 @@ impl Timeline {
     pub fn begin(&mut self, track: Track, label: Label<'_>, time: i64, args: &str) -> Result<()> {
         self.cover(time);
         let key = Key { track: track.0, time, rank: 0 };
-        self.edges.push(key, &[b"B", self.labels.encode(label), args.as_bytes()]).map_err(no_space)
+        self.edges.push(key, &[b"B", self.labels.encode(label), args.as_bytes()])
     }
 
     /// Ends the track's latest zone that is still open, and adds to its arguments.
     pub fn end(&mut self, track: Track, time: i64, args: &str) -> Result<()> {
         self.cover(time);
         let key = Key { track: track.0, time, rank: 0 };
-        self.edges.push(key, &[b"E", args.as_bytes()]).map_err(no_space)
+        self.edges.push(key, &[b"E", args.as_bytes()])
     }
 
     pub fn mark(&mut self, track: Track, kind: &str, name: &str, time: i64) -> Result<()> {
@@ -135,7 +136,7 @@ impl Timeline {
     ) -> Result<()> {
         self.cover(time);
         let key = Key { track: track.0, time, rank };
-        self.events.push(key, &[self.labels.encode(label), rest]).map_err(no_space)
+        self.events.push(key, &[self.labels.encode(label), rest])
     }
 
     #[inline]
@@ -144,19 +145,19 @@ impl Timeline {
         self.extent = Some((first.min(time), last.max(time)));
     }
 
-    /// Sends the rows, with times counted from `origin`.
-    pub fn finish(mut self, origin: i64, rows: &mut Rows<'_>) -> Result<()> {
+    /// Sends the rows.
+    pub fn finish(mut self, origin: Origin, rows: &mut Rows<'_>) -> Result<()> {
+        let Some((first, last)) = self.extent else { return Ok(()) };
+        let origin = if matches!(origin, Origin::FirstEvent) { first } else { 0 };
+        rows.extend_run(last.saturating_sub(origin));
         self.pair_edges(rows)?;
-        if let Some((_, last)) = self.extent {
-            rows.info.wall_ns = rows.info.wall_ns.max(last.saturating_sub(origin).try_into().ok());
-        }
         let (mut nesting, mut current) = (Nesting::default(), None);
         let (labels, mut last_args) = (self.labels.into_decoder(), Text::default());
-        self.events.drain(no_space, |key, payload| {
+        self.events.drain(|key, payload| {
             if current.replace(key.track) != Some(key.track) {
                 nesting.close_all(rows)?;
                 nesting.track = self.track_names[key.track as usize].clone();
-                nesting.is_loose = self.loose.contains(&Track(key.track));
+                nesting.may_overlap = self.overlapping.contains(&Track(key.track));
             }
             let (label, rest) = labels.decode(payload);
             let time_ns = key.time.saturating_sub(origin);
@@ -201,19 +202,18 @@ impl Timeline {
                 }
                 None => events.push(key, &[&payload, more]),
             }
-            .map_err(no_space)
         };
-        std::mem::take(&mut self.edges).drain(no_space, |key, payload| {
+        std::mem::take(&mut self.edges).drain(|key, payload| {
             let is_other_track = open.last().is_some_and(|last| last.0.track != key.track);
-            if is_other_track || open_bytes > 64 << 20 {
+            if is_other_track || open_bytes > MAX_UNPAIRED_BYTES {
                 open_bytes = 0;
                 open.drain(..).try_for_each(|begin| close(begin, None))?;
             }
             if let Some(begin) = payload.strip_prefix(b"B") {
-                open_bytes += begin.len() + 64;
+                open_bytes += begin.len() + BEGIN_BYTES;
                 open.push((key, begin.to_vec()));
             } else if let Some(begin) = open.pop() {
-                open_bytes -= begin.1.len() + 64;
+                open_bytes -= begin.1.len() + BEGIN_BYTES;
                 close(begin, Some((key.time, &payload[1..])))?;
             } else {
                 rows.count(Stat::EndsWithoutBegin, 1);

@@ -1,11 +1,12 @@
 //! Finds each zone's parent and self time, from one track's zones in order of their start.
 
-use super::MAX_DEPTH;
 use crate::{Result, Rows};
 use memlens_rows::{Stat, Text, Zone};
 use std::rc::Rc;
 use std::sync::Arc;
 
+/// Zones that lie deeper count as children of the zone at this depth.
+pub const MAX_DEPTH: usize = 1 << 14;
 /// Zones that are open together may hold this much text. Deeper ones are treated as beyond
 /// [`MAX_DEPTH`].
 const MAX_OPEN_BYTES: usize = 128 << 20;
@@ -14,8 +15,8 @@ const MAX_OPEN_BYTES: usize = 128 << 20;
 pub(super) struct Nesting {
     pub track: Text,
     /// Its zones overlap freely, so they have no parents and no self times.
-    pub is_loose: bool,
-    open: Vec<Open>,
+    pub may_overlap: bool,
+    open: Vec<OpenSpan>,
 }
 
 pub(super) struct Span {
@@ -25,7 +26,7 @@ pub(super) struct Span {
     pub args: Option<Text>,
 }
 
-struct Open {
+struct OpenSpan {
     span: Span,
     end: i64,
     self_ns: u64,
@@ -40,7 +41,7 @@ impl Nesting {
         let end = start.saturating_add_unsigned(duration.unwrap_or(0));
         // Rounded times can leave a child a little beyond its parent. It is mostly inside, though.
         let middle = start.midpoint(end);
-        let is_over = |last: &mut Open| last.end < middle || last.end <= start;
+        let is_over = |last: &mut OpenSpan| last.end < middle || last.end <= start;
         while let Some(done) = self.open.pop_if(is_over) {
             self.send(done.span, Some(done.self_ns), rows)?;
         }
@@ -52,13 +53,13 @@ impl Nesting {
         let has_room = self.open.len() < MAX_DEPTH && bytes < MAX_OPEN_BYTES;
         match duration {
             None => rows.count(Stat::UnendedZones, 1),
-            Some(self_ns) if has_room && !self.is_loose => {
-                self.open.push(Open { span, end, self_ns, bytes });
+            Some(self_ns) if has_room && !self.may_overlap => {
+                self.open.push(OpenSpan { span, end, self_ns, bytes });
                 return Ok(());
             }
             Some(_) => {}
         }
-        self.send(span, duration.filter(|_| !self.is_loose), rows)
+        self.send(span, duration.filter(|_| !self.may_overlap), rows)
     }
 
     pub fn close_all(&mut self, rows: &mut Rows<'_>) -> Result<()> {

@@ -1,22 +1,16 @@
 //! Sorts more records than fit in memory. A second thread sorts and writes each full buffer while
 //! the next one fills.
 
-use super::spills::Spills;
+use super::spills::{Key, Spills, temporary_file_error};
+use crate::Result;
 use std::io;
 use std::thread::JoinHandle;
 
 /// Of each of the two buffers.
 const MEMORY_BYTES: usize = 12 << 20;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
-    pub track: u32,
-    pub time: i64,
-    pub rank: u64,
-}
-
 #[derive(Clone, Copy)]
-struct Entry {
+struct SortEntry {
     time: i64,
     rank: u64,
     track: u32,
@@ -24,22 +18,22 @@ struct Entry {
     offset: u32,
 }
 
-impl Entry {
+impl SortEntry {
     fn key(&self) -> Key {
         Key { track: self.track, time: self.time, rank: self.rank }
     }
 }
 
 #[derive(Default)]
-struct Buffer {
-    entries: Vec<Entry>,
+struct SortBuffer {
+    entries: Vec<SortEntry>,
     arena: Vec<u8>,
 }
 
-impl Buffer {
+impl SortBuffer {
     fn sorted(&mut self) -> impl Iterator<Item = (Key, &[u8])> {
         // Traces come in long sorted stretches, which the stable sort finds.
-        self.entries.sort_by_key(Entry::key);
+        self.entries.sort_by_key(SortEntry::key);
         self.entries.iter().map(|entry| {
             let record = &self.arena[entry.offset as usize..];
             let (length, rest) = record.split_first_chunk().expect("it was pushed");
@@ -50,45 +44,43 @@ impl Buffer {
 
 /// Records with equal keys keep their order.
 pub struct Sorter {
-    filling: Buffer,
+    filling: SortBuffer,
     /// Gives back the file, and its buffer emptied.
-    spilling: Option<JoinHandle<io::Result<(Spills, Buffer)>>>,
+    spilling: Option<JoinHandle<io::Result<(Spills, SortBuffer)>>>,
     memory_bytes: usize,
 }
 
 impl Default for Sorter {
     fn default() -> Self {
-        Self { filling: Buffer::default(), spilling: None, memory_bytes: MEMORY_BYTES }
+        Self { filling: SortBuffer::default(), spilling: None, memory_bytes: MEMORY_BYTES }
     }
 }
 
 impl Sorter {
     /// The payload is the parts joined.
     #[inline]
-    pub fn push(&mut self, Key { track, time, rank }: Key, parts: &[&[u8]]) -> io::Result<()> {
-        let Buffer { entries, arena } = &mut self.filling;
-        entries.push(Entry { time, rank, track, offset: arena.len() as u32 });
+    pub fn push(&mut self, Key { track, time, rank }: Key, parts: &[&[u8]]) -> Result<()> {
+        let SortBuffer { entries, arena } = &mut self.filling;
+        entries.push(SortEntry { time, rank, track, offset: arena.len() as u32 });
         let length: usize = parts.iter().map(|part| part.len()).sum();
         arena.extend((length as u32).to_le_bytes());
         for part in parts.iter().filter(|part| !part.is_empty()) {
             arena.extend_from_slice(part);
         }
-        let used = arena.len() + entries.len() * size_of::<Entry>();
-        if used > self.memory_bytes { self.spill() } else { Ok(()) }
+        let used = arena.len() + entries.len() * size_of::<SortEntry>();
+        if used > self.memory_bytes { self.spill().map_err(temporary_file_error) } else { Ok(()) }
     }
 
     /// Waits for the buffer that is being written.
-    fn spilled(&mut self) -> io::Result<Option<(Spills, Buffer)>> {
+    fn spilled(&mut self) -> io::Result<Option<(Spills, SortBuffer)>> {
         let outcome = self.spilling.take().map(JoinHandle::join);
         outcome.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).transpose()
     }
 
     #[cold]
     fn spill(&mut self) -> io::Result<()> {
-        let (mut spills, empty) = match self.spilled()? {
-            Some(both) => both,
-            None => (Spills::new()?, Buffer::default()),
-        };
+        let first = || Spills::new().map(|spills| (spills, SortBuffer::default()));
+        let (mut spills, empty) = self.spilled()?.map_or_else(first, Ok)?;
         let mut full = std::mem::replace(&mut self.filling, empty);
         let write = move || {
             spills.add(full.sorted())?;
@@ -103,17 +95,13 @@ impl Sorter {
         Ok(())
     }
 
-    pub fn drain<E>(
-        mut self,
-        failed: impl Fn(io::Error) -> E,
-        mut take: impl FnMut(Key, &[u8]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let Some((mut spills, _)) = self.spilled().map_err(&failed)? else {
+    pub fn drain(mut self, mut take: impl FnMut(Key, &[u8]) -> Result<()>) -> Result<()> {
+        let Some((mut spills, _)) = self.spilled().map_err(temporary_file_error)? else {
             return self.filling.sorted().try_for_each(|(key, payload)| take(key, payload));
         };
-        spills.add(self.filling.sorted()).map_err(&failed)?;
+        spills.add(self.filling.sorted()).map_err(temporary_file_error)?;
         drop(self);
-        spills.merge(failed, take)
+        spills.merge(take)
     }
 }
 
@@ -133,7 +121,7 @@ mod tests {
             sorted.push((key, payload.to_vec()));
             Ok(())
         };
-        sorter.drain(|error| error, take).unwrap();
+        sorter.drain(take).unwrap();
         expected.sort_by_key(|record| record.0);
         assert_eq!(sorted, expected);
     }

@@ -1,17 +1,27 @@
 //! Sorted stretches of records in one temporary file, and their merge.
 
-use super::Key;
+use crate::{ImportError, Result};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
 const WRITE_BYTES: usize = 256 << 10;
 const READ_BYTES: usize = 32 << 10;
-/// The key, and the length of the payload that follows.
-const HEAD_BYTES: usize = 24;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub track: u32,
+    pub time: i64,
+    pub rank: u64,
+}
+
+pub fn temporary_file_error(cause: io::Error) -> ImportError {
+    let cause = format!("cannot keep the events there: {cause}");
+    ImportError::at(std::env::temp_dir().display(), cause)
+}
 
 pub(super) struct Spills {
     file: File,
@@ -37,23 +47,21 @@ impl Spills {
     }
 
     /// Of equal keys, that of the earlier stretch comes first.
-    pub fn merge<E>(
-        self,
-        failed: impl Fn(io::Error) -> E,
-        mut take: impl FnMut(Key, &[u8]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let cursor = |unread| Cursor { unread, buffer: Vec::new(), position: 0, length: 0 };
-        let mut cursors: Vec<_> = self.stretches.into_iter().map(cursor).collect();
-        let mut heads = BinaryHeap::new();
-        for (index, cursor) in cursors.iter_mut().enumerate() {
-            heads.extend(cursor.key(&self.file).map_err(&failed)?.map(|key| Reverse((key, index))));
+    pub fn merge(self, mut take: impl FnMut(Key, &[u8]) -> Result<()>) -> Result<()> {
+        let open =
+            |unread| BufReader::with_capacity(READ_BYTES, Stretch { file: &self.file, unread });
+        let mut stretches: Vec<_> = self.stretches.into_iter().map(open).collect();
+        let (mut heads, mut payload) = (BinaryHeap::new(), Vec::new());
+        for (index, stretch) in stretches.iter_mut().enumerate() {
+            heads.extend(read_head(stretch, index).map_err(temporary_file_error)?);
         }
         while let Some(mut head) = heads.peek_mut() {
-            let Reverse((key, index)) = *head;
-            let cursor = &mut cursors[index];
-            take(key, cursor.bytes(cursor.length, &self.file).map_err(&failed)?)?;
-            match cursor.key(&self.file).map_err(&failed)? {
-                Some(next) => head.0.0 = next,
+            let Reverse((key, index, length)) = *head;
+            payload.resize(length, 0);
+            stretches[index].read_exact(&mut payload).map_err(temporary_file_error)?;
+            take(key, &payload)?;
+            match read_head(&mut stretches[index], index).map_err(temporary_file_error)? {
+                Some(next) => *head = next,
                 None => _ = PeekMut::pop(head),
             }
         }
@@ -61,47 +69,31 @@ impl Spills {
     }
 }
 
-struct Cursor {
-    unread: Range<u64>,
-    buffer: Vec<u8>,
-    position: usize,
-    /// Of the payload that comes next.
-    length: usize,
+/// A record's key, its stretch, and the length of the payload that follows.
+type Head = Reverse<(Key, usize, usize)>;
+
+#[inline]
+fn read_head(stretch: &mut BufReader<Stretch<'_>>, index: usize) -> io::Result<Option<Head>> {
+    if stretch.buffer().is_empty() && stretch.get_ref().unread.is_empty() {
+        return Ok(None);
+    }
+    let mut words = [[0; 8]; 3];
+    stretch.read_exact(words.as_flattened_mut())?;
+    let [time, rank, sizes] = words.map(u64::from_le_bytes);
+    let key = Key { track: (sizes >> 32) as u32, time: time.cast_signed(), rank };
+    Ok(Some(Reverse((key, index, sizes as u32 as usize))))
 }
 
-impl Cursor {
-    #[inline]
-    fn key(&mut self, file: &File) -> io::Result<Option<Key>> {
-        // Every stretch may have a long record, whose room must not stay taken.
-        if self.length > READ_BYTES {
-            self.buffer = self.buffer[std::mem::take(&mut self.position)..].to_vec();
-        }
-        if self.position == self.buffer.len() && self.unread.is_empty() {
-            return Ok(None);
-        }
-        let words = self.bytes(HEAD_BYTES, file)?.as_chunks().0;
-        let [time, rank, sizes] = [words[0], words[1], words[2]].map(u64::from_le_bytes);
-        self.length = sizes as u32 as usize;
-        Ok(Some(Key { track: (sizes >> 32) as u32, time: time.cast_signed(), rank }))
-    }
+struct Stretch<'a> {
+    file: &'a File,
+    unread: Range<u64>,
+}
 
-    #[inline]
-    fn bytes(&mut self, count: usize, file: &File) -> io::Result<&[u8]> {
-        if self.buffer.len() - self.position < count {
-            self.refill(count, file)?;
-        }
-        self.position += count;
-        Ok(&self.buffer[self.position - count..self.position])
-    }
-
-    #[cold]
-    fn refill(&mut self, count: usize, mut file: &File) -> io::Result<()> {
-        self.buffer.drain(..std::mem::take(&mut self.position));
-        let kept = self.buffer.len();
-        let more = (count.max(READ_BYTES) as u64).min(self.unread.end - self.unread.start);
-        self.buffer.resize(kept + more as usize, 0);
-        file.seek(SeekFrom::Start(self.unread.start))?;
-        self.unread.start += more;
-        file.read_exact(&mut self.buffer[kept..])
+impl Read for Stretch<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.seek(SeekFrom::Start(self.unread.start))?;
+        let count = self.file.take(self.unread.end - self.unread.start).read(buffer)?;
+        self.unread.start += count as u64;
+        Ok(count)
     }
 }

@@ -3,8 +3,7 @@
 //! The columns of numbers anchor a row: each text reaches to the first place at which the numbers
 //! after it fit.
 
-use crate::text::{Column, Csv, integer_field, split};
-use std::borrow::Cow;
+use crate::text::{Header, Line, Record, split};
 use std::ops::Range;
 
 /// Any other column is taken for a text.
@@ -18,18 +17,17 @@ const NUMBERS: [&str; 15] = [
 const MAX_PIECES: usize = 1 << 12;
 
 pub(super) struct Splitter {
-    separator: u8,
+    header: Header,
     /// Runs of columns: some texts, then some numbers.
     groups: Vec<(usize, usize)>,
     /// Among neighbouring texts, the one that is likeliest to hold separators.
-    is_greedy: Vec<bool>,
+    holds_separators: Vec<bool>,
     pieces: Vec<Range<usize>>,
     fields: Vec<Range<usize>>,
 }
 
 impl Splitter {
-    pub fn new(csv: &Csv) -> Self {
-        let header = &csv.header;
+    pub fn new(header: &Header) -> Self {
         let among = |names: &[&str], at| names.iter().any(|n| header.column(n).index == Some(at));
         let mut groups = vec![(0, 0)];
         for at in 0..header.names.len() {
@@ -40,33 +38,29 @@ impl Splitter {
             }
         }
         let modest = ["src_file", "zone_name"];
-        let is_greedy = (0..header.names.len()).map(|at| !among(&modest, at)).collect();
+        let holds_separators = (0..header.names.len()).map(|at| !among(&modest, at)).collect();
         let (pieces, fields) = (Vec::new(), Vec::new());
-        Self { separator: header.separator, groups, is_greedy, pieces, fields }
+        Self { header: header.clone(), groups, holds_separators, pieces, fields }
     }
 
     /// `None` if the numbers fit nowhere.
     #[inline]
-    pub fn split<'a>(&'a mut self, line: &'a str) -> Option<Row<'a>> {
+    pub fn split<'a>(&'a mut self, line: Line<'a>) -> Option<Record<'a>> {
+        let (separator, width) = (self.header.separator, self.header.names.len());
         // Most rows are proper CSV, as are all once a spreadsheet has saved them.
-        let is_closed = split(line, self.separator, b'"', &mut self.fields);
-        if is_closed && self.fields.len() == self.is_greedy.len() {
-            return Some(Row { line, fields: &self.fields, separator: self.separator });
-        }
-        let (bytes, mut start) = (line.as_bytes(), 0);
-        self.pieces.clear();
-        for (at, &byte) in bytes.iter().enumerate() {
-            if byte == self.separator && self.pieces.len() < MAX_PIECES {
-                self.pieces.push(start..at);
-                start = at + 1;
+        let is_closed = split(line.text, separator, &mut self.fields);
+        if !is_closed || self.fields.len() != width {
+            let ends = memchr::memchr_iter(separator, line.text.as_bytes()).take(MAX_PIECES);
+            let (ends, mut start) = (ends.chain([line.text.len()]), 0);
+            self.pieces.clear();
+            self.pieces.extend(ends.map(|end| std::mem::replace(&mut start, end + 1)..end));
+            if is_closed && self.pieces.len() == width {
+                self.fields.clone_from(&self.pieces);
+            } else {
+                self.anchor(line.text)?;
             }
         }
-        self.pieces.push(start..bytes.len());
-        if is_closed && self.pieces.len() == self.is_greedy.len() {
-            return Some(Row { line, fields: &self.pieces, separator: self.separator });
-        }
-        self.anchor(line)?;
-        Some(Row { line, fields: &self.fields, separator: self.separator })
+        Some(Record { line, fields: &self.fields, header: &self.header })
     }
 
     fn anchor(&mut self, line: &str) -> Option<()> {
@@ -84,7 +78,7 @@ impl Splitter {
             let at = if is_last { starts.next_back().filter(fits) } else { starts.find(fits) }?;
             let (mut spare, mut next) = (at - texts, 0);
             for text in 0..texts {
-                let takes_spare = self.is_greedy[self.fields.len()] || text + 1 == texts;
+                let takes_spare = self.holds_separators[self.fields.len()] || text + 1 == texts;
                 let last = next + if takes_spare { std::mem::take(&mut spare) } else { 0 };
                 self.fields.push(pieces[next].start..pieces[last].end);
                 next = last + 1;
@@ -94,47 +88,4 @@ impl Splitter {
         }
         Some(())
     }
-}
-
-pub(super) struct Row<'a> {
-    line: &'a str,
-    fields: &'a [Range<usize>],
-    separator: u8,
-}
-
-impl<'a> Row<'a> {
-    #[inline]
-    fn raw(&self, column: Column<'_>) -> &'a str {
-        column.index.and_then(|at| self.fields.get(at)).map_or("", |at| &self.line[at.clone()])
-    }
-
-    /// The fork and spreadsheets put quotes around a text. Any others are ordinary characters.
-    #[inline(always)]
-    pub fn text(&self, column: Column<'_>) -> Cow<'a, str> {
-        let raw = self.raw(column);
-        match raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-            Some(inner) => unquoted(inner),
-            None => raw.into(),
-        }
-    }
-
-    #[inline(always)]
-    pub fn integer(&self, column: Column<'_>) -> Result<i64, String> {
-        let raw = self.raw(column);
-        integer_field(raw, self.separator).ok_or_else(|| no_number(raw, column))
-    }
-
-    pub fn size(&self, column: Column<'_>) -> Result<u64, String> {
-        self.integer(column)?.try_into().map_err(|_| format!("{} is negative", column.name))
-    }
-}
-
-fn unquoted(inner: &str) -> Cow<'_, str> {
-    let is_escaped = inner.contains('"') && !inner.replace("\"\"", "").contains('"');
-    if is_escaped { inner.replace("\"\"", "\"").into() } else { inner.into() }
-}
-
-#[cold]
-fn no_number(field: &str, column: Column<'_>) -> String {
-    format!("`{field}` is no {}", column.name)
 }

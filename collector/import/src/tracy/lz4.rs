@@ -3,11 +3,11 @@
 const WINDOW_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
-pub(super) struct Chain {
+pub(super) struct Lz4Stream {
     history: Vec<u8>,
 }
 
-impl Chain {
+impl Lz4Stream {
     /// Replaces `output`. False if the block is damaged or larger than `max_bytes`.
     #[must_use]
     pub fn unpack(&mut self, block: &[u8], max_bytes: usize, output: &mut Vec<u8>) -> bool {

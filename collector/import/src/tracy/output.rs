@@ -1,20 +1,20 @@
 //! How Tracy's notions become rows, the same from a file as from a connection.
 
-use crate::timeline::{Label, Timeline};
+use crate::timeline::{Label, MAX_TRACK_ID_BYTES, Origin, Timeline};
 use crate::tt_metal::Operators;
 use crate::{Result, Rows};
 use memlens_rows::{Counter, Mark, Stat, Text, Zone, ZoneKind};
 
 /// A place in the source that opens zones.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Place {
+pub(super) struct ZoneSource {
     /// A place without a name goes by its function.
     pub name: Text,
     pub file: Option<Text>,
     pub line: Option<u32>,
 }
 
-impl Place {
+impl ZoneSource {
     pub fn new(name: Option<Text>, function: Option<Text>, file: Option<Text>, line: u32) -> Self {
         Self {
             name: name.or(function).unwrap_or_else(|| "unknown".into()),
@@ -22,11 +22,18 @@ impl Place {
             line: Some(line).filter(|&line| line > 0),
         }
     }
+
+    pub fn named(name: Option<Text>) -> Self {
+        Self::new(name, None, None, 0)
+    }
 }
 
+/// A start, and the end if there is one.
+pub(super) type Times = (i64, Option<i64>);
+
 /// A zone whose children are being read.
-pub(super) struct Open {
-    pub place: Place,
+pub(super) struct OpenZone {
+    pub place: ZoneSource,
     pub start_ns: i64,
     pub children_ns: u64,
     /// What the program added to this one zone.
@@ -34,8 +41,8 @@ pub(super) struct Open {
     pub text: Option<Text>,
 }
 
-impl Open {
-    pub fn new(place: Place, start_ns: i64) -> Self {
+impl OpenZone {
+    pub fn new(place: ZoneSource, start_ns: i64) -> Self {
         Self { place, start_ns, children_ns: 0, name: None, text: None }
     }
 }
@@ -93,8 +100,13 @@ impl<'a, 'r> Output<'a, 'r> {
 
     /// Closes the innermost zone, if there is one.
     #[inline]
-    pub fn close(&mut self, stack: &mut Vec<Open>, track: &Text, end: Option<i64>) -> Result<()> {
-        let Some(Open { place, start_ns, children_ns, name, text }) = stack.pop() else {
+    pub fn close(
+        &mut self,
+        stack: &mut Vec<OpenZone>,
+        track: &Text,
+        end: Option<i64>,
+    ) -> Result<()> {
+        let Some(OpenZone { place, start_ns, children_ns, name, text }) = stack.pop() else {
             self.rows.count(Stat::EndsWithoutBegin, 1);
             return Ok(());
         };
@@ -126,20 +138,34 @@ impl<'a, 'r> Output<'a, 'r> {
     pub fn span(
         &mut self,
         kind: ZoneKind,
-        place: &Place,
+        place: &ZoneSource,
         track: &str,
-        (start, end): (i64, Option<i64>),
+        (start, end): Times,
     ) -> Result<()> {
         let label =
             Label { kind, name: &place.name, file: place.file.as_deref(), line: place.line };
-        let track = self.timeline.track(&track[..track.floor_char_boundary(256)])?;
+        let track = self.timeline.track(&track[..track.floor_char_boundary(MAX_TRACK_ID_BYTES)])?;
         let duration = end.filter(|&end| end >= start).map(|end| end.abs_diff(start));
         self.timeline.span(track, label, start, duration, "")
     }
 
     /// A span that has a name and a track of that name.
-    pub fn frame(&mut self, name: Text, times: (i64, Option<i64>)) -> Result<()> {
-        self.span(ZoneKind::Frame, &Place { name: name.clone(), ..Place::default() }, &name, times)
+    pub fn frame(&mut self, name: Text, times: Times) -> Result<()> {
+        self.span(ZoneKind::Frame, &ZoneSource::named(Some(name.clone())), &name, times)
+    }
+
+    pub fn section(&mut self, name: Option<Text>, category: u64, times: Times) -> Result<()> {
+        self.span(
+            ZoneKind::Section,
+            &ZoneSource::named(name),
+            &format!("sections {category}"),
+            times,
+        )
+    }
+
+    /// For the zones that never ended.
+    pub fn close_all(&mut self, mut stack: Vec<OpenZone>, track: &Text) -> Result<()> {
+        (0..stack.len()).try_for_each(|_| self.close(&mut stack, track, None))
     }
 
     pub fn mark(&mut self, kind: &str, name: Text, track: Option<Text>, time: i64) -> Result<()> {
@@ -177,6 +203,6 @@ impl<'a, 'r> Output<'a, 'r> {
     }
 
     pub fn finish(self) -> Result<()> {
-        self.timeline.finish(0, self.rows)
+        self.timeline.finish(Origin::Zero, self.rows)
     }
 }

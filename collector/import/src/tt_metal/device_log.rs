@@ -1,27 +1,30 @@
 //! `profile_log_device.csv`: the markers of every processor of every core, in cycles.
 
-use super::executions::{Executions, Extent, Role};
+use super::executions::{Executions, Extent, SeriesFigures};
 use super::operators::Operators;
 use crate::text::{Column, Csv, Record, integer};
-use crate::timeline::{Key, Label, MAX_TRACKS, Sorter, Timeline, Track, no_space};
-use crate::{Input, Result, Rows};
+use crate::timeline::{Key, Label, MAX_TRACKS, Origin, Sorter, Timeline, Track};
+use crate::{BadRow, Input, Result, RowError, Rows};
 use memlens_rows::{Stat, ZoneKind};
 use rustc_hash::FxHashMap;
 
 const CYCLES: &str = "time[cycles since reset]";
 const PROCESSOR: &str = "RISC processor type";
-pub(super) const REQUIRED: [&str; 3] = ["core_x", PROCESSOR, CYCLES];
+pub const REQUIRED: [&str; 3] = ["core_x", PROCESSOR, CYCLES];
+/// The key of every series is kept, so this bounds their memory.
+const MAX_SERIES_KEY_BYTES: usize = 200;
 
 /// The zones of one name on one processor, whose markers pair up in order of time.
 struct Series {
     track: Track,
-    role: Option<Role>,
+    role: Option<SeriesFigures>,
     name: String,
     file: String,
     line: Option<u32>,
 }
 
-struct Log {
+#[derive(Default)]
+struct DeviceLog {
     megahertz: f64,
     /// Keeps nanoseconds small enough to be exact.
     first_cycle: Option<i64>,
@@ -34,7 +37,7 @@ struct Log {
     scratch: Vec<u8>,
 }
 
-pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) -> Result<()> {
+pub fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) -> Result<()> {
     let mut csv = Csv::open(input, &REQUIRED)?;
     let megahertz = csv.titles.iter().find_map(|title| {
         let rest = title.to_uppercase().split_once("CHIP_FREQ[MHZ]:")?.1.trim_start().to_owned();
@@ -42,27 +45,20 @@ pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) 
         digits.parse().ok().filter(|&frequency: &f64| frequency > 0.0)
     });
     let missing = "the line `ARCH: ..., CHIP_FREQ[MHz]: N` is missing, so cycles give no times";
-    let mut log = Log {
+    let mut log = DeviceLog {
         megahertz: megahertz.ok_or_else(|| input.error(missing))?,
-        first_cycle: None,
-        timeline: Timeline::default(),
-        markers: Sorter::default(),
-        series: Vec::new(),
-        numbers: FxHashMap::default(),
-        executions: Executions::default(),
-        scratch: Vec::new(),
+        ..DeviceLog::default()
     };
     rows.metric("device_clock_mhz", log.megahertz, Some("MHz"))?;
     let columns = Columns::of(&csv);
     while let Some(record) = csv.read()? {
-        log.marker(&record, &columns)?.unwrap_or_else(|cause| record.line.reject(rows, cause));
+        record.line.report(log.marker(&record, &columns), rows)?;
     }
     log.pair(rows)?;
     for (key, figures) in log.executions.figures(|cycles| log.nanoseconds(cycles)) {
         ops.execution(key, figures, rows);
     }
-    let origin = log.timeline.extent().map_or(0, |(first, _)| first);
-    log.timeline.finish(origin, rows)
+    log.timeline.finish(Origin::FirstEvent, rows)
 }
 
 struct Columns {
@@ -93,27 +89,20 @@ fn unsigned<T: TryFrom<i64>>(text: &str) -> Option<T> {
     integer(text)?.try_into().ok()
 }
 
-impl Log {
+impl DeviceLog {
     fn nanoseconds(&self, cycles: i64) -> i64 {
         (cycles as f64 * 1e3 / self.megahertz).round() as i64
     }
 
-    fn marker(&mut self, record: &Record<'_>, columns: &Columns) -> Result<Result<(), String>> {
-        let parsed = record.require_whole().and_then(|()| {
-            let program = match record.raw(columns.program).parse::<u64>() {
-                Ok(program) => Some(program),
-                Err(_) => record.optional(columns.program, unsigned)?,
-            };
-            Ok((record.integer(columns.cycles)?, program.unwrap_or(0), self.find(record, columns)))
-        });
-        let (cycles, program, series) = match parsed {
-            Ok((cycles, program, Some(series))) => (cycles, program, series),
-            Ok((cycles, program, None)) => match self.add_series(record, columns)? {
-                Ok(series) => (cycles, program, series),
-                Err(cause) => return Ok(Err(cause)),
-            },
-            Err(cause) => return Ok(Err(cause)),
+    fn marker(&mut self, record: &Record<'_>, columns: &Columns) -> Result<(), RowError> {
+        record.require_whole()?;
+        let program = match record.raw(columns.program).parse() {
+            Ok(program) => program,
+            Err(_) => record.optional(columns.program, unsigned::<u64>)?.unwrap_or(0),
         };
+        let cycles = record.integer(columns.cycles)?;
+        let series =
+            self.find(record, columns).map_or_else(|| self.add_series(record, columns), Ok)?;
         let time = cycles.saturating_sub(*self.first_cycle.get_or_insert(cycles));
         let is_start = match &*record.text(columns.kind) {
             "ZONE_START" | "begin" => true,
@@ -122,15 +111,12 @@ impl Log {
                 let Series { track, name, .. } = &self.series[series as usize];
                 let [data, meta] = columns.data.map(|column| record.text(column));
                 let text = format!("{} {data} {meta}", if name.is_empty() { kind } else { name });
-                let label = Label::new(ZoneKind::Device, text.trim_end());
-                return self
-                    .timeline
-                    .mark(*track, "device", label.name, self.nanoseconds(time))
-                    .map(Ok);
+                let time = self.nanoseconds(time);
+                return Ok(self.timeline.mark(*track, "device", text.trim_end(), time)?);
             }
         };
         let payload = [&[u8::from(is_start)][..], &program.to_le_bytes()];
-        self.markers.push(Key { track: series, time, rank: 0 }, &payload).map(Ok).map_err(no_space)
+        Ok(self.markers.push(Key { track: series, time, rank: 0 }, &payload)?)
     }
 
     fn find(&mut self, record: &Record<'_>, columns: &Columns) -> Option<u32> {
@@ -143,21 +129,18 @@ impl Log {
         self.numbers.get(&self.scratch).copied()
     }
 
-    fn add_series(
-        &mut self,
-        record: &Record<'_>,
-        columns: &Columns,
-    ) -> Result<Result<u32, String>> {
+    fn add_series(&mut self, record: &Record<'_>, columns: &Columns) -> Result<u32, RowError> {
         let [chip, x, y, processor] = columns.place;
-        let place =
-            || Ok((record.optional(chip, unsigned)?, record.integer(x)?, record.integer(y)?));
-        let (chip, x, y) = match place() {
-            Ok(_) if self.scratch.len() > 200 => return Ok(Err("its names are too long".into())),
-            Ok((chip, x, y)) => (chip.unwrap_or(0), x, y),
-            Err(cause) => return Ok(Err(cause)),
-        };
+        let chip = record.optional(chip, unsigned)?.unwrap_or(0);
+        let (x, y) = (record.integer(x)?, record.integer(y)?);
+        if self.scratch.len() > MAX_SERIES_KEY_BYTES {
+            return Err(BadRow::other("its names are too long").into());
+        }
         if self.series.len() == MAX_TRACKS {
-            return Err(record.line.error("there are too many kinds of zones and processors"));
+            return Err(record
+                .line
+                .error("there are too many kinds of zones and processors")
+                .into());
         }
         let (processor, number) = (record.text(processor), self.series.len() as u32);
         let name = record.text(columns.name);
@@ -169,12 +152,12 @@ impl Log {
             line: unsigned(&record.text(columns.source[1])).filter(|&line| line > 0),
         });
         self.numbers.insert(self.scratch.clone(), number);
-        Ok(Ok(number))
+        Ok(number)
     }
 
     fn pair(&mut self, rows: &mut Rows<'_>) -> Result<()> {
         let mut open: Option<(Key, u64)> = None;
-        std::mem::take(&mut self.markers).drain(no_space, |key, payload| {
+        std::mem::take(&mut self.markers).drain(|key, payload| {
             let program = u64::from_le_bytes(payload[1..].try_into().unwrap_or_default());
             let is_start = payload[0] == 1;
             let started = std::mem::replace(&mut open, is_start.then_some((key, program)));

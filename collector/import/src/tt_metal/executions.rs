@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 pub struct Extent(pub i64, pub Option<i64>);
 
 /// What the zones of one series add to. Names and cores go by number, since it is asked for each zone.
-pub struct Role {
+pub struct SeriesFigures {
     chip: u64,
     core: u32,
     figures: Vec<u32>,
@@ -40,21 +40,25 @@ fn number<K: Eq + std::hash::Hash>(known: &mut FxHashMap<K, u32>, key: K) -> u32
 
 impl Executions {
     /// `None` for zones of the program's own.
-    pub fn role(&mut self, zone: &str, chip: u64, core: (i64, i64), risc: &str) -> Option<Role> {
-        let names = match () {
-            () if zone.ends_with("RISC-FW") => vec!["device_fw_ns".into()],
-            () if zone.ends_with("RISC-KERNEL") => {
-                let own = format!("{}_kernel_ns", risc.to_lowercase().replace('_', ""));
-                vec!["device_kernel_ns".into(), own]
-            }
-            () => return None,
+    pub fn role(
+        &mut self,
+        zone: &str,
+        chip: u64,
+        core: (i64, i64),
+        risc: &str,
+    ) -> Option<SeriesFigures> {
+        let names = if zone.ends_with("RISC-KERNEL") {
+            let own = format!("{}_kernel_ns", risc.to_lowercase().replace('_', ""));
+            vec!["device_kernel_ns".into(), own]
+        } else {
+            zone.ends_with("RISC-FW").then(|| vec!["device_fw_ns".into()])?
         };
         let figures = names.into_iter().map(|name| number(&mut self.figures, name)).collect();
-        Some(Role { chip, core: number(&mut self.cores, core), figures })
+        Some(SeriesFigures { chip, core: number(&mut self.cores, core), figures })
     }
 
     /// The zones must come series by series. False if there is no room for this one.
-    pub fn add(&mut self, series: u32, role: &Role, program: u64, new: Extent) -> bool {
+    pub fn add(&mut self, series: u32, role: &SeriesFigures, program: u64, new: Extent) -> bool {
         if self.all.len() == MAX_CALLS {
             return false;
         }

@@ -42,6 +42,17 @@ fn members(object: Figures) -> String {
     text[1..text.len() - 1].into()
 }
 
+pub(super) fn operator_zone(
+    name: Text,
+    device: Option<u64>,
+    (start_ns, duration_ns): (Option<i64>, Option<u64>),
+    args: String,
+) -> Zone {
+    let track = device.map(|device| format!("operators of chip {device}").into());
+    let (kind, args) = (ZoneKind::Operator, Some(args.into()));
+    Zone { kind, name, track, start_ns, duration_ns, args, ..Zone::default() }
+}
+
 impl Operators {
     fn call(&mut self, id: u64, rows: &mut Rows<'_>) -> Option<&mut Call> {
         let has_room = self.calls.len() < MAX_CALLS || self.calls.contains_key(&id);
@@ -107,12 +118,7 @@ impl Operators {
     }
 
     /// Replaces what an earlier file said about that execution.
-    pub(super) fn execution(
-        &mut self,
-        key: (u64, u64, u64),
-        figures: Figures,
-        rows: &mut Rows<'_>,
-    ) {
+    pub fn execution(&mut self, key: (u64, u64, u64), figures: Figures, rows: &mut Rows<'_>) {
         let has_room = self.executions.len() < MAX_CALLS || self.executions.contains_key(&key);
         rows.count(Stat::OperatorsLeftOut, (!has_room).into());
         if has_room && self.call(key.0, rows).is_some() {
@@ -136,15 +142,9 @@ impl Operators {
                 let own = json!({"id": id, "device": device, "host_ns": call.host_ns}).to_string();
                 let parts = [&own[..own.len() - 1], figures, call.details.as_deref().unwrap_or("")];
                 let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-                rows.zone(Zone {
-                    kind: ZoneKind::Operator,
-                    name: call.name.clone().unwrap_or_else(|| format!("program {id}").into()),
-                    track: device.map(|device| format!("operators of chip {device}").into()),
-                    start_ns: call.start_ns,
-                    duration_ns: call.host_ns,
-                    args: Some((parts.join(",") + "}").into()),
-                    ..Zone::default()
-                })?;
+                let name = call.name.clone().unwrap_or_else(|| format!("program {id}").into());
+                let times = (call.start_ns, call.host_ns);
+                rows.zone(operator_zone(name, device, times, parts.join(",") + "}"))?;
             }
         }
         Ok(())

@@ -1,15 +1,15 @@
 //! `ops_perf_results.csv`, and the report of devices alone from which newer releases make it.
 
-use super::operators::{Figures, Operators};
-use crate::text::{Column, Csv, Record, SUM_ROW, is_sum_name, scaled};
-use crate::{Input, Result, Rows};
-use memlens_rows::{Mark, Zone, ZoneKind};
+use super::operators::{Figures, Operators, operator_zone};
+use crate::text::{Column, Csv, Record, is_sum_name, json_number, scaled};
+use crate::{BadRow, Input, Result, Rows};
+use memlens_rows::Mark;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-pub(super) const NAME: &str = "OP CODE";
-pub(super) const ID: &str = "GLOBAL CALL COUNT";
-pub(super) const KERNEL: &str = "DEVICE KERNEL DURATION [ns]";
+pub const NAME: &str = "OP CODE";
+pub const ID: &str = "GLOBAL CALL COUNT";
+pub const KERNEL: &str = "DEVICE KERNEL DURATION [ns]";
 const START: &str = "HOST START TS";
 const HOST: &str = "HOST DURATION [ns]";
 
@@ -29,7 +29,7 @@ const SHARED: [(&str, &str); 12] = [
     ("DEVICE ERISC KERNEL DURATION [ns]", "erisc_kernel_ns"),
 ];
 
-pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) -> Result<()> {
+pub fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) -> Result<()> {
     if ops.is_reported {
         return Ok(());
     }
@@ -49,13 +49,13 @@ pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) 
     while let Some(record) = csv.read()? {
         let parsed = record.require_whole().and_then(|()| {
             if record.text(kind).is_empty() && is_sum_name(&record.text(name)) {
-                return Err(SUM_ROW.into());
+                return Err(BadRow::Sum);
             }
             // A row of units or remarks names no call.
             let is_named = record.text(name).contains(char::is_alphanumeric);
             let figures = figures(&record, &shared)?;
             if !is_named && !figures.contains_key("id") {
-                return Err(format!("it has no {NAME} and no {ID}"));
+                return Err(BadRow::other(format!("it has no {NAME} and no {ID}")));
             }
             Ok((record.optional(start, |time| scaled(time, 0))?, figures))
         });
@@ -82,24 +82,16 @@ pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) 
         }
         let cells = others.iter().map(|&column| (column.name, record.text(column)));
         for (name, text) in cells.filter(|(_, text)| !text.is_empty()) {
-            let number = serde_json::from_str(&text).ok().filter(Value::is_number);
-            args.insert(name.into(), number.unwrap_or_else(|| text.into()));
+            args.insert(name.into(), json_number(&text).unwrap_or_else(|| text.into()));
         }
-        rows.zone(Zone {
-            kind: ZoneKind::Operator,
-            name,
-            track: device.map(|device| format!("operators of chip {device}").into()),
-            start_ns,
-            duration_ns: host_ns,
-            args: Some(Value::Object(args).to_string().into()),
-            ..Zone::default()
-        })?;
+        let args = Value::Object(args).to_string();
+        rows.zone(operator_zone(name, device, (start_ns, host_ns), args))?;
     }
     Ok(())
 }
 
 /// An empty cell is unknown, and is left out.
-fn figures(record: &Record<'_>, columns: &[(Column<'_>, &str)]) -> Result<Figures, String> {
+fn figures(record: &Record<'_>, columns: &[(Column<'_>, &str)]) -> Result<Figures, BadRow> {
     let mut figures = Figures::new();
     for &(column, key) in columns {
         let value = record.optional(column, |text| scaled(text, 0))?;

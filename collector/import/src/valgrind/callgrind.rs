@@ -2,7 +2,7 @@
 
 use crate::profile::{Address, EventId, Profile, Spot, UNKNOWN_MODULE, add, hex};
 use crate::text::{Line, Lines};
-use crate::{Format, Head, Input, Place, Reader, Result, Rows};
+use crate::{BadRow, Format, Head, Input, Place, Reader, Result, RowError, Rows};
 use memlens_rows::{Basis, SiteId, Text};
 use rustc_hash::FxHashMap;
 
@@ -36,7 +36,7 @@ fn has_events(head: &Head<'_>) -> bool {
 
 /// What an event adds to the measures.
 #[derive(Clone, Copy)]
-enum Role {
+enum AddsTo {
     Loads,
     Stores,
     L1Misses,
@@ -44,9 +44,10 @@ enum Role {
     None,
 }
 
+#[derive(Default)]
 struct Parser {
     profile: Profile,
-    columns: Vec<(EventId, Role)>,
+    columns: Vec<(EventId, AddsTo)>,
     /// The names of the numbers that come before the costs, and their last values.
     positions: Vec<(String, u64)>,
     /// Of modules, files and functions.
@@ -63,9 +64,6 @@ struct Parser {
     is_callgrind: bool,
 }
 
-/// The inner error is why the line is left out.
-type Outcome = Result<Result<(), String>>;
-
 fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     let mut profile = Profile::new(rows.options.binary.as_deref());
     let is_callgrind = input.is(&CALLGRIND);
@@ -74,19 +72,8 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     let module = profile
         .code
         .module(&program.map_or(UNKNOWN_MODULE.into(), |path| path.to_string_lossy()))?;
-    let mut parser = Parser {
-        profile,
-        columns: Vec::new(),
-        positions: vec![("line".into(), 0)],
-        names: Default::default(),
-        spot: Spot { module, ..Spot::default() },
-        file: None,
-        calls: None,
-        values: Vec::new(),
-        sums: Vec::new(),
-        needs_totals: false,
-        is_callgrind,
-    };
+    let (positions, spot) = (vec![("line".into(), 0)], Spot { module, ..Spot::default() });
+    let mut parser = Parser { profile, positions, spot, is_callgrind, ..Parser::default() };
     let (mut lines, mut last, mut has_totals) = (Lines::open(input)?, 0, false);
     let mut has_functions = false;
     while let Some(line) = lines.read()? {
@@ -102,8 +89,8 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
             parser.check(totals, line, rows);
         } else if !line.is_ended && parser.needs_totals && !has_totals {
             // Its last number may have lost digits.
-        } else if let Err(cause) = parser.line(text, rows)? {
-            line.reject(rows, cause);
+        } else {
+            line.report(parser.line(text, rows), rows)?;
         }
     }
     if parser.needs_totals && !has_totals {
@@ -127,15 +114,13 @@ fn cost(text: &str) -> Option<i64> {
 }
 
 impl Parser {
-    fn line(&mut self, text: &str, rows: &mut Rows<'_>) -> Outcome {
+    fn line(&mut self, text: &str, rows: &mut Rows<'_>) -> Result<(), RowError> {
         let is_cost =
             text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '*'));
         if is_cost && !self.columns.is_empty() {
             let calls = self.calls.take();
-            return match self.parse_costs(text) {
-                Ok(()) => self.charge(calls).map(Ok),
-                Err(cause) => Ok(Err(cause)),
-            };
+            self.parse_costs(text)?;
+            return Ok(self.add_costs(calls)?);
         }
         let split = text.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(text.len());
         let (key, value) = (&text[..split], text.get(split + 1..).unwrap_or("").trim_ascii());
@@ -145,52 +130,50 @@ impl Parser {
                 self.calls = Some(words().next().and_then(number).unwrap_or(0))
             }
             (Some(b'='), "jump" | "jcnd") => {}
-            (Some(b'='), _) => return self.name(key, value),
-            (Some(b':'), "events") => return Ok(self.events(value)),
+            (Some(b'='), _) => self.name(key, value)?,
+            (Some(b':'), "events") => self.events(value)?,
             (Some(b':'), "positions") => {
                 self.positions = words().take(8).map(|name| (name.into(), 0)).collect()
             }
             (Some(b':'), "cmd") => {
-                rows.info.command = words().take(4096).map(Into::into).collect();
+                rows.info.command = super::command(words());
                 self.needs_totals |= !self.is_callgrind;
             }
             (Some(b':'), "creator") => self.needs_totals = value.starts_with("callgrind"),
             (Some(b':' | b'#'), _) | (None, "") => {}
             // A title above the header.
             _ if self.columns.is_empty() => {}
-            _ => return Ok(Err("this is no cost, name or header".into())),
+            _ => return Err(BadRow::other("this is no cost, name or header").into()),
         }
-        Ok(Ok(()))
+        Ok(())
     }
 
-    fn events(&mut self, names: &str) -> Result<(), String> {
+    fn events(&mut self, names: &str) -> Result<(), BadRow> {
         if names.split_ascii_whitespace().count() > MAX_COLUMNS {
-            return Err(format!("there are more than {MAX_COLUMNS} events"));
+            return Err(BadRow::other(format!("there are more than {MAX_COLUMNS} events")));
         }
-        let role = |name| match name {
-            "Dr" => Role::Loads,
-            "Dw" => Role::Stores,
-            "D1mr" | "D1mw" => Role::L1Misses,
+        let adds_to = |name| match name {
+            "Dr" => AddsTo::Loads,
+            "Dw" => AddsTo::Stores,
+            "D1mr" | "D1mw" => AddsTo::L1Misses,
             // Old versions call the last level L2.
-            "DLmr" | "DLmw" | "D2mr" | "D2mw" => Role::LastLevelMisses,
-            _ => Role::None,
+            "DLmr" | "DLmw" | "D2mr" | "D2mw" => AddsTo::LastLevelMisses,
+            _ => AddsTo::None,
         };
-        self.columns = names
-            .split_ascii_whitespace()
-            .map(|name| (self.profile.event(name), role(name)))
-            .collect();
+        let column = |name| (self.profile.event(name), adds_to(name));
+        self.columns = names.split_ascii_whitespace().map(column).collect();
         self.sums = vec![0; self.columns.len()];
         Ok(())
     }
 
     /// `fn=(12) name` defines a number that `fn=(12)` uses again.
-    fn name(&mut self, key: &str, value: &str) -> Outcome {
+    fn name(&mut self, key: &str, value: &str) -> Result<(), RowError> {
         let [modules, files, functions] = &mut self.names;
         let names = match key {
             "ob" | "cob" => modules,
             "fl" | "fi" | "fe" | "cfi" | "cfl" | "jfi" => files,
             "fn" | "cfn" | "jfn" | "frfn" => functions,
-            _ => return Ok(Err(format!("`{key}=` is not known"))),
+            _ => return Err(BadRow::other(format!("`{key}=` is not known")).into()),
         };
         let numbered = value.strip_prefix('(').and_then(|rest| rest.split_once(')'));
         let name = match numbered.and_then(|(id, name)| Some((number(id)?, name.trim_ascii()))) {
@@ -212,35 +195,34 @@ impl Parser {
             "fn" => self.spot.function = known,
             _ => {}
         }
-        Ok(name.map(drop).ok_or_else(|| format!("`{value}` was never given a name")))
+        name.ok_or_else(|| BadRow::other(format!("`{value}` was never given a name")))?;
+        Ok(())
     }
 
-    fn parse_costs(&mut self, text: &str) -> Result<(), String> {
+    fn parse_costs(&mut self, text: &str) -> Result<(), BadRow> {
         let mut words = text.split_ascii_whitespace();
         for (_, last) in &mut self.positions {
-            let word = words.next().ok_or("a position is missing")?;
+            let word = words.next().ok_or_else(|| BadRow::Missing("a position".into()))?;
             let position = match word.split_at_checked(1) {
                 Some(("*", "")) => Some(*last),
                 Some(("+", distance)) => number(distance).and_then(|by| last.checked_add(by)),
                 Some(("-", distance)) => number(distance).and_then(|by| last.checked_sub(by)),
                 _ => number(word),
             };
-            *last = position.ok_or_else(|| format!("`{word}` is no position"))?;
+            *last = position.ok_or_else(|| BadRow::unreadable(word, "position"))?;
         }
         self.values.clear();
         for word in words {
             if self.values.len() == self.columns.len() {
-                return Err(format!(
-                    "there are more counts than the {} events",
-                    self.columns.len()
-                ));
+                let cause = format!("there are more counts than the {} events", self.columns.len());
+                return Err(BadRow::other(cause));
             }
-            self.values.push(cost(word).ok_or_else(|| format!("`{word}` is no count"))?);
+            self.values.push(cost(word).ok_or_else(|| BadRow::unreadable(word, "count"))?);
         }
         Ok(())
     }
 
-    fn charge(&mut self, calls: Option<u64>) -> Result<()> {
+    fn add_costs(&mut self, calls: Option<u64>) -> Result<()> {
         if let Some(calls) = calls {
             let (site, event) = (self.site()?, self.profile.event("calls"));
             self.profile.count(event, site, calls);
@@ -253,18 +235,18 @@ impl Parser {
         let site = self.site()?;
         // Counts that are missing at the end are zero.
         self.values.resize(self.columns.len(), 0);
-        for ((&(event, role), &value), sum) in
+        for ((&(event, adds_to), &value), sum) in
             self.columns.iter().zip(&self.values).zip(&mut self.sums)
         {
             *sum = sum.saturating_add(value);
             self.profile.count(event, site, value);
             let (code, value) = (&mut self.profile.code, value.try_into().unwrap_or(0));
-            match role {
-                Role::Loads => add(&mut code.entry(site).loads, value),
-                Role::Stores => add(&mut code.entry(site).stores, value),
-                Role::L1Misses => add(code.tally(site).l1_misses.get_or_insert(0), value),
-                Role::LastLevelMisses => add(code.tally(site).llc_misses.get_or_insert(0), value),
-                Role::None => {}
+            match adds_to {
+                AddsTo::Loads => add(&mut code.entry(site).loads, value),
+                AddsTo::Stores => add(&mut code.entry(site).stores, value),
+                AddsTo::L1Misses => add(code.tally(site).l1_misses.get_or_insert(0), value),
+                AddsTo::LastLevelMisses => add(code.tally(site).llc_misses.get_or_insert(0), value),
+                AddsTo::None => {}
             }
         }
         Ok(())
@@ -288,15 +270,10 @@ impl Parser {
     }
 
     fn check(&mut self, totals: &str, line: Line<'_>, rows: &mut Rows<'_>) {
-        let totals = totals.split_ascii_whitespace().map(cost);
-        if let Some((total, sum)) =
-            totals.zip(&self.sums).find(|(total, sum)| *total != Some(**sum))
-        {
-            let total = total.unwrap_or(0);
-            rows.warn(format_args!(
-                "{}: a total is {total}, but its lines add up to {sum}",
-                line.place()
-            ));
+        let mut pairs = totals.split_ascii_whitespace().map(cost).zip(&self.sums);
+        if let Some((total, sum)) = pairs.find(|(total, sum)| *total != Some(**sum)) {
+            let (place, total) = (line.place(), total.unwrap_or(0));
+            rows.warn(format_args!("{place}: a total is {total}, but its lines add up to {sum}"));
         }
         self.sums.fill(0);
     }

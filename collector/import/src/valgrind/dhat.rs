@@ -1,12 +1,12 @@
 //! The heap profiles of Valgrind's DHAT and of Rust's `dhat` crate.
 
+use super::command;
 use super::dhat_frame::{StackFrame, short};
 use crate::profile::{BATCH_ROWS, MAX_DEPTH, add};
 use crate::text::Json;
 use crate::{Format, Input, Reader, Result, Rows};
-use memlens_rows::Batch;
 use memlens_rows::*;
-use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, SourceMap};
+use memlens_symbols::{Contents, ModuleSymbols, SourceMap};
 use serde::Deserialize;
 
 pub static FORMAT: Format = Format {
@@ -55,7 +55,7 @@ struct Document {
 
 fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     let (mut json, mut document) = (Json::open(input)?, Document::default());
-    if !document.read(&mut json, input, rows)? {
+    if !json.each_member(|key, json| document.member(key, json, input, rows))? {
         rows.cut_off(json.place());
     }
     if document.points.is_empty() {
@@ -67,47 +67,56 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
 
 impl Document {
     /// False if the file is cut off.
-    fn read(&mut self, json: &mut Json, input: &Input, rows: &mut Rows<'_>) -> Result<bool> {
-        json.eat(b'{')?;
-        while !json.eat(b'}')? {
-            let Some(key) = json.value()? else { return Ok(false) };
-            let key = serde_json::from_slice::<String>(key).unwrap_or_default();
-            // Version 1 has `aps` where version 2 has `pps`.
-            if matches!(&*key, "pps" | "aps" | "ftbl") && json.eat(b'[')? {
-                while !json.eat(b']')? {
-                    let Some(text) = json.value()? else { return Ok(false) };
-                    if let Err(cause) = self.add(key == "ftbl", &String::from_utf8_lossy(text)) {
-                        rows.bad_row(json.place(), cause);
-                    }
-                    if key != "ftbl" && json.peek()?.is_some() {
-                        json.quickly(|point| {
-                            self.add_point(point);
-                            Ok(true)
-                        })?;
-                    }
-                    if self.points.len() > MAX_POINTS
-                        || self.frames.len() > MAX_FRAMES
-                        || self.kept_bytes > MAX_KEPT_BYTES
-                    {
-                        let mebibytes = MAX_KEPT_BYTES >> 20;
-                        return Err(input.error(format_args!(
-                            "it has more than {MAX_POINTS} stacks, {MAX_FRAMES} frames or {mebibytes} MiB of them"
-                        )));
-                    }
-                }
-                continue;
+    fn member(
+        &mut self,
+        key: &str,
+        json: &mut Json,
+        input: &Input,
+        rows: &mut Rows<'_>,
+    ) -> Result<bool> {
+        // Version 1 has `aps` where version 2 has `pps`.
+        if matches!(key, "pps" | "aps" | "ftbl") && json.eat(b'[')? {
+            return self.list(key == "ftbl", json, input, rows);
+        }
+        let Some(value) = json.value()? else { return Ok(false) };
+        let text = || serde_json::from_slice::<String>(value).unwrap_or_default();
+        match key {
+            "dhatFileVersion" if !matches!(value, b"1" | b"2" | b"2.0" | b"\"2\"") => {
+                return Err(input.error("its dhatFileVersion is neither 1 nor 2"));
             }
-            let Some(value) = json.value()? else { return Ok(false) };
-            let text = || serde_json::from_slice::<String>(value).unwrap_or_default();
-            match &*key {
-                "dhatFileVersion" if !matches!(value, b"1" | b"2" | b"2.0" | b"\"2\"") => {
-                    return Err(input.error("its dhatFileVersion is neither 1 nor 2"));
+            "mode" if !text().ends_with("heap") => {
+                return Err(input.error("it is no heap profile. Run DHAT with --mode=heap"));
+            }
+            "cmd" => rows.info.command = command(text().split(' ')),
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    fn list(
+        &mut self,
+        is_frames: bool,
+        json: &mut Json,
+        input: &Input,
+        rows: &mut Rows<'_>,
+    ) -> Result<bool> {
+        while !json.eat(b']')? {
+            if !is_frames && let Some(point) = json.buffered_object()? {
+                self.add_point(point);
+            } else {
+                let Some(text) = json.value()? else { return Ok(false) };
+                if let Err(cause) = self.add(is_frames, &String::from_utf8_lossy(text)) {
+                    rows.bad_row(json.place(), cause);
                 }
-                "mode" if !text().ends_with("heap") => {
-                    return Err(input.error("it is no heap profile. Run DHAT with --mode=heap"));
-                }
-                "cmd" => rows.info.command = text().split(' ').take(4096).map(Into::into).collect(),
-                _ => {}
+            }
+            if self.points.len() > MAX_POINTS
+                || self.frames.len() > MAX_FRAMES
+                || self.kept_bytes > MAX_KEPT_BYTES
+            {
+                let mebibytes = MAX_KEPT_BYTES >> 20;
+                return Err(input.error(format_args!(
+                    "it has more than {MAX_POINTS} stacks, {MAX_FRAMES} frames or {mebibytes} MiB of them"
+                )));
             }
         }
         Ok(true)
@@ -138,11 +147,7 @@ impl Document {
         // Sources are looked for near the program.
         let path = rows.options.binary.as_ref().map(|path| path.to_string_lossy().into_owned());
         let path = path.or(rows.info.command.first().cloned()).unwrap_or_default();
-        let program = ModuleSymbols::load(ModuleImage {
-            path,
-            root: None,
-            contents: Contents::Generated { perf_map: None },
-        });
+        let program = ModuleSymbols::at(path, Contents::Generated { perf_map: None });
         let frames: Vec<_> = self.frames.iter().map(|text| StackFrame::parse(text)).collect();
         let (mut sources, mut sites) = (SourceMap::default(), Vec::new());
         for point in &self.points {
@@ -192,13 +197,8 @@ impl Document {
         let line = |ids: &&[u32]| {
             let ((file, line, function), mut measures) = (place(ids[0]), Measures::default());
             ids.iter().for_each(|&id| self.points[id as usize].charge(&mut measures));
-            LineMeasures {
-                file,
-                line,
-                function: function.map(String::from),
-                module: MODULE,
-                measures,
-            }
+            let function = function.map(String::from);
+            LineMeasures { file, line, function, module: MODULE, measures }
         };
         ids.sort_by_key(key);
         for groups in Vec::from_iter(ids.chunk_by(|a, b| key(a) == key(b))).chunks(BATCH_ROWS) {

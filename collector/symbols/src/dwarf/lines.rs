@@ -1,8 +1,9 @@
 //! A unit's line table.
 
 use super::units::text;
-use crate::{bytes::Reader, range_map::RangeMap};
+use crate::bytes::Reader;
 use gimli::{ColumnType, FileEntry, LineProgramHeader, UnitRef};
+use rangemap::RangeMap;
 use std::{ops::Range, path::PathBuf};
 
 /// Line and column are 0 where they are unknown.
@@ -23,8 +24,8 @@ pub(super) struct Row {
 pub(super) struct Lines {
     files: Vec<Option<String>>,
     /// Runs of contiguous code, each with its rows in ascending order.
-    sequences: Vec<(Range<u64>, Vec<Row>)>,
-    by_address: RangeMap<usize>,
+    sequences: Vec<Vec<Row>>,
+    by_address: RangeMap<u64, usize>,
 }
 
 impl Lines {
@@ -38,9 +39,10 @@ impl Lines {
             let address = row.address();
             if row.end_sequence() {
                 let rows = std::mem::take(&mut rows);
-                if let Some(first) = rows.first().filter(|first| first.address >= code_start) {
-                    lines.by_address.paint(first.address..address, lines.sequences.len());
-                    lines.sequences.push((first.address..address, rows));
+                let code = rows.first().map_or(address, |first| first.address)..address;
+                if code.start >= code_start && !code.is_empty() {
+                    lines.by_address.insert(code, lines.sequences.len());
+                    lines.sequences.push(rows);
                 }
                 continue;
             }
@@ -64,12 +66,12 @@ impl Lines {
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        self.sequences.iter().map(|(range, _)| range.clone())
+        self.by_address.iter().map(|(range, _)| range.clone())
     }
 
     /// The rows of the sequence that holds `address`, and the index of its own row.
     pub fn rows_at(&self, address: u64) -> Option<(&[Row], usize)> {
-        let (_, rows) = &self.sequences[self.by_address.get(address)?];
+        let rows = &self.sequences[*self.by_address.get(&address)?];
         Some((rows, rows.partition_point(|row| row.address <= address).checked_sub(1)?))
     }
 

@@ -1,8 +1,10 @@
 //! Lines and inline chains from DWARF.
 //!
-//! This reads gimli directly instead of through the `addr2line` crate, which parses every unit up
-//! front and takes the code that a linker discarded, left at address 0, for the code that ran.
+//! This reads gimli directly instead of through the `addr2line` crate, which parses the head of
+//! every unit up front and takes the code that a linker discarded, left at address 0, for the code
+//! that ran.
 
+mod entry;
 mod lines;
 mod scopes;
 mod split;
@@ -18,9 +20,11 @@ use super::{
     RawFrame, Resolved,
     demangle::{demangle, is_mangled},
     elf::Elf,
-    range_map::RangeMap,
+    error::{ReadError, Result},
 };
+use entry::Entry;
 use lines::{Lines, Position, Row};
+use rangemap::RangeMap;
 use scopes::{Name, Scopes};
 use std::{cmp::Reverse, ops::Range, sync::OnceLock};
 use units::Units;
@@ -31,12 +35,12 @@ const NEIGHBOUR_ROWS: usize = 32;
 #[derive(Debug)]
 pub(super) struct DebugInfo {
     units: Units,
-    unit_at: RangeMap<usize>,
+    unit_at: RangeMap<u64, usize>,
     tables: Vec<OnceLock<Box<UnitTables>>>,
     split: SplitFiles,
     code_start: u64,
     /// The first damage met while indexing. Other units are still used.
-    pub damage: Option<String>,
+    pub damage: Option<ReadError>,
 }
 
 #[derive(Debug, Default)]
@@ -54,7 +58,7 @@ impl DebugInfo {
         supplementary: Option<&Elf>,
         split: SplitFiles,
         code_start: u64,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         let supplementary = supplementary.map(|elf| Units::load(elf, None)).transpose()?;
         let units = Units::load(elf, supplementary)?;
         let (mut ranges, error) = unit_ranges(&units, code_start);
@@ -62,10 +66,9 @@ impl DebugInfo {
         // Where units claim the same code, the narrowest claim wins, and then the first unit: of
         // the copies of an inline function, that is the one which the linker kept.
         ranges.sort_unstable_by_key(|(range, unit)| Reverse((range.end - range.start, *unit)));
-        let mut unit_at = RangeMap::default();
-        ranges.into_iter().for_each(|(range, unit)| unit_at.paint(range, unit));
+        let unit_at = ranges.into_iter().collect();
         let tables = units.headers.iter().map(|_| OnceLock::new()).collect();
-        let damage = units.error.or(error).map(|error| error.to_string());
+        let damage = units.error.or(error).map(ReadError::from);
         Ok(Self { units, unit_at, tables, split, code_start, damage })
     }
 
@@ -93,7 +96,7 @@ impl DebugInfo {
 
     /// `function` is set only if DWARF has the full name, as it has for most of C++ and Rust.
     pub fn resolve(&self, address: u64) -> Resolved<'_> {
-        let Some(unit) = self.unit_at.get(address) else { return Resolved::default() };
+        let Some(&unit) = self.unit_at.get(&address) else { return Resolved::default() };
         let tables = self.tables(unit);
         let mut resolved = Resolved { is_incomplete: tables.is_incomplete, ..Resolved::default() };
         let Some((rows, index)) = tables.lines.rows_at(address) else { return resolved };
@@ -120,11 +123,17 @@ impl DebugInfo {
         self.tables[unit].get_or_init(|| Box::new(self.parse(unit)))
     }
 
+    /// In the unit's split half, if it has one. Without an offset, the unit's own entry.
+    fn entry(&self, unit: usize, offset: Option<gimli::UnitOffset>) -> Option<Entry<'_>> {
+        let split = self.tables(unit).split.as_ref();
+        let (units, unit) = split.map_or((&self.units, unit), |(units, unit)| (units, *unit));
+        Some(Entry { units, unit, offset: offset.unwrap_or(units.get(unit)?.header.root_offset()) })
+    }
+
     fn name<'a>(&self, unit: usize, tables: &'a UnitTables, scope: usize) -> Option<&'a Name> {
         let scope = &tables.scopes.all[scope];
         let read = || {
-            let (units, unit) = tables.split.as_ref().map_or((&self.units, unit), |(a, b)| (a, *b));
-            let name = units.function_name(unit, scope.entry)?;
+            let name = self.entry(unit, Some(scope.entry))?.function_name()?;
             let is_qualified = is_mangled(&name);
             Some(Name { text: if is_qualified { demangle(&name) } else { name }, is_qualified })
         };

@@ -1,8 +1,9 @@
 //! A unit's functions, and the calls that were inlined into them.
 
 use super::lines::Position;
-use crate::{bytes::Reader, range_map::RangeMap};
+use crate::bytes::Reader;
 use gimli::{Attribute, AttributeValue, UnitOffset, UnitRef};
+use rangemap::RangeMap;
 use std::{ops::Range, sync::OnceLock};
 
 #[derive(Debug)]
@@ -23,7 +24,7 @@ pub(super) struct Name {
 #[derive(Debug, Default)]
 pub(super) struct Scopes {
     pub all: Vec<Scope>,
-    innermost: RangeMap<usize>,
+    innermost: RangeMap<u64, usize>,
 }
 
 impl Scopes {
@@ -46,10 +47,7 @@ impl Scopes {
                     continue;
                 }
             };
-            attributes.clear();
-            for &specification in abbreviation.attributes() {
-                attributes.push(entries.read_attribute(specification)?);
-            }
+            entries.read_attributes(abbreviation.attributes(), &mut attributes)?;
             let mut ranges = code_ranges(unit, &attributes)?;
             ranges.retain(|range| range.start >= code_start);
             // An inlined call without code of its own can still enclose one that has some.
@@ -57,7 +55,8 @@ impl Scopes {
             if let Some(index) = index {
                 let caller = parent.map(|parent| (parent, call_position(&attributes)));
                 scopes.all.push(Scope { entry, caller, name: OnceLock::new() });
-                ranges.into_iter().for_each(|range| scopes.innermost.paint(range, index));
+                let code = ranges.into_iter().filter(|range| !range.is_empty());
+                scopes.innermost.extend(code.map(|range| (range, index)));
             }
             open.push((depth, index));
         }
@@ -65,7 +64,7 @@ impl Scopes {
     }
 
     pub fn at(&self, address: u64) -> Option<usize> {
-        self.innermost.get(address)
+        self.innermost.get(&address).copied()
     }
 
     /// The scope and its callers, each with the position reached in it.

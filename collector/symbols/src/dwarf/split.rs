@@ -1,30 +1,28 @@
 //! Split DWARF: the module keeps the lines, and functions are in a `.dwo` file or `.dwp` package.
 
-use super::units::{Units, load_sections, text};
-use crate::{bytes, bytes::Reader, elf::Elf, root::Root};
-use gimli::{Dwarf, DwarfPackage, DwoId, SectionId, Unit, UnitRef};
+use super::units::{Units, load_dwarf, text};
+use crate::{bytes, bytes::Reader, elf::Elf, error::Result, root::Root};
+use gimli::{DwarfPackage, DwoId, SectionId, Unit, UnitRef};
+use memlens_os::lock;
 use rustc_hash::FxHashMap;
-use std::{
-    error::Error,
-    path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 /// Of one module's split files. Those beyond it are read when they are needed, if they still fit.
 const MAX_KEPT_BYTES: usize = 256 << 20;
 
 #[derive(Debug)]
-pub struct SplitFiles {
+pub(crate) struct SplitFiles {
     root: Root,
     /// The module's directory, for builds that have moved.
     directory: PathBuf,
     package: Option<DwarfPackage<Reader>>,
-    kept: Mutex<Kept>,
+    kept: Mutex<KeptFiles>,
 }
 
 /// The files that may hold each unit, as they were when the module was mapped.
 #[derive(Debug, Default)]
-struct Kept {
+struct KeptFiles {
     files: FxHashMap<DwoId, Vec<Elf>>,
     bytes: usize,
 }
@@ -42,19 +40,16 @@ impl SplitFiles {
         Self { root: root.clone(), directory, package: None, kept: Mutex::default() }
     }
 
-    pub fn add_package(&mut self, elf: &Elf) -> Result<(), String> {
+    pub fn add_package(&mut self, elf: &Elf) -> Result<()> {
         // The index cuts each unit's share out of every section, so none can be left out.
-        let section = |id: SectionId| -> Result<_, Box<dyn Error>> {
-            Ok(elf.section(id.dwo_name().unwrap_or(id.name()))?)
-        };
-        let package = DwarfPackage::load(section, bytes::owned(Vec::new()));
-        self.package = Some(package.map_err(|error| error.to_string())?);
+        let section = |id: SectionId| elf.section(id.dwo_name().unwrap_or(id.name()));
+        self.package = Some(DwarfPackage::load(section, bytes::owned(Vec::new()))?);
         Ok(())
     }
 
     /// Takes hold of a unit's file before a rebuild replaces it.
     pub(super) fn keep(&self, skeleton: UnitRef<'_, Reader>) {
-        let mut kept = self.kept();
+        let mut kept = lock(&self.kept);
         if let Some(id) = skeleton.dwo_id.filter(|_| kept.bytes < MAX_KEPT_BYTES) {
             let files = self.open(skeleton).unwrap_or_default();
             kept.bytes += files.first().map_or(0, |file| file.bytes().len());
@@ -78,9 +73,9 @@ impl SplitFiles {
         {
             return unit_in(dwarf);
         }
-        let kept = self.kept().files.get(&id).cloned();
+        let kept = lock(&self.kept).files.get(&id).cloned();
         kept.or_else(|| self.open(skeleton))?.iter().find_map(|file| {
-            let mut dwarf = Dwarf::load(load_sections(file, SectionId::dwo_name).ok()?).ok()?;
+            let mut dwarf = load_dwarf(file, SectionId::dwo_name).ok()?;
             dwarf.make_dwo(skeleton.dwarf);
             unit_in(dwarf)
         })
@@ -94,9 +89,5 @@ impl SplitFiles {
         places.dedup();
         let files = places.iter().flat_map(|path| self.root.files(path));
         Some(files.filter_map(|path| Elf::open(&path).ok()).collect())
-    }
-
-    fn kept(&self) -> MutexGuard<'_, Kept> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,12 +1,13 @@
 //! Types: their names, their fields, and what indexing or following one gives.
 
-use super::units::{Units, text};
-use crate::bytes::Reader;
-use gimli::{AttributeValue, DebuggingInformationEntry, DwAt, DwTag, UnitOffset};
+use super::entry::Entry;
+use gimli::AttributeValue;
 use memlens_rows::Field;
 
 /// Damaged references can form a cycle.
 const MAX_DEPTH: usize = 12;
+/// Enough for a reference to a smart pointer to a pointer.
+const MAX_INDIRECTIONS: usize = 3;
 const MAX_NAME_CHARS: usize = 80;
 
 /// Containers whose index gives their first and their second type parameter.
@@ -24,74 +25,6 @@ const SEQUENCES: [&str; 11] = [
     "VecDeque<",
 ];
 const MAPS: [&str; 4] = ["map<", "unordered_map<", "HashMap<", "BTreeMap<"];
-
-/// An entry of the debug info.
-#[derive(Clone, Copy)]
-pub(super) struct Entry<'a> {
-    pub units: &'a Units,
-    pub unit: usize,
-    pub offset: UnitOffset,
-}
-
-impl<'a> Entry<'a> {
-    fn read(self) -> Option<DebuggingInformationEntry<Reader>> {
-        self.units.get(self.unit)?.entry(self.offset).ok()
-    }
-
-    pub fn tag(self) -> Option<DwTag> {
-        Some(self.read()?.tag())
-    }
-
-    /// An attribute, and the entry that has it: this one, or the declaration that it completes.
-    pub fn attribute(mut self, name: DwAt) -> Option<(Self, AttributeValue<Reader>)> {
-        for _ in 0..MAX_DEPTH {
-            let entry = self.read()?;
-            if let Some(value) = entry.attr_value(name) {
-                return Some((self, value));
-            }
-            let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
-            self = self.follow(origin.or_else(|| entry.attr_value(gimli::DW_AT_specification))?)?;
-        }
-        None
-    }
-
-    fn follow(self, to: AttributeValue<Reader>) -> Option<Self> {
-        let (units, unit, offset) = self.units.follow(self.unit, to)?;
-        Some(Self { units, unit, offset })
-    }
-
-    pub fn reference(self, name: DwAt) -> Option<Self> {
-        self.attribute(name).and_then(|(holder, value)| holder.follow(value))
-    }
-
-    pub fn number(self, name: DwAt) -> Option<u64> {
-        self.attribute(name)?.1.udata_value()
-    }
-
-    pub fn name(self) -> Option<String> {
-        let (holder, value) = self.attribute(gimli::DW_AT_name)?;
-        Some(text(&holder.units.get(holder.unit)?.attr_string(value).ok()?))
-    }
-
-    pub fn declared_type(self) -> Option<Type<'a>> {
-        Some(Type { entry: self.reference(gimli::DW_AT_type)?, indexed: 0 })
-    }
-
-    pub fn children(self) -> Vec<(DwTag, Self)> {
-        let mut children = Vec::new();
-        let Some(unit) = self.units.get(self.unit) else { return children };
-        let Ok(mut tree) = unit.entries_tree(Some(self.offset)) else { return children };
-        let Ok(mut rest) = tree.root().map(|root| root.children()) else { return children };
-        while let Ok(Some(child)) = rest.next() {
-            children.push((child.entry().tag(), Self { offset: child.entry().offset(), ..self }));
-        }
-        children
-    }
-
-    fn children_with(self, tag: DwTag) -> impl Iterator<Item = Self> {
-        self.children().into_iter().filter(move |child| child.0 == tag).map(|child| child.1)
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Type<'a> {
@@ -111,6 +44,11 @@ pub enum Shape {
 }
 
 impl<'a> Type<'a> {
+    /// That of a variable or a member, or the one that a function returns or a type is built on.
+    pub(super) fn of(entry: Entry<'a>) -> Option<Self> {
+        Some(Self { entry: entry.reference(gimli::DW_AT_type)?, indexed: 0 })
+    }
+
     /// Without typedefs and qualifiers.
     fn plain(mut self) -> Self {
         use gimli::*;
@@ -123,7 +61,7 @@ impl<'a> Type<'a> {
         ];
         for _ in 0..MAX_DEPTH {
             let is_alias = self.entry.tag().is_some_and(|tag| ALIASES.contains(&tag));
-            match is_alias.then(|| self.entry.declared_type()).flatten() {
+            match is_alias.then(|| Self::of(self.entry)).flatten() {
                 Some(inner) => self = inner,
                 None => break,
             }
@@ -148,7 +86,7 @@ impl<'a> Type<'a> {
     /// What a pointer or reference leads to.
     pub fn target(self) -> Option<Self> {
         let leads = matches!(self.shape(), Shape::Pointer | Shape::Reference);
-        self.plain().entry.declared_type().filter(|_| leads)
+        Self::of(self.plain().entry).filter(|_| leads)
     }
 
     fn lengths(self) -> Vec<Option<u64>> {
@@ -164,17 +102,15 @@ impl<'a> Type<'a> {
     }
 
     fn parameter(self, index: usize) -> Option<Self> {
-        self.plain()
-            .entry
-            .children_with(gimli::DW_TAG_template_type_parameter)
-            .nth(index)?
-            .declared_type()
+        Self::of(
+            self.plain().entry.children_with(gimli::DW_TAG_template_type_parameter).nth(index)?,
+        )
     }
 
     pub fn element(self) -> Option<Self> {
         let mut plain = self.plain();
         // Rust indexes through its references and boxes, which have names.
-        for _ in 0..3 {
+        for _ in 0..MAX_INDIRECTIONS {
             let is_transparent = plain.shape() == Shape::Reference
                 || plain.shape() == Shape::Pointer && plain.entry.name().is_some();
             if is_transparent {
@@ -185,7 +121,7 @@ impl<'a> Type<'a> {
             Shape::Array if plain.lengths().len() > 1 => {
                 Some(Self { indexed: plain.indexed + 1, ..plain })
             }
-            Shape::Array | Shape::Pointer => plain.entry.declared_type(),
+            Shape::Array | Shape::Pointer => Self::of(plain.entry),
             Shape::Record => {
                 let name = plain.entry.name()?;
                 if let Some(index) = [&SEQUENCES[..], &MAPS]
@@ -206,7 +142,7 @@ impl<'a> Type<'a> {
     /// A field of this type, or of what it leads to as a pointer, smart pointer or iterator.
     /// Also says whether it had to be followed.
     pub fn field(mut self, name: &str) -> Option<(Self, Field, bool)> {
-        for followed in 0..4 {
+        for followed in 0..=MAX_INDIRECTIONS {
             if let Some((of_field, offset)) = self.own_field(name, 0) {
                 let field = Field {
                     name: name.into(),
@@ -229,10 +165,10 @@ impl<'a> Type<'a> {
             let (inner, within) = match member.name() {
                 // Rust calls the fields of a tuple `__0` and so on.
                 Some(own) if own == name || own.strip_prefix("__") == Some(name) => {
-                    (member.declared_type()?, 0)
+                    (Self::of(member)?, 0)
                 }
                 Some(_) => return None,
-                None => member.declared_type()?.own_field(name, depth + 1)?,
+                None => Self::of(member)?.own_field(name, depth + 1)?,
             };
             let bits = || member.number(gimli::DW_AT_data_bit_offset).map(|bits| bits / 8);
             let offset = member.number(gimli::DW_AT_data_member_location).or_else(bits);
@@ -245,11 +181,9 @@ impl<'a> Type<'a> {
         match plain.shape() {
             Shape::Pointer | Shape::Reference => Some(8),
             Shape::Array if depth < MAX_DEPTH => {
-                let element = plain.entry.declared_type()?.bytes(depth + 1)?;
-                plain
-                    .lengths()
-                    .into_iter()
-                    .try_fold(element, |all, length| all.checked_mul(length?))
+                let element = Self::of(plain.entry)?.bytes(depth + 1)?;
+                let mut lengths = plain.lengths().into_iter();
+                lengths.try_fold(element, |all, length| all.checked_mul(length?))
             }
             _ => plain.entry.number(gimli::DW_AT_byte_size),
         }
@@ -274,7 +208,7 @@ impl<'a> Type<'a> {
     }
 
     fn spell(self, depth: usize) -> String {
-        let inner = || match self.entry.declared_type() {
+        let inner = || match Self::of(self.entry) {
             Some(inner) if depth < MAX_DEPTH => inner.spell(depth + 1),
             _ => "void".into(),
         };
@@ -300,21 +234,17 @@ impl<'a> Type<'a> {
                 format!("const {}", inner())
             }
             (Some(gimli::DW_TAG_subroutine_type), _) => "function".into(),
-            _ if self.entry.declared_type().is_some() || self.shape() != Shape::Record => inner(),
+            _ if Self::of(self.entry).is_some() || self.shape() != Shape::Record => inner(),
             _ => "struct".into(),
         }
     }
 
     fn is_of_c(self) -> bool {
-        use gimli::*;
         let Some(unit) = self.entry.units.get(self.entry.unit) else { return false };
         let root = Entry { offset: unit.header.root_offset(), ..self.entry };
-        let language = root.attribute(DW_AT_language).map(|found| found.1);
-        matches!(
-            language,
-            Some(AttributeValue::Language(
-                DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17
-            ))
-        )
+        let language = root.attribute(gimli::DW_AT_language).map(|found| found.1);
+        use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99};
+        let of_c = [DW_LANG_C, DW_LANG_C89, DW_LANG_C99, DW_LANG_C11, DW_LANG_C17];
+        matches!(language, Some(AttributeValue::Language(language)) if of_c.contains(&language))
     }
 }

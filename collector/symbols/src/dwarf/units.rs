@@ -1,6 +1,6 @@
 //! The units of one DWARF file, each parsed when it is first needed.
 
-use crate::{bytes, bytes::Reader, elf::Elf};
+use crate::{bytes, bytes::Reader, elf::Elf, error::Result};
 use gimli::{AttributeValue, Dwarf, SectionId, Unit, UnitHeader, UnitOffset, UnitRef};
 use std::sync::{Arc, OnceLock};
 
@@ -18,18 +18,15 @@ const NEEDED: [SectionId; 10] = [
     SectionId::DebugStrOffsets,
 ];
 
-/// Damaged references can form a cycle.
-const MAX_REFERENCES: usize = 16;
-
-/// Inflates the needed sections, and returns a function that hands them to gimli.
-pub(super) fn load_sections(
+/// Inflates the needed sections.
+pub(super) fn load_dwarf(
     elf: &Elf,
     name_of: fn(SectionId) -> Option<&'static str>,
-) -> Result<impl FnMut(SectionId) -> gimli::Result<Reader> + use<>, String> {
+) -> Result<Dwarf<Reader>> {
     let (ids, names): (Vec<_>, Vec<_>) =
         NEEDED.into_iter().filter_map(|id| Some((id, name_of(id)?))).unzip();
     let sections = elf.sections(&names)?;
-    Ok(move |wanted| {
+    Dwarf::load(|wanted| {
         let index = ids.iter().position(|&id| id == wanted);
         Ok(index.map_or_else(|| bytes::owned(Vec::new()), |index| sections[index].clone()))
     })
@@ -46,9 +43,8 @@ pub(super) struct Units {
 }
 
 impl Units {
-    pub fn load(elf: &Elf, supplementary: Option<Units>) -> Result<Self, String> {
-        let sections = load_sections(elf, |id| Some(id.name()))?;
-        let mut dwarf = Dwarf::load(sections).map_err(|error| error.to_string())?;
+    pub fn load(elf: &Elf, supplementary: Option<Units>) -> Result<Self> {
+        let mut dwarf = load_dwarf(elf, |id| Some(id.name()))?;
         dwarf.sup = supplementary.as_ref().map(|units| units.dwarf.clone());
         Ok(Self { supplementary: supplementary.map(Box::new), ..Self::new(dwarf) })
     }
@@ -78,34 +74,6 @@ impl Units {
     /// The unit that holds this offset of `.debug_info`.
     pub fn index_at(&self, offset: usize) -> Option<usize> {
         self.headers.partition_point(|header| header.offset().0 <= offset).checked_sub(1)
-    }
-
-    /// A function's symbol, or else its bare name. Either may be on the declaration that the entry
-    /// refers to, which after link-time optimization or dwz is in another unit or file.
-    pub fn function_name(&self, unit: usize, entry: UnitOffset) -> Option<String> {
-        let mut name = None;
-        let mut next = Some((self, unit, entry));
-        for _ in 0..MAX_REFERENCES {
-            let Some((units, index, offset)) = next.take() else { break };
-            let Some(unit) = units.get(index) else { break };
-            let Ok(entry) = unit.entry(offset) else { break };
-            for attribute in entry.attrs() {
-                let text = || Some(text(&unit.attr_string(attribute.value()).ok()?));
-                match attribute.name() {
-                    gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
-                        if let Some(symbol) = text() {
-                            return Some(symbol);
-                        }
-                    }
-                    gimli::DW_AT_name => name = name.or_else(text),
-                    gimli::DW_AT_abstract_origin | gimli::DW_AT_specification => {
-                        next = units.follow(index, attribute.value());
-                    }
-                    _ => {}
-                }
-            }
-        }
-        name
     }
 
     pub fn follow(

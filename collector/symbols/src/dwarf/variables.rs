@@ -1,7 +1,8 @@
 //! The variables that code can see, and the globals at addresses.
 
+use super::entry::Entry;
 use super::scopes::code_ranges;
-use super::types::{Entry, Shape, Type};
+use super::types::{Shape, Type};
 use super::{DebugInfo, Position};
 use gimli::{AttributeValue, Operation, Section};
 use rustc_hash::FxHashMap;
@@ -46,31 +47,23 @@ impl<'a> Variables<'a> {
         Self { debug, locals: Default::default(), globals: Default::default(), defined_in: None }
     }
 
-    fn entry(&self, unit: usize, offset: Option<gimli::UnitOffset>) -> Option<Entry<'a>> {
-        let (units, unit) = match &self.debug.tables(unit).split {
-            Some((units, unit)) => (units, *unit),
-            None => (&self.debug.units, unit),
-        };
-        Some(Entry { units, unit, offset: offset.unwrap_or(units.get(unit)?.header.root_offset()) })
-    }
-
     /// The unit and the function of the frame that is `outer` calls inside the outermost.
     fn function(&self, address: u64, outer: usize) -> Option<(usize, usize, Entry<'a>)> {
-        let unit = self.debug.unit_at.get(address)?;
+        let unit = *self.debug.unit_at.get(&address)?;
         let scopes = &self.debug.tables(unit).scopes;
         let chain: Vec<_> = scopes.chain(scopes.at(address)?, Position::default()).collect();
         let scope = chain.iter().rev().nth(outer)?.0;
-        Some((unit, scope, self.entry(unit, Some(scopes.all[scope].entry))?))
+        Some((unit, scope, self.debug.entry(unit, Some(scopes.all[scope].entry))?))
     }
 
     /// Whether a frame's function is shaped like an allocator: it returns a pointer and either
     /// `is_named_so`, or takes a number and returns memory of no particular type.
     pub fn is_like_allocator(&self, address: u64, outer: usize, is_named_so: bool) -> bool {
         let Some((.., function)) = self.function(address, outer) else { return is_named_so };
-        let Some(result) = function.declared_type() else { return false };
+        let Some(result) = Type::of(function) else { return false };
         let is_number = |(tag, entry): (_, Entry)| {
             tag == gimli::DW_TAG_formal_parameter
-                && entry.declared_type().is_some_and(|of| of.shape() == Shape::Scalar)
+                && Type::of(entry).is_some_and(|of| of.shape() == Shape::Scalar)
         };
         let declaration = function.reference(gimli::DW_AT_abstract_origin).unwrap_or(function);
         let is_raw = ["void *", "*mut u8"].contains(&&*result.name());
@@ -94,9 +87,9 @@ impl<'a> Variables<'a> {
         let named = locals.iter().filter(|local| local.name == name);
         let covers = |local: &&Local| local.code.iter().any(|code| code.contains(&address));
         if let Some(local) = named.max_by_key(|local| (covers(local), local.code.is_empty())) {
-            return Some((local.entry.declared_type()?, false));
+            return Some((Type::of(local.entry)?, false));
         }
-        Some((self.globals(unit).by_name.get(name)?.declared_type()?, true))
+        Some((Type::of(*self.globals(unit).by_name.get(name)?)?, true))
     }
 
     pub fn global_at(&mut self, address: u64) -> Option<Declaration<'a>> {
@@ -122,14 +115,14 @@ impl<'a> Variables<'a> {
         });
         Some(Declaration {
             name: entry.name(),
-            type_name: entry.declared_type().map(Type::name),
+            type_name: Type::of(entry).map(Type::name),
             file,
             line: entry.number(gimli::DW_AT_decl_line).and_then(|line| line.try_into().ok()),
         })
     }
 
     fn globals(&mut self, unit: usize) -> &Globals<'a> {
-        let root = self.entry(unit, None);
+        let root = self.debug.entry(unit, None);
         self.globals
             .entry(unit)
             .or_insert_with(|| root.and_then(|root| read_globals(root).ok()).unwrap_or_default())

@@ -1,16 +1,17 @@
 //! The container of a capture: blocks of 64 KiB, dealt in turn to several compressed streams.
 
-use crate::tracy::lz4::Chain;
+use crate::timeline::MAX_DEPTH;
+use crate::tracy::lz4::Lz4Stream;
 use crate::{ImportError, Input};
 use std::io::{BufReader, ErrorKind, Read};
 use zstd::stream::raw::{DParameter, Decoder, InBuffer, Operation, OutBuffer};
 
 const BLOCK_BYTES: usize = 64 << 10;
-/// What does not compress grows a little.
+/// UnnamedKind does not compress grows a little.
 const MAX_PACKED_BYTES: usize = 2 * BLOCK_BYTES;
-/// What Tracy's highest level asks for.
+/// UnnamedKind Tracy's highest level asks for.
 const MAX_WINDOW_LOG: u32 = 27;
-/// Tables and decompression windows may take this much, and more in proportion to the file.
+/// NameTables and decompression windows may take this much, and more in proportion to the file.
 const FREE_BYTES: u64 = 256 << 20;
 const BYTES_PER_FILE_BYTE: u64 = 16;
 
@@ -22,37 +23,47 @@ pub fn is_capture(head: &[u8]) -> bool {
     head.first_chunk().is_some_and(|magic| [ONE_LZ4, ONE_ZSTD, SEVERAL].contains(magic))
 }
 
-pub(super) enum Stop {
+/// Why reading ends before the last section.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ReadStop {
+    #[error("it is cut off")]
     CutOff,
-    Invalid(String),
-    Failed(ImportError),
+    #[error(transparent)]
+    Read(std::io::Error),
+    #[error("a compressed block is damaged")]
+    DamagedBlock,
+    #[error("it needs more memory than a capture of its size can")]
+    TooMuchMemory,
+    #[error("zones are nested more than {MAX_DEPTH} deep")]
+    TooDeep,
+    #[error("this is no Tracy capture, or one older than 0.2")]
+    NoCapture,
+    #[error(
+        "it is from Tracy {major}.{minor}.{patch}, and memlens reads 0.10 to 0.{newest}. \
+         Import kind that release's `tracy-csvexport -u` prints"
+    )]
+    Version { major: u8, minor: u8, patch: u8, newest: u8 },
+    /// Nothing is wrong with the file.
+    #[error(transparent)]
+    Failed(#[from] ImportError),
 }
 
-pub(super) type Step<T = ()> = Result<T, Stop>;
+pub(super) type Step<T = ()> = Result<T, ReadStop>;
 
-impl From<ImportError> for Stop {
-    fn from(error: ImportError) -> Self {
-        Self::Failed(error)
-    }
-}
-
-impl From<std::io::Error> for Stop {
+impl From<std::io::Error> for ReadStop {
     fn from(error: std::io::Error) -> Self {
-        match error.kind() {
-            ErrorKind::UnexpectedEof => Self::CutOff,
-            _ => Self::Invalid(error.to_string()),
-        }
+        if error.kind() == ErrorKind::UnexpectedEof { Self::CutOff } else { Self::Read(error) }
     }
 }
 
-enum Stream {
-    Lz4(Chain),
+enum Decompressor {
+    Lz4(Lz4Stream),
     Zstd(Decoder<'static>),
 }
 
 pub(super) struct Blocks {
     file: BufReader<Box<dyn Read + Send>>,
-    streams: Vec<Stream>,
+    streams: Vec<Decompressor>,
     count: usize,
     packed: Vec<u8>,
     block: Vec<u8>,
@@ -78,11 +89,11 @@ impl Blocks {
         };
         let stream = |_| {
             if codec == 0 {
-                return Ok(Stream::Lz4(Chain::default()));
+                return Ok(Decompressor::Lz4(Lz4Stream::default()));
             }
             let mut decoder = Decoder::new()?;
             decoder.set_parameter(DParameter::WindowLogMax(MAX_WINDOW_LOG))?;
-            Ok(Stream::Zstd(decoder))
+            Ok(Decompressor::Zstd(decoder))
         };
         let streams = (0..count).map(stream).collect::<std::io::Result<_>>();
         Ok(Self {
@@ -100,38 +111,33 @@ impl Blocks {
     /// Asks for memory that stays in use, so that a small file cannot take much.
     pub fn keep(&mut self, bytes: u64) -> Step {
         self.kept_bytes = self.kept_bytes.saturating_add(bytes);
-        if self.kept_bytes > FREE_BYTES + self.offset * BYTES_PER_FILE_BYTE {
-            return Err(Stop::Invalid(
-                "it needs more memory than a capture of its size can".into(),
-            ));
-        }
-        Ok(())
+        let allowed = FREE_BYTES + self.offset * BYTES_PER_FILE_BYTE;
+        if self.kept_bytes > allowed { Err(ReadStop::TooMuchMemory) } else { Ok(()) }
     }
 
     #[cold]
     fn next_block(&mut self) -> Step {
-        let damaged = || Stop::Invalid("a compressed block is damaged".into());
         let mut length = [0; 4];
         self.file.read_exact(&mut length)?;
         let length = u32::from_le_bytes(length) as usize;
         if length > MAX_PACKED_BYTES {
-            return Err(damaged());
+            return Err(ReadStop::DamagedBlock);
         }
         self.packed.resize(length, 0);
         self.file.read_exact(&mut self.packed)?;
         let streams = self.streams.len();
         match &mut self.streams[self.count % streams] {
-            Stream::Lz4(chain) => {
+            Decompressor::Lz4(chain) => {
                 if !chain.unpack(&self.packed, BLOCK_BYTES, &mut self.block) {
-                    return Err(damaged());
+                    return Err(ReadStop::DamagedBlock);
                 }
             }
-            Stream::Zstd(decoder) => {
+            Decompressor::Zstd(decoder) => {
                 self.block.resize(BLOCK_BYTES, 0);
                 let mut packed = InBuffer::around(&self.packed);
                 let mut block = OutBuffer::around(&mut self.block[..]);
                 while packed.pos() < length && block.pos() < BLOCK_BYTES {
-                    decoder.run(&mut packed, &mut block).map_err(|_| damaged())?;
+                    decoder.run(&mut packed, &mut block).map_err(|_| ReadStop::DamagedBlock)?;
                 }
                 let unpacked = block.pos();
                 self.block.truncate(unpacked);

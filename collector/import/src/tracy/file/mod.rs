@@ -8,13 +8,12 @@ mod zones;
 
 pub use blocks::is_capture;
 
-use super::output::{DEFAULT_FRAMES, Output, Place};
+use super::output::{DEFAULT_FRAMES, Output};
 use crate::tt_metal::Operators;
 use crate::{ImportError, Input, Result, Rows};
-use blocks::{Blocks, Step, Stop};
-use memlens_rows::ZoneKind;
+use blocks::{Blocks, ReadStop, Step};
 use memlens_rows::{Stat, Text};
-use tables::{ENTRY_BYTES, StringRef, Tables};
+use tables::{ENTRY_BYTES, NameTables, StringRef};
 
 type Version = [u8; 3];
 const OLDEST: Version = [0, 9, 0];
@@ -22,20 +21,20 @@ const OLDEST: Version = [0, 9, 0];
 const NEWEST: Version = [0, 15, u8::MAX];
 
 pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) -> Result<()> {
-    let mut reader = Reader {
+    let mut reader = CaptureReader {
         data: Blocks::open(input)?,
         out: Output::new(rows, ops),
         version: Version::default(),
-        tables: Tables::default(),
+        tables: NameTables::default(),
         messages: Vec::new(),
     };
     let outcome = reader.sections();
     let place = crate::Place::Byte(&input.name, reader.data.offset);
     match outcome {
         Ok(()) => {}
-        Err(Stop::CutOff) => reader.out.rows.cut_off(place),
-        Err(Stop::Invalid(cause)) => return Err(ImportError::at(place, cause)),
-        Err(Stop::Failed(error)) => return Err(error),
+        Err(ReadStop::CutOff) => reader.out.rows.cut_off(place),
+        Err(ReadStop::Failed(error)) => return Err(error),
+        Err(cause) => return Err(ImportError::at(place, cause)),
     }
     for Message { text, track, time_ns } in reader.messages {
         let text = reader.tables.text(text).unwrap_or_default();
@@ -44,11 +43,11 @@ pub(super) fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) 
     reader.out.finish()
 }
 
-struct Reader<'a, 'r> {
+struct CaptureReader<'a, 'r> {
     data: Blocks,
     out: Output<'a, 'r>,
     version: Version,
-    tables: Tables,
+    tables: NameTables,
     /// They wait for their threads, which come later.
     messages: Vec<Message>,
 }
@@ -60,27 +59,27 @@ struct Message {
 }
 
 /// It comes before the strings, so it waits for its name.
-struct Early {
-    what: What,
+struct Unnamed {
+    kind: UnnamedKind,
     start: i64,
     end: Option<i64>,
 }
 
-enum What {
+enum UnnamedKind {
     FrameMark(u64),
     Frame(u64),
-    Section { category: u16, text: u64 },
+    Section { category: u64, text: u64 },
     Crash(u64),
 }
 
-impl Reader<'_, '_> {
+impl CaptureReader<'_, '_> {
     fn sections(&mut self) -> Step {
         let is_on_demand = self.header()?;
         self.topology()?;
-        let mut early = self.frames(is_on_demand)?;
-        self.program_sections(&mut early)?;
+        let mut unnamed = self.frames(is_on_demand)?;
+        self.program_sections(&mut unnamed)?;
         self.tables.read(&mut self.data)?;
-        early.into_iter().try_for_each(|early| self.send_early(early))?;
+        unnamed.into_iter().try_for_each(|unnamed| self.send_named(unnamed))?;
         self.locks()?;
         self.threads()?;
         self.devices()?;
@@ -90,15 +89,11 @@ impl Reader<'_, '_> {
 
     fn header(&mut self) -> Step<bool> {
         let [b't', b'r', b'a', b'c', b'y', major, minor, patch] = self.data.array()? else {
-            return Err(Stop::Invalid("this is no Tracy capture, or one older than 0.2".into()));
+            return Err(ReadStop::NoCapture);
         };
         self.version = [major, minor, patch];
         if !(OLDEST..=NEWEST).contains(&self.version) {
-            return Err(Stop::Invalid(format!(
-                "it is from Tracy {major}.{minor}.{patch}, and memlens reads 0.10 to 0.{}. \
-                 Import what that release's `tracy-csvexport -u` prints",
-                NEWEST[1]
-            )));
+            return Err(ReadStop::Version { major, minor, patch, newest: NEWEST[1] });
         }
         // The queue's delay in older files, the timer's resolution and its scale.
         self.data.skip(if self.version < [0, 12, 3] { 24 } else { 16 })?;
@@ -129,15 +124,13 @@ impl Reader<'_, '_> {
         level(&mut self.data, if self.version >= [0, 11, 2] { 3 } else { 2 })
     }
 
-    fn frames(&mut self, is_on_demand: bool) -> Step<Vec<Early>> {
-        let (data, mut early) = (&mut self.data, Vec::new());
+    fn frames(&mut self, is_on_demand: bool) -> Step<Vec<Unnamed>> {
+        let (data, mut unnamed) = (&mut self.data, Vec::new());
         let (thread, start, message) = (data.u64()?, data.time(&mut 0)?, data.u64()?);
         data.skip(4)?;
-        early.extend((thread != 0).then_some(Early {
-            what: What::Crash(message),
-            start,
-            end: None,
-        }));
+        if thread != 0 {
+            unnamed.push(Unnamed { kind: UnnamedKind::Crash(message), start, end: None });
+        }
         for _ in 0..data.u64()? {
             let (name, is_continuous, mut time) = (data.u64()?, data.uint::<1>()? != 0, 0);
             // The server itself begins the unnamed set, with the client's start-up.
@@ -145,30 +138,30 @@ impl Reader<'_, '_> {
             for index in 0..data.u64()? {
                 data.keep(2 * ENTRY_BYTES)?;
                 let start = data.time(&mut time)?;
-                let frame = match is_continuous {
-                    true => Early { what: What::FrameMark(name), start, end: None },
-                    false => {
-                        Early { what: What::Frame(name), start, end: Some(data.time(&mut time)?) }
-                    }
+                let end = if is_continuous { None } else { Some(data.time(&mut time)?) };
+                let kind = if is_continuous {
+                    UnnamedKind::FrameMark(name)
+                } else {
+                    UnnamedKind::Frame(name)
                 };
                 data.skip(4)?;
-                early.extend((index >= synthetic).then_some(frame));
+                unnamed.extend((index >= synthetic).then_some(Unnamed { kind, start, end }));
             }
         }
-        Ok(early)
+        Ok(unnamed)
     }
 
-    fn program_sections(&mut self, early: &mut Vec<Early>) -> Step {
+    fn program_sections(&mut self, unnamed: &mut Vec<Unnamed>) -> Step {
         let (data, has_categories) = (&mut self.data, self.version >= [0, 13, 5]);
         let lists = if has_categories { data.u64()? } else { (self.version == [0, 13, 4]).into() };
         for _ in 0..lists {
-            let category = if has_categories { data.uint::<2>()? as u16 } else { 0 };
+            let category = if has_categories { data.uint::<2>()? } else { 0 };
             for _ in 0..data.u64()? {
                 data.keep(2 * ENTRY_BYTES)?;
                 let mut time = || data.uint::<6>().map(|time| (time << 16).cast_signed() >> 16);
                 let (start, end) = (time()?, Some(time()?));
-                let what = What::Section { category, text: data.uint::<3>()? };
-                early.push(Early { what, start, end });
+                let kind = UnnamedKind::Section { category, text: data.uint::<3>()? };
+                unnamed.push(Unnamed { kind, start, end });
             }
         }
         if has_categories {
@@ -177,24 +170,18 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
-    fn send_early(&mut self, Early { what, start, end }: Early) -> Result<()> {
+    fn send_named(&mut self, Unnamed { kind, start, end }: Unnamed) -> Result<()> {
         let name = |address: u64| match address {
             0 => DEFAULT_FRAMES.into(),
             _ if address >> 63 == 1 => "Vsync".into(),
             _ => self.tables.at_address(address).unwrap_or_default(),
         };
-        match what {
-            What::FrameMark(set) => self.out.mark("frame", name(set), None, start),
-            What::Frame(set) => self.out.frame(name(set), (start, end)),
-            What::Crash(message) => self.out.mark("crash", name(message), None, start),
-            What::Section { category, text } => {
-                let place = Place::new(self.tables.numbered(text).cloned(), None, None, 0);
-                self.out.span(
-                    ZoneKind::Section,
-                    &place,
-                    &format!("sections {category}"),
-                    (start, end),
-                )
+        match kind {
+            UnnamedKind::FrameMark(set) => self.out.mark("frame", name(set), None, start),
+            UnnamedKind::Frame(set) => self.out.frame(name(set), (start, end)),
+            UnnamedKind::Crash(message) => self.out.mark("crash", name(message), None, start),
+            UnnamedKind::Section { category, text } => {
+                self.out.section(self.tables.numbered(text).cloned(), category, (start, end))
             }
         }
     }

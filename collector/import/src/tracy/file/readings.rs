@@ -1,6 +1,6 @@
 //! Plots and memory events.
 
-use super::Reader;
+use super::CaptureReader;
 use super::blocks::Step;
 use super::tables::ENTRY_BYTES;
 use crate::tracy::output::{Allocation, CPU_LOAD, DEFAULT_POOL, plot_unit};
@@ -10,7 +10,7 @@ use std::collections::BinaryHeap;
 
 const SYSTEM_TIME_PLOT: u8 = 2;
 
-impl Reader<'_, '_> {
+impl CaptureReader<'_, '_> {
     pub(super) fn plots(&mut self) -> Step {
         for _ in 0..self.data.u64()? {
             // The rest says how to draw it.

@@ -1,11 +1,11 @@
 //! The strings and source locations that the rest of a capture refers to.
 
 use super::blocks::{Blocks, Step};
-use crate::tracy::output::{Place, thread_track};
+use crate::tracy::output::{ZoneSource, thread_track};
 use memlens_rows::Text;
 use rustc_hash::FxHashMap;
 
-/// What an entry of a table takes, roughly.
+/// UnnamedKind an entry of a table takes, roughly.
 pub(super) const ENTRY_BYTES: u64 = 32;
 
 /// A string, by its index or by its address in the program.
@@ -22,18 +22,18 @@ impl StringRef {
 }
 
 #[derive(Default)]
-pub(super) struct Tables {
+pub(super) struct NameTables {
     strings: Vec<Text>,
     by_address: FxHashMap<u64, Text>,
     thread_names: FxHashMap<u64, Text>,
     /// By the short numbers that events use for threads.
     tracks: Vec<Text>,
-    fixed_places: Vec<Place>,
+    fixed_places: Vec<ZoneSource>,
     /// Made at run time, and numbered down from -1.
-    dynamic_places: Vec<Place>,
+    dynamic_places: Vec<ZoneSource>,
 }
 
-impl Tables {
+impl NameTables {
     pub fn read(&mut self, data: &mut Blocks) -> Step {
         let mut by_pointer = FxHashMap::default();
         for _ in 0..data.u64()? {
@@ -60,7 +60,7 @@ impl Tables {
         for _ in 0..data.u64()? {
             by_address.insert(data.u64()?, self.read_place(data)?);
         }
-        let unknown = Place::new(None, None, None, 0);
+        let unknown = ZoneSource::named(None);
         for _ in 0..data.u64()? {
             data.keep(2 * ENTRY_BYTES)?;
             self.fixed_places.push(by_address.get(&data.u64()?).unwrap_or(&unknown).clone());
@@ -73,12 +73,12 @@ impl Tables {
         data.skip_list(10).map(drop)
     }
 
-    fn read_place(&self, data: &mut Blocks) -> Step<Place> {
+    fn read_place(&self, data: &mut Blocks) -> Step<ZoneSource> {
         data.keep(4 * ENTRY_BYTES)?;
         let mut text = || StringRef::read(data).map(|reference| self.text(reference));
         let (name, function, file) = (text()?, text()?, text()?);
         let line = data.uint::<4>()? as u32;
-        data.skip(4).map(|()| Place::new(name, function, file, line))
+        data.skip(4).map(|()| ZoneSource::new(name, function, file, line))
     }
 
     pub fn text(&self, StringRef { value, flags }: StringRef) -> Option<Text> {
@@ -107,11 +107,11 @@ impl Tables {
     }
 
     #[inline]
-    pub fn place(&self, number: u64) -> Place {
+    pub fn place(&self, number: u64) -> ZoneSource {
         let found = match number as i16 {
             fixed @ 0.. => self.fixed_places.get(fixed as usize),
             dynamic => self.dynamic_places.get(!dynamic as usize),
         };
-        found.cloned().unwrap_or_else(|| Place::new(None, None, None, 0))
+        found.cloned().unwrap_or_else(|| ZoneSource::named(None))
     }
 }

@@ -1,24 +1,24 @@
 //! The messages and zone trees of threads, and those of GPUs and other devices.
 
-use super::blocks::{Step, Stop};
+use super::blocks::{ReadStop, Step};
 use super::tables::{ENTRY_BYTES, StringRef};
-use super::{Message, Reader};
+use super::{CaptureReader, Message};
 use crate::timeline::MAX_DEPTH;
-use crate::tracy::output::Open;
+use crate::tracy::output::OpenZone;
 use memlens_rows::{Stat, Text, ZoneKind};
 use rustc_hash::FxHashMap;
 
 /// The numbers of a zone's own text and name among the strings.
 type Extra = [u32; 2];
 
+/// In place of the start of a zone whose time the device never gave.
+const NEVER_ANSWERED: i64 = -1;
+
 fn check_depth(depth: usize) -> Step {
-    match depth < MAX_DEPTH {
-        true => Ok(()),
-        false => Err(Stop::Invalid(format!("zones are nested more than {MAX_DEPTH} deep"))),
-    }
+    if depth < MAX_DEPTH { Ok(()) } else { Err(ReadStop::TooDeep) }
 }
 
-impl Reader<'_, '_> {
+impl CaptureReader<'_, '_> {
     pub(super) fn threads(&mut self) -> Step {
         let (mut messages, mut time) = (FxHashMap::default(), 0);
         for _ in 0..self.data.u64()? {
@@ -45,9 +45,7 @@ impl Reader<'_, '_> {
             let mut stack = Vec::new();
             let outcome = self.tree(&track, &extras, &mut stack);
             // Only a file that is cut off leaves any.
-            while !stack.is_empty() {
-                self.out.close(&mut stack, &track, None)?;
-            }
+            self.out.close_all(stack, &track)?;
             outcome?;
             for _ in 0..self.data.u64()? {
                 if let Some(&at) = messages.get(&self.data.u64()?) {
@@ -62,7 +60,7 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
-    fn tree(&mut self, track: &Text, extras: &[Extra], stack: &mut Vec<Open>) -> Step {
+    fn tree(&mut self, track: &Text, extras: &[Extra], stack: &mut Vec<OpenZone>) -> Step {
         let (mut time, mut unread) = (0, vec![self.data.uint::<4>()?]);
         while let Some(siblings) = unread.last_mut() {
             if *siblings == 0 {
@@ -76,7 +74,7 @@ impl Reader<'_, '_> {
             *siblings -= 1;
             check_depth(stack.len())?;
             let place = self.tables.place(self.data.uint::<2>()?);
-            let mut zone = Open::new(place, self.data.time(&mut time)?);
+            let mut zone = OpenZone::new(place, self.data.time(&mut time)?);
             if let extra @ 1.. = self.data.uint::<4>()? {
                 let numbers = extras.get(extra as usize).copied().unwrap_or_default();
                 let text = |number: u32| Some(self.tables.numbered(number.into())?.clone());
@@ -131,15 +129,11 @@ impl Reader<'_, '_> {
             self.data.skip(8)?;
             let end = self.data.time(&mut time)?;
             self.data.skip(if has_query_ids { 2 } else { 0 })?;
-            match start {
-                // The device never answered.
-                -1 => self.out.rows.count(Stat::SkippedEvents, 1),
-                _ => self.out.span(
-                    ZoneKind::Device,
-                    &self.tables.place(place),
-                    track,
-                    (start, Some(end)),
-                )?,
+            if start == NEVER_ANSWERED {
+                self.out.rows.count(Stat::SkippedEvents, 1);
+            } else {
+                let place = self.tables.place(place);
+                self.out.span(ZoneKind::Device, &place, track, (start, Some(end)))?;
             }
         }
         Ok(())

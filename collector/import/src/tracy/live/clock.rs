@@ -3,7 +3,7 @@
 use std::time::{Instant, SystemTime};
 
 #[derive(Debug, Clone, Copy)]
-pub struct Clock {
+pub struct TickScale {
     first_tick: i64,
     ns_per_tick: f64,
     first_ns: i64,
@@ -48,7 +48,7 @@ fn counter() -> i64 {
     0
 }
 
-impl Clock {
+impl TickScale {
     pub(super) fn new(first_tick: i64, ns_per_tick: f64) -> Self {
         Self { first_tick, ns_per_tick, first_ns: 0 }
     }

@@ -34,7 +34,7 @@ pub enum Greeting {
     /// Nothing listens, it hung up, or the caller stopped waiting.
     Absent,
     /// Its data went to an earlier connection.
-    Spent,
+    AlreadyCaptured,
     Unknown(u32),
     NotTracy,
 }
@@ -57,7 +57,7 @@ pub fn greet(address: SocketAddr, go_on: &mut dyn FnMut() -> bool) -> Greeting {
         match connection.wait_for(1, go_on).map(|status| status[0]) {
             None => return Greeting::Absent,
             Some(OTHER_PROTOCOL) => {}
-            Some(NOT_AVAILABLE) => return Greeting::Spent,
+            Some(NOT_AVAILABLE) => return Greeting::AlreadyCaptured,
             Some(WELCOME) if !is_known(&protocol) => return Greeting::Unknown(protocol),
             Some(WELCOME) => {
                 let welcome = connection.welcome(protocol, go_on);

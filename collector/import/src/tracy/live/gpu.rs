@@ -1,19 +1,22 @@
 //! Zones of GPUs and other devices. The CPU marks each end with a query, and the device answers it
 //! later, by its own clock.
 
+use super::client::{Client, MAX_OPEN, too_many};
 use super::protocol::{Event, Kind};
-use super::replay::{MAX_OPEN, Replay, too_many};
 use crate::Result;
-use crate::tracy::output::Place;
+use crate::tracy::output::ZoneSource;
 use memlens_rows::{Stat, Text, ZoneKind};
 use rustc_hash::FxHashMap;
 
+/// A step back by more than this is a counter that wrapped, not an answer out of order.
+const WRAP_TICKS: i64 = 1 << 31;
+
 #[derive(Default)]
 pub(super) struct Devices {
-    contexts: FxHashMap<u16, Context>,
+    contexts: FxHashMap<u16, DeviceContext>,
     /// The running time of the answers.
     ticks: i64,
-    zones: FxHashMap<u64, Pending>,
+    zones: FxHashMap<u64, UnansweredZone>,
     count: u64,
     /// By context and thread.
     stacks: FxHashMap<(u16, u64), Vec<u64>>,
@@ -22,7 +25,7 @@ pub(super) struct Devices {
 }
 
 #[derive(Default)]
-struct Context {
+struct DeviceContext {
     name: Option<Text>,
     /// Its place among the contexts.
     number: usize,
@@ -39,20 +42,20 @@ struct Context {
     wrapped: i64,
 }
 
-struct Pending {
-    place: Place,
+struct UnansweredZone {
+    place: ZoneSource,
     context: u16,
     thread: u64,
     times: [Option<i64>; 2],
 }
 
-impl Context {
+impl DeviceContext {
     fn synchronize(&mut self, device_tick: i64, cpu_ns: i64) {
         (self.device_ns, self.cpu_ns) = (device_tick as f64 * self.ns_per_tick, cpu_ns);
     }
 
     fn time(&mut self, tick: i64) -> i64 {
-        if tick < self.last_tick.saturating_sub(1 << 31) {
+        if tick < self.last_tick.saturating_sub(WRAP_TICKS) {
             if self.range == 0 {
                 self.range = 2i64.wrapping_shl(self.last_tick.max(1).ilog2());
             }
@@ -64,8 +67,8 @@ impl Context {
     }
 }
 
-impl Replay<'_, '_> {
-    pub(super) fn device_event(&mut self, event: &Event<'_>) -> Result<()> {
+impl Devices {
+    pub fn event(&mut self, event: &Event<'_>, client: &mut Client) -> Result<()> {
         let at = match event.kind {
             Kind::GpuName => 0,
             Kind::GpuTime => 10,
@@ -73,79 +76,71 @@ impl Replay<'_, '_> {
             Kind::GpuContext | Kind::GpuCalibration => 24,
             _ => 14,
         };
-        let (id, after) = self.protocol.context(event, at);
-        let number = self.devices.contexts.len();
-        let mut context =
-            self.devices.contexts.remove(&id).unwrap_or(Context { number, ..Context::default() });
+        let (id, after) = client.protocol.context(event, at);
+        let number = self.contexts.len();
+        let context =
+            self.contexts.entry(id).or_insert(DeviceContext { number, ..DeviceContext::default() });
         let thread = if context.has_owner { 0 } else { event.uint::<4>(8) };
-        let mut finished = None;
         match event.kind {
             Kind::GpuContext => {
                 (context.has_owner, context.rate) = (event.uint::<4>(16) != 0, 1.0);
                 context.ns_per_tick = event.f32(20);
-                context.synchronize(event.i64(8), self.time(event.i64(0)));
+                context.synchronize(event.i64(8), client.time(event.i64(0)));
             }
-            Kind::GpuName => context.name = Some(self.text.clone()),
+            Kind::GpuName => context.name = Some(client.text.clone()),
             Kind::GpuCalibration => {
                 let before = context.device_ns;
-                context.synchronize(event.i64(0), self.time(event.i64(8)));
+                context.synchronize(event.i64(0), client.time(event.i64(8)));
                 context.rate = event.i64(16) as f64 / (context.device_ns - before);
             }
             Kind::GpuSync => {
-                context.synchronize(event.i64(0), self.time(event.i64(8)));
+                context.synchronize(event.i64(0), client.time(event.i64(8)));
                 (context.last_tick, context.range, context.wrapped) = (0, 0, 0);
             }
             Kind::GpuBegin(queue) | Kind::GpuBeginDynamic(queue) => {
-                self.step(queue, event.i64(0));
+                client.step(queue, event.i64(0));
                 let place = match event.kind {
-                    Kind::GpuBegin(_) => self.place(event.uint::<8>(after)),
-                    _ => self.dynamic_place.clone(),
+                    Kind::GpuBegin(_) => client.place(event.uint::<8>(after)),
+                    _ => client.dynamic_place.clone(),
                 };
-                self.devices
-                    .begin(Pending { place, context: id, thread, times: [None; 2] }, event)?;
+                self.begin(UnansweredZone { place, context: id, thread, times: [None; 2] }, event)?;
             }
             Kind::GpuEnd(queue) => {
-                self.step(queue, event.i64(0));
-                match self.devices.stacks.get_mut(&(id, thread)).and_then(Vec::pop) {
-                    Some(zone) => {
-                        _ = self.devices.queries.insert((id, event.uint::<2>(12)), (zone, true))
-                    }
-                    None => self.out.rows.count(Stat::EndsWithoutBegin, 1),
+                client.step(queue, event.i64(0));
+                match self.stacks.get_mut(&(id, thread)).and_then(Vec::pop) {
+                    Some(zone) => _ = self.queries.insert((id, event.uint::<2>(12)), (zone, true)),
+                    None => client.out.rows.count(Stat::EndsWithoutBegin, 1),
                 }
             }
             _ => {
-                self.devices.ticks = self.devices.ticks.wrapping_add(event.i64(0));
-                finished =
-                    self.devices.answer((id, event.uint::<2>(8)), context.time(self.devices.ticks));
+                self.ticks = self.ticks.wrapping_add(event.i64(0));
+                let time = context.time(self.ticks);
+                if let Some(zone) = self.answer((id, event.uint::<2>(8)), time) {
+                    self.send(&zone, client)?;
+                }
             }
         }
-        self.devices.contexts.insert(id, context);
-        finished.map_or(Ok(()), |zone| self.send_device_zone(&zone))
+        Ok(())
     }
 
-    fn send_device_zone(&mut self, zone: &Pending) -> Result<()> {
-        let ([Some(start), end], Some(context)) =
-            (zone.times, self.devices.contexts.get(&zone.context))
+    fn send(&self, zone: &UnansweredZone, client: &mut Client) -> Result<()> {
+        let ([Some(start), end], Some(context)) = (zone.times, self.contexts.get(&zone.context))
         else {
-            self.out.rows.count(Stat::SkippedEvents, 1);
+            client.out.rows.count(Stat::SkippedEvents, 1);
             return Ok(());
         };
         let track = match &context.name {
             Some(name) => format!("{name:.200} ({})", zone.thread),
             None => format!("GPU {} ({})", context.number, zone.thread),
         };
-        self.out.span(ZoneKind::Device, &zone.place, &track, (start, end))
+        client.out.span(ZoneKind::Device, &zone.place, &track, (start, end))
     }
 
-    pub(super) fn finish_devices(&mut self) -> Result<()> {
-        std::mem::take(&mut self.devices.zones)
-            .values()
-            .try_for_each(|zone| self.send_device_zone(zone))
+    pub fn finish(self, client: &mut Client) -> Result<()> {
+        self.zones.values().try_for_each(|zone| self.send(zone, client))
     }
-}
 
-impl Devices {
-    fn begin(&mut self, zone: Pending, event: &Event<'_>) -> Result<()> {
+    fn begin(&mut self, zone: UnansweredZone, event: &Event<'_>) -> Result<()> {
         if self.zones.len().max(self.stacks.len()) == MAX_OPEN {
             return Err(too_many("device zones"));
         }
@@ -157,7 +152,7 @@ impl Devices {
     }
 
     /// Gives the zone once it has both its times.
-    fn answer(&mut self, query: (u16, u64), time: i64) -> Option<Pending> {
+    fn answer(&mut self, query: (u16, u64), time: i64) -> Option<UnansweredZone> {
         let (id, is_end) = self.queries.remove(&query)?;
         let times = &mut self.zones.get_mut(&id)?.times;
         times[usize::from(is_end)] = Some(time);

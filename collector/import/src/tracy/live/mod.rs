@@ -3,6 +3,7 @@
 //! While the client runs, its frames go to a temporary file as they come, and are only searched for
 //! the names that must be asked for. They become rows afterwards, when all names are known.
 
+mod client;
 mod clock;
 mod connection;
 mod gpu;
@@ -14,18 +15,17 @@ mod replay;
 
 pub use release::{RECORDER_VARIABLE, release_clients};
 
-pub use clock::{Clock, Instants};
+pub use clock::{Instants, TickScale};
 pub use protocol::PROTOCOLS;
 
-use super::lz4::Chain;
-use crate::timeline::no_space;
-use crate::tt_metal::Operators;
+use super::lz4::Lz4Stream;
+use crate::timeline::temporary_file_error;
 use crate::{ImportError, Result, Rows};
 use connection::{Connection, Greeting, Welcome};
 use memlens_rows::{Stat, Text};
 use names::{Names, Query, packet};
 use protocol::{FRAME_BYTES, Protocol};
-use replay::Replay;
+use replay::replay;
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, Write};
 use std::net::SocketAddr;
@@ -64,14 +64,16 @@ pub fn capture(
                 Greeting::Absent => continue,
                 Greeting::Welcome(connection, welcome) => {
                     let (names, frames) =
-                        (Names::default(), tempfile::tempfile().map_err(no_space)?);
+                        (Names::default(), tempfile::tempfile().map_err(temporary_file_error)?);
                     let mut capture = Capture { welcome, names, frames, bytes: 0, problem: None };
                     capture.problem = capture.receive(connection, go_on);
                     return Ok(Some(capture));
                 }
-                Greeting::Spent => "the program has already sent its data to another connection. \
+                Greeting::AlreadyCaptured => {
+                    "the program has already sent its data to another connection. \
                     Start it again, or build it with TRACY_ON_DEMAND"
-                    .into(),
+                        .into()
+                }
                 Greeting::NotTracy => "what listens there is no Tracy client".into(),
                 Greeting::Unknown(protocol) => unknown_protocol(protocol),
             };
@@ -99,7 +101,7 @@ impl Capture {
     ) -> Option<&'static str> {
         const DAMAGED: Option<&str> = Some("the client sent something that is no event");
         let mut protocol = Protocol::new(self.welcome.protocol);
-        let (mut chain, mut events) = (Chain::default(), Vec::new());
+        let (mut chain, mut events) = (Lz4Stream::default(), Vec::new());
         let (mut stopped, mut heard) = (None::<Instant>, Instant::now());
         loop {
             while let Some(frame) = connection.frame().transpose() {
@@ -142,13 +144,13 @@ impl Capture {
     }
 
     /// Counts from the client's start, as Tracy does.
-    pub fn own_clock(&self) -> Clock {
-        Clock::new(self.welcome.first_tick, self.welcome.ns_per_tick)
+    pub fn own_clock(&self) -> TickScale {
+        TickScale::new(self.welcome.first_tick, self.welcome.ns_per_tick)
     }
 
     /// Counts from `origin_unix_ns`, for a client of this machine that began between two instants.
-    pub fn shared_clock(&self, between: [Instants; 2], origin_unix_ns: i64) -> Option<Clock> {
-        Clock::shared(self.welcome.first_tick, between, origin_unix_ns)
+    pub fn shared_clock(&self, between: [Instants; 2], origin_unix_ns: i64) -> Option<TickScale> {
+        TickScale::shared(self.welcome.first_tick, between, origin_unix_ns)
     }
 
     /// Each thread's track and id.
@@ -156,7 +158,7 @@ impl Capture {
         self.names.thread_ids().map(|id| (self.names.track(id), id as u32))
     }
 
-    pub fn send(mut self, clock: Clock, rows: &mut Rows<'_>) -> Result<()> {
+    pub fn send(mut self, clock: TickScale, rows: &mut Rows<'_>) -> Result<()> {
         let Welcome { protocol, program, pid, unix_seconds, .. } = &self.welcome;
         rows.info.command = vec![program.clone()];
         rows.info.started_unix_ns = unix_seconds.saturating_mul(1_000_000_000);
@@ -167,30 +169,24 @@ impl Capture {
         }
         rows.count(Stat::UnansweredNames, self.names.missing() as u64);
 
-        let mut operators = Operators::default();
-        let mut replay = Replay::new(*protocol, &self.names, clock, rows, &mut operators);
-        self.frames.rewind().map_err(no_space)?;
-        let mut frames = BufReader::new(self.frames).take(self.bytes);
-        let (mut chain, mut length) = (Chain::default(), [0; 4]);
-        let (mut packed, mut events) = (Vec::new(), Vec::new());
-        while frames.read_exact(&mut length).is_ok() {
+        self.frames.rewind().map_err(temporary_file_error)?;
+        let mut file = BufReader::new(self.frames).take(self.bytes);
+        let (mut chain, mut length, mut packed) = (Lz4Stream::default(), [0; 4], Vec::new());
+        let frames = std::iter::from_fn(|| {
+            file.read_exact(&mut length).ok()?;
             packed.resize(u32::from_le_bytes(length) as usize, 0);
-            frames.read_exact(&mut packed).map_err(no_space)?;
-            if chain.unpack(&packed, FRAME_BYTES, &mut events) {
-                replay.frame(&events)?;
-            }
-        }
-        replay.finish()?;
-        operators.send(rows)
+            let (read, mut events) = (file.read_exact(&mut packed), Vec::new());
+            // Each was unpacked once before it was kept.
+            let _ = chain.unpack(&packed, FRAME_BYTES, &mut events);
+            Some(read.map(|()| events).map_err(temporary_file_error))
+        });
+        replay(*protocol, (&self.names, clock), frames, rows)
     }
 }
 
 /// Takes one unpacked frame as a whole capture, for tests and fuzzers.
 pub fn import_frame(protocol: u32, events: &[u8], rows: &mut Rows<'_>) -> Result<()> {
-    let (mut names, mut operators) = (Names::default(), Operators::default());
+    let mut names = Names::default();
     names.scan(&mut Protocol::new(protocol), events);
-    let mut replay = Replay::new(protocol, &names, Clock::new(0, 1.0), rows, &mut operators);
-    replay.frame(events)?;
-    replay.finish()?;
-    operators.send(rows)
+    replay(protocol, (&names, TickScale::new(0, 1.0)), [Ok(events.into())].into_iter(), rows)
 }

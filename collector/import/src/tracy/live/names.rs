@@ -1,7 +1,7 @@
 //! Events carry addresses in the client. This asks for what lies there, and keeps the answers.
 
 use super::protocol::{Event, Kind, Protocol};
-use crate::tracy::output::{Place, thread_track};
+use crate::tracy::output::{ZoneSource, thread_track};
 use memlens_rows::Text;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -25,12 +25,12 @@ pub fn packet(query: u8, address: u64) -> impl Iterator<Item = u8> {
 }
 
 /// The addresses of its name, function and file, and its line.
-type RawPlace = ([u64; 3], u32);
+type RawSource = ([u64; 3], u32);
 
 /// An entry is `None` until its answer has come.
 #[derive(Default)]
 pub struct Names {
-    places: FxHashMap<u64, Option<RawPlace>>,
+    places: FxHashMap<u64, Option<RawSource>>,
     strings: FxHashMap<u64, Option<Text>>,
     threads: FxHashMap<u64, Option<Text>>,
     /// Tracy's number for the formatting of each plot.
@@ -140,12 +140,12 @@ impl Names {
         self.string(address).unwrap_or_else(|| format!("{address:#x}").into())
     }
 
-    pub(in crate::tracy) fn places(&self) -> FxHashMap<u64, Place> {
-        let place = |(&address, raw): (&u64, &Option<RawPlace>)| {
+    pub(in crate::tracy) fn places(&self) -> FxHashMap<u64, ZoneSource> {
+        let place = |(&address, raw): (&u64, &Option<RawSource>)| {
             let (texts, line) = raw.unwrap_or_default();
             let [name, function, file] = texts.map(|text| self.string(text));
             let function = function.or_else(|| Some(format!("{address:#x}").into()));
-            (address, Place::new(name, function, file, line))
+            (address, ZoneSource::new(name, function, file, line))
         };
         self.places.iter().map(place).collect()
     }

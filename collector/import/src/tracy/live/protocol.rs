@@ -237,25 +237,15 @@ impl Protocol {
 
     /// The GPU context at this place in the body, and the place after it.
     pub fn context(&self, event: &Event<'_>, at: usize) -> (u16, usize) {
-        match self.has_wide_contexts {
-            true => (event.uint::<2>(at) as u16, at + 2),
-            false => (event.uint::<1>(at) as u16, at + 1),
-        }
+        let is_wide = self.has_wide_contexts;
+        let id = if is_wide { event.uint::<2>(at) } else { event.uint::<1>(at) };
+        (id as u16, at + 1 + usize::from(is_wide))
     }
 }
 
 impl Kind {
     pub fn is_gpu(self) -> bool {
-        matches!(
-            self,
-            GpuContext
-                | GpuName
-                | GpuBegin(_)
-                | GpuBeginDynamic(_)
-                | GpuEnd(_)
-                | GpuTime
-                | GpuCalibration
-                | GpuSync
-        )
+        let is_zone = matches!(self, GpuBegin(_) | GpuBeginDynamic(_) | GpuEnd(_) | GpuTime);
+        is_zone || matches!(self, GpuContext | GpuName | GpuCalibration | GpuSync)
     }
 }
