@@ -21,10 +21,10 @@ unsafe extern "C" {
 }
 
 /// Must succeed before any other use of DuckDB.
-pub(crate) fn load() -> Result<(), String> {
-    static OUTCOME: OnceLock<Result<(), String>> = OnceLock::new();
+pub(crate) fn load() -> Result<(), &'static io::Error> {
+    static OUTCOME: OnceLock<io::Result<()>> = OnceLock::new();
     let load = || beside_the_binary().or_else(|_| from_the_cache()).or_else(|_| from_memory());
-    OUTCOME.get_or_init(|| load().map_err(|cause| cause.to_string())).clone()
+    OUTCOME.get_or_init(load).as_ref().copied()
 }
 
 fn beside_the_binary() -> io::Result<()> {

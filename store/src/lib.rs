@@ -6,6 +6,7 @@
 //! serves the public views.
 
 mod catalog;
+mod database;
 #[cfg(packed_duckdb)]
 mod engine;
 mod error;
@@ -13,9 +14,11 @@ pub mod fleet;
 mod index;
 mod packed_rows;
 mod partial;
+mod partitions;
 mod pending_views;
 mod retention;
 mod run_file;
+mod run_id;
 mod scratch;
 pub mod sql;
 mod store;
@@ -24,14 +27,16 @@ mod trust;
 mod writer;
 mod zone_times;
 
-pub use catalog::{Catalog, IndexedFile, IndexedLine, Run, RunId, Scope, TOP_LINES, TopLine};
+pub use catalog::{Catalog, IndexedFile, IndexedLine, Run, TOP_LINES, TopLine};
 pub use error::{Error, Resource, Result};
+pub use index::Scope;
 pub use retention::{DEFAULT_BUDGET, StoredRun};
 pub use run_file::{
     Absence, CounterOutline, CounterSummary, FORMAT_VERSION, Filter, MeasuredSite,
     OPERATOR_FIGURES, Readings, RunFile, SampledAddress, SiteSamples, Span, SpanSource,
     StoredBursts, ThreadLife, Traffic, ZoneFilter, ZoneTotal,
 };
+pub use run_id::RunId;
 pub use store::Store;
 pub use transfer::{RUN_FILE_HEAD, copy_without_arguments, import_run_file, is_run_file};
 pub use writer::RunWriter;

@@ -1,25 +1,24 @@
 //! The lines or functions of an index, kept compressed. A large profile has half a million lines,
 //! and their measures would take 400 bytes each.
 
-use memlens_rows::Totals;
+use memlens_rows::{FileId, Measures, ModuleId, Totals};
+use serde::{Deserialize, Serialize};
 use std::io;
 
 const BLOCK_BYTES: usize = 1 << 20;
-/// A row begins with so many numbers, each after a byte that says whether it is known.
-const NUMBERS: usize = 13;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct IndexRow<'a> {
-    pub file: Option<u32>,
+    pub file: Option<FileId>,
     pub line: Option<u32>,
     pub function: Option<&'a str>,
-    pub module: u32,
+    pub module: ModuleId,
     pub totals: Totals,
     /// As JSON.
     pub measures: &'a str,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Default)]
 pub(crate) struct PackedRows {
     /// Each with its unpacked length.
     blocks: Vec<(Box<[u8]>, usize)>,
@@ -28,29 +27,18 @@ pub(crate) struct PackedRows {
 }
 
 impl PackedRows {
-    pub fn push(&mut self, row: IndexRow<'_>) -> io::Result<()> {
-        let IndexRow { file, line, function, module, totals, measures } = row;
-        let numbers: [Option<u64>; NUMBERS] = [
-            file.map(u64::from),
-            line.map(u64::from),
-            Some(module.into()),
-            function.map(|name| name.len() as u64),
-            Some(measures.len() as u64),
-            Some(totals.loads),
-            Some(totals.stores),
-            totals.time_ns,
-            totals.cost_ns,
-            Some(totals.samples),
-            Some(totals.minor_faults),
-            Some(totals.major_faults),
-            Some(totals.fault_time_ns),
-        ];
-        for number in numbers {
-            self.recent.push(number.is_some().into());
-            self.recent.extend_from_slice(&number.unwrap_or(0).to_le_bytes());
-        }
-        self.recent.extend_from_slice(function.unwrap_or_default().as_bytes());
-        self.recent.extend_from_slice(measures.as_bytes());
+    pub fn push(
+        &mut self,
+        file: Option<FileId>,
+        line: Option<u32>,
+        function: Option<&str>,
+        module: ModuleId,
+        measures: &Measures,
+    ) -> io::Result<()> {
+        let (totals, measures) = (Totals::of([measures]), &serde_json::to_string(measures)?);
+        let row = IndexRow { file, line, function, module, totals, measures };
+        self.recent =
+            postcard::to_extend(&row, std::mem::take(&mut self.recent)).map_err(invalid)?;
         if self.recent.len() >= BLOCK_BYTES {
             // A copy, since the compressor's buffer has room for the worst case.
             let block = zstd::bulk::compress(&self.recent, 1)?.as_slice().into();
@@ -67,7 +55,10 @@ impl PackedRows {
     ) -> Result<(), E> {
         let mut rows = |mut bytes: &[u8]| {
             while !bytes.is_empty() {
-                take(unpack(&mut bytes).ok_or_else(|| failed(io::ErrorKind::InvalidData.into()))?)?;
+                let row;
+                (row, bytes) =
+                    postcard::take_from_bytes(bytes).map_err(invalid).map_err(&failed)?;
+                take(row)?;
             }
             Ok(())
         };
@@ -78,34 +69,8 @@ impl PackedRows {
     }
 }
 
-/// Takes the first row off `bytes`.
-fn unpack<'a>(bytes: &mut &'a [u8]) -> Option<IndexRow<'a>> {
-    let mut numbers = [None; NUMBERS];
-    for number in &mut numbers {
-        let (&[is_known, value @ ..], rest) = bytes.split_first_chunk::<9>()?;
-        (*number, *bytes) = ((is_known != 0).then_some(u64::from_le_bytes(value)), rest);
-    }
-    let [file, line, module, function_bytes, measures_bytes, totals @ ..] = numbers;
-    let [loads, stores, time_ns, cost_ns, samples, minor_faults, major_faults, fault_time_ns] =
-        totals;
-    let mut text = |length: u64| str::from_utf8(bytes.split_off(..length as usize)?).ok();
-    Some(IndexRow {
-        file: file.map(|file| file as u32),
-        line: line.map(|line| line as u32),
-        function: function_bytes.and_then(&mut text),
-        measures: text(measures_bytes?)?,
-        module: module? as u32,
-        totals: Totals {
-            loads: loads?,
-            stores: stores?,
-            time_ns,
-            cost_ns,
-            samples: samples?,
-            minor_faults: minor_faults?,
-            major_faults: major_faults?,
-            fault_time_ns: fault_time_ns?,
-        },
-    })
+fn invalid(cause: postcard::Error) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause.to_string())
 }
 
 #[cfg(test)]
@@ -115,24 +80,17 @@ mod tests {
     #[test]
     fn rows_come_back_as_they_were_across_blocks() {
         let long = "x".repeat(BLOCK_BYTES);
-        let totals = Totals {
-            loads: 1,
-            stores: 2,
-            time_ns: Some(0),
-            cost_ns: None,
-            samples: u64::MAX,
-            minor_faults: 4,
-            major_faults: 5,
-            fault_time_ns: 6,
-        };
-        let bare =
-            IndexRow { file: None, line: None, function: None, module: 7, totals, measures: "{}" };
-        let placed = IndexRow { file: Some(0), line: Some(8), function: Some(""), ..bare };
-        let rows = [bare, IndexRow { function: Some(&long), ..placed }, placed];
-        let (mut packed, mut expected) = (PackedRows::default(), rows.into_iter());
-        rows.into_iter().try_for_each(|row| packed.push(row)).unwrap();
+        let measures = Measures { time_ns: Some(0), samples: u64::MAX, ..Measures::default() };
+        let names = [None, Some(&*long), Some("")];
+        let (mut packed, mut expected) = (PackedRows::default(), names.into_iter());
+        for name in names {
+            packed.push(None, Some(8), name, ModuleId(7), &measures).unwrap();
+        }
         let compare = |row: IndexRow<'_>| {
-            assert!(Some(row) == expected.next());
+            assert!(Some(row.function) == expected.next());
+            assert_eq!((row.file, row.line, row.module), (None, Some(8), ModuleId(7)));
+            assert_eq!(row.totals, Totals::of([&measures]));
+            assert_eq!(serde_json::from_str::<Measures>(row.measures).unwrap(), measures);
             Ok(())
         };
         packed.for_each(|cause| cause, compare).unwrap();

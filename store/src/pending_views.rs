@@ -75,9 +75,12 @@ pub(crate) fn views_behind<'a>(
 pub(crate) fn names(text: &str) -> Vec<String> {
     let text = text.to_lowercase();
     let paths = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.');
-    let of_path = |path: &str| match path.starts_with("stored.") {
-        true => vec![path.to_owned()],
-        false => path.split('.').map(str::to_owned).collect(),
+    let of_path = |path: &str| {
+        if path.starts_with("stored.") {
+            vec![path.to_owned()]
+        } else {
+            path.split('.').map(str::to_owned).collect()
+        }
     };
     paths.flat_map(of_path).collect()
 }

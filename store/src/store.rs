@@ -148,10 +148,10 @@ impl Store {
 
     /// An export has a folder `runs` too, and a run file in it would break its readers.
     fn refuse_export(&self) -> Result<()> {
-        match !self.catalog_path().exists() && crate::fleet::is_export(&self.root) {
-            true => Err(Error::NotAStore { path: self.root.clone() }),
-            false => Ok(()),
+        if !self.catalog_path().exists() && crate::partitions::is_export(&self.root) {
+            return Err(Error::NotAStore { path: self.root.clone() });
         }
+        Ok(())
     }
 
     /// Changes when a run's file does. `None` if there is no such file.

@@ -5,9 +5,10 @@
 //! its rows are written anew. That also reads every block, and so checks every checksum.
 
 use crate::catalog::Publisher;
+use crate::database::{connect, first_line, quote, select, select_value};
 use crate::partial::Partial;
 use crate::run_file::tables::{self, Table};
-use crate::run_file::{Output, RunPath, connect, first_line, is_damage, quote};
+use crate::run_file::{Output, RunPath, is_damage};
 use crate::scratch::Scratch;
 use crate::{Error, FORMAT_VERSION, Result, Run, RunFile, RunId, Store, fleet, writer};
 use duckdb::Connection;
@@ -162,16 +163,15 @@ impl Incoming {
         ))?;
         for (things, source) in FOREIGN {
             let query = format!("SELECT count(*) > 0 FROM {source}");
-            if database.query_row(&query, [], |row| row.get(0))? {
+            if select_value(&database, &query)? {
                 return Err(Failure::Refused(format!("it has {things}, which no run file has")));
             }
         }
         let query =
             "SELECT table_name, column_name FROM duckdb_columns() WHERE database_name = 'incoming'";
-        let columns = (database.prepare(query)?)
-            .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
-            .collect::<Result<_, _>>()?;
-        Ok(Self { database, columns })
+        let columns =
+            select(&database, query, |row| Ok((row.get("table_name")?, row.get("column_name")?)))?;
+        Ok(Self { database, columns: columns.into_iter().collect() })
     }
 
     fn has(&self, table: &str, column: &str) -> bool {
@@ -185,15 +185,16 @@ impl Incoming {
             return refused("it is a DuckDB database, but no memlens run");
         }
         let query = "SELECT format, info FROM incoming.main.run";
-        let (format, text): (i64, String) =
-            self.database.prepare(query)?.query_one([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let (format, text): (i64, String) = self
+            .database
+            .prepare(query)?
+            .query_one([], |row| Ok((row.get("format")?, row.get("info")?)))?;
         if format > FORMAT_VERSION {
             return refused(&format!(
                 "it has format {format}, and this memlens reads up to {FORMAT_VERSION}. Upgrade memlens"
             ));
         }
-        if self.has("contexts", "id")
-            && !self.database.query_row(CONTEXTS_ARE_A_TREE, [], |row| row.get::<_, bool>(0))?
+        if self.has("contexts", "id") && !select_value::<bool>(&self.database, CONTEXTS_ARE_A_TREE)?
         {
             return refused("it is damaged: its calling contexts are no tree");
         }

@@ -3,7 +3,8 @@
 use crate::catalog::Publisher;
 use crate::index::Index;
 use crate::partial::Partial;
-use crate::run_file::{Output, Shared, tables};
+use crate::run_file::Output;
+use crate::run_file::tables::{self, Converter};
 use crate::{Error, Resource, Result, Run, RunId, Store};
 use memlens_os::ownership::{inherit_owner, make_private};
 use memlens_rows::RunInfo;
@@ -21,7 +22,7 @@ const SPARE_DESCRIPTORS: usize = 24;
 pub struct RunWriter {
     store: Store,
     index: Index,
-    shared: Shared,
+    converter: Converter,
     // Declared before `partial`, so that the file is closed before its directory is removed.
     output: Output,
     partial: Partial,
@@ -38,7 +39,7 @@ impl RunWriter {
         let writer = Self {
             store: store.clone(),
             index: Index::default(),
-            shared: Shared::default(),
+            converter: Converter::default(),
             output,
             partial,
         };
@@ -54,7 +55,7 @@ impl RunWriter {
     /// disk, but does not spend time on freeing memory.
     pub fn finish_and_leak(mut self, info: RunInfo) -> Result<Run> {
         let run = self.publish(info)?;
-        std::mem::forget((self.index, self.shared, self.output));
+        std::mem::forget((self.index, self.converter, self.output));
         Ok(run)
     }
 
@@ -98,7 +99,7 @@ pub(crate) fn put_in_place(store: &Store, draft: &Path, id: RunId) -> Result<()>
 
 impl Sink for RunWriter {
     fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
-        tables::convert(batch, &mut self.shared, &mut |rows| self.output.append(rows))?;
+        self.converter.convert(batch, &mut |rows| self.output.append(rows))?;
         Ok(self.index.add(batch)?)
     }
 }

@@ -1,43 +1,39 @@
 //! Sums up the zones of each source line as they stream past.
 
-use memlens_rows::Text;
+use memlens_rows::{Text, Zone, row};
 use rustc_hash::FxHashMap;
 
-/// All the zones of one name that were opened on one line.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ZoneSummary {
-    pub line: u32,
-    pub name: String,
-    /// Those that ended.
-    pub calls: u64,
-    pub total_ns: u64,
-    /// By nearest rank, to three significant digits. Unknown if the trace has only totals.
-    pub p99_ns: Option<u64>,
+row! {
+    /// All the zones of one name that were opened on one line.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct ZoneSummary {
+        pub line: u32,
+        pub name: String,
+        /// Those that ended.
+        pub calls: u64,
+        pub total_ns: u64,
+        /// By nearest rank, to three significant digits. Unknown if the trace has only totals.
+        pub p99_ns: Option<u64>,
+    }
 }
 
 /// Addresses are then forgotten, and looked up again when they recur.
 const MAX_ADDRESSES: usize = 1 << 15;
 
 /// A file, a line and a name.
-type Place = (Text, u32, Text);
+type Origin = (Text, u32, Text);
 
-#[derive(Debug, Clone, Default)]
+#[derive(Default)]
 pub(crate) struct ZoneTimes {
     durations: Vec<Durations>,
-    by_place: FxHashMap<Place, usize>,
-    /// Importers share their texts, and addresses are quicker to compare. The place keeps them from
+    by_origin: FxHashMap<Origin, usize>,
+    /// Importers share their texts, and addresses are quicker to compare. The origin keeps them from
     /// being reused.
-    by_address: FxHashMap<[usize; 3], (usize, Place)>,
-}
-
-impl PartialEq for ZoneTimes {
-    fn eq(&self, other: &Self) -> bool {
-        self.summaries() == other.summaries()
-    }
+    by_address: FxHashMap<[usize; 3], (usize, Origin)>,
 }
 
 /// Rounding bounds the memory, however many zones there are, and keeps their order.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Default)]
 struct Durations {
     total_ns: u64,
     /// By the power of ten and the three digits. Narrow, since each zone is a cache miss here.
@@ -47,7 +43,15 @@ struct Durations {
 }
 
 impl ZoneTimes {
-    pub fn add(&mut self, file: &Text, line: u32, name: &Text, duration_ns: u64, calls: u64) {
+    /// Passes over a zone that has no line or never ended.
+    pub fn add(&mut self, zone: &Zone) {
+        if let (Some(file), Some(line @ 1..), Some(ns)) = (&zone.file, zone.line, zone.duration_ns)
+        {
+            self.add_calls(file, line, &zone.name, ns, zone.calls.unwrap_or(1));
+        }
+    }
+
+    pub fn add_calls(&mut self, file: &Text, line: u32, name: &Text, duration_ns: u64, calls: u64) {
         let addresses = [file.as_ptr().addr(), line as usize, name.as_ptr().addr()];
         let index = match self.by_address.get(&addresses) {
             Some(known) => known.0,
@@ -64,21 +68,24 @@ impl ZoneTimes {
         }
     }
 
-    fn learn(&mut self, addresses: [usize; 3], place: Place) -> usize {
+    fn learn(&mut self, addresses: [usize; 3], origin: Origin) -> usize {
         if self.by_address.len() == MAX_ADDRESSES {
             self.by_address.clear();
         }
-        let index = *self.by_place.entry(place.clone()).or_insert(self.durations.len());
-        self.durations.resize_with(self.by_place.len(), Durations::default);
-        self.by_address.insert(addresses, (index, place));
+        let index = *self.by_origin.entry(origin.clone()).or_insert(self.durations.len());
+        self.durations.resize_with(self.by_origin.len(), Durations::default);
+        self.by_address.insert(addresses, (index, origin));
         index
     }
 
     /// Each with its file's path, in order of path and line.
     pub fn summaries(&self) -> Vec<(&str, ZoneSummary)> {
-        let mut groups: Vec<_> =
-            self.by_place.iter().map(|(place, &index)| (place, &self.durations[index])).collect();
-        groups.sort_unstable_by_key(|(place, _)| *place);
+        let mut groups: Vec<_> = self
+            .by_origin
+            .iter()
+            .map(|(origin, &index)| (origin, &self.durations[index]))
+            .collect();
+        groups.sort_unstable_by_key(|(origin, _)| *origin);
         let summaries = groups.into_iter().map(|((file, line, name), durations)| {
             let (calls, p99_ns) = durations.count_and_p99();
             let (line, name, total_ns) = (*line, name.to_string(), durations.total_ns);
@@ -122,7 +129,7 @@ mod tests {
     fn the_percentile_is_the_nearest_rank() {
         for (calls, p99_ns) in [(1, 1230), (100, 122_000), (101, 123_000), (1000, 1_220_000)] {
             let (mut times, file, name) = (ZoneTimes::default(), "a.c".into(), "step".into());
-            (1..=calls).rev().for_each(|call| times.add(&file, 7, &name, call * 1234, 1));
+            (1..=calls).rev().for_each(|call| times.add_calls(&file, 7, &name, call * 1234, 1));
             let total_ns = 1234 * calls * (calls + 1) / 2;
             let p99_ns = Some(p99_ns);
             let expected = ZoneSummary { line: 7, name: "step".into(), calls, total_ns, p99_ns };

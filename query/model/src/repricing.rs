@@ -54,25 +54,25 @@ impl Repricing {
     fn change(&self, place: &Place, measures: &mut Measures) {
         let cost_before = measures.cost_ns.unwrap_or(0);
         if let Some((own, other)) = self.own.get(place).zip(self.other.get(place)) {
-            let accesses = measures.loads.saturating_add(measures.stores);
+            let accesses = measures.accesses();
             // Under a filter, the row has only a part of the accesses.
-            let share = accesses as f64 / own.loads.saturating_add(own.stores).max(1) as f64;
+            let share = accesses as f64 / own.accesses().max(1) as f64;
             let changed = |of: fn(&Measures) -> Option<u64>| {
                 let scaled = |figure: u64| figure as f64 * share;
                 let both = of(own).map(scaled).zip(of(other).map(scaled));
                 of(measures)
                     .map(|known| both.map_or(known, |(own, other)| follow(known, own, other)))
             };
-            let l1 = changed(|m| m.l1_misses)
-                .map(|misses| misses.min(accesses.max(measures.l1_misses.unwrap_or(0))));
+            let mut new = Measures { cost_ns: changed(|it| it.cost_ns), ..measures.clone() }
+                .with_additive(changed);
+            // No level has more misses than the one above it has passed on.
             let within = |misses: Option<u64>, above: Option<u64>| {
                 Some(misses?.min(above.unwrap_or(u64::MAX)))
             };
-            let l2 = within(changed(|m| m.l2_misses), l1);
-            let llc = within(changed(|m| m.llc_misses), l2);
-            (measures.tlb_misses, measures.cost_ns) =
-                (changed(|m| m.tlb_misses), changed(|m| m.cost_ns));
-            (measures.l1_misses, measures.l2_misses, measures.llc_misses) = (l1, l2, llc);
+            new.l1_misses = within(new.l1_misses, measures.l1_misses.max(Some(accesses)));
+            new.l2_misses = within(new.l2_misses, new.l1_misses);
+            new.llc_misses = within(new.llc_misses, new.l2_misses);
+            *measures = new;
             let is_shared = matches!(
                 measures.detail.finding,
                 Some(Finding::FalseSharing { .. } | Finding::TrueSharing { .. })

@@ -244,21 +244,18 @@ fn sum(shares: &[Share], sites: &FxHashMap<u32, Measures>, duration_ns: u64) -> 
     };
     let lead = &sites[&shares.iter().max_by_key(weigh)?.0];
     let time_ns = total(&|site, [_, time]| Some(site.time_ns? as f64 * time));
-    Some(Measures {
+    let measures = Measures {
         loads: by_accesses(|site| Some(site.loads))?,
         stores: by_accesses(|site| Some(site.stores))?,
         pattern: lead.pattern,
         stride: lead.stride,
-        l1_misses: by_accesses(|site| site.l1_misses),
-        l2_misses: by_accesses(|site| site.l2_misses),
-        llc_misses: by_accesses(|site| site.llc_misses),
-        tlb_misses: by_accesses(|site| site.tlb_misses),
         time_ns: time_ns.map(|time| time.min(duration_ns)),
         cost_ns: total(&cost).map(|cost| cost.min(duration_ns)),
         basis: Basis::Sampled,
         detail: Detail { estimated_counts: true, ..Detail::default() },
         ..Measures::default()
-    })
+    };
+    Some(measures.with_additive(by_accesses))
 }
 
 impl Sink for ZoneBursts {

@@ -1,42 +1,57 @@
 //! Memory instructions and the accesses that they made.
 
 use super::{Basis, LocationId, ModuleId, SiteId};
+use crate::row;
+use crate::table::{Datum, scalars};
 
-/// A memory instruction that ran.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Site {
-    pub id: SiteId,
-    pub module: ModuleId,
-    /// The address in the module, as `objdump` shows it.
-    pub ip: u64,
-    pub instruction: String,
-    pub location: LocationId,
-    /// An instruction that reads and writes counts as both. A repeated string instruction counts
-    /// each element, a gather each active lane. A software prefetch is neither.
-    pub loads: u64,
-    pub stores: u64,
-    /// Whether the two counts were counted or estimated.
-    pub basis: Basis,
+row! {
+    /// A memory instruction that ran.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct Site in "sites" {
+        pub id: SiteId => narrow,
+        pub module: ModuleId,
+        /// The address in the module, as `objdump` shows it.
+        pub ip: u64,
+        pub instruction: String,
+        pub location: LocationId => narrow,
+        /// An instruction that reads and writes counts as both. A repeated string instruction counts
+        /// each element, a gather each active lane. A software prefetch is neither.
+        pub loads: u64,
+        pub stores: u64,
+        /// Whether the two counts were counted or estimated.
+        pub basis: Basis,
+    }
 }
 
+/// Stored as its number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum AccessKind {
-    Load,
-    Store,
+    Load = 0,
+    Store = 1,
     /// A software prefetch, which analyses see and the `accesses` view leaves out.
-    Prefetch,
+    Prefetch = 2,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Access {
-    /// The address in the running process.
-    pub addr: u64,
-    pub site: SiteId,
-    /// In bytes. A repeated string instruction gives one access for each whole range.
-    pub size: u32,
-    pub kind: AccessKind,
-    /// Tells apart the memory operands of one instruction, such as the two sides of a copy.
-    pub operand: u8,
+scalars! {
+    AccessKind: Byte, |kind| Datum::Integer(*kind as i64), |datum| match datum.integer::<u8>()? {
+        0 => Self::Load,
+        1 => Self::Store,
+        _ => Self::Prefetch,
+    };
+}
+
+row! {
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub struct Access in "accesses" {
+        pub site: SiteId => narrow,
+        /// The address in the running process.
+        pub addr: u64,
+        /// In bytes. A repeated string instruction gives one access for each whole range.
+        pub size: u32 => narrow,
+        pub kind: AccessKind,
+        /// Tells apart the memory operands of one instruction, such as the two sides of a copy.
+        pub operand: u8,
+    }
 }
 
 pub const TOUCH_SITE_SHIFT: u32 = 41;
@@ -46,25 +61,27 @@ pub fn touch(site: SiteId, line: u64) -> u64 {
     u64::from(site.0) << TOUCH_SITE_SHIFT | line & ((1 << TOUCH_SITE_SHIFT) - 1)
 }
 
-/// Consecutive accesses of one thread, with none left out.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Burst {
-    /// Counts up in order of time.
-    pub id: u32,
-    pub pid: u32,
-    pub thread: u32,
-    pub cpu: Option<u32>,
-    pub time_ns: Option<u64>,
-    /// How many accesses of the run each one here stands for. Zero for a burst that was kept only
-    /// because it shows a rare site, which would bias a sum.
-    pub weight: f64,
-    pub accesses: Vec<Access>,
-}
+row! {
+    /// Consecutive accesses of one thread, with none left out.
+    #[derive(Debug, Clone, PartialEq)]
+    pub struct Burst in "bursts" {
+        /// Counts up in order of time.
+        pub id: u32,
+        pub pid: u32,
+        pub thread: u32,
+        pub cpu: Option<u32>,
+        pub time_ns: Option<u64>,
+        /// How many accesses of the run each one here stands for. Zero for a burst that was kept only
+        /// because it shows a rare site, which would bias a sum.
+        pub weight: f64,
+        pub accesses: Vec<Access> => not_stored,
+    }
 
-/// Memory that a process has put on huge pages itself, for a time.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct HugePages {
-    pub pid: u32,
-    pub addresses: std::ops::Range<u64>,
-    pub times_ns: std::ops::Range<u64>,
+    /// Memory that a process has put on huge pages itself, for a time.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct HugePages in "huge_pages" {
+        pub pid: u32 => narrow,
+        pub addresses: std::ops::Range<u64> as ["start_addr", "end_addr"],
+        pub times_ns: std::ops::Range<u64> as ["from_ns", "until_ns"],
+    }
 }

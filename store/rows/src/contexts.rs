@@ -1,51 +1,50 @@
 //! The calling-context tree.
 
-use super::{ContextId, ModuleId, ObjectId};
+use super::{Amount, ContextId, ModuleId, ObjectId};
+use crate::row;
 
-/// A function, as called through one chain of functions. A parent has a lower id than its children.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Context {
-    pub id: ContextId,
-    pub parent: Option<ContextId>,
-    pub function: Option<String>,
-    pub module: Option<ModuleId>,
-    /// A place at which the parent calls it.
-    pub file: Option<String>,
-    pub line: Option<u32>,
-}
+row! {
+    /// A function, as called through one chain of functions. A parent has a lower id than its children.
+    #[derive(Debug, Clone, Default, PartialEq, Eq)]
+    pub struct Context in "contexts" {
+        pub id: ContextId,
+        pub parent: Option<ContextId>,
+        pub function: Option<String>,
+        pub module: Option<ModuleId>,
+        /// A place at which the parent calls it.
+        pub file: Option<String>,
+        pub line: Option<u32>,
+    }
 
-/// The accesses of a burst from the one at index `first` on, up to the next span, were made in
-/// `context`. They come in order of burst and `first`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct ContextSpan {
-    pub burst: u32,
-    pub first: u32,
-    pub context: ContextId,
-}
+    /// The accesses of a burst from the one at index `first` on, up to the next span, were made in
+    /// `context`. They come in order of burst and `first`.
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub struct ContextSpan in "context_spans" {
+        pub burst: u32 => narrow,
+        pub first: u32 as ["seq"] => narrow,
+        pub context: ContextId => narrow,
+    }
 
-/// All but `self_cost_ns` include the context's descendants.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ContextMeasures {
-    pub context: ContextId,
-    pub loads: u64,
-    pub stores: u64,
-    pub footprint_bytes: Option<u64>,
-    pub time_ns: Option<u64>,
-    pub cost_ns: Option<u64>,
-    pub self_cost_ns: Option<u64>,
-    pub samples: u64,
-}
+    /// All but `self_cost_ns` include the context's descendants.
+    #[derive(Debug, Clone, Default, PartialEq, Eq)]
+    pub struct ContextMeasures in "context_measures" {
+        pub context: ContextId,
+        pub loads: u64,
+        pub stores: u64,
+        pub footprint_bytes: Option<u64>,
+        pub time_ns: Option<u64>,
+        pub cost_ns: Option<u64>,
+        pub self_cost_ns: Option<u64>,
+        pub samples: u64,
+    }
 
-/// The part of the run that a burst's accesses to one object, or in one context, stand for. It
-/// lets a report be narrowed to some threads or times.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct BurstShare {
-    pub burst: u32,
-    pub object: Option<ObjectId>,
-    pub context: Option<ContextId>,
-    pub loads: f64,
-    pub stores: f64,
-    pub time_ns: f64,
-    pub cost_ns: f64,
-    pub samples: u32,
+    /// The part of the run that a burst's accesses to one object, or in one context, stand for. It
+    /// lets a report be narrowed to some threads or times.
+    #[derive(Debug, Clone, Copy, Default, PartialEq)]
+    pub struct BurstShare in "burst_shares" {
+        pub burst: u32 => narrow,
+        pub object: Option<ObjectId>,
+        pub context: Option<ContextId>,
+        pub amount: Amount,
+    }
 }

@@ -3,6 +3,7 @@
 mod access;
 mod code;
 mod contexts;
+mod ids;
 mod io;
 mod locality;
 mod machine;
@@ -10,6 +11,7 @@ mod measures;
 mod objects;
 mod observed;
 mod pace;
+mod packed_semantics;
 mod ranges;
 mod read_plan;
 mod run;
@@ -17,6 +19,7 @@ mod sharing;
 mod sink;
 mod source;
 mod stat;
+pub mod table;
 mod tensor;
 mod timeline;
 mod totals;
@@ -24,6 +27,7 @@ mod totals;
 pub use access::*;
 pub use code::*;
 pub use contexts::*;
+pub use ids::*;
 pub use io::*;
 pub use locality::*;
 pub use machine::*;
@@ -41,34 +45,3 @@ pub use stat::*;
 pub use tensor::*;
 pub use timeline::*;
 pub use totals::*;
-
-macro_rules! row_id {
-    ($(#[$doc:meta] $name:ident),* $(,)?) => {$(
-        #[$doc]
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize)]
-        pub struct $name(pub u32);
-
-        impl $name {
-            /// Ids count up from zero within a run, so they can index a vector. Some go unused.
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-    )*};
-}
-
-row_id! {
-    /// Names a [`Module`].
-    ModuleId,
-    /// Names a [`SourceFile`].
-    FileId,
-    /// Names a [`Location`].
-    LocationId,
-    /// Names a [`Site`].
-    SiteId,
-    /// Names an [`Object`].
-    ObjectId,
-    /// Names a [`Context`].
-    ContextId,
-}

@@ -1,71 +1,79 @@
 //! What the analyses conclude about a site, a line or a function.
 
 use super::{Allocation, DataUse, Expression, FileId, ModuleId, Pace, SiteId};
+use crate::row;
+use crate::table::{ColumnError, ColumnWriter, Columns, Datum, Json, Layout, Record};
+use crate::table::{named_enum, scalars, stored_by_name};
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Pattern {
-    /// One address, or a frame slot.
-    Constant,
-    Strided,
-    /// The address is computed from other loaded data.
-    Indirect,
-    /// The address depends on this load's own earlier result.
-    Chase,
-}
+named_enum! {
+    #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+    #[serde(rename_all = "lowercase")]
+    pub enum Pattern {
+        /// One address, or a frame slot.
+        Constant = "constant",
+        Strided = "strided",
+        /// The address is computed from other loaded data.
+        Indirect = "indirect",
+        /// The address depends on this load's own earlier result.
+        Chase = "chase",
+    }
 
-impl Pattern {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Constant => "constant",
-            Self::Strided => "strided",
-            Self::Indirect => "indirect",
-            Self::Chase => "chase",
-        }
+    /// Where figures come from.
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+    #[serde(rename_all = "lowercase")]
+    pub enum Basis {
+        Exact = "exact",
+        #[default]
+        Sampled = "sampled",
+        Hardware = "hardware",
     }
 }
 
-/// Where figures come from.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Basis {
-    Exact,
-    #[default]
-    Sampled,
-    Hardware,
-}
+stored_by_name!(Pattern, None);
+stored_by_name!(Basis, Some(Self::Sampled));
 
-impl Basis {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Exact => "exact",
-            Self::Sampled => "sampled",
-            Self::Hardware => "hardware",
-        }
+row! {
+    /// The measures of the public views. The run file's columns and the views' follow from this.
+    #[derive(Debug, Clone, Default, PartialEq, Hash, Serialize, Deserialize)]
+    #[serde(default)]
+    pub struct Measures {
+        pub loads: u64,
+        pub stores: u64,
+        pub pattern: Option<Pattern>,
+        pub stride: Option<i64>,
+        pub footprint_bytes: Option<u64>,
+        pub l1_misses: Option<u64>,
+        pub l2_misses: Option<u64>,
+        pub llc_misses: Option<u64>,
+        pub tlb_misses: Option<u64>,
+        pub time_ns: Option<u64>,
+        pub cost_ns: Option<u64>,
+        /// The sampled accesses behind the modelled figures.
+        pub samples: u64,
+        /// Where the addresses come from.
+        pub basis: Basis,
+        pub detail: Detail,
+        // A new measure goes here, so that the views' columns keep their places.
     }
 }
 
-/// The measures of the public views.
-#[derive(Debug, Clone, Default, PartialEq, Hash, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Measures {
-    pub loads: u64,
-    pub stores: u64,
-    pub pattern: Option<Pattern>,
-    pub stride: Option<i64>,
-    pub footprint_bytes: Option<u64>,
-    pub l1_misses: Option<u64>,
-    pub l2_misses: Option<u64>,
-    pub llc_misses: Option<u64>,
-    pub tlb_misses: Option<u64>,
-    pub time_ns: Option<u64>,
-    pub cost_ns: Option<u64>,
-    /// The sampled accesses behind the modelled figures.
-    pub samples: u64,
-    /// Where the addresses come from.
-    pub basis: Basis,
-    pub detail: Detail,
+impl Measures {
+    /// Sets each measure that grows in step with the accesses. `derive` is given the function that
+    /// reads it. Slices, zones and repricing treat all of these alike.
+    pub fn with_additive(self, derive: impl Fn(fn(&Self) -> Option<u64>) -> Option<u64>) -> Self {
+        Self {
+            l1_misses: derive(|it| it.l1_misses),
+            l2_misses: derive(|it| it.l2_misses),
+            llc_misses: derive(|it| it.llc_misses),
+            tlb_misses: derive(|it| it.tlb_misses),
+            ..self
+        }
+    }
+
+    pub fn accesses(&self) -> u64 {
+        self.loads.saturating_add(self.stores)
+    }
 }
 
 /// Evidence beyond the public measures. It is stored as JSON, so fields can be added freely.
@@ -116,6 +124,31 @@ pub struct Detail {
     pub event: Option<(String, u64)>,
 }
 
+/// What the views show of it has columns of its own beside the JSON.
+impl Columns for Detail {
+    fn write<'a>(
+        _: Layout,
+        details: impl Iterator<Item = &'a Self> + Clone,
+        writer: &mut impl ColumnWriter,
+    ) {
+        let each = || details.clone();
+        let kind = |finding| Some(serde_json::to_value(finding).ok()?["kind"].as_str()?.to_owned());
+        writer.column("unknown_counts", each().map(|it| it.unknown_counts));
+        writer.column("cost_low_ns", each().map(|it| it.cost_interval_ns.unzip().0));
+        writer.column("cost_high_ns", each().map(|it| it.cost_interval_ns.unzip().1));
+        writer.column("time_samples", each().map(|it| it.time_samples));
+        writer.column("fault_ns", each().map(|it| it.fault_ns));
+        writer.column("finding", each().map(|it| &it.finding));
+        writer.column("finding_kind", each().map(|it| it.finding.as_ref().and_then(kind)));
+        writer.column("detail", each().map(Json));
+    }
+
+    /// The public measures stand without their evidence, if its shape has changed since.
+    fn read(_: Layout, record: &Record<'_>) -> Result<Self, ColumnError> {
+        Ok(record.find("detail")?.parsed().unwrap_or_default())
+    }
+}
+
 /// What gave a run's figures, in place of the tracer and the model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -163,45 +196,51 @@ pub enum Finding {
     },
 }
 
-/// A finding in words, for those who read a run through SQL.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FindingText {
-    pub finding: Finding,
-    pub title: String,
-    /// The evidence and the remedy.
-    pub advice: String,
+scalars! {
+    Finding: Text, |finding| Datum::json(finding), |datum| datum.parsed()?;
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct SiteMeasures {
-    pub site: SiteId,
-    pub measures: Measures,
-}
+row! {
+    /// A finding in words, for those who read a run through SQL.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct FindingText in "finding_texts" {
+        pub finding: Finding,
+        pub title: String,
+        /// The evidence and the remedy.
+        pub advice: String,
+    }
 
-/// One row for each file and line. Code without lines has one row for each function instead, with
-/// no file and no line.
-#[derive(Debug, Clone, PartialEq, Hash)]
-pub struct LineMeasures {
-    pub file: Option<FileId>,
-    pub line: Option<u32>,
-    pub function: Option<String>,
-    pub module: ModuleId,
-    pub measures: Measures,
-}
+    #[derive(Debug, Clone, PartialEq)]
+    pub struct SiteMeasures {
+        pub site: SiteId => narrow,
+        pub measures: Measures,
+    }
 
-/// The sites of one column of a project line, where the line has sites in several.
-#[derive(Debug, Clone, PartialEq)]
-pub struct ColumnMeasures {
-    pub file: FileId,
-    pub line: u32,
-    /// From 1, as the compiler counts.
-    pub column: u32,
-    pub measures: Measures,
-}
+    /// One row for each file and line. Code without lines has one row for each function instead, with
+    /// no file and no line.
+    #[derive(Debug, Clone, PartialEq, Hash)]
+    pub struct LineMeasures in "lines" {
+        pub file: Option<FileId>,
+        pub line: Option<u32>,
+        pub function: Option<String>,
+        pub module: ModuleId,
+        pub measures: Measures,
+    }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct FunctionMeasures {
-    pub function: Option<String>,
-    pub module: ModuleId,
-    pub measures: Measures,
+    /// The sites of one column of a project line, where the line has sites in several.
+    #[derive(Debug, Clone, PartialEq)]
+    pub struct ColumnMeasures in "line_columns" {
+        pub file: FileId => narrow,
+        pub line: u32 => narrow,
+        /// From 1, as the compiler counts.
+        pub column: u32 as ["col"] => narrow,
+        pub measures: Measures,
+    }
+
+    #[derive(Debug, Clone, PartialEq)]
+    pub struct FunctionMeasures in "functions" {
+        pub function: Option<String>,
+        pub module: ModuleId,
+        pub measures: Measures,
+    }
 }

@@ -1,72 +1,67 @@
 //! The data that accesses touch.
 
 use super::{HeapUsage, LocationId, ObjectId, SiteId};
+use crate::row;
+use crate::table::{named_enum, stored_by_name};
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ObjectKind {
-    /// The blocks that one call stack allocated.
-    Heap,
-    /// Anonymous memory that the program mapped itself.
-    Mmap,
-    Global,
-    Stack,
-    File,
-    /// Memory whose origin was not seen, and accesses that no burst sampled.
-    #[default]
-    #[serde(other)]
-    Unknown,
-}
-
-impl ObjectKind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Heap => "heap",
-            Self::Mmap => "mmap",
-            Self::Global => "global",
-            Self::Stack => "stack",
-            Self::File => "file",
-            Self::Unknown => "unknown",
-        }
+named_enum! {
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+    #[serde(rename_all = "lowercase")]
+    pub enum ObjectKind {
+        /// The blocks that one call stack allocated.
+        Heap = "heap",
+        /// Anonymous memory that the program mapped itself.
+        Mmap = "mmap",
+        Global = "global",
+        Stack = "stack",
+        File = "file",
+        /// Memory whose origin was not seen, and accesses that no burst sampled.
+        #[default]
+        #[serde(other)]
+        Unknown = "unknown",
     }
 }
 
-/// An allocation site, a global, a stack or a mapped file.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Object {
-    #[serde(skip)]
-    pub id: ObjectId,
-    pub kind: ObjectKind,
-    /// The variable or the path. Blocks that no variable is known for take their function's name.
-    pub name: String,
-    /// The declared type of the variable.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub type_name: Option<String>,
-    /// Where it is allocated or declared.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<u32>,
-    /// The function that allocates it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub function: Option<String>,
-    /// Where that function was called from, in words.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub caller: Option<String>,
-    /// All its blocks together, whether or not they lived at the same time.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub bytes: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub blocks: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub largest_bytes: Option<u64>,
-    #[serde(skip)]
-    pub usage: HeapUsage,
-    /// The files and lines of the project's wrappers that it was allocated through. Not stored.
-    #[serde(skip)]
-    pub wrappers: Vec<(String, u32)>,
+stored_by_name!(ObjectKind, Some(Self::Unknown));
+
+row! {
+    /// An allocation site, a global, a stack or a mapped file.
+    #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+    #[serde(default)]
+    pub struct Object in "objects" {
+        #[serde(skip)]
+        pub id: ObjectId,
+        pub kind: ObjectKind,
+        /// The variable or the path. Blocks that no variable is known for take their function's name.
+        pub name: String,
+        /// The declared type of the variable.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub type_name: Option<String> as ["type"],
+        /// Where it is allocated or declared.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub file: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub line: Option<u32>,
+        /// The function that allocates it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub function: Option<String>,
+        /// Where that function was called from, in words.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub caller: Option<String>,
+        /// All its blocks together, whether or not they lived at the same time.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub bytes: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub blocks: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub largest_bytes: Option<u64>,
+        #[serde(skip)]
+        pub usage: HeapUsage,
+        /// The files and lines of the project's wrappers that it was allocated through. Not stored.
+        #[serde(skip)]
+        pub wrappers: Vec<(String, u32)> => not_stored,
+    }
 }
 
 /// The object of each access of a burst.
@@ -112,15 +107,17 @@ pub struct LocationExpressions {
     pub expressions: Vec<Expression>,
 }
 
-/// The figures are unknown for an object that no burst reached.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ObjectMeasures {
-    pub object: ObjectId,
-    pub loads: Option<u64>,
-    pub stores: Option<u64>,
-    pub footprint_bytes: Option<u64>,
-    pub cost_ns: Option<u64>,
-    pub samples: u64,
+row! {
+    /// The figures are unknown for an object that no burst reached.
+    #[derive(Debug, Clone, Default, PartialEq, Eq)]
+    pub struct ObjectMeasures in "object_measures" {
+        pub object: ObjectId,
+        pub loads: Option<u64>,
+        pub stores: Option<u64>,
+        pub footprint_bytes: Option<u64>,
+        pub cost_ns: Option<u64>,
+        pub samples: u64,
+    }
 }
 
 /// An object that a line touches.

@@ -1,24 +1,32 @@
 //! How a program used its files, and the plan that is made from that.
 
+use crate::row;
+use crate::table::{named_enum, stored_by_name};
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum UseKind {
-    Fault,
-    Read,
-    Readahead,
-    /// A sampled access to a mapping.
-    Access,
+named_enum! {
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub enum UseKind {
+        Fault = "fault",
+        Read = "read",
+        Readahead = "readahead",
+        /// A sampled access to a mapping.
+        Access = "access",
+    }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct FileUse {
-    pub kind: UseKind,
-    pub time_ns: i64,
-    pub offset: u64,
-    pub bytes: u64,
-    /// How long a major fault or a read took.
-    pub wait_ns: u64,
+stored_by_name!(UseKind, None);
+
+row! {
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub struct FileUse {
+        pub kind: UseKind,
+        pub time_ns: i64,
+        pub offset: u64 as ["file_offset"],
+        pub bytes: u64,
+        /// How long a major fault or a read took.
+        pub wait_ns: u64,
+    }
 }
 
 /// What to read ahead of an unmodified program.

@@ -1,5 +1,6 @@
 //! What describes a run as a whole.
 
+use crate::row;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -55,25 +56,29 @@ impl RunInfo {
     /// The command, quoted so that a shell would read it back.
     pub fn command_line(&self) -> String {
         let plain = |c: char| c.is_alphanumeric() || "_-+=.,:/@%".contains(c);
-        let words =
-            self.command.iter().map(|word| match !word.is_empty() && word.chars().all(plain) {
-                true => word.clone(),
-                false => format!("'{}'", word.replace('\'', r"'\''")),
-            });
+        let words = self.command.iter().map(|word| {
+            if !word.is_empty() && word.chars().all(plain) {
+                word.clone()
+            } else {
+                format!("'{}'", word.replace('\'', r"'\''"))
+            }
+        });
         words.collect::<Vec<_>>().join(" ")
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Thread {
-    pub pid: u32,
-    pub thread: u32,
-    /// The name of the process's program.
-    pub process: Option<String>,
-    pub name: Option<String>,
-    pub loads: Option<u64>,
-    pub stores: Option<u64>,
-    pub time_ns: Option<u64>,
+row! {
+    #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+    pub struct Thread in "threads" {
+        pub pid: u32,
+        pub thread: u32,
+        /// The name of the process's program.
+        pub process: Option<String>,
+        pub name: Option<String>,
+        pub loads: Option<u64>,
+        pub stores: Option<u64>,
+        pub time_ns: Option<u64>,
+    }
 }
 
 #[cfg(test)]

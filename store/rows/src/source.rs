@@ -1,45 +1,48 @@
 //! Where machine code comes from.
 
 use super::{FileId, LocationId, ModuleId, Text};
+use crate::row;
 use serde::{Deserialize, Serialize};
 
-/// An executable, a library, or a process's generated code.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Module {
-    pub id: ModuleId,
-    /// A file's path, or a name in brackets such as `[vdso]`.
-    pub path: String,
-    pub build_id: Option<String>,
-    pub has_lines: bool,
-}
+row! {
+    /// An executable, a library, or a process's generated code.
+    #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+    pub struct Module in "modules" {
+        pub id: ModuleId,
+        /// A file's path, or a name in brackets such as `[vdso]`.
+        pub path: String,
+        pub build_id: Option<String>,
+        pub has_lines: bool,
+    }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct SourceFile {
-    pub id: FileId,
-    /// As the debug info gives it, joined to the compilation directory and normalized.
-    pub path: String,
-    /// False for standard libraries, system headers and third-party packages.
-    pub is_project: bool,
-    /// The text at the time of recording, for project files that could be read.
-    pub text: Option<String>,
-}
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct SourceFile in "files" {
+        pub id: FileId,
+        /// As the debug info gives it, joined to the compilation directory and normalized.
+        pub path: String,
+        /// False for standard libraries, system headers and third-party packages.
+        pub is_project: bool,
+        /// The text at the time of recording, for project files that could be read.
+        pub text: Option<String>,
+    }
 
-/// One level of an inline chain.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Frame {
-    pub function: Option<Text>,
-    pub file: Option<FileId>,
-    pub line: Option<u32>,
-    pub column: Option<u32>,
-}
+    /// One level of an inline chain.
+    #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+    pub struct Frame {
+        pub function: Option<Text>,
+        pub file: Option<FileId>,
+        pub line: Option<u32>,
+        pub column: Option<u32> as ["col"],
+    }
 
-/// A place in the source, shared by the instructions that were compiled from it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Location {
-    pub id: LocationId,
-    pub module: ModuleId,
-    /// The demangled machine-code function, into which the frames were inlined.
-    pub function: Option<Text>,
-    /// Innermost first; empty without debug info.
-    pub frames: Vec<Frame>,
+    /// A place in the source, shared by the instructions that were compiled from it.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct Location in "locations" {
+        pub id: LocationId,
+        pub module: ModuleId,
+        /// The demangled machine-code function, into which the frames were inlined.
+        pub function: Option<Text>,
+        /// Innermost first; empty without debug info.
+        pub frames: Vec<Frame> => not_stored,
+    }
 }

@@ -1,12 +1,20 @@
 //! Whatever is lost, skipped or guessed is counted. Each such count is declared here, with its words.
 
+use crate::row;
+use crate::table::{Datum, scalars};
 use serde::{Deserialize, Serialize};
 
-/// A row of the `stats` view.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StatCount {
-    pub name: Stat,
-    pub value: u64,
+row! {
+    /// A row of the `stats` view.
+    #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+    pub struct StatCount in "stats" {
+        pub name: Stat,
+        pub value: u64,
+    }
+}
+
+scalars! {
+    Stat: Text, |stat| Datum::Text(stat.name().into()), |datum| Self::named(&datum.text()?);
 }
 
 impl StatCount {

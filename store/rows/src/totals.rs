@@ -1,6 +1,6 @@
 //! Sums of measures.
 
-use crate::Measures;
+use crate::{Measures, row};
 use serde::{Deserialize, Serialize};
 
 /// The sums over a run's project lines, which include the code without lines.
@@ -20,22 +20,14 @@ pub struct Totals {
 
 impl Totals {
     pub fn of<'a>(rows: impl IntoIterator<Item = &'a Measures>) -> Self {
-        let totals = |&Measures {
-                          loads, stores, time_ns, cost_ns, samples, ref detail, ..
-                      }: &Measures| {
-            let faults =
-                detail.faults.as_ref().map(|faults| (faults.minor, faults.major, faults.time_ns()));
-            let (minor_faults, major_faults, fault_time_ns) = faults.unwrap_or_default();
-            Self {
-                loads,
-                stores,
-                time_ns,
-                cost_ns,
-                samples,
-                minor_faults,
-                major_faults,
-                fault_time_ns,
+        let totals = |measures: &Measures| {
+            let Measures { loads, stores, time_ns, cost_ns, samples, .. } = *measures;
+            let mut totals = Self { loads, stores, time_ns, cost_ns, samples, ..Self::default() };
+            if let Some(faults) = &measures.detail.faults {
+                (totals.minor_faults, totals.major_faults) = (faults.minor, faults.major);
+                totals.fault_time_ns = faults.time_ns();
             }
+            totals
         };
         rows.into_iter().map(totals).sum()
     }
@@ -50,18 +42,52 @@ impl Totals {
 }
 
 /// A time is unknown only if it is unknown in every part.
+impl std::ops::AddAssign for Totals {
+    fn add_assign(&mut self, part: Self) {
+        let add = |a: Option<u64>, b| a.into_iter().chain(b).reduce(u64::saturating_add);
+        self.loads = self.loads.saturating_add(part.loads);
+        self.stores = self.stores.saturating_add(part.stores);
+        self.time_ns = add(self.time_ns, part.time_ns);
+        self.cost_ns = add(self.cost_ns, part.cost_ns);
+        self.samples = self.samples.saturating_add(part.samples);
+        self.minor_faults = self.minor_faults.saturating_add(part.minor_faults);
+        self.major_faults = self.major_faults.saturating_add(part.major_faults);
+        self.fault_time_ns = self.fault_time_ns.saturating_add(part.fault_time_ns);
+    }
+}
+
 impl std::iter::Sum for Totals {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        let add = |a: Option<u64>, b| a.into_iter().chain(b).reduce(u64::saturating_add);
-        parts.fold(Self::default(), |sum, part| Self {
-            loads: sum.loads.saturating_add(part.loads),
-            stores: sum.stores.saturating_add(part.stores),
-            time_ns: add(sum.time_ns, part.time_ns),
-            cost_ns: add(sum.cost_ns, part.cost_ns),
-            samples: sum.samples.saturating_add(part.samples),
-            minor_faults: sum.minor_faults.saturating_add(part.minor_faults),
-            major_faults: sum.major_faults.saturating_add(part.major_faults),
-            fault_time_ns: sum.fault_time_ns.saturating_add(part.fault_time_ns),
-        })
+        let mut sum = Self::default();
+        parts.for_each(|part| sum += part);
+        sum
+    }
+}
+
+row! {
+    /// A share of some totals, which is not rounded until all shares are added up.
+    #[derive(Debug, Clone, Copy, Default, PartialEq)]
+    pub struct Amount {
+        pub loads: f64,
+        pub stores: f64,
+        pub time_ns: f64,
+        pub cost_ns: f64,
+        pub samples: u64 => narrow,
+    }
+}
+
+impl Amount {
+    pub fn accesses(&self) -> f64 {
+        self.loads + self.stores
+    }
+}
+
+impl std::ops::AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        self.loads += other.loads;
+        self.stores += other.stores;
+        self.time_ns += other.time_ns;
+        self.cost_ns += other.cost_ns;
+        self.samples += other.samples;
     }
 }

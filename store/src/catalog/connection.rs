@@ -2,7 +2,9 @@
 
 use crate::{Error, Result, Store};
 use memlens_os::ownership::open_private;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use memlens_rows::table::{ColumnError, Datum, Record};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params};
 use std::path::Path;
 use std::time::Duration;
 
@@ -50,7 +52,8 @@ fn open_current(path: &Path) -> Result<Option<Connection>> {
         return Ok(None);
     }
     let opened = connect(path).and_then(|connection| {
-        let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        let version: i64 =
+            connection.pragma_query_value(None, "user_version", |row| row.get("user_version"))?;
         Ok((connection, version))
     });
     match opened.map_err(explain(path)) {
@@ -85,6 +88,29 @@ fn remove(path: &Path) {
         name.push(suffix);
         let _ = std::fs::remove_file(name);
     }
+}
+
+/// Converts each row of a query's result.
+pub(super) fn select<T>(
+    connection: &Connection,
+    query: &str,
+    parameters: impl Params,
+    mut convert: impl FnMut(&Record<'_>) -> Result<T, ColumnError>,
+) -> rusqlite::Result<Vec<T>> {
+    let mut statement = connection.prepare_cached(query)?;
+    let names = Vec::from_iter(statement.column_names().map(String::from));
+    let rows = statement.query_map(parameters, |row| {
+        let datum = |index: usize| match row.get_ref(index) {
+            Ok(ValueRef::Null) => Datum::Null,
+            Ok(ValueRef::Integer(value)) => Datum::Integer(value),
+            Ok(value) => value.as_str().map_or(Datum::Other, |text| Datum::Text(text.into())),
+            Err(_) => Datum::Other,
+        };
+        // This is the one variant that shows its cause alone.
+        convert(&Record { names: &names, datum: &datum })
+            .map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))
+    });
+    rows?.collect()
 }
 
 /// For `map_err`.

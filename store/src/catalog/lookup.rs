@@ -1,30 +1,13 @@
 //! The questions that the catalog answers.
 
-use super::connection::explain;
-use super::{Catalog, Run, RunId};
-use crate::Result;
+use super::connection::{self, explain};
+use super::update::file_name;
+use super::{Catalog, Run};
+use crate::{Result, RunId, Scope};
+use memlens_rows::table::{ColumnError, Record};
 use memlens_rows::*;
-use rusqlite::types::Type;
-use rusqlite::{Params, Row, params};
+use rusqlite::{Params, params};
 use serde::de::DeserializeOwned;
-
-/// Which line is charged for code that was inlined.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Scope {
-    /// The innermost frame, as in the `lines` view.
-    Innermost,
-    /// The user's own line, as in the `project_lines` view.
-    Project,
-}
-
-impl Scope {
-    pub(crate) fn bit(self) -> u8 {
-        match self {
-            Self::Innermost => 1,
-            Self::Project => 2,
-        }
-    }
-}
 
 /// A [`SourceFile`] of some run, without its text.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,10 +37,10 @@ impl Catalog {
         Ok(self.select(&format!("{RUNS} WHERE id = ?"), [id.0], |row| self.run_of(row))?.pop())
     }
 
-    fn run_of(&self, row: &Row<'_>) -> rusqlite::Result<Run> {
-        let info: RunInfo = json(row, 1)?;
+    fn run_of(&self, row: &Record<'_>) -> Result<Run, ColumnError> {
+        let info: RunInfo = row.json("info")?;
         let info = if self.hides_arguments { info.without_arguments() } else { info };
-        Ok(Run { id: RunId(row.get(0)?), info, totals: json(row, 2)? })
+        Ok(Run { id: RunId(row.get("id")?), info, totals: row.json("totals")? })
     }
 
     pub fn files(&self, run: RunId) -> Result<Vec<IndexedFile>> {
@@ -81,13 +64,13 @@ impl Catalog {
                                          AND substr(path, -length(?1)) = ?1)
              ORDER BY run DESC, id"
         );
-        self.select(&query, [suffix, super::editor::file_name(suffix)], file)
+        self.select(&query, [suffix, file_name(suffix)], file)
     }
 
     /// A file's text at the time of recording.
     pub fn source_text(&self, run: RunId, file: FileId) -> Result<Option<String>> {
         let query = "SELECT text FROM files WHERE run = ? AND id = ?";
-        Ok(self.select(query, [run.0, file.0], |row| row.get(0))?.pop().flatten())
+        Ok(self.select(query, [run.0, file.0], |row| row.only())?.pop().flatten())
     }
 
     pub fn line(
@@ -141,51 +124,39 @@ impl Catalog {
 
     pub(super) fn list<T: DeserializeOwned>(&self, run: RunId, name: &str) -> Result<Vec<T>> {
         let query = "SELECT rows FROM lists WHERE run = ? AND name = ?";
-        Ok(self.select(query, params![run.0, name], |row| json(row, 0))?.pop().unwrap_or_default())
+        Ok(self
+            .select(query, params![run.0, name], |row| row.json("rows"))?
+            .pop()
+            .unwrap_or_default())
     }
 
     pub(super) fn select<T>(
         &self,
         query: &str,
         parameters: impl Params,
-        convert: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+        convert: impl FnMut(&Record<'_>) -> Result<T, ColumnError>,
     ) -> Result<Vec<T>> {
-        (self.connection.prepare_cached(query))
-            .and_then(|mut statement| statement.query_map(parameters, convert)?.collect())
+        connection::select(&self.connection, query, parameters, convert)
             .map_err(explain(&self.path))
     }
 }
 
-fn file(row: &Row<'_>) -> rusqlite::Result<IndexedFile> {
+fn file(row: &Record<'_>) -> Result<IndexedFile, ColumnError> {
     Ok(IndexedFile {
-        run: RunId(row.get(0)?),
-        id: FileId(row.get(1)?),
-        path: row.get(2)?,
-        is_project: row.get(3)?,
-        has_text: row.get(4)?,
+        run: RunId(row.get("run")?),
+        id: row.get("id")?,
+        path: row.get("path")?,
+        is_project: row.get("is_project")?,
+        has_text: row.get("has_text")?,
     })
 }
 
-fn line(row: &Row<'_>) -> rusqlite::Result<LineMeasures> {
-    Ok(LineMeasures {
-        file: row.get::<_, Option<u32>>(0)?.map(FileId),
-        line: row.get(1)?,
-        function: row.get(2)?,
-        module: ModuleId(row.get(3)?),
-        measures: json(row, 4)?,
-    })
+fn line(row: &Record<'_>) -> Result<LineMeasures, ColumnError> {
+    let FunctionMeasures { function, module, measures } = function(row)?;
+    Ok(LineMeasures { file: row.get("file")?, line: row.get("line")?, function, module, measures })
 }
 
-fn function(row: &Row<'_>) -> rusqlite::Result<FunctionMeasures> {
-    Ok(FunctionMeasures {
-        function: row.get(0)?,
-        module: ModuleId(row.get(1)?),
-        measures: json(row, 2)?,
-    })
-}
-
-pub(super) fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
-    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|cause| {
-        rusqlite::Error::FromSqlConversionFailure(column, Type::Text, cause.into())
-    })
+fn function(row: &Record<'_>) -> Result<FunctionMeasures, ColumnError> {
+    let (function, module) = (row.get("function")?, row.get("module")?);
+    Ok(FunctionMeasures { function, module, measures: row.json("measures")? })
 }

@@ -4,30 +4,22 @@
 mod connection;
 mod editor;
 mod lookup;
+mod top_lines;
 mod update;
 
-pub use editor::{IndexedLine, TOP_LINES, TopLine};
-pub use lookup::{IndexedFile, Scope};
+pub use editor::IndexedLine;
+pub use lookup::IndexedFile;
+pub use top_lines::{TOP_LINES, TopLine};
 pub(crate) use update::Publisher;
 
 use crate::index::Index;
-use crate::{Error, Result, RunFile, Store, partial};
+use crate::{Error, Result, RunFile, RunId, Store, partial};
 use connection::explain;
-use memlens_rows::RunInfo;
-use memlens_rows::Totals;
+use memlens_rows::table::Record;
+use memlens_rows::{RunInfo, Totals};
 use rusqlite::Connection;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-
-/// Counts up from 1 in the order in which runs were added.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RunId(pub u32);
-
-impl std::fmt::Display for RunId {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(formatter)
-    }
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Run {
@@ -112,7 +104,7 @@ impl Catalog {
     }
 
     fn state(&self) -> Result<State> {
-        let commits = self.select("PRAGMA data_version", [], |row| row.get(0))?.pop();
+        let commits = self.select("PRAGMA data_version", [], |row| row.only())?.pop();
         Ok(State { identity: connection::identity(&self.path), commits: commits.unwrap_or(0) })
     }
 
@@ -145,7 +137,7 @@ impl Catalog {
             return Ok(id);
         }
         let query = "SELECT id FROM runs WHERE name = ? ORDER BY id";
-        let mut named = self.select(query, [name], |row| row.get(0).map(RunId))?;
+        let mut named = self.select(query, [name], |row| row.only().map(RunId))?;
         named.pop().ok_or_else(|| self.no_such_run(name))
     }
 
@@ -192,7 +184,7 @@ impl Catalog {
             match RunFile::open(&self.store, id).and_then(|file| Ok((file.info()?, file.index()?)))
             {
                 Ok((info, index)) => {
-                    self.update(id, Some((&Run { id, info, totals: index.totals() }, &index)))?
+                    self.update(id, Some((&Run { id, info, totals: index.totals }, &index)))?
                 }
                 // It says nothing about this run, so the run must not be left out for it.
                 Err(error @ (Error::Exhausted { .. } | Error::Engine(_))) => return Err(error),
@@ -221,6 +213,8 @@ impl Catalog {
 
 /// Every indexed run, and the state of its file at the time.
 fn stamps(connection: &Connection) -> rusqlite::Result<BTreeMap<RunId, Option<String>>> {
-    let mut statement = connection.prepare_cached("SELECT id, stamp FROM runs")?;
-    statement.query_map([], |row| Ok((RunId(row.get(0)?), row.get(1)?)))?.collect()
+    let stamp = |row: &Record<'_>| Ok((RunId(row.get("id")?), row.get("stamp")?));
+    Ok(connection::select(connection, "SELECT id, stamp FROM runs", [], stamp)?
+        .into_iter()
+        .collect())
 }

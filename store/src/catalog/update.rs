@@ -1,13 +1,15 @@
 //! Puts runs into the catalog and takes them out.
 
+use super::Run;
 use super::connection::{self, explain};
-use super::{Run, RunId, Scope, editor};
+use super::top_lines::TopLines;
 use crate::index::Index;
 use crate::packed_rows::IndexRow;
-use crate::{Result, Store};
+use crate::{Result, RunId, Scope, Store};
 use memlens_rows::RunInfo;
 use rusqlite::{Connection, Transaction, TransactionBehavior, params};
 use serde::Serialize;
+use std::collections::HashMap;
 
 /// The catalog as a writer sees it.
 pub(crate) struct Publisher {
@@ -32,11 +34,13 @@ impl Publisher {
         let failed = explain(&path);
         let transaction = lock(&mut self.connection).map_err(&failed)?;
         let used: u32 = transaction
-            .query_row("SELECT coalesce(max(seq), 0) FROM sqlite_sequence", [], |row| row.get(0))
+            .query_row("SELECT coalesce(max(seq), 0) AS used FROM sqlite_sequence", [], |row| {
+                row.get("used")
+            })
             .map_err(&failed)?;
         let on_disk = self.store.run_files()?.last().map_or(0, |run| run.0);
         let id = RunId(used.max(on_disk).saturating_add(1));
-        let run = Run { id, info, totals: index.totals() };
+        let run = Run { id, info, totals: index.totals };
         insert(&transaction, &run, index).map_err(&failed)?;
         Ok(Pending { transaction, store: &self.store, run })
     }
@@ -71,11 +75,11 @@ pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rus
     )?;
     let mut add = catalog.prepare("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)")?;
     for file in &index.files {
-        let (name, has_text) = (editor::file_name(&file.path), file.text.is_some());
+        let (name, has_text) = (file_name(&file.path), file.text.is_some());
         add.execute(params![id, file.id.0, file.path, name, file.is_project, has_text, file.text])?;
     }
     let mut add = catalog.prepare("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-    let (mut top, failed) = (editor::TopLines::new(index), |cause: std::io::Error| {
+    let (mut top, failed) = (TopLines::new(index), |cause: std::io::Error| {
         rusqlite::Error::ToSqlConversionFailure(cause.into())
     });
     let mut scopes = index.scopes.iter().copied();
@@ -88,6 +92,7 @@ pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rus
             }
             let [loads, stores] = [totals.loads, totals.stores].map(u64::cast_signed);
             let cost = totals.cost_ns.map(u64::cast_signed);
+            let (file, module) = (file.map(|file| file.0), module.0);
             let row =
                 params![id, file, line, scopes, function, module, loads, stores, cost, measures];
             add.execute(row).map(drop)
@@ -95,9 +100,39 @@ pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rus
     )?;
     let mut add = catalog.prepare("INSERT INTO functions VALUES (?, ?, ?, ?)")?;
     index.functions.for_each(failed, |IndexRow { function, module, measures, .. }| {
-        add.execute(params![id, function, module, measures]).map(drop)
+        add.execute(params![id, function, module.0, measures]).map(drop)
     })?;
-    editor::insert(catalog, run.id, index, top)
+    let top = json(&top.finish())?;
+    catalog.execute("INSERT INTO lists VALUES (?, 'top_lines', ?)", params![id, top])?;
+    let mut add = catalog.prepare("INSERT INTO columns VALUES (?, ?, ?, ?, ?)")?;
+    for row in &index.columns {
+        add.execute(params![id, row.file.0, row.line, row.column, json(&row.measures)?])?;
+    }
+    insert_zones(catalog, run.id, index)
+}
+
+/// Zones name their files by path. One that the run has no row for gets a row without text.
+fn insert_zones(catalog: &Transaction<'_>, run: RunId, index: &Index) -> rusqlite::Result<()> {
+    let mut ids: HashMap<_, _> = index.files.iter().map(|file| (&*file.path, file.id.0)).collect();
+    let mut unused = index.files.iter().map(|file| file.id.0 + 1).max().unwrap_or(0);
+    let mut add_file = catalog.prepare("INSERT INTO files VALUES (?, ?, ?, ?, 1, 0, NULL)")?;
+    let mut add = catalog.prepare("INSERT INTO zones VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+    for (path, zone) in index.zones.summaries() {
+        let file = *ids.entry(path).or_insert(unused);
+        if file == unused {
+            add_file.execute(params![run.0, file, path, file_name(path)])?;
+            unused += 1;
+        }
+        let [calls, total] = [zone.calls, zone.total_ns].map(u64::cast_signed);
+        let p99 = zone.p99_ns.map(u64::cast_signed);
+        add.execute(params![run.0, file, zone.line, zone.name, calls, total, p99])?;
+    }
+    Ok(())
+}
+
+/// A trace may come from Windows.
+pub(super) fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 pub(super) fn stamp(catalog: &Transaction<'_>, store: &Store, run: RunId) -> rusqlite::Result<()> {
@@ -113,7 +148,7 @@ pub(super) fn delete(catalog: &Transaction<'_>, run: RunId) -> rusqlite::Result<
     catalog.execute("DELETE FROM runs WHERE id = ?", [run.0]).map(drop)
 }
 
-pub(super) fn json(value: &impl Serialize) -> rusqlite::Result<String> {
+fn json(value: &impl Serialize) -> rusqlite::Result<String> {
     serde_json::to_string(value)
         .map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))
 }

@@ -1,10 +1,9 @@
 //! Writes runs into a Parquet folder, which other processes may be reading or adding to.
 
-use super::folder::partition;
-use super::{RUNS, literal_pattern};
-use crate::run_file::{first_line, quote};
+use crate::database::{first_line, literal_pattern, quote, select_value, sql_error};
+use crate::partitions::{RUNS, partition};
 use crate::scratch::Scratch;
-use crate::sql::{Session, VIEWS, sql_error};
+use crate::sql::{Session, VIEWS};
 use crate::{Error, Result, RunId, Store};
 use duckdb::Connection;
 use std::fmt::Display;
@@ -18,11 +17,11 @@ const FILE_NAME: &str = "data.parquet";
 /// chance that any two collide is 1 in 1,800. The formula is part of the format.
 const ID: &str = "SELECT coalesce(
         try_cast($1::VARCHAR ->> 'fleet_id' AS BIGINT),
-        (100_000_000_000_000 + md5_number_lower($1::VARCHAR) % 900_000_000_000_000)::BIGINT)";
+        (100_000_000_000_000 + md5_number_lower($1::VARCHAR) % 900_000_000_000_000)::BIGINT) AS id";
 
 /// The id of the run whose file has this description.
 pub(crate) fn id_of(database: &Connection, description: &str) -> duckdb::Result<i64> {
-    database.query_row(ID, [description], |row| row.get(0))
+    database.query_row(ID, [description], |row| row.get("id"))
 }
 
 pub struct Exporter {
@@ -63,7 +62,7 @@ impl Exporter {
     /// `session` must hold `run` alone. No file appears before all are written.
     pub fn add(&self, session: &Session, run: RunId) -> Result<Exported> {
         let database = session.database()?;
-        let id = (database.query_row("SELECT info FROM stored.run", [], |row| row.get(0)))
+        let id = select_value(database, "SELECT info FROM stored.run")
             .and_then(|description: String| id_of(database, &description))
             .map_err(sql_error)?;
         let mut views: Vec<_> = VIEWS.iter().map(|view| view.name).collect();
@@ -109,7 +108,7 @@ fn has_same_command(database: &Connection, run: RunId, exported: &Path) -> bool 
          FROM read_parquet({}, hive_partitioning = false)",
         quote(&literal_pattern(exported))
     );
-    database.query_row(&query, [], |row| row.get(0)).unwrap_or(false)
+    select_value(database, &query).unwrap_or(false)
 }
 
 fn place(draft: &Path, target: &Path) -> std::io::Result<()> {

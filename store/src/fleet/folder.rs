@@ -1,7 +1,7 @@
 //! Finds the runs and files of a Parquet folder.
 
-use super::{PARTITION_PREFIX, RUNS};
 use crate::Store;
+use crate::partitions::{RUNS, is_export, parquet_files, partition, partitions, visible_entries};
 use crate::sql::VIEWS;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -18,11 +18,6 @@ pub struct Folder {
     homes: BTreeMap<i64, PathBuf>,
     unfinished: usize,
     unreadable: Vec<String>,
-}
-
-/// Whether `path` itself has the partitions of runs.
-pub fn is_export(path: &Path) -> bool {
-    partitions(&path.join(RUNS)).next().is_some()
 }
 
 impl Folder {
@@ -80,10 +75,6 @@ impl Folder {
     }
 }
 
-pub(super) fn partition(export: &Path, view: &str, run: i64) -> PathBuf {
-    export.join(view).join(format!("{PARTITION_PREFIX}{run}"))
-}
-
 fn find_exports(
     directory: &Path,
     depth: usize,
@@ -103,24 +94,4 @@ fn find_exports(
             find_exports(&path, depth + 1, exports, unreadable);
         }
     }
-}
-
-fn partitions(view: &Path) -> impl Iterator<Item = (i64, PathBuf)> + use<> {
-    visible_entries(view).filter_map(|(name, path)| {
-        let digits = name.strip_prefix(PARTITION_PREFIX)?;
-        let run = digits.parse::<i64>().ok().filter(|run| run.to_string() == digits)?;
-        Some((run, path))
-    })
-}
-
-fn parquet_files(partition: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    visible_entries(partition).filter(|(name, _)| name.ends_with(".parquet")).map(|(_, path)| path)
-}
-
-/// Sorted. Like Spark, it passes over names that begin with `.` or `_`, such as rsync's drafts.
-fn visible_entries(directory: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    let named =
-        entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())));
-    named.filter(|(name, _)| !name.starts_with(['.', '_'])).collect::<BTreeMap<_, _>>().into_iter()
 }

@@ -8,13 +8,10 @@ mod folder;
 mod spark;
 mod views;
 
+pub use crate::partitions::is_export;
 pub(crate) use export::id_of;
 pub use export::{Exported, Exporter};
-pub use folder::{Folder, is_export};
+pub use folder::Folder;
 pub use spark::{FUNCTION_HOTSPOTS, HOTSPOTS, QUERIES, spark_script};
 pub use views::FleetRun;
-pub(crate) use views::{Unbound, literal_pattern};
-
-/// The view whose partitions say which runs there are.
-const RUNS: &str = "runs";
-const PARTITION_PREFIX: &str = "run=";
+pub(crate) use views::Unbound;

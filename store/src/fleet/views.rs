@@ -1,20 +1,25 @@
 //! Serves a Parquet folder through the public views.
 
-use super::{Folder, PARTITION_PREFIX, RUNS};
-use crate::run_file::{first_line, quote};
-use crate::sql::{VIEWS, sql_error};
+use super::Folder;
+use crate::database::{first_line, literal_pattern, quote, select, select_value, sql_error};
+use crate::partitions::{PARTITION_PREFIX, RUNS};
+use crate::sql::VIEWS;
 use crate::{Error, Result};
 use duckdb::Connection;
-use std::path::{Path, PathBuf};
+use memlens_rows::row;
+use memlens_rows::table::Columns;
+use std::path::PathBuf;
 
-/// A run of a Parquet folder.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FleetRun {
-    pub id: i64,
-    pub name: Option<String>,
-    /// The machine that exported it, and its id in the store there.
-    pub host: Option<String>,
-    pub local_id: Option<i64>,
+row! {
+    /// A run of a Parquet folder.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct FleetRun {
+        pub id: i64 as ["run"],
+        pub name: Option<String>,
+        /// The machine that exported it, and its id in the store there.
+        pub host: Option<String>,
+        pub local_id: Option<i64>,
+    }
 }
 
 /// The views that are still empty shells. Binding one reads the footer of each of its files, so
@@ -31,18 +36,10 @@ impl Unbound {
     pub fn list_runs(database: &Connection, folder: &Folder) -> Result<Vec<FleetRun>> {
         let files = folder.runs().into_iter().flat_map(|run| folder.files(RUNS, run));
         bind(database, RUNS, &files.collect::<Vec<_>>())?;
-        let query = "SELECT run, name::VARCHAR, host::VARCHAR, try_cast(local_id AS BIGINT)
+        let query = "SELECT run, name::VARCHAR AS name, host::VARCHAR AS host,
+                         try_cast(local_id AS BIGINT) AS local_id
                      FROM runs ORDER BY started_at, run";
-        let read = |row: &duckdb::Row<'_>| {
-            Ok(FleetRun {
-                id: row.get(0)?,
-                name: row.get(1)?,
-                host: row.get(2)?,
-                local_id: row.get(3)?,
-            })
-        };
-        let runs = database.prepare(query).and_then(|mut rows| rows.query_map([], read)?.collect());
-        runs.map_err(sql_error)
+        select(database, query, FleetRun::from_record).map_err(sql_error)
     }
 
     pub fn of(folder: &Folder, runs: &[i64]) -> Self {
@@ -80,8 +77,7 @@ fn bind(database: &Connection, view: &str, files: &[PathBuf]) -> Result<()> {
         "SELECT string_agg('NULL::' || column_type || ' AS \"' || column_name || '\"', ', ')
          FROM (DESCRIBE {view})"
     );
-    let mut shell: String =
-        database.query_row(&describe, [], |row| row.get(0)).map_err(sql_error)?;
+    let mut shell: String = select_value(database, &describe).map_err(sql_error)?;
     if view == RUNS {
         shell += ", NULL::VARCHAR AS host, NULL::BIGINT AS local_id";
     }
@@ -105,9 +101,4 @@ fn bind(database: &Connection, view: &str, files: &[PathBuf]) -> Result<()> {
         let cause = first_line(&cause);
         Error::exhausted(&cause).unwrap_or(Error::DamagedExport { view: view.into(), cause })
     })
-}
-
-/// DuckDB takes every path for a pattern.
-pub(crate) fn literal_pattern(path: &Path) -> String {
-    path.to_string_lossy().replace('[', "[[]").replace('*', "[*]").replace('?', "[?]")
 }

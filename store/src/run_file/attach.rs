@@ -1,51 +1,12 @@
 //! Opens run files of any age so that they all look like today's tables.
 
-use super::run_path::explain_among;
-use super::{FORMAT_VERSION, RunPath, tables};
+use super::run_path::{RunPath, explain_among};
+use super::tables::{self, FORMAT_VERSION};
+use crate::database::{quote, select, select_value};
 use crate::pending_views::PendingViews;
-use crate::{Error, Resource, Result};
-use duckdb::{Config, Connection};
-use memlens_os::address_space_left;
+use crate::{Error, Result};
+use duckdb::Connection;
 use std::collections::HashSet;
-use std::fmt::Display;
-
-/// What DuckDB maps to start, to attach a run and to answer a small query, with some to spare.
-const LEAST_ADDRESS_SPACE: u64 = 96 << 20;
-
-/// An in-memory database that never fetches or loads an extension unasked.
-pub(crate) fn connect(settings: &[(&str, &str)]) -> Result<Connection> {
-    let failed = |cause: &dyn Display| {
-        let cause = first_line(cause);
-        Error::exhausted(&cause).unwrap_or(Error::Engine(cause))
-    };
-    #[cfg(packed_duckdb)]
-    crate::engine::load().map_err(|cause| failed(&cause))?;
-    let left = address_space_left();
-    if let Some(left) = left.filter(|&left| left < LEAST_ADDRESS_SPACE) {
-        let cause = format!("only {} MiB of address space is left for DuckDB", left >> 20);
-        return Err(Error::Exhausted { resource: Resource::Memory, cause });
-    }
-    // Each thread would take its stack and its allocator's reserves out of what is left.
-    let frugal = left.iter().flat_map(|_| &[("threads", "1"), ("async_threads", "0")]);
-    let open = || {
-        let mut config = Config::default().enable_autoload_extension(false)?;
-        for (name, value) in frugal.chain(settings) {
-            config = config.with(name, value)?;
-        }
-        Connection::open_in_memory_with_flags(config)
-    };
-    open().map_err(|cause| failed(&cause))
-}
-
-/// Text as an SQL literal.
-pub(crate) fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
-}
-
-/// DuckDB follows some messages with a stack trace or with our own SQL.
-pub(crate) fn first_line(error: &dyn Display) -> String {
-    error.to_string().lines().next().unwrap_or_default().to_owned()
-}
 
 /// Returns a view `stored.TABLE` for each table: the rows of all `runs`, with a `run` column. A table
 /// that a file lacks is empty there, and a column that it lacks is NULL.
@@ -62,8 +23,7 @@ pub(crate) fn attach(database: &Connection, files: &[RunPath]) -> Result<Pending
         if !present.contains(&(format!("run_{run}"), "run".into())) {
             return Err(file.damaged("it describes no run"));
         }
-        let format = database
-            .query_row(&format!("SELECT format FROM run_{run}.main.run"), [], |row| row.get(0))
+        let format = select_value(database, &format!("SELECT format FROM run_{run}.main.run"))
             .map_err(|cause| file.explain(&cause))?;
         if format > FORMAT_VERSION {
             let path = file.path.clone();
@@ -81,7 +41,9 @@ type Tables = HashSet<(String, String)>;
 fn plain_tables(database: &Connection) -> duckdb::Result<Tables> {
     let query = "SELECT database_name, table_name FROM duckdb_tables()
                  WHERE schema_name = 'main' AND NOT contains(sql, 'GENERATED')";
-    database.prepare(query)?.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
+    let tables =
+        select(database, query, |row| Ok((row.get("database_name")?, row.get("table_name")?)))?;
+    Ok(tables.into_iter().collect())
 }
 
 /// A query with the columns of the table's `stored` view.

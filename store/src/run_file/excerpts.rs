@@ -1,32 +1,33 @@
 //! Reads a bounded share of a run's sites and accesses, however many it has.
 
-use super::read::{MEASURES, measures, wide};
-use super::spans::list;
-use super::tables::{LOAD, STORE};
+use super::filter::list;
+use super::samples::LOADS_AND_STORES;
 use super::{Filter, RunFile};
 use crate::Result;
-use memlens_rows::{LocationId, Measures, SiteId};
+use memlens_rows::{LocationId, Measures, SiteId, row};
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct MeasuredSite {
-    pub location: LocationId,
-    pub ip: u64,
-    pub instruction: String,
-    pub measures: Measures,
-    /// The sites of its location, with those that were not read.
-    pub peers: u64,
-}
+row! {
+    #[derive(Debug, Clone, PartialEq)]
+    pub struct MeasuredSite {
+        pub location: LocationId,
+        pub ip: u64,
+        pub instruction: String,
+        pub measures: Measures,
+        /// The sites of its location, with those that were not read.
+        pub peers: u64,
+    }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct SampledAddress {
-    pub pid: u32,
-    pub addr: u64,
-    pub site: SiteId,
-    pub time_ns: Option<i64>,
-    /// Of its burst, or of the hardware sample, among the others.
-    pub order: i64,
-    /// The accesses of the run that it stands for.
-    pub weight: f64,
+    #[derive(Debug, Clone, Copy, Default, PartialEq)]
+    pub struct SampledAddress {
+        pub pid: u32,
+        pub addr: u64,
+        pub site: SiteId,
+        pub time_ns: Option<i64>,
+        /// Of its burst, or of the hardware sample, among the others.
+        pub order: i64 as ["turn"],
+        /// The accesses of the run that it stands for.
+        pub weight: f64,
+    }
 }
 
 impl RunFile {
@@ -36,7 +37,8 @@ impl RunFile {
             return Ok(Vec::new());
         };
         let query = format!(
-            "SELECT location, ip, instruction, count(*) OVER (PARTITION BY location), {MEASURES}
+            "SELECT location, ip, instruction, loads, stores, o.*,
+                 count(*) OVER (PARTITION BY location) AS peers
              FROM (SELECT s.*, f.instruction FROM stored.sites s JOIN stored.forms f ON f.id = s.form) s
              JOIN stored.site_outcomes m ON m.site = s.id JOIN stored.outcomes o ON o.id = m.outcome
              WHERE location IN (SELECT unnest([{ids}])) AND instruction <> ''
@@ -44,15 +46,7 @@ impl RunFile {
                  PARTITION BY location ORDER BY cost_ns DESC NULLS LAST, greatest(loads, stores) DESC, ip
              ) <= {most}"
         );
-        self.select(&query, |row| {
-            Ok(MeasuredSite {
-                location: LocationId(row.get(0)?),
-                ip: wide(row, 1)?.unwrap_or_default(),
-                instruction: row.get(2)?,
-                peers: row.get(3)?,
-                measures: measures(row, 4)?,
-            })
-        })
+        self.rows(&query)
     }
 
     pub fn function_of(&self, site: SiteId) -> Result<Option<String>> {
@@ -61,7 +55,7 @@ impl RunFile {
              WHERE s.id = {}",
             site.0
         );
-        Ok(self.select(&query, |row| row.get(0))?.pop().flatten())
+        Ok(self.value(&query)?.flatten())
     }
 
     /// An even selection, if the filter has more than about `most`. The weights allow for that.
@@ -74,24 +68,15 @@ impl RunFile {
                  -- Beside bursts, hardware samples would stand for the same accesses again.
                  SELECT pid, thread, addr, site, kind, time_ns, row_number() OVER (), 0, weight
                  FROM stored.hardware_samples WHERE addr IS NOT NULL AND NOT EXISTS (FROM stored.bursts)
-             ) WHERE kind IN ({LOAD}, {STORE}) AND {}",
+             ) WHERE kind IN {LOADS_AND_STORES} AND {}",
             filter.event_condition()
         );
-        let count = self.select(&format!("SELECT count(*) {rows}"), |row| row.get::<_, u64>(0))?;
-        let one_in = count.into_iter().sum::<u64>().div_ceil(most.max(1)).max(1);
-        let query = format!(
-            "SELECT coalesce(pid, 0), addr, site, time_ns, turn, greatest(weight, 1)::DOUBLE {rows}
-             AND hash(turn * 1000003 + seq) % {one_in} = 0"
-        );
-        self.select(&query, |row| {
-            Ok(SampledAddress {
-                pid: row.get(0)?,
-                addr: wide(row, 1)?.unwrap_or_default(),
-                site: SiteId(row.get(2)?),
-                time_ns: row.get(3)?,
-                order: row.get(4)?,
-                weight: row.get::<_, f64>(5)? * one_in as f64,
-            })
-        })
+        let count = self.value::<u64>(&format!("SELECT count(*) {rows}"))?.unwrap_or(0);
+        let one_in = count.div_ceil(most.max(1)).max(1);
+        self.rows(&format!(
+            "SELECT coalesce(pid, 0) AS pid, addr, site, time_ns, turn,
+                 greatest(weight, 1)::DOUBLE * {one_in} AS weight
+             {rows} AND hash(turn * 1000003 + seq) % {one_in} = 0"
+        ))
     }
 }

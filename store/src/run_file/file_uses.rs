@@ -1,20 +1,19 @@
 //! Reads what a run did with its files.
 
 use super::RunFile;
-use super::attach::quote;
 use crate::Result;
-use memlens_rows::{FileUse, UseKind};
+use crate::database::quote;
+use memlens_rows::FileUse;
 
 /// A burst's accesses to one page count as one.
 const USES: &str = "
-    SELECT path, 0 AS kind, time_ns, file_offset, 1 AS bytes, CASE WHEN major THEN duration_ns END AS wait
+    SELECT path, 'fault' AS kind, time_ns, file_offset, 1 AS bytes, CASE WHEN major THEN duration_ns END AS wait
     FROM stored.faults
     UNION ALL
-    SELECT path, CASE kind WHEN 'read' THEN 1 ELSE 2 END, time_ns, file_offset, bytes,
-        CASE kind WHEN 'read' THEN duration_ns END
+    SELECT path, kind, time_ns, file_offset, bytes, CASE kind WHEN 'read' THEN duration_ns END
     FROM stored.io WHERE kind IN ('read', 'readahead')
     UNION ALL
-    SELECT DISTINCT m.path, 3, b.time_ns, (a.addr - m.addr + m.file_offset) // 4096 * 4096, 1, NULL
+    SELECT DISTINCT m.path, 'access', b.time_ns, (a.addr - m.addr + m.file_offset) // 4096 * 4096, 1, NULL
     FROM stored.accesses a JOIN stored.bursts b ON a.burst = b.id
     JOIN stored.file_mappings m ON m.burst = b.id AND a.addr >= m.addr AND a.addr < m.addr + m.bytes";
 
@@ -25,34 +24,24 @@ impl RunFile {
             "SELECT path FROM ({USES}) WHERE path IS NOT NULL
              EXCEPT SELECT path FROM stored.io WHERE kind = 'write' ORDER BY path"
         );
-        self.select(&query, |row| row.get(0))
+        self.select(&query, |row| row.only())
     }
 
     /// In order of time.
     pub fn file_uses(&self, path: &str) -> Result<Vec<FileUse>> {
-        let query = format!(
-            "SELECT kind, time_ns, file_offset, bytes, greatest(wait, 0) FROM ({USES})
+        self.rows(&format!(
+            "SELECT kind, time_ns, file_offset, bytes, greatest(wait, 0) AS wait_ns FROM ({USES})
              WHERE path = {} AND time_ns IS NOT NULL AND file_offset >= 0 AND bytes > 0
              ORDER BY time_ns, file_offset",
             quote(path)
-        );
-        let kinds = [UseKind::Fault, UseKind::Read, UseKind::Readahead, UseKind::Access];
-        self.select(&query, |row| {
-            Ok(FileUse {
-                kind: kinds[row.get::<_, usize>(0)?],
-                time_ns: row.get(1)?,
-                offset: row.get(2)?,
-                bytes: row.get(3)?,
-                wait_ns: row.get(4)?,
-            })
-        })
+        ))
     }
 
     /// The most pages that one process touched outside any file, in bytes. Huge pages count as small.
     pub fn anonymous_bytes(&self) -> Result<u64> {
         let query = "SELECT count(DISTINCT addr // 4096) * 4096 FROM stored.faults
                      WHERE path IS NULL GROUP BY pid ORDER BY 1 DESC LIMIT 1";
-        Ok(self.select(query, |row| row.get(0))?.pop().unwrap_or(0))
+        Ok(self.value(query)?.unwrap_or(0))
     }
 
     /// The start and the end of each wait for storage. If one thread alone used `paths`, also of
@@ -63,12 +52,12 @@ impl RunFile {
             "WITH users AS (
                  SELECT thread FROM stored.faults WHERE path IN ({0})
                  UNION SELECT thread FROM stored.io WHERE kind = 'read' AND path IN ({0}))
-             SELECT time_ns, time_ns + duration_ns FROM stored.waits
+             SELECT time_ns, time_ns + duration_ns AS end_ns FROM stored.waits
              WHERE thread IN (FROM users)
                  AND (reason = 'io' OR reason = 'preempted' AND (SELECT count(*) FROM users) = 1)",
             paths.join(", ")
         );
-        self.select(&query, |row| Ok((row.get(0)?, row.get(1)?)))
+        self.select(&query, |row| Ok((row.get("time_ns")?, row.get("end_ns")?)))
     }
 
     /// Of a traced run: the CPU time outside major faults, and how much of that went to other faults
@@ -80,17 +69,20 @@ impl RunFile {
                 (SELECT coalesce(sum(duration_ns), 0) FROM stored.syscalls) AS calls,
                 (SELECT coalesce(sum(duration_ns), 0) FROM stored.waits WHERE reason = 'io') AS io,
                 (SELECT coalesce(sum(duration_ns), 0) FROM stored.waits WHERE reason = 'sleep') AS sleep)
-            SELECT (value - greatest(major - io, 0))::DOUBLE,
-                greatest(minor + greatest(calls - sleep, 0) - greatest(io - major, 0), 0)::DOUBLE
+            SELECT (value - greatest(major - io, 0))::DOUBLE AS cpu_ns,
+                greatest(minor + greatest(calls - sleep, 0) - greatest(io - major, 0), 0)::DOUBLE AS kernel_ns
             FROM stored.metrics, sums WHERE name = 'traced_cpu_ns'";
-        Ok(self.select(query, |row| Ok((row.get(0)?, row.get(1)?)))?.pop())
+        Ok(self.select(query, |row| Ok((row.get("cpu_ns")?, row.get("kernel_ns")?)))?.pop())
     }
 
     /// When decoding began, and the program's own figure for the milliseconds of a token.
     pub fn decoding(&self) -> Result<(Option<i64>, Option<f64>)> {
         let query = "SELECT
-            (SELECT min(start_ns) FROM stored.zones WHERE kind = 'phase' AND name ILIKE 'decod%'),
-            (SELECT min(value) FROM stored.metrics WHERE name = 'tbt_ms' AND value > 0)";
-        Ok(self.select(query, |row| Ok((row.get(0)?, row.get(1)?)))?.pop().unwrap_or_default())
+            (SELECT min(start_ns) FROM stored.zones WHERE kind = 'phase' AND name ILIKE 'decod%') AS start_ns,
+            (SELECT min(value) FROM stored.metrics WHERE name = 'tbt_ms' AND value > 0) AS token_ms";
+        Ok(self
+            .select(query, |row| Ok((row.get("start_ns")?, row.get("token_ms")?)))?
+            .pop()
+            .unwrap_or_default())
     }
 }

@@ -3,7 +3,7 @@
 
 use super::filled_columns::FilledColumns;
 use super::tables::{self, Table};
-use super::{connect, first_line, quote};
+use crate::database::{connect, first_line, quote};
 use crate::{Error, Result};
 use duckdb::arrow::array::Array;
 use duckdb::arrow::record_batch::RecordBatch;
@@ -89,13 +89,8 @@ impl Output {
         let place = if rows.name == "accesses" { ACCESS_PLACE_BYTES } else { PLACE_BYTES };
         let weights = (0..bytes / place).map(|_| Message::Weight);
         let mut messages = [Message::Rows(rows)].into_iter().chain(weights);
-        match &self.queue {
-            Some(queue) => match is_empty || messages.all(|message| queue.send(message).is_ok()) {
-                true => Ok(()),
-                false => self.wait(),
-            },
-            None => self.wait(),
-        }
+        let is_sent = |queue: &SyncSender<_>| is_empty || messages.all(|it| queue.send(it).is_ok());
+        if self.queue.as_ref().is_some_and(is_sent) { Ok(()) } else { self.wait() }
     }
 
     /// [`Output::wait`] gives the result.

@@ -1,6 +1,6 @@
 //! Where a run's file is read from, and what a failure to read it means.
 
-use super::first_line;
+use crate::database::first_line;
 use crate::{Error, RunId, Store};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};

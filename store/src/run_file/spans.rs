@@ -1,12 +1,7 @@
 //! Reads back all that has a place in time: zones, faults, transfers, marks and readings.
 
-use super::read::wide;
 use super::{Filter, RunFile, ZoneFilter};
 use crate::Result;
-use duckdb::types::ValueRef;
-
-/// DuckDB's crate panics on a NULL that has no type.
-const NO_TEXT: &str = "NULL::VARCHAR";
 
 #[derive(Debug, Clone, Copy)]
 pub enum SpanSource<'a> {
@@ -41,62 +36,43 @@ pub struct CounterOutline {
     pub points: Vec<(i64, f64)>,
 }
 
-impl Filter {
-    /// For a table with `time_ns` and `thread`.
-    pub(super) fn event_condition(&self) -> String {
-        let mut parts = vec![self.time_condition("time_ns")];
-        parts.extend(list(&self.threads).map(|ids| format!("thread IN ({ids})")));
-        parts.extend(list(&self.pids).map(|ids| {
-            format!("thread IN (SELECT thread FROM stored.threads WHERE pid IN ({ids}))")
-        }));
-        parts.join(" AND ")
-    }
-}
-
-/// `None` for no ids.
-pub(super) fn list(ids: &[u32]) -> Option<String> {
-    (!ids.is_empty()).then(|| Vec::from_iter(ids.iter().map(u32::to_string)).join(", "))
-}
-
 impl RunFile {
     /// The texts are borrowed, since a run may have many millions of rows and few names.
     pub fn each_span(&self, source: SpanSource<'_>, mut visit: impl FnMut(Span<'_>)) -> Result<()> {
-        let query = match source {
-            SpanSource::Zones(filter) => format!(
-                "SELECT kind, name, track, parent, start_ns, duration_ns, self_ns
-                 FROM stored.zones WHERE {}",
-                filter.condition()
+        let (columns, table, condition) = match source {
+            SpanSource::Zones(filter) => (
+                "kind, name, track, parent, start_ns, duration_ns, self_ns",
+                "zones",
+                filter.condition(),
             ),
-            SpanSource::Faults(filter) => format!(
-                "SELECT CASE major WHEN true THEN 'major' WHEN false THEN 'minor' ELSE 'page' END,
-                     path, {NO_TEXT}, {NO_TEXT}, time_ns, 0::BIGINT, NULL::BIGINT
-                 FROM stored.faults WHERE {}",
-                filter.event_condition()
+            SpanSource::Faults(filter) => (
+                "CASE major WHEN true THEN 'major' WHEN false THEN 'minor' ELSE 'page' END AS kind,
+                 path AS name, NULL AS track, NULL AS parent, time_ns AS start_ns, 0 AS duration_ns,
+                 NULL AS self_ns",
+                "faults",
+                filter.event_condition(),
             ),
-            SpanSource::Transfers(filter) => format!(
-                "SELECT kind, path, {NO_TEXT}, {NO_TEXT}, time_ns, coalesce(duration_ns, 0), NULL::BIGINT
-                 FROM stored.io WHERE {}",
-                filter.event_condition()
+            SpanSource::Transfers(filter) => (
+                "kind, path AS name, NULL AS track, NULL AS parent, time_ns AS start_ns,
+                 coalesce(duration_ns, 0) AS duration_ns, NULL AS self_ns",
+                "io",
+                filter.event_condition(),
             ),
-            SpanSource::Marks(filter) => format!(
-                "SELECT kind, name, track, {NO_TEXT}, time_ns, 0::BIGINT, NULL::BIGINT
-                 FROM stored.marks WHERE {}",
-                filter.time_condition("time_ns")
+            SpanSource::Marks(filter) => (
+                "kind, name, track, NULL AS parent, time_ns AS start_ns, 0 AS duration_ns, NULL AS self_ns",
+                "marks",
+                filter.time_condition("time_ns"),
             ),
         };
-        self.select(&query, |row| {
-            let text = |column: usize| match row.get_ref(column) {
-                Ok(ValueRef::Text(bytes)) => std::str::from_utf8(bytes).ok(),
-                _ => None,
-            };
+        self.select(&format!("SELECT {columns} FROM stored.{table} WHERE {condition}"), |row| {
             visit(Span {
-                kind: text(0).unwrap_or_default(),
-                name: text(1).unwrap_or_default(),
-                track: text(2),
-                parent: text(3),
-                start_ns: row.get(4)?,
-                duration_ns: wide(row, 5)?,
-                self_ns: wide(row, 6)?,
+                kind: &row.text("kind")?.unwrap_or_default(),
+                name: &row.text("name")?.unwrap_or_default(),
+                track: row.text("track")?.as_deref(),
+                parent: row.text("parent")?.as_deref(),
+                start_ns: row.get("start_ns")?,
+                duration_ns: row.get("duration_ns")?,
+                self_ns: row.get("self_ns")?,
             });
             Ok(())
         })?;
@@ -107,7 +83,8 @@ impl RunFile {
     /// that no peak is lost. In order of name.
     pub fn counter_outlines(&self, filter: &Filter, steps: u64) -> Result<Vec<CounterOutline>> {
         let query = format!(
-            "SELECT name, unit, count(*), arg_min(time_ns, value), min(value), arg_max(time_ns, value), max(value)
+            "SELECT name, unit, count(*) AS readings, arg_min(time_ns, value) AS least_ns,
+                 min(value) AS least, arg_max(time_ns, value) AS most_ns, max(value) AS most
              FROM (SELECT *, ntile({steps}) OVER (PARTITION BY name, unit ORDER BY time_ns) AS step
                    FROM stored.counters WHERE isfinite(value) AND {})
              GROUP BY name, unit, step ORDER BY name, unit, step",
@@ -115,8 +92,11 @@ impl RunFile {
         );
         let mut outlines: Vec<CounterOutline> = Vec::new();
         self.select(&query, |row| {
-            let (name, unit, readings) = (row.get(0)?, row.get(1)?, row.get(2)?);
-            let mut points = vec![(row.get(3)?, row.get(4)?), (row.get(5)?, row.get(6)?)];
+            let (name, unit, readings) = (row.get("name")?, row.get("unit")?, row.get("readings")?);
+            let mut points = vec![
+                (row.get("least_ns")?, row.get("least")?),
+                (row.get("most_ns")?, row.get("most")?),
+            ];
             points.sort_by_key(|point: &(i64, f64)| point.0);
             points.dedup();
             match outlines.last_mut().filter(|last| last.name == name && last.unit == unit) {

@@ -2,6 +2,8 @@
 
 use super::RunFile;
 use crate::Result;
+use memlens_rows::row;
+use memlens_rows::table::Columns;
 use std::ops::Range;
 
 /// All readings of one counter.
@@ -13,29 +15,31 @@ pub struct Readings {
     pub points: Vec<(i64, f64)>,
 }
 
-/// A thread, from its first event to its last.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ThreadLife {
-    pub thread: u32,
-    pub span: Range<i64>,
-}
+row! {
+    /// A thread, from its first event to its last.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct ThreadLife {
+        pub thread: u32,
+        pub span: Range<i64> as ["start_ns", "end_ns"],
+    }
 
-/// A time that a thread was off the processor.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Absence {
-    pub thread: u32,
-    pub span: Range<i64>,
-    pub is_for_io: bool,
-}
+    /// A time that a thread was off the processor.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct Absence {
+        pub thread: u32,
+        pub span: Range<i64> as ["time_ns", "end_ns"],
+        pub is_for_io: bool,
+    }
 
-/// What happened in one of many equal parts of a run's time.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Traffic {
-    pub minor_faults: f64,
-    pub major_faults: f64,
-    /// Of the requests to storage.
-    pub read_bytes: f64,
-    pub written_bytes: f64,
+    /// What happened in one of many equal parts of a run's time.
+    #[derive(Debug, Clone, Copy, Default, PartialEq)]
+    pub struct Traffic {
+        pub minor_faults: f64,
+        pub major_faults: f64,
+        /// Of the requests to storage.
+        pub read_bytes: f64,
+        pub written_bytes: f64,
+    }
 }
 
 impl RunFile {
@@ -45,10 +49,11 @@ impl RunFile {
                      WHERE abs(value) < 1e300 ORDER BY name, time_ns, value";
         let mut all: Vec<Readings> = Vec::new();
         self.select(query, |row| {
-            let (name, point): (String, _) = (row.get(0)?, (row.get(2)?, row.get(3)?));
+            let (name, point): (String, _) =
+                (row.get("name")?, (row.get("time_ns")?, row.get("value")?));
             match all.last_mut().filter(|last| last.name == name) {
                 Some(last) => last.points.push(point),
-                None => all.push(Readings { name, unit: row.get(1)?, points: vec![point] }),
+                None => all.push(Readings { name, unit: row.get("unit")?, points: vec![point] }),
             }
             Ok(())
         })?;
@@ -57,38 +62,36 @@ impl RunFile {
 
     /// In order of their starts.
     pub fn thread_lives(&self) -> Result<Vec<ThreadLife>> {
-        let query = "SELECT thread, min(time_ns), max(time_ns + coalesce(duration_ns, 0)) FROM (
+        let query = "SELECT thread, min(time_ns) AS start_ns,
+                         max(time_ns + coalesce(duration_ns, 0)) AS end_ns FROM (
                          SELECT thread, time_ns, duration_ns FROM stored.faults
                          UNION ALL SELECT thread, time_ns, duration_ns FROM stored.waits
                          UNION ALL SELECT thread, time_ns, duration_ns FROM stored.syscalls)
                      WHERE thread IS NOT NULL AND time_ns IS NOT NULL GROUP BY thread ORDER BY 2, 1";
-        self.select(query, |row| {
-            Ok(ThreadLife { thread: row.get(0)?, span: row.get(1)?..row.get(2)? })
-        })
+        self.rows(query)
     }
 
     /// In order of thread.
     pub fn absences(&self) -> Result<Vec<Absence>> {
-        let query = "SELECT thread, time_ns, time_ns + duration_ns, reason = 'io' FROM stored.waits
-                     ORDER BY thread";
-        self.select(query, |row| {
-            let span = row.get(1)?..row.get(2)?;
-            Ok(Absence { thread: row.get(0)?, span, is_for_io: row.get(3)? })
-        })
+        self.rows(
+            "SELECT thread, time_ns, time_ns + duration_ns AS end_ns, reason = 'io' AS is_for_io
+             FROM stored.waits ORDER BY thread",
+        )
     }
 
     /// When each request to storage was under way.
     pub fn block_requests(&self) -> Result<Vec<Range<i64>>> {
-        let query = "SELECT time_ns, time_ns + duration_ns FROM stored.io
+        let query = "SELECT time_ns, time_ns + duration_ns AS end_ns FROM stored.io
                      WHERE kind = 'block' AND time_ns + duration_ns IS NOT NULL";
-        self.select(query, |row| Ok(row.get(0)?..row.get(1)?))
+        self.select(query, |row| Ok(row.get("time_ns")?..row.get("end_ns")?))
     }
 
     pub fn traffic(&self, time_ns: Range<i64>, parts: usize) -> Result<Vec<Traffic>> {
         let Range { start, end } = time_ns;
         let query = format!(
-            "SELECT floor((time_ns::DOUBLE - ({start})) * {parts} / ({end}::DOUBLE - ({start})))::BIGINT,
-                 sum(minor)::DOUBLE, sum(major)::DOUBLE, sum(inward)::DOUBLE, sum(outward)::DOUBLE
+            "SELECT floor((time_ns::DOUBLE - ({start})) * {parts} / ({end}::DOUBLE - ({start})))::BIGINT AS part,
+                 sum(minor)::DOUBLE AS minor_faults, sum(major)::DOUBLE AS major_faults,
+                 sum(inward)::DOUBLE AS read_bytes, sum(outward)::DOUBLE AS written_bytes
              FROM (SELECT time_ns, (major IS NOT TRUE)::INT AS minor, (major IS TRUE)::INT AS major,
                        0 AS inward, 0 AS outward FROM stored.faults
                    UNION ALL
@@ -98,13 +101,8 @@ impl RunFile {
         );
         let mut all = vec![Traffic::default(); parts];
         self.select(&query, |row| {
-            if let Some(part) = all.get_mut(row.get::<_, usize>(0)?) {
-                *part = Traffic {
-                    minor_faults: row.get(1)?,
-                    major_faults: row.get(2)?,
-                    read_bytes: row.get(3)?,
-                    written_bytes: row.get(4)?,
-                };
+            if let Some(part) = all.get_mut(row.get::<u32>("part")? as usize) {
+                *part = Traffic::from_record(row)?;
             }
             Ok(())
         })?;

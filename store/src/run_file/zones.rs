@@ -1,9 +1,9 @@
 //! Sums a run's zones and readings by name.
 
-use super::read::{MEASURES, measures, wide};
-use super::{RunFile, quote};
+use super::{Filter, RunFile};
 use crate::Result;
-use memlens_rows::{Metric, ZoneMeasures};
+use crate::database::quote;
+use memlens_rows::{Metric, ZoneMeasures, row};
 
 /// Which zones to sum.
 #[derive(Debug, Clone, Default)]
@@ -17,7 +17,7 @@ pub struct ZoneFilter {
     /// Bounds on a zone's start. The second is exclusive.
     pub from_ns: Option<u64>,
     pub to_ns: Option<u64>,
-    /// As in [`Filter`](super::Filter).
+    /// As in [`Filter`].
     pub spans: Vec<std::ops::Range<u64>>,
 }
 
@@ -34,54 +34,50 @@ pub const OPERATOR_FIGURES: [&str; 9] = [
     "energy_j",
 ];
 
-/// The zones of one kind and name.
-#[derive(Debug, Clone, PartialEq)]
-pub struct ZoneTotal {
-    pub kind: String,
-    pub name: String,
-    /// Of the place, among those with this name, that has the most time.
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    pub calls: u64,
-    /// Those whose duration is known.
-    pub timed_calls: u64,
-    pub total_ns: Option<u64>,
-    pub self_ns: Option<u64>,
-    pub max_ns: Option<u64>,
-    pub first_start_ns: Option<i64>,
-    /// The rest is for operators only. These two are set for a single call.
-    pub id: Option<i64>,
-    pub device: Option<i64>,
-    pub devices: u64,
-    /// The kernel time on the device that has the most.
-    pub busiest_device_ns: Option<u64>,
-    pub figures: [Option<f64>; OPERATOR_FIGURES.len()],
-}
+row! {
+    /// The zones of one kind and name.
+    #[derive(Debug, Clone, PartialEq)]
+    pub struct ZoneTotal {
+        pub kind: String,
+        pub name: String,
+        /// Of the place, among those with this name, that has the most time.
+        pub file: Option<String>,
+        pub line: Option<u32>,
+        pub calls: u64,
+        /// Those whose duration is known.
+        pub timed_calls: u64,
+        pub total_ns: Option<u64>,
+        pub self_ns: Option<u64>,
+        pub max_ns: Option<u64>,
+        pub first_start_ns: Option<i64>,
+        /// The rest is for operators only. These two are set for a single call.
+        pub id: Option<i64>,
+        pub device: Option<i64>,
+        pub devices: u64,
+        /// The kernel time on the device that has the most.
+        pub busiest_device_ns: Option<u64>,
+        pub figures: [Option<f64>; OPERATOR_FIGURES.len()] as OPERATOR_FIGURES,
+    }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct CounterSummary {
-    pub name: String,
-    pub unit: Option<String>,
-    pub readings: u64,
-    /// The first, the last, the least, the mean and the greatest.
-    pub values: [f64; 5],
+    #[derive(Debug, Clone, PartialEq)]
+    pub struct CounterSummary {
+        pub name: String,
+        pub unit: Option<String>,
+        pub readings: u64,
+        /// The first, the last, the least, the mean and the greatest.
+        pub values: [f64; 5] as ["first", "last", "least", "mean", "most"],
+    }
 }
 
 impl ZoneFilter {
     pub(super) fn condition(&self) -> String {
-        let mut parts = vec![match self.operators {
-            true => "kind = 'op'".to_owned(),
-            // An operator without self time repeats the zone that it was found in.
-            false => {
-                "kind NOT IN ('summary', 'allocation') AND (kind <> 'op' OR self_ns IS NOT NULL
-                      OR NOT EXISTS (FROM stored.zones WHERE kind = 'zone'))"
-                    .into()
-            }
-        }];
+        // An operator without self time repeats the zone that it was found in.
+        const WORK: &str = "kind NOT IN ('summary', 'allocation') AND (kind <> 'op'
+            OR self_ns IS NOT NULL OR NOT EXISTS (FROM stored.zones WHERE kind = 'zone'))";
+        let mut parts = vec![if self.operators { "kind = 'op'" } else { WORK }.to_owned()];
         let (from_ns, to_ns, spans) = (self.from_ns, self.to_ns, self.spans.clone());
         parts.push(
-            super::Filter { from_ns, to_ns, spans, ..Default::default() }
-                .time_condition("start_ns"),
+            Filter { from_ns, to_ns, spans, ..Default::default() }.time_condition("start_ns"),
         );
         let track = |wanted: &String| {
             let [whole, name, id, thread] =
@@ -101,23 +97,30 @@ impl ZoneFilter {
 impl RunFile {
     /// In the order in which they first began.
     pub fn zone_totals(&self, filter: &ZoneFilter) -> Result<Vec<ZoneTotal>> {
-        let argument = |key: &str, kind: &str| match filter.operators {
-            true => format!("try_cast(args ->> '{key}' AS {kind})"),
-            false => format!("NULL::{kind}"),
+        let argument = |key: &str, kind: &str| {
+            if filter.operators {
+                format!("try_cast(args ->> '{key}' AS {kind})")
+            } else {
+                format!("NULL::{kind}")
+            }
         };
         let (id, device) = (argument("id", "BIGINT"), argument("device", "BIGINT"));
         let figures =
             OPERATOR_FIGURES.map(|key| format!("sum({}) AS {key}", argument(key, "DOUBLE")));
-        let (figures, sums) =
-            (figures.join(", "), OPERATOR_FIGURES.map(|key| format!("sum({key})")).join(", "));
+        let (figures, sums) = (
+            figures.join(", "),
+            OPERATOR_FIGURES.map(|key| format!("sum(z.{key}) AS {key}")).join(", "),
+        );
         let call = if filter.each_call { "row_number() OVER ()" } else { "0" };
         let condition = filter.condition();
-        let query = format!(
-            "SELECT kind, name, arg_max(file, coalesce(total, 0)), arg_max(line, coalesce(total, 0)),
-                 try_cast(sum(calls) AS BIGINT), try_cast(sum(timed) AS BIGINT), try_cast(sum(total) AS BIGINT),
-                 try_cast(sum(own) AS BIGINT), max(longest), min(start), if(call > 0, min(id), NULL),
-                 if(call > 0, min(device), NULL), count(DISTINCT device),
-                 try_cast(max(device_kernel_ns) AS BIGINT), {sums}
+        self.rows(&format!(
+            "SELECT kind, name, arg_max(z.file, coalesce(total, 0)) AS file,
+                 arg_max(z.line, coalesce(total, 0)) AS line, try_cast(sum(z.calls) AS BIGINT) AS calls,
+                 try_cast(sum(timed) AS BIGINT) AS timed_calls, try_cast(sum(total) AS BIGINT) AS total_ns,
+                 try_cast(sum(own) AS BIGINT) AS self_ns, max(longest) AS max_ns,
+                 min(start) AS first_start_ns, if(call > 0, min(z.id), NULL) AS id,
+                 if(call > 0, min(z.device), NULL) AS device, count(DISTINCT z.device) AS devices,
+                 try_cast(max(z.device_kernel_ns) AS BIGINT) AS busiest_device_ns, {sums}
              FROM (
                  SELECT kind, name, file, line, call, {device} AS device, min({id}) AS id,
                      sum(coalesce(calls, 1)) AS calls,
@@ -126,61 +129,27 @@ impl RunFile {
                      max(if(coalesce(calls, 1) = 1, duration_ns, try_cast(args ->> 'max_ns' AS BIGINT))) AS longest,
                      {figures}
                  FROM (SELECT *, {call} AS call FROM stored.zones WHERE {condition}) GROUP BY ALL
-             ) GROUP BY kind, name, call ORDER BY min(start), call, name, kind"
-        );
-        self.select(&query, |row| {
-            let mut figures = [None; OPERATOR_FIGURES.len()];
-            for (at, figure) in figures.iter_mut().enumerate() {
-                *figure = row.get(14 + at)?;
-            }
-            Ok(ZoneTotal {
-                kind: row.get(0)?,
-                name: row.get(1)?,
-                file: row.get(2)?,
-                line: row.get(3)?,
-                calls: wide(row, 4)?.unwrap_or_default(),
-                timed_calls: wide(row, 5)?.unwrap_or_default(),
-                total_ns: wide(row, 6)?,
-                self_ns: wide(row, 7)?,
-                max_ns: wide(row, 8)?,
-                first_start_ns: row.get(9)?,
-                id: row.get(10)?,
-                device: row.get(11)?,
-                devices: row.get(12)?,
-                busiest_device_ns: wide(row, 13)?,
-                figures,
-            })
-        })
+             ) z GROUP BY kind, name, call ORDER BY min(start), call, name, kind"
+        ))
     }
 
     pub fn zone_measures(&self) -> Result<Vec<ZoneMeasures>> {
-        self.select(&format!("SELECT name, {MEASURES} FROM stored.zone_measures"), |row| {
-            Ok(ZoneMeasures { name: row.get::<_, String>(0)?.into(), measures: measures(row, 1)? })
-        })
+        self.table()
     }
 
     pub fn counter_summaries(&self) -> Result<Vec<CounterSummary>> {
-        let query = "SELECT name, unit, count(*), arg_min(value, time_ns), arg_max(value, time_ns),
-                         min(value), avg(value), max(value)
-                     FROM stored.counters GROUP BY ALL ORDER BY ALL";
-        self.select(query, |row| {
-            let values = [row.get(3)?, row.get(4)?, row.get(5)?, row.get(6)?, row.get(7)?];
-            Ok(CounterSummary {
-                name: row.get(0)?,
-                unit: row.get(1)?,
-                readings: row.get(2)?,
-                values,
-            })
-        })
+        self.rows(
+            "SELECT name, unit, count(*) AS readings, arg_min(value, time_ns) AS first,
+                 arg_max(value, time_ns) AS last, min(value) AS least, avg(value) AS mean, max(value) AS most
+             FROM stored.counters GROUP BY ALL ORDER BY ALL",
+        )
     }
 
     pub fn results(&self) -> Result<Vec<Metric>> {
-        self.select("SELECT name, value, unit FROM stored.metrics", |row| {
-            Ok(Metric { name: row.get(0)?, value: row.get(1)?, unit: row.get(2)? })
-        })
+        self.table()
     }
 
     pub fn mark_count(&self) -> Result<u64> {
-        Ok(self.select("SELECT count(*) FROM stored.marks", |row| row.get(0))?.pop().unwrap_or(0))
+        Ok(self.value("SELECT count(*) FROM stored.marks")?.unwrap_or(0))
     }
 }

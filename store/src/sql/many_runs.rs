@@ -3,10 +3,11 @@
 //! When a statement first needs a table, its rows are copied from a few runs at a time into Parquet
 //! files in the session's directory. The `stored` views read whatever files are there.
 
-use super::VIEWS;
+use super::views::VIEWS;
+use crate::database::{connect, first_line, literal_pattern, quote};
 use crate::pending_views::{PendingViews, names, views_behind};
 use crate::run_file::tables::{self, Table};
-use crate::run_file::{RunPath, attach, connect, explain_among, first_line, no_rows, quote};
+use crate::run_file::{RunPath, attach, explain_among, no_rows};
 use crate::{Error, Result};
 use duckdb::Connection;
 use std::path::{Path, PathBuf};
@@ -37,7 +38,7 @@ impl ManyRuns {
         for table in &many.uncopied {
             // A pattern must match a file, and the first file decides the columns.
             script += &many.copy_statement(&no_rows(table), table, 0);
-            let pattern = crate::fleet::literal_pattern(&directory.join(table.name)) + "-*.parquet";
+            let pattern = literal_pattern(&directory.join(table.name)) + "-*.parquet";
             let query =
                 format!("FROM read_parquet({}, hive_partitioning = false)", quote(&pattern));
             views.add(view_name(table), query);
@@ -49,7 +50,8 @@ impl ManyRuns {
     /// Copies the tables that `statement` may read. Setting `interrupted` stops that.
     pub fn copy_for(&mut self, statement: &str, interrupted: &AtomicBool) -> Result<()> {
         let stored: Vec<_> = self.uncopied.iter().map(view_name).collect();
-        let public = VIEWS.iter().map(|view| (view.name, view.text));
+        let queries = Vec::from_iter(VIEWS.iter().map(|view| (view.name, view.query())));
+        let public = queries.iter().map(|(name, query)| (*name, &**query));
         let needed = views_behind(statement, stored.iter().map(|name| (&**name, "")).chain(public));
         // These can put a name together.
         let needs_all =
@@ -87,9 +89,9 @@ impl ManyRuns {
                 format!("SELECT run{} FROM stored.{}", columns.collect::<String>(), table.name);
             (views.define_for(&database, &rows))
                 .and_then(|()| database.execute_batch(&self.copy_statement(&rows, table, number)))
-                .map_err(|cause| match cause.to_string().contains(".parquet") {
-                    true => self.unwritable(&cause),
-                    false => explain_among(files, &cause),
+                .map_err(|cause| {
+                    let is_of_copy = cause.to_string().contains(".parquet");
+                    if is_of_copy { self.unwritable(&cause) } else { explain_among(files, &cause) }
                 })?;
         }
         Ok(())

@@ -4,15 +4,18 @@ mod answer;
 mod many_runs;
 mod statements;
 mod stream;
+mod views;
 
 pub use answer::{Answer, Column, Value};
 pub use statements::{Script, is_silent, split_statements};
 pub use stream::Stream;
+pub use views::{VIEWS, View};
 
+use crate::database::{connect, sql_error};
 use crate::fleet::{FleetRun, Folder, Unbound};
 use crate::partial::Partial;
 use crate::pending_views::PendingViews;
-use crate::run_file::{RunPath, attach, connect, first_line};
+use crate::run_file::{RunPath, attach};
 use crate::scratch::Scratch;
 use crate::{Catalog, Error, Result, Run, RunId, Store};
 use duckdb::{Connection, Statement, params};
@@ -21,55 +24,6 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-
-/// A public view. Its file is a comment that says what a row is, then a query.
-#[derive(Debug, Clone, Copy)]
-pub struct View {
-    pub name: &'static str,
-    text: &'static str,
-}
-
-impl View {
-    /// What one row is.
-    pub fn summary(&self) -> &'static str {
-        self.text.lines().next().unwrap_or_default().trim_start_matches("-- ")
-    }
-}
-
-macro_rules! views {
-    ($($name:literal),* $(,)?) => {
-        &[$(View { name: $name, text: include_str!(concat!("views/", $name, ".sql")) }),*]
-    };
-}
-
-pub const VIEWS: &[View] = views![
-    "runs",
-    "lines",
-    "project_lines",
-    "functions",
-    "sites",
-    "findings",
-    "frames",
-    "accesses",
-    "events",
-    "threads",
-    "modules",
-    "stats",
-    "objects",
-    "contexts",
-    "zones",
-    "zone_measures",
-    "ops",
-    "marks",
-    "counters",
-    "tensors",
-    "faults",
-    "io",
-    "syscalls",
-    "waits",
-    "phases",
-    "metrics",
-];
 
 /// An in-memory database with the runs attached read-only. Tables that the user creates last as
 /// long as the session.
@@ -163,7 +117,7 @@ impl Session {
         };
         list_runs(&database, listed.iter().filter(|run| !removed.contains(&run.id)))
             .map_err(sql_error)?;
-        VIEWS.iter().for_each(|view| pending.add(view.name.into(), view.text.into()));
+        VIEWS.iter().for_each(|view| pending.add(view.name.into(), view.query()));
         Ok(Self {
             database,
             pending,
@@ -283,13 +237,4 @@ fn list_runs<'a>(database: &Connection, runs: impl Iterator<Item = &'a Run>) -> 
         ])?;
     }
     appender.flush()
-}
-
-pub(crate) fn sql_error(cause: duckdb::Error) -> Error {
-    // A query's other failures may quote its data, so only these kinds are searched for a shortage.
-    let line = first_line(&cause);
-    let is_of_system = ["IO Error", "Invalid Error", "Out of Memory Error: Allocation"]
-        .iter()
-        .any(|kind| line.starts_with(kind));
-    Error::exhausted(&line).filter(|_| is_of_system).unwrap_or(Error::Sql(cause.to_string()))
 }

@@ -1,8 +1,8 @@
 //! A result that is read while the query runs, and so may be larger than memory.
 
-use super::answer::{columns_of, rows_of};
-use super::{Column, Value, sql_error};
+use super::answer::{Column, Value, columns_of, rows_of};
 use crate::Result;
+use crate::database::sql_error;
 use duckdb::Statement;
 use duckdb::arrow::array::{Array, StructArray};
 use std::collections::VecDeque;

@@ -2,39 +2,13 @@
 
 use super::Attribution;
 use crate::run::{Run, SiteNumbers};
-use memlens_rows::LINE_BYTES;
-use memlens_rows::Machine;
-use memlens_rows::{AccessKind, Burst, BurstShare, ContextId, ObjectId};
+use memlens_rows::{
+    AccessKind, Amount, Burst, BurstShare, ContextId, LINE_BYTES, Machine, ObjectId,
+};
 use rustc_hash::FxHashMap;
 
 /// A span of addresses says little until so many bursts have shown it.
 const ENOUGH_BURSTS: u32 = 4;
-
-/// A part of the run.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Amount {
-    pub loads: f64,
-    pub stores: f64,
-    pub time_ns: f64,
-    pub cost_ns: f64,
-    pub samples: u64,
-}
-
-impl std::ops::AddAssign for Amount {
-    fn add_assign(&mut self, other: Self) {
-        self.loads += other.loads;
-        self.stores += other.stores;
-        self.time_ns += other.time_ns;
-        self.cost_ns += other.cost_ns;
-        self.samples += other.samples;
-    }
-}
-
-impl Amount {
-    pub fn accesses(&self) -> f64 {
-        self.loads + self.stores
-    }
-}
 
 /// The addresses that some samples span.
 #[derive(Debug, Clone, Copy)]
@@ -220,19 +194,7 @@ pub fn burst_shares(cells: &[Cell]) -> Vec<BurstShare> {
             *sums.entry((cell.burst, key)).or_default() += cell.amount;
         }
     }
-    let row = |((burst, (object, context)), amount)| {
-        let Amount { loads, stores, time_ns, cost_ns, samples } = amount;
-        BurstShare {
-            burst,
-            object,
-            context,
-            loads,
-            stores,
-            time_ns,
-            cost_ns,
-            samples: samples as u32,
-        }
-    };
+    let row = |((burst, (object, context)), amount)| BurstShare { burst, object, context, amount };
     let mut rows: Vec<BurstShare> = sums.into_iter().map(row).collect();
     rows.sort_unstable_by_key(|row| (row.burst, row.object, row.context));
     rows

@@ -1,9 +1,9 @@
 //! The inclusive measures of calling contexts.
 
 use super::Attribution;
-use super::cells::{self, Amount, Extent};
+use super::cells::{self, Extent};
 use super::objects::whole_lines;
-use memlens_rows::{Context, ContextId, ContextMeasures, ObjectId};
+use memlens_rows::{Amount, Context, ContextId, ContextMeasures, ObjectId};
 use rustc_hash::FxHashMap;
 
 /// For each object, the sum of the sites' footprints in it and the addresses that they span.

@@ -1,7 +1,6 @@
 //! Adds to lines the data that they touch, and what becomes of the data that they allocate.
 
 use super::Attribution;
-use super::cells::Amount;
 use super::objects::Use;
 use crate::run::Run;
 use memlens_rows::*;

@@ -1,12 +1,12 @@
 //! The measures of objects.
 
 use super::Attribution;
-use super::cells::{self, Amount, Extent};
+use super::cells::{self, Extent};
 use crate::measures::Measurer;
 use crate::run::Run;
 use memlens_rows::LINE_BYTES;
+use memlens_rows::{Amount, Object, ObjectId, ObjectKind, ObjectMeasures};
 use memlens_rows::{Batch, Sink, SinkError};
-use memlens_rows::{Object, ObjectId, ObjectKind, ObjectMeasures};
 
 /// For the largest objects, what their sites have in common is worked out from the samples, until
 /// so many of those have been looked at.

@@ -1,6 +1,5 @@
 //! Objects and contexts in a part of a run. Footprints do not add up, so those are unknown.
 
-use super::cells::Amount;
 use super::contexts::parent;
 use memlens_rows::*;
 
@@ -11,9 +10,8 @@ fn sums(
 ) -> Vec<Amount> {
     let mut sums = vec![Amount::default(); count];
     for share in shares {
-        let BurstShare { loads, stores, time_ns, cost_ns, samples, .. } = *share;
         if let Some(sum) = index(share).and_then(|index| sums.get_mut(index)) {
-            *sum += Amount { loads, stores, time_ns, cost_ns, samples: samples.into() };
+            *sum += share.amount;
         }
     }
     sums

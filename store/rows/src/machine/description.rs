@@ -1,22 +1,47 @@
 //! Reads a machine that the user describes.
 
 use super::{Machine, Origin};
+use serde::Deserialize;
 use serde_json::Value;
+
+/// What is wrong with the description of a machine.
+#[derive(Debug, thiserror::Error)]
+pub enum DescriptionError {
+    #[error("it is not JSON: {0}")]
+    NotJson(serde_json::Error),
+    #[error(transparent)]
+    Shape(#[from] serde_json::Error),
+    #[error("`{name}` is none of {}", known.join(", "))]
+    UnknownName { name: String, known: Vec<String> },
+    #[error("{name} must be {kind}")]
+    WrongKind { name: String, kind: &'static str },
+    #[error("{name} is {value}, and must be from {least} to {most}")]
+    OutOfRange { name: String, value: f64, least: f64, most: f64 },
+}
 
 impl Machine {
     /// This machine with the figures that the JSON `text` gives, which may be all or only a few.
-    pub fn overlaid(&self, text: &str) -> Result<Self, String> {
+    pub fn overlaid(&self, text: &str) -> Result<Self, DescriptionError> {
         let given = serde_json::from_str(text.trim_start_matches('\u{feff}'));
-        let given: Value = given.map_err(|cause| format!("it is not JSON: {cause}"))?;
         let base = Self { origin: Origin::Typical, processor: String::new(), ..self.clone() };
-        let mut all = serde_json::to_value(base).map_err(|cause| cause.to_string())?;
-        overlay(&mut all, given, "the file")?;
-        let machine: Self = serde_json::from_value(all).map_err(|cause| cause.to_string())?;
-        machine.fault().map_or(Ok(machine), Err)
+        let mut all = serde_json::to_value(base)?;
+        overlay(&mut all, given.map_err(DescriptionError::NotJson)?, "the file")?;
+        let machine: Self = serde_json::from_value(all)?;
+        machine.check().map(|()| machine)
     }
 
-    /// The first figure that the model cannot work with.
-    pub(super) fn fault(&self) -> Option<String> {
+    /// The machine that a run was priced for.
+    pub fn of_run(info: &crate::RunInfo) -> Self {
+        Self::deserialize(&info.machine).ok().filter(Self::is_plausible).unwrap_or_default()
+    }
+
+    /// Whether the model can work with these figures. A description may come from an edited file.
+    pub fn is_plausible(&self) -> bool {
+        self.check().is_ok()
+    }
+
+    /// Fails at the first figure that the model cannot work with.
+    fn check(&self) -> Result<(), DescriptionError> {
         const TIME: (f64, f64) = (0.001, 1e6);
         let mut figures = vec![
             ("cycle_ns".into(), self.cycle_ns, TIME),
@@ -38,35 +63,39 @@ impl Machine {
                 (format!("{name}.stream_ns"), cache.stream_ns, TIME),
             ]);
         }
-        let outside =
-            figures.into_iter().find(|(_, value, (least, most))| !(least..=most).contains(&value));
-        let outside = outside.map(|(name, value, (least, most))| {
-            format!("{name} is {value}, and must be from {least} to {most}")
-        });
-        outside.or_else(|| {
-            (!self.page_bytes.is_power_of_two()).then(|| "page_bytes must be a power of two".into())
-        })
+        for (name, value, (least, most)) in figures {
+            if !(least..=most).contains(&value) {
+                return Err(DescriptionError::OutOfRange { name, value, least, most });
+            }
+        }
+        if !self.page_bytes.is_power_of_two() {
+            return Err(must_be("page_bytes", "a power of two"));
+        }
+        Ok(())
     }
 }
 
+fn must_be(name: &str, kind: &'static str) -> DescriptionError {
+    DescriptionError::WrongKind { name: name.into(), kind }
+}
+
 /// A misspelt name must not pass for a change that makes no difference.
-fn overlay(known: &mut Value, given: Value, name: &str) -> Result<(), String> {
+fn overlay(known: &mut Value, given: Value, name: &str) -> Result<(), DescriptionError> {
     match (known, given) {
         (Value::Object(known), Value::Object(given)) => {
-            given.into_iter().try_for_each(|(key, value)| {
-                let names = known.keys().cloned().collect::<Vec<_>>().join(", ");
-                let slot =
-                    known.get_mut(&key).ok_or_else(|| format!("`{key}` is none of {names}"))?;
-                overlay(slot, value, &key)
+            given.into_iter().try_for_each(|(name, value)| match known.get_mut(&name) {
+                Some(slot) => overlay(slot, value, &name),
+                None => {
+                    let known = known.keys().cloned().collect();
+                    Err(DescriptionError::UnknownName { name, known })
+                }
             })
         }
-        (Value::Object(_), _) => Err(format!("{name} must be a JSON object")),
-        (known, given) if known.is_number() && !given.is_number() => {
-            Err(format!("{name} must be a number"))
-        }
+        (Value::Object(_), _) => Err(must_be(name, "a JSON object")),
+        (known, given) if known.is_number() && !given.is_number() => Err(must_be(name, "a number")),
         (known, given) if known.is_u64() => {
             let whole = given.as_f64().filter(|value| value.fract() == 0.0 && *value >= 0.0);
-            *known = (whole.ok_or_else(|| format!("{name} must be a whole number"))? as u64).into();
+            *known = (whole.ok_or_else(|| must_be(name, "a whole number"))? as u64).into();
             Ok(())
         }
         (known, given) => {
@@ -98,7 +127,7 @@ mod tests {
             (r#"{"llc": {"ways": 0}}"#, "llc.ways is 0, and must be from 1 to 64"),
             (r#"{"page_bytes": 5000}"#, "power of two"),
         ] {
-            let found = Machine::default().overlaid(text).unwrap_err();
+            let found = Machine::default().overlaid(text).unwrap_err().to_string();
             assert!(found.contains(message), "{found}");
         }
     }

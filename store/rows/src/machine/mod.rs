@@ -2,6 +2,8 @@
 
 mod description;
 
+pub use description::DescriptionError;
+
 use serde::{Deserialize, Serialize};
 
 /// Bytes in a cache line, which is also the unit of footprints.
@@ -77,17 +79,5 @@ impl Default for Machine {
             far_walk_ns: 50.0,
             fault_ns: 700.0,
         }
-    }
-}
-
-impl Machine {
-    /// The machine that a run was priced for.
-    pub fn of_run(info: &crate::RunInfo) -> Self {
-        Self::deserialize(&info.machine).ok().filter(Self::is_plausible).unwrap_or_default()
-    }
-
-    /// Whether the model can work with these figures. A description may come from an edited file.
-    pub fn is_plausible(&self) -> bool {
-        self.fault().is_none()
     }
 }

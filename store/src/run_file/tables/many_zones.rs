@@ -1,7 +1,7 @@
 //! Beyond a run's first zones, what they have in common is stored once. Compressing six columns of
 //! text for each would take longer than all the rest of an import.
 
-use super::{Columns, Table, timeline};
+use super::table::{Choice, Table};
 use memlens_rows::{Text, Zone};
 use rustc_hash::FxHashMap;
 
@@ -10,10 +10,12 @@ const PLAIN_ZONES: usize = 1 << 16;
 /// Forms are then forgotten, and stored again when they recur.
 const MAX_FORMS: usize = 1 << 15;
 
-/// The later zones in the shape of the plain table.
+/// The columns that are stored once.
+const FORM: &[&str] = &["kind", "name", "track", "parent", "file", "line"];
+
+/// The later zones, with the columns of the plain table.
 pub(crate) const JOINED: &str =
-    "SELECT run, kind, name, track, start_ns, duration_ns, self_ns, parent,
-    file, line, args, calls FROM stored.zone_times t JOIN stored.zone_forms f USING (run, form)";
+    "SELECT * EXCLUDE (form) FROM stored.zone_times JOIN stored.zone_forms USING (run, form)";
 
 #[derive(Default)]
 pub(crate) struct ZoneForms {
@@ -27,13 +29,17 @@ impl ZoneForms {
     pub(super) fn tables(&mut self, rows: &[Zone]) -> Vec<Table> {
         if self.plain_zones < PLAIN_ZONES {
             self.plain_zones += rows.len();
-            return vec![timeline::zones(rows)];
+            return vec![Table::of(rows)];
         }
+        self.split(rows).into()
+    }
+
+    pub(super) fn split(&mut self, rows: &[Zone]) -> [Table; 2] {
         if self.known.len() > MAX_FORMS {
             self.known.clear();
         }
         let address = |text: Option<&Text>| text.map_or(0, |text| text.as_ptr().addr());
-        let mut new = Vec::new();
+        let (mut new, mut new_ids) = (Vec::new(), Vec::new());
         let mut ids = Vec::with_capacity(rows.len());
         for zone in rows {
             let Zone { kind, name, track, parent, file, line, .. } = zone;
@@ -49,34 +55,17 @@ impl ZoneForms {
             ];
             let add = || {
                 self.count += 1;
-                new.push((self.count, zone));
+                new.push(zone);
+                new_ids.push(self.count);
                 (self.count, Zone { args: None, ..zone.clone() })
             };
             ids.push(self.known.entry(key).or_insert_with(add).0);
         }
-        vec![times(rows, ids), forms(&new)]
+        let times = Table::named("zone_times").with_ids("form", ids);
+        let forms = Table::named("zone_forms").with_ids("form", new_ids);
+        [
+            times.with(rows.iter(), Choice::AllBut(FORM)),
+            forms.with(new.into_iter(), Choice::Only(FORM)),
+        ]
     }
-}
-
-pub(super) fn times(rows: &[Zone], forms: Vec<u32>) -> Table {
-    Columns::of("zone_times", rows)
-        .ids("form", forms)
-        .int("start_ns", |row| row.start_ns)
-        .wide("duration_ns", |row| row.duration_ns)
-        .wide("self_ns", |row| row.self_ns)
-        .text("args", |row| row.args.as_ref())
-        .wide("calls", |row| row.calls)
-        .table
-}
-
-pub(super) fn forms(rows: &[(u32, &Zone)]) -> Table {
-    Columns::of("zone_forms", rows)
-        .id("form", |row| row.0)
-        .text("kind", |row| Some(row.1.kind.name()))
-        .text("name", |row| Some(&row.1.name))
-        .text("track", |row| row.1.track.as_ref())
-        .text("parent", |row| row.1.parent.as_ref())
-        .text("file", |row| row.1.file.as_ref())
-        .int("line", |row| row.1.line)
-        .table
 }

@@ -2,9 +2,7 @@
 SELECT
     m.run, m.function, o.path AS module,
     if(m.unknown_counts, NULL, m.loads) AS loads, if(m.unknown_counts, NULL, m.stores) AS stores,
-    m.pattern, m.stride, m.footprint_bytes,
-    m.l1_misses, m.l2_misses, m.llc_misses, m.tlb_misses,
-    m.time_ns, m.cost_ns, m.samples, m.basis,
-    m.cost_low_ns, m.cost_high_ns, m.time_samples, m.fault_ns, m.finding_kind
+    {measures}, m.basis,
+    m.cost_low_ns, m.cost_high_ns, m.time_samples, m.fault_ns, m.finding_kind {added_measures}
 FROM stored.functions m
 LEFT JOIN stored.modules o ON o.run = m.run AND o.id = m.module

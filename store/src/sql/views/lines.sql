@@ -2,11 +2,9 @@
 SELECT
     m.run, f.path AS file, m.line, m.function,
     if(m.unknown_counts, NULL, m.loads) AS loads, if(m.unknown_counts, NULL, m.stores) AS stores,
-    m.pattern, m.stride, m.footprint_bytes,
-    m.l1_misses, m.l2_misses, m.llc_misses, m.tlb_misses,
-    m.time_ns, m.cost_ns, m.samples, m.basis,
+    {measures}, m.basis,
     o.path AS module,
-    m.cost_low_ns, m.cost_high_ns, m.time_samples, m.fault_ns, m.finding_kind
+    m.cost_low_ns, m.cost_high_ns, m.time_samples, m.fault_ns, m.finding_kind {added_measures}
 FROM stored.lines m
 LEFT JOIN stored.files f ON f.run = m.run AND f.id = m.file
 LEFT JOIN stored.modules o ON o.run = m.run AND o.id = m.module

@@ -4,11 +4,9 @@ SELECT
     nullif(s.ip, 0) AS ip, nullif(t.instruction, '') AS instruction,
     f.path AS file, i.line, coalesce(i.function, l.function) AS function,
     if(m.unknown_counts, NULL, s.loads) AS loads, if(m.unknown_counts, NULL, s.stores) AS stores,
-    m.pattern, m.stride, m.footprint_bytes,
-    m.l1_misses, m.l2_misses, m.llc_misses, m.tlb_misses,
-    m.time_ns, m.cost_ns, m.samples, coalesce(m.basis, t.basis) AS basis,
+    {measures}, coalesce(m.basis, t.basis) AS basis,
     l.function AS symbol,
-    m.cost_low_ns, m.cost_high_ns, m.time_samples, m.fault_ns, m.finding_kind
+    m.cost_low_ns, m.cost_high_ns, m.time_samples, m.fault_ns, m.finding_kind {added_measures}
 FROM stored.sites s
 LEFT JOIN stored.forms t ON t.run = s.run AND t.id = s.form
 LEFT JOIN stored.site_outcomes x ON x.run = s.run AND x.site = s.id

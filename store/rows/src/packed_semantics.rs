@@ -1,7 +1,12 @@
 //! An instruction's semantics as a few words, which cost a recording far less than JSON would.
 //! The layout is part of the file format.
 
-use memlens_rows::*;
+use crate::code::*;
+use crate::table::{ColumnError, ColumnWriter, Columns, Layout, Record};
+
+const WORDS: Layout = Layout::of(&[
+    "reads", "writes", "form", "first", "second", "target", "factors", "inputs", "addend",
+]);
 
 const HINTS: [MemoryHint; 5] = [
     MemoryHint::None,
@@ -13,6 +18,20 @@ const HINTS: [MemoryHint; 5] = [
 /// Registers are stored plus one, so that zero is none.
 const MEMORY_INPUT: u8 = 0xff;
 
+impl Columns for Semantics {
+    fn write<'a>(
+        _: Layout,
+        values: impl Iterator<Item = &'a Self> + Clone,
+        writer: &mut impl ColumnWriter,
+    ) {
+        WORDS.write(Vec::from_iter(values.map(pack)).iter(), writer);
+    }
+
+    fn read(_: Layout, record: &Record<'_>) -> Result<Self, ColumnError> {
+        WORDS.read(record).map(unpack)
+    }
+}
+
 fn number(register: Option<Register>) -> u8 {
     register.map_or(0, |register| register.index() as u8 + 1)
 }
@@ -21,7 +40,7 @@ fn register(number: u8) -> Option<Register> {
     number.checked_sub(1).map(Register)
 }
 
-pub(super) fn pack(semantics: &Semantics) -> [u64; 9] {
+fn pack(semantics: &Semantics) -> [u64; 9] {
     let [first, second] = semantics.operands.map(|operand| match operand {
         Some(MemoryOperand { base, index, scale, displacement, loads, stores }) => {
             let uses = 1 | u8::from(loads) << 1 | u8::from(stores) << 2;
@@ -61,7 +80,7 @@ pub(super) fn pack(semantics: &Semantics) -> [u64; 9] {
     ]
 }
 
-pub(super) fn unpack(words: [u64; 9]) -> Semantics {
+fn unpack(words: [u64; 9]) -> Semantics {
     let [reads, writes, form, first, second, target, factors, inputs, constant] = words;
     let [a, b, is_linear, flow, hint, latency, ..] = inputs.to_le_bytes();
     let operand = |form: u64, displacement: u64| {

@@ -1,3 +1,0 @@
--- an instant: message, frame, event
-SELECT run, kind, name, track, time_ns
-FROM stored.marks

@@ -1,3 +1,0 @@
--- a result of the run
-SELECT run, name, value, unit
-FROM stored.metrics
