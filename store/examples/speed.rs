@@ -1,7 +1,6 @@
 //! Times the writing and reading of a small and a large made-up run, in a temporary store.
 
 use memlens_rows::*;
-use memlens_rows::{Batch, Sink, SinkError};
 use memlens_store::{Catalog, RunWriter, Scope, Store};
 use std::time::{Duration, Instant};
 

@@ -1,28 +1,28 @@
 //! The sink that gathers a run's rows, and in the end turns them into measures.
 
 use crate::attribution::Attribution;
-use crate::burst_room::BurstRoom;
 use crate::evidence::Evidence;
 use crate::faults::Faults;
 use crate::hot_code::hot_code;
 use crate::huge_pages;
+use crate::kept_bursts::KeptBursts;
 use crate::measures::{Measurer, Verdicts};
 use crate::misses::Simulation;
-use crate::observed::{Observed, send_profile};
+use crate::observed::Observed;
 use crate::parallel::join;
+use crate::profile::send_profile;
 use crate::rollup;
 use crate::run::{Run, SiteNumbers};
 use crate::samples::Samples;
 use crate::source::Source;
 use crate::zones::ZoneBursts;
-use memlens_rows::Machine;
 use memlens_rows::*;
-use memlens_rows::{Batch, Sink, SinkError};
 
 /// Later ones get no footprint and no cost.
 const MAX_SPANS: usize = 1 << 20;
 
 /// Takes a run's rows, and in the end gives the measures of its sites, lines and functions.
+#[derive(Default)]
 pub struct Analysis {
     machine: Machine,
     files: Vec<SourceFile>,
@@ -34,7 +34,7 @@ pub struct Analysis {
     /// Phases and operators, which come before the bursts do.
     spans: Vec<Zone>,
     classes: Vec<SiteClass>,
-    bursts: BurstRoom,
+    bursts: KeptBursts,
     huge_pages: Vec<HugePages>,
     zones: ZoneBursts,
     attribution: Attribution,
@@ -45,28 +45,14 @@ pub struct Analysis {
 impl Analysis {
     /// A machine that is not [plausible](Machine::is_plausible) gives way to a typical one.
     pub fn new(machine: Machine) -> Self {
-        Self {
-            machine: if machine.is_plausible() { machine } else { Machine::default() },
-            files: Vec::new(),
-            locations: Vec::new(),
-            sites: Vec::new(),
-            instructions: Vec::new(),
-            observed: Observed::default(),
-            faults: Faults::default(),
-            spans: Vec::new(),
-            classes: Vec::new(),
-            bursts: BurstRoom::default(),
-            huge_pages: Vec::new(),
-            zones: ZoneBursts::default(),
-            attribution: Attribution::default(),
-            simulator: None,
-        }
+        let machine = if machine.is_plausible() { machine } else { Machine::default() };
+        Self { machine, ..Self::default() }
     }
 
     /// For a trace of any length: it models no more bursts than a long one would be thinned to.
     pub fn of_import(machine: Machine) -> Self {
         let mut analysis = Self::new(machine);
-        analysis.bursts.is_small = true;
+        analysis.bursts.is_thinned_early = true;
         analysis
     }
 
@@ -104,9 +90,8 @@ impl Analysis {
             || !self.instructions.is_empty()
             || self.simulator.is_some();
         if !is_modelled && self.attribution.is_empty() && !self.observed.is_empty() {
-            let mut run = Run::new(self.machine, source, self.sites, Vec::new());
-            run.observed = self.observed.settle(&run);
-            return send_profile(&run, &self.faults, sink);
+            let run = Run::new(self.machine, source, self.sites, Vec::new());
+            return send_profile(&run, &self.observed.settle(&run), &self.faults, sink);
         }
         let (numbers, count) = (SiteNumbers::new(&self.sites), self.sites.len());
         let left_out = self.bursts.left_out();
@@ -121,26 +106,23 @@ impl Analysis {
             || Run::new(self.machine, source, self.sites, self.instructions).classed(&self.classes),
         );
         run.huge_shares = huge_shares;
-        run.observed = self.observed.settle(&run);
         let (misses, footprints) =
             self.simulator.map(|simulator| simulator.end().finish(&run)).unzip();
         let evidence = Evidence::gather(&run, &samples, misses);
-        let verdicts = Verdicts::new(&evidence, footprints);
+        let verdicts = Verdicts::new(&evidence, footprints, self.observed.settle(&run));
         let measurer = || Measurer::new(&evidence, &verdicts);
 
         let ((mut lines, mut project_lines, footprint), functions) = join(
             || {
-                let mut lines =
-                    rollup::lines(&run, &mut measurer(), |at| run.source.innermost_frame(at));
-                self.faults
-                    .charge_lines(&run.source, &mut lines, |at| run.source.innermost_frame(at));
-                let project_lines = rollup::scopes_differ(&run, &self.faults).then(|| {
-                    let mut lines =
-                        rollup::lines(&run, &mut measurer(), |at| run.source.project_frame(at));
+                let lines_at = |frame_of| {
+                    let mut lines = rollup::lines(&run, &mut measurer(), frame_of).collect();
                     self.faults
-                        .charge_lines(&run.source, &mut lines, |at| run.source.project_frame(at));
+                        .charge_lines(&run.source, &mut lines, |at| frame_of(&run.source, at));
                     lines
-                });
+                };
+                let lines = lines_at(Source::innermost_frame);
+                let differ = rollup::scopes_differ(&run, &self.faults);
+                let project_lines = differ.then(|| lines_at(Source::project_frame));
                 (lines, project_lines, measurer().whole_footprint())
             },
             || {
@@ -156,16 +138,16 @@ impl Analysis {
         sink.accept(Batch::Lines(&lines))?;
         sink.accept(Batch::ProjectLines(project_lines.as_ref().unwrap_or(&lines)))?;
         sink.accept(Batch::Functions(&functions))?;
-        sink.accept(Batch::ContextMeasures(&run.observed.contexts(&run)))?;
+        sink.accept(Batch::ContextMeasures(&verdicts.observed.contexts(&run)))?;
         sink.accept(Batch::ZoneMeasures(&self.zones.measures(&evidence, &mut measurer())))?;
         footprint.map_or(Ok(()), |bytes| sink.accept(Batch::RunFootprint(bytes)))?;
-        sink.accept(Batch::Stats(&stats(&evidence, left_out)))
+        sink.accept(Batch::Stats(&stats(&evidence, &verdicts.observed, left_out)))
     }
 }
 
-fn stats(evidence: &Evidence, left_out: u64) -> Vec<StatCount> {
+fn stats(evidence: &Evidence, observed: &Observed, left_out: u64) -> Vec<StatCount> {
     let unknown = (0..evidence.misses.len()).filter(|&site| evidence.misses[site].is_none());
-    let unknown = unknown.filter(|&site| !evidence.run.observed.has(evidence.run.sites[site].id));
+    let unknown = unknown.filter(|&site| !observed.has(evidence.run.sites[site].id));
     let accesses =
         unknown.clone().fold(0u64, |sum, s| sum.saturating_add(evidence.run.accesses(s)));
     [

@@ -1,6 +1,5 @@
 //! All that is known about each site before costs are worked out, and the order in which it is found.
 
-use crate::cost::{Sharing, sharing};
 use crate::footprint::{self, SiteFootprint};
 use crate::huge_pages;
 use crate::misses::{self, Misses};
@@ -9,6 +8,7 @@ use crate::pattern::{Shape, shape};
 use crate::replay::{self, Timing};
 use crate::run::Run;
 use crate::samples::{Addresses, Samples, addresses};
+use crate::sharing::{Sharing, sharing};
 use memlens_rows::MemoryHint;
 
 /// The vectors are by site.

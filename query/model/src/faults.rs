@@ -1,23 +1,23 @@
 //! Charges measured page faults to lines and functions.
 
+use crate::place::Place;
 use crate::source::Source;
-use memlens_rows::FaultGroup;
 use memlens_rows::*;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 /// The faults of each place in the code.
 #[derive(Default)]
-pub struct Faults(BTreeMap<LocationId, Tally>);
+pub struct Faults(BTreeMap<LocationId, FaultSums>);
 
 #[derive(Default, Clone)]
-struct Tally {
+struct FaultSums {
     totals: FaultTotals,
     /// The major and the minor faults in each file.
     files: BTreeMap<Text, (u64, u64)>,
 }
 
-impl Tally {
+impl FaultSums {
     fn merge(&mut self, other: &Self) {
         self.totals.add(&other.totals);
         for (path, (major, minor)) in &other.files {
@@ -38,12 +38,6 @@ impl Tally {
             ..self.totals
         })
     }
-}
-
-#[derive(PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Place {
-    Line(FileId, u32),
-    Function(ModuleId, Option<String>),
 }
 
 /// The measures of code whose accesses nobody counted.
@@ -67,15 +61,16 @@ impl Faults {
 
     pub fn add_group(&mut self, group: &FaultGroup) {
         let Some(location) = group.location else { return };
-        let tally = self.0.entry(location).or_default();
+        let sums = self.0.entry(location).or_default();
         let (count, time) = (group.count, group.duration_ns.unwrap_or(0));
-        let part = match group.major {
-            true => FaultTotals { major: count, major_ns: time, ..FaultTotals::default() },
-            false => FaultTotals { minor: count, minor_ns: time, ..FaultTotals::default() },
+        let part = if group.major {
+            FaultTotals { major: count, major_ns: time, ..FaultTotals::default() }
+        } else {
+            FaultTotals { minor: count, minor_ns: time, ..FaultTotals::default() }
         };
-        tally.totals.add(&part);
+        sums.totals.add(&part);
         if let Some(path) = &group.path {
-            let counts = tally.files.entry(path.clone()).or_default();
+            let counts = sums.files.entry(path.clone()).or_default();
             *counts = (counts.0 + part.major, counts.1 + part.minor);
         }
     }
@@ -88,86 +83,56 @@ impl Faults {
         self.0.keys().any(|&location| test(location))
     }
 
-    /// Each place's faults, and one of its locations.
-    fn by_place<'a>(
-        &self,
-        source: &'a Source,
-        place: impl Fn(&Location) -> Place,
-    ) -> BTreeMap<Place, (&'a Location, Tally)> {
-        let mut places = BTreeMap::new();
-        for (&id, tally) in &self.0 {
-            if let Some(location) = source.location(id) {
-                places
-                    .entry(place(location))
-                    .or_insert((location, Tally::default()))
-                    .1
-                    .merge(tally);
-            }
-        }
-        places
-    }
-
-    /// `frame_of` picks the frame of an inline chain that is charged. A line that has only faults
-    /// gets a row of its own.
+    /// A line that has only faults gets a row of its own.
     pub fn charge_lines<'a>(
         &self,
         source: &'a Source,
         rows: &mut Vec<LineMeasures>,
         frame_of: impl Fn(LocationId) -> Option<&'a Frame>,
     ) {
-        if self.0.is_empty() {
-            return;
-        }
-        let place = |line: Option<(FileId, u32)>, module, function: &Option<String>| match line {
-            Some((file, line)) => Place::Line(file, line),
-            None => Place::Function(module, function.clone()),
+        let row_at = |location: &Location| {
+            let frame = frame_of(location.id);
+            let (file, line) = frame.and_then(|frame| frame.file.zip(frame.line)).unzip();
+            let function = source.function_name(location.id, frame);
+            LineMeasures { file, line, function, module: location.module, measures: uncounted() }
         };
-        let line_of = |location: &Location| {
-            frame_of(location.id).and_then(|frame| frame.file.zip(frame.line))
-        };
-        let places = self.by_place(source, |location| {
-            place(line_of(location), location.module, &source.function_name(location.id, None))
-        });
-        let known = rows.iter().map(|row| place(row.file.zip(row.line), row.module, &row.function));
-        let known: FxHashMap<_, _> = known.zip(0..).collect();
-        for (place, (location, tally)) in places {
-            let index = known.get(&place).copied().unwrap_or_else(|| {
-                let ((file, line), function) = (
-                    line_of(location).unzip(),
-                    source.function_name(location.id, frame_of(location.id)),
-                );
-                rows.push(LineMeasures {
-                    file,
-                    line,
-                    function,
-                    module: location.module,
-                    measures: uncounted(),
-                });
-                rows.len() - 1
-            });
-            rows[index].measures.detail.faults = Some(tally.finish());
-        }
+        self.charge(source, rows, row_at, Place::of_line, |row| &mut row.measures);
     }
 
     pub fn charge_functions(&self, source: &Source, rows: &mut Vec<FunctionMeasures>) {
-        if self.0.is_empty() {
+        let row_at = |location: &Location| FunctionMeasures {
+            function: source.function_name(location.id, None),
+            module: location.module,
+            measures: uncounted(),
+        };
+        self.charge(source, rows, row_at, Place::of_function, |row| &mut row.measures);
+    }
+
+    /// `row_at` makes a location's row, which is added unless `rows` has one for its place.
+    fn charge<Row>(
+        &self,
+        source: &Source,
+        rows: &mut Vec<Row>,
+        row_at: impl Fn(&Location) -> Row,
+        place_of: fn(&Row) -> Place,
+        measures_of: fn(&mut Row) -> &mut Measures,
+    ) {
+        if self.is_empty() {
             return;
         }
-        let places = self.by_place(source, |location| {
-            Place::Function(location.module, source.function_name(location.id, None))
-        });
-        let known = rows.iter().map(|row| Place::Function(row.module, row.function.clone()));
-        let known: FxHashMap<_, _> = known.zip(0..).collect();
-        for (place, (&Location { module, ref function, .. }, tally)) in places {
+        let mut places = BTreeMap::new();
+        for (&id, sums) in &self.0 {
+            let Some(location) = source.location(id) else { continue };
+            let place = places.entry(place_of(&row_at(location)));
+            place.or_insert((location, FaultSums::default())).1.merge(sums);
+        }
+        let known: FxHashMap<_, _> = rows.iter().map(place_of).zip(0..).collect();
+        for (place, (location, sums)) in places {
             let index = known.get(&place).copied().unwrap_or_else(|| {
-                rows.push(FunctionMeasures {
-                    function: function.as_deref().map(String::from),
-                    module,
-                    measures: uncounted(),
-                });
+                rows.push(row_at(location));
                 rows.len() - 1
             });
-            rows[index].measures.detail.faults = Some(tally.finish());
+            measures_of(&mut rows[index]).detail.faults = Some(sums.finish());
         }
     }
 }

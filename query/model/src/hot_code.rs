@@ -10,7 +10,7 @@ const MOST_INSTRUCTIONS: usize = 20_000;
 /// The routines that make the most sampled accesses, apart from those to frame slots and globals.
 pub fn hot_code(evidence: &Evidence) -> Vec<Instruction> {
     let (run, code) = (evidence.run, &evidence.run.code);
-    let routine_at = |at: usize| code.graph.blocks[code.graph.block_of[at] as usize].routine;
+    let routine_at = |at: usize| code.routine_at(at as u32);
     let count = code.graph.blocks.iter().map(|block| block.routine as usize + 1).max().unwrap_or(0);
     let (mut lengths, mut accesses) = (vec![0; count], vec![0u64; count]);
     for block in &code.graph.blocks {

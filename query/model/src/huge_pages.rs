@@ -2,10 +2,10 @@
 //! usual pages, and those of a site are then scaled by its share of accesses to such memory.
 
 use crate::footprint::SiteFootprint;
-use crate::run::{Run, SiteNumbers};
-use memlens_rows::{Burst, HugePages};
+use crate::run::{HUGE_PAGE_BITS, Run, SiteNumbers};
+use memlens_rows::{Burst, HugePages, union};
 
-pub const HUGE_PAGE_BITS: u32 = 21;
+const SMALL_PAGES_IN_HUGE: f64 = 512.0;
 
 /// By site; empty if there is no such memory.
 pub fn shares(
@@ -15,20 +15,12 @@ pub fn shares(
     sites: usize,
 ) -> Vec<f32> {
     let mut counts = vec![(0u32, 0u32); if ranges.is_empty() { 0 } else { sites }];
-    let mut current = Vec::new();
     for burst in bursts.iter().take_while(|_| !ranges.is_empty()) {
         let applies = |range: &&HugePages| {
             range.pid == burst.pid
                 && burst.time_ns.is_none_or(|time| range.times_ns.contains(&time))
         };
-        current.clear();
-        current.extend(ranges.iter().filter(applies).map(|range| range.addresses.clone()));
-        current.sort_unstable_by_key(|range| range.start);
-        current.dedup_by(|next, last| {
-            let joins = next.start <= last.end;
-            last.end = if joins { last.end.max(next.end) } else { last.end };
-            joins
-        });
+        let current = union(ranges.iter().filter(applies).map(|it| it.addresses.clone()).collect());
         for access in &burst.accesses {
             let Some(site) = numbers.get(access.site) else { continue };
             let (huge, all) = &mut counts[site as usize];
@@ -50,6 +42,7 @@ pub fn tlb_misses(run: &Run, site: usize, footprint: &SiteFootprint, misses: f64
     let beyond_reach = (1.0 - f64::from(run.machine.tlb_entries) / pages.max(1.0)).max(0.0);
     // Even so, a sweep misses only once on each.
     let are_swept = footprint.sweep.is_some_and(|sweep| sweep.stride >> HUGE_PAGE_BITS == 0);
-    let on_huge = if are_swept { misses * beyond_reach / 512.0 } else { misses * beyond_reach };
+    let on_huge =
+        if are_swept { misses * beyond_reach / SMALL_PAGES_IN_HUGE } else { misses * beyond_reach };
     misses * (1.0 - share) + on_huge.max(pages.min(misses)) * share
 }

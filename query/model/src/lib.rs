@@ -4,9 +4,9 @@
 //! `samples` indexes the bursts, and `evidence` takes both through `footprint`, `misses`, `replay`
 //! and `pattern`. `cost` then shares out the measured time, and `rollup` makes the rows.
 
+mod address_space;
 mod analysis;
 pub mod attribution;
-mod burst_room;
 mod code;
 mod columns;
 mod cost;
@@ -15,6 +15,7 @@ pub mod faults;
 mod footprint;
 mod hot_code;
 mod huge_pages;
+mod kept_bursts;
 mod lists;
 pub mod locality;
 mod measures;
@@ -24,11 +25,14 @@ mod pace;
 mod parallel;
 mod pattern;
 pub mod place;
+mod profile;
+mod regions;
 mod replay;
 pub mod repricing;
 mod rollup;
 mod run;
 mod samples;
+mod sharing;
 pub mod source;
 mod stored;
 #[cfg(test)]

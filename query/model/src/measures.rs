@@ -3,13 +3,20 @@
 use crate::cost::{self, Costs};
 use crate::evidence::Evidence;
 use crate::footprint::{ExactFootprints, Union};
+use crate::misses::{L1, L2, LLC, TLB};
+use crate::observed::Observed;
 use crate::pace::pace;
 use crate::pattern::source_stride;
-use memlens_rows::LINE_BYTES;
-use memlens_rows::{Basis, Detail, Finding, Measures, MemoryHint, Pattern};
+use memlens_rows::{Basis, Detail, Finding, LINE_BYTES, Measures, MemoryHint, Pattern};
 
 /// A stall of less than this many cycles for each access does not make a site the costliest.
 const NOTICEABLE_CYCLES: f64 = 0.02;
+/// Nor does a stall that is shorter than this in all.
+const NOTICEABLE_NS: f64 = 1e4;
+/// If copies that no burst caught went through so many times the footprint, it is unknown.
+const MOST_UNSEEN_RATIO: u64 = 4;
+/// A smaller footprint counts as this large there, or any short copy would make it unknown.
+const NEGLIGIBLE_LINES: u64 = 64;
 
 /// What is concluded about each site from the evidence.
 pub struct Verdicts {
@@ -17,14 +24,15 @@ pub struct Verdicts {
     findings: Vec<Option<Finding>>,
     faults: Vec<Option<f64>>,
     exact: Option<ExactFootprints>,
+    pub observed: Observed,
 }
 
 impl Verdicts {
-    pub fn new(evidence: &Evidence, exact: Option<ExactFootprints>) -> Self {
+    pub fn new(evidence: &Evidence, exact: Option<ExactFootprints>, observed: Observed) -> Self {
         let costs = cost::costs(evidence);
         let findings = costs.sites.iter().enumerate();
         let findings = findings.map(|(site, cost)| cost::finding(evidence, site, cost)).collect();
-        Self { costs, findings, faults: cost::faults(evidence), exact }
+        Self { costs, findings, faults: cost::faults(evidence), exact, observed }
     }
 }
 
@@ -34,7 +42,8 @@ pub trait Measure {
 
 impl Measure for Measurer<'_> {
     fn measure(&mut self, group: &[u32]) -> Measures {
-        Measurer::measure(self, group)
+        let modelled = self.model(group);
+        self.verdicts.observed.refine(self.evidence.run, group, modelled)
     }
 }
 
@@ -58,11 +67,6 @@ impl<'a> Measurer<'a> {
         self.verdicts.costs.is_measured
     }
 
-    pub fn measure(&mut self, group: &[u32]) -> Measures {
-        let run = self.evidence.run;
-        run.observed.refine(run, group, self.model(group))
-    }
-
     fn model(&mut self, group: &[u32]) -> Measures {
         let evidence = self.evidence;
         let run = evidence.run;
@@ -71,7 +75,9 @@ impl<'a> Measurer<'a> {
             |of: &dyn Fn(usize) -> u64| sites().fold(0u64, |sum, s| sum.saturating_add(of(s)));
         let is_known = self.is_mostly_known(group);
         let footprint = self.footprint(group);
-        let is_shown = is_known && self.unseen_lines(group) <= footprint.unwrap_or(0).max(64) * 4;
+        let is_shown = is_known
+            && self.unseen_lines(group)
+                <= footprint.unwrap_or(0).max(NEGLIGIBLE_LINES) * MOST_UNSEEN_RATIO;
         let footprint = footprint.filter(|_| is_shown);
         let costs = || sites().map(|site| &self.verdicts.costs.sites[site]);
         let misses = |level: usize| {
@@ -92,10 +98,10 @@ impl<'a> Measurer<'a> {
             stride: lead
                 .and_then(|s| source_stride(run, &evidence.shapes, &evidence.addresses, s, group)),
             footprint_bytes: footprint.map(|lines| lines.saturating_mul(LINE_BYTES)),
-            l1_misses: misses(crate::misses::L1),
-            l2_misses: misses(crate::misses::L2),
-            llc_misses: misses(crate::misses::LLC),
-            tlb_misses: misses(crate::misses::TLB),
+            l1_misses: misses(L1),
+            l2_misses: misses(L2),
+            llc_misses: misses(LLC),
+            tlb_misses: misses(TLB),
             time_ns: sum(costs().map(|cost| cost.time)).map(|ns| ns as u64),
             cost_ns: cost.map(|ns| ns as u64),
             samples: match self.verdicts.exact {
@@ -162,7 +168,8 @@ impl<'a> Measurer<'a> {
         let rank = |&site: &usize| {
             let (cost, accesses) = (&self.verdicts.costs.sites[site], run.accesses(site));
             let pattern = shapes[site].pattern;
-            let least = (NOTICEABLE_CYCLES * run.machine.cycle_ns * accesses as f64).max(1e4);
+            let least =
+                (NOTICEABLE_CYCLES * run.machine.cycle_ns * accesses as f64).max(NOTICEABLE_NS);
             let noticeable = cost.stall.filter(|&stall| stall > least);
             let costs = noticeable.map(|stall| (cost.cost.unwrap_or(0.0) as u64, stall as u64));
             let moves = pattern.is_some_and(|pattern| pattern != Pattern::Constant);

@@ -4,8 +4,7 @@ use crate::code::{Code, Evolution, Loop};
 use crate::cost::{SiteCost, exposed};
 use crate::evidence::Evidence;
 use crate::misses::{L2, LLC};
-use memlens_rows::LINE_BYTES;
-use memlens_rows::{Flow, Instruction, MemoryHint, Pace, Pattern};
+use memlens_rows::{Flow, Instruction, LINE_BYTES, MemoryHint, Pace, Pattern};
 
 const LEAST_COST_NS: f64 = 500_000.0;
 /// A loop with fewer trips is over before a prefetch could arrive.
@@ -45,12 +44,9 @@ pub fn pace(evidence: &Evidence, costs: &[SiteCost], site: usize, group: &[u32])
             && delays.fetching + delays.walking > delays.streaming
     });
     let is_short = trips.is_some_and(|trips| trips < SHORT_TRIPS) && !is_sweep;
-    let outer = match inner.is_none() || record.is_some() || is_short {
-        true => {
-            inner.and_then(|it| it.parent).or_else(|| calling_loop(code, run.instruction_of[site]?))
-        }
-        false => None,
-    };
+    let outer_loop =
+        || inner.and_then(|it| it.parent).or_else(|| calling_loop(code, run.instruction_of[site]?));
+    let outer = if inner.is_none() || record.is_some() || is_short { outer_loop() } else { None };
     let Some(id) = outer.or(movement.map(|it| it.in_loop)) else { return Some(pace) };
     let its_loop = code.loop_by_id(id);
 

@@ -9,6 +9,8 @@ use memlens_rows::{LoadClass, MemoryHint, Pattern};
 
 /// With fewer moves than this, the code knows better than the samples.
 const ENOUGH_MOVES: u32 = 6;
+/// A site that hardly moves in so many steps is constant, whatever its code could do.
+const ENOUGH_STEPS: u32 = 32;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Shape {
@@ -66,11 +68,11 @@ fn classify(
     };
     if addresses.moves < ENOUGH_MOVES {
         return match by_code {
-            Some(_) if addresses.steps < 32 || addresses.varies => by_code,
+            Some(_) if addresses.steps < ENOUGH_STEPS || addresses.varies => by_code,
             _ if addresses.stride.is_some() => Some(Pattern::Strided),
             _ if evolution == Some(Invariant) => Some(Pattern::Constant),
             _ if addresses.events >= 2 && !addresses.varies => Some(Pattern::Constant),
-            _ if addresses.steps >= 32 => Some(Pattern::Constant),
+            _ if addresses.steps >= ENOUGH_STEPS => Some(Pattern::Constant),
             _ if addresses.varies || evolution == Some(Irregular) => Some(Pattern::Indirect),
             _ => None,
         };

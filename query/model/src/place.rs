@@ -1,10 +1,10 @@
 //! The keys of the rows that reports show.
 
 use crate::source::Source;
-use memlens_rows::{FileId, LineMeasures, ModuleId, Site};
+use memlens_rows::{FileId, FunctionMeasures, LineMeasures, ModuleId, Site};
 
 /// A row of `project_lines` or of `functions`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Place {
     Line(FileId, u32),
     /// The code of a function that has no lines.
@@ -18,6 +18,10 @@ impl Place {
             Some((file, line)) => Self::Line(file, line),
             None => Self::Unlined(row.module, row.function.clone()),
         }
+    }
+
+    pub fn of_function(row: &FunctionMeasures) -> Self {
+        Self::Function(row.module, row.function.clone())
     }
 
     /// The line and the function that a site is charged to.

@@ -6,13 +6,14 @@
 
 use crate::evidence::Evidence;
 use crate::measures::{Measurer, Verdicts};
+use crate::observed::Observed;
 use crate::place::Place;
 use crate::rollup;
 use crate::run::Run;
 use crate::samples::Samples;
+use crate::source::Source;
 use crate::stored::Stored;
-use memlens_rows::Machine;
-use memlens_rows::{Finding, FunctionMeasures, LineMeasures, Measures};
+use memlens_rows::{Finding, FunctionMeasures, LineMeasures, Machine, Measures};
 use rustc_hash::FxHashMap;
 
 /// The clock's correction of the model is trusted this far for a cost that it has not seen.
@@ -46,9 +47,7 @@ impl Repricing {
     }
 
     pub fn functions(&self, rows: &mut [FunctionMeasures]) {
-        for row in rows {
-            self.change(&Place::Function(row.module, row.function.clone()), &mut row.measures);
-        }
+        rows.iter_mut().for_each(|row| self.change(&Place::of_function(row), &mut row.measures));
     }
 
     fn change(&self, place: &Place, measures: &mut Measures) {
@@ -93,26 +92,23 @@ impl Repricing {
 /// Changes a `known` figure as the model's changes from `own` to `other`.
 fn follow(known: u64, own: f64, other: f64) -> u64 {
     let correction = (known as f64 + 1.0) / (own + 1.0);
-    let changed = match other < own {
-        true => known as f64 * other / own,
-        false => {
-            known as f64
-                + (other - own)
-                    * correction
-                        .clamp(1.0 / MOST_CORRECTION, MOST_CORRECTION)
-                        .powf(own / other.max(1.0))
-        }
+    let trusted = correction.clamp(1.0 / MOST_CORRECTION, MOST_CORRECTION);
+    let changed = if other < own {
+        known as f64 * other / own
+    } else {
+        known as f64 + (other - own) * trusted.powf(own / other.max(1.0))
     };
     changed.round() as u64
 }
 
 fn model(run: &Run, samples: &Samples) -> FxHashMap<Place, Measures> {
     let evidence = Evidence::gather(run, samples, None);
-    let verdicts = Verdicts::new(&evidence, None);
+    let verdicts = Verdicts::new(&evidence, None, Observed::default());
     let mut measurer = Measurer::new(&evidence, &verdicts);
-    let lines = rollup::lines(run, &mut measurer, |at| run.source.project_frame(at));
+    let lines = rollup::lines(run, &mut measurer, Source::project_frame);
+    let lines = Vec::from_iter(lines);
     let functions = rollup::functions(run, &mut measurer).into_iter();
-    let functions = functions.map(|row| (Place::Function(row.module, row.function), row.measures));
+    let functions = functions.map(|row| (Place::of_function(&row), row.measures));
     lines.into_iter().map(|row| (Place::of_line(&row), row.measures)).chain(functions).collect()
 }
 

@@ -4,15 +4,16 @@ use crate::faults::Faults;
 use crate::lists::Lists;
 use crate::measures::{Measure, Measurer};
 use crate::run::Run;
+use crate::source::FrameOf;
 use memlens_rows::*;
-use memlens_rows::{Batch, Sink, SinkError};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 
 pub const BATCH: usize = 8192;
 
+/// Code without lines goes by the number of its function.
 #[derive(PartialEq, Eq, Hash)]
-enum Place {
+enum LineKey {
     Line(Option<FileId>, Option<u32>),
     Function(ModuleId, Option<u32>),
 }
@@ -48,30 +49,21 @@ pub fn scopes_differ(run: &Run, faults: &Faults) -> bool {
     run.sites.iter().any(|site| is_inlined(site.location)) || faults.any(is_inlined)
 }
 
-/// `frame_of` picks the frame of an inline chain that is charged.
-pub fn lines<'a>(
-    run: &'a Run,
-    measurer: &mut Measurer,
-    frame_of: impl Fn(LocationId) -> Option<&'a Frame>,
-) -> Vec<LineMeasures> {
-    each_line(run, measurer, frame_of).collect()
-}
-
-pub fn each_line<'a>(
-    run: &'a Run,
+pub fn lines(
+    run: &Run,
     measurer: &mut impl Measure,
-    frame_of: impl Fn(LocationId) -> Option<&'a Frame>,
+    frame_of: FrameOf,
 ) -> impl Iterator<Item = LineMeasures> {
-    let (groups, _) = group(run, |site| match frame_of(site.location) {
-        Some(frame) => Place::Line(frame.file, frame.line),
-        None => Place::Function(site.module, run.source.function_at(site.location)),
+    let (groups, _) = group(run, |site| match frame_of(&run.source, site.location) {
+        Some(frame) => LineKey::Line(frame.file, frame.line),
+        None => LineKey::Function(site.module, run.source.function_at(site.location)),
     });
     (0..groups.count()).filter_map(move |number| {
         let group = groups.get(number);
         // A line may be compiled into several functions. The busiest names it.
         let busiest = group.iter().max_by_key(|&&site| run.accesses(site as usize))?;
         let site = &run.sites[*busiest as usize];
-        let frame = frame_of(site.location);
+        let frame = frame_of(&run.source, site.location);
         Some(LineMeasures {
             file: frame.and_then(|frame| frame.file),
             line: frame.and_then(|frame| frame.line),

@@ -1,10 +1,10 @@
 //! A run's rows, indexed for the analyses. Sites are numbered by their place in the list.
 
 use crate::code::{Code, Movement};
-use crate::observed::Observed;
 use crate::source::Source;
-use memlens_rows::Machine;
-use memlens_rows::{Instruction, LoadClass, MemoryHint, Site, SiteClass, SiteId};
+use memlens_rows::{Instruction, LoadClass, Machine, MemoryHint, Site, SiteClass, SiteId};
+
+pub const HUGE_PAGE_BITS: u32 = 21;
 
 pub struct Run {
     pub machine: Machine,
@@ -14,7 +14,6 @@ pub struct Run {
     /// By site: its place in the code. Imported traces have none.
     pub instruction_of: Vec<Option<u32>>,
     pub numbers: SiteNumbers,
-    pub observed: Observed,
     /// By site: the share of its accesses that go to the program's own huge pages. Often empty.
     pub huge_shares: Vec<f32>,
     /// By site. They are asked for all the time, and instructions are large and far apart.
@@ -76,7 +75,6 @@ impl Run {
                 };
             }
         }
-        let observed = Observed::default();
         Self {
             machine,
             source,
@@ -84,7 +82,6 @@ impl Run {
             sites,
             instruction_of,
             numbers,
-            observed,
             huge_shares: Vec::new(),
             facts,
         }
@@ -112,7 +109,7 @@ impl Run {
 
     /// The size of most of the pages that the site touches, as a power of two.
     pub fn page_bits(&self, site: usize) -> u32 {
-        let own = if self.huge_share(site) > 0.5 { crate::huge_pages::HUGE_PAGE_BITS } else { 0 };
+        let own = if self.huge_share(site) > 0.5 { HUGE_PAGE_BITS } else { 0 };
         own.max(self.machine.page_bytes.ilog2())
     }
 

@@ -3,6 +3,9 @@
 use memlens_rows::{FileId, Frame, Location, LocationId, ModuleId, SourceFile};
 use rustc_hash::FxHashMap;
 
+/// Picks the frame of an inline chain that is charged.
+pub type FrameOf = fn(&Source, LocationId) -> Option<&Frame>;
+
 pub struct Source {
     /// By [`FileId`]: the path, and whether it is the project's.
     files: FxHashMap<FileId, (String, bool)>,

@@ -5,13 +5,11 @@
 
 use crate::evidence::Evidence;
 use crate::footprint::{self, Union};
-use crate::measures::Measurer;
+use crate::measures::{Measure, Measurer};
 use crate::run::Run;
 use crate::samples::{Samples, addresses};
 use crate::source::Source;
-use memlens_rows::LINE_BYTES;
 use memlens_rows::*;
-use memlens_rows::{Batch, Sink, SinkError};
 use rustc_hash::FxHashMap;
 
 /// A burst may begin before a short zone does, so its last accesses say most about the zone.
@@ -186,19 +184,20 @@ impl ZoneBursts {
         &self,
         run: &Run,
         inside: &Inside,
-        shares: &[Share],
+        shares: &[SiteShare],
         measurer: &mut Measurer,
     ) -> Option<u64> {
-        let accesses = |&(site, [share, _]): &Share| run.accesses(site as usize) as f64 * share;
+        let accesses = |&(site, [share, _]): &SiteShare| run.accesses(site as usize) as f64 * share;
         let least = shares.iter().map(accesses).sum::<f64>() * STRAY;
-        let own =
-            |share: &&Share| share.1[0] >= 0.5 || accesses(share) >= least && share.1[0] >= STRAY;
-        let (alone, shared): (Vec<&Share>, Vec<_>) =
+        let own = |share: &&SiteShare| {
+            share.1[0] >= 0.5 || accesses(share) >= least && share.1[0] >= STRAY
+        };
+        let (alone, shared): (Vec<&SiteShare>, Vec<_>) =
             shares.iter().filter(own).partition(|share| share.1[0] >= ALL);
         // The run's own analysis knows the loops of a site, but not what it did in each zone.
         let alone: Vec<_> = alone.iter().map(|share| share.0).collect();
         let known = measurer.measure(&alone).footprint_bytes.filter(|_| !alone.is_empty());
-        let moving = |share: &&Share| !run.is_fixed(share.0 as usize);
+        let moving = |share: &&SiteShare| !run.is_fixed(share.0 as usize);
         let is_shared =
             shares.iter().filter(moving).any(|share| share.1[0] < ALL && accesses(share) >= least);
         if !is_shared && shared.iter().all(|share| !moving(share)) {
@@ -206,7 +205,7 @@ impl ZoneBursts {
         }
 
         let kept = shares.iter().filter(|share| own(share) || accesses(share) >= least);
-        let site = |&(site, [share, _]): &Share| {
+        let site = |&(site, [share, _]): &SiteShare| {
             let whole = &run.sites[site as usize];
             let [loads, stores] =
                 [whole.loads, whole.stores].map(|count| (count as f64 * share) as u64);
@@ -224,9 +223,13 @@ impl ZoneBursts {
 }
 
 /// A site, and the zone's share of its accesses and of its time.
-type Share = (u32, [f64; 2]);
+type SiteShare = (u32, [f64; 2]);
 
-fn sum(shares: &[Share], sites: &FxHashMap<u32, Measures>, duration_ns: u64) -> Option<Measures> {
+fn sum(
+    shares: &[SiteShare],
+    sites: &FxHashMap<u32, Measures>,
+    duration_ns: u64,
+) -> Option<Measures> {
     let total = |part: &dyn Fn(&Measures, [f64; 2]) -> Option<f64>| {
         let parts = shares.iter().filter_map(|(site, share)| part(&sites[site], *share));
         parts.reduce(|a, b| a + b).map(|sum| sum.round() as u64)
@@ -239,7 +242,7 @@ fn sum(shares: &[Share], sites: &FxHashMap<u32, Measures>, duration_ns: u64) -> 
         let (cost, whole) = (site.cost_ns? as f64, site.time_ns.max(site.cost_ns)? as f64);
         Some((whole * time - (whole - cost) * accesses).clamp(0.0, cost))
     };
-    let weigh = |(site, share): &&Share| {
+    let weigh = |(site, share): &&SiteShare| {
         (cost(&sites[site], *share).unwrap_or(0.0) as u64, sites[site].loads)
     };
     let lead = &sites[&shares.iter().max_by_key(weigh)?.0];

@@ -2,7 +2,6 @@
 
 mod synthetic;
 
-use memlens_rows::Batch;
 use memlens_rows::*;
 use proptest::prelude::*;
 use std::collections::HashSet;

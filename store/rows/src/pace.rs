@@ -31,34 +31,9 @@ pub struct Pace {
     pub has_prefetch: bool,
 }
 
+/// By its JSON, since floats have no hash. Only the few costly loads have a pace.
 impl Hash for Pace {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let Self {
-            latency_ns,
-            overlap,
-            follows_chase,
-            iterations,
-            trips,
-            loop_ns,
-            is_outer,
-            is_record,
-            lines,
-            is_written,
-            has_prefetch,
-        } = self;
-        (
-            latency_ns.to_bits(),
-            overlap.to_bits(),
-            follows_chase,
-            iterations,
-            trips.map(f64::to_bits),
-            loop_ns,
-            is_outer,
-            is_record,
-            lines,
-            is_written,
-            has_prefetch,
-        )
-            .hash(state);
+        serde_json::to_string(self).ok().hash(state);
     }
 }

@@ -1,8 +1,7 @@
 //! The catalog agrees with the run files, whatever happens to either.
 
 use crate::sample::{self, HEADER, MAIN, add_run, empty_store};
-use memlens_rows::ModuleId;
-use memlens_rows::Totals;
+use memlens_rows::{ModuleId, Totals};
 use memlens_store::{Catalog, Error, RunId, Scope, Store};
 use std::fs;
 

@@ -1,7 +1,6 @@
 //! A small run with a row in every table.
 
 use memlens_rows::*;
-use memlens_rows::{Batch, Sink};
 use memlens_store::sql::Session;
 use memlens_store::{Catalog, RunId, RunWriter, Store};
 use tempfile::TempDir;

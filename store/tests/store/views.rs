@@ -2,7 +2,6 @@
 
 use crate::sample::{self, add_run, empty_store, select, session};
 use memlens_rows::*;
-use memlens_rows::{Batch, Sink};
 use memlens_store::sql::{Session, VIEWS};
 use memlens_store::{Filter, RunFile, RunWriter};
 

@@ -3,6 +3,7 @@
 use super::Attribution;
 use super::objects::Use;
 use crate::run::Run;
+use crate::source::FrameOf;
 use memlens_rows::*;
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
@@ -12,19 +13,19 @@ const LEAST_PERCENT: f64 = 5.0;
 /// A line that costs less than this has its objects ranked by their accesses.
 const NOTICEABLE_NS: f64 = 10_000.0;
 
-pub fn describe<'a>(
+pub fn describe(
     of: &Attribution,
-    run: &'a Run,
+    run: &Run,
     uses: &[Use],
     measures: &[ObjectMeasures],
     lines: &mut [LineMeasures],
-    frame_of: impl Fn(LocationId) -> Option<&'a Frame>,
+    frame_of: FrameOf,
 ) {
     let (mut by_line, mut by_object) =
         (FxHashMap::<_, Vec<&Use>>::default(), vec![Vec::new(); of.objects.len()]);
     for each in uses {
         by_object[each.object.index()].push(each);
-        if let Some(frame) = frame_of(run.sites[each.site as usize].location) {
+        if let Some(frame) = frame_of(&run.source, run.sites[each.site as usize].location) {
             by_line.entry((frame.file, frame.line)).or_default().push(each);
         }
     }
@@ -82,11 +83,12 @@ fn ranked<'u, K: Hash + Eq>(
         whole += each.amount;
     }
     for (_, amount, percent) in &mut sums {
-        *percent = 100.0
-            * match whole.cost_ns > NOTICEABLE_NS {
-                true => amount.cost_ns / whole.cost_ns,
-                false => amount.accesses() / whole.accesses().max(f64::MIN_POSITIVE),
-            };
+        let share = if whole.cost_ns > NOTICEABLE_NS {
+            amount.cost_ns / whole.cost_ns
+        } else {
+            amount.accesses() / whole.accesses().max(f64::MIN_POSITIVE)
+        };
+        *percent = 100.0 * share;
     }
     sums.sort_by(|a, b| b.2.total_cmp(&a.2).then(b.1.accesses().total_cmp(&a.1.accesses())));
     sums

@@ -6,21 +6,21 @@
 mod cells;
 mod contexts;
 mod lines;
+mod narrowed;
 mod objects;
-mod part;
 
-pub use part::{contexts_inside, objects_inside};
+pub use narrowed::{contexts_inside, objects_inside};
 
 use crate::measures::Measurer;
 use crate::run::{Run, SiteNumbers};
+use crate::source::Source;
 use cells::Cell;
 use memlens_rows::*;
-use memlens_rows::{Batch, Sink, SinkError};
 use rustc_hash::FxHashMap;
 
 /// What is needed of a site's measures.
 #[derive(Clone, Copy, Default)]
-struct Outcome {
+struct SiteFigures {
     cost_ns: Option<u64>,
     time_ns: Option<u64>,
     footprint_bytes: Option<u64>,
@@ -37,7 +37,7 @@ pub(crate) struct Attribution {
     /// Sorted by site, object and context.
     cells: Vec<Cell>,
     /// By site, which is the order in which their measures come.
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<SiteFigures>,
 }
 
 impl Attribution {
@@ -48,12 +48,9 @@ impl Attribution {
     /// Comes before the bursts are given away.
     pub(crate) fn sum_bursts(&mut self, bursts: &[Burst], numbers: &SiteNumbers) {
         // Rows are found by their ids, which need be neither dense nor in order.
-        let objects = self.objects.iter().map(|object| object.id.index() + 1).max().unwrap_or(0);
-        let contexts =
-            self.contexts.iter().map(|context| context.id.index() + 1).max().unwrap_or(0);
-        self.objects = by_id(std::mem::take(&mut self.objects), objects, |row| row.id.index());
-        self.contexts = by_id(std::mem::take(&mut self.contexts), contexts, |row| row.id.index());
-        if objects + contexts > 0 {
+        self.objects = by_id(std::mem::take(&mut self.objects), |row| row.id.index());
+        self.contexts = by_id(std::mem::take(&mut self.contexts), |row| row.id.index());
+        if !self.is_empty() {
             self.cells = cells::sum(self, bursts, numbers);
         }
         (self.burst_objects, self.spans) = Default::default();
@@ -74,13 +71,9 @@ impl Attribution {
         if !self.objects.is_empty() {
             let uses = objects::uses(&mut self, run, sink)?;
             let measures = objects::measures(&self, &uses, measurer);
-            lines::describe(&self, run, &uses, &measures, lines, |at| {
-                run.source.innermost_frame(at)
-            });
+            lines::describe(&self, run, &uses, &measures, lines, Source::innermost_frame);
             if let Some(lines) = project_lines {
-                lines::describe(&self, run, &uses, &measures, lines, |at| {
-                    run.source.project_frame(at)
-                });
+                lines::describe(&self, run, &uses, &measures, lines, Source::project_frame);
             }
             sink.accept(Batch::ObjectMeasures(&measures))?;
             footprints = measures.iter().map(|row| row.footprint_bytes).collect();
@@ -89,7 +82,7 @@ impl Attribution {
         sink.accept(Batch::BurstShares(&cells::burst_shares(&self.cells)))
     }
 
-    fn outcome(&self, site: u32) -> Outcome {
+    fn outcome(&self, site: u32) -> SiteFigures {
         self.outcomes.get(site as usize).copied().unwrap_or_default()
     }
 
@@ -98,8 +91,8 @@ impl Attribution {
     }
 }
 
-fn by_id<T: Default + Clone>(rows: Vec<T>, count: usize, index: impl Fn(&T) -> usize) -> Vec<T> {
-    let mut placed = vec![T::default(); count];
+fn by_id<T: Default + Clone>(rows: Vec<T>, index: impl Fn(&T) -> usize) -> Vec<T> {
+    let mut placed = vec![T::default(); rows.iter().map(|row| index(row) + 1).max().unwrap_or(0)];
     for row in rows {
         let at = index(&row);
         placed[at] = row;
@@ -124,10 +117,10 @@ impl Sink for Attribution {
             Batch::Expressions(rows) => self
                 .expressions
                 .extend(rows.iter().map(|row| (row.location, row.expressions.clone()))),
-            Batch::SiteMeasures(rows) if self.objects.len() + self.contexts.len() > 0 => {
+            Batch::SiteMeasures(rows) if !self.is_empty() => {
                 self.outcomes.extend(rows.iter().map(|row| {
                     let Measures { cost_ns, time_ns, footprint_bytes, .. } = row.measures;
-                    Outcome { cost_ns, time_ns, footprint_bytes }
+                    SiteFigures { cost_ns, time_ns, footprint_bytes }
                 }));
             }
             _ => {}

@@ -2,15 +2,17 @@
 
 use super::Attribution;
 use super::cells::{self, Extent};
-use crate::measures::Measurer;
+use crate::measures::{Measure, Measurer};
 use crate::run::Run;
-use memlens_rows::LINE_BYTES;
-use memlens_rows::{Amount, Object, ObjectId, ObjectKind, ObjectMeasures};
-use memlens_rows::{Batch, Sink, SinkError};
+use memlens_rows::{
+    Amount, Batch, LINE_BYTES, Object, ObjectId, ObjectKind, ObjectMeasures, Sink, SinkError,
+};
 
 /// For the largest objects, what their sites have in common is worked out from the samples, until
 /// so many of those have been looked at.
 const CLOSELY_ESTIMATED_SAMPLES: u64 = 2 << 20;
+/// A site takes as long to look at as so many samples.
+const SAMPLES_FOR_A_SITE: u64 = 50;
 
 /// What one site does to one object.
 pub struct Use {
@@ -105,8 +107,7 @@ pub fn measures(of: &Attribution, uses: &[Use], measurer: &mut Measurer) -> Vec<
     for row in largest {
         let sampled = by_object[row.object.index()].iter().filter(|it| it.amount.samples > 0);
         let sites = Vec::from_iter(sampled.map(|it| it.site));
-        // A site takes as long as dozens of samples.
-        let work = sites.iter().map(|&site| of_site[site as usize] + 50).sum();
+        let work = sites.iter().map(|&site| of_site[site as usize] + SAMPLES_FOR_A_SITE).sum();
         let Some(rest) = left.checked_sub(work).filter(|_| sites.len() > 1) else { continue };
         left = rest;
         let together = measurer.measure(&sites).footprint_bytes;

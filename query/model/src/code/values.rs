@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 /// The registers, then the nest's most used cells.
 const VARIABLES: usize = 128;
 type State = [u32; VARIABLES];
-type Cell = (Option<Register>, i64);
+type MemoryCell = (Option<Register>, i64);
 
 /// The value of every variable on entry to the nest.
 const OUTSIDE: u32 = 0;
@@ -43,7 +43,7 @@ struct Builder {
     kinds: Vec<Kind>,
     inputs: Vec<(u32, (u32, i32))>,
     /// The cells that the nest writes, and the variable for each one that is tracked.
-    cells: FxHashMap<Cell, Option<usize>>,
+    cells: FxHashMap<MemoryCell, Option<usize>>,
 }
 
 impl Values {
@@ -95,15 +95,15 @@ impl Values {
     }
 }
 
-fn cell(operand: &MemoryOperand) -> Option<Cell> {
+fn cell(operand: &MemoryOperand) -> Option<MemoryCell> {
     operand.index.is_none().then_some((operand.base, operand.displacement))
 }
 
-fn cells(code: &Code, order: &[u32]) -> FxHashMap<Cell, Option<usize>> {
+fn cells(code: &Code, order: &[u32]) -> FxHashMap<MemoryCell, Option<usize>> {
     let instructions = || order.iter().flat_map(|&block| code.body(block));
     let mut changing = Registers(instructions().fold(0, |set, i| set | i.semantics.writes.0));
     changing.remove(Register::STACK);
-    let mut stores: FxHashMap<Cell, u64> = FxHashMap::default();
+    let mut stores: FxHashMap<MemoryCell, u64> = FxHashMap::default();
     for instruction in instructions() {
         let operands = instruction.semantics.operands.iter().flatten();
         for cell in operands.filter(|operand| operand.stores).filter_map(cell) {
@@ -113,7 +113,7 @@ fn cells(code: &Code, order: &[u32]) -> FxHashMap<Cell, Option<usize>> {
             }
         }
     }
-    let mut ranked: Vec<(Cell, u64)> = stores.into_iter().collect();
+    let mut ranked: Vec<(MemoryCell, u64)> = stores.into_iter().collect();
     ranked.sort_unstable_by_key(|&(cell, count)| (std::cmp::Reverse(count), cell));
     let variables = (Register::COUNT..).map(|variable| (variable < VARIABLES).then_some(variable));
     ranked.into_iter().map(|(cell, _)| cell).zip(variables).collect()

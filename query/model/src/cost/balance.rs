@@ -13,6 +13,8 @@ const COMMON_ERROR: f64 = 0.25;
 /// Time beyond this multiple of the stalls has another cause, such as page faults.
 const WORST_STALL: f64 = 12.0;
 const STEPS: usize = 49;
+/// With fewer samples the time is mostly chance, and a bound would only ever cut it down.
+const FEW_SAMPLES: f64 = 4.0;
 
 /// In nanoseconds, but for the count of timer samples.
 #[derive(Debug, Clone, Copy, Default)]
@@ -25,16 +27,16 @@ pub struct Balance {
 
 /// A part of the time that is memory cost, and a range that holds it nine times in ten.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Share {
+pub struct MemoryShare {
     pub likely: f64,
     pub low: f64,
     pub high: f64,
 }
 
 impl Balance {
-    pub fn share(&self) -> Share {
+    pub fn share(&self) -> MemoryShare {
         if self.stall <= 0.0 || self.time <= 0.0 {
-            return Share::default();
+            return MemoryShare::default();
         }
         let work = self.work.max(self.stall * 1e-4);
         let common = COMMON_ERROR.powi(2) + 1.0 / self.samples.max(1.0);
@@ -53,8 +55,8 @@ impl Balance {
         let least = candidates.iter().map(|candidate| candidate.1).fold(f64::MAX, f64::min);
         let weights = candidates.map(|(_, surprise)| (least - surprise).exp());
         let total: f64 = weights.iter().sum();
-        // With a few samples the time is mostly chance, and a bound would only ever cut it down.
-        let most = if self.samples < 4.0 { 1.0 } else { WORST_STALL * self.stall / self.time };
+        let most =
+            if self.samples < FEW_SAMPLES { 1.0 } else { WORST_STALL * self.stall / self.time };
         let quantile = |part: f64| {
             let mut sum = 0.0;
             let at = weights.iter().position(|weight| {
@@ -63,7 +65,7 @@ impl Balance {
             });
             candidates[at.unwrap_or(STEPS / 2)].0.min(most)
         };
-        Share { likely: quantile(0.5), low: quantile(0.05), high: quantile(0.95) }
+        MemoryShare { likely: quantile(0.5), low: quantile(0.05), high: quantile(0.95) }
     }
 }
 

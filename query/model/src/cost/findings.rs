@@ -4,14 +4,21 @@ use super::SiteCost;
 use super::stalls::{contention, exposed};
 use crate::evidence::Evidence;
 use crate::misses::{L1, LLC, conflicts, early_return};
-use memlens_rows::LINE_BYTES;
-use memlens_rows::{Finding, Pattern};
+use memlens_rows::{Finding, LINE_BYTES, Pattern};
 
 /// A finding needs memory to take this share of its stretch's time, and this long in all.
 const LEAST_SHARE: f64 = 0.3;
 const LEAST_COST_NS: f64 = 200_000.0;
 /// Hits in L2 that overlap are as good as it gets for most data. In cycles for each access.
 const LEAST_STALL: f64 = 0.25;
+/// Such a stride leaves a page after four steps, which is too soon for the prefetchers.
+const LARGE_STRIDE_BYTES: u64 = 1024;
+/// Packing data that uses no more of each line would save well over half of the traffic.
+const MOST_PARTIAL_BYTES: u32 = 24;
+/// Memory is so much slower than the caches that this share of the misses makes most of the wait.
+const LEAST_MEMORY_SHARE: f64 = 0.25;
+/// With so many misses in flight, a prefetch has little left to hide.
+const GOOD_OVERLAP: f64 = 4.0;
 
 pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Finding> {
     let (run, machine) = (evidence.run, &evidence.run.machine);
@@ -59,23 +66,25 @@ pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Find
     if shape.pattern == Some(Pattern::Chase) || shape.follows_chase {
         return (delays.fetching >= delays.streaming).then_some(Finding::PointerChase);
     }
-    let is_from_memory = misses[LLC] * 4.0 > misses[L1];
+    let is_from_memory = misses[LLC] > LEAST_MEMORY_SHARE * misses[L1];
     if shape.pattern == Some(Pattern::Strided) && footprint.sweep.is_some() {
         return match (used_bytes(evidence, site), shape.stride) {
-            (_, Some(stride)) if stride.unsigned_abs() >= 1024 => {
+            (_, Some(stride)) if stride.unsigned_abs() >= LARGE_STRIDE_BYTES => {
                 Some(Finding::LargeStride { stride })
             }
-            (used_bytes @ 1..=24, _) => Some(Finding::PartialLines { used_bytes }),
+            (used_bytes @ 1..=MOST_PARTIAL_BYTES, _) => Some(Finding::PartialLines { used_bytes }),
             _ => is_from_memory.then_some(Finding::BandwidthBound),
         };
     }
     let overlap = exposed(evidence, site, misses) / stall;
     let is_load = run.sites[site].loads > 0;
-    (is_from_memory && delays.fetching > delays.streaming).then_some(if overlap < 4.0 && is_load {
-        Finding::ExposedMisses
-    } else {
-        Finding::ScatteredMisses
-    })
+    (is_from_memory && delays.fetching > delays.streaming).then_some(
+        if overlap < GOOD_OVERLAP && is_load {
+            Finding::ExposedMisses
+        } else {
+            Finding::ScatteredMisses
+        },
+    )
 }
 
 /// How many bytes of the lines that a site touches are used by anything in the same burst.
@@ -88,11 +97,7 @@ fn used_bytes(evidence: &Evidence, site: usize) -> u32 {
     for event in &samples.events[burst.events.clone()] {
         let (is_own, bytes) = lines.entry(event.line).or_default();
         *is_own |= event.site as usize == site;
-        *bytes |= if event.lines() > 1 {
-            !0
-        } else {
-            (u64::MAX >> (64 - event.size.min(64))) << (event.address % LINE_BYTES)
-        };
+        *bytes |= if event.lines() > 1 { !0 } else { event.bytes_of_line() };
     }
     let mut used: Vec<u32> =
         lines.values().filter(|line| line.0).map(|line| line.1.count_ones()).collect();

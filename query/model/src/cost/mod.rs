@@ -4,13 +4,11 @@
 mod balance;
 mod faults;
 mod findings;
-mod sharing;
 mod stalls;
 mod stretches;
 
 pub use faults::faults;
 pub use findings::finding;
-pub use sharing::{Sharing, sharing};
 pub use stalls::exposed;
 
 use crate::evidence::Evidence;

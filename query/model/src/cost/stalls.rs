@@ -1,9 +1,9 @@
 //! The time that the model expects each site to lose, before the clock has had its say.
 
-use super::sharing::Sharing;
 use crate::evidence::Evidence;
 use crate::misses::{L1, L2, LLC, TLB};
-use crate::replay::walk_ns;
+use crate::replay::{LONGEST_PREFETCHED_STRIDE, walk_ns};
+use crate::sharing::Sharing;
 use memlens_rows::{MemoryHint, Pattern};
 
 /// A replay speaks for a site once it has timed this many of its events.
@@ -48,7 +48,9 @@ fn without_replay(evidence: &Evidence, site: usize, misses: [f64; 4]) -> f64 {
     match evidence.shapes[site].pattern {
         Some(Pattern::Chase) => exposed(evidence, site, misses),
         Some(Pattern::Strided)
-            if evidence.shapes[site].stride.is_none_or(|s| s.unsigned_abs() <= 2048) =>
+            if evidence.shapes[site]
+                .stride
+                .is_none_or(|s| s.unsigned_abs() <= LONGEST_PREFETCHED_STRIDE) =>
         {
             let times = [machine.l2.stream_ns, machine.llc.stream_ns, machine.memory_stream_ns];
             let beyond_l1 = times.map(|ns| (ns - machine.l1.stream_ns).max(0.0));

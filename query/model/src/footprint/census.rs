@@ -12,13 +12,9 @@ pub struct Census {
 
 impl Census {
     pub fn new(samples: &Samples) -> Self {
-        let mut bursts = vec![0; samples.lines.keys.len()];
-        for visit in samples.lines.visits.iter().flatten() {
-            bursts[visit.unit as usize] += 1;
-        }
         let mut keys = samples.lines.keys.clone();
         keys.sort_unstable();
-        Self { bursts, keys }
+        Self { bursts: samples.lines.visit_counts(), keys }
     }
 
     /// How many lines are in use where these sorted sightings lie, by capture and recapture: if

@@ -6,41 +6,44 @@ use memlens_rows::{SiteId, TOUCH_SITE_SHIFT};
 use rustc_hash::FxHashMap;
 
 const RECENT_BITS: u32 = 15;
-/// A touch's low six bits are the line within its page. Without them, there is room for a seat.
-const SEAT_SHIFT: u32 = 58;
-const SEATS: usize = 64;
+/// A touch's low six bits are the line within its page. Without them, there is room for the slot
+/// of its address space.
+const SLOT_SHIFT: u32 = 58;
+const SPACE_SLOTS: usize = 64;
 const PAGE_MASK: u64 = (1 << (TOUCH_SITE_SHIFT - 6)) - 1;
+/// Enough for their cache misses to overlap.
+const FILED_AT_ONCE: usize = 1024;
 
 /// Some lines of one site and page.
 #[derive(Clone, Copy, Default)]
-struct Lines {
-    /// A touch's site and page, below the address space's seat.
+struct PageLines {
+    /// A touch's site and page, below the address space's slot.
     key: u64,
     bitmap: u64,
 }
 
 pub struct Recorder {
     /// A direct-mapped cache of `pages`, which most touches never get past.
-    recent: Box<[Lines; 1 << RECENT_BITS]>,
-    /// The address space that each seat stands for.
-    seats: [u64; SEATS],
-    seat: u64,
+    recent: Box<[PageLines; 1 << RECENT_BITS]>,
+    /// The address space that each slot stands for.
+    spaces: [u64; SPACE_SLOTS],
+    slot: u64,
     /// Pushed out of `recent`. Filed many at a time, so that their cache misses overlap.
-    displaced: Vec<Lines>,
+    displaced: Vec<PageLines>,
     /// By site and page.
     pages: FxHashMap<(u32, u64), u64>,
 }
 
 /// The cache alone, for the present address space.
 pub struct Recent<'a> {
-    entries: &'a mut [Lines; 1 << RECENT_BITS],
-    seat: u64,
+    entries: &'a mut [PageLines; 1 << RECENT_BITS],
+    slot: u64,
 }
 
 impl Recent<'_> {
     #[inline]
-    fn find(&mut self, touch: u64) -> (u64, &mut Lines) {
-        let key = touch >> 6 | self.seat;
+    fn find(&mut self, touch: u64) -> (u64, &mut PageLines) {
+        let key = touch >> 6 | self.slot;
         let place = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS);
         (key, &mut self.entries[place as usize])
     }
@@ -60,9 +63,9 @@ impl Recent<'_> {
 impl Recorder {
     pub fn new() -> Self {
         Self {
-            recent: Box::new([Lines::default(); _]),
-            seats: [0; _],
-            seat: 0,
+            recent: Box::new([PageLines::default(); _]),
+            spaces: [0; _],
+            slot: 0,
             displaced: Vec::new(),
             pages: FxHashMap::default(),
         }
@@ -70,16 +73,16 @@ impl Recorder {
 
     /// Says whose touches come next. `space` is the number of the process's first line.
     pub fn enter(&mut self, space: u64) {
-        let seat = (space >> TOUCH_SITE_SHIFT) as usize % SEATS;
-        if self.seats[seat] != space {
+        let slot = (space >> TOUCH_SITE_SHIFT) as usize % SPACE_SLOTS;
+        if self.spaces[slot] != space {
             self.file_all();
-            self.seats[seat] = space;
+            self.spaces[slot] = space;
         }
-        self.seat = (seat as u64) << SEAT_SHIFT;
+        self.slot = (slot as u64) << SLOT_SHIFT;
     }
 
     pub fn recent(&mut self) -> Recent<'_> {
-        Recent { entries: &mut self.recent, seat: self.seat }
+        Recent { entries: &mut self.recent, slot: self.slot }
     }
 
     #[inline]
@@ -87,9 +90,9 @@ impl Recorder {
         let mut recent = self.recent();
         if !recent.add(touch) {
             let (key, lines) = recent.find(touch);
-            let displaced = std::mem::replace(lines, Lines { key, bitmap: 1 << (touch % 64) });
+            let displaced = std::mem::replace(lines, PageLines { key, bitmap: 1 << (touch % 64) });
             self.displaced.push(displaced);
-            if self.displaced.len() >= 1024 {
+            if self.displaced.len() >= FILED_AT_ONCE {
                 self.file_displaced();
             }
         }
@@ -101,8 +104,9 @@ impl Recorder {
     }
 
     fn file_displaced(&mut self) {
-        for Lines { key, bitmap } in self.displaced.drain(..).filter(|lines| lines.bitmap != 0) {
-            let page = self.seats[(key >> SEAT_SHIFT) as usize] >> 6 | key & PAGE_MASK;
+        for PageLines { key, bitmap } in self.displaced.drain(..).filter(|lines| lines.bitmap != 0)
+        {
+            let page = self.spaces[(key >> SLOT_SHIFT) as usize] >> 6 | key & PAGE_MASK;
             *self.pages.entry(((key << 6 >> TOUCH_SITE_SHIFT) as u32, page)).or_default() |= bitmap;
         }
     }

@@ -2,18 +2,14 @@
 
 mod census;
 mod exact;
-mod occupied;
-mod regions;
 mod site;
 mod union;
 mod unseen;
 
 pub use exact::{ExactFootprints, Recorder};
-pub use occupied::{Occupied, runs};
-pub use regions::{Piece, gcd, lattice, split, split_and_join, split_by_density};
-pub use site::{SiteFootprint, Sweep, outline};
+pub use site::SiteFootprint;
 pub use union::Union;
-pub use unseen::{Sighting, Tally};
+pub use unseen::{Sighting, VisitCounts};
 
 use crate::run::Run;
 use crate::samples::{Addresses, Samples};

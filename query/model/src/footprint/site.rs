@@ -1,41 +1,23 @@
 //! The footprint of one site over the whole run, from its bursts and the shape of its loop.
 
 use super::census::Census;
-use super::regions::{Piece, lattice, record_size, split, split_and_join, split_by_density};
-use super::unseen::{Sighting, Tally};
+use super::unseen::{Sighting, VisitCounts};
+use crate::address_space::line_key;
+use crate::regions::{
+    FEW_PIECES, LEAST_GAP, LEAST_LATTICE_LINES, Piece, Region, Sweep, covered, lattice, outline,
+    record_size, split, split_and_join, split_by_density,
+};
 use crate::run::Run;
-use crate::samples::{Addresses, Event, LINE_BITS, Samples, line_key};
+use crate::samples::{Addresses, Event, Samples};
 use memlens_rows::LINE_BYTES;
 
 const LINE: f64 = LINE_BYTES as f64;
 const ENOUGH_LATE_EVENTS: f64 = 16.0;
-
-/// A stretch of memory in which a site touches lines.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Region {
-    /// What the samples cover.
-    pub seen: Piece,
-    pub pieces: u32,
-    /// The estimated length in bytes, which reaches beyond the samples at both ends.
-    pub extent: f64,
-    pub lines: f64,
-    /// Whether the extent is that of a loop which goes through all of it.
-    pub is_whole: bool,
-    /// The site touches at most every so-manieth line.
-    pub period: u64,
-    pub first_burst: u32,
-}
-
-/// How a site goes through memory in long regular runs.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Sweep {
-    /// In bytes, without its direction.
-    pub stride: u64,
-    /// The steps of one pass through the loop, and how many passes there are.
-    pub passes: Option<(f64, f64)>,
-    /// How far each pass is shifted against the one before.
-    pub shift: Option<u64>,
-}
+/// Events of more lines than this, on average, are the ranges of a string instruction.
+const RANGE_LINES: f64 = 4.0;
+/// Pieces of so many lines show a sweep, and much longer ones a fixed order that leaves no line out.
+const LONG_PIECE_LINES: f64 = 4.0;
+const TOUR_PIECE_LINES: f64 = 16.0;
 
 #[derive(Debug, Clone, Default)]
 pub struct SiteFootprint {
@@ -57,24 +39,6 @@ impl SiteFootprint {
     /// How many blocks of `1 << bits` bytes the site touches.
     pub fn blocks(&self, bits: u32) -> f64 {
         self.regions.iter().map(|region| region.blocks(bits)).sum()
-    }
-}
-
-impl Region {
-    /// In lines, whose numbers a float holds closely enough even with an address space on top.
-    pub fn seen_lines(&self) -> (f64, f64) {
-        (line_key(self.seen.start) as f64, line_key(self.seen.end - 1) as f64 + 1.0)
-    }
-
-    /// The same with what lies beyond the samples.
-    pub fn bounds(&self) -> (f64, f64) {
-        let (start, end) = self.seen_lines();
-        let margin = (self.extent / LINE - (end - start)).max(0.0) / 2.0;
-        (start - margin, end + margin)
-    }
-
-    pub fn blocks(&self, bits: u32) -> f64 {
-        self.lines.min((self.extent / (1u64 << bits) as f64).max(1.0))
     }
 }
 
@@ -111,7 +75,7 @@ impl<'a> Estimator<'a> {
             return SiteFootprint::default();
         }
         let scale = (self.run.events(site) as f64 / count).max(1.0);
-        if lines > 4.0 * count {
+        if lines > RANGE_LINES * count {
             return self.of_ranges(events, scale);
         }
         let stride =
@@ -120,7 +84,7 @@ impl<'a> Estimator<'a> {
         let bursts = self.gather(events, stride);
         let visits = self.visits.len() as f64;
         let sweep = stride.map(|stride| self.sweep(site, addresses, stride));
-        let is_long = visits >= 4.0 * self.pieces.len() as f64;
+        let is_long = visits >= LONG_PIECE_LINES * self.pieces.len() as f64;
 
         self.visits.sort_unstable();
         self.pieces.sort_unstable();
@@ -144,11 +108,11 @@ impl<'a> Estimator<'a> {
             let last = line_key(pieces.iter().map(|piece| piece.start).max().unwrap_or(0));
             let last = if stride.is_some() { line_key(region.seen.end - 1) } else { last };
             (inside, rest) = rest.split_at(rest.partition_point(|visit| visit.key <= last));
-            let mut tally = Tally::of(inside, bursts);
-            if tally.distinct >= 8.0 {
+            let mut counts = VisitCounts::of(inside, bursts);
+            if counts.distinct >= LEAST_LATTICE_LINES {
                 region.period = lattice(inside.iter().map(|visit| visit.key));
             }
-            tally.room = match sweep {
+            counts.room = match sweep {
                 Some(sweep) if sweep.stride > LINE_BYTES => {
                     let rows = (region.extent / sweep.stride as f64).ceil();
                     let width = row_width(pieces, sweep);
@@ -163,22 +127,25 @@ impl<'a> Estimator<'a> {
             // A line is new to a burst wherever the burst begins, so early events overstate how
             // fast the site moves on.
             let pace = if is_long && count >= 3.0 * bursts {
-                (visits - bursts) / (count - bursts) * tally.visits / visits
+                (visits - bursts) / (count - bursts) * counts.visits / visits
             } else if late_events >= ENOUGH_LATE_EVENTS && count >= 1.5 * bursts {
-                (inside.iter().filter(|visit| visit.is_late).count() as f64 + tally.visits / visits)
+                (inside.iter().filter(|visit| visit.is_late).count() as f64
+                    + counts.visits / visits)
                     / (late_events + 1.0)
             } else {
-                tally.visits / count
+                counts.visits / count
             };
-            tally.all_visits = scale * count * pace;
+            counts.all_visits = scale * count * pace;
             if !region.is_whole {
-                tally.room = tally.room.min(self.census.bound(inside));
+                counts.room = counts.room.min(self.census.bound(inside));
             }
-            tally.is_tour |= tally.visits > 16.0 * pieces.len() as f64;
-            region.lines = match region.is_whole {
-                _ if scale == 1.0 => tally.distinct,
-                true => tally.most(),
-                false => tally.lines(),
+            counts.is_tour |= counts.visits > TOUR_PIECE_LINES * pieces.len() as f64;
+            region.lines = if scale == 1.0 {
+                counts.distinct
+            } else if region.is_whole {
+                counts.most()
+            } else {
+                counts.lines()
             };
             region
         });
@@ -196,12 +163,11 @@ impl<'a> Estimator<'a> {
 
     /// Which of the sorted pieces make up each region.
     fn ranges(&self, stride: Option<u64>) -> Vec<std::ops::Range<usize>> {
-        const LEAST_GAP: u64 = 4 * LINE_BYTES;
         if let Some(stride) = stride {
             return split_and_join(&self.pieces, stride.max(LEAST_GAP), 0);
         }
         let mut found = Vec::new();
-        for range in split_and_join(&self.pieces, LEAST_GAP, 64) {
+        for range in split_and_join(&self.pieces, LEAST_GAP, FEW_PIECES) {
             let pieces = &self.pieces[range.clone()];
             let mut lines: Vec<u64> = pieces.iter().map(|piece| line_key(piece.0.start)).collect();
             lines.dedup();
@@ -235,7 +201,7 @@ impl<'a> Estimator<'a> {
                 line: event.line,
                 is_late: event.is_late,
             });
-            let piece = Piece { start: event.address, end: event.address + u64::from(event.size) };
+            let piece = event.piece();
             match self.pieces.last_mut() {
                 Some((last, burst))
                     if *burst == event.burst
@@ -271,12 +237,10 @@ impl<'a> Estimator<'a> {
 
     /// String instructions say themselves how far they go.
     fn of_ranges<'e>(&self, events: impl Iterator<Item = &'e Event>, scale: f64) -> SiteFootprint {
-        let mut found: Vec<(Piece, u32)> = events
-            .map(|e| (Piece { start: e.address, end: e.address + u64::from(e.size) }, e.burst))
-            .collect();
+        let mut found: Vec<(Piece, u32)> = events.map(|e| (e.piece(), e.burst)).collect();
         found.sort_unstable();
         let pieces: Vec<Piece> = found.iter().map(|piece| piece.0).collect();
-        let regions = split(&pieces, 4 * LINE_BYTES).into_iter().map(|range| {
+        let regions = split(&pieces, LEAST_GAP).into_iter().map(|range| {
             let first_burst = found[range.clone()].iter().map(|piece| piece.1).min();
             let pieces = &pieces[range];
             let region = outline(pieces, first_burst.unwrap_or(0), None);
@@ -288,50 +252,6 @@ impl<'a> Estimator<'a> {
         });
         let sweep = Sweep { stride: LINE_BYTES, passes: None, shift: None };
         SiteFootprint { regions: regions.collect(), sweep: Some(sweep) }
-    }
-}
-
-fn covered(pieces: &[Piece]) -> u64 {
-    let extend = |(sum, reach): (u64, u64), piece: &Piece| {
-        (sum + piece.end.saturating_sub(piece.start.max(reach)), reach.max(piece.end))
-    };
-    pieces.iter().fold((0, 0), extend).0
-}
-
-/// A region's place and extent.
-pub fn outline(pieces: &[Piece], first_burst: u32, sweep: Option<Sweep>) -> Region {
-    let end = pieces.iter().map(|piece| piece.end).max().unwrap_or(0);
-    let seen = Piece { start: pieces[0].start, end };
-    let span = ((line_key(end - 1) - line_key(seen.start) + 1) << LINE_BITS) as f64;
-    // Beyond each end there is on average as much as between two pieces.
-    let between =
-        (seen.end - seen.start - covered(pieces)) as f64 / (pieces.len() as f64 - 1.0).max(1.0);
-    let mut extent = span + 2.0 * (between - LINE).max(0.0);
-    let mut is_whole = false;
-    if let Some(Sweep { stride, passes: Some((steps, passes)), shift }) = sweep {
-        let pass = steps * stride as f64;
-        let nest = pass + shift.unwrap_or(0) as f64 * (passes - 1.0);
-        let fits = |length: f64| span <= length * 1.01 + 2.0 * LINE;
-        // A nest may be run many times over, and an index may wrap round, so the samples must bear
-        // out a length.
-        let is_borne_out = |length: f64| {
-            pieces.len() == 1 && length <= pass
-                || length <= extent * (1.0 + 4.0 / pieces.len() as f64)
-        };
-        if fits(nest) && is_borne_out(nest) {
-            (extent, is_whole) = (nest.max(span), true);
-        } else if fits(pass + stride as f64) && is_borne_out(pass) {
-            (extent, is_whole) = (pass.max(span), true);
-        }
-    }
-    Region {
-        seen,
-        pieces: pieces.len() as u32,
-        extent,
-        is_whole,
-        lines: 0.0,
-        period: 1,
-        first_burst,
     }
 }
 

@@ -1,12 +1,13 @@
 //! The footprint of several sites together: memory that they share counts once.
 
-use super::Occupied;
-use super::site::{Region, SiteFootprint};
-use crate::samples::{Samples, line_key};
+use super::site::SiteFootprint;
+use crate::address_space::line_key;
+use crate::regions::Region;
+use crate::samples::{Occupied, Samples};
 use memlens_rows::LINE_BYTES;
 
 /// A region, and its lines apart from those that a larger site of the group was seen to touch.
-type Share = (Region, f64);
+type RegionLines = (Region, f64);
 
 pub struct Union<'a> {
     samples: &'a Samples,
@@ -37,7 +38,7 @@ impl<'a> Union<'a> {
         }
         sampled.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
         self.group += 1;
-        let mut shares: Vec<Share> = Vec::new();
+        let mut shares: Vec<RegionLines> = Vec::new();
         for &(_, site) in &sampled {
             self.add_shares(site, &mut shares);
         }
@@ -54,7 +55,7 @@ impl<'a> Union<'a> {
         Some((total + overlapping(&shares[first..], &self.samples.occupied)).max(sampled[0].0))
     }
 
-    fn add_shares(&mut self, site: u32, shares: &mut Vec<Share>) {
+    fn add_shares(&mut self, site: u32, shares: &mut Vec<RegionLines>) {
         let regions = &self.footprints[site as usize].regions;
         let mut own_and_all = vec![(0.0, 0.0); regions.len()];
         for event in self.samples.of_site(site as usize) {
@@ -78,7 +79,7 @@ impl<'a> Union<'a> {
 
 /// Sites of one loop show in the samples what they share. For those of different loops only the
 /// room that they have between them tells.
-fn overlapping(shares: &[Share], occupied: &Occupied) -> f64 {
+fn overlapping(shares: &[RegionLines], occupied: &Occupied) -> f64 {
     let Some((first, _)) = shares.first() else { return 0.0 };
     let regions = || shares.iter().map(|share| &share.0);
     let start = regions().map(|region| region.seen_lines().0).fold(f64::MAX, f64::min);

@@ -1,5 +1,19 @@
 //! How many distinct lines a whole run touches, from how often a sample meets the same line twice.
 
+/// So many lines of one kind are enough for their number to say something.
+const SOME_LINES: f64 = 8.0;
+/// With so many lines seen once, the estimates need no correction for a small sample.
+const MANY_LINES: f64 = 32.0;
+/// Bursts follow one path if the pairs of them that meet are so many times fewer than by chance.
+const TOUR_RATIO: f64 = 4.0;
+/// New lines still turn up while one in so many was seen only once.
+const LINES_FOR_A_NEW_ONE: f64 = 32.0;
+/// At random, so many visits for each line of a region leave out only one line in 3,000.
+const VISITS_TO_FILL: f64 = 8.0;
+/// If all lines are equally popular, those seen twice are expected again as often as those seen
+/// once. At so many times as often, some lines are far more popular than others.
+const SKEW_RATIO: f64 = 3.0;
+
 /// A site's first touch of a line in a burst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sighting {
@@ -11,7 +25,7 @@ pub struct Sighting {
 
 /// The bursts' visits to one region. A visit is a burst's first touch of a line.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Tally {
+pub struct VisitCounts {
     pub distinct: f64,
     /// Lines that one burst visits, and that exactly two or three do.
     pub once: f64,
@@ -29,28 +43,28 @@ pub struct Tally {
     pub room: f64,
 }
 
-impl Tally {
+impl VisitCounts {
     /// Counts sorted sightings by a site that appears in so many `bursts`.
     pub fn of(visits: &[Sighting], bursts: f64) -> Self {
-        let mut tally = Self { visits: visits.len() as f64, ..Self::default() };
+        let mut counts = Self { visits: visits.len() as f64, ..Self::default() };
         let mut pairs = Vec::new();
         for same in visits.chunk_by(|a, b| a.key == b.key) {
-            tally.distinct += 1.0;
+            counts.distinct += 1.0;
             match same {
-                [_] => tally.once += 1.0,
+                [_] => counts.once += 1.0,
                 [first, second] => pairs.push((first.burst, second.burst)),
-                [_, _, _] => tally.thrice += 1.0,
+                [_, _, _] => counts.thrice += 1.0,
                 _ => {}
             }
         }
-        tally.twice = pairs.len() as f64;
+        counts.twice = pairs.len() as f64;
         pairs.sort_unstable();
         pairs.dedup();
         // Meetings by chance would be spread over all pairs of bursts.
         let met = pairs.len() as f64;
-        tally.is_tour = met * 4.0 < tally.twice.min(bursts * (bursts - 1.0) / 2.0);
-        tally.meetings = if tally.is_tour { met } else { tally.twice };
-        tally
+        counts.is_tour = met * TOUR_RATIO < counts.twice.min(bursts * (bursts - 1.0) / 2.0);
+        counts.meetings = if counts.is_tour { met } else { counts.twice };
+        counts
     }
 
     /// The lines if the visits leave none out and repeat none without need.
@@ -62,8 +76,8 @@ impl Tally {
         let most = self.most();
         // Half of the room is seen and new lines still turn up, so the rest is likely to.
         if self.distinct * 2.0 >= self.room
-            && self.once * 32.0 >= self.distinct
-            && self.all_visits >= 8.0 * self.room
+            && self.once * LINES_FOR_A_NEW_ONE >= self.distinct
+            && self.all_visits >= VISITS_TO_FILL * self.room
         {
             return most;
         }
@@ -75,8 +89,10 @@ impl Tally {
         let population = match self.once {
             0.0 => return self.distinct,
             // So few could not be expected to meet in any case. Stay near what was seen.
-            8.0.. if self.twice + self.thrice == 0.0 && self.once == self.distinct => return most,
-            once @ ..32.0 if !self.is_tour => once * once / (2.0 * self.twice + 1.0),
+            SOME_LINES.. if self.twice + self.thrice == 0.0 && self.once == self.distinct => {
+                return most;
+            }
+            once @ ..MANY_LINES if !self.is_tour => once * once / (2.0 * self.twice + 1.0),
             _ if self.twice == 0.0 => return most,
             once => once * once / (2.0 * self.twice),
         };
@@ -85,11 +101,12 @@ impl Tally {
         if self.is_tour && population * tolerance >= room_left {
             return most;
         }
-        // Were all lines equally popular, these two ratios would agree. In a tree or under Zipf's
-        // law the unseen lines are far rarer and far more, and their number grows as a power.
-        let is_skewed = self.thrice >= 8.0
-            && 3.0 * self.thrice / self.twice > 3.0 * 2.0 * self.twice / self.once;
-        if is_skewed && !self.is_tour && self.once >= 32.0 {
+        // In a tree or under Zipf's law the unseen lines are far rarer and far more, and their number
+        // grows as a power. By Good and Turing, a line seen r times is expected (r + 1) n[r+1] / n[r] times.
+        let expected_of_twice = 3.0 * self.thrice / self.twice;
+        let most_if_even = SKEW_RATIO * 2.0 * self.twice / self.once;
+        let is_skewed = self.thrice >= SOME_LINES && expected_of_twice > most_if_even;
+        if is_skewed && !self.is_tour && self.once >= MANY_LINES {
             let growth = (self.all_visits / self.visits).max(1.0).powf(self.once / self.distinct);
             return (self.distinct * growth).min(most);
         }

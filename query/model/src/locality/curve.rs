@@ -5,7 +5,7 @@ use super::trace::TraceSite;
 use crate::footprint;
 use crate::misses::Forecaster;
 use crate::run::Run;
-use crate::samples::{Samples, Units, addresses};
+use crate::samples::{Samples, addresses};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct MissRatio {
@@ -28,7 +28,7 @@ pub fn curve(
     let addresses = addresses(samples);
     let footprints = footprint::estimate(run, samples, &addresses);
     let mut forecaster = Forecaster::new(run, samples, &addresses, &footprints);
-    let units = Units::of_pages(samples, bits);
+    let units = samples.lines.pages(&samples.events, bits);
     let popular = forecaster.popularity(&units);
     let size = |power: u32| MissRatio { cache_blocks: 1 << power, ..MissRatio::default() };
     let mut sums: Vec<MissRatio> = (0..=largest.next_power_of_two().ilog2()).map(size).collect();

@@ -2,6 +2,7 @@
 //! whole-run figures that allow for the overlap between samples.
 
 mod affinity;
+mod areas;
 mod curve;
 mod parts;
 mod population;
@@ -10,7 +11,6 @@ mod stack;
 mod trace;
 mod tree;
 mod views;
-mod zones;
 mod zoom;
 
 pub use affinity::Affinity;
@@ -24,10 +24,9 @@ pub use views::{Footprint, IntervalTree, Neighbours, Region, ReuseProfile};
 use crate::run::Run;
 use crate::stored::Stored;
 use memlens_rows::{
-    Basis, Burst, Context, ContextMeasures, ContextSpan, FunctionMeasures, LoadClass, Site,
-    StatCount,
+    Basis, Burst, Context, ContextMeasures, ContextSpan, FunctionMeasures, LINE_BYTES, LoadClass,
+    Site, Stat, StatCount,
 };
-use memlens_rows::{LINE_BYTES, Stat};
 use trace::{Trace, TraceSite};
 
 #[derive(Debug, thiserror::Error)]

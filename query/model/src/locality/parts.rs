@@ -2,8 +2,7 @@
 
 use super::{Locality, NoFunction};
 use crate::lists::Lists;
-use memlens_rows::LINE_BYTES;
-use memlens_rows::ModuleId;
+use memlens_rows::{LINE_BYTES, ModuleId};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
@@ -17,7 +16,7 @@ pub struct Label {
     pub depth: u32,
 }
 
-pub struct Part {
+pub struct CodeRows {
     pub label: Label,
     /// In order.
     pub rows: Vec<u32>,
@@ -85,7 +84,7 @@ impl Locality {
     }
 
     /// The busiest first.
-    pub(super) fn functions_of(&self, rows: &[u32]) -> Vec<Part> {
+    pub(super) fn functions_of(&self, rows: &[u32]) -> Vec<CodeRows> {
         let count =
             self.trace.sites.iter().map(|site| site.function as usize + 1).max().unwrap_or(0);
         let groups =
@@ -101,15 +100,15 @@ impl Locality {
             let label = self.label_of(*rows.first()?);
             let bytes = stored.get(&(label.module, &label.function)).filter(|_| is_whole);
             let lines = lines(bytes.copied().flatten());
-            Some(Part { label, rows: rows.to_vec(), lines })
+            Some(CodeRows { label, rows: rows.to_vec(), lines })
         };
-        let mut parts: Vec<Part> = groups.iter().zip(is_whole).filter_map(part).collect();
+        let mut parts: Vec<CodeRows> = groups.iter().zip(is_whole).filter_map(part).collect();
         parts.sort_by_cached_key(|part| Reverse(self.trace.weight(&part.rows).to_bits()));
         parts
     }
 
     /// The `most` busiest, each with all that it calls, in pre-order. Also how many there are in all.
-    pub(super) fn contexts(&self, most: usize) -> (impl Iterator<Item = Part>, usize) {
+    pub(super) fn contexts(&self, most: usize) -> (impl Iterator<Item = CodeRows>, usize) {
         let places: FxHashMap<_, u32> =
             self.contexts.iter().map(|row| row.0.id.0).zip(0..).collect();
         let place_of = |row: u32| places.get(&self.trace.context_of[row as usize]?).copied();
@@ -154,7 +153,7 @@ impl Locality {
                 parent: context.parent.map(|parent| parent.0),
                 depth,
             };
-            Some(Part {
+            Some(CodeRows {
                 label,
                 rows,
                 lines: lines(measures.footprint_bytes).filter(|_| !self.is_filtered),

@@ -2,12 +2,13 @@
 //!
 //! Multiplying a sample's blocks by the sampling ratio counts a block again for each sample that
 //! would have seen it. Here a block that several samples saw stands for few others, and those that
-//! only one saw share the rest of their zone between them.
+//! only one saw share the rest of their area between them.
 
+use super::areas::{Area, areas, count_visits, sightings};
 use super::trace::{Blocks, Trace};
-use super::zones::{Zone, sightings, tally, zones};
-use crate::footprint::{Sighting, Tally, lattice};
-use crate::samples::LINE_BITS;
+use crate::address_space::LINE_BITS;
+use crate::footprint::{Sighting, VisitCounts};
+use crate::regions::lattice;
 use memlens_rows::LoadClass;
 
 /// Blocks, each split between the classes by its accesses.
@@ -34,9 +35,11 @@ impl ByClass {
 
     /// In the same proportions.
     pub(super) fn scaled_to(self, total: f64) -> Self {
-        match self.total() > 0.0 {
-            true => Self::default().plus(self, total / self.total()),
-            false => Self { other: total, ..self },
+        let own = self.total();
+        if own > 0.0 {
+            Self::default().plus(self, total / own)
+        } else {
+            Self { other: total, ..self }
         }
     }
 }
@@ -51,8 +54,8 @@ pub struct Touched {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Stock {
-    tally: Tally,
+struct AreaState {
+    counts: VisitCounts,
     /// The blocks that no sample saw.
     unseen: f64,
     /// Of the part at hand: its visits, its blocks that one sample saw, and its estimate.
@@ -63,7 +66,7 @@ struct Stock {
 
 #[derive(Clone, Copy, Default)]
 struct Block {
-    zone: u32,
+    area: u32,
     /// How many samples saw it.
     samples: u32,
     /// Of the part at hand: its accesses by class, and one more than the last sample to visit it.
@@ -75,29 +78,30 @@ pub struct Population<'a> {
     trace: &'a Trace,
     of_row: Vec<u32>,
     blocks: Vec<Block>,
-    zones: Vec<Stock>,
+    areas: Vec<AreaState>,
     touched: Vec<u32>,
 }
 
-/// The zones of some rows, from which a population follows for any size of block.
+/// The areas of some rows, from which a population follows for any size of block.
 pub struct Survey<'a> {
     trace: &'a Trace,
     rows: &'a [u32],
-    zones: Vec<Zone>,
+    areas: Vec<Area>,
 }
 
 impl<'a> Survey<'a> {
     /// `lines` is the footprint of the rows' sites, if the analysis of their loops has given one.
     pub fn new(trace: &'a Trace, rows: &'a [u32], lines: Option<f64>) -> Self {
-        let mut zones = zones(trace, &sightings(trace, &trace.blocks(LINE_BITS), rows));
-        let seen: f64 = zones.iter().map(|zone| zone.tally.distinct).sum();
-        let unseen = zones.iter().map(|zone| zone.lines).sum::<f64>() - seen;
+        let mut areas = areas(trace, &sightings(trace, &trace.blocks(LINE_BITS), rows));
+        let seen: f64 = areas.iter().map(|area| area.counts.distinct).sum();
+        let unseen = areas.iter().map(|area| area.lines).sum::<f64>() - seen;
         if let Some(lines) = lines.filter(|_| unseen > 0.0) {
-            for Zone { tally, lines: own, .. } in &mut zones {
-                *own = tally.distinct + (*own - tally.distinct) * (lines - seen).max(0.0) / unseen;
+            for Area { counts, lines: own, .. } in &mut areas {
+                *own =
+                    counts.distinct + (*own - counts.distinct) * (lines - seen).max(0.0) / unseen;
             }
         }
-        Self { trace, rows, zones }
+        Self { trace, rows, areas }
     }
 
     pub fn population(&self, bits: u32) -> Population<'a> {
@@ -105,53 +109,57 @@ impl<'a> Survey<'a> {
         let sightings = sightings(self.trace, &numbered, self.rows);
         let Blocks { keys, of_row, .. } = numbered;
         let mut blocks = vec![Block::default(); keys.len()];
-        let (mut stocks, mut rest) = (Vec::new(), &sightings[..]);
-        for (at, zone) in self.zones.iter().enumerate() {
+        let (mut states, mut rest) = (Vec::new(), &sightings[..]);
+        for (at, area) in self.areas.iter().enumerate() {
             let end =
-                self.zones.get(at + 1).map_or(u64::MAX, |next| next.start << LINE_BITS >> bits);
+                self.areas.get(at + 1).map_or(u64::MAX, |next| next.start << LINE_BITS >> bits);
             let inside;
             (inside, rest) = rest.split_at(rest.partition_point(|sighting| sighting.key < end));
             for sighting in inside {
                 let block = &mut blocks[sighting.line as usize];
-                (block.zone, block.samples) = (at as u32, block.samples + 1);
+                (block.area, block.samples) = (at as u32, block.samples + 1);
             }
-            let tally = Tally { is_tour: zone.tally.is_tour, ..tally(self.trace, inside) };
-            stocks.push(Stock {
-                tally,
-                unseen: unseen(zone, tally, inside, bits),
-                ..Stock::default()
+            let counts =
+                VisitCounts { is_tour: area.counts.is_tour, ..count_visits(self.trace, inside) };
+            states.push(AreaState {
+                counts,
+                unseen: unseen(area, counts, inside, bits),
+                ..AreaState::default()
             });
         }
-        Population { trace: self.trace, of_row, blocks, zones: stocks, touched: Vec::new() }
+        Population { trace: self.trace, of_row, blocks, areas: states, touched: Vec::new() }
     }
 }
 
-/// Carries a zone's unseen lines over to blocks of another size.
-fn unseen(zone: &Zone, blocks: Tally, sightings: &[Sighting], bits: u32) -> f64 {
-    let lines = zone.lines - zone.tally.distinct;
+/// Carries a area's unseen lines over to blocks of another size.
+fn unseen(area: &Area, blocks: VisitCounts, sightings: &[Sighting], bits: u32) -> f64 {
+    let lines = area.lines - area.counts.distinct;
     if bits == LINE_BITS {
         return lines;
     }
     if bits > LINE_BITS {
-        let free = (zone.extent / (1u64 << bits) as f64 - blocks.distinct).max(0.0);
-        return (lines * blocks.once / zone.tally.once.max(1.0)).min(free);
+        let free = (area.extent / (1u64 << bits) as f64 - blocks.distinct).max(0.0);
+        return (lines * blocks.once / area.counts.once.max(1.0)).min(free);
     }
-    if zone.tally.is_tour || blocks.all_visits <= blocks.visits {
-        return lines * blocks.distinct / zone.tally.distinct;
+    if area.counts.is_tour || blocks.all_visits <= blocks.visits {
+        return lines * blocks.distinct / area.counts.distinct;
     }
     let step = lattice(sightings.iter().map(|sighting| sighting.key));
     let in_line = ((1u64 << (LINE_BITS - bits)) as f64 / step as f64).max(1.0);
-    (Tally { room: zone.lines * in_line, ..blocks }.lines() - blocks.distinct).max(lines)
+    (VisitCounts { room: area.lines * in_line, ..blocks }.lines() - blocks.distinct).max(lines)
 }
 
-impl Stock {
+impl AreaState {
     /// How many blocks one stands for in the part at hand, if so many samples of the run saw it.
     fn stands_for(&self, samples: u32) -> f64 {
-        let Tally { visits, all_visits, once, is_tour, .. } = self.tally;
+        let VisitCounts { visits, all_visits, once, is_tour, .. } = self.counts;
         // The chance that a part which has a share of the visits has one of so many.
-        let reached = |share: f64, visits: f64| match is_tour {
-            true => (share * visits).min(1.0),
-            false => 1.0 - (1.0 - share.min(1.0)).powf(visits),
+        let reached = |share: f64, visits: f64| {
+            if is_tour {
+                (share * visits).min(1.0)
+            } else {
+                1.0 - (1.0 - share.min(1.0)).powf(visits)
+            }
         };
         let ratio = all_visits / visits;
         if samples == 1 {
@@ -171,13 +179,13 @@ impl Population<'_> {
         for &row in rows {
             let number = self.of_row[row as usize];
             let block = &mut self.blocks[number as usize];
-            let zone = &mut self.zones[block.zone as usize];
+            let area = &mut self.areas[block.area as usize];
             let visitor = self.trace.rows[row as usize].sample + 1;
             if block.visitor == 0 {
                 self.touched.push(number);
-                zone.singles += f64::from(block.samples == 1);
+                area.singles += f64::from(block.samples == 1);
             }
-            zone.visits += f64::from(std::mem::replace(&mut block.visitor, visitor) != visitor);
+            area.visits += f64::from(std::mem::replace(&mut block.visitor, visitor) != visitor);
             block.accesses[match self.trace.site(row).class {
                 LoadClass::Strided => 0,
                 LoadClass::Indirect => 1,
@@ -186,9 +194,9 @@ impl Population<'_> {
         }
         let blocks = || self.touched.iter().map(|&number| &self.blocks[number as usize]);
         let weight = |block: &Block| {
-            let zone = &mut self.zones[block.zone as usize];
-            let weight = if estimates { zone.stands_for(block.samples) } else { 1.0 };
-            zone.sum += weight;
+            let area = &mut self.areas[block.area as usize];
+            let weight = if estimates { area.stands_for(block.samples) } else { 1.0 };
+            area.sum += weight;
             weight
         };
         let weights: Vec<f64> = blocks().map(weight).collect();
@@ -196,16 +204,16 @@ impl Population<'_> {
         for (block, weight) in blocks().zip(weights) {
             let [strided, indirect, other] = block.accesses.map(f64::from);
             let shares = ByClass { strided, indirect, other }.scaled_to(1.0);
-            let zone = &self.zones[block.zone as usize];
-            let fit = ((zone.tally.distinct + zone.unseen) / zone.sum).min(1.0);
+            let area = &self.areas[block.area as usize];
+            let fit = ((area.counts.distinct + area.unseen) / area.sum).min(1.0);
             found.seen_by_class = found.seen_by_class.plus(shares, 1.0);
             found.estimate = found.estimate.plus(shares, weight * fit);
         }
         for number in self.touched.drain(..) {
             let block = &mut self.blocks[number as usize];
-            let zone = &mut self.zones[block.zone as usize];
+            let area = &mut self.areas[block.area as usize];
             (block.accesses, block.visitor) = ([0; 3], 0);
-            (zone.visits, zone.singles, zone.sum) = (0.0, 0.0, 0.0);
+            (area.visits, area.singles, area.sum) = (0.0, 0.0, 0.0);
         }
         found
     }

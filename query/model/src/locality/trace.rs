@@ -1,6 +1,6 @@
 //! A run's sampled accesses as one list of rows, cut into samples.
 
-use crate::samples::{Space, Spaces};
+use crate::address_space::{Space, Spaces};
 use memlens_rows::{AccessKind, Burst, ContextSpan, LoadClass, SiteId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;

@@ -3,12 +3,13 @@
 use super::Locality;
 use super::affinity::{Affinity, affinities};
 use super::curve::{MissRatio, curve};
-use super::parts::{Label, Part};
+use super::parts::{CodeRows, Label};
 use super::population::{ByClass, Population, Survey};
 use super::reuse::{BlockReuse, Distances, Reuse, Reuses, mean};
 use super::tree::{Level, levels};
-use super::zoom::{Span, zoom};
-use crate::samples::{LINE_BITS, Samples};
+use super::zoom::{AddressRange, zoom};
+use crate::address_space::LINE_BITS;
+use crate::samples::Samples;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
@@ -109,9 +110,12 @@ impl Locality {
         let survey = self.survey(&moving);
         let mut blocks = survey.population(bits);
         let mut lines = (bits != LINE_BITS).then(|| survey.population(LINE_BITS));
-        let mut footprint = |part: Part| self.footprint(part, &mut blocks, lines.as_mut());
-        let whole =
-            Part { label: Label::default(), rows: self.chosen.clone(), lines: self.chosen_lines() };
+        let mut footprint = |part: CodeRows| self.footprint(part, &mut blocks, lines.as_mut());
+        let whole = CodeRows {
+            label: Label::default(),
+            rows: self.chosen.clone(),
+            lines: self.chosen_lines(),
+        };
         let (contexts, context_count) = self.contexts(most_contexts);
         IntervalTree {
             run: footprint(whole),
@@ -126,7 +130,7 @@ impl Locality {
     /// samples say how many blocks of another size go with a line.
     fn footprint(
         &self,
-        part: Part,
+        part: CodeRows,
         blocks: &mut Population,
         lines: Option<&mut Population>,
     ) -> Footprint {
@@ -165,7 +169,7 @@ impl Locality {
     pub fn reuse(&self, bits: u32, most_contexts: usize) -> ReuseProfile {
         let numbered = self.trace.blocks(bits);
         let reuses = Reuses::new(&self.trace, &numbered);
-        let of_part = |part: Part| (part.label, reuses.of(&part.rows));
+        let of_part = |part: CodeRows| (part.label, reuses.of(&part.rows));
         let (contexts, context_count) = self.contexts(most_contexts);
         let mut blocks = reuses.blocks(&self.trace, &numbered, &self.chosen);
         blocks.sort_by_key(|block| Reverse(block.reuse.accesses));
@@ -197,7 +201,7 @@ impl Locality {
         points
     }
 
-    fn spans(&self) -> Vec<Span> {
+    fn spans(&self) -> Vec<AddressRange> {
         let is_address =
             |&row: &u32| MEMGAZE_ADDRESSES.contains(&self.trace.rows[row as usize].address);
         let kept: Vec<u32> = self.chosen.iter().copied().filter(is_address).collect();
@@ -214,7 +218,7 @@ impl Locality {
         let numbered = self.trace.blocks(bits);
         let blocks =
             Reuses::new(&self.trace, &numbered).blocks(&self.trace, &numbered, &self.chosen);
-        let region = |span: Span| {
+        let region = |span: AddressRange| {
             let touched = population.touched(&span.rows, true);
             let first = blocks
                 .partition_point(|b| (b.pid, b.address) < (span.pid, span.start >> bits << bits));
@@ -256,7 +260,7 @@ impl Locality {
 
     /// Between the hottest leaves of the zoom, and then between the lines of each of the first few.
     pub fn affinity(&self, bits: u32) -> Vec<Neighbours> {
-        let mut leaves: Vec<(usize, Span)> =
+        let mut leaves: Vec<(usize, AddressRange)> =
             self.spans().into_iter().enumerate().filter(|s| s.1.is_leaf).collect();
         leaves.sort_by_key(|(_, span)| Reverse(span.weight.to_bits()));
         leaves.truncate(MOST_REGIONS);

@@ -12,7 +12,7 @@ const LATER_SHARE: f64 = 0.1;
 
 /// From the first line that was seen in it to the last. Regions are listed in pre-order.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Span {
+pub struct AddressRange {
     pub parent: Option<usize>,
     pub depth: u32,
     pub is_leaf: bool,
@@ -27,7 +27,7 @@ pub struct Span {
 }
 
 /// A tree for each process. A cut that drops nothing and splits nothing makes no region.
-pub fn zoom(trace: &Trace, mut rows: Vec<u32>) -> Vec<Span> {
+pub fn zoom(trace: &Trace, mut rows: Vec<u32>) -> Vec<AddressRange> {
     rows.sort_unstable_by_key(|&row| (trace.sample(row).pid, trace.rows[row as usize].address));
     let mut zoom = Zoom { trace, spans: Vec::new() };
     let mut processes: Vec<_> =
@@ -48,7 +48,7 @@ pub fn zoom(trace: &Trace, mut rows: Vec<u32>) -> Vec<Span> {
 
 struct Zoom<'a> {
     trace: &'a Trace,
-    spans: Vec<Span>,
+    spans: Vec<AddressRange>,
 }
 
 impl Zoom<'_> {
@@ -66,7 +66,7 @@ impl Zoom<'_> {
         if let Some(parent) = parent {
             self.spans[parent].is_leaf = false;
         }
-        self.spans.push(Span {
+        self.spans.push(AddressRange {
             parent,
             depth: parent.map_or(0, |parent| self.spans[parent].depth + 1),
             is_leaf: true,

@@ -6,9 +6,10 @@ use super::forecast::Forecaster;
 use super::popularity::Popularity;
 use super::sweeps::conflicts;
 use super::{Misses, TLB};
+use crate::address_space::line_key;
 use crate::footprint::SiteFootprint;
 use crate::run::Run;
-use crate::samples::{Addresses, Event, Samples, Units, line_key};
+use crate::samples::{Addresses, Event, Samples, Units};
 use memlens_rows::LINE_BYTES;
 
 /// A site with this many events in the second halves of bursts is judged by those alone. They have
@@ -48,7 +49,7 @@ pub fn simulate_bursts(run: &Run, samples: &Samples) -> Vec<[Known; 2]> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Sums {
+struct MissSums {
     events: f64,
     misses: [f64; 4],
     /// Visits to units of which the weighted bursts know nothing, or which a sweep makes.
@@ -63,7 +64,7 @@ struct Model<'a> {
     forecaster: Forecaster<'a>,
     tlb: Cache,
     /// By site: over the first and the second halves of bursts.
-    sums: Vec<[Sums; 2]>,
+    sums: Vec<[MissSums; 2]>,
 }
 
 /// By site; `None` where there are no samples.
@@ -84,7 +85,7 @@ pub fn estimate(
         forecaster: Forecaster::new(run, samples, addresses, footprints),
         sums: vec![Default::default(); sites.len()],
     };
-    let pages = Units::of_pages(samples, run.machine.page_bytes.ilog2());
+    let pages = samples.lines.pages(&samples.events, run.machine.page_bytes.ilog2());
     let popular = [&samples.lines, &pages].map(|units| model.forecaster.popularity(units));
     let caches = [run.machine.l1, run.machine.l2, run.machine.llc];
     let mut capacities = [f64::from(run.machine.tlb_entries); 4];
@@ -106,7 +107,7 @@ impl Model<'_> {
         (at - events.start) as f64 / events.len() as f64
     }
 
-    fn sums_of(&mut self, at: usize) -> &mut Sums {
+    fn sums_of(&mut self, at: usize) -> &mut MissSums {
         let event = &self.samples.events[at];
         &mut self.sums[event.site as usize][usize::from(event.is_late)]
     }

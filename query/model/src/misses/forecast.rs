@@ -1,7 +1,7 @@
 //! When the lines or pages that a burst touches first were last used, which the burst cannot show.
 
 use super::popularity::{Popularity, popularity};
-use super::reuse::{Reuse, Traffic};
+use super::reuse::{ReuseTime, Traffic};
 use super::sweeps::{early_return, lags};
 use super::windows::{Window, windows};
 use crate::footprint::SiteFootprint;
@@ -15,7 +15,7 @@ const ENOUGH_OWN_EVENTS: usize = 128;
 /// What one visit will see: the shares of two reuse times, and whether it may be the very first.
 #[derive(Clone, Copy)]
 pub struct Outlook {
-    reuses: [(f64, Reuse); 2],
+    reuses: [(f64, ReuseTime); 2],
     /// The stride and steps between a sweep's visits to one line.
     pub cycle: Option<(u64, f64)>,
     first_share: f64,
@@ -160,7 +160,8 @@ impl<'a> Forecaster<'a> {
                 first_share += window.share * (firsts - first_share);
                 (window.share, window.rate(unit).max(rate))
             });
-            let reuses = [(1.0 - share, Reuse::Rate(rate)), (share, Reuse::Rate(near_rate))];
+            let reuses =
+                [(1.0 - share, ReuseTime::Rate(rate)), (share, ReuseTime::Rate(near_rate))];
             return (rate > 0.0).then_some(Outlook { reuses, cycle: None, first_share, is_pooled });
         };
         let step_time = self.spacing[site] / self.pace[site];
@@ -168,7 +169,7 @@ impl<'a> Forecaster<'a> {
         let whole = region.blocks(bits) * (unit / sweep.stride as f64).max(1.0);
         let early = early_return(sweep, self.lags[site], unit).filter(|early| early.steps < whole);
         let (share, steps) = early.map_or((0.0, whole), |early| (early.share, early.steps));
-        let after = |steps: f64| Reuse::After(steps * step_time);
+        let after = |steps: f64| ReuseTime::After(steps * step_time);
         let reuses = [(share, after(steps)), (1.0 - share, after(whole))];
         Some(Outlook {
             reuses,

@@ -1,22 +1,22 @@
 //! How often each sampled line or page is visited, from how many bursts saw it and its neighbours.
 //! All sites are pooled, because they keep each other's data in the cache.
 
-use crate::footprint::{Piece, lattice, split, split_by_density};
 use crate::lists::Lists;
+use crate::regions::{Piece, lattice, split, split_by_density};
 use crate::samples::{Samples, Units};
 
-/// Neighbours are pooled in zones of about this many units: enough for some to be seen twice, and
+/// Neighbours make pools of about this many units: enough for some to be seen twice, and
 /// few enough to tell adjacent arrays apart.
-const ZONE: usize = 1024;
+const POOL_UNITS: usize = 1024;
 const SMALL_REGION: usize = 64;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Popularity {
-    /// Visits for each burst's length of time, while its zone is in use. Zero if unknown.
+    /// Visits for each burst's length of time, while its pool is in use. Zero if unknown.
     pub rate: f32,
     /// The share of its visits that are the first of the whole run.
     pub first_share: f32,
-    /// Whether several bursts saw it, so that the rate is its own and not its zone's.
+    /// Whether several bursts saw it, so that the rate is its own and not its pool's.
     pub is_repeated: bool,
 }
 
@@ -42,7 +42,7 @@ pub fn popularity(samples: &Samples, units: &Units, pooled: &[bool]) -> Vec<Popu
     let pieces: Vec<Piece> = seen.iter().map(piece).collect();
 
     let mut found = vec![Popularity::default(); units.keys.len()];
-    let mut last_zone_of = vec![usize::MAX; samples.bursts.len()];
+    let mut last_pool_of = vec![usize::MAX; samples.bursts.len()];
     // Stray units say little alone, so small regions are pooled with each other.
     let mut regions = split(&pieces, 64 << units.bits);
     regions.dedup_by(|next, last| {
@@ -55,18 +55,18 @@ pub fn popularity(samples: &Samples, units: &Units, pooled: &[bool]) -> Vec<Popu
         let parts = split_by_density(&keys[range.clone()]).into_iter();
         parts.map(move |part| range.start + part.start..range.start + part.end)
     });
-    let zones = even.flat_map(|range| {
-        let size = range.len().div_ceil((range.len() / ZONE).max(1));
+    let pools = even.flat_map(|range| {
+        let size = range.len().div_ceil((range.len() / POOL_UNITS).max(1));
         seen[range].chunks(size)
     });
-    for (number, zone) in zones.enumerate() {
+    for (number, pool) in pools.enumerate() {
         let bursts = |unit: u32| bursts_of.get(unit as usize);
         let mut active: Vec<u32> =
-            zone.iter().flat_map(|&(_, unit)| bursts(unit)).copied().collect();
-        active.retain(|&b| std::mem::replace(&mut last_zone_of[b as usize], number) != number);
+            pool.iter().flat_map(|&(_, unit)| bursts(unit)).copied().collect();
+        active.retain(|&b| std::mem::replace(&mut last_pool_of[b as usize], number) != number);
         let duration = active.len() as f64 * samples.spacing(active.iter().copied());
-        let expected = expected_counts(zone, |unit| bursts(unit).len());
-        for &(_, unit) in zone {
+        let expected = expected_counts(pool, |unit| bursts(unit).len());
+        for &(_, unit) in pool {
             let count = bursts(unit).len();
             let expected = expected.get(count).copied().unwrap_or(count as f64 - 1.0);
             // A burst sees a unit once however often it is touched.
@@ -84,16 +84,16 @@ pub fn popularity(samples: &Samples, units: &Units, pooled: &[bool]) -> Vec<Popu
 }
 
 /// By a unit's count: the count to expect of it in another sample of the same size.
-fn expected_counts(zone: &[(u64, u32)], count_of: impl Fn(u32) -> usize) -> [f64; 5] {
+fn expected_counts(pool: &[(u64, u32)], count_of: impl Fn(u32) -> usize) -> [f64; 5] {
     let mut having = [0.0f64; 6];
-    for &(_, unit) in zone {
+    for &(_, unit) in pool {
         if let Some(units) = having.get_mut(count_of(unit)) {
             *units += 1.0;
         }
     }
-    let period = if zone.len() >= 8 { lattice(zone.iter().map(|unit| unit.0)) } else { 1 };
-    let room = ((zone[zone.len() - 1].0 - zone[0].0) / period + 1) as f64;
-    // No zone can be spread more thinly than over all of its room, unless it is in use only for a
+    let period = if pool.len() >= 8 { lattice(pool.iter().map(|unit| unit.0)) } else { 1 };
+    let room = ((pool[pool.len() - 1].0 - pool[0].0) / period + 1) as f64;
+    // No pool can be spread more thinly than over all of its room, unless it is in use only for a
     // while. Then its units would have met, and have not.
     let once = having[1].max(1.0);
     let thinnest = (once / room).min(2.0 * (having[2] + 1.0) / once);
@@ -102,7 +102,7 @@ fn expected_counts(zone: &[(u64, u32)], count_of: impl Fn(u32) -> usize) -> [f64
         let turing = (count + 1) as f64 * next / these.max(1.0);
         let estimate = match count {
             1 if next < 3.0 && these >= 8.0 => 0.0,
-            1 => turing.max(1.0 / (these + 1.0)).min(zone.len() as f64),
+            1 => turing.max(1.0 / (these + 1.0)).min(pool.len() as f64),
             _ if next < 8.0 || these < 8.0 => count as f64 - 1.0,
             _ => turing,
         };

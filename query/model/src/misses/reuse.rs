@@ -6,14 +6,14 @@
 //! given size (Che's approximation).
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Reuse {
+pub enum ReuseTime {
     /// After exactly this time, as in a sweep.
     After(f64),
     /// At random, at this rate.
     Rate(f64),
 }
 
-impl Reuse {
+impl ReuseTime {
     /// The chance of a miss for a line that the burst has not touched in the time `elapsed`.
     pub fn miss_chance(self, lifetime: f64, elapsed: f64) -> f64 {
         match self {
@@ -41,12 +41,12 @@ impl Traffic {
         Self { sweeps: [(0.0, 0.0); BINS], random: [(0.0, 0.0); BINS] }
     }
 
-    pub fn add(&mut self, reuse: Reuse, visits: f64) {
+    pub fn add(&mut self, reuse: ReuseTime, visits: f64) {
         let (bins, time) = match reuse {
-            Reuse::After(time) => (&mut self.sweeps, time.max(1.0)),
+            ReuseTime::After(time) => (&mut self.sweeps, time.max(1.0)),
             // A line that is wanted several times in a burst is still visited only once.
-            Reuse::Rate(rate @ ..0.05) => (&mut self.random, 1.0 / rate + 0.5),
-            Reuse::Rate(rate) => (&mut self.random, -1.0 / (-rate).exp_m1()),
+            ReuseTime::Rate(rate @ ..0.05) => (&mut self.random, 1.0 / rate + 0.5),
+            ReuseTime::Rate(rate) => (&mut self.random, -1.0 / (-rate).exp_m1()),
         };
         // The exponent and the two leading bits of a float are a logarithm.
         let bin = (time.to_bits() >> 50).saturating_sub(1f64.to_bits() >> 50) as usize;

@@ -6,12 +6,12 @@ use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::thread::JoinHandle;
 
 /// Waking a thread takes tens of microseconds in a VM, and simulating so many touches far longer.
-const PARCEL_TOUCHES: usize = 32 << 10;
-const PARCELS_AHEAD: usize = 16;
+const CHUNK_TOUCHES: usize = 32 << 10;
+const CHUNKS_AHEAD: usize = 16;
 
 /// Consecutive touches of one thread.
 #[derive(Default)]
-struct Parcel {
+struct Chunk {
     pid: u32,
     thread: u32,
     touches: Vec<u64>,
@@ -24,9 +24,9 @@ pub enum Simulation {
 }
 
 pub struct Worker {
-    filling: Parcel,
-    full: SyncSender<Parcel>,
-    emptied: Receiver<Parcel>,
+    filling: Chunk,
+    full: SyncSender<Chunk>,
+    emptied: Receiver<Chunk>,
     thread: JoinHandle<Simulator>,
 }
 
@@ -58,23 +58,23 @@ impl Simulation {
 
 impl Worker {
     fn start(mut simulator: Simulator) -> Option<Self> {
-        let ((full, parcels), (give_back, emptied)) = (sync_channel(PARCELS_AHEAD), channel());
+        let ((full, chunks), (give_back, emptied)) = (sync_channel(CHUNKS_AHEAD), channel());
         let work = move || {
-            for mut parcel in parcels {
-                let Parcel { pid, thread, touches } = &mut parcel;
+            for mut chunk in chunks {
+                let Chunk { pid, thread, touches } = &mut chunk;
                 simulator.feed(*pid, *thread, touches);
                 touches.clear();
-                let _ = give_back.send(parcel);
+                let _ = give_back.send(chunk);
             }
             simulator
         };
         let thread = std::thread::Builder::new().name("simulator".into()).spawn(work).ok()?;
-        Some(Self { filling: Parcel::default(), full, emptied, thread })
+        Some(Self { filling: Chunk::default(), full, emptied, thread })
     }
 
     fn feed(&mut self, pid: u32, thread: u32, touches: &[u64]) {
         let held = self.filling.touches.len();
-        if held > 0 && (self.filling.thread != thread || held + touches.len() > PARCEL_TOUCHES) {
+        if held > 0 && (self.filling.thread != thread || held + touches.len() > CHUNK_TOUCHES) {
             let empty = self.emptied.try_recv().unwrap_or_default();
             // It fails only after a panic, which `end` passes on.
             let _ = self.full.send(std::mem::replace(&mut self.filling, empty));

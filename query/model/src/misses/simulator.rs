@@ -4,11 +4,10 @@
 use super::Misses;
 use super::cache::{Cache, TLB_WAYS, tlb_key};
 use super::first_level::FirstLevel;
+use crate::address_space::{LINE_BITS, Spaces, line_key};
 use crate::footprint::{ExactFootprints, Recorder};
 use crate::run::Run;
-use crate::samples::{LINE_BITS, Spaces, line_key};
-use memlens_rows::{LINE_BYTES, Machine};
-use memlens_rows::{SiteId, TOUCH_SITE_SHIFT};
+use memlens_rows::{LINE_BYTES, Machine, SiteId, TOUCH_SITE_SHIFT};
 use rustc_hash::FxHashMap;
 
 /// Threads take turns on this many cores, which bounds the memory however many there are.

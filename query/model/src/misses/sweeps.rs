@@ -1,7 +1,8 @@
 //! When a sweep comes back to a line. A burst is too short to show it, but the loops tell.
 
 use super::cache::geometry;
-use crate::footprint::{SiteFootprint, Sweep, gcd};
+use crate::footprint::SiteFootprint;
+use crate::regions::{Sweep, gcd};
 use crate::run::Run;
 use crate::samples::Addresses;
 use memlens_rows::{Cache, LINE_BYTES};

@@ -1,8 +1,9 @@
 //! Finds sites that work in a small part of their memory at a time, as an allocator does in its
 //! newest pool. Each burst then meets lines that no other does, though they are in constant use.
 
+use crate::address_space::line_key;
 use crate::footprint::SiteFootprint;
-use crate::samples::{Samples, line_key};
+use crate::samples::Samples;
 use memlens_rows::LINE_BYTES;
 
 const ENOUGH_STEPS: usize = 8;
@@ -39,13 +40,7 @@ impl Window {
 
 /// By site.
 pub fn windows(samples: &Samples, footprints: &[SiteFootprint]) -> Vec<Option<Window>> {
-    let mut bursts_of_line = vec![0u32; samples.lines.keys.len()];
-    samples
-        .lines
-        .visits
-        .iter()
-        .flatten()
-        .for_each(|visit| bursts_of_line[visit.unit as usize] += 1);
+    let bursts_of_line = samples.lines.visit_counts();
     let mut rare = Vec::new();
     let of_site = |(site, footprint): (usize, &SiteFootprint)| {
         if footprint.sweep.is_some() || samples.by_site.get(site).len() <= ENOUGH_STEPS {

@@ -1,7 +1,6 @@
 //! Footprints from isolated samples: how often lines come again says how many were never seen.
 
-use memlens_rows::LINE_BYTES;
-use memlens_rows::SiteId;
+use memlens_rows::{LINE_BYTES, SiteId};
 use rustc_hash::FxHashMap;
 
 /// Beyond this many pairs of site and line, only a random half of the lines is followed, and so on.

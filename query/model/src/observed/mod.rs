@@ -3,27 +3,25 @@
 mod by_site;
 mod contexts;
 mod lines_seen;
-mod profile;
 mod sums;
-
-pub use profile::send_profile;
 
 use crate::run::Run;
 use by_site::BySite;
 use lines_seen::LinesSeen;
-use memlens_rows::Batch;
 use memlens_rows::*;
 use rustc_hash::FxHashMap;
-use sums::Sums;
+use sums::SampleSums;
 
 /// Fewer hardware samples say less about the levels than the model does.
 const ENOUGH_SAMPLES: u64 = 20;
+/// The sampled sites speak for a group only if they make this share of its accesses.
+const LEAST_COVERAGE: f64 = 0.9;
 
-/// Sums the rows as they come, so that memory does not grow with the number of samples.
+/// SampleSums the rows as they come, so that memory does not grow with the number of samples.
 #[derive(Default)]
 pub struct Observed {
     is_observed: BySite<bool>,
-    sums: BySite<Option<Box<Sums>>>,
+    sums: BySite<Option<Box<SampleSums>>>,
     l1_misses: BySite<Option<u64>>,
     llc_misses: BySite<Option<u64>>,
     time_ns: BySite<Option<u64>>,
@@ -40,7 +38,7 @@ pub struct Observed {
 }
 
 impl Observed {
-    fn sums(&self, site: SiteId) -> Option<&Sums> {
+    fn sums(&self, site: SiteId) -> Option<&SampleSums> {
         self.sums.get(site)?.as_deref()
     }
 
@@ -97,7 +95,8 @@ impl Observed {
         let has_accesses = self.has_accesses;
         let cycle_ns = self.cycle_ns.unwrap_or(run.machine.cycle_ns);
         for site in &run.sites {
-            let cycles = self.sums(site.id).filter(|_| has_accesses).and_then(Sums::excess_cycles);
+            let cycles =
+                self.sums(site.id).filter(|_| has_accesses).and_then(SampleSums::excess_cycles);
             self.cost_ns.set(site.id, cycles.map(|cycles| cycles * cycle_ns));
         }
         if self.cost_ns.is_empty() || !self.is_timed {
@@ -129,15 +128,15 @@ impl Observed {
         }
         let sites = group.iter().map(|&site| &run.sites[site as usize]);
         let seen: Vec<_> = sites.filter(|site| self.has(site.id)).collect();
-        let sums: Sums = seen.iter().filter_map(|site| self.sums(site.id)).sum();
+        let sums: SampleSums = seen.iter().filter_map(|site| self.sums(site.id)).sum();
         let mut measures = modelled;
-        let accesses = measures.loads.saturating_add(measures.stores);
+        let accesses = measures.accesses();
         measures.detail.latency_cycles = sums.mean_latency();
         if run.code.instructions.is_empty() && measures.samples == 0 {
             self.stand_in(&seen, &sums, &mut measures);
         } else {
             let sampled: f64 = seen.iter().map(|s| s.loads as f64 + s.stores as f64).sum();
-            if sums.with_level < ENOUGH_SAMPLES || sampled < 0.9 * accesses as f64 {
+            if sums.with_level < ENOUGH_SAMPLES || sampled < LEAST_COVERAGE * accesses as f64 {
                 return measures;
             }
         }
@@ -152,11 +151,11 @@ impl Observed {
     }
 
     /// For sites of which the model knows nothing.
-    fn stand_in(&self, seen: &[&Site], sums: &Sums, measures: &mut Measures) {
+    fn stand_in(&self, seen: &[&Site], sums: &SampleSums, measures: &mut Measures) {
         let total = |of: &dyn Fn(SiteId) -> Option<u64>| {
             seen.iter().filter_map(|site| of(site.id)).reduce(u64::saturating_add)
         };
-        let accesses = measures.loads.saturating_add(measures.stores);
+        let accesses = measures.accesses();
         let cost = seen.iter().filter_map(|site| self.cost_ns.value(site.id)).reduce(|a, b| a + b);
         let footprint = self.lines.bytes(seen.iter().map(|site| site.id), accesses);
         let is_simulated = !measures.detail.estimated_counts;

@@ -31,7 +31,7 @@ impl Mean {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Sums {
+pub struct SampleSums {
     pub samples: u64,
     pub with_level: u64,
     weight: f64,
@@ -55,7 +55,7 @@ fn path(level: Level) -> &'static [bool] {
     }
 }
 
-impl Sums {
+impl SampleSums {
     pub fn add(&mut self, sample: &HardwareSample) {
         let (access, weight) = (&sample.access, sample.weight as f64);
         self.samples += 1;
@@ -101,7 +101,7 @@ impl Sums {
     }
 }
 
-impl<'a> std::iter::Sum<&'a Self> for Sums {
+impl<'a> std::iter::Sum<&'a Self> for SampleSums {
     fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
         parts.fold(Self::default(), |mut sum, part| {
             sum.samples += part.samples;

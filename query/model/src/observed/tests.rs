@@ -1,7 +1,5 @@
 use crate::Analysis;
-use memlens_rows::Machine;
 use memlens_rows::*;
-use memlens_rows::{Batch, Sink, SinkError};
 
 struct Functions(Vec<FunctionMeasures>);
 

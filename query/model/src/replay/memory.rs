@@ -1,11 +1,12 @@
 //! When the data of a replayed access arrives. Times are in cycles.
 
+use crate::address_space::line_key;
 use crate::misses::{L1, L2, LLC, TLB};
-use crate::samples::{Event, line_key};
+use crate::samples::Event;
 use memlens_rows::Machine;
 
 /// Hardware prefetchers follow strides up to about half a page, this many lines ahead.
-const LONGEST_PREFETCHED_STRIDE: u64 = 2048;
+pub const LONGEST_PREFETCHED_STRIDE: u64 = 2048;
 const PREFETCH_DEPTH: f64 = 32.0;
 /// A line that is written must also be written back.
 const STORE_TRAFFIC: f64 = 1.5;

@@ -7,7 +7,7 @@ mod paths;
 mod pipeline;
 
 pub use dependence::Dependence;
-pub use memory::Delays;
+pub use memory::{Delays, LONGEST_PREFETCHED_STRIDE};
 pub use pipeline::Timed;
 
 use crate::footprint::SiteFootprint;

@@ -1,70 +1,27 @@
 //! The bursts of a run, as one list of events with their lines and pages numbered.
 
-mod space;
+mod event;
+mod occupied;
 mod strides;
 mod units;
 
-pub use space::{LINE_BITS, Space, Spaces, line_key};
+pub use event::{BurstEvents, Event};
+pub use occupied::{Occupied, runs};
 pub use strides::{Addresses, addresses};
 pub use units::{Units, Visit};
 
-use crate::footprint::Occupied;
+use crate::address_space::Spaces;
 use crate::lists::Lists;
 use crate::run::SiteNumbers;
 use memlens_rows::{AccessKind, Burst};
-use std::ops::Range;
 
 /// A site with this many events in weighted bursts has no need of the biased ones.
 const ENOUGH_EVENTS: u32 = 4;
 
-/// One memory operand of one executed instruction. A read and a write of the same operand are one.
-#[derive(Debug, Clone, Copy)]
-pub struct Event {
-    /// The address, with the number of its address space above it.
-    pub address: u64,
-    pub site: u32,
-    pub size: u32,
-    pub burst: u32,
-    /// Numbers the first line that it touches.
-    pub line: u32,
-    pub loads: bool,
-    pub stores: bool,
-    pub is_second_operand: bool,
-    /// Whether estimates for its site should use it.
-    pub counts: bool,
-    /// Whether it is in the second half of its burst, and so has some history.
-    pub is_late: bool,
-}
-
-impl Event {
-    pub fn is_prefetch(&self) -> bool {
-        !self.loads && !self.stores
-    }
-
-    /// Numbers the operands of all sites.
-    pub fn channel(&self) -> usize {
-        self.site as usize * 2 + usize::from(self.is_second_operand)
-    }
-
-    /// How many lines it stands for: more than one only for the range of a string instruction.
-    pub fn lines(&self) -> u32 {
-        (self.size >> LINE_BITS).max(1)
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Span {
-    pub events: Range<usize>,
-    pub thread: u32,
-    /// Counts the weighted bursts of its thread.
-    pub ordinal: u32,
-    pub weight: f64,
-}
-
 pub struct Samples {
     pub events: Vec<Event>,
     /// In order of time.
-    pub bursts: Vec<Span>,
+    pub bursts: Vec<BurstEvents>,
     /// By site: the events that count.
     pub by_site: Lists<u32>,
     pub lines: Units,
@@ -122,7 +79,7 @@ impl Samples {
             let ordinal: &mut u32 = ordinals.entry((burst.pid, burst.thread)).or_default();
             *ordinal += u32::from(weight > 0.0);
             let (thread, ordinal) = (burst.thread, *ordinal);
-            spans.push(Span { events: first..events.len(), thread, ordinal, weight });
+            spans.push(BurstEvents { events: first..events.len(), thread, ordinal, weight });
         }
         let lines = Units::of_lines(&mut events, &spans);
         for event in &mut events {

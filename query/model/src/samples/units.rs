@@ -1,6 +1,7 @@
 //! The lines or pages that the bursts touch, and each burst's first touch of each.
 
-use super::{Event, LINE_BITS, Samples, Span};
+use super::event::{BurstEvents, Event};
+use crate::address_space::LINE_BITS;
 use crate::lists::Lists;
 use rustc_hash::FxHashMap;
 
@@ -49,7 +50,7 @@ impl Numbering {
 
 impl Units {
     /// Also gives each event the number of its line.
-    pub(super) fn of_lines(events: &mut [Event], bursts: &[Span]) -> Self {
+    pub(super) fn of_lines(events: &mut [Event], bursts: &[BurstEvents]) -> Self {
         let mut numbering = Numbering::default();
         // Most events touch a recent line, and the map is too large for the near caches.
         let mut recent = [(u64::MAX, 0u32); 512];
@@ -68,18 +69,22 @@ impl Units {
         Self { bits: LINE_BITS, ..numbering.units }
     }
 
-    pub fn of_pages(samples: &Samples, bits: u32) -> Self {
+    /// By unit: how many bursts visit it.
+    pub fn visit_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.keys.len()];
+        self.visits.iter().flatten().for_each(|visit| counts[visit.unit as usize] += 1);
+        counts
+    }
+
+    /// The pages that these lines lie in.
+    pub fn pages(&self, events: &[Event], bits: u32) -> Self {
         let mut numbering = Numbering::default();
-        let page_of: Vec<u32> = samples
-            .lines
-            .keys
-            .iter()
-            .map(|key| numbering.number(key >> (bits - LINE_BITS)))
-            .collect();
-        for visits in samples.lines.visits.iter() {
+        let page_of: Vec<u32> =
+            self.keys.iter().map(|key| numbering.number(key >> (bits - LINE_BITS))).collect();
+        for visits in self.visits.iter() {
             for visit in visits {
                 let at = visit.event as usize;
-                numbering.touch(page_of[visit.unit as usize], at, &samples.events[at]);
+                numbering.touch(page_of[visit.unit as usize], at, &events[at]);
             }
             numbering.units.visits.close();
         }

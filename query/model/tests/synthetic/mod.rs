@@ -2,8 +2,6 @@
 
 use memlens_model::Analysis;
 use memlens_rows::*;
-use memlens_rows::{Batch, Sink, SinkError};
-use memlens_rows::{Cache, Machine};
 use proptest::test_runner::{Config, RngSeed};
 
 pub const BURST: usize = 512;

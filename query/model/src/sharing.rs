@@ -1,7 +1,6 @@
 //! Finds lines that threads take from each other.
 
 use crate::samples::Samples;
-use memlens_rows::LINE_BYTES;
 
 /// A line that changes hands this often among the bursts is not just being handed over.
 const ALTERNATIONS: u32 = 4;
@@ -27,7 +26,7 @@ struct Turn {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Line {
+struct LineHistory {
     turns: [Turn; 2],
     alternations: u32,
     overlaps: u32,
@@ -39,7 +38,7 @@ pub fn sharing(samples: &Samples) -> Vec<Option<Sharing>> {
     if samples.bursts.windows(2).all(|pair| pair[0].thread == pair[1].thread) {
         return vec![None; sites];
     }
-    let mut lines = vec![Line::default(); samples.lines.keys.len()];
+    let mut lines = vec![LineHistory::default(); samples.lines.keys.len()];
     for span in samples.bursts.iter().filter(|span| span.weight > 0.0) {
         for event in samples.events[span.events.clone()].iter().filter(|e| !e.is_prefetch()) {
             let line = &mut lines[event.line as usize];
@@ -53,7 +52,7 @@ pub fn sharing(samples: &Samples) -> Vec<Option<Sharing>> {
                 line.turns =
                     [Turn { thread: span.thread, used: 0, written: 0, site: event.site }, now];
             }
-            let bytes = (u64::MAX >> (64 - event.size.min(64))) << (event.address % LINE_BYTES);
+            let bytes = event.bytes_of_line();
             let turn = &mut line.turns[0];
             turn.used |= bytes;
             if event.stores {

@@ -3,24 +3,26 @@
 use memlens_rows::Burst;
 
 /// In accesses. The tracer never keeps as many, so a recording is analysed whole.
-const WHOLE: usize = 5 << 20;
-/// The room once a run has proved too large.
-const THINNED: usize = 3 << 19;
+const MOST_WHOLE: usize = 5 << 20;
+/// The limit once a run has proved too large.
+const MOST_THINNED: usize = 3 << 19;
 /// What a burst takes of its own, in accesses.
 const BURST_COST: usize = 4;
+/// Fewer bursts are not halved again, however long they are: too few would be left.
+const LEAST_BURSTS: usize = 16;
 
 #[derive(Default)]
-pub struct BurstRoom {
+pub struct KeptBursts {
     kept: Vec<Burst>,
     used: usize,
     /// One burst in two to this power is kept.
     level: u32,
     offered: u64,
-    /// Whether the smaller room holds from the start.
-    pub is_small: bool,
+    /// Whether the lower limit holds from the start.
+    pub is_thinned_early: bool,
 }
 
-impl BurstRoom {
+impl KeptBursts {
     pub fn add(&mut self, bursts: &[Burst]) {
         self.offered += bursts.len() as u64;
         for burst in bursts {
@@ -28,9 +30,10 @@ impl BurstRoom {
                 self.used += cost(burst);
                 self.kept.push(burst.clone());
             }
-            while self.used > if self.level == 0 && !self.is_small { WHOLE } else { THINNED }
+            while self.used
+                > if self.level == 0 && !self.is_thinned_early { MOST_WHOLE } else { MOST_THINNED }
                 && self.kept.iter().any(|burst| (self.level + 1..u64::BITS).contains(&rank(burst)))
-                && self.kept.len() >= 16
+                && self.kept.len() >= LEAST_BURSTS
             {
                 self.level += 1;
                 self.kept.retain(|burst| rank(burst) >= self.level);
@@ -71,14 +74,14 @@ mod tests {
 
     #[test]
     fn a_long_trace_is_thinned_evenly_and_keeps_its_weight() {
-        let mut room = BurstRoom::default();
+        let mut kept = KeptBursts::default();
         let mut next = burst(0, (0..1024).map(|at| (0, at)));
         for id in 0..8192 {
             next.id = id;
-            room.add(std::slice::from_ref(&next));
+            kept.add(std::slice::from_ref(&next));
         }
-        assert!(room.used <= THINNED && room.left_out() > 4096);
-        let bursts = room.into_bursts();
+        assert!(kept.used <= MOST_THINNED && kept.left_out() > 4096);
+        let bursts = kept.into_bursts();
         for quarter in 0..4 {
             let inside = bursts.iter().filter(|burst| burst.id / 2048 == quarter);
             let weight: f64 = inside.map(|burst| burst.weight).sum();

@@ -9,6 +9,12 @@ const MAX_PASSES: u32 = 8;
 /// A gap must also be this much wider than those near it. Otherwise the many close samples of a hot
 /// array would make every gap in a sparsely sampled neighbour look remarkable.
 const LOCAL_RATIO: u64 = 12;
+/// A gap of a few lines is no border between regions, however dense the samples are.
+pub const LEAST_GAP: u64 = 4 * LINE_BYTES;
+/// A cluster of fewer pieces is more likely one of many objects than an array.
+pub const FEW_PIECES: usize = 64;
+/// Fewer distinct lines may have a common step by chance.
+pub const LEAST_LATTICE_LINES: f64 = 8.0;
 
 /// Bytes that one independent observation covers: an access, or a run of them in one burst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

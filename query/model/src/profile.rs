@@ -4,42 +4,49 @@
 use crate::columns::columns;
 use crate::faults::Faults;
 use crate::measures::Measure;
+use crate::observed::Observed;
 use crate::rollup::{self, BATCH, scopes_differ};
 use crate::run::Run;
+use crate::source::Source;
 use memlens_rows::*;
-use memlens_rows::{Batch, Sink, SinkError};
 
-struct Observing<'a>(&'a Run);
+struct Observing<'a> {
+    run: &'a Run,
+    observed: &'a Observed,
+}
 
 impl Measure for Observing<'_> {
     fn measure(&mut self, group: &[u32]) -> Measures {
         let mut counts = Measures::default();
-        for site in group.iter().map(|&site| &self.0.sites[site as usize]) {
+        for site in group.iter().map(|&site| &self.run.sites[site as usize]) {
             counts.loads = counts.loads.saturating_add(site.loads);
             counts.stores = counts.stores.saturating_add(site.stores);
             counts.detail.estimated_counts |= site.basis != Basis::Exact;
         }
-        self.0.observed.refine(self.0, group, counts)
+        self.observed.refine(self.run, group, counts)
     }
 }
 
-pub fn send_profile(run: &Run, faults: &Faults, sink: &mut dyn Sink) -> Result<(), SinkError> {
-    let (source, measurer) = (&run.source, &mut Observing(run));
+pub fn send_profile(
+    run: &Run,
+    observed: &Observed,
+    faults: &Faults,
+    sink: &mut dyn Sink,
+) -> Result<(), SinkError> {
+    let (source, measurer) = (&run.source, &mut Observing { run, observed });
     rollup::sites(run, measurer, sink)?;
     sink.accept(Batch::Columns(&columns(run, measurer)))?;
     // Faults add rows for the places that have none, and so must see all rows at once.
     let size = if faults.is_empty() { BATCH } else { usize::MAX };
     let differs = scopes_differ(run, faults);
-    let innermost = |at| source.innermost_frame(at);
-    in_batches(rollup::each_line(run, measurer, innermost), size, |rows| {
-        faults.charge_lines(source, rows, innermost);
+    in_batches(rollup::lines(run, measurer, Source::innermost_frame), size, |rows| {
+        faults.charge_lines(source, rows, |at| source.innermost_frame(at));
         sink.accept(Batch::Lines(rows))?;
         if differs { Ok(()) } else { sink.accept(Batch::ProjectLines(rows)) }
     })?;
     if differs {
-        let project = |at| source.project_frame(at);
-        in_batches(rollup::each_line(run, measurer, project), size, |rows| {
-            faults.charge_lines(source, rows, project);
+        in_batches(rollup::lines(run, measurer, Source::project_frame), size, |rows| {
+            faults.charge_lines(source, rows, |at| source.project_frame(at));
             sink.accept(Batch::ProjectLines(rows))
         })?;
     }
@@ -47,7 +54,7 @@ pub fn send_profile(run: &Run, faults: &Faults, sink: &mut dyn Sink) -> Result<(
         faults.charge_functions(source, rows);
         sink.accept(Batch::Functions(rows))
     })?;
-    sink.accept(Batch::ContextMeasures(&run.observed.contexts(run)))
+    sink.accept(Batch::ContextMeasures(&observed.contexts(run)))
 }
 
 fn in_batches<T>(

@@ -1,9 +1,13 @@
 //! Where a program has memory at all, by the samples of all its sites. One site's few samples cannot
 //! tell the gap between two mappings from chance.
 
-use super::regions::{Piece, split_and_join};
-use super::site::outline;
-use crate::samples::{Event, LINE_BITS, Units, line_key};
+use super::event::Event;
+use super::units::Units;
+use crate::address_space::{LINE_BITS, line_key};
+use crate::regions::{FEW_PIECES, Piece, outline, split_and_join};
+
+/// Mappings are at least a page apart.
+const LEAST_GAP_BYTES: u64 = 4096;
 
 /// Disjoint stretches in order: the first line, the line after the last, and the lines of all before.
 #[derive(Default)]
@@ -13,15 +17,14 @@ impl Occupied {
     pub fn new(lines: &Units, events: &[Event]) -> Self {
         let visits = || lines.visits.iter().flatten().map(|visit| &events[visit.event as usize]);
         let mut pieces = runs(visits().map(|e| (e.burst, line_key(e.address))).collect());
-        let range =
-            |e: &Event| (Piece { start: e.address, end: e.address + u64::from(e.size) }, e.burst);
-        pieces.extend(visits().filter(|event| event.lines() > 1).map(range));
+        pieces.extend(visits().filter(|event| event.lines() > 1).map(|e| (e.piece(), e.burst)));
         pieces.sort();
         let bounds = |range: std::ops::Range<usize>| {
             let pieces: Vec<Piece> = pieces[range].iter().map(|piece| piece.0).collect();
             outline(&pieces, 0, None).bounds()
         };
-        let mut all: Vec<_> = split_and_join(&pieces, 4096, 64).into_iter().map(bounds).collect();
+        let mut all: Vec<_> =
+            split_and_join(&pieces, LEAST_GAP_BYTES, FEW_PIECES).into_iter().map(bounds).collect();
         all.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let mut stretches: Vec<(f64, f64, f64)> = Vec::new();
         for (start, end) in all {
