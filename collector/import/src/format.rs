@@ -34,33 +34,33 @@ pub struct Head<'a> {
 }
 
 impl<'a> Head<'a> {
-    pub const BYTES: usize = 64 << 10;
+    pub(crate) const BYTES: usize = 64 << 10;
 
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, text: text::decode_all(bytes) }
     }
 
     /// The lines that are not blank, trimmed.
-    pub fn lines(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn lines(&self) -> impl Iterator<Item = &str> {
         self.text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty())
     }
 
     /// Whether one of the first lines is a CSV header with all these columns.
-    pub fn has_columns(&self, names: &[&str]) -> bool {
+    pub(crate) fn has_columns(&self, names: &[&str]) -> bool {
         let mut candidates = self.lines().take(text::MAX_TITLE_LINES);
         candidates.any(|line| text::Header::parse(line, names).is_some())
     }
 
     /// Whether it begins as an object does, or a list of objects. A bracket alone does not tell,
     /// since a thread may be called `[NET 0]`.
-    pub fn is_json(&self) -> bool {
+    pub(crate) fn is_json(&self) -> bool {
         let is_lead = |c: char| c.is_whitespace() || matches!(c, '[' | ',');
         let members = self.text.trim_start_matches(is_lead).strip_prefix('{');
         members.is_some_and(|members| members.trim_start().starts_with(['"', '}']))
     }
 
     /// Whether this is JSON in which some object, at any depth, has the key.
-    pub fn has_json_key(&self, key: &str) -> bool {
+    pub(crate) fn has_json_key(&self, key: &str) -> bool {
         let quoted = format!("\"{key}\"");
         let is_key =
             |(at, _): (usize, &str)| self.text[at + quoted.len()..].trim_start().starts_with(':');

@@ -84,7 +84,7 @@ impl Input {
         Self::of(name, InputBytes::Pipe(Some(stream)))
     }
 
-    pub fn detect(&mut self) -> Result<&'static Format> {
+    pub(crate) fn detect(&mut self) -> Result<&'static Format> {
         let bytes = self.head().map_err(|cause| self.error(cause))?;
         if bytes.is_empty() {
             return Err(self.error("it is empty"));
@@ -104,7 +104,7 @@ impl Input {
     }
 
     /// The file of this name in the same folder, compressed or not.
-    pub fn beside(&self, name: &str) -> Option<Self> {
+    pub(crate) fn beside(&self, name: &str) -> Option<Self> {
         let folder = self.path()?.parent()?;
         let paths = ["", ".gz", ".zst"].map(|suffix| folder.join(format!("{name}{suffix}")));
         Self::new(paths.iter().find(|path| path.is_file())?).ok()
@@ -126,7 +126,7 @@ impl Input {
     }
 
     /// The decompressed bytes, unbuffered. In compressed ones, going back starts over.
-    pub fn seekable(&mut self) -> Result<Box<dyn ReadSeek>> {
+    pub(crate) fn seekable(&mut self) -> Result<Box<dyn ReadSeek>> {
         let (stored, broken_at) = (self.stored()?, self.broken_at.clone());
         let open = || {
             let (magic, _) = peek(stored.open()?, 4)?;
@@ -139,7 +139,7 @@ impl Input {
     }
 
     /// All the bytes, for a format that is small by nature.
-    pub fn read_all(&mut self, max_bytes: u64) -> Result<Vec<u8>> {
+    pub(crate) fn read_all(&mut self, max_bytes: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.open()?.take(max_bytes + 1).read_to_end(&mut bytes).map_err(|e| self.error(e))?;
         if bytes.len() as u64 > max_bytes {

@@ -26,7 +26,8 @@ mod valgrind;
 use error::{BadRow, RowError};
 pub use error::{ImportError, Place, Result};
 pub use format::{Family, Format, Head, Reader};
-pub use input::{Input, ReadSeek};
+pub use input::Input;
+use input::ReadSeek;
 pub use plan::{Job, Plan, plan};
 pub use rows::{Imported, Options, Rows};
 

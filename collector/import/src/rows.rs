@@ -88,17 +88,17 @@ impl<'a> Rows<'a> {
     }
 
     /// The analysis keeps its bursts in memory, so a large trace stores all and analyzes a sample.
-    pub fn store_only(&mut self, batch: Batch<'_>) -> Result<()> {
+    pub(crate) fn store_only(&mut self, batch: Batch<'_>) -> Result<()> {
         self.note(batch);
         self.store.accept(batch).map_err(ImportError::Sink)
     }
 
-    pub fn analyze_only(&mut self, batch: Batch<'_>) -> Result<()> {
+    pub(crate) fn analyze_only(&mut self, batch: Batch<'_>) -> Result<()> {
         self.analysis.accept(batch).map_err(ImportError::Sink)
     }
 
     #[inline]
-    pub fn zone(&mut self, zone: Zone) -> Result<()> {
+    pub(crate) fn zone(&mut self, zone: Zone) -> Result<()> {
         self.zone_in_place(|slot| *slot = zone)
     }
 
@@ -115,19 +115,19 @@ impl<'a> Rows<'a> {
         self.flush_if_full(self.waiting_zones)
     }
 
-    pub fn mark(&mut self, mark: Mark) -> Result<()> {
+    pub(crate) fn mark(&mut self, mark: Mark) -> Result<()> {
         self.waiting_text_bytes += mark.name.len();
         self.marks.push(mark);
         self.flush_if_full(self.marks.len())
     }
 
-    pub fn counter(&mut self, counter: Counter) -> Result<()> {
+    pub(crate) fn counter(&mut self, counter: Counter) -> Result<()> {
         self.waiting_text_bytes += counter.name.len();
         self.counters.push(counter);
         self.flush_if_full(self.counters.len())
     }
 
-    pub fn metric(&mut self, name: &str, value: f64, unit: Option<&str>) -> Result<()> {
+    pub(crate) fn metric(&mut self, name: &str, value: f64, unit: Option<&str>) -> Result<()> {
         let metric = Metric { name: name.into(), value, unit: unit.map(Into::into) };
         self.store_only(Batch::Metrics(&[metric]))
     }
@@ -163,7 +163,7 @@ impl<'a> Rows<'a> {
     }
 
     /// For a row that is left out.
-    pub fn bad_row(&mut self, place: impl Display, cause: impl Display) {
+    pub(crate) fn bad_row(&mut self, place: impl Display, cause: impl Display) {
         self.count(Stat::BadRows, 1);
         if self.stats[&Stat::BadRows] <= NAMED_BAD_ROWS {
             let cause: String = cause.to_string().chars().take(MAX_CAUSE_CHARS).collect();
@@ -172,7 +172,7 @@ impl<'a> Rows<'a> {
     }
 
     /// For a file that ends inside a record.
-    pub fn cut_off(&mut self, place: impl Display) {
+    pub(crate) fn cut_off(&mut self, place: impl Display) {
         self.count(Stat::CutOffFiles, 1);
         self.warn(format_args!("{place}: the file is cut off; the whole records before are kept"));
     }

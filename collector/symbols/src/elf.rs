@@ -4,11 +4,16 @@ use super::bytes::{self, Reader};
 use super::error::{ReadError, Result};
 use super::snapshot::Snapshot;
 use object::{CompressionFormat, Object, ObjectSection, ObjectSegment, SectionKind};
-use std::{fs::File, ops::Range, path::Path, sync::Arc};
+use std::{fs::File, ops::Range, path::Path, sync::Arc, thread::ScopedJoinHandle};
 
 /// A section that is larger than this when compressed gets a thread of its own.
 const PARALLEL_BYTES: u64 = 256 << 10;
 const MAX_INFLATED_BYTES: u64 = 4 << 30;
+
+/// A position in a module's file. Every other address in this crate is the ELF address that
+/// `objdump` shows, which only [`Layout`] can convert to and from it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FileOffset(pub u64);
 
 /// Bytes that are known to start with valid ELF headers.
 #[derive(Debug, Clone)]
@@ -43,8 +48,8 @@ impl Elf {
         self.bytes.bytes()
     }
 
-    pub fn window(&self, offsets: Range<u64>) -> Option<Reader> {
-        let offsets = offsets.start as usize..offsets.end as usize;
+    pub fn window(&self, offsets: Range<FileOffset>) -> Option<Reader> {
+        let offsets = offsets.start.0 as usize..offsets.end.0 as usize;
         self.bytes().get(offsets.clone()).is_some().then(|| self.bytes.range(offsets))
     }
 
@@ -78,7 +83,8 @@ impl Elf {
         let range = section.compressed_file_range().map_err(damaged)?;
         let data = range.data(self.bytes()).map_err(damaged)?;
         if range.format == CompressionFormat::None {
-            let window = self.window(range.offset..range.offset + data.data.len() as u64);
+            let window = self
+                .window(FileOffset(range.offset)..FileOffset(range.offset + range.compressed_size));
             return window.ok_or_else(|| ReadError::SectionOutside(name.into()));
         }
         if range.uncompressed_size > MAX_INFLATED_BYTES {
@@ -103,7 +109,7 @@ impl Elf {
             let here =
                 |(name, worker): (&&str, &Option<_>)| worker.is_none().then(|| self.section(name));
             let done: Vec<_> = names.iter().zip(&workers).map(here).collect();
-            let finish = |(done, worker): (Option<_>, Option<std::thread::ScopedJoinHandle<_>>)| {
+            let finish = |(done, worker): (Option<_>, Option<ScopedJoinHandle<_>>)| {
                 done.or_else(|| worker?.join().ok()).unwrap_or(Err(ReadError::InflaterFailed))
             };
             done.into_iter().zip(workers).map(finish).collect()
@@ -153,7 +159,7 @@ impl Layout {
 
     /// A mapping starts on a page boundary, which can lie before its segment and inside the one
     /// before. Callers ask about code, so the pages of executable segments come first.
-    pub fn address_of(&self, offset: u64) -> u64 {
+    pub fn address_of(&self, FileOffset(offset): FileOffset) -> u64 {
         const PAGE: u64 = 4096;
         let holds = |segment: &&Segment| {
             let end = segment.offset.saturating_add(segment.size);
@@ -164,12 +170,12 @@ impl Layout {
             .map_or(offset, |found| offset.wrapping_sub(found.offset).wrapping_add(found.address))
     }
 
-    pub fn offsets_of(&self, addresses: Range<u64>) -> Option<Range<u64>> {
+    pub fn offsets_of(&self, addresses: Range<u64>) -> Option<Range<FileOffset>> {
         self.segments.iter().find_map(|segment| {
             let start = addresses.start.checked_sub(segment.address)?;
             let end = addresses.end.checked_sub(segment.address)?.min(segment.size);
-            let offsets = segment.offset.checked_add(start)?..segment.offset.checked_add(end)?;
-            (start < end).then_some(offsets)
+            let offset = |within| segment.offset.checked_add(within).map(FileOffset);
+            (start < end).then_some(offset(start)?..offset(end)?)
         })
     }
 }

@@ -5,7 +5,7 @@ use super::{
     code_symbols::code_symbols,
     debug_files::{DebugFileSearch, hex},
     dwarf::{DebugInfo, SplitFiles, Variables},
-    elf::{Elf, Layout},
+    elf::{Elf, FileOffset, Layout},
     function_table::{Function, FunctionTable},
     globals::GlobalTable,
     go_table::{GoBuild, GoTable},
@@ -114,7 +114,7 @@ impl ModuleSymbols {
 
     /// The ELF address of the code at this offset of the file.
     pub fn address_of(&self, file_offset: u64) -> u64 {
-        self.layout.address_of(file_offset)
+        self.layout.address_of(FileOffset(file_offset))
     }
 
     pub fn row(&self, id: ModuleId) -> Module {

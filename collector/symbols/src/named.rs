@@ -28,7 +28,8 @@ pub fn functions_named(file: &File, names: &[String]) -> Vec<(usize, Range<u64>)
         let native = symbols.iter().filter(|symbol| wanted.is_symbol(symbol.name));
         let go = go.iter().flat_map(GoTable::functions).filter(|(_, name)| wanted.is_go(name));
         let ranges = native.map(|symbol| symbol.range.clone()).chain(go.map(|(range, _)| range));
-        found.extend(ranges.filter_map(|range| Some((index, layout.offsets_of(range)?))));
+        let offsets = ranges.filter_map(|range| layout.offsets_of(range));
+        found.extend(offsets.map(|offsets| (index, offsets.start.0..offsets.end.0)));
     }
     found.sort_unstable_by_key(|(index, range)| (*index, range.start, range.end));
     found.dedup_by_key(|(index, range)| (*index, range.start));

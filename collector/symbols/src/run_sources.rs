@@ -30,7 +30,7 @@ impl RunSources {
     }
 
     /// From now on, reading ahead gains nothing.
-    pub fn end_run(&self) {
+    pub(super) fn end_run(&self) {
         self.is_over.store(true, Ordering::Relaxed);
     }
 

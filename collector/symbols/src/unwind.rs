@@ -3,7 +3,7 @@
 
 use super::allocators::{allocator, is_allocation_helper};
 use super::bytes::{self, Reader};
-use super::elf::{Elf, Layout, extent};
+use super::elf::{Elf, FileOffset, Layout, extent};
 use super::named::symbol_file;
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
@@ -61,7 +61,7 @@ impl ModuleFrames {
                     && let Some(offsets) =
                         self.layout.offsets_of(extent(symbol.address(), symbol.size().max(1)))
                 {
-                    take(name, offsets);
+                    take(name, offsets.start.0..offsets.end.0);
                 }
             }
         }
@@ -157,7 +157,7 @@ impl ModuleFrames {
         is_innermost: bool,
         read: &mut dyn FnMut(u64) -> Option<u64>,
     ) -> Option<FrameRegisters> {
-        let ip = self.layout.address_of(offset);
+        let ip = self.layout.address_of(FileOffset(offset));
         let address = if is_innermost {
             FrameAddress::from_instruction_pointer(ip)
         } else {

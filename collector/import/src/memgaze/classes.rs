@@ -1,7 +1,7 @@
 //! `.binanlys`: `ip class displacement scale [skipped [offset name]]` for each instrumented access.
 
-use super::row::{decimal, fields, has_prefix, hex, mostly};
-use crate::text::Lines;
+use super::row::{decimal, fields, has_prefix, mostly};
+use crate::text::{Lines, hex};
 use crate::{Head, Input, Result, Rows};
 use memlens_rows::LoadClass;
 use rustc_hash::FxHashMap;

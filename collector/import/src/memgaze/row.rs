@@ -1,6 +1,6 @@
 //! One line of a trace: `ip addr cpu time`, and then what its variant adds.
 
-use crate::text::MAX_TITLE_LINES;
+use crate::text::{MAX_TITLE_LINES, hex};
 use crate::{BadRow, Head};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,16 +30,6 @@ pub const ROWS_HEADING: &str = "TRACE:";
 pub fn fields(line: &str) -> impl Iterator<Item = &[u8]> {
     let separates = |c: &u8| *c <= b' ' || matches!(c, b',' | b';' | b'"');
     line.as_bytes().split(separates).filter(|field| !field.is_empty())
-}
-
-#[inline]
-pub fn hex(field: &[u8]) -> Option<u64> {
-    let digits = match field {
-        [b'0', b'x' | b'X', digits @ ..] => digits,
-        digits => digits,
-    };
-    let add = |sum: u64, &c: &u8| Some(sum << 4 | u64::from(char::from(c).to_digit(16)?));
-    (1..=16).contains(&digits.len()).then(|| digits.iter().try_fold(0, add))?
 }
 
 #[inline]

@@ -1,7 +1,6 @@
 //! `.hpcstruct`: HPCToolkit's XML tree of files, procedures, loops, inlined code and statements.
 
-use super::row::hex;
-use crate::text::decode_all;
+use crate::text::{decode_all, hex};
 use crate::{Head, Input, Result};
 use memlens_symbols::RawFrame;
 use roxmltree::{Document, Node, ParsingOptions};

@@ -39,7 +39,7 @@ pub enum ModelFormat {
 
 impl ModelFormat {
     /// From a file's first 16 bytes or more.
-    pub fn detect(head: &[u8]) -> Option<Self> {
+    pub(crate) fn detect(head: &[u8]) -> Option<Self> {
         match head {
             [b'G', b'G', b'U', b'F', ..] => Some(Self::Gguf),
             [_, _, _, _, b'T', b'F', b'L', b'3', ..] => Some(Self::Tflite),

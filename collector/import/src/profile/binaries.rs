@@ -52,7 +52,7 @@ fn is_perf_map(path: &str) -> bool {
     pid.is_some_and(|pid| pid.parse::<u32>().is_ok())
 }
 
-pub fn is_library(path: &str) -> bool {
+pub(crate) fn is_library(path: &str) -> bool {
     let name = file_name(path);
     name.ends_with(".so") || name.contains(".so.") || name.contains(".ko")
 }
@@ -87,19 +87,19 @@ impl Binaries {
         &self.modules[id.index()]
     }
 
-    pub fn set_build_id(&mut self, id: ModuleId, bytes: &[u8]) {
+    pub(crate) fn set_build_id(&mut self, id: ModuleId, bytes: &[u8]) {
         let text = memlens_symbols::hex(bytes);
         self.modules[id.index()].build_id = bytes.iter().any(|&byte| byte != 0).then_some(text);
     }
 
     /// Reads the module's symbols when they are first asked for.
-    pub fn found(&mut self, id: ModuleId) -> &Found {
+    pub(crate) fn found(&mut self, id: ModuleId) -> &Found {
         let found = self.modules[id.index()].found.take().unwrap_or_else(|| self.find(id));
         self.modules[id.index()].found.insert(found)
     }
 
     /// For a module whose file here has turned out to be another build.
-    pub fn disown(&mut self, id: ModuleId) {
+    pub(crate) fn disown(&mut self, id: ModuleId) {
         let module = &mut self.modules[id.index()];
         let file =
             module.found.replace(without_file(&module.path, None)).and_then(|found| found.file);
@@ -165,7 +165,7 @@ impl Binaries {
     }
 
     /// By id. Those of a module that nobody asked about are empty.
-    pub fn into_symbols(self) -> Vec<ModuleSymbols> {
+    pub(crate) fn into_symbols(self) -> Vec<ModuleSymbols> {
         self.modules.into_iter().map(|module| module.found.unwrap_or_default().symbols).collect()
     }
 

@@ -5,7 +5,7 @@ use super::binaries::{Binaries, is_file};
 use super::disassembler::Disassembler;
 use crate::{ImportError, Result, Rows};
 use memlens_rows::*;
-use memlens_symbols::{SourceMap, demangle, is_mangled};
+use memlens_symbols::{FileOffset, SourceMap, demangle, is_mangled};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 
@@ -81,7 +81,7 @@ impl Code {
         Ok(id)
     }
 
-    pub fn site(&mut self, spot: Spot) -> Result<SiteId> {
+    pub(crate) fn site(&mut self, spot: Spot) -> Result<SiteId> {
         let mut hash = FxBuildHasher.hash_one(&spot);
         while let Some(&id) = self.ids.get(&hash) {
             if spot.is(&self.entries[id.index()].spot) {
@@ -100,7 +100,7 @@ impl Code {
     }
 
     /// Counts text that is kept to the end.
-    pub fn charge(&mut self, bytes: usize) -> Result<()> {
+    pub(crate) fn charge(&mut self, bytes: usize) -> Result<()> {
         self.name_bytes += bytes;
         let is_over = self.name_bytes > MAX_NAME_BYTES;
         if is_over { Err(too_many(MAX_NAME_BYTES, "bytes of names")) } else { Ok(()) }
@@ -110,11 +110,11 @@ impl Code {
         &mut self.entries[site.index()]
     }
 
-    pub fn tallies(&mut self) -> impl Iterator<Item = &mut Tally> {
+    pub(crate) fn tallies(&mut self) -> impl Iterator<Item = &mut Tally> {
         self.tallies.iter_mut()
     }
 
-    pub fn tally(&mut self, site: SiteId) -> &mut Tally {
+    pub(crate) fn tally(&mut self, site: SiteId) -> &mut Tally {
         self.tallies.resize(self.tallies.len().max(site.index() + 1), Tally::default());
         &mut self.tallies[site.index()]
     }
@@ -130,19 +130,19 @@ impl Code {
         })
     }
 
-    pub fn is_kernel(&self, site: SiteId) -> bool {
+    pub(crate) fn is_kernel(&self, site: SiteId) -> bool {
         self.entries[site.index()].spot.ip >> 63 == 1
     }
 
     /// The address that `objdump` shows.
-    pub fn ip(&mut self, site: SiteId) -> u64 {
+    pub(crate) fn ip(&mut self, site: SiteId) -> u64 {
         let Spot { module, ip, address, .. } = self.entries[site.index()].spot;
         let Address::FileOffset(offset) = address else { return ip };
         let found = self.binaries.found(module);
         if found.file.is_some() { found.symbols.address_of(offset) } else { ip }
     }
 
-    pub fn location(&mut self, site: SiteId) -> LocationId {
+    pub(crate) fn location(&mut self, site: SiteId) -> LocationId {
         if let Some(known) = self.entries[site.index()].location {
             return known;
         }
@@ -214,7 +214,7 @@ impl Code {
             let Entry { spot: Spot { module, address, .. }, loads, stores, .. } = *entry;
             if entry.is_site {
                 let decoded = match (address, &mut *disassembler) {
-                    (Address::FileOffset(offset), Some(file)) => file.text(offset, ip),
+                    (Address::FileOffset(offset), Some(file)) => file.text(FileOffset(offset), ip),
                     _ => None,
                 };
                 let instruction = decoded.unwrap_or(std::mem::take(&mut entry.instruction));

@@ -8,10 +8,10 @@ mod disassembler;
 mod events;
 mod kernel;
 
-pub use binaries::{is_file, is_library};
-pub use calls::MAX_DEPTH;
+pub(crate) use binaries::{is_file, is_library};
+pub(crate) use calls::MAX_DEPTH;
 pub use code::{Address, Code, Spot};
-pub use events::EventId;
+pub(crate) use events::EventId;
 
 use super::{Result, Rows};
 use binaries::Binaries;
@@ -23,16 +23,16 @@ use memlens_symbols::{ModuleSymbols, SourceMap};
 use rustc_hash::FxHashMap;
 use std::path::Path;
 
-pub const KERNEL_MODULE: &str = "[kernel.kallsyms]";
+pub(crate) const KERNEL_MODULE: &str = "[kernel.kallsyms]";
 pub const UNKNOWN_MODULE: &str = "[unknown]";
 /// Small enough that the store, which compresses whenever its rows pause, sees no pause.
-pub const BATCH_ROWS: usize = 4096;
+pub(crate) const BATCH_ROWS: usize = 4096;
 /// Further threads are counted but not listed.
 const MAX_THREADS: usize = 1 << 18;
 
 /// Who took a sample, and when by the profile's own clock.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Moment {
+pub(crate) struct Moment {
     pub pid: Option<u32>,
     pub thread: Option<u32>,
     pub cpu: Option<u32>,
@@ -101,7 +101,7 @@ impl Profile {
     }
 
     /// The row of a thread, if it is new and so needs its names.
-    pub fn new_thread(&mut self, at: Moment) -> Option<&mut Thread> {
+    pub(crate) fn new_thread(&mut self, at: Moment) -> Option<&mut Thread> {
         let thread = at.thread.filter(|thread| !self.threads.contains_key(thread))?;
         let row = Thread { pid: at.pid.unwrap_or(thread), thread, ..Thread::default() };
         (self.threads.len() < MAX_THREADS).then(|| self.threads.entry(thread).or_insert(row))
@@ -112,7 +112,7 @@ impl Profile {
     }
 
     /// `callers` come innermost first, if the sample was recorded with its call chain.
-    pub fn sample(
+    pub(crate) fn sample(
         &mut self,
         at: Moment,
         (site, callers): (SiteId, Option<&[SiteId]>),
@@ -197,7 +197,7 @@ impl Profile {
     }
 
     /// Whether rows have been sent that name its sites.
-    pub fn has_streamed(&self) -> bool {
+    pub(crate) fn has_streamed(&self) -> bool {
         self.has_streamed
     }
 
@@ -245,7 +245,7 @@ impl Profile {
         self.calls.shares().for_each(|share| share.time_ns = ns(Some(share.time_ns)).unwrap_or(0));
     }
 
-    pub fn send_threads(&mut self, rows: &mut Rows<'_>) -> Result<()> {
+    pub(crate) fn send_threads(&mut self, rows: &mut Rows<'_>) -> Result<()> {
         let mut threads: Vec<_> = self.threads.drain().map(|(_, thread)| thread).collect();
         threads.sort_unstable_by_key(|thread| (thread.pid, thread.thread));
         rows.store_only(Batch::Threads(&threads))
@@ -258,7 +258,6 @@ pub fn add(sum: &mut u64, amount: u64) {
 }
 
 /// With or without `0x`.
-pub fn hex(text: &str) -> Option<u64> {
-    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text);
-    u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
+pub(crate) fn hex(text: &str) -> Option<u64> {
+    crate::text::hex(text.as_bytes())
 }

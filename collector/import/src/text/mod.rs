@@ -12,4 +12,4 @@ pub use encoding::decode_all;
 pub use json::Json;
 pub use lines::{Line, Lines, MAX_LINE_BYTES};
 pub use members::members;
-pub use number::{integer, integer_field, json_number, scaled};
+pub use number::{hex, integer, integer_field, json_number, scaled};

@@ -69,6 +69,14 @@ pub fn integer_field(text: &str, separator: u8) -> Option<i64> {
     })
 }
 
+/// Up to 16 digits, with or without `0x`.
+#[inline]
+pub fn hex(text: &[u8]) -> Option<u64> {
+    let ([b'0', b'x' | b'X', digits @ ..] | digits) = text;
+    let add = |sum: u64, &c: &u8| Some(sum << 4 | u64::from(char::from(c).to_digit(16)?));
+    (1..=16).contains(&digits.len()).then(|| digits.iter().try_fold(0, add))?
+}
+
 /// A number for `args`, which stays whole if it is written so.
 pub fn json_number(text: &str) -> Option<serde_json::Value> {
     serde_json::from_str(text).ok().filter(serde_json::Value::is_number)
