@@ -1,8 +1,10 @@
-//! What `/proc` says about a thread.
+//! What `/proc` says about threads, processes and the kernel.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::ops::Range;
+use std::path::Path;
+use std::str::FromStr;
 use std::time::Duration;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,7 +20,15 @@ pub struct Mapping {
     pub path: String,
 }
 
-pub fn parse_mapping(line: &str) -> Option<Mapping> {
+impl Mapping {
+    /// The major and the minor one.
+    pub fn device_numbers(&self) -> Option<(u32, u32)> {
+        let (major, minor) = self.device.split_once(':')?;
+        u32::from_str_radix(major, 16).ok().zip(u32::from_str_radix(minor, 16).ok())
+    }
+}
+
+pub(crate) fn parse_mapping(line: &str) -> Option<Mapping> {
     let mut fields = line.splitn(6, ' ');
     let hex = |text| u64::from_str_radix(text, 16).ok();
     let (start, end) = fields.next()?.split_once('-')?;
@@ -36,7 +46,7 @@ pub fn parse_mapping(line: &str) -> Option<Mapping> {
     })
 }
 
-pub fn reread_mappings(mut maps: &File) -> Vec<Mapping> {
+pub(crate) fn reread_mappings(mut maps: &File) -> Vec<Mapping> {
     let mut bytes = Vec::with_capacity(16 << 10);
     let _ = maps.rewind().and_then(|()| maps.read_to_end(&mut bytes));
     String::from_utf8_lossy(&bytes).lines().filter_map(parse_mapping).collect()
@@ -60,9 +70,45 @@ fn read(thread: u32, name: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes[..length]).into_owned())
 }
 
-pub struct Status(String);
+/// The whole of a file about a process. Empty if it cannot be read.
+pub fn text(pid: u32, name: &str) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default()).into()
+}
+
+/// The one value in a file of `/proc` or `/sys`.
+pub fn setting<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
+    fs::read_to_string(path).ok()?.trim().parse().ok()
+}
+
+pub fn ptrace_scope() -> u32 {
+    setting("/proc/sys/kernel/yama/ptrace_scope").unwrap_or(0)
+}
+
+/// Whether `perf_event_paranoid` is so high that only root may open any event.
+pub fn forbids_perf_events() -> bool {
+    setting("/proc/sys/kernel/perf_event_paranoid").is_some_and(|level: i32| level > 2)
+}
+
+/// When transparent huge pages are granted: `always`, `madvise` or `never`.
+pub fn huge_page_policy() -> Option<String> {
+    let choices: String = setting("/sys/kernel/mm/transparent_hugepage/enabled")?;
+    Some(choices.split(['[', ']']).nth(1)?.into())
+}
+
+/// A path to what one of this process's descriptors refers to, even if that has no name.
+#[cfg(unix)]
+pub fn own_path(descriptor: &impl std::os::fd::AsRawFd) -> String {
+    format!("/proc/self/fd/{}", descriptor.as_raw_fd())
+}
+
+/// Lines of `Name: value`, as in `status`, `io`, `fdinfo` and `meminfo`.
+pub struct Status(pub String);
 
 impl Status {
+    pub fn own() -> Option<Self> {
+        fs::read("/proc/self/status").ok().map(|text| Self(String::from_utf8_lossy(&text).into()))
+    }
+
     pub fn of(thread: u32) -> Option<Self> {
         let status = read(thread, "status")?;
         // A long list of groups pushes the rest beyond one read.
@@ -77,7 +123,7 @@ impl Status {
         self.0.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
     }
 
-    pub fn number<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
+    pub fn number<T: FromStr>(&self, name: &str) -> Option<T> {
         self.field(name)?.split_whitespace().last()?.parse().ok()
     }
 
@@ -107,9 +153,24 @@ pub fn innermost_pid(thread: u32) -> Option<u32> {
     Status::of(thread)?.number("NStgid")
 }
 
-/// A field of `stat` after the name, by its number in proc_pid_stat(5).
-fn stat_field<T: std::str::FromStr>(thread: u32, number: usize) -> Option<T> {
-    read(thread, "stat")?.rsplit_once(") ")?.1.split(' ').nth(number - 3)?.parse().ok()
+/// A field after the name in the text of a `stat` file, by its number in proc_pid_stat(5).
+pub fn parse_stat_field<T: FromStr>(text: &str, number: usize) -> Option<T> {
+    // The name may hold anything, brackets too.
+    text.rsplit_once(") ")?.1.split(' ').nth(number - 3)?.parse().ok()
+}
+
+fn stat_field<T: FromStr>(thread: u32, number: usize) -> Option<T> {
+    parse_stat_field(&read(thread, "stat")?, number)
+}
+
+pub fn process_of(thread: u32) -> Option<u32> {
+    Status::of(thread)?.number("Tgid")
+}
+
+/// The first thread may end before the others.
+pub fn is_alive(pid: u32) -> bool {
+    let lives = |thread| stat_field(thread, 3).is_some_and(|state: char| !"ZX".contains(state));
+    lives(pid) || threads(pid).into_iter().any(lives)
 }
 
 pub fn is_running(thread: u32) -> bool {
@@ -158,6 +219,7 @@ pub fn thread_name(thread: u32) -> Option<String> {
 }
 
 /// The address of the name that the process was executed by.
+#[cfg(target_os = "linux")]
 pub fn executed_name(pid: u32) -> Option<u64> {
     let bytes = fs::read(format!("/proc/{pid}/auxv")).ok()?;
     let mut entries =
@@ -166,13 +228,47 @@ pub fn executed_name(pid: u32) -> Option<u64> {
 }
 
 pub fn command_line(pid: u32) -> Vec<String> {
-    let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect()
+    text(pid, "cmdline").split_terminator('\0').map(String::from).collect()
+}
+
+fn numbered(directory: &str) -> Vec<u32> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+pub fn processes() -> Vec<u32> {
+    numbered("/proc")
 }
 
 pub fn threads(pid: u32) -> Vec<u32> {
-    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    numbered(&format!("/proc/{pid}/task"))
+}
+
+/// `root` and its descendants, parents first, but never the recorder itself.
+pub fn family(root: u32) -> Vec<u32> {
+    near_family(root, usize::MAX)
+}
+
+/// The same, but only the first so many are asked for their children.
+pub fn near_family(root: u32, parents: usize) -> Vec<u32> {
+    let others = std::cell::LazyCell::new(|| {
+        let with_parent = |pid| Some((pid, stat_field::<u32>(pid, 4)?));
+        processes().into_iter().filter_map(with_parent).collect::<Vec<_>>()
+    });
+    let is_listed = fs::exists("/proc/thread-self/children").unwrap_or(false);
+    let (mut family, mut next) = (vec![root], 0);
+    while let Some(&parent) = family.get(next).filter(|_| next < parents) {
+        let children: Vec<u32> = if is_listed {
+            let list = |thread: u32| text(parent, &format!("task/{thread}/children"));
+            let lists: String = threads(parent).into_iter().map(list).collect();
+            lists.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+        } else {
+            others.iter().filter(|other| other.1 == parent).map(|other| other.0).collect()
+        };
+        family.extend(children.into_iter().filter(|&pid| pid != std::process::id()));
+        next += 1;
+    }
+    family
 }
 
 #[cfg(test)]

@@ -3,7 +3,8 @@
 //! The device's clock is never used. An answer is dated halfway through the first round trip of
 //! its question, and whatever else arrives is put back by half the shortest round trip.
 
-use super::client::{Adb, Connection, quote};
+use super::client::{Adb, Connection, quote, spawn};
+use super::error::AdbError;
 use crate::sensors::{BATTERY_SERVICE, PATTERNS, ProcessStat, Snapshot, fits};
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
@@ -11,7 +12,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 /// A device that is silent for this long is taken to be gone.
-const PATIENCE: Duration = Duration::from_secs(60);
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 const BEGIN: &str = "memlens-begin";
 const END: &str = "memlens-end";
 const PROCESSES: &str = "/proc/[0-9]*/stat";
@@ -27,11 +28,11 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn open(adb: &Adb) -> Result<Self, String> {
+    pub fn open(adb: &Adb) -> Result<Self, AdbError> {
         let mut connection = adb.shell(&[], "exec sh 2>/dev/null", Stdio::piped())?;
-        let output = connection.0.stdout.take().ok_or("adb has no output")?;
+        let output = connection.0.stdout.take().ok_or(AdbError::NoOutput)?;
         let (sender, lines) = channel();
-        super::spawn(move || {
+        spawn(move || {
             let mut lines = BufReader::new(output).split(b'\n').map_while(Result::ok);
             lines.try_for_each(|line| {
                 sender.send((Instant::now(), String::from_utf8_lossy(&line).trim_end().into()))
@@ -47,7 +48,7 @@ impl Console {
         input.write_all(question.as_bytes()).map_err(|_| Lost)?;
         let (mut when, mut lines) = (sent, Vec::new());
         loop {
-            match self.lines.recv_timeout(PATIENCE).map_err(|_| Lost)? {
+            match self.lines.recv_timeout(LONGEST_SILENCE).map_err(|_| Lost)? {
                 (at, line) if line == BEGIN => {
                     let one_way = at.saturating_duration_since(sent) / 2;
                     (when, self.latency) = (sent + one_way, self.latency.min(one_way));

@@ -2,9 +2,11 @@
 
 mod client;
 mod console;
+mod error;
 mod program;
 
 pub use client::quote;
+pub use error::AdbError;
 
 use crate::sensors::{Readings, Units};
 use crate::timeline::Timeline;
@@ -12,12 +14,10 @@ use crate::timeline::ledger::Ledger;
 use crate::{PhaseOptions, Progress, RecordError, Recording, SystemOptions};
 use client::Adb;
 use console::{Console, Lost};
-use memlens_rows::{Batch, Sink, Stat};
-use memlens_rows::{RunInfo, StatCount};
+use memlens_rows::{Batch, RunInfo, Sink, Stat, StatCount};
 use program::Program;
 use std::path::PathBuf;
-use std::thread::JoinHandle;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime};
 
 const INTERVAL: Duration = Duration::from_millis(500);
 const BASELINE: Duration = Duration::from_secs(2);
@@ -122,7 +122,7 @@ pub fn record(
     progress: &mut dyn FnMut(&Progress),
     interrupted: &dyn Fn() -> bool,
 ) -> Result<Recording, RecordError> {
-    let (adb, mut sampler, device) = prepare(options, interrupted).map_err(RecordError::Trace)?;
+    let (adb, mut sampler, device) = prepare(options, interrupted)?;
     let (phases, directory) = (&options.phases, quote(&options.directory));
     let needs_terminal = phases.relays_output || !phases.markers.is_empty();
     let mut setup = format!("cd {directory} || exit; export PATH=\"$PATH\":{directory}; ");
@@ -138,8 +138,7 @@ pub fn record(
         needs_terminal,
         &phases.markers,
         sampler.epoch,
-    )
-    .map_err(RecordError::Trace)?;
+    )?;
     let (heard_start, start) =
         (sampler.since_epoch(program.announced), program.announced - sampler.console.latency);
     let started = SystemTime::now() - start.elapsed();
@@ -162,20 +161,15 @@ pub fn record(
             adb.serial
         )
     }));
-    let emit = || {
-        let energy_j = sampler.readings.emit(end, &mut timeline, sink)?;
-        timeline.finish(0..end, &Ledger { energy_j, ..Ledger::default() }, sink)?;
-        let lost = outcome.is_none().then_some(StatCount { name: Stat::DevicesLost, value: 1 });
-        sink.accept(Batch::Stats(lost.as_slice()))
-    };
-    emit().map_err(RecordError::Sink)?;
+    let energy_j = sampler.readings.emit(end, &mut timeline, sink)?;
+    timeline.finish(0..end, &Ledger { energy_j, ..Ledger::default() }, sink)?;
+    let lost = outcome.is_none().then_some(StatCount { name: Stat::DevicesLost, value: 1 });
+    sink.accept(Batch::Stats(lost.as_slice()))?;
     let info = RunInfo {
         source: "adb".into(),
         command: words(&options.command),
         directory: Some(options.directory.clone()),
-        started_unix_ns: started
-            .duration_since(UNIX_EPOCH)
-            .map_or(0, |since| since.as_nanos() as i64),
+        started_unix_ns: memlens_os::clock::unix_ns(started),
         wall_ns: Some(end as u64),
         exit_code: outcome.map(|(status, _)| status),
         machine: device,
@@ -188,19 +182,19 @@ pub fn record(
 fn prepare(
     options: &DeviceOptions,
     interrupted: &dyn Fn() -> bool,
-) -> Result<(Adb, Sampler, serde_json::Value), String> {
+) -> Result<(Adb, Sampler, serde_json::Value), AdbError> {
     let found = |path: &PathBuf| {
         // Links stay, since the device must get the name that the user gave.
         let whole = path.metadata().and_then(|_| match path.file_name() {
             Some(_) => std::path::absolute(path).map(|path| path.components().collect()),
             None => path.canonicalize(),
         });
-        whole.map_err(|cause| format!("cannot push {}: {cause}", path.display()))
+        whole.map_err(|cause| AdbError::Push(path.clone(), cause.into()))
     };
     let pushes: Vec<PathBuf> = options.pushes.iter().map(found).collect::<Result<_, _>>()?;
-    let adb = Adb::connect(options)?;
+    let adb = Adb::connect(options.serial.clone())?;
     let mut console = Console::open(&adb)?;
-    let lost = |_| format!("device {} stopped answering before the run. Reconnect it.", adb.serial);
+    let lost = |_| AdbError::Lost(adb.serial.clone());
     for path in &pushes {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         console.ask(&format!("mkdir -p {}", quote(&options.directory))).map_err(lost)?;
@@ -211,10 +205,10 @@ fn prepare(
     }
     let mut fact = |code: &str| console.first_line(code).map_err(lost);
     if fact(&format!("(cd {}) && echo yes", quote(&options.directory)))?.is_none() {
-        return Err(format!(
-            "cannot enter {} on device {}. Give --device-dir a directory that its shell may use.",
-            options.directory, adb.serial
-        ));
+        return Err(AdbError::Directory {
+            directory: options.directory.clone(),
+            serial: adb.serial,
+        });
     }
     let number = |text: Option<String>| text.and_then(|text| text.parse().ok());
     let units = Units {
@@ -230,27 +224,17 @@ fn prepare(
         (readings.paths().into_iter().collect(), options.system.interval.unwrap_or(INTERVAL));
     let mut sampler =
         Sampler { console, readings, paths, epoch: Instant::now(), interval, family: Vec::new() };
-    match sampler
-        .take_baseline(options.system.baseline.unwrap_or(BASELINE), interrupted)
-        .map_err(lost)?
-    {
-        true => Ok((adb, sampler, device)),
-        false => Err("interrupted before the command had started".into()),
-    }
-}
-
-fn spawn<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<JoinHandle<T>, String> {
-    let thread = std::thread::Builder::new().name("adb".into()).spawn(work);
-    thread.map_err(|cause| format!("cannot start a thread to read from the device: {cause}"))
+    let baseline = options.system.baseline.unwrap_or(BASELINE);
+    let is_whole = sampler.take_baseline(baseline, interrupted).map_err(lost)?;
+    is_whole.then_some((adb, sampler, device)).ok_or(AdbError::Interrupted)
 }
 
 /// A command that uses nothing of the shell is kept as its words.
 fn words(command: &str) -> Vec<String> {
     let words = command.split_whitespace().map(String::from);
-    match command.split(' ').all(|word| quote(word) == word) {
-        true => words.collect(),
-        false => ["sh", "-c", command].map(String::from).into(),
+    if command.split(' ').all(|word| quote(word) == word) {
+        words.collect()
+    } else {
+        ["sh", "-c", command].map(String::from).into()
     }
 }

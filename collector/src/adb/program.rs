@@ -1,7 +1,8 @@
 //! The command on the device, whose output is passed on and searched for markers.
 
-use super::client::{Adb, Connection, quote};
+use super::client::{Adb, Connection, quote, spawn};
 use super::console::Console;
+use super::error::AdbError;
 use crate::Marker;
 use crate::timeline::markers::Scanner;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
@@ -42,7 +43,7 @@ impl Program {
         needs_terminal: bool,
         markers: &[Marker],
         epoch: Instant,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, AdbError> {
         let lend = || {
             let script = format!("echo {GREETING}$$ $(tty); exec sleep 100000000");
             let mut lender = adb.shell(&["-t", "-t"], &script, Stdio::piped()).ok()?;
@@ -57,16 +58,17 @@ impl Program {
         // A process group in the background may not read the terminal.
         let input = if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() };
         let mut connection = adb.shell(&[], &script, input)?;
-        let mut errors = connection.0.stderr.take().ok_or("adb has no output")?;
+        let mut errors = connection.0.stderr.take().ok_or(AdbError::NoOutput)?;
         let Some((output, pid, _)) = greeting(&mut connection) else {
             let mut complaint = String::new();
             let _ = connection.0.kill().and_then(|()| errors.read_to_string(&mut complaint));
-            return Err(format!("cannot start a shell on {}: {}", adb.serial, complaint.trim()));
+            let (serial, complaint) = (adb.serial.clone(), complaint.trim().into());
+            return Err(AdbError::Shell { serial, complaint });
         };
         let announced = Instant::now();
         let relay = |from: Box<dyn Read + Send>, to: Box<dyn Write + Send>, is_terminal| {
             let scanner = Scanner::new(markers);
-            super::spawn(move || pass_on(from, to, is_terminal, scanner, epoch))
+            spawn(move || pass_on(from, to, is_terminal, scanner, epoch))
         };
         let mut relays = vec![
             relay(Box::new(output), Box::new(io::stdout()), false)?,

@@ -1,9 +1,12 @@
 //! Drops files from the page cache, and sees how much of them is in it.
 
-use super::ConditionError;
+use super::error::{ConditionError, EvictionError};
+use memlens_os::process::{checked, page_bytes};
+use memlens_os::procfs::{self, Status};
+use rustix::fs::{Advice, SeekFrom};
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::num::NonZero;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,23 +25,16 @@ pub struct Eviction {
     pub dropped_bytes: Option<u64>,
 }
 
-pub fn page_size() -> u64 {
-    // SAFETY: no pointers are involved.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
-}
-
 /// The bytes of `file` that are in the page cache, or `None` if the kernel will not say.
 pub fn resident_bytes(file: &File) -> io::Result<Option<u64>> {
-    let (length, page) = (file.metadata()?.len(), page_size());
+    let (length, page) = (file.metadata()?.len(), page_bytes());
     let count = |offset: u64, bytes: u64| {
         let mut options = memmap2::MmapOptions::new();
         let map = options.offset(offset).len(bytes as usize).map_raw_read_only(file)?;
         let mut pages = vec![0u8; bytes.div_ceil(page) as usize];
         // SAFETY: the range is mapped, and the vector has a byte for each of its pages.
-        match unsafe { libc::mincore(map.as_mut_ptr().cast(), map.len(), pages.as_mut_ptr()) } {
-            0 => Ok(pages.iter().filter(|&&state| state & 1 != 0).count() as u64),
-            _ => Err(io::Error::last_os_error()),
-        }
+        checked(unsafe { libc::mincore(map.as_mut_ptr().cast(), map.len(), pages.as_mut_ptr()) })?;
+        io::Result::Ok(pages.iter().filter(|&&state| state & 1 != 0).count() as u64)
     };
     // A kernel that will not say calls every page resident, even one far beyond the end.
     if count((length + PIECE_BYTES).next_multiple_of(PIECE_BYTES), page)? > 0 {
@@ -51,24 +47,21 @@ pub fn resident_bytes(file: &File) -> io::Result<Option<u64>> {
 
 /// Drops a file from the page cache, and fails unless it is gone. It needs only the right to read.
 pub fn evict(path: &Path) -> Result<Eviction, ConditionError> {
-    let failed = |cause: &dyn std::fmt::Display| {
-        ConditionError(format!("cannot evict {}: {cause}", path.display()))
-    };
+    try_evict(path).map_err(|cause| ConditionError::Evict(path.into(), cause))
+}
+
+fn try_evict(path: &Path) -> Result<Eviction, EvictionError> {
     // Opening a FIFO would wait for a writer.
-    let opened = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
-    let file = opened.map_err(|cause| failed(&cause))?;
-    let metadata = file.metadata().map_err(|cause| failed(&cause))?;
-    if !metadata.is_file() {
-        return Err(failed(&"it is not a regular file. Name the files themselves."));
-    }
-    let resident = || resident_bytes(&file).map_err(|cause| failed(&cause));
-    let (file_bytes, dropped_bytes) = (metadata.len(), resident()?);
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let metadata =
+        Some(file.metadata()?).filter(|it| it.is_file()).ok_or(EvictionError::NotRegular)?;
+    let (file_bytes, dropped_bytes) = (metadata.len(), resident_bytes(&file)?);
     let mut left = 0;
     for attempt in 0..TRIES {
         // Dirty pages cannot be dropped. Some read-only file systems refuse the call.
         let _ = file.sync_data();
-        advise(&file, libc::POSIX_FADV_DONTNEED);
-        left = resident()?.unwrap_or_else(|| spot_check(&file, file_bytes));
+        advise(&file, 0, 0, Advice::DontNeed);
+        left = resident_bytes(&file)?.unwrap_or_else(|| spot_check(&file, file_bytes));
         if left == 0 {
             return Ok(Eviction { file_bytes, dropped_bytes });
         }
@@ -79,26 +72,22 @@ pub fn evict(path: &Path) -> Result<Eviction, ConditionError> {
         (_, Some(process)) => format!("{process} has it mapped. End that first."),
         _ => "another process has it mapped, or is reading it. End that first.".into(),
     };
-    Err(failed(&format!("{left} of its {file_bytes} bytes stay cached, because {reason}")))
+    Err(EvictionError::Stays { left, bytes: file_bytes, reason })
 }
 
-fn advise(file: &File, advice: i32) {
-    // SAFETY: no pointers are involved. Whether it worked is checked afterwards.
-    unsafe { libc::posix_fadvise(file.as_raw_fd(), 0, 0, advice) };
+/// A length of zero reaches to the end. Advice that is not taken only costs time.
+pub(crate) fn advise(file: &File, offset: u64, bytes: u64, advice: Advice) {
+    let _ = rustix::fs::fadvise(file, offset, NonZero::new(bytes), advice);
 }
 
 /// Estimates the cached bytes from how many of some small reads reach no disk.
 fn spot_check(file: &File, length: u64) -> u64 {
-    let from_disk = || {
-        let text = fs::read_to_string("/proc/thread-self/io").ok()?;
-        text.lines().find_map(|line| line.strip_prefix("read_bytes: ")?.parse::<u64>().ok())
-    };
-    advise(file, libc::POSIX_FADV_RANDOM);
+    let from_disk =
+        || Status(fs::read_to_string("/proc/thread-self/io").ok()?).number::<u64>("read_bytes");
+    advise(file, 0, 0, Advice::Random);
     let step = length.div_ceil(SPOT_CHECKS).next_multiple_of(2 << 20).max(1);
     let is_cached = |&offset: &u64| {
-        // SAFETY: no pointers are involved.
-        let is_hole = unsafe { libc::lseek(file.as_raw_fd(), offset as _, libc::SEEK_DATA) }
-            != offset as libc::off_t;
+        let is_hole = rustix::fs::seek(file, SeekFrom::Data(offset)) != Ok(offset);
         let before = from_disk();
         !is_hole
             && file.read_at(&mut [0], offset).is_ok()
@@ -106,46 +95,33 @@ fn spot_check(file: &File, length: u64) -> u64 {
             && from_disk() == before
     };
     let cached = (0..length).step_by(step as usize).filter(is_cached).count() as u64;
-    advise(file, libc::POSIX_FADV_DONTNEED);
+    advise(file, 0, 0, Advice::DontNeed);
     (cached * step).min(length)
 }
 
 fn is_in_memory(file: &File) -> bool {
     const TMPFS_RAMFS_HUGETLBFS: [u32; 3] = [0x0102_1994, 0x8584_58f6, 0x9584_58f6];
-    // SAFETY: the structure is plain data, and the call writes only to it.
-    unsafe {
-        let mut status: libc::statfs = std::mem::zeroed();
-        libc::fstatfs(file.as_raw_fd(), &mut status) == 0
-            && TMPFS_RAMFS_HUGETLBFS.contains(&(status.f_type as u32))
-    }
+    rustix::fs::fstatfs(file).is_ok_and(|it| TMPFS_RAMFS_HUGETLBFS.contains(&(it.f_type as u32)))
 }
 
 /// Describes a process that has the file mapped.
 fn mapper(inode: u64, path: &Path) -> Option<String> {
-    let (inode, path) = (format!(" {inode} "), path.canonicalize().ok()?);
-    fs::read_dir("/proc").ok()?.flatten().find_map(|entry| {
-        let pid: u32 = entry.file_name().to_str()?.parse().ok()?;
-        let maps = fs::read_to_string(entry.path().join("maps")).ok()?;
-        maps.lines()
-            .find(|line| line.contains(&inode) && line.ends_with(&*path.to_string_lossy()))?;
-        let name = fs::read_to_string(entry.path().join("comm")).ok()?;
-        Some(format!("process {pid} ({})", name.trim_end()))
-    })
+    let path = path.canonicalize().ok()?;
+    let is_it = |mapping: &procfs::Mapping| {
+        mapping.inode == inode && mapping.path.ends_with(&*path.to_string_lossy())
+    };
+    let pid =
+        procfs::processes().into_iter().find(|&pid| procfs::mappings(pid).iter().any(is_it))?;
+    Some(format!("process {pid} ({})", procfs::thread_name(pid)?))
 }
 
 /// Drops the whole page cache, which takes root. `root` is where `/proc` is found.
 pub fn drop_all(root: &Path) -> Result<(), ConditionError> {
     let control: PathBuf = root.join("proc/sys/vm/drop_caches");
-    let failed = |cause: io::Error| {
-        ConditionError(format!(
-            "cannot write {}: {cause}. Run it as root and outside a container, or name the files to evict.",
-            control.display()
-        ))
-    };
+    let failed = |cause| ConditionError::DropCaches(control.clone(), cause);
     let file = File::options().write(true).open(&control).map_err(failed)?;
     if root == Path::new("/") {
-        // SAFETY: no pointers are involved.
-        unsafe { libc::sync() };
+        rustix::fs::sync();
     }
     file.write_all_at(b"3\n", 0).map_err(failed)
 }

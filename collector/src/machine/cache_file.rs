@@ -2,9 +2,7 @@
 //! file is named after the processor.
 
 use super::calibration::is_busy_now;
-use memlens_os::{
-    ownership::create_directories, ownership::inherit_owner, ownership::open_private,
-};
+use memlens_os::ownership::{create_directories, inherit_owner, open_private};
 use memlens_rows::{Machine, Origin};
 use std::fs::File;
 use std::io::{self, Write};

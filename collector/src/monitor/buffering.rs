@@ -1,7 +1,7 @@
 //! Whether the relay's output may have waited in a buffer. The bytes do not tell: a program on a
 //! terminal can print two lines before the relay reads one.
 
-use super::process_tree;
+use memlens_os::procfs;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::time::{Duration, Instant};
@@ -37,7 +37,7 @@ impl Buffering {
 fn has_pipeline_into(terminal: &Metadata) -> bool {
     let is_same = |a: &Metadata, b: &Metadata| (a.dev(), a.ino()) == (b.dev(), b.ino());
     let streams = |pid: u32| [0, 1].map(|fd| fs::metadata(format!("/proc/{pid}/fd/{fd}")).ok());
-    let command = process_tree::family(std::process::id()).into_iter().skip(1);
+    let command = procfs::family(std::process::id()).into_iter().skip(1);
     let processes: Vec<_> = command.map(streams).collect();
     let is_written = |pipe: &Metadata| {
         processes.iter().filter_map(|[_, output]| output.as_ref()).any(|it| is_same(it, pipe))

@@ -5,17 +5,7 @@ use memlens_import::profile::UNKNOWN_MODULE;
 use memlens_rows::{LocationId, Module, ModuleId};
 use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, RunSources, SourceMap};
 use rustc_hash::FxHashMap;
-use std::ops::Range;
 use std::sync::Arc;
-
-/// What the tracer knew of one address space when it ended.
-pub struct ClosedCache {
-    pub until: u64,
-    /// The tracer's own memory.
-    pub range: Range<u64>,
-    /// The program's address for each position in the cache that faulted.
-    pub origins: Arc<FxHashMap<u64, u64>>,
-}
 
 /// The modules and source places of a run, to which those of faulting code are added.
 pub struct Code<'a> {

@@ -4,23 +4,16 @@ use super::bpf::Bpf;
 use super::perf_events::PerfEvents;
 use crate::Check;
 use crate::conditions::MemoryLimit;
+use memlens_os::procfs;
 use std::io;
 
 pub fn perf_remedy(cause: &io::Error) -> &'static str {
-    let level = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok();
-    match (cause.raw_os_error(), level.and_then(|text| text.trim().parse::<i32>().ok())) {
-        (Some(libc::EMFILE), _) => "Raise `ulimit -n`.",
-        (_, Some(3..)) => "Run `sudo sysctl kernel.perf_event_paranoid=2`.",
-        (Some(libc::EACCES), _) => "Record as the process's owner, or as root.",
+    match cause.raw_os_error() {
+        Some(libc::EMFILE) => "Raise `ulimit -n`.",
+        _ if procfs::forbids_perf_events() => "Run `sudo sysctl kernel.perf_event_paranoid=2`.",
+        Some(libc::EACCES) => "Record as the process's owner, or as root.",
         _ => "In a container, start it with `--cap-add PERFMON`.",
     }
-}
-
-fn check(name: &'static str, gives: &str, missing: Option<(String, &str)>) -> Check {
-    let available = missing.is_none();
-    let (detail, remedy) = missing.unzip();
-    let remedy = remedy.filter(|remedy| !remedy.is_empty()).map(Into::into);
-    Check { name, available, detail: detail.unwrap_or(gives.into()), remedy }
 }
 
 pub fn checks() -> Vec<Check> {
@@ -35,10 +28,10 @@ pub fn checks() -> Vec<Check> {
     let sensors = crate::sensors::local_kinds();
     let no_sensors = "`record --system` finds only CPU load and memory, as in most VMs";
     vec![
-        check("page faults", "`record --io` sees each fault and wait", faults),
-        check("eBPF", "`record --io` sees system calls, readahead and block requests", bpf),
-        check("memory limit", "`record --memory` can make a cgroup", limit),
-        check(
+        Check::new("page faults", "`record --io` sees each fault and wait", faults),
+        Check::new("eBPF", "`record --io` sees system calls, readahead and block requests", bpf),
+        Check::new("memory limit", "`record --memory` can make a cgroup", limit),
+        Check::new(
             "sensors",
             &format!("`record --system` reads {}", sensors.join(", ")),
             sensors.is_empty().then(|| (no_sensors.into(), "")),

@@ -1,16 +1,8 @@
-//! What the kernel reports.
+//! What the kernel reports. Times are those of [`memlens_os::clock`].
 
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::sync::Arc;
-
-/// The clock of all events.
-pub fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call writes only to `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct Event {
@@ -102,6 +94,15 @@ impl Mapping {
         let (file, is_deleted) = (is_file.then(|| (id, path.into())), path != name);
         Self { range, offset, executable, file, is_deleted, generation: 0, image: None }
     }
+}
+
+/// Those that a running process has.
+pub fn mappings(pid: u32) -> impl Iterator<Item = Mapping> {
+    memlens_os::procfs::mappings(pid).into_iter().filter_map(|it| {
+        let (major, minor) = it.device_numbers()?;
+        let id = FileId::new(major, minor, it.inode);
+        Some(Mapping::new(it.range, it.offset, it.executable, id, &it.path))
+    })
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

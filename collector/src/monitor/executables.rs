@@ -3,8 +3,10 @@
 //! Without the tracer the program does not wait, so a file is read a moment after its mapping. If
 //! it has changed by then, its code gets no lines, unless it was copied before the run.
 
-use super::events::{Mapping, now};
+use super::events::Mapping;
 use super::rewrites::Rewrites;
+use memlens_os::clock::now_ns;
+use memlens_os::perf::Fields;
 use memlens_symbols::{
     Contents, FileStamp, Loader, ModuleImage, ModuleSymbols, RunSources, Snapshot,
 };
@@ -107,7 +109,7 @@ impl Executables {
     /// The number of the image that was mapped at `time`. `file` is what [`open`] found.
     pub fn identify(&mut self, mapping: &Mapping, time: u64, file: Option<&File>) -> Option<u32> {
         let (id, path) = mapping.file.as_ref()?;
-        let mapped = SystemTime::now() - Duration::from_nanos(now().saturating_sub(time));
+        let mapped = SystemTime::now() - Duration::from_nanos(now_ns().saturating_sub(time));
         if let Some(image) = self.foreseen_image(&(id.inode, path.clone()), mapped) {
             self.mapped.insert(image);
             return Some(image);
@@ -220,7 +222,6 @@ impl Image {
             let length = file.read_at(&mut buffer, offset).ok()?;
             (FileStamp::of(file).ok()?.modified == stamp.modified).then_some(&buffer[..length])
         })?;
-        let text = bytes[..bytes.len().min(MAX_STRING_BYTES)].split(|&byte| byte == 0).next()?;
-        Some(String::from_utf8_lossy(text).into())
+        Some(Fields(&bytes[..bytes.len().min(MAX_STRING_BYTES)]).text())
     }
 }

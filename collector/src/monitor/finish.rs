@@ -1,15 +1,17 @@
 //! Turns what the monitor gathered into rows, once the run is over.
 
 use super::live::Live;
-use super::output::{Heard, Output};
-use super::replay::{Replay, Tally};
+use super::output::FoundMarkers;
+use super::replay::{Replay, Totals};
 use super::storage_reads::place_in_time;
-use super::{Code, Monitor, drop_in_background, lock};
-use crate::Target;
+use super::{Code, Monitor, drop_in_background};
 use crate::timeline::ledger::{Edges, Ledger, Sums};
-use memlens_rows::{Batch, Sink, SinkError};
-use memlens_rows::{RunInfo, StatCount};
-use memlens_rows::{Stat, union};
+use memlens_os::lock;
+use memlens_rows::{Batch, RunInfo, Sink, SinkError, Stat, StatCount, union};
+
+/// Any program has a few faults that the kernel takes for it, as in `exec`. They get no warning.
+const USUAL_UNREPORTED_FAULTS: u64 = 50;
+const USUAL_UNREPORTED_ONE_IN: u64 = 100;
 
 impl Monitor<'_> {
     /// Returns warnings. `lists_threads` is for a run whose threads nobody else describes.
@@ -22,8 +24,8 @@ impl Monitor<'_> {
     ) -> Result<Vec<String>, SinkError> {
         let (live, options) = (&mut *lock(&self.live), self.options);
         let (origin, end) = (live.origin, info.wall_ns.unwrap_or(0) as i64);
-        let output = std::mem::replace(&mut live.output, Output::new(&[]));
-        let Heard { mut said, dropped: dropped_markers, warning: marker_warning } =
+        let output = std::mem::take(&mut live.output);
+        let FoundMarkers { mut said, dropped: dropped_markers, warning: marker_warning } =
             output.finish(self.expects_markers, self.sees_writes, origin as i64 + end);
         said.iter_mut().for_each(|(time, _)| *time = (*time - origin as i64).min(end));
         let hits =
@@ -34,8 +36,8 @@ impl Monitor<'_> {
         (code.images, code.run) =
             (std::mem::take(&mut live.executables.images), Some(self.sources()));
         let mut replay = Replay::new(origin, &mut code, &live.caches, &live.planter.probes, &edges);
-        replay.tally.file_faults = live.reads.is_some().then(Default::default);
-        replay.awaits_exec = live.perf.is_some() && matches!(options.target, Target::Command(_));
+        replay.totals.file_faults = live.reads.is_some().then(Default::default);
+        replay.awaits_exec = live.perf.is_some() && options.target.is_launched();
         replay.run(&mut live.log, options.io, sink)?;
         let last = end.min(live.log.window.end.saturating_sub(origin).min(i64::MAX as u64) as i64);
         let threads = replay.threads.finish(last);
@@ -43,12 +45,12 @@ impl Monitor<'_> {
         if lists_threads {
             sink.accept(Batch::Threads(&threads))?;
         }
-        let Replay { threads, mut timeline, tally, .. } = replay;
+        let Replay { threads, mut timeline, totals, .. } = replay;
         sink.accept(Batch::Modules(&code.added_rows()))?;
 
         said.into_iter().for_each(|(time, said)| timeline.hear(time, said));
-        let tracer_faults = tally.tracer_faults;
-        let mut ledger = if options.io { ledger(live, tally, &edges) } else { Ledger::default() };
+        let tracer_faults = totals.tracer_faults;
+        let mut ledger = if options.io { ledger(live, totals, &edges) } else { Ledger::default() };
         if live.perf.is_some() {
             if options.io && live.is_traced {
                 timeline.metric("traced_cpu_ns", threads.running.total() as f64, "ns");
@@ -87,7 +89,7 @@ impl Monitor<'_> {
         let unreported = (seen.zip(lost).zip(live.faults_expected))
             .map_or(0, |((seen, lost), expected)| expected.saturating_sub(seen + lost));
         let lost = lost.unwrap_or(0) + live.bpf.as_ref().map_or(0, |bpf| bpf.lost());
-        if unreported > (live.faults_seen / 100).max(50) {
+        if unreported > (live.faults_seen / USUAL_UNREPORTED_ONE_IN).max(USUAL_UNREPORTED_FAULTS) {
             let sees_kernel = live.perf.as_ref().is_some_and(|perf| perf.sees_kernel);
             warnings.push(format!(
                 "{unreported} more faults were taken by the kernel for the program, as for MAP_POPULATE or mlock{}, and have no rows.",
@@ -115,8 +117,11 @@ impl Monitor<'_> {
 
         live.bpf.iter_mut().for_each(|bpf| bpf.await_removal());
         // The kernel takes tens of milliseconds to take programs, buffers and watches away.
-        let bpf = std::mem::replace(&mut live.bpf, Err(String::new()));
-        drop_in_background((live.perf.take(), bpf, std::mem::take(&mut live.executables)));
+        drop_in_background((
+            live.perf.take(),
+            live.bpf.take(),
+            std::mem::take(&mut live.executables),
+        ));
         Ok(warnings)
     }
 }
@@ -128,10 +133,10 @@ fn edges(times: impl Iterator<Item = i64>) -> Edges {
     times.into()
 }
 
-fn ledger(live: &Live, tally: Tally, edges: &Edges) -> Ledger {
+fn ledger(live: &Live, totals: Totals, edges: &Edges) -> Ledger {
     let [minor_faults, major_faults] =
-        tally.faults.map(|faults| live.perf.is_some().then(|| faults.into_series()));
-    let mut file_faults = tally.file_faults.unwrap_or_default();
+        totals.faults.map(|faults| live.perf.is_some().then(|| faults.into_series()));
+    let mut file_faults = totals.file_faults.unwrap_or_default();
     file_faults.iter_mut().for_each(|times| times.sort());
     let sees = live.bpf.as_ref().map(|bpf| bpf.sees).unwrap_or_default();
     let accounted = live.reads.as_ref().filter(|reads| !reads.readings.is_empty()).map(|reads| {
@@ -145,12 +150,14 @@ fn ledger(live: &Live, tally: Tally, edges: &Edges) -> Ledger {
         sums
     });
     // A network or FUSE file system fills the page cache without any block request.
-    let read_bytes = match sees.requests {
-        true if tally.block_reads.total() < tally.readahead.total() / 2 => Some(tally.readahead),
-        true => Some(tally.block_reads),
-        false => accounted,
+    let read_bytes = if !sees.requests {
+        accounted
+    } else if totals.block_reads.total() < totals.readahead.total() / 2 {
+        Some(totals.readahead)
+    } else {
+        Some(totals.block_reads)
     };
     let (read_bytes, syscalls) =
-        (read_bytes.map(Sums::into_series), sees.calls.then(|| tally.syscalls.into_series()));
+        (read_bytes.map(Sums::into_series), sees.calls.then(|| totals.syscalls.into_series()));
     Ledger { minor_faults, major_faults, read_bytes, syscalls, ..Ledger::default() }
 }

@@ -1,24 +1,24 @@
 //! What the monitor gathers while the program runs.
 
 use super::bpf::{Bpf, Reach};
-use super::code::ClosedCache;
-use super::events::{Event, Mapping, What, Written, now};
+use super::events::{Event, Mapping, What, Written, mappings};
 use super::executables::{self, Executables};
 use super::log::Log;
 use super::output::Output;
 use super::perf_events::PerfEvents;
 use super::planter::Planter;
-use super::process_tree;
 use super::storage_reads::StorageReads;
+use memlens_import::perf::CodeCaches;
+use memlens_os::{clock::now_ns, procfs};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+#[derive(Default)]
 pub struct Live {
     /// The time at which the run started.
     pub origin: u64,
     pub log: Log,
     pub perf: Option<PerfEvents>,
-    /// Or why there is none.
-    pub bpf: Result<Bpf, String>,
+    pub bpf: Option<Bpf>,
     pub is_traced: bool,
     pub planter: Planter,
     pub executables: Executables,
@@ -30,7 +30,7 @@ pub struct Live {
     pub reads: Option<StorageReads>,
     /// Under the tracer, by process: where in the code cache there were faults.
     pub faulting: FxHashMap<u32, FxHashSet<u64>>,
-    pub caches: FxHashMap<u32, Vec<ClosedCache>>,
+    pub caches: CodeCaches,
     /// By the tracer's module id.
     #[cfg(target_arch = "x86_64")]
     pub semaphores: FxHashMap<u32, std::sync::Arc<crate::probes::Found>>,
@@ -41,44 +41,15 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn new(
-        bpf: Result<Bpf, String>,
-        planter: Planter,
-        output: Output,
-        is_traced: bool,
-        warnings: Vec<String>,
-    ) -> Self {
-        Self {
-            origin: now(),
-            log: Log::default(),
-            perf: None,
-            bpf,
-            is_traced,
-            planter,
-            executables: Executables::default(),
-            copies_code: false,
-            output,
-            hits: Vec::new(),
-            reads: None,
-            faulting: FxHashMap::default(),
-            caches: FxHashMap::default(),
-            #[cfg(target_arch = "x86_64")]
-            semaphores: FxHashMap::default(),
-            faults_seen: 0,
-            faults_expected: None,
-            warnings,
-        }
-    }
-
     pub fn drain(&mut self) {
         if let Some(reads) = &mut self.reads {
-            reads.read(now());
+            reads.read(now_ns());
         }
         loop {
             if let Some(perf) = &mut self.perf {
                 perf.drain(&mut self.log);
             }
-            let has_more = self.bpf.as_mut().is_ok_and(|bpf| bpf.drain(&mut self.log));
+            let has_more = self.bpf.as_mut().is_some_and(|bpf| bpf.drain(&mut self.log));
             self.notice(true);
             if !has_more {
                 break;
@@ -118,8 +89,7 @@ impl Live {
         let file = executables::open(pid, mapping);
         let mut has_probes = false;
         if let Some(file) = file.as_ref().filter(|_| !self.is_traced) {
-            let bpf = self.bpf.as_mut().map_err(|reason| reason.as_str());
-            let is_new = self.planter.plant(bpf, file, Reach::Process(pid));
+            let is_new = self.planter.plant(self.bpf.as_mut(), file, Reach::Process(pid));
             self.planter.planted_late += u64::from(is_new && is_late);
             has_probes = !self.planter.look_into(file).1.is_empty();
         }
@@ -134,20 +104,19 @@ impl Live {
     /// Makes up the events that a running process would have sent if it had been watched from birth.
     pub fn describe_running(&mut self, pid: u32) {
         let time = self.origin;
-        for mapping in process_tree::mappings(pid) {
-            self.log.push_always(Event {
-                time,
-                pid,
-                thread: pid,
-                what: What::Mapped(mapping.into()),
-            });
+        for mapping in mappings(pid) {
+            let what = What::Mapped(mapping.into());
+            self.log.push_always(Event { time, pid, thread: pid, what });
         }
         self.notice(false);
-        for thread in process_tree::threads(pid) {
-            let what = What::Renamed { by_exec: false, name: process_tree::name(thread).into() };
+        for thread in procfs::threads(pid) {
+            let what = What::Renamed {
+                by_exec: false,
+                name: procfs::thread_name(thread).unwrap_or_default().into(),
+            };
             self.log.push_always(Event { time, pid, thread, what });
-            if process_tree::is_running(thread) {
-                self.log.push_always(Event { time: now(), pid, thread, what: What::Runs });
+            if procfs::is_running(thread) {
+                self.log.push_always(Event { time: now_ns(), pid, thread, what: What::Runs });
             }
         }
     }

@@ -14,8 +14,6 @@ mod log;
 mod output;
 mod perf_events;
 mod planter;
-mod poll;
-pub mod process_tree;
 mod relay;
 mod replay;
 mod rewrites;
@@ -27,30 +25,32 @@ mod under_tracer;
 
 pub use code::Code;
 pub use doctor::checks;
-pub use events::now;
-pub use perf_events::online_processors;
+pub use events::mappings;
+#[cfg(target_arch = "x86_64")]
+pub use under_tracer::closed_cache;
 
-use crate::conditions::{ConditionError, MemoryLimit, page_cache};
+use crate::conditions::{MemoryLimit, page_cache};
 use crate::probes::survey::{Candidate, survey};
 use crate::sensors::LocalSampler;
 use crate::timeline::markers::WordsSeen;
 use crate::{RecordError, RecordOptions, Source, Target};
-use bpf::{Bpf, Reach};
+use bpf::{Bpf, BpfError, Reach};
 use executables::Executables;
 use live::Live;
-use memlens_os::lock;
+use memlens_os::poll::{self, PollFlags};
+use memlens_os::{clock::now_ns, limits, lock, procfs};
 use memlens_symbols::{ModuleSymbols, RunSources};
 use output::Output;
 use perf_events::PerfEvents;
 use planter::Planter;
 use rustc_hash::FxHashMap;
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsFd, RawFd};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
-const DRAIN_EVERY_MS: i32 = 10;
+const DRAIN_EVERY: Duration = Duration::from_millis(10);
 
 pub struct Monitor<'a> {
     options: &'a RecordOptions,
@@ -67,12 +67,6 @@ pub struct Monitor<'a> {
     live: Arc<Mutex<Live>>,
     /// Writing to the pipe, or closing it, stops the thread.
     drainer: Mutex<Option<(io::PipeWriter, JoinHandle<()>)>>,
-}
-
-impl From<ConditionError> for RecordError {
-    fn from(error: ConditionError) -> Self {
-        Self::Trace(error.to_string())
-    }
 }
 
 impl<'a> Monitor<'a> {
@@ -107,9 +101,10 @@ impl<'a> Monitor<'a> {
             has_markers || !is_traced
         };
         let sees_calls = options.io || reads_output && may_have_markers;
-        let bpf = match sees_calls || !is_traced && (has_probes || !is_launched) {
-            true => Bpf::load(options.io, sees_calls && reads_output),
-            false => Err("the program that has them was not foreseen. Record with --io".into()),
+        let bpf = if sees_calls || !is_traced && (has_probes || !is_launched) {
+            Bpf::load(options.io, sees_calls && reads_output)
+        } else {
+            Err(BpfError::NotLoaded)
         };
         match &bpf {
             Err(reason) if options.io => warnings.push(format!(
@@ -139,19 +134,16 @@ impl<'a> Monitor<'a> {
                 || !seems_to_have_markers
                 || candidates.iter().any(|each| each.needs_terminal)
                 || in_command().any(WordsSeen::name_events);
-            Output::relayed(&phases.markers, needs_terminal).map_err(|cause| {
-                RecordError::Trace(format!(
-                    "cannot relay the program's output: {cause}. Record without --markers and --marker."
-                ))
-            })?
+            Output::relayed(&phases.markers, needs_terminal).map_err(RecordError::Relay)?
         } else if expects_markers {
             Output::with_files(&phases.markers)
         } else {
             Output::new(&phases.markers)
         };
         let sees_writes = bpf.is_ok() && sees_calls && reads_output;
-        let live = Live::new(bpf, planter, output, is_traced, warnings);
-        let live = Live { executables, copies_code: options.io || loads_symbols, ..live };
+        let bpf = bpf.map_err(|cause| planter.bpf_failure = Some(cause)).ok();
+        let live = Live { origin: now_ns(), bpf, is_traced, planter, output, ..Live::default() };
+        let live = Live { executables, copies_code: options.io || loads_symbols, warnings, ..live };
         Ok(Self {
             options,
             is_watching: options.io || has_probes || has_markers || !is_traced,
@@ -179,7 +171,7 @@ impl<'a> Monitor<'a> {
     /// `pid` is about to execute the command, or is being attached to. Times count from `start`.
     pub fn begin(&self, pid: u32, start: Instant) -> Result<(), RecordError> {
         let mut live = lock(&self.live);
-        live.origin = now() - start.elapsed().as_nanos() as u64;
+        live.origin = now_ns() - start.elapsed().as_nanos() as u64;
         let nanoseconds = |time: Duration| time.as_nanos() as u64;
         let opens = live.origin.saturating_add(self.options.delay.map_or(0, nanoseconds));
         live.log.window =
@@ -196,26 +188,25 @@ impl<'a> Monitor<'a> {
         let shared = self.live.clone();
         let drainer = io::pipe().and_then(|(stop, stopper)| {
             let thread = std::thread::Builder::new().name("monitor".into()).spawn(move || {
-                let awaited = [&[stop.as_raw_fd()], &alarms[..]].concat();
-                while !poll::wait(&awaited, libc::POLLIN, DRAIN_EVERY_MS)[0] {
+                let awaited = [stop.as_fd()].into_iter().chain(alarms.iter().map(AsFd::as_fd));
+                let awaited: Vec<_> = awaited.collect();
+                while !poll::any(&awaited, PollFlags::IN, DRAIN_EVERY)[0] {
                     lock(&shared).drain();
                 }
             });
             Ok((stopper, thread?))
         });
-        *lock(&self.drainer) = Some(drainer.map_err(|cause| {
-            RecordError::Trace(format!(
-                "cannot start the thread that takes the kernel's events: {cause}. Raise the limits that `ulimit -u` and `ulimit -n` show."
-            ))
-        })?);
+        *lock(&self.drainer) = Some(drainer.map_err(RecordError::MonitorThread)?);
         Ok(())
     }
 
     fn watch(&self, live: &mut Live, root: u32) {
-        let is_launched = matches!(self.options.target, Target::Command(_));
-        let family = if is_launched { vec![root] } else { process_tree::family(root) };
-        let threads: Vec<u32> = family.iter().flat_map(|&pid| process_tree::threads(pid)).collect();
-        raise_descriptor_limit();
+        let is_launched = self.options.target.is_launched();
+        let family = if is_launched { vec![root] } else { procfs::family(root) };
+        let threads: Vec<u32> = family.iter().flat_map(|&pid| procfs::threads(pid)).collect();
+        // Each thread takes five descriptors for each processor. A launched program exists by now,
+        // and keeps its own limit.
+        limits::set_descriptors(0, None);
         match PerfEvents::open(&threads, self.options.io, is_launched) {
             Ok(perf) => live.perf = Some(perf),
             Err(cause) if self.options.io => live.warnings.push(format!(
@@ -224,7 +215,7 @@ impl<'a> Monitor<'a> {
             )),
             Err(_) => {}
         }
-        if self.options.io && !live.bpf.as_ref().is_ok_and(|bpf| bpf.sees.requests) {
+        if self.options.io && !live.bpf.as_ref().is_some_and(|bpf| bpf.sees.requests) {
             live.reads = Some(Default::default());
         }
         for &pid in &family {
@@ -235,9 +226,8 @@ impl<'a> Monitor<'a> {
             }
         }
         for candidate in self.candidates.iter().filter(|_| !live.is_traced) {
-            let bpf = live.bpf.as_mut().map_err(|reason| reason.as_str());
             let reach = if candidate.is_direct { Reach::Process(root) } else { Reach::Tree(root) };
-            live.planter.plant(bpf, &candidate.file, reach);
+            live.planter.plant(live.bpf.as_mut(), &candidate.file, reach);
         }
         live.drain();
     }
@@ -276,15 +266,4 @@ impl<'a> Monitor<'a> {
 /// For what the kernel is slow to close. If no thread can be had, it is dropped at once.
 fn drop_in_background(value: impl Send + 'static) -> Option<JoinHandle<()>> {
     std::thread::Builder::new().name("closer".into()).spawn(move || drop(value)).ok()
-}
-
-/// Each thread that is attached to takes five descriptors for each processor. A launched program
-/// exists by now, and keeps its own limit.
-pub fn raise_descriptor_limit() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: both calls get a valid pointer.
-    unsafe {
-        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
-        libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
-    }
 }

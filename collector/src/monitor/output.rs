@@ -2,15 +2,17 @@
 //! through the recorder. Otherwise they are read at the `write` calls, and from the files written.
 
 use super::relay::Relay;
-use crate::timeline::markers::{Marker, Said, Scanner};
+use crate::timeline::markers::{Marker, Printed, Scanner};
+use memlens_os::{clock::now_ns, procfs::own_path};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
 use std::os::fd::RawFd;
 use std::os::unix::fs::MetadataExt;
 
-/// With the times of [`super::now`].
-type Findings = Vec<(i64, Said)>;
+/// With the times of [`now_ns`].
+type Findings = Vec<(i64, Printed)>;
 
+#[derive(Default)]
 pub struct Output {
     markers: Vec<Marker>,
     relay: Option<Relay>,
@@ -26,7 +28,7 @@ pub struct Output {
     has_cut_writes: bool,
 }
 
-pub struct Heard {
+pub struct FoundMarkers {
     /// In order of time.
     pub said: Findings,
     /// Findings beyond the limit.
@@ -34,21 +36,14 @@ pub struct Heard {
     pub warning: Option<&'static str>,
 }
 
-fn own_path(descriptor: RawFd) -> String {
-    format!("/proc/self/fd/{descriptor}")
-}
-
 impl Output {
     /// Sees only what eBPF reports.
     pub fn new(markers: &[Marker]) -> Self {
         Self {
             markers: markers.to_vec(),
-            relay: None,
-            files: Vec::new(),
-            is_all_read: false,
             streams: inodes([1, 2]),
             written: [(); 2].map(|()| [(); 2].map(|()| Scanner::new(markers))),
-            has_cut_writes: false,
+            ..Self::default()
         }
     }
 
@@ -61,8 +56,8 @@ impl Output {
     /// Also reads, when the run is over, what was added to the files that the output goes to.
     pub fn with_files(markers: &[Marker]) -> Self {
         let at_end = |descriptor| {
-            let identity = fs::metadata(own_path(descriptor)).ok().filter(|it| it.is_file())?;
-            let mut file = File::open(own_path(descriptor)).ok()?;
+            let identity = fs::metadata(own_path(&descriptor)).ok().filter(|it| it.is_file())?;
+            let mut file = File::open(own_path(&descriptor)).ok()?;
             file.seek(SeekFrom::End(0)).ok().map(|_| ((identity.dev(), identity.ino()), file))
         };
         let mut files: Vec<_> = [1, 2].into_iter().filter_map(at_end).collect();
@@ -86,7 +81,7 @@ impl Output {
 
     /// `are_expected` says that a launched program seems to have markers, and `sees_writes` that
     /// eBPF reported its writes. The run ended at `end`.
-    pub fn finish(mut self, are_expected: bool, sees_writes: bool, end: i64) -> Heard {
+    pub fn finish(mut self, are_expected: bool, sees_writes: bool, end: i64) -> FoundMarkers {
         let [[to_output, _], [to_elsewhere, _]] = &mut self.written;
         to_elsewhere.forget_time_of_exit_flush(end);
         // Standard error and terminals hold no line back, and the relay is one where that matters.
@@ -113,12 +108,12 @@ impl Output {
                  was left alone. Record with --markers to have it relayed.",
             )
         };
-        Heard { said, dropped, warning }
+        FoundMarkers { said, dropped, warning }
     }
 }
 
 fn inodes(descriptors: impl IntoIterator<Item = RawFd>) -> Vec<u64> {
-    descriptors.into_iter().filter_map(|it| Some(fs::metadata(own_path(it)).ok()?.ino())).collect()
+    descriptors.into_iter().filter_map(|it| Some(fs::metadata(own_path(&it)).ok()?.ino())).collect()
 }
 
 /// A file does not tell when its lines came.
@@ -128,7 +123,7 @@ fn scan(file: File, markers: &[Marker]) -> Scanner {
     let end = file.metadata().map_or(0, |file| file.len());
     let mut added = (&file).take(end.saturating_sub((&file).stream_position().unwrap_or(end)));
     while let Ok(length @ 1..) = added.read(&mut buffer) {
-        scanner.feed(super::now() as i64, &buffer[..length]);
+        scanner.feed(now_ns() as i64, &buffer[..length]);
     }
     scanner.end_line();
     scanner.forget_times_from(0);

@@ -3,19 +3,19 @@
 
 use super::events::{Event, FileId, Mapping, What};
 use super::log::Log;
-use perf_event::events::Software;
-use perf_event::{Builder, Clock, Counter, ReadFormat, SampleFlag, Sampler};
+use memlens_os::perf::{Attr, Descriptor, Fields, HEADER_BYTES, Notice, Ring, Sample};
+use memlens_os::perf::{flag, has, kind, records, software};
+use memlens_os::processors;
 use rustc_hash::FxHashMap;
 use std::io;
 use std::num::NonZeroU32;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::OwnedFd;
 
 /// For each processor: a third of a second of 200,000 faults a second.
 const BUFFER_BYTES: usize = 8 << 20;
 const ALL_BUFFERS_BYTES: usize = 128 << 20;
 const LEAST_BUFFER_BYTES: usize = 32 << 10;
 const ALARM_BUFFER_BYTES: usize = 4 << 10;
-const PERF_EVENT_IOC_SET_OUTPUT: u64 = 0x2405;
 /// The number of the instruction pointer among perf_event's registers.
 const IP_REGISTER: Option<u32> = match std::env::consts::ARCH.as_bytes() {
     b"x86_64" => Some(8),
@@ -23,62 +23,65 @@ const IP_REGISTER: Option<u32> = match std::env::consts::ARCH.as_bytes() {
     _ => None,
 };
 
-mod record {
-    pub const LOST: u32 = 2;
-    pub const COMM: u32 = 3;
-    pub const EXIT: u32 = 4;
-    pub const FORK: u32 = 7;
-    pub const SAMPLE: u32 = 9;
-    pub const MMAP2: u32 = 10;
-    pub const SWITCH: u32 = 14;
-    /// Flags, each of which has its meaning for one type of record.
-    pub const BY_EXEC: u16 = 1 << 13;
-    pub const SWITCH_OUT: u16 = 1 << 13;
-    pub const PREEMPTED: u16 = 1 << 14;
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
-    Began,
-    Minor,
-    Major,
-}
-
+#[derive(Default)]
 pub struct PerfEvents {
     /// One for each processor, since only such events pass to children.
-    rings: Vec<(usize, Sampler)>,
+    rings: Vec<(usize, Ring)>,
     /// One for each processor, which become readable as soon as code is mapped.
-    alarms: Vec<(usize, Sampler)>,
-    counters: Vec<Counter>,
-    roles: FxHashMap<u64, Role>,
-    faults: bool,
+    alarms: Vec<(usize, Ring)>,
+    /// Each with the number of its software event.
+    counters: Vec<(u64, Descriptor)>,
+    /// The events for notices, and then those for faults.
+    attrs: Vec<Attr>,
+    /// By a counter's id, the place of its event among those.
+    attr_indices: FxHashMap<u64, usize>,
+    buffer: Vec<u8>,
     /// Whether faults inside system calls are seen too.
     pub sees_kernel: bool,
     reported_lost: u64,
 }
 
+/// The event for notices, and then those for the start and the two ends of a fault.
+fn attrs(sees_kernel: bool) -> [Attr; 4] {
+    let attr = |config, period, fields| Attr {
+        period,
+        sample_type: has::TID | has::TIME | has::IDENTIFIER | fields,
+        ..Attr::software(config)
+            .monotonic()
+            .with(flag::TRAILERS, true)
+            .with(flag::EXCLUDE_KERNEL, !sees_kernel)
+    };
+    let end = |config| match IP_REGISTER.filter(|_| sees_kernel) {
+        // A fault inside a system call belongs to the line that made the call.
+        Some(ip) => Attr { user_registers: 1 << ip, ..attr(config, 1, has::ADDR | has::REGS_USER) },
+        None => attr(config, 1, has::ADDR | has::IP),
+    };
+    [
+        attr(software::DUMMY, 0, 0)
+            .with(flag::NOTICES | flag::DATA_MAPPINGS | flag::SWITCHES, true),
+        attr(software::FAULTS, 1, 0),
+        end(software::MINOR_FAULTS),
+        end(software::MAJOR_FAULTS),
+    ]
+}
+
+fn ring(attr: Attr, thread: u32, cpu: usize, bytes: usize) -> io::Result<(usize, Ring)> {
+    Ok((cpu, Ring::map(Descriptor::open(attr, thread, Some(cpu), None)?, bytes, false)?))
+}
+
 impl PerfEvents {
     /// Watches `threads` and their future children, at once or from their next `exec`.
     pub fn open(threads: &[u32], faults: bool, at_exec: bool) -> io::Result<Self> {
-        let cpus = online_processors();
+        let (cpus, dummy) = (processors::online(), Attr::software(software::DUMMY));
+        let in_kernel = dummy.with(flag::EXCLUDE_KERNEL, false);
         let sees_kernel =
-            IP_REGISTER.is_some() && Builder::new(Software::DUMMY).include_kernel().build().is_ok();
-        let mut events = Self {
-            rings: Vec::new(),
-            alarms: Vec::new(),
-            counters: Vec::new(),
-            roles: FxHashMap::default(),
-            faults,
-            sees_kernel,
-            reported_lost: 0,
-        };
-        events.map_rings(&cpus)?;
-        let alarm = |&cpu: &usize| {
-            // An event of this thread would count as hung up once the thread has ended.
-            let mut builder = Builder::new(Software::DUMMY);
-            builder.observe_pid(std::process::id() as i32).one_cpu(cpu).wakeup_watermark(1);
-            Some((cpu, builder.build().ok()?.sampled(ALARM_BUFFER_BYTES).ok()?))
-        };
+            IP_REGISTER.is_some() && Descriptor::open(in_kernel, 0, None, None).is_ok();
+        let attrs = attrs(sees_kernel)[..if faults { 4 } else { 1 }].into();
+        let mut events = Self { attrs, sees_kernel, ..Self::default() };
+        events.map_rings(&cpus, if faults { BUFFER_BYTES } else { BUFFER_BYTES / 8 })?;
+        let at_first_byte = Attr { wakeup: 1, ..dummy.with(flag::WATERMARK, true) };
+        // An event of this thread would count as hung up once the thread has ended.
+        let alarm = |&cpu| ring(at_first_byte, std::process::id(), cpu, ALARM_BUFFER_BYTES).ok();
         events.alarms = cpus.iter().filter_map(alarm).collect();
         let mut failure = None;
         for &thread in threads {
@@ -91,17 +94,12 @@ impl PerfEvents {
     }
 
     /// Takes the largest buffers that the limit on locked memory allows, less a half for others.
-    fn map_rings(&mut self, cpus: &[usize]) -> io::Result<()> {
-        let wanted = if self.faults { BUFFER_BYTES } else { BUFFER_BYTES / 8 };
+    fn map_rings(&mut self, cpus: &[usize], wanted: usize) -> io::Result<()> {
+        let dummy = Attr::software(software::DUMMY).monotonic();
         let mut bytes = wanted.min(1 << (ALL_BUFFERS_BYTES / cpus.len()).ilog2());
         let mut was_refused = false;
         loop {
-            let ring = |&cpu: &usize| {
-                let mut builder = Builder::new(Software::DUMMY);
-                let counter = builder.one_cpu(cpu).clockid(Clock::MONOTONIC).build()?;
-                Ok((cpu, counter.sampled(bytes)?))
-            };
-            match cpus.iter().map(ring).collect::<io::Result<_>>() {
+            match cpus.iter().map(|&cpu| ring(dummy, 0, cpu, bytes)).collect::<io::Result<_>>() {
                 Err(cause) if bytes <= LEAST_BUFFER_BYTES => return Err(cause),
                 Err(_) => was_refused = true,
                 Ok(_) if was_refused && bytes > BUFFER_BYTES / 4 => was_refused = false,
@@ -115,68 +113,58 @@ impl PerfEvents {
     }
 
     fn watch(&mut self, thread: u32, at_exec: bool) -> io::Result<()> {
-        let kinds = [
-            (Software::DUMMY, None),
-            (Software::PAGE_FAULTS, Some(Role::Began)),
-            (Software::PAGE_FAULTS_MIN, Some(Role::Minor)),
-            (Software::PAGE_FAULTS_MAJ, Some(Role::Major)),
-        ];
-        for (cpu, ring) in &self.rings {
-            for (kind, role) in kinds.into_iter().take(if self.faults { 4 } else { 1 }) {
-                let mut builder = Builder::new(kind);
-                builder.observe_pid(thread as i32).one_cpu(*cpu).inherit(true);
-                builder.clockid(Clock::MONOTONIC).enable_on_exec(at_exec).sample_id_all(true);
-                builder.sample(SampleFlag::TID | SampleFlag::TIME | SampleFlag::IDENTIFIER);
-                builder.exclude_kernel(!self.sees_kernel).read_format(ReadFormat::empty());
-                match (role, IP_REGISTER.filter(|_| self.sees_kernel)) {
-                    (None, _) => {
-                        builder.mmap(true).mmap2(true).mmap_data(true).context_switch(true);
-                        builder.comm(true).comm_exec(true).task(true)
-                    }
-                    (Some(Role::Began), _) => builder.sample_period(1),
-                    // A fault inside a system call belongs to the line that made the call.
-                    (_, Some(register)) => (builder.sample_period(1))
-                        .sample(SampleFlag::ADDR | SampleFlag::REGS_USER)
-                        .sample_regs_user(1 << register),
-                    (_, None) => builder.sample_period(1).sample(SampleFlag::ADDR | SampleFlag::IP),
-                };
-                let counter = send_to(ring, &builder, at_exec)?;
-                self.roles.extend(role.map(|role| (counter.id(), role)));
+        let send_to = |(cpu, ring): &(usize, Ring), attr: Attr| {
+            let attr = attr.with(flag::INHERIT, true).with(flag::ENABLE_ON_EXEC, at_exec);
+            let counter = Descriptor::open(attr, thread, Some(*cpu), None)?;
+            counter.write_to(ring)?;
+            if !at_exec {
+                counter.set_enabled(true)?;
+            }
+            io::Result::Ok((attr.config, counter))
+        };
+        for ring in &self.rings {
+            for (index, &attr) in self.attrs.iter().enumerate() {
+                let counter = send_to(ring, attr)?;
+                self.attr_indices.insert(counter.1.id()?, index);
                 self.counters.push(counter);
             }
         }
-        for (cpu, alarm) in &self.alarms {
-            let mut builder = Builder::new(Software::DUMMY);
-            builder.observe_pid(thread as i32).one_cpu(*cpu).inherit(true).enable_on_exec(at_exec);
-            // Without it, a new mapping is noticed at the next regular drain.
-            self.counters.extend(send_to(alarm, builder.mmap(true), at_exec));
-        }
+        // Without it, a new mapping is noticed at the next regular drain.
+        let code = Attr::software(software::DUMMY).with(flag::CODE_MAPPINGS, true);
+        self.counters.extend(self.alarms.iter().flat_map(|alarm| send_to(alarm, code)));
         Ok(())
     }
 
-    pub fn alarm_descriptors(&self) -> Vec<RawFd> {
-        self.alarms.iter().map(|(_, alarm)| alarm.as_counter().as_raw_fd()).collect()
+    pub fn alarm_descriptors(&self) -> Vec<OwnedFd> {
+        self.alarms
+            .iter()
+            .flat_map(|(_, alarm)| alarm.event.0.try_clone())
+            .map(Into::into)
+            .collect()
     }
 
     pub fn drain(&mut self, log: &mut Log) {
         for (_, alarm) in &mut self.alarms {
-            while alarm.next_record().is_some() {}
+            self.buffer.clear();
+            alarm.take(&mut self.buffer);
         }
         for (_, ring) in &mut self.rings {
+            self.buffer.clear();
+            ring.take(&mut self.buffer);
             // Most faults end right after they began, and the two records become one event.
             let mut began: Option<Event> = None;
-            while let Some(record) = ring.next_record() {
-                let bytes = record.to_contiguous();
-                let fields = Fields(&bytes);
-                if record.ty() == record::LOST {
-                    self.reported_lost += fields.long(8);
-                }
-                let event = match record.ty() {
-                    record::SAMPLE => self
-                        .roles
-                        .get(&fields.long(0))
-                        .map(|role| fields.fault(*role, self.sees_kernel)),
-                    kind => fields.side_event(kind, record.misc()),
+            for (kind, flags, record) in records(&self.buffer) {
+                let body = &record[HEADER_BYTES..];
+                let event = match Notice::parse(kind, flags, body) {
+                    _ if kind == kind::SAMPLE => {
+                        let index = Fields(body).u64().and_then(|id| self.attr_indices.get(&id));
+                        index.and_then(|&index| fault(&self.attrs[index], body))
+                    }
+                    Some(Notice::Lost(count)) => {
+                        self.reported_lost += count;
+                        None
+                    }
+                    notice => notice.and_then(|notice| event_of(notice, &self.attrs[0], body)),
                 };
                 let Some(mut event) = event else { continue };
                 match (began.take(), &mut event.what) {
@@ -201,101 +189,52 @@ impl PerfEvents {
     /// Records for which a buffer had no room. The kernel reports a loss only with the next record
     /// that fits, so the count of faults is compared with those that came.
     pub fn lost(&mut self, faults_seen: Option<u64>) -> u64 {
-        let is_end = |role: Option<&Role>| role.is_some_and(|role| *role != Role::Began);
-        let ends = self.counters.iter_mut().filter(|counter| is_end(self.roles.get(&counter.id())));
-        let counted: u64 = ends.filter_map(|counter| counter.read().ok()).sum();
+        let is_end = |config| [software::MINOR_FAULTS, software::MAJOR_FAULTS].contains(config);
+        let ends = self.counters.iter().filter(|(config, _)| is_end(config));
+        let counted: u64 = ends.map(|(_, counter)| counter.count()).sum();
         self.reported_lost.max(faults_seen.map_or(0, |seen| counted.saturating_sub(seen)))
     }
 
     pub fn disable(&mut self) {
-        self.counters.iter_mut().for_each(|counter| drop(counter.disable()));
+        self.counters.iter().for_each(|(_, counter)| drop(counter.set_enabled(false)));
     }
 }
 
-/// Opens an event whose records go to `ring`.
-fn send_to(ring: &Sampler, builder: &Builder<'_>, at_exec: bool) -> io::Result<Counter> {
-    let mut counter = builder.build()?;
-    let (own, output) = (counter.as_raw_fd(), ring.as_counter().as_raw_fd());
-    // SAFETY: this request takes a descriptor, not a pointer.
-    if unsafe { libc::ioctl(own, PERF_EVENT_IOC_SET_OUTPUT as _, output) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
-    if !at_exec {
-        counter.enable()?;
-    }
-    Ok(counter)
+fn fault(attr: &Attr, body: &[u8]) -> Option<Event> {
+    let sample = Sample::parse(attr, body)?;
+    let user_ip = sample.user_registers.first().copied().map(u64::from_ne_bytes);
+    let (major, ip) = (attr.config == software::MAJOR_FAULTS, user_ip.or(sample.ip).unwrap_or(0));
+    // Only the end of a fault has its address.
+    let what = sample.addr.map_or(What::FaultBegan, |addr| What::Fault {
+        major,
+        duration: None,
+        addr,
+        ip,
+    });
+    Some(Event { time: sample.time_ns?, pid: sample.pid?, thread: sample.thread?, what })
 }
 
-/// The body of a record, which the kernel wrote in the layout that was asked for.
-struct Fields<'a>(&'a [u8]);
-
-impl Fields<'_> {
-    fn bytes<const N: usize>(&self, at: usize) -> [u8; N] {
-        self.0.get(at..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N])
-    }
-
-    fn word(&self, at: usize) -> u32 {
-        u32::from_ne_bytes(self.bytes(at))
-    }
-
-    fn long(&self, at: usize) -> u64 {
-        u64::from_ne_bytes(self.bytes(at))
-    }
-
-    fn string(&self, at: usize) -> std::borrow::Cow<'_, str> {
-        let rest = self.0.get(at..).unwrap_or_default();
-        String::from_utf8_lossy(rest.split(|&byte| byte == 0).next().unwrap_or_default())
-    }
-
-    fn fault(&self, role: Role, has_registers: bool) -> Event {
-        let (ids, ip) = match role {
-            Role::Began => (8, 0),
-            _ if has_registers => (8, self.long(40)),
-            _ => (16, self.long(8)),
-        };
-        let what = match role {
-            Role::Began => What::FaultBegan,
-            _ => What::Fault {
-                major: role == Role::Major,
-                duration: None,
-                addr: self.long(ids + 16),
-                ip,
-            },
-        };
-        Event { time: self.long(ids + 8), pid: self.word(ids), thread: self.word(ids + 4), what }
-    }
-
-    fn side_event(&self, kind: u32, flags: u16) -> Option<Event> {
-        let trailer = self.0.len().checked_sub(24)?;
-        let (mut pid, mut thread) = (self.word(0), self.word(4));
-        let what = match kind {
-            record::SWITCH if flags & record::SWITCH_OUT == 0 => What::Runs,
-            record::SWITCH => What::Stops { preempted: flags & record::PREEMPTED != 0 },
-            record::COMM => {
-                What::Renamed { by_exec: flags & record::BY_EXEC != 0, name: self.string(8).into() }
-            }
-            record::FORK | record::EXIT => {
-                let born = What::Born { parent: self.word(4), parent_thread: self.word(12) };
-                (pid, thread) = (self.word(0), self.word(8));
-                if kind == record::FORK { born } else { What::Ended }
-            }
-            record::MMAP2 => {
-                let range = self.long(8)..self.long(8).saturating_add(self.long(16));
-                let id = FileId::new(self.word(32), self.word(36), self.long(40));
-                let executable = self.word(56) & libc::PROT_EXEC as u32 != 0;
-                let mapping = Mapping::new(range, self.long(24), executable, id, &self.string(64));
-                What::Mapped(Mapping { generation: self.long(48) as u32, ..mapping }.into())
-            }
-            _ => return None,
-        };
-        Some(Event { time: self.long(trailer + 8), pid, thread, what })
-    }
-}
-
-pub fn online_processors() -> Vec<usize> {
-    let list = std::fs::read_to_string("/sys/devices/system/cpu/online").unwrap_or_default();
-    let online = crate::sensors::processor_list(&list);
-    // SAFETY: no pointers are involved.
-    let count = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
-    if online.is_empty() { (0..count).collect() } else { online }
+fn event_of(notice: Notice<'_>, attr: &Attr, body: &[u8]) -> Option<Event> {
+    let current = attr.trailer(body, has::TID).map(|task| (task as u32, (task >> 32) as u32))?;
+    let ((pid, thread), what) = match notice {
+        Notice::SwitchedIn => (current, What::Runs),
+        Notice::SwitchedOut { preempted } => (current, What::Stops { preempted }),
+        Notice::Renamed { pid, thread, by_exec, name } => {
+            ((pid, thread), What::Renamed { by_exec, name: name.into() })
+        }
+        Notice::Born { pid, thread, parent: (parent, parent_thread), .. } => {
+            ((pid, thread), What::Born { parent, parent_thread })
+        }
+        Notice::Ended { pid, thread } => ((pid, thread), What::Ended),
+        Notice::Mapped(it) => {
+            let range = it.start..it.start.saturating_add(it.length);
+            let id = FileId::new(it.device.0, it.device.1, it.inode);
+            let executable = it.protection & libc::PROT_EXEC as u32 != 0;
+            let mapping = Mapping::new(range, it.offset, executable, id, &it.path);
+            let mapping = Mapping { generation: it.generation as u32, ..mapping };
+            ((it.pid, it.thread), What::Mapped(mapping.into()))
+        }
+        Notice::Lost(_) | Notice::Other => return None,
+    };
+    Some(Event { time: attr.trailer(body, has::TIME)?, pid, thread, what })
 }

@@ -1,6 +1,6 @@
 //! Keeps the probes of a run, and plants them as uprobes when there is no tracer to do so.
 
-use super::bpf::{Bpf, Reach, Uprobe};
+use super::bpf::{Bpf, BpfError, Reach, Uprobe};
 use crate::PhaseOptions;
 use crate::probes::{self, Exits, Found, Probe};
 use memlens_symbols::FileStamp;
@@ -24,6 +24,8 @@ pub struct Planter {
     pub probes: Vec<Probe>,
     /// Files whose code may have run before their probes were in place.
     pub planted_late: u64,
+    /// Why there is no eBPF, if there is none.
+    pub bpf_failure: Option<BpfError>,
     /// Why some probes cannot fire.
     pub obstacle: Option<String>,
 }
@@ -50,8 +52,8 @@ impl Planter {
         self.probes.len() as u32 - 1
     }
 
-    /// Returns whether the file has probes that were not in place yet. `bpf` says why it is missing.
-    pub fn plant(&mut self, mut bpf: Result<&mut Bpf, &str>, file: &File, reach: Reach) -> bool {
+    /// Returns whether the file has probes that were not in place yet.
+    pub fn plant(&mut self, mut bpf: Option<&mut Bpf>, file: &File, reach: Reach) -> bool {
         let (identity, found) = self.look_into(file);
         // A change of name or mode gives a new stamp, and must not plant each probe twice.
         let identity = identity.map(|stamp| FileStamp { changed: stamp.modified, ..stamp });
@@ -61,19 +63,16 @@ impl Planter {
         }
         if let Reach::Tree(_) = reach {
             // Otherwise each process gets its own probes when it has mapped the file.
-            if !bpf.as_mut().is_ok_and(|bpf| bpf.can_reach_tree()) {
+            if !bpf.as_mut().is_some_and(|bpf| bpf.can_reach_tree()) {
                 return false;
             }
             self.tree = Some(reach);
         }
         self.planted.insert((identity, reach));
-        let bpf = match bpf {
-            Ok(bpf) => bpf,
-            Err(reason) => {
-                let remedy = "Under the tracer, without --source, they need no eBPF";
-                self.obstacle = Some(format!("{reason}. {remedy}"));
-                return false;
-            }
+        let Some(bpf) = bpf else {
+            let remedy = "Under the tracer, without --source, they need no eBPF";
+            self.obstacle = self.bpf_failure.as_ref().map(|reason| format!("{reason}. {remedy}"));
+            return false;
         };
         let mut wanted: Vec<_> = found.probes.iter().map(|probe| (probe.clone(), false)).collect();
         for function in &found.functions {
@@ -93,7 +92,7 @@ impl Planter {
             if let Err(cause) =
                 bpf.plant(&Uprobe { number, file, offset, semaphore, at_return, arguments, reach })
             {
-                self.obstacle = Some(format!("a uprobe cannot be attached: {cause}"));
+                self.obstacle = Some(BpfError::Attach(cause).to_string());
             }
         }
         true

@@ -4,16 +4,19 @@
 //! what they write to a pipe or a file, and an event that comes late is useless.
 
 use super::buffering::Buffering;
-use super::events::now;
-use super::poll::{FOREVER, wait};
 use crate::standby::Standby;
 use crate::timeline::markers::{Marker, Scanner};
+use memlens_os::clock::now_ns;
+use memlens_os::poll::{self, PollFlags};
+use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
+use rustix::termios::{self, OptionalActions, OutputModes};
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 /// More than a pipe or a terminal holds, so that a descendant which goes on writing cannot keep
 /// the recorder from ending.
@@ -34,9 +37,10 @@ impl Relay {
         let (output, errors) = (own(io::stdout().as_fd())?, own(io::stderr().as_fd())?);
         let identity = |file: &File| file.metadata().map(|file| (file.dev(), file.ino()));
         // Two streams into one place must share a channel, or their order would be lost.
-        let streams: Vec<(File, &[RawFd])> = match identity(&output)? == identity(&errors)? {
-            true => vec![(output, &[1, 2])],
-            false => vec![(output, &[1]), (errors, &[2])],
+        let streams: Vec<(File, &[RawFd])> = if identity(&output)? == identity(&errors)? {
+            vec![(output, &[1, 2])]
+        } else {
+            vec![(output, &[1]), (errors, &[2])]
         };
         let (stop, stopper) = io::pipe()?;
         let stop = Arc::new(stop);
@@ -81,7 +85,7 @@ impl Relay {
         pairs.collect()
     }
 
-    /// Passes on what the program has written so far. Times are those of [`now`].
+    /// Passes on what the program has written so far. Times are those of [`now_ns`].
     pub fn finish(self) -> Vec<Scanner> {
         drop((self.ends, self.stopper));
         self.threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
@@ -90,26 +94,16 @@ impl Relay {
 
 /// A pseudo-terminal of the size of `like`, which changes no byte.
 fn terminal(like: &File) -> io::Result<(File, OwnedFd)> {
-    let open =
-        |path: &str| File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path);
-    let master = open("/dev/ptmx")?;
-    // SAFETY: each call gets an open descriptor, and plain data of the type that it expects.
-    unsafe {
-        let (mut number, mut modes, mut size): (u32, libc::termios, libc::winsize) =
-            std::mem::zeroed();
-        if libc::unlockpt(master.as_raw_fd()) != 0
-            || libc::ioctl(master.as_raw_fd(), libc::TIOCGPTN, &mut number) != 0
-        {
-            return Err(io::Error::last_os_error());
-        }
-        let slave = open(&format!("/dev/pts/{number}"))?;
-        libc::tcgetattr(slave.as_raw_fd(), &mut modes);
-        modes.c_oflag &= !libc::OPOST;
-        libc::tcsetattr(slave.as_raw_fd(), libc::TCSANOW, &modes);
-        libc::ioctl(like.as_raw_fd(), libc::TIOCGWINSZ, &mut size);
-        libc::ioctl(slave.as_raw_fd(), libc::TIOCSWINSZ, &size);
-        Ok((master, slave.into()))
-    }
+    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
+    unlockpt(&master)?;
+    let path = ptsname(&master, [])?.into_string().map_err(io::Error::other)?;
+    let slave = File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path)?;
+    let mut modes = termios::tcgetattr(&slave)?;
+    modes.output_modes -= OutputModes::OPOST;
+    termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
+    // A pipe or a file has no size.
+    let _ = termios::tcgetwinsize(like).and_then(|size| termios::tcsetwinsize(&slave, size));
+    Ok((master.into(), slave.into()))
 }
 
 fn pass_on(
@@ -122,10 +116,11 @@ fn pass_on(
 ) -> Scanner {
     let (mut buffer, mut after_stop) = (vec![0; 64 << 10], 0);
     loop {
-        let ready = wait(&[from.as_raw_fd(), stop.as_raw_fd()], libc::POLLIN, FOREVER);
+        let ready = poll::any(&[from.as_fd(), stop.as_fd()], PollFlags::IN, Duration::MAX);
         let (has_more, is_stopped) = (ready[0], ready[1]);
+        let has_last = || poll::any(&[from.as_fd()], PollFlags::IN, Duration::ZERO)[0];
         // The stop may have come after the look at the stream, and with it the last output.
-        if after_stop > LAST_BYTES || !has_more && !wait(&[from.as_raw_fd()], libc::POLLIN, 0)[0] {
+        if after_stop > LAST_BYTES || !has_more && !has_last() {
             // A descendant that outlives the command still holds the stream, and needs a reader.
             copier.hand_over();
             break;
@@ -135,7 +130,7 @@ fn pass_on(
             Ok(0) | Err(_) => break,
             Ok(length) => length,
         };
-        scanner.feed_read(now() as i64, &buffer[..length], || buffering.is_possible());
+        scanner.feed_read(now_ns() as i64, &buffer[..length], || buffering.is_possible());
         after_stop += if is_stopped { length } else { 0 };
         // Closing our end makes the program's next write fail, as this one has.
         if write_all(&mut to, &buffer[..length]).is_err() {
@@ -144,7 +139,7 @@ fn pass_on(
     }
     scanner.end_line();
     if matches!(buffering, Buffering::Possible) {
-        scanner.forget_time_of_exit_flush(now() as i64);
+        scanner.forget_time_of_exit_flush(now_ns() as i64);
     }
     scanner
 }
@@ -160,7 +155,7 @@ fn write_all(to: &mut File, mut bytes: &[u8]) -> io::Result<()> {
                     io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
                 ) =>
             {
-                wait(&[to.as_raw_fd()], libc::POLLOUT, FOREVER);
+                poll::any(&[to.as_fd()], PollFlags::OUT, Duration::MAX);
             }
             Err(cause) => return Err(cause),
         }

@@ -1,7 +1,7 @@
 //! Goes through a run's events in order of time, and makes rows of them.
 
 use super::address_space::AddressSpace;
-use super::code::{ClosedCache, Code};
+use super::code::Code;
 use super::events::{Event, FileId, Transfer, TransferKind, What};
 use super::log::Log;
 use super::syscalls;
@@ -9,14 +9,14 @@ use super::threads::Threads;
 use crate::probes::Probe;
 use crate::timeline::Timeline;
 use crate::timeline::ledger::{Edges, Sums};
-use memlens_rows::{Batch, Sink, SinkError};
-use memlens_rows::{Fault, Io, Syscall, Text};
+use memlens_import::perf::CodeCaches;
+use memlens_rows::{Batch, Fault, Io, Sink, SinkError, Syscall, Text};
 use rustc_hash::FxHashMap;
 
 const ROWS_PER_BATCH: usize = 16 << 10;
 
 /// Times are counted from the run's start.
-pub struct Tally {
+pub struct Totals {
     /// Minor faults, and major ones.
     pub faults: [Sums; 2],
     /// The starts and ends of the faults in files that slept or were major, and of the others.
@@ -31,7 +31,7 @@ pub struct Tally {
 pub struct Replay<'a, 'code> {
     origin: u64,
     code: &'a mut Code<'code>,
-    caches: &'a FxHashMap<u32, Vec<ClosedCache>>,
+    caches: &'a CodeCaches,
     probes: &'a [Probe],
     spaces: FxHashMap<u32, AddressSpace>,
     /// A file's path, by its id and, since overlays and Btrfs disagree on devices, by its inode alone.
@@ -45,7 +45,7 @@ pub struct Replay<'a, 'code> {
     pub awaits_exec: bool,
     pub threads: Threads,
     pub timeline: Timeline,
-    pub tally: Tally,
+    pub totals: Totals,
     faults: Vec<Fault>,
     transfers: Vec<Io>,
     calls: Vec<Syscall>,
@@ -55,13 +55,13 @@ impl<'a, 'code> Replay<'a, 'code> {
     pub fn new(
         origin: u64,
         code: &'a mut Code<'code>,
-        caches: &'a FxHashMap<u32, Vec<ClosedCache>>,
+        caches: &'a CodeCaches,
         probes: &'a [Probe],
         edges: &Edges,
     ) -> Self {
         let (spaces, paths, paths_by_inode, images, call_names) = Default::default();
         let (timeline, faults, transfers, calls) = Default::default();
-        let tally = Tally {
+        let totals = Totals {
             faults: [Sums::new(edges), Sums::new(edges)],
             file_faults: None,
             syscalls: Sums::new(edges),
@@ -83,7 +83,7 @@ impl<'a, 'code> Replay<'a, 'code> {
             awaits_exec: false,
             threads: Threads::new(edges),
             timeline,
-            tally,
+            totals,
             faults,
             transfers,
             calls,
@@ -165,7 +165,11 @@ impl<'a, 'code> Replay<'a, 'code> {
                 }
             }
             &What::Call { number, error, duration, first } => {
-                if self.cache(event).is_some_and(|cache| cache.range.contains(&first)) {
+                if self
+                    .caches
+                    .at(pid, Some(event.time))
+                    .is_some_and(|cache| cache.range.contains(&first))
+                {
                     return self.threads.get(pid, thread).in_tracer_until = time + duration as i64;
                 }
                 let name =
@@ -173,7 +177,7 @@ impl<'a, 'code> Replay<'a, 'code> {
                 let (name, errno) = (name.clone(), (error != 0).then_some(error));
                 let duration_ns = (duration > 0).then_some(duration);
                 self.calls.push(Syscall { time_ns: time, thread, name, duration_ns, errno });
-                self.tally.syscalls.add(time, 1);
+                self.totals.syscalls.add(time, 1);
             }
             What::Transfer(transfer) => self.transfer(thread, time, transfer),
             // Output is searched as it comes, and not kept.
@@ -182,8 +186,7 @@ impl<'a, 'code> Replay<'a, 'code> {
                 let Some(probe) = self.probes.get(hit.probe as usize) else { return };
                 // eBPF cannot read a page that the program has not touched yet.
                 let text = hit.text.clone().or_else(|| {
-                    let index =
-                        probe.arguments.iter().position(|argument| argument.is_text != 0)?;
+                    let index = probe.text_argument()?;
                     let ((id, _), offset) = self.spaces.get(&pid)?.file_at(hit.arguments[index])?;
                     self.code.images[*self.images.get(id)? as usize].string(offset)
                 });
@@ -202,12 +205,6 @@ impl<'a, 'code> Replay<'a, 'code> {
         self.paths.insert(id, path);
     }
 
-    /// The tracer's cache in the event's process at the time.
-    fn cache(&self, event: &Event) -> Option<&'a ClosedCache> {
-        let caches = self.caches.get(&event.pid)?;
-        caches.get(caches.partition_point(|cache| cache.until < event.time)).or(caches.last())
-    }
-
     fn fault(
         &mut self,
         event: &Event,
@@ -218,13 +215,13 @@ impl<'a, 'code> Replay<'a, 'code> {
         ip: u64,
     ) {
         let &Event { pid, thread, .. } = event;
-        let cache = self.cache(event);
+        let cache = self.caches.at(pid, Some(event.time));
         let space = self.spaces.entry(pid).or_default();
         let data = space.file_at(addr);
         let began = self.threads.fault_ended(pid, thread, major || data.is_some());
         let began = began.filter(|_| duration.is_none());
         if cache.is_some_and(|cache| cache.range.contains(&addr)) {
-            return self.tally.tracer_faults += 1;
+            return self.totals.tracer_faults += 1;
         }
         let ip = match cache.filter(|cache| cache.range.contains(&ip)) {
             Some(cache) => cache.origins.get(&ip).copied(),
@@ -232,9 +229,9 @@ impl<'a, 'code> Replay<'a, 'code> {
         };
         let code = ip.and_then(|ip| space.mapping_at(ip));
         let start = began.unwrap_or(time);
-        self.tally.faults[usize::from(major)].add(start, 1);
+        self.totals.faults[usize::from(major)].add(start, 1);
         if let Some(file_faults) =
-            self.tally.file_faults.as_mut().filter(|_| major || data.is_some())
+            self.totals.file_faults.as_mut().filter(|_| major || data.is_some())
         {
             let is_slow = major || began.is_some();
             let end = began.map_or(start + duration.unwrap_or(0) as i64, |_| time);
@@ -262,9 +259,9 @@ impl<'a, 'code> Replay<'a, 'code> {
             TransferKind::Block { is_write } => (3, is_write),
         };
         match transfer.kind {
-            TransferKind::Readahead => self.tally.readahead.add(time, transfer.bytes),
+            TransferKind::Readahead => self.totals.readahead.add(time, transfer.bytes),
             TransferKind::Block { is_write: false } => {
-                self.tally.block_reads.add(time, transfer.bytes)
+                self.totals.block_reads.add(time, transfer.bytes)
             }
             _ => {}
         }

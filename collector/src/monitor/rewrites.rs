@@ -3,7 +3,6 @@
 use inotify::{EventMask, Inotify, WatchMask};
 use rustc_hash::FxHashMap;
 use std::fs::File;
-use std::os::fd::AsRawFd;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -26,7 +25,7 @@ impl Rewrites {
     pub fn watch(&mut self, file: &File) -> Option<i32> {
         self.inotify = self.inotify.take().or_else(|| Inotify::init().ok());
         let changes = WatchMask::MODIFY | WatchMask::ATTRIB | WatchMask::CLOSE_WRITE;
-        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+        let path = memlens_os::procfs::own_path(file);
         let watch = self.inotify.as_ref()?.watches().add(path, changes).ok()?;
         self.states.insert(watch.get_watch_descriptor_id(), State::Unwritten);
         Some(watch.get_watch_descriptor_id())

@@ -1,6 +1,7 @@
 //! The bytes that a process tree has had read from storage, from the kernel's own accounts. It
 //! stands in for eBPF's block requests, without their exact times.
 
+use memlens_os::procfs::Status;
 use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -24,10 +25,8 @@ impl StorageReads {
         self.accounts.retain(|_, file| {
             let mut buffer = [0; 512];
             let length = file.read_at(&mut buffer, 0).unwrap_or(0);
-            let text = str::from_utf8(&buffer[..length]).unwrap_or_default();
-            let bytes = text
-                .lines()
-                .find_map(|line| line.strip_prefix("read_bytes: ")?.parse::<u64>().ok());
+            let account = Status(String::from_utf8_lossy(&buffer[..length]).into());
+            let bytes = account.number::<u64>("read_bytes");
             bytes.inspect(|bytes| *total.get_or_insert(0) += bytes).is_some()
         });
         let Some(total) = total else { return };

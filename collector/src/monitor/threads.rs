@@ -77,11 +77,15 @@ impl Threads {
     pub fn stops(&mut self, pid: u32, thread: u32, time: i64, preempted: bool) {
         self.ended(pid, thread, time);
         let state = self.get(pid, thread);
-        let reason = match std::mem::take(&mut state.waits_for_io) {
-            _ if preempted => Reason::Preempted,
-            true => Reason::Io,
-            false if time < state.in_tracer_until => Reason::Tracer,
-            false => Reason::Sleep,
+        let waits_for_io = std::mem::take(&mut state.waits_for_io);
+        let reason = if preempted {
+            Reason::Preempted
+        } else if waits_for_io {
+            Reason::Io
+        } else if time < state.in_tracer_until {
+            Reason::Tracer
+        } else {
+            Reason::Sleep
         };
         state.stopped_since = Some((time, reason));
     }

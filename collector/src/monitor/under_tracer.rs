@@ -1,11 +1,12 @@
 //! The monitor's dealings with the tracer. Code runs from a copy there, so uprobes would never
 //! fire, and instruction pointers lie in the code cache.
 
-use super::code::ClosedCache;
-use super::events::{self, Event, What, now};
-use super::{Monitor, lock};
-use crate::Target;
+use super::Monitor;
+use super::events::{self, Event, What};
 use crate::probes::Probe;
+use memlens_import::perf::CodeCache;
+use memlens_os::perf::Fields;
+use memlens_os::{clock::now_ns, lock};
 use memlens_tracer::{ClosingCache, Contents, Hit, Hook, HookKind, Module, Moment, Placed};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ impl Monitor<'_> {
     pub fn launched(&self) -> Option<SystemTime> {
         // Files are dated by a clock that lags by up to a tick.
         let started = self.sources.started - Duration::from_millis(10);
-        matches!(self.options.target, Target::Command(_)).then_some(started)
+        self.options.target.is_launched().then_some(started)
     }
 
     /// The program waits meanwhile, so the files that it has mapped are still as they were.
@@ -101,14 +102,15 @@ impl Monitor<'_> {
         let live = &mut *lock(&self.live);
         live.drain();
         let positions = cache.pids.iter().filter_map(|pid| live.faulting.remove(pid)).flatten();
-        let origins = positions.filter_map(|ip| Some((ip, (cache.program_address)(ip)?)));
-        let (origins, until) = (Arc::new(origins.collect()), now());
-        for &pid in cache.pids {
-            let closed =
-                ClosedCache { until, range: cache.range.clone(), origins: Arc::clone(&origins) };
-            live.caches.entry(pid).or_default().push(closed);
-        }
+        let closed = closed_cache(cache, positions);
+        live.caches.close(cache.pids, &closed);
     }
+}
+
+/// What is kept of a cache: the program's addresses for these positions in it.
+pub fn closed_cache(cache: &ClosingCache<'_>, positions: impl Iterator<Item = u64>) -> CodeCache {
+    let origins = positions.filter_map(|ip| Some((ip, (cache.program_address)(ip)?))).collect();
+    CodeCache { until_ns: now_ns(), range: cache.range.clone(), origins: Arc::new(origins) }
 }
 
 fn read_arguments(probe: &Probe, hit: &Hit<'_>) -> ([u64; 3], Option<String>) {
@@ -122,14 +124,10 @@ fn read_arguments(probe: &Probe, hit: &Hit<'_>) -> ([u64; 3], Option<String>) {
         u64::from_le_bytes(bytes)
     };
     let values = probe.arguments.map(|argument| argument.evaluate(register, read));
-    let text =
-        probe.arguments.iter().position(|argument| argument.is_text != 0).and_then(|index| {
-            let mut bytes = [0; MAX_TEXT_BYTES];
-            let length = hit.memory.read_at(&mut bytes, values[index]).ok()?;
-            Some(
-                String::from_utf8_lossy(bytes[..length].split(|&byte| byte == 0).next()?)
-                    .into_owned(),
-            )
-        });
+    let text = probe.text_argument().and_then(|index| {
+        let mut bytes = [0; MAX_TEXT_BYTES];
+        let length = hit.memory.read_at(&mut bytes, values[index]).ok()?;
+        Some(Fields(&bytes[..length]).text())
+    });
     (values, text)
 }

@@ -1,6 +1,6 @@
 //! Prefetching and measuring need Linux's page cache.
 
-use super::{PrefetchError, Tally};
+use super::outcome::{PrefetchError, Traffic};
 use memlens_rows::ReadPlan;
 use std::io;
 use std::path::Path;
@@ -11,8 +11,8 @@ pub fn run_with(
     _: Option<u64>,
     _: &mut Command,
     _: fn() -> bool,
-) -> Result<(u8, Tally), PrefetchError> {
-    Err(PrefetchError("prefetching needs Linux".into()))
+) -> Result<(u8, Traffic), PrefetchError> {
+    Err(PrefetchError::NeedsLinux)
 }
 
 pub fn can_drop_mapped() -> bool {

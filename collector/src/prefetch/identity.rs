@@ -1,10 +1,9 @@
 //! Tells whether a plan's files are still those that it was made for.
 
-use super::PrefetchError;
+use super::outcome::PrefetchError;
 use memlens_rows::{PlannedFile, ReadPlan};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::time::UNIX_EPOCH;
 
 const SAMPLES: u64 = 8;
 const SAMPLE_BYTES: u64 = 4096;
@@ -16,45 +15,32 @@ pub fn identify(path: &str) -> io::Result<PlannedFile> {
     }
     let (mut file, bytes) = (File::open(path)?, metadata.len());
     #[cfg(target_os = "linux")]
-    super::linux::advise(&file, 0, 0, libc::POSIX_FADV_RANDOM);
+    crate::conditions::page_cache::advise(&file, 0, 0, rustix::fs::Advice::Random);
     let mut sample = Vec::new();
     for number in 0..SAMPLES {
         file.seek(SeekFrom::Start(bytes.saturating_sub(SAMPLE_BYTES) / (SAMPLES - 1) * number))?;
         (&file).take(SAMPLE_BYTES).read_to_end(&mut sample)?;
     }
-    let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
     Ok(PlannedFile {
         path: path.into(),
         bytes,
-        modified_unix_ns: modified.as_nanos() as i64,
+        modified_unix_ns: memlens_os::clock::unix_ns(metadata.modified()?),
         sample_crc32: crc32fast::hash(&sample),
     })
 }
 
 /// Refuses a plan that is damaged, or whose files have changed.
 pub fn verify(plan: &ReadPlan) -> Result<(), PrefetchError> {
-    let refuse = |problem: String| Err(PrefetchError(problem));
     if plan.memlens_read_plan != ReadPlan::VERSION {
-        return refuse(format!(
-            "it has version {}, and this memlens reads version {}",
-            plan.memlens_read_plan,
-            ReadPlan::VERSION
-        ));
+        return Err(PrefetchError::Version(plan.memlens_read_plan));
     }
     if plan.repeats_from >= plan.steps.len() {
-        return refuse(format!(
-            "it repeats from step {}, but has {} steps",
-            plan.repeats_from,
-            plan.steps.len()
-        ));
+        return Err(PrefetchError::Repeat { from: plan.repeats_from, steps: plan.steps.len() });
     }
     for (number, step) in plan.steps.iter().enumerate() {
         let length = plan.files.get(step.file).map_or(0, |file| file.bytes);
         if step.bytes == 0 || step.offset.saturating_add(step.bytes) > length {
-            return refuse(format!(
-                "step {number}, at offset {}, is empty or lies outside its file",
-                step.offset
-            ));
+            return Err(PrefetchError::Step { number, offset: step.offset });
         }
     }
     for planned in &plan.files {
@@ -67,10 +53,7 @@ pub fn verify(plan: &ReadPlan) -> Result<(), PrefetchError> {
             Ok(_) => "it was modified".into(),
             Err(cause) => cause.to_string(),
         };
-        return refuse(format!(
-            "{} has changed since the plan was made: {change}. Record the program and plan again",
-            planned.path
-        ));
+        return Err(PrefetchError::Changed { path: planned.path.clone(), change });
     }
     Ok(())
 }

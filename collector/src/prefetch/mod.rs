@@ -5,6 +5,7 @@ mod elsewhere;
 mod identity;
 #[cfg(target_os = "linux")]
 mod linux;
+mod outcome;
 
 #[cfg(not(target_os = "linux"))]
 pub use elsewhere::*;
@@ -15,15 +16,4 @@ pub use linux::{
     scratch_bandwidth,
 };
 
-/// Names the file and the cause.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct PrefetchError(String);
-
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Tally {
-    pub requested_bytes: u64,
-    pub dropped_bytes: u64,
-    /// The kernel would not let the program's mapped pages be dropped.
-    pub was_refused: bool,
-}
+pub use outcome::{PrefetchError, Traffic};

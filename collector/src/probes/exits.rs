@@ -1,10 +1,11 @@
 //! Finds where a function ends. The kernel's return probes replace the return address, which
 //! breaks C++ exceptions and Go's stacks, so probes go on the return instructions where they can.
 
-use super::{Argument, Function, Meaning, Probe, usdt};
-use crate::timeline::Kind;
+use super::argument::Argument;
+use super::probe::{Exits, Function, Meaning, Probe};
+use super::usdt;
 use iced_x86::{Decoder, DecoderOptions, FlowControl};
-use memlens_rows::Text;
+use memlens_rows::{Text, ZoneKind};
 use memlens_symbols::section_table::part;
 use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolKind};
 use std::fs::File;
@@ -14,20 +15,12 @@ use std::ops::Range;
 /// How many functions are followed through tail calls.
 const MAX_FOLLOWED: usize = 16;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Exits {
-    /// The offsets of its return instructions, and of those of the functions that it jumps to.
-    Returns(Vec<u64>),
-    /// It may end by jumping to code that is not known, which returns for it.
-    TailCall,
-}
-
 /// `None` for a piece that the compiler split off a function, which is never called.
 pub fn function(
     elf: &object::File<'_>,
     file: &File,
     range: Range<u64>,
-    kind: Kind,
+    kind: ZoneKind,
     name: Text,
 ) -> Option<Function> {
     let cold: Vec<u64> = (elf.symbols())

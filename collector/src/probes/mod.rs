@@ -2,84 +2,21 @@
 
 mod argument;
 mod exits;
+mod probe;
 pub mod survey;
 mod usdt;
 
 pub use argument::Argument;
-pub use exits::Exits;
+pub use probe::{Exits, Function, Meaning, Probe};
 
 use crate::PhaseOptions;
-use crate::timeline::{Kind, Signal};
-use memlens_rows::Text;
+use memlens_rows::{Text, ZoneKind};
 use memlens_symbols::section_table::SectionTable;
 use memlens_symbols::{Snapshot, functions_named};
 use std::fs::File;
 
 /// Flash-SLiM's provider, which is always looked for.
 const DEFAULT_PROVIDER: &str = "text_gen";
-
-#[derive(Debug, Clone)]
-pub struct Probe {
-    /// Of the instruction, in the file.
-    pub offset: u64,
-    pub semaphore: Option<Semaphore>,
-    pub arguments: [Argument; 3],
-    pub meaning: Meaning,
-}
-
-/// A 16-bit counter. The program skips the probe while it is zero.
-#[derive(Debug, Clone, Copy)]
-pub struct Semaphore {
-    pub offset: u64,
-    /// Added to the probe's address, with wrapping, gives the counter's.
-    pub distance: u64,
-}
-
-#[derive(Debug, Clone)]
-pub enum Meaning {
-    /// The name serves if the probe gives none.
-    PhaseStart(Text),
-    PhaseEnd(Text),
-    OpStart,
-    OpEnd,
-    /// The first argument is the stack pointer, or zero where stacks move.
-    Enter(Kind, Text),
-    Leave(Kind, Text),
-}
-
-/// A named function.
-#[derive(Debug, Clone)]
-pub struct Function {
-    pub entry: Probe,
-    pub exits: Exits,
-}
-
-impl Probe {
-    /// `text` is the string that one of the arguments pointed to.
-    pub fn signal(&self, values: [u64; 3], text: Option<&str>) -> Signal {
-        let [first, second] = [0, 1].map(|index| self.arguments[index].narrow(values[index]));
-        let text = text.filter(|text| !text.is_empty()).map(Text::from);
-        match self.meaning.clone() {
-            Meaning::PhaseStart(name) => Signal::PhaseStart(text.unwrap_or(name)),
-            Meaning::PhaseEnd(name) => Signal::PhaseEnd(text.unwrap_or(name)),
-            Meaning::OpStart => Signal::OpStart,
-            Meaning::OpEnd => Signal::OpEnd { index: first, offset: second, mode: text },
-            Meaning::Enter(kind, name) => Signal::Enter { kind, name, stack: first },
-            Meaning::Leave(kind, name) => Signal::Leave { kind, name, stack: first },
-        }
-    }
-}
-
-impl Function {
-    /// The probe for the function's end, at `offset`.
-    pub fn exit(&self, offset: u64) -> Probe {
-        let meaning = match self.entry.meaning.clone() {
-            Meaning::Enter(kind, name) => Meaning::Leave(kind, name),
-            other => other,
-        };
-        Probe { offset, meaning, ..self.entry.clone() }
-    }
-}
 
 /// What one file has of the things asked for.
 #[derive(Debug, Default)]
@@ -112,7 +49,7 @@ pub fn find(file: &File, options: &PhaseOptions) -> Found {
         found.matched.push(wanted.into());
     }
     for (kind, names) in
-        [(Kind::Phase, &options.phase_functions), (Kind::Op, &options.op_functions)]
+        [(ZoneKind::Phase, &options.phase_functions), (ZoneKind::Operator, &options.op_functions)]
     {
         let named = if names.is_empty() { Vec::new() } else { functions_named(file, names) };
         for (index, range) in named {

@@ -1,6 +1,7 @@
 //! Reads the notes in which `sys/sdt.h` describes a file's probes.
 
-use super::{Argument, Meaning, Probe, Semaphore};
+use super::argument::Argument;
+use super::probe::{Meaning, Probe, Semaphore};
 use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol};
 
 pub struct Note<'a> {

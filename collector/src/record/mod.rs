@@ -1,25 +1,14 @@
 //! Records a process, with the tracer or without, and turns what was seen into rows.
 
-mod allocator_name;
 #[cfg(target_os = "linux")]
 mod hardware;
 #[cfg(target_os = "linux")]
 mod native;
-mod options;
-
-pub use allocator_name::{AllocatorName, BlockSize};
-pub use options::*;
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod linux;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-use linux as traced;
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-mod elsewhere;
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-use elsewhere as traced;
-
+use crate::{Check, Progress, RecordError, RecordOptions, Recording, Source};
 use memlens_rows::Sink;
 
 /// Runs or attaches to the target, and hands its rows to `sink`. From then on this process catches
@@ -39,10 +28,11 @@ pub fn record(
         #[cfg(target_os = "linux")]
         Source::Perf => hardware::record(options, sink, progress),
         #[cfg(not(target_os = "linux"))]
-        Source::Perf => Err(RecordError::Trace(
-            "hardware sampling needs Linux. Record there, and read the store here.".into(),
-        )),
-        _ => traced::record(options, sink, progress),
+        Source::Perf => Err(RecordError::SamplingNeedsLinux),
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        _ => linux::record(options, sink, progress),
+        #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+        _ => Err(RecordError::NoTracer),
     }
 }
 
@@ -56,7 +46,14 @@ pub fn wait_for_command(announce: impl FnOnce()) -> Option<i32> {
 }
 
 pub fn doctor() -> Vec<Check> {
-    let checks = traced::doctor().into_iter();
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    let checks = linux::doctor().into_iter();
+    #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+    let checks = {
+        let remedy = "Record on x86-64 Linux, and read the store here.";
+        let missing = ("the tracer does not run on this system".into(), remedy);
+        [Check::new("tracer", "", Some(missing))].into_iter()
+    };
     #[cfg(target_os = "linux")]
     let checks = checks.chain([hardware::check()]).chain(crate::monitor::checks());
     checks.collect()

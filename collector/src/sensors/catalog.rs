@@ -1,6 +1,6 @@
 //! Which files hold temperatures, clocks and GPU loads, and how to read each.
 
-use super::{Snapshot, beside};
+use super::snapshot::{Snapshot, beside};
 use memlens_rows::Text;
 
 /// Stands for the temperature that Android's `dumpsys battery` prints.

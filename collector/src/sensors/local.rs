@@ -1,8 +1,11 @@
 //! Samples this machine's sensors, on a thread of its own.
 
-use super::{PATTERNS, ProcessStat, Readings, Snapshot, Units, fits};
-use crate::monitor::process_tree;
+use super::catalog::PATTERNS;
+use super::readings::Readings;
+use super::snapshot::{Snapshot, fits};
+use super::usage::{ProcessStat, Units};
 use crate::{RecordError, SystemOptions};
+use memlens_os::procfs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
@@ -54,9 +57,8 @@ fn expand(root: &Path, pattern: &str) -> Vec<String> {
 }
 
 fn discover(root: &Path) -> Readings {
-    // SAFETY: no pointers are involved.
-    let ticks_per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as u64;
-    let units = Units { page_bytes: crate::conditions::page_cache::page_size(), ticks_per_second };
+    let ticks_per_second = rustix::param::clock_ticks_per_second();
+    let units = Units { page_bytes: memlens_os::process::page_bytes(), ticks_per_second };
     let paths = PATTERNS.iter().copied().flatten().flat_map(|pattern| expand(root, pattern));
     Readings::discover(&read(root, paths), units)
 }
@@ -82,11 +84,9 @@ impl LocalSampler {
         let mut readings = discover(&root);
         let (paths, interval) = (readings.paths(), options.interval.unwrap_or(INTERVAL));
         let sample = move |readings: &mut Readings, program: Option<u32>| {
-            let stat = |pid| {
-                ProcessStat::parse(&std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?)
-            };
+            let stat = |pid| ProcessStat::parse(&procfs::text(pid, "stat"));
             let program: Vec<_> =
-                program.into_iter().flat_map(process_tree::family).filter_map(stat).collect();
+                program.into_iter().flat_map(procfs::family).filter_map(stat).collect();
             readings.sample(
                 epoch.elapsed().as_nanos() as i64,
                 &read(&root, paths.iter().cloned()),
@@ -122,8 +122,7 @@ impl LocalSampler {
             sample(&mut readings, program);
             readings
         });
-        let failed = |cause| format!("cannot start a thread to read the sensors: {cause}");
-        Ok(Self { orders, thread: thread.map_err(failed).map_err(RecordError::Trace)? })
+        Ok(Self { orders, thread: thread.map_err(RecordError::SensorThread)? })
     }
 
     pub fn follow(&self, pid: u32, start: Instant) {

@@ -1,7 +1,7 @@
 //! Power from RAPL's energy counters, hwmon's rails and the battery.
 
 use super::catalog::{channel_name, distinct};
-use super::{Snapshot, beside};
+use super::snapshot::{Snapshot, beside};
 use memlens_rows::Text;
 
 const RAPL: &str = "/sys/class/powercap/intel-rapl:*/energy_uj";

@@ -2,12 +2,11 @@
 
 use super::catalog::{Gauge, gauges};
 use super::power::{Group, Meter, is_rapl_locked, meters};
-use super::usage::{self, Usage};
-use super::{ProcessStat, Snapshot, Units};
+use super::snapshot::Snapshot;
+use super::usage::{self, ProcessStat, Units, Usage};
 use crate::timeline::Timeline;
 use crate::timeline::ledger::Curve;
-use memlens_rows::{Batch, Sink, SinkError};
-use memlens_rows::{Counter, Text};
+use memlens_rows::{Batch, Counter, Sink, SinkError, Text};
 use std::collections::BTreeSet;
 
 const TOTAL_POWER: &str = "power_w";

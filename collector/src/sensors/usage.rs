@@ -1,9 +1,12 @@
 //! The load and memory of the machine and of the program, by llm_rs2's definitions.
 
-use super::{Snapshot, processor_list};
+use super::snapshot::Snapshot;
+use memlens_os::processors::{ONLINE, parse_list};
+use memlens_os::procfs::{Status, parse_stat_field};
 
-const ONLINE: &str = "/sys/devices/system/cpu/online";
 pub const PATTERNS: &[&str] = &["/proc/stat", "/proc/meminfo", ONLINE];
+/// Less than a few ticks' time says nothing of a load.
+const LEAST_INTERVAL_NS: i64 = 20_000_000;
 const MIB: f64 = (1 << 20) as f64;
 
 /// What the numbers in `/proc` count.
@@ -26,15 +29,13 @@ pub struct ProcessStat {
 impl ProcessStat {
     /// `None` also for a process that has ended.
     pub fn parse(text: &str) -> Option<Self> {
-        // The name may hold anything, brackets too.
-        let (head, rest) = text.rsplit_once(") ")?;
-        let fields: Vec<_> = rest.split(' ').collect();
-        let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
+        let number = |field| parse_stat_field::<u64>(text, field);
+        let is_alive = parse_stat_field(text, 3) != Some('Z');
         Some(Self {
-            pid: head.split(' ').next()?.parse().ok().filter(|_| fields[0] != "Z")?,
-            parent: number(1)? as u32,
-            ticks: (11..15).try_fold(0u64, |sum, index| sum.checked_add(number(index)?))?,
-            resident_pages: number(21)?,
+            pid: text.split(' ').next()?.parse().ok().filter(|_| is_alive)?,
+            parent: number(4)? as u32,
+            ticks: (14..=17).try_fold(0u64, |sum, field| sum.checked_add(number(field)?))?,
+            resident_pages: number(24)?,
         })
     }
 }
@@ -93,18 +94,15 @@ impl Usage {
     ) -> Option<f64> {
         let ticks = program.iter().map(|process| process.ticks as f64).reduce(|a, b| a + b)?;
         let (since, before) = self.program.replace((time, ticks))?;
-        let cores = processor_list(files.text(ONLINE)?).len().max(1) as f64;
+        let cores = parse_list(files.text(ONLINE)?).len().max(1) as f64;
         let seconds = (ticks - before) / self.units.ticks_per_second.max(1) as f64;
         let share = seconds * 1e9 / (time - since) as f64 / cores;
-        // Less than a few ticks' time says nothing.
-        (ticks >= before && time - since > 20_000_000).then_some(100.0 * share.min(1.0))
+        (ticks >= before && time - since > LEAST_INTERVAL_NS).then_some(100.0 * share.min(1.0))
     }
 }
 
 fn memory_used(files: &Snapshot) -> Option<f64> {
-    let kib = |name: &str| -> Option<f64> {
-        let mut lines = files.text("/proc/meminfo")?.lines();
-        lines.find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
-    };
-    Some((kib("MemTotal:")? - kib("MemAvailable:").or_else(|| kib("MemFree:"))?) / 1024.0)
+    let memory = Status(files.text("/proc/meminfo")?.into());
+    let free = memory.bytes("MemAvailable").or_else(|| memory.bytes("MemFree"))?;
+    Some((memory.bytes("MemTotal")? as f64 - free as f64) / MIB)
 }

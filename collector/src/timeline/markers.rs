@@ -1,5 +1,6 @@
 //! Finds events and results in what a program prints.
 
+use super::event_names::starts_phase;
 #[cfg(target_os = "linux")]
 use memchr::memmem::find;
 use regex::Regex;
@@ -59,7 +60,7 @@ impl Marker {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Said {
+pub enum Printed {
     Event(String),
     /// An event that may have been printed long before it arrived.
     UntimedEvent(String),
@@ -100,24 +101,19 @@ impl WordsSeen {
 }
 
 /// Reads one stream, in whatever pieces it comes.
+#[derive(Default)]
 pub struct Scanner {
     markers: Vec<Marker>,
     line: Vec<u8>,
     latest: i64,
-    pub said: Vec<(i64, Said)>,
+    pub said: Vec<(i64, Printed)>,
     /// Findings beyond the limit.
     pub dropped: u64,
 }
 
 impl Scanner {
     pub fn new(markers: &[Marker]) -> Self {
-        Self {
-            markers: markers.to_vec(),
-            line: Vec::new(),
-            latest: 0,
-            said: Vec::new(),
-            dropped: 0,
-        }
+        Self { markers: markers.to_vec(), ..Self::default() }
     }
 
     /// Takes what one read gave of a stream whose writer holds no line back.
@@ -132,7 +128,7 @@ impl Scanner {
         let first = self.said.len();
         let line_follows_event = self.split_buffer(time, bytes);
         let may_buffer = self.events_from(first).next().is_some() && may_buffer();
-        let holds_whole_phase = self.events_from(first).rev().skip(1).any(super::starts_phase);
+        let holds_whole_phase = self.events_from(first).rev().skip(1).any(starts_phase);
         if holds_whole_phase || may_buffer && line_follows_event {
             self.forget_times_from(first);
         }
@@ -155,7 +151,7 @@ impl Scanner {
     /// before then, may have waited for the exit, unless an earlier one shows that the writer flushes.
     #[cfg(target_os = "linux")]
     pub fn forget_time_of_exit_flush(&mut self, end: i64) {
-        let first_timed = self.said.iter().position(|(_, said)| matches!(said, Said::Event(_)));
+        let first_timed = self.said.iter().position(|(_, said)| matches!(said, Printed::Event(_)));
         if let Some(first) = first_timed
             && self.said[first].0 == self.latest
             && end - self.latest < EXIT_NS
@@ -167,15 +163,15 @@ impl Scanner {
     /// Makes the events from this index of `said` on untimed.
     pub fn forget_times_from(&mut self, first: usize) {
         for (_, said) in &mut self.said[first..] {
-            if let Said::Event(name) = said {
-                *said = Said::UntimedEvent(std::mem::take(name));
+            if let Printed::Event(name) = said {
+                *said = Printed::UntimedEvent(std::mem::take(name));
             }
         }
     }
 
     fn events_from(&self, first: usize) -> impl DoubleEndedIterator<Item = &str> {
         self.said[first..].iter().filter_map(|(_, said)| match said {
-            Said::Event(name) => Some(name.as_str()),
+            Printed::Event(name) => Some(name.as_str()),
             _ => None,
         })
     }
@@ -215,11 +211,16 @@ impl Scanner {
             let line = without_colours(&String::from_utf8_lossy(&self.line));
             let own = self.markers.iter().find_map(|marker| marker.event(&line));
             let event = own.or_else(|| Some(line.split_once(EVENT)?.1)).map(str::trim);
-            let event = event.filter(|name| !name.is_empty()).map(|name| Said::Event(name.into()));
+            let event =
+                event.filter(|name| !name.is_empty()).map(|name| Printed::Event(name.into()));
             let has_results = line.contains("TTFT") || line.contains("TBT");
             let metrics = has_results.then(|| METRICS.iter()).into_iter().flatten();
             let metrics = metrics.filter_map(|&(name, unit, ref pattern)| {
-                Some(Said::Metric { name, unit, value: pattern.captures(&line)?[1].parse().ok()? })
+                Some(Printed::Metric {
+                    name,
+                    unit,
+                    value: pattern.captures(&line)?[1].parse().ok()?,
+                })
             });
             for said in event.into_iter().chain(metrics) {
                 match self.said.len() {
@@ -258,7 +259,7 @@ mod tests {
                 scanner.feed_write(time, text.as_bytes(), false);
             }
             scanner.forget_time_of_exit_flush(writes.len() as i64 + until_end);
-            matches!(scanner.said.last(), Some((_, Said::Event(_))))
+            matches!(scanner.said.last(), Some((_, Printed::Event(_))))
         };
         assert!(!is_last_timed(&["text\n== sort\n"], 0));
         assert!(!is_last_timed(&["== load\ntext\n", "== sort\n"], 0));
@@ -277,11 +278,11 @@ mod tests {
             OUTPUT.as_bytes().chunks(piece).for_each(|bytes| scanner.feed(0, bytes));
             scanner.end_line();
             scanner.forget_times_from(0);
-            let metric = |name, value, unit| Said::Metric { name, value, unit };
+            let metric = |name, value, unit| Printed::Metric { name, value, unit };
             let said: Vec<_> = scanner.said.into_iter().map(|(_, said)| said).collect();
             prop_assert_eq!(said, [
-                Said::UntimedEvent("PrefillStart".into()),
-                Said::UntimedEvent("sort".into()),
+                Printed::UntimedEvent("PrefillStart".into()),
+                Printed::UntimedEvent("sort".into()),
                 metric("ttft_ms", 12.5, "ms"),
                 metric("tbt_ms", 40.0, "ms"),
                 metric("tokens_per_s", 25.0, "tokens/s"),

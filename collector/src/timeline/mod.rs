@@ -1,21 +1,17 @@
 //! Pairs what probes, named functions and markers report into the spans of phases and operators.
 
+mod event_names;
 pub mod ledger;
 pub mod markers;
 mod rows;
 
-use markers::Said;
-use memlens_rows::{Mark, Metric, Text};
+use event_names::{starts_phase, without_word};
+use markers::Printed;
+use memlens_rows::{Mark, Metric, Text, ZoneKind};
 use rustc_hash::FxHashMap;
 
 /// Starts that nothing ends must not pile up.
 const MAX_OPEN: usize = 1024;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    Phase,
-    Op,
-}
 
 /// In the order in which they win, when several report the same span.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,12 +33,12 @@ pub enum Signal {
     },
     /// `stack` tells a recursive call from the outermost. It is zero if it cannot.
     Enter {
-        kind: Kind,
+        kind: ZoneKind,
         name: Text,
         stack: u64,
     },
     Leave {
-        kind: Kind,
+        kind: ZoneKind,
         name: Text,
         stack: u64,
     },
@@ -50,7 +46,7 @@ pub enum Signal {
 
 #[derive(Debug, Clone)]
 struct Span {
-    kind: Kind,
+    kind: ZoneKind,
     origin: Origin,
     name: Text,
     pid: u32,
@@ -66,7 +62,7 @@ struct Span {
 impl Span {
     fn phase(origin: Origin, name: Text, start: i64) -> Self {
         Self {
-            kind: Kind::Phase,
+            kind: ZoneKind::Phase,
             origin,
             name,
             pid: 0,
@@ -88,7 +84,7 @@ pub struct Timeline {
     /// By process: the threads that have started an operator, and when.
     open_ops: FxHashMap<u32, Vec<(u32, i64)>>,
     /// The span and the stack pointer of each outermost call.
-    open_calls: FxHashMap<(u32, Kind, Text), (usize, u64)>,
+    open_calls: FxHashMap<(u32, ZoneKind, Text), (usize, u64)>,
     /// The phase that the last marker started, when that arrived, and whether that is its time.
     open_marker: Option<(Text, i64, bool)>,
     /// The markers' phases whose start or end has no time, each with when its start arrived.
@@ -123,7 +119,8 @@ impl Timeline {
                     return self.unmatched_ends += 1;
                 };
                 let name = format!("{}[{index},{offset}]", mode.as_deref().unwrap_or("op"));
-                let (kind, start, chunk) = (Kind::Op, open.remove(at).1, Some((index, offset)));
+                let (kind, start, chunk) =
+                    (ZoneKind::Operator, open.remove(at).1, Some((index, offset)));
                 self.spans.push(Span {
                     kind,
                     start,
@@ -167,11 +164,11 @@ impl Timeline {
         }
     }
 
-    pub fn hear(&mut self, time: i64, said: Said) {
+    pub fn hear(&mut self, time: i64, said: Printed) {
         let (event, time_ns) = match said {
-            Said::Metric { name, value, unit } => return self.metric(name, value, unit),
-            Said::Event(event) => (event, Some(time)),
-            Said::UntimedEvent(event) => (event, None),
+            Printed::Metric { name, value, unit } => return self.metric(name, value, unit),
+            Printed::Event(event) => (event, Some(time)),
+            Printed::UntimedEvent(event) => (event, None),
         };
         self.mark_phase(time, time_ns.is_some(), &event);
         self.marks.push(Mark {
@@ -216,30 +213,6 @@ impl Timeline {
             None => {}
         }
     }
-}
-
-/// An event such as `End` or `LoadEnd` starts none.
-fn starts_phase(event: &str) -> bool {
-    without_word(event, &["end", "done", "stop"]).is_none()
-}
-
-/// What is left of `name` if its first or last word is one of `words`. `Backend` has no word `end`.
-fn without_word<'a>(name: &'a str, words: &[&str]) -> Option<&'a str> {
-    let is_separator = |c: char| !c.is_alphanumeric();
-    words.iter().find_map(|word| {
-        let last = name.len().checked_sub(word.len()).and_then(|at| name.split_at_checked(at));
-        let last = last.filter(|(rest, last)| {
-            let is_camel =
-                last.starts_with(char::is_uppercase) && !rest.ends_with(char::is_uppercase);
-            last.eq_ignore_ascii_case(word)
-                && (is_camel || rest.is_empty() || rest.ends_with(is_separator))
-        });
-        let first = name.split_at_checked(word.len());
-        let first = first.filter(|(first, rest)| {
-            first.eq_ignore_ascii_case(word) && rest.starts_with([' ', ':'])
-        });
-        Some(last.map(|(rest, _)| rest).or(first.map(|(_, rest)| rest))?.trim_matches(is_separator))
-    })
 }
 
 #[cfg(test)]

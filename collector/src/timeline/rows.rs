@@ -1,10 +1,8 @@
 //! Turns the spans into zones, sums them by phase, and derives the run's energy figures.
 
 use super::ledger::{Curve, Ledger};
-use super::{Kind, Origin, Span, Timeline};
-use memlens_rows::{Batch, Sink, SinkError};
-use memlens_rows::{Phase, StatCount, Text, Zone};
-use memlens_rows::{Stat, ZoneKind, union};
+use super::{Origin, Span, Timeline};
+use memlens_rows::{Batch, Phase, Sink, SinkError, Stat, StatCount, Text, Zone, ZoneKind, union};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Map, Value};
 use std::cmp::Reverse;
@@ -13,6 +11,9 @@ use std::ops::Range;
 const ZONES_PER_BATCH: usize = 8192;
 /// Spans of different names are the same if each has this share of its time in the other.
 const SAME_SPAN: f64 = 0.9;
+
+/// Spans that overlap without nesting pile up, and must not make the search for a parent slow.
+const HOLDERS_LOOKED_AT: usize = 64;
 
 impl Span {
     /// One that never ended counts until the run did.
@@ -41,13 +42,14 @@ impl Timeline {
         let end = |span: &Span| {
             if span.origin == Origin::Marker { i64::MAX } else { span.range(run.end).end }
         };
-        self.spans.sort_by_key(|span| (span.start, Reverse(end(span)), span.kind));
+        self.spans
+            .sort_by_key(|span| (span.start, Reverse(end(span)), span.kind != ZoneKind::Phase));
         self.add_energy(&run, ledger);
         self.emit_zones(run.end, ledger, sink)?;
 
         let mut order = Vec::new();
         let mut by_name: FxHashMap<&Text, Vec<_>> = FxHashMap::default();
-        for span in self.spans.iter().filter(|span| span.kind == Kind::Phase) {
+        for span in self.spans.iter().filter(|span| span.kind == ZoneKind::Phase) {
             let ranges = by_name.entry(&span.name).or_default();
             order.extend(ranges.is_empty().then_some((span.start, &span.name)));
             ranges.push(span.range(run.end));
@@ -83,8 +85,10 @@ impl Timeline {
     fn drop_duplicates(&mut self, run_end: i64) {
         for origin in [Origin::Function, Origin::Marker] {
             let mut better: FxHashMap<String, Vec<_>> = FxHashMap::default();
-            for span in
-                self.spans.iter().filter(|span| span.kind == Kind::Phase && span.origin < origin)
+            for span in self
+                .spans
+                .iter()
+                .filter(|span| span.kind == ZoneKind::Phase && span.origin < origin)
             {
                 better.entry(stem(&span.name)).or_default().push(span.range(run_end));
             }
@@ -95,7 +99,7 @@ impl Timeline {
                 .map(|(stem, ranges)| (stem, Curve::of_intervals(&ranges), ranges))
                 .collect();
             self.spans.retain(|span| {
-                if span.kind != Kind::Phase || span.origin != origin {
+                if span.kind != ZoneKind::Phase || span.origin != origin {
                     return true;
                 }
                 let (own, name) = (span.range(run_end), stem(&span.name));
@@ -120,7 +124,7 @@ impl Timeline {
         self.metric("energy_j", total, "J");
         self.metric("mean_power_w", total * 1e9 / (run.end - run.start).max(1) as f64, "W");
         let is_decode = |span: &&Span| {
-            span.kind == Kind::Phase && span.end.is_some() && stem(&span.name) == "decod"
+            span.kind == ZoneKind::Phase && span.end.is_some() && stem(&span.name) == "decod"
         };
         let spans: Vec<_> = self.spans.iter().filter(is_decode).collect();
         let decode = ledger.sum("", &union(spans.iter().map(|span| span.range(run.end)).collect()));
@@ -143,11 +147,10 @@ impl Timeline {
         sink: &mut dyn Sink,
     ) -> Result<(), SinkError> {
         let (parents, inside) = self.nest(run_end);
-        let kinds = [ZoneKind::Phase, ZoneKind::Operator];
         let zone = |(index, span): (usize, &Span)| {
             let duration_ns = span.end.map(|end| end.abs_diff(span.start));
             Zone {
-                kind: kinds[span.kind as usize],
+                kind: span.kind,
                 name: span.name.clone(),
                 track: span.thread.map(|thread| thread.to_string().into()),
                 start_ns: Some(span.start),
@@ -178,17 +181,22 @@ impl Timeline {
                 while open.pop_if(|last| end(last) <= own.start).is_some() {}
             }
             let holder = |open: &[usize]| {
-                open.iter().rev().take(64).find(|other| end(other) >= own.end).copied()
+                open.iter()
+                    .rev()
+                    .take(HOLDERS_LOOKED_AT)
+                    .find(|other| end(other) >= own.end)
+                    .copied()
             };
             let parent = holder(stack).or_else(|| {
-                holder(&phases)
-                    .filter(|&other| span.kind == Kind::Op || self.spans[other].thread.is_none())
+                holder(&phases).filter(|&other| {
+                    span.kind == ZoneKind::Operator || self.spans[other].thread.is_none()
+                })
             });
             if let Some(parent) = parent {
                 inside[parent] += own.end.abs_diff(own.start);
             }
             stack.push(index);
-            phases.extend((span.kind == Kind::Phase).then_some(index));
+            phases.extend((span.kind == ZoneKind::Phase).then_some(index));
             parent
         };
         (self.spans.iter().enumerate().map(parent).collect(), inside)

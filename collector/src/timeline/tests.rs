@@ -1,7 +1,6 @@
 use super::ledger::{Curve, Ledger};
 use super::*;
-use memlens_rows::Zone;
-use memlens_rows::{Batch, Sink, SinkError};
+use memlens_rows::{Batch, Sink, SinkError, Zone};
 
 #[derive(Default)]
 struct Kept {
@@ -36,7 +35,7 @@ fn spans(kept: &Kept) -> Vec<(&str, i64, Option<u64>)> {
 
 fn with_events(events: &[(i64, &str)]) -> Timeline {
     let mut timeline = Timeline::default();
-    events.iter().for_each(|&(time, name)| timeline.hear(time, Said::Event(name.into())));
+    events.iter().for_each(|&(time, name)| timeline.hear(time, Printed::Event(name.into())));
     timeline
 }
 
@@ -87,7 +86,7 @@ fn a_recursive_function_is_one_span_and_an_unwound_one_has_no_end() {
         (7, true, 90),
         (8, false, 98),
     ] {
-        let (kind, name) = (Kind::Phase, "f".into());
+        let (kind, name) = (ZoneKind::Phase, "f".into());
         let signal = if enters {
             Signal::Enter { kind, name, stack }
         } else {

@@ -1,10 +1,9 @@
 //! What a recording says about itself: in sections after its data, or in records of a pipe.
 
-use super::fields::Fields;
-use super::session::{State, header};
+use super::state::State;
 use crate::{Result, Rows};
-use memlens_rows::Batch;
-use memlens_rows::{CLOCK_METRIC, Metric};
+use memlens_os::perf::{Fields, header};
+use memlens_rows::{Batch, CLOCK_METRIC, Metric};
 
 const BUILD_IDS: u64 = 2;
 const PROCESSOR: u64 = 8;

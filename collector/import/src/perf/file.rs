@@ -5,12 +5,12 @@
 
 use super::event::Event;
 use super::features;
-use super::fields::Fields;
 use super::ptwrite::Ptwrites;
 use super::session::Session;
 use super::stream::Stream;
 use crate::profile::Profile;
 use crate::{Format, ImportError, Input, Place, ReadSeek, Reader, Result, Rows};
+use memlens_os::perf::Fields;
 use std::io::{Read, SeekFrom};
 
 const MAGIC: &[u8] = b"PERFILE2";

@@ -1,8 +1,8 @@
 //! The events that are not sampled themselves, but read whenever their group's leader is.
 
 use super::event::Events;
-use super::sample::Sample;
 use crate::profile::{EventId, Profile};
+use memlens_os::perf::Sample;
 use memlens_rows::SiteId;
 use rustc_hash::FxHashMap;
 

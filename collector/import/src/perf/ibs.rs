@@ -1,6 +1,6 @@
 //! An operation that AMD's instruction-based sampling tagged.
 
-use super::fields::Fields;
+use memlens_os::perf::Fields;
 use memlens_rows::{AccessKind, Level, SampledAccess};
 
 /// The fields of the `IbsOpData2` and `IbsOpData3` registers that bear on memory.

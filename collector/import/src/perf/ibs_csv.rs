@@ -97,9 +97,10 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
             add(&mut entry.stores, if operation.stores && !is_counted { weight } else { 0 });
         }
         profile.new_thread(at);
-        match is_listed {
-            true => profile.sample(at, (site, None), weight, Observation::Access(access), rows)?,
-            false => without_address += 1,
+        if is_listed {
+            profile.sample(at, (site, None), weight, Observation::Access(access), rows)?;
+        } else {
+            without_address += 1;
         }
     }
     rows.count(Stat::SamplesOfOtherOperations, others);

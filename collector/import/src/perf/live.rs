@@ -1,5 +1,6 @@
 //! Decodes the records that `memlens record` has copied from the kernel's buffers.
 
+use super::code_caches::CodeCaches;
 use super::event::Event;
 use super::meaning::Meaning;
 use super::places::Mapped;
@@ -8,10 +9,9 @@ use super::session::Session;
 use super::stream::Stream;
 use crate::profile::Profile;
 use crate::{Result, Rows};
-use rustc_hash::FxHashMap;
+use memlens_os::perf::Attr;
 use std::io::Read;
 use std::ops::Range;
-use std::sync::Arc;
 
 const NAME: &str = "the recording";
 
@@ -32,48 +32,16 @@ pub struct Capture {
 }
 
 pub struct CapturedEvent {
-    pub attr: Vec<u8>,
+    pub attr: Attr,
     pub ids: Vec<[u8; 8]>,
     pub meaning: Meaning,
-}
-
-/// Under the tracer, code runs from a copy. By process, in order of time.
-#[derive(Default)]
-pub struct CodeCaches(pub FxHashMap<u32, Vec<CodeCache>>);
-
-#[derive(Clone)]
-pub struct CodeCache {
-    pub until_ns: u64,
-    /// All the tracer's memory.
-    pub range: Range<u64>,
-    /// The program's address for each sampled position.
-    pub origins: Arc<FxHashMap<u64, u64>>,
-}
-
-impl CodeCaches {
-    /// `None` for an access of the tracer's own.
-    pub fn program_ip(
-        &self,
-        pid: Option<u32>,
-        time_ns: Option<u64>,
-        ip: u64,
-        addr: Option<u64>,
-    ) -> Option<u64> {
-        let caches = pid.and_then(|pid| self.0.get(&pid)).map_or(&[][..], Vec::as_slice);
-        let current = caches.partition_point(|cache| Some(cache.until_ns) < time_ns);
-        match caches.get(current).or(caches.last()).filter(|cache| cache.range.contains(&ip)) {
-            Some(cache) if addr.is_some_and(|addr| cache.range.contains(&addr)) => None,
-            Some(cache) => cache.origins.get(&ip).copied(),
-            None => Some(ip),
-        }
-    }
 }
 
 impl Capture {
     pub fn decode(self, records: Box<dyn Read + Send>, rows: &mut Rows<'_>) -> Result<Profile> {
         let mut session = Session::new(NAME, Profile::new(None), Ptwrites::default());
         for CapturedEvent { attr, ids, meaning } in self.events {
-            session.add_event(Event::parse(&attr).meaning_known(meaning), &ids)?;
+            session.add_event(Event { name: None, attr, known_meaning: Some(meaning) }, &ids)?;
         }
         let state = &mut session.state;
         state.profile.elapsed(self.origin_ns);

@@ -4,15 +4,15 @@
 //! profile. Live sampling feeds the same session.
 
 mod aux_area;
+mod aux_trace;
+mod code_caches;
 mod data_source;
 mod event;
 mod features;
-mod fields;
 pub mod file;
 mod followers;
 mod ibs;
 pub mod ibs_csv;
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod live;
 mod meaning;
 pub mod mem_dump;
@@ -23,20 +23,14 @@ mod printed;
 mod properties;
 mod pt;
 mod ptwrite;
-mod sample;
 pub mod script;
 mod script_line;
 mod session;
 mod spe;
+mod state;
 mod stream;
 mod tasks;
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-pub use live::CodeCache;
-#[cfg(target_os = "linux")]
-pub use {
-    event::has,
-    live::{Capture, CapturedEvent},
-    meaning::Meaning,
-    session::{AUX_TRUNCATED, HEADER_BYTES, header, kind},
-};
+pub use code_caches::{CodeCache, CodeCaches};
+pub use live::{Capture, CapturedEvent};
+pub use meaning::Meaning;

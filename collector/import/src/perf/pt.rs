@@ -1,7 +1,7 @@
 //! Finds the `ptwrite` packets in an Intel Processor Trace, without following the program's flow.
 
-use super::fields::Fields;
 use memchr::memmem;
+use memlens_os::perf::Fields;
 
 const SYNC: [u8; 16] = *b"\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
 

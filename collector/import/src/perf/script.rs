@@ -250,11 +250,12 @@ impl Script {
     fn site(&mut self, at: Moment, place: Printed<'_>, rows: &mut Rows<'_>) -> Result<SiteId> {
         let code = &mut self.profile.code;
         let pid = at.pid.or(at.thread);
-        let site = match place.symbol.starts_with("[unknown]")
-            && self.tasks.file_at(pid, place.ip).is_some()
-        {
-            true => self.tasks.site(pid, place.ip, code)?,
-            false => self.places.site(place, code, rows)?,
+        let is_mapped =
+            place.symbol.starts_with("[unknown]") && self.tasks.file_at(pid, place.ip).is_some();
+        let site = if is_mapped {
+            self.tasks.site(pid, place.ip, code)?
+        } else {
+            self.places.site(place, code, rows)?
         };
         self.last_site = Some(site);
         Ok(site)

@@ -1,93 +1,22 @@
 //! Turns the records of perf_event into a profile, whether they come from a file or from the kernel.
 
-use super::aux_area::AuxArea;
 use super::data_source::DataSource;
-use super::event::{Event, Events, has};
-use super::fields::{Fields, known};
-use super::followers::Followers;
+use super::event::{Event, Events};
 use super::ibs::Operation;
-use super::live::CodeCaches;
 use super::meaning::Meaning;
 use super::order::{END_OF_ROUND, Order};
 use super::places::Mapped;
 use super::ptwrite::Ptwrites;
-use super::sample::Sample;
-use super::tasks::Tasks;
-use crate::profile::{EventId, MAX_DEPTH, Moment, Observation, Profile};
+use super::state::{State, moment, names};
+use crate::profile::{MAX_DEPTH, Observation, Profile};
 use crate::{ImportError, Place, Result, Rows};
-use memlens_rows::{Fault, SiteId, Stat};
-
-/// The types of records, from `linux/perf_event.h` and, from 64 on, from the perf tool.
-pub mod kind {
-    pub const MMAP: u32 = 1;
-    pub const LOST: u32 = 2;
-    pub const COMM: u32 = 3;
-    pub const EXIT: u32 = 4;
-    pub const THROTTLE: u32 = 5;
-    pub const FORK: u32 = 7;
-    pub const SAMPLE: u32 = 9;
-    pub const MMAP2: u32 = 10;
-    pub const AUX: u32 = 11;
-    pub const ITRACE_START: u32 = 12;
-    pub const LOST_SAMPLES: u32 = 13;
-    pub const SWITCH: u32 = 14;
-    pub const SWITCH_CPU_WIDE: u32 = 15;
-    pub const ATTR: u32 = 64;
-    pub const TRACING_DATA: u32 = 66;
-    pub const BUILD_ID: u32 = 67;
-    pub const FINISHED_ROUND: u32 = 68;
-    pub const AUXTRACE_INFO: u32 = 70;
-    pub const AUXTRACE: u32 = 71;
-    pub const EVENT_UPDATE: u32 = 78;
-    pub const TIME_CONV: u32 = 79;
-    pub const FEATURE: u32 = 80;
-    pub const COMPRESSED: u32 = 81;
-    pub const COMPRESSED2: u32 = 83;
-}
-
-pub const HEADER_BYTES: usize = 8;
-/// One bit of a header's `misc` that means something else for each type.
-const IS_EXEC: u16 = 1 << 13;
-const IS_MADE_UP_FORK: u16 = 1 << 13;
-const IS_SWITCH_OUT: u16 = 1 << 13;
-const HAS_BUILD_ID: u16 = 1 << 14;
-/// Flags of an `AUX` record: the trace's buffer was full; samples were dropped because the one
-/// before was still in flight.
-pub const AUX_TRUNCATED: u64 = 1;
-const AUX_COLLISION: u64 = 1 << 3;
-
-/// A record's type, its `misc` flags, and its size.
-pub fn header(record: &[u8]) -> Option<(u32, u16, usize)> {
-    let mut fields = Fields(record);
-    Some((fields.u32()?, fields.u16()?, fields.u16()?.into()))
-}
+use memlens_os::perf::{AUX_COLLISION, AUX_TRUNCATED, HEADER_BYTES, has, header, kind, known, pmu};
+use memlens_os::perf::{Fields, MappingNotice, Notice, Sample};
+use memlens_rows::{Fault, Stat};
 
 pub struct Session {
     pub state: State,
     order: Order,
-}
-
-pub struct State {
-    pub events: Events,
-    pub profile: Profile,
-    pub tasks: Tasks,
-    pub caches: CodeCaches,
-    pub aux: AuxArea,
-    pub ptwrites: Ptwrites,
-    /// As in a [`Capture`](super::live::Capture); zero if no sample was dropped on purpose.
-    pub section_bytes: u64,
-    /// How many samples the one at hand stands for.
-    pub thinning: u64,
-    /// For messages.
-    name: String,
-    /// By event, from its first sample on.
-    meanings: Vec<Option<(Meaning, Option<EventId>)>>,
-    followers: Followers,
-    callers: Vec<SiteId>,
-    /// From the kernel's notices, and from perf's totals, which tell of the same samples.
-    lost: [u64; 2],
-    pub selective_samples: u64,
-    pub other_operations: u64,
 }
 
 /// `None` if a record is shorter than its fields.
@@ -95,23 +24,7 @@ type Outcome = Option<Result<()>>;
 
 impl Session {
     pub fn new(name: &str, profile: Profile, ptwrites: Ptwrites) -> Self {
-        let state = State {
-            events: Events::default(),
-            profile,
-            tasks: Tasks::default(),
-            caches: CodeCaches::default(),
-            aux: AuxArea::default(),
-            ptwrites,
-            section_bytes: 0,
-            thinning: 1,
-            name: name.into(),
-            meanings: Vec::new(),
-            followers: Followers::default(),
-            callers: Vec::new(),
-            lost: [0; 2],
-            selective_samples: 0,
-            other_operations: 0,
-        };
+        let state = State::new(name, profile, ptwrites);
         Self { state, order: Order::default() }
     }
 
@@ -178,9 +91,11 @@ impl State {
                     return Ok(());
                 }
             },
-            kind::MMAP | kind::MMAP2 => self.mmap(kind, flags, Fields(body)),
             kind::AUXTRACE => self.trace(Fields(body), rows),
-            _ => self.notice(kind, flags, body, rows).map(|()| self.tasks.check()),
+            _ => Notice::parse(kind, flags, body).and_then(|notice| match notice {
+                Notice::Mapped(mapping) => Some(self.mmap(mapping)),
+                _ => self.notice(notice, kind, body, rows).map(|()| self.tasks.check()),
+            }),
         };
         outcome.unwrap_or_else(|| {
             let cause = format_args!("a record of type {kind} is shorter than its fields");
@@ -189,21 +104,22 @@ impl State {
         })
     }
 
-    fn mmap(&mut self, kind: u32, flags: u16, mut fields: Fields<'_>) -> Outcome {
-        let (pid, _thread) = (known(fields.u32()?), fields.u32()?);
-        let (start, length, offset) = (fields.u64()?, fields.u64()?, fields.u64()?);
-        let identity = if kind == kind::MMAP2 { fields.bytes(32)? } else { &[] };
-        let mapped = Mapped { pid, start, length, offset, path: &fields.text() };
-        Some(self.tasks.announce(mapped, &mut self.profile.code).map(|module| {
-            if let [length @ ..=20, _, _, _, id @ ..] = identity
-                && flags & HAS_BUILD_ID != 0
-            {
-                self.profile.code.binaries.set_build_id(module, &id[..usize::from(*length)]);
-            }
-        }))
+    fn mmap(&mut self, mapping: MappingNotice<'_>) -> Result<()> {
+        let MappingNotice { pid, start, length, offset, ref path, build_id, .. } = mapping;
+        let (mapped, code) =
+            (Mapped { pid: known(pid), start, length, offset, path }, &mut self.profile.code);
+        let module = self.tasks.announce(mapped, code)?;
+        build_id.inspect(|id| code.binaries.set_build_id(module, id));
+        Ok(())
     }
 
-    fn notice(&mut self, kind: u32, flags: u16, body: &[u8], rows: &mut Rows<'_>) -> Option<()> {
+    fn notice(
+        &mut self,
+        notice: Notice<'_>,
+        kind: u32,
+        body: &[u8],
+        rows: &mut Rows<'_>,
+    ) -> Option<()> {
         let mut fields = Fields(body);
         let time =
             self.events.trailer(body, has::TIME).filter(|&time| time != 0 && kind < kind::ATTR);
@@ -211,39 +127,29 @@ impl State {
         if let Some(time) = time.filter(|_| self.aux.is_used()) {
             self.profile.elapsed(time);
         }
-        match kind {
-            kind::COMM => {
-                let (pid, thread) = (fields.u32()?, fields.u32()?);
-                if flags & IS_EXEC != 0 {
+        match (notice, kind) {
+            (Notice::Renamed { pid, thread, by_exec, name }, _) => {
+                if by_exec {
                     self.tasks.unmap_all(pid);
                 }
-                self.tasks.rename(pid, thread, &fields.text());
+                self.tasks.rename(pid, thread, &name);
                 if let Some(row) = self.profile.thread(thread) {
                     (row.name, row.process) = names(&self.tasks, pid, thread);
                 }
             }
-            kind::FORK | kind::EXIT => {
-                let (pid, parent) = (fields.u32()?, fields.u32()?);
-                let (thread, parent_thread) = (fields.u32()?, fields.u32()?);
-                let is_real = flags & IS_MADE_UP_FORK == 0;
-                match kind {
-                    kind::FORK => self.tasks.fork((parent, parent_thread), (pid, thread), is_real),
-                    _ => self.tasks.end(thread),
-                }
+            (Notice::Born { pid, thread, parent, is_real }, _) => {
+                self.tasks.fork(parent, (pid, thread), is_real)
             }
-            kind::LOST => {
-                self.lost[0] = self.lost[0].saturating_add(fields.u64().and(fields.u64())?)
-            }
-            kind::LOST_SAMPLES => self.lost[1] = self.lost[1].saturating_add(fields.u64()?),
-            kind::THROTTLE => rows.count(Stat::ThrottledSampling, 1),
-            kind::AUX => {
+            (Notice::Ended { thread, .. }, _) => self.tasks.end(thread),
+            (Notice::Lost(count), _) => self.lost[0] = self.lost[0].saturating_add(count),
+            (_, kind::LOST_SAMPLES) => self.lost[1] = self.lost[1].saturating_add(fields.u64()?),
+            (_, kind::THROTTLE) => rows.count(Stat::ThrottledSampling, 1),
+            (_, kind::AUX) => {
                 let flags = fields.words(2).and(fields.u64())?;
                 rows.count(Stat::TraceGaps, (flags & AUX_TRUNCATED != 0).into());
                 rows.count(Stat::TraceCollisions, (flags & AUX_COLLISION != 0).into());
             }
-            kind::ITRACE_START | kind::SWITCH | kind::SWITCH_CPU_WIDE
-                if flags & IS_SWITCH_OUT == 0 =>
-            {
+            (Notice::SwitchedIn, _) | (_, kind::ITRACE_START) => {
                 let task = match kind {
                     kind::ITRACE_START => fields.u64(),
                     _ => self.events.trailer(body, has::TID),
@@ -252,16 +158,16 @@ impl State {
                     self.aux.note_running(cpu as u32, time.unwrap_or(0), (task >> 32) as u32);
                 }
             }
-            kind::AUXTRACE_INFO => self.aux.describe(fields, &self.events)?,
-            kind::TIME_CONV => self.aux.set_clock(fields)?,
+            (_, kind::AUXTRACE_INFO) => self.aux.describe(fields, &self.events)?,
+            (_, kind::TIME_CONV) => self.aux.set_clock(fields)?,
             _ => {}
         }
         Some(())
     }
 
     fn sample(&mut self, index: usize, body: &[u8], rows: &mut Rows<'_>) -> Outcome {
-        let sample = Sample::parse(&self.events.list[index], body)?;
-        if self.events.list[index].has(has::AUX)
+        let sample = Sample::parse(&self.events.list[index].attr, body)?;
+        if self.events.list[index].attr.has(has::AUX)
             && self.aux.has_ptwrites
             && let Err(error) = self.sampled_trace(&sample, rows)
         {
@@ -285,12 +191,12 @@ impl State {
         match *meaning {
             Meaning::Clock => return Some(Observation::Time),
             // A processor trace has the accesses, and a tracepoint's data is no registers.
-            _ if self.aux.has_ptwrites || event.is_tracepoint() => {
+            _ if self.aux.has_ptwrites || event.attr.pmu == pmu::TRACEPOINT => {
                 return Some(Observation::Event(id(), None));
             }
             Meaning::Fault { major } => {
                 let (id, addr) = (id(), sample.addr);
-                let file = addr.and_then(|addr| self.tasks.file_at(sample.at.pid, addr));
+                let file = addr.and_then(|addr| self.tasks.file_at(sample.pid, addr));
                 let path = file.map(|file| rows.text(&self.profile.code.binaries.get(file.0).path));
                 let file_offset = file.map(|file| file.1);
                 let fault = Fault { addr, major, path, file_offset, ..Fault::default() };
@@ -324,37 +230,23 @@ impl State {
         observation: Observation,
         rows: &mut Rows<'_>,
     ) -> Result<()> {
-        let Moment { pid, time_ns, .. } = sample.at;
-        let Some(ip) = self.caches.program_ip(pid, time_ns, sample.ip.unwrap_or(0), sample.addr)
-        else {
+        let Some(ip) = self.caches.program_ip(sample) else {
             rows.count(Stat::HardwareSamplesInTracer, 1);
             return Ok(());
         };
-        let site = self.tasks.site(pid, ip, &mut self.profile.code)?;
+        let site = self.tasks.site(sample.pid, ip, &mut self.profile.code)?;
         self.followers.add(sample, site, &self.events, &mut self.profile);
         let (code, callers) = (&mut self.profile.code, sample.callers());
         let has_chain = callers.is_some();
         self.callers.clear();
         for ip in callers.into_iter().flatten().take(MAX_DEPTH + 1) {
-            self.callers.push(self.tasks.site(sample.at.pid, ip, code)?);
+            self.callers.push(self.tasks.site(sample.pid, ip, code)?);
         }
         rows.count(Stat::StacksNotUnwound, sample.has_stack.into());
         rows.count(Stat::SamplesWithoutPeriod, sample.period.is_none().into());
-        self.introduce(sample.at);
+        self.introduce(moment(sample));
         let place = (site, has_chain.then_some(&self.callers[..]));
         let weight = sample.period.unwrap_or(1).saturating_mul(self.thinning);
-        self.profile.sample(sample.at, place, weight, observation, rows)
+        self.profile.sample(moment(sample), place, weight, observation, rows)
     }
-
-    /// Lists the thread, if it is new.
-    pub fn introduce(&mut self, at: Moment) {
-        if let Some(row) = self.profile.new_thread(at) {
-            (row.name, row.process) = names(&self.tasks, row.pid, row.thread);
-        }
-    }
-}
-
-/// Of the thread and of its process.
-fn names(tasks: &Tasks, pid: u32, thread: u32) -> (Option<String>, Option<String>) {
-    [thread, pid].map(|id| tasks.name(id).map(|name| name.to_string())).into()
 }

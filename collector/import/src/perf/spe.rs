@@ -1,6 +1,6 @@
 //! Arm's Statistical Profiling Extension: a stream of packets, several to a sampled operation.
 
-use super::fields::Fields;
+use memlens_os::perf::Fields;
 use memlens_rows::{AccessKind, Level, SampledAccess};
 
 /// The event of an operation that was not just speculated.

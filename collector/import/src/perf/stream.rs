@@ -1,13 +1,15 @@
 //! Splits the data of a recording into records, and inflates the compressed ones.
 
 use super::event::Event;
-use super::fields::Fields;
-use super::session::{HEADER_BYTES, Session, header, kind};
+use super::session::Session;
 use crate::{ImportError, Place, Result, Rows};
+use memlens_os::perf::{Fields, HEADER_BYTES, header, kind};
 use memlens_rows::Stat;
 use std::io::{self, BufRead, BufReader, Read};
 use zstd::stream::raw::{Decoder, Operation};
 
+/// Few enough that the files of a folder stay close in time.
+const RECORDS_PER_TURN: usize = 256;
 const TRACE_PIECE_BYTES: u64 = 16 << 20;
 /// Twice the largest record.
 const BUFFER_BYTES: usize = 128 << 10;
@@ -30,6 +32,22 @@ struct Inflater {
     output: Vec<u8>,
     filled: usize,
 }
+
+/// Why a file is read no further. Only a failure loses the records before.
+enum Halt {
+    End,
+    CutOff,
+    Damaged(String),
+    Failed(ImportError),
+}
+
+impl From<ImportError> for Halt {
+    fn from(error: ImportError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+type Step = std::result::Result<(), Halt>;
 
 impl Stream {
     pub fn new(name: &str, bytes: Box<dyn Read + Send>, position: u64, size: Option<u64>) -> Self {
@@ -68,64 +86,60 @@ impl Stream {
         has_rounds: bool,
         rows: &mut Rows<'_>,
     ) -> Result<bool> {
-        for _ in 0..256 {
+        for _ in 0..RECORDS_PER_TURN {
             let at = self.position;
-            self.record.clear();
-            let is_whole =
-                match self.fill(HEADER_BYTES as u64)?.then(|| header(&self.record)).flatten() {
-                    None if self.record.is_empty()
-                        && !(self.is_sized && self.bytes.limit() > 0) =>
-                    {
-                        if self.inflater.as_ref().is_some_and(|inflater| inflater.filled > 0) {
-                            rows.cut_off(Place::Byte(&self.name, at));
-                        }
-                        return Ok(false);
-                    }
-                    None => false,
-                    Some((.., ..HEADER_BYTES)) => {
-                        return self.give_up(at, "a record has no size", rows);
-                    }
-                    Some((.., size)) => self.fill((size - HEADER_BYTES) as u64)?,
-                };
-            let outcome =
-                if is_whole { self.dispatch(at, session, has_rounds, rows)? } else { Err(None) };
-            match outcome {
-                Ok(()) => {}
-                Err(Some(cause)) => return self.give_up(at, &cause, rows),
-                Err(None) => {
-                    rows.cut_off(Place::Byte(&self.name, at));
-                    return Ok(false);
+            let Err(halt) = self
+                .read_record()
+                .and_then(|kind| self.dispatch(kind, at, session, has_rounds, rows))
+            else {
+                continue;
+            };
+            let place = Place::Byte(&self.name, at);
+            match halt {
+                Halt::End => {}
+                Halt::CutOff => rows.cut_off(place),
+                Halt::Damaged(cause) => {
+                    rows.count(Stat::CutOffFiles, 1);
+                    let kept = "so the rest cannot be read; the records before are kept";
+                    rows.warn(format_args!("{place}: {cause}, {kept}"));
                 }
+                Halt::Failed(error) => return Err(error),
             }
+            return Ok(false);
         }
         Ok(true)
     }
 
-    fn give_up(&self, at: u64, cause: &str, rows: &mut Rows<'_>) -> Result<bool> {
-        rows.count(Stat::CutOffFiles, 1);
-        let place = Place::Byte(&self.name, at);
-        rows.warn(format_args!(
-            "{place}: {cause}, so the rest cannot be read; the records before are kept"
-        ));
-        Ok(false)
+    /// Returns its type.
+    fn read_record(&mut self) -> std::result::Result<u32, Halt> {
+        self.record.clear();
+        self.fill(HEADER_BYTES as u64)?;
+        let Some((kind, _, size)) = header(&self.record) else {
+            let lacks_bytes = !self.record.is_empty()
+                || self.is_sized && self.bytes.limit() > 0
+                || self.inflater.as_ref().is_some_and(|inflater| inflater.filled > 0);
+            return Err(if lacks_bytes { Halt::CutOff } else { Halt::End });
+        };
+        let rest = size
+            .checked_sub(HEADER_BYTES)
+            .ok_or_else(|| Halt::Damaged("a record has no size".into()))?;
+        self.fill(rest as u64)?.then_some(kind).ok_or(Halt::CutOff)
     }
 
-    /// The inner error is why the file can be read no further, or `None` if it is cut off.
     fn dispatch(
         &mut self,
+        kind: u32,
         at: u64,
         session: &mut Session,
         has_rounds: bool,
         rows: &mut Rows<'_>,
-    ) -> Result<Result<(), Option<String>>> {
-        let kind = header(&self.record).map_or(0, |header| header.0);
+    ) -> Step {
         let mut body = Fields(&self.record[HEADER_BYTES..]);
         match kind {
             kind::ATTR => {
                 let size = Fields(body.0).u64().map_or(0, |word| word >> 32).max(64);
-                let Some(attr) = body.bytes(size) else {
-                    return Ok(Err(Some("an event is damaged".into())));
-                };
+                let attr =
+                    body.bytes(size).ok_or_else(|| Halt::Damaged("an event is damaged".into()))?;
                 session.add_event(Event::parse(attr), body.0.as_chunks().0)?;
             }
             kind::FEATURE => session.state.feature(body.u64().unwrap_or(0), body, rows)?,
@@ -137,22 +151,17 @@ impl Stream {
                 let skipped =
                     io::copy(&mut self.bytes.by_ref().take(size), &mut io::sink()).unwrap_or(0);
                 self.position += skipped;
-                return Ok(if skipped == size { Ok(()) } else { Err(None) });
+                return if skipped == size { Ok(()) } else { Err(Halt::CutOff) };
             }
             kind::AUXTRACE => return self.trace(at, session, rows),
             kind::COMPRESSED | kind::COMPRESSED2 => return self.inflate(kind, at, session, rows),
             _ => self.time = session.push(&self.record, at, rows)?.unwrap_or(self.time),
         }
-        Ok(Ok(()))
+        Ok(())
     }
 
     /// The trace follows its record and can be of any size, so it goes on in pieces.
-    fn trace(
-        &mut self,
-        at: u64,
-        session: &mut Session,
-        rows: &mut Rows<'_>,
-    ) -> Result<Result<(), Option<String>>> {
+    fn trace(&mut self, at: u64, session: &mut Session, rows: &mut Rows<'_>) -> Step {
         const RECORD_BYTES: usize = 48;
         self.record.resize(RECORD_BYTES, 0);
         let mut body = Fields(&self.record[HEADER_BYTES..]);
@@ -164,29 +173,22 @@ impl Stream {
             let is_whole = self.fill(piece)?;
             session.push(&self.record, at, rows)?;
             if !is_whole {
-                return Ok(Err(None));
+                return Err(Halt::CutOff);
             }
             (left, offset) = (left - piece, offset.wrapping_add(piece));
         }
-        Ok(Ok(()))
+        Ok(())
     }
 
-    fn inflate(
-        &mut self,
-        kind: u32,
-        at: u64,
-        session: &mut Session,
-        rows: &mut Rows<'_>,
-    ) -> Result<Result<(), Option<String>>> {
+    fn inflate(&mut self, kind: u32, at: u64, session: &mut Session, rows: &mut Rows<'_>) -> Step {
         let damaged = |cause: &dyn std::fmt::Display| {
-            Ok(Err(Some(format!("the compressed data is damaged ({cause})"))))
+            Halt::Damaged(format!("the compressed data is damaged ({cause})"))
         };
         let mut body = Fields(&self.record[HEADER_BYTES..]);
         // The second form is padded, and says how much of it is data.
         let size = if kind == kind::COMPRESSED2 { body.u64() } else { Some(body.0.len() as u64) };
-        let Some(mut input) = size.and_then(|size| body.bytes(size)) else {
-            return damaged(&"too short");
-        };
+        let mut input =
+            size.and_then(|size| body.bytes(size)).ok_or_else(|| damaged(&"too short"))?;
         let inflater = match &mut self.inflater {
             Some(inflater) => inflater,
             none => {
@@ -195,22 +197,17 @@ impl Stream {
             }
         };
         loop {
-            let status = match inflater
-                .decoder
-                .run_on_buffers(input, &mut inflater.output[inflater.filled..])
-            {
-                Ok(status) => status,
-                Err(cause) => return damaged(&cause),
-            };
+            let room = &mut inflater.output[inflater.filled..];
+            let status = inflater.decoder.run_on_buffers(input, room).map_err(|it| damaged(&it))?;
             if status.bytes_read + status.bytes_written == 0 {
-                return Ok(Ok(()));
+                return Ok(());
             }
             input = &input[status.bytes_read..];
             let end = inflater.filled + status.bytes_written;
             let mut rest = &inflater.output[..end];
             while let Some((.., size)) = header(rest).filter(|&(.., size)| size <= rest.len()) {
                 if size < HEADER_BYTES {
-                    return damaged(&"a record has no size");
+                    return Err(damaged(&"a record has no size"));
                 }
                 self.time = session.push(&rest[..size], at, rows)?.unwrap_or(self.time);
                 rest = &rest[size..];

@@ -1,5 +1,6 @@
 //! Tells whether other work ran beside a measurement.
 
+use memlens_os::procfs::parse_stat_field;
 use std::time::Instant;
 
 /// Others may use this share of the other processors, and take this share of ours.
@@ -47,8 +48,8 @@ fn used() -> Option<Used> {
             .collect()
     };
     let (machine, process) = (read("/proc/stat")?, read("/proc/self/stat")?);
-    // The process's name may hold spaces. Its user and system times are 12th and 13th after it.
-    let own = seconds(process.rsplit_once(')')?.1).get(11..13)?.iter().sum();
+    let [own_user, own_system] = [14, 15].map(|field| parse_stat_field::<f64>(&process, field));
+    let own = (own_user? + own_system?) / TICKS_PER_SECOND;
     let [_, user, nice, system, _, _, _, _, stolen, ..] = seconds(machine.lines().next()?)[..]
     else {
         return None;

@@ -4,6 +4,7 @@ use super::layout::{self, Head, call};
 use crate::monitor::events::{Event, Hit, Transfer, TransferKind, What, Written};
 use crate::monitor::log::Log;
 use crate::monitor::syscalls;
+use memlens_os::perf::Fields;
 
 fn event(head: &Head, what: What) -> Event {
     Event { time: head.time, pid: head.pid, thread: head.thread, what }
@@ -13,10 +14,6 @@ fn transfer(head: &Head, kind: TransferKind, offset: Option<u64>, bytes: u64) ->
     let duration = (kind != TransferKind::Readahead).then_some(head.duration);
     let transfer = Transfer { kind, file: head.file(), offset, bytes, duration };
     event(head, What::Transfer(Box::new(transfer)))
-}
-
-fn string(text: &[u8]) -> String {
-    String::from_utf8_lossy(text.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 
 pub fn decode(bytes: &[u8], log: &mut Log) {
@@ -45,7 +42,7 @@ pub fn decode(bytes: &[u8], log: &mut Log) {
         (layout::IO_WAIT, _) => log.push(event(&head, What::WaitsForIo)),
         (layout::NAME, depth) => {
             let Some(file) = head.file() else { return };
-            let name = Box::new((file, string(text)));
+            let name = Box::new((file, Fields(text).text()));
             log.push_always(event(&head, What::Named { is_first: depth == 0, name }));
         }
         (layout::OUTPUT, length) => {
@@ -55,7 +52,7 @@ pub fn decode(bytes: &[u8], log: &mut Log) {
             log.push(event(&head, What::Wrote(written.into())));
         }
         (layout::PROBE, probe) => {
-            let text = (head.duration != 0).then(|| string(text));
+            let text = (head.duration != 0).then(|| Fields(text).text());
             let hit = Hit { probe, arguments: head.values, text };
             log.push(event(&head, What::Hit(Box::new(hit))));
         }

@@ -1,10 +1,11 @@
 //! Uprobes that are defined by name in tracefs. Only such a one can pass from a process to its
 //! descendants: the kernel would look for a nameless one's path in the memory of each that forks.
 
-use crate::monitor::now;
+use memlens_os::{clock::now_ns, procfs};
+use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
 const USUAL_MOUNT: &str = "/sys/kernel/tracing";
@@ -25,9 +26,8 @@ impl Definitions {
     pub fn open() -> io::Result<Self> {
         let is_mounted = fs::exists(format!("{USUAL_MOUNT}/uprobe_events")).unwrap_or(false);
         let mount = (!is_mounted).then(mount_tracefs).transpose()?;
-        let own = |mount: &OwnedFd| format!("/proc/self/fd/{}", mount.as_raw_fd());
-        let root = mount.as_ref().map_or(USUAL_MOUNT.into(), own).into();
-        let group = format!("{GROUP_PREFIX}{}", now());
+        let root = mount.as_ref().map_or(USUAL_MOUNT.into(), procfs::own_path).into();
+        let group = format!("{GROUP_PREFIX}{}", now_ns());
         let definitions = Self { root, _mount: mount, group, names: Vec::new() };
         definitions.remove_abandoned()?;
         Ok(definitions)
@@ -53,7 +53,7 @@ impl Definitions {
         for name in list.lines().filter_map(|line| line.split([':', ' ']).nth(1)) {
             let made = name.strip_prefix(GROUP_PREFIX).and_then(|rest| rest.split_once('/'));
             let made = made.and_then(|(time, _)| time.parse::<u64>().ok());
-            if made.is_some_and(|made| now().saturating_sub(made) > ABANDONED_NS) {
+            if made.is_some_and(|made| now_ns().saturating_sub(made) > ABANDONED_NS) {
                 // The kernel refuses for one that is in use.
                 let _ = self.tell(&format!("-:{name}"));
             }
@@ -71,17 +71,7 @@ impl Drop for Definitions {
 }
 
 fn mount_tracefs() -> io::Result<OwnedFd> {
-    const CLOSE_ON_EXEC: libc::c_long = 1;
-    const FSCONFIG_CMD_CREATE: libc::c_long = 6;
-    let checked =
-        |result| if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result as i32) };
-    // SAFETY: the only pointer is to a terminated string, and each new descriptor gets one owner.
-    unsafe {
-        let context = libc::syscall(libc::SYS_fsopen, c"tracefs".as_ptr(), CLOSE_ON_EXEC);
-        let context = OwnedFd::from_raw_fd(checked(context)?);
-        let (raw, none) = (context.as_raw_fd(), 0 as libc::c_long);
-        checked(libc::syscall(libc::SYS_fsconfig, raw, FSCONFIG_CMD_CREATE, none, none, none))?;
-        let mount = libc::syscall(libc::SYS_fsmount, raw, CLOSE_ON_EXEC, none);
-        Ok(OwnedFd::from_raw_fd(checked(mount)?))
-    }
+    let context = fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
+    fsconfig_create(&context)?;
+    Ok(fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())?)
 }

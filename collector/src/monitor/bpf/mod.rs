@@ -2,9 +2,11 @@
 
 mod decode;
 mod definitions;
+mod error;
 pub mod layout;
 mod uprobes;
 
+pub use error::BpfError;
 pub use uprobes::{Reach, Uprobe};
 
 use super::log::Log;
@@ -13,7 +15,9 @@ use aya::maps::{Array, HashMap, MapData, PerCpuArray, RingBuf};
 use aya::programs::RawTracePoint;
 use aya::{Ebpf, EbpfLoader};
 use definitions::Definitions;
+use error::Failure;
 use layout::OpenReadahead;
+use memlens_os::process::{CapabilitySet, has_capabilities};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::thread::JoinHandle;
@@ -22,8 +26,6 @@ static OBJECT: &[u8] = aya::include_bytes_aligned!("programs.bpf.o");
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 /// Taken at a time, so that a busy program cannot starve the other buffers.
 const RECORDS_PER_DRAIN: usize = 1 << 15;
-
-type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 pub struct Bpf {
     programs: Ebpf,
@@ -34,19 +36,19 @@ pub struct Bpf {
     definitions: Option<Definitions>,
     /// Is removing definitions, which would outlast the recorder.
     remover: Option<JoinHandle<()>>,
-    pub sees: Sight,
+    pub sees: Coverage,
 }
 
 /// Which kinds of event this kernel can give.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Sight {
+pub struct Coverage {
     pub calls: bool,
     pub page_cache: bool,
     pub requests: bool,
     pub io_waits: bool,
 }
 
-impl Sight {
+impl Coverage {
     pub fn missing(self) -> Vec<&'static str> {
         let all = [
             (self.calls, "system calls, reads and writes"),
@@ -58,33 +60,16 @@ impl Sight {
     }
 }
 
-/// Spares an unprivileged user the time that loading takes to fail.
-fn check_privileges() -> Result<(), Failure> {
-    const SYS_ADMIN: u64 = 1 << 21;
-    const PERFMON_AND_BPF: u64 = 1 << 38 | 1 << 39;
-    let held = crate::conditions::capabilities();
-    match held & SYS_ADMIN != 0 || held & PERFMON_AND_BPF == PERFMON_AND_BPF {
-        true => Ok(()),
-        false => Err("eBPF needs root, or CAP_BPF and CAP_PERFMON".into()),
-    }
-}
-
-/// An error with its causes, but without the verifier's long log.
-fn explain(error: &(dyn std::error::Error + 'static)) -> String {
-    let first_line = |error: &(dyn std::error::Error + 'static)| {
-        error.to_string().lines().next().unwrap_or_default().chars().take(200).collect::<String>()
-    };
-    let causes = std::iter::successors(Some(error), |error| error.source());
-    causes.map(first_line).collect::<Vec<_>>().join(": ")
-}
-
 impl Bpf {
     /// Nothing is reported until [`Self::follow`] names a process. Without `io`, only probes and
     /// output are.
-    pub fn load(io: bool, copies_output: bool) -> Result<Self, String> {
-        check_privileges().map_err(|cause| cause.to_string())?;
-        Self::try_load(io, copies_output)
-            .map_err(|cause| format!("eBPF cannot be loaded: {}", explain(&*cause)))
+    pub fn load(io: bool, copies_output: bool) -> Result<Self, BpfError> {
+        // This spares an unprivileged user the time that loading takes to fail.
+        let enough = [CapabilitySet::SYS_ADMIN, CapabilitySet::PERFMON | CapabilitySet::BPF];
+        if !enough.into_iter().any(has_capabilities) {
+            return Err(BpfError::Unprivileged);
+        }
+        Self::try_load(io, copies_output).map_err(BpfError::Load)
     }
 
     fn try_load(io: bool, copies_output: bool) -> Result<Self, Failure> {
@@ -94,7 +79,7 @@ impl Bpf {
             Ok(INITIAL_PID_NAMESPACE) | Err(_) => 0,
             Ok(inode) => inode as u32,
         };
-        let page_shift = crate::conditions::page_cache::page_size().ilog2();
+        let page_shift = memlens_os::process::page_bytes().ilog2();
         let copies_output = u32::from(copies_output);
         let mut programs = EbpfLoader::new()
             .override_global("pid_namespace", &namespace, true)
@@ -124,7 +109,7 @@ impl Bpf {
         let owners = on("request_made", &["block_io_start"])
             || on("request_queued", &["block_rq_insert", "block_rq_issue"]);
         on("request_merged", &["block_rq_merge"]);
-        self.sees = Sight {
+        self.sees = Coverage {
             calls: on("call_left", &["sys_exit"]) && on("call_entered", &["sys_enter"]),
             page_cache: on("page_cached", &["mm_filemap_add_to_page_cache"]),
             requests: owners

@@ -1,20 +1,19 @@
 //! Attaches the probe program to places in files. aya's own attachment cannot raise a semaphore.
 
 use super::definitions::Definitions;
-use super::{Bpf, Failure, explain, layout};
+use super::error::Failure;
+use super::{Bpf, layout};
 use crate::probes::Argument;
 use aya::maps::Array;
 use aya::programs::UProbe;
-use perf_event::Builder;
-use perf_event::events::Software;
+use memlens_os::perf::{Attr, Descriptor, flag, pmu};
+use memlens_os::{process::checked, procfs};
 use std::ffi::CString;
 use std::fs::File;
-use std::io;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, IntoRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 
 const BPF_LINK_CREATE: libc::c_long = 28;
 const BPF_PERF_EVENT: u32 = 41;
-const PERF_TYPE_TRACEPOINT: u32 = 2;
 
 /// The processes that get a probe. No other is touched, though it may run the same file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -56,11 +55,7 @@ impl Bpf {
         self.definitions.is_some()
     }
 
-    pub fn plant(&mut self, probe: &Uprobe<'_>) -> Result<(), String> {
-        self.try_plant(probe).map_err(|cause| explain(&*cause))
-    }
-
-    fn try_plant(&mut self, probe: &Uprobe<'_>) -> Result<(), Failure> {
+    pub fn plant(&mut self, probe: &Uprobe<'_>) -> Result<(), Failure> {
         if probe.number as usize >= layout::MAX_PROBES {
             return Err(format!("there are more than {} probes", layout::MAX_PROBES).into());
         }
@@ -82,15 +77,13 @@ impl Bpf {
         };
         // SAFETY: the kernel reads only the attributes, and returns a new descriptor or an error.
         let link = unsafe {
-            match libc::syscall(
+            let link = libc::syscall(
                 libc::SYS_bpf,
                 BPF_LINK_CREATE,
                 &attributes,
                 size_of_val(&attributes),
-            ) {
-                ..0 => return Err(io::Error::last_os_error().into()),
-                link => OwnedFd::from_raw_fd(link as i32),
-            }
+            );
+            OwnedFd::from_raw_fd(checked(link)? as i32)
         };
         self.attached.extend([link, event]);
         Ok(())
@@ -101,28 +94,23 @@ fn open_event(
     probe: &Uprobe<'_>,
     definitions: Option<&mut Definitions>,
 ) -> Result<OwnedFd, Failure> {
-    let path = format!("/proc/self/fd/{}", probe.file.as_raw_fd());
+    let path = procfs::own_path(probe.file);
     let terminated_path = CString::new(path.clone())?;
-    let mut builder = Builder::new(Software::DUMMY);
-    builder.any_cpu().include_kernel().include_hv().enabled(true);
-    match probe.reach {
+    let (pid, attr) = match probe.reach {
         Reach::Process(pid) => {
-            let kind = std::fs::read_to_string("/sys/bus/event_source/devices/uprobe/type");
-            let attributes = builder.observe_pid(pid as i32).attrs_mut();
-            attributes.type_ = kind.map_err(|_| "the kernel has no uprobes")?.trim().parse()?;
-            attributes.config = probe.semaphore.unwrap_or(0) << 32 | u64::from(probe.at_return);
-            attributes.config1 = terminated_path.as_ptr() as u64;
-            attributes.config2 = probe.offset;
+            let pmu = procfs::setting("/sys/bus/event_source/devices/uprobe/type");
+            let pmu = pmu.ok_or("the kernel has no uprobes")?;
+            let config = probe.semaphore.unwrap_or(0) << 32 | u64::from(probe.at_return);
+            let (config1, config2) = (terminated_path.as_ptr() as u64, probe.offset);
+            (pid, Attr { pmu, config, config1, config2, ..Attr::default() })
         }
         Reach::Tree(root) => {
             let semaphore =
                 probe.semaphore.map_or(String::new(), |offset| format!("({offset:#x})"));
             let place = format!("{path}:{:#x}{semaphore}", probe.offset);
-            let attributes = builder.observe_pid(root as i32).inherit(true).attrs_mut();
-            attributes.type_ = PERF_TYPE_TRACEPOINT;
-            attributes.config = definitions.ok_or("no tracefs")?.add(&place, probe.at_return)?;
+            let config = definitions.ok_or("no tracefs")?.add(&place, probe.at_return)?;
+            (root, Attr { pmu: pmu::TRACEPOINT, config, flags: flag::INHERIT, ..Attr::default() })
         }
-    }
-    // SAFETY: the counter gives up its descriptor.
-    Ok(unsafe { OwnedFd::from_raw_fd(builder.build()?.into_raw_fd()) })
+    };
+    Ok(Descriptor::open(attr, pid, None, None)?.0.into())
 }

@@ -1,7 +1,9 @@
 //! Measures how fast storage delivers, in bytes a second.
 
-use super::{advise, request};
+use super::prefetcher::request;
+use crate::conditions::page_cache::{advise, resident_bytes};
 use memlens_rows::{ReadPlan, ReadStep};
+use rustix::fs::Advice;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -61,12 +63,12 @@ pub fn scratch_bandwidth(directory: &Path) -> io::Result<f64> {
 pub fn cached_bandwidth(plan: &ReadPlan) -> io::Result<f64> {
     let files =
         plan.files.iter().map(|file| File::open(&file.path)).collect::<io::Result<Vec<_>>>()?;
-    files.iter().for_each(|file| advise(file, 0, 0, libc::POSIX_FADV_RANDOM));
+    files.iter().for_each(|file| advise(file, 0, 0, Advice::Random));
     // Only whole folios are dropped, and those can be larger than a step.
-    let drop_all = || files.iter().for_each(|file| advise(file, 0, 0, libc::POSIX_FADV_DONTNEED));
+    let drop_all = || files.iter().for_each(|file| advise(file, 0, 0, Advice::DontNeed));
     drop_all();
     for (file, planned) in files.iter().zip(&plan.files) {
-        if crate::conditions::page_cache::resident_bytes(file)? > Some(planned.bytes / 4) {
+        if resident_bytes(file)? > Some(planned.bytes / 4) {
             return direct_bandwidth(Path::new(&planned.path));
         }
     }

@@ -4,8 +4,12 @@
 //! and now is, has been used. For a program that calls `read`, the count of its bytes shows it.
 
 use super::program::Program;
-use super::{PrefetchError, Tally, advise, budget, request, verify};
+use crate::conditions::page_cache::advise;
+use crate::prefetch::identity::verify;
+use crate::prefetch::outcome::{PrefetchError, Traffic};
+use memlens_os::cgroup::available_memory;
 use memlens_rows::{ReadPlan, ReadStep};
+use rustix::fs::Advice;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::ErrorKind;
@@ -41,7 +45,7 @@ pub struct Prefetcher {
     pending: VecDeque<Pending>,
     /// Used, and soon to be dropped.
     passed: VecDeque<usize>,
-    tally: Tally,
+    traffic: Traffic,
 }
 
 impl Prefetcher {
@@ -50,11 +54,11 @@ impl Prefetcher {
         verify(&plan)?;
         let open = |path: &String| {
             let file =
-                File::open(path).map_err(|cause| PrefetchError(format!("{path}: {cause}")))?;
+                File::open(path).map_err(|cause| PrefetchError::Open(path.clone(), cause))?;
             Ok((file, path.clone()))
         };
         let files = plan.files.iter().map(|file| open(&file.path)).collect::<Result<_, _>>()?;
-        let memory = memory.or(plan.memory_bytes).unwrap_or(u64::MAX).min(budget::available());
+        let memory = memory.or(plan.memory_bytes).unwrap_or(u64::MAX).min(available_memory());
         let mut this = Self {
             files,
             memory,
@@ -70,7 +74,7 @@ impl Prefetcher {
             planned_reads: 0,
             pending: VecDeque::new(),
             passed: VecDeque::new(),
-            tally: Tally::default(),
+            traffic: Traffic::default(),
             plan,
         };
         this.fit(0);
@@ -83,7 +87,7 @@ impl Prefetcher {
     }
 
     /// Returns once `has_ended` says so.
-    pub fn follow(mut self, pid: u32, mut has_ended: impl FnMut() -> bool) -> Tally {
+    pub fn follow(mut self, pid: u32, mut has_ended: impl FnMut() -> bool) -> Traffic {
         let mut program = Program::new(pid, &self.files);
         let (start, mut nap) = (Instant::now(), NAPS.0);
         let [mut refreshed, mut moved, mut remapped, mut searched] = [start; 4];
@@ -109,7 +113,7 @@ impl Prefetcher {
                 nap = (nap + nap / 8).min(NAPS.1);
             }
         }
-        self.tally
+        self.traffic
     }
 
     /// Gives up resident steps, evenly, if the program's own memory has left too little room.
@@ -121,7 +125,7 @@ impl Prefetcher {
             self.resident_bytes > self.room || self.plan.steps.iter().any(|step| !step.resident);
         let mut most = self.room - if streams { window.min(self.room / 2) } else { 0 };
         // The kernel then drops the oldest pages, resident or not, so all must be asked for again.
-        if self.tally.was_refused {
+        if self.traffic.was_refused {
             (self.room, most) = (window.max(self.room / 4), 0);
         }
         if self.resident_bytes <= most {
@@ -159,12 +163,13 @@ impl Prefetcher {
                 request(&self.files[step.file].0, step.offset, step.bytes);
                 self.is_held[at] = true;
                 self.held_bytes += step.bytes;
-                self.tally.requested_bytes += step.bytes;
+                self.traffic.requested_bytes += step.bytes;
                 asked += step.bytes;
             }
             self.planned_reads += if step.mapped { 0 } else { step.bytes };
             // One that is mapped already was reached by the program first, unless it was never dropped.
-            let shows = !step.mapped || (is_new && !(is_mapped_already && self.tally.was_refused));
+            let shows =
+                !step.mapped || (is_new && !(is_mapped_already && self.traffic.was_refused));
             self.pending.push_back(Pending { step: at, shows, read_bytes: self.planned_reads });
             self.next =
                 if at + 1 == self.plan.steps.len() { self.plan.repeats_from } else { at + 1 };
@@ -215,7 +220,7 @@ impl Prefetcher {
         let absent: Vec<_> =
             (self.next..count).chain(0..self.next).filter(|&at| !self.is_held[at]).collect();
         let found = absent.windows(2).find(|pair| pair.iter().all(|&at| is_used(at)));
-        if let Some(pair) = found.filter(|_| !self.tally.was_refused) {
+        if let Some(pair) = found.filter(|_| !self.traffic.was_refused) {
             self.next = pair[0];
             self.pass(self.pending.len());
         } else if showing.is_empty() {
@@ -240,12 +245,12 @@ impl Prefetcher {
                 continue;
             }
             let refusal = program.page_out(step.file, step.offset..step.offset + step.bytes).err();
-            self.tally.was_refused |= refusal.is_some_and(|it| {
+            self.traffic.was_refused |= refusal.is_some_and(|it| {
                 matches!(it.kind(), ErrorKind::PermissionDenied | ErrorKind::Unsupported)
             });
-            advise(&self.files[step.file].0, step.offset, step.bytes, libc::POSIX_FADV_DONTNEED);
+            advise(&self.files[step.file].0, step.offset, step.bytes, Advice::DontNeed);
             self.held_bytes -= step.bytes;
-            self.tally.dropped_bytes += step.bytes;
+            self.traffic.dropped_bytes += step.bytes;
         }
     }
 }
@@ -253,4 +258,13 @@ impl Prefetcher {
 /// The page that is least likely to be mapped together with a neighbour's.
 fn middle(step: &ReadStep) -> u64 {
     step.offset + step.bytes / 2
+}
+
+/// Starts the read, and does not wait for it. The kernel cuts a request down to the device's limit,
+/// which is seldom below this size.
+pub fn request(file: &File, offset: u64, bytes: u64) {
+    const PIECE: u64 = 128 << 10;
+    for at in (0..bytes).step_by(PIECE as usize) {
+        advise(file, offset + at, PIECE.min(bytes - at), Advice::WillNeed);
+    }
 }

@@ -1,17 +1,15 @@
 //! Adds the processor's samples to a run of the tracer.
 
-use super::sampler::{Sampler, SamplerError};
+use super::sampler::Sampler;
 use super::units::Units;
-use crate::{Mode, RecordOptions, Source};
-use memlens_import::perf::CodeCache;
+use crate::{Mode, RecordOptions, SamplerError, Source};
 use memlens_import::profile::{Address, Profile};
 use memlens_import::{Discard, Options, Rows};
-use memlens_rows::{Batch, Sink, SinkError, Stat};
-use memlens_rows::{HardwareSample, ModuleId, SiteId, StatCount};
+use memlens_rows::{Batch, HardwareSample, ModuleId, Sink, SinkError, SiteId, Stat, StatCount};
 use memlens_symbols::ModuleSymbols;
 use memlens_tracer::{ClosingCache, Trace};
 use rustc_hash::FxHashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 /// Beyond this many, every other sample is dropped, and the rest weigh double.
@@ -74,7 +72,7 @@ impl<'a> BesideTracer<'a> {
         let is_wanted = self.options.source == Source::Auto && self.options.mode != Mode::Exact;
         let units = is_wanted.then(|| Units::of_this_machine(None)).flatten();
         match units.map(|units| Sampler::begin(&units, self.options, pid, start, true)) {
-            None | Some(Err(SamplerError::Refused(_))) => {}
+            None | Some(Err(SamplerError::Refused { .. })) => {}
             Some(outcome) => _ = self.sampler.set(outcome),
         }
     }
@@ -85,13 +83,8 @@ impl<'a> BesideTracer<'a> {
         let mut state = sampler.caught_up();
         let ips =
             cache.pids.iter().filter_map(|pid| state.spool.ips.as_mut()?.remove(pid)).flatten();
-        let origins =
-            Arc::new(ips.filter_map(|ip| Some((ip, (cache.program_address)(ip)?))).collect());
-        let closed =
-            CodeCache { until_ns: crate::monitor::now(), range: cache.range.clone(), origins };
-        for &pid in cache.pids {
-            state.capture.caches.0.entry(pid).or_default().push(closed.clone());
-        }
+        let closed = crate::monitor::closed_cache(cache, ips);
+        state.capture.caches.close(cache.pids, &closed);
     }
 
     /// Returns warnings. Only the sink can fail it, since the tracer's run needs no samples.

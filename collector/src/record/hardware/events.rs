@@ -1,34 +1,16 @@
 //! Opens the chosen events on every processor, for some threads and their future children.
 
-use super::ring::{Attr, Descriptor, Ring};
 use super::units::{Choice, Role};
-use memlens_import::perf::{CapturedEvent, Meaning, has};
+use memlens_import::perf::{CapturedEvent, Meaning};
+use memlens_os::perf::{Attr, Descriptor, Ring, flag, has, pmu, software};
 use memlens_rows::AccessKind;
 use std::collections::BTreeMap;
 use std::io;
 
-const SOFTWARE: u32 = 1;
-const CPU_CLOCK: u64 = 0;
-const DUMMY: u64 = 9;
 const CLOCK_PERIOD_NS: u64 = 500_000;
 /// For each processor. Half of what anyone may lock there, and a quarter of a second of samples.
 const BUFFER_BYTES: usize = 256 << 10;
 const LEAST_BUFFER_BYTES: usize = 16 << 10;
-const PERIOD_WORD: usize = 2;
-const FLAGS_WORD: usize = 5;
-
-mod flag {
-    pub const DISABLED: u64 = 1;
-    pub const INHERIT: u64 = 1 << 1;
-    pub const USER_ONLY: u64 = 1 << 5 | 1 << 6;
-    /// `mmap`, `comm`, `task`, `mmap2` and `comm_exec`
-    pub const NOTICES: u64 = 1 << 8 | 1 << 9 | 1 << 13 | 1 << 23 | 1 << 24;
-    pub const ENABLE_ON_EXEC: u64 = 1 << 12;
-    pub const PRECISION: u64 = 1 << 15;
-    pub const TRAILERS: u64 = 1 << 18;
-    pub const OWN_CLOCK: u64 = 1 << 25;
-    pub const BUILD_IDS: u64 = 1 << 34;
-}
 
 struct Opened {
     choice: Choice,
@@ -44,11 +26,14 @@ pub struct Events {
 }
 
 pub fn software(role: Role) -> Choice {
-    let (config, period) =
-        if role == Role::Clock { (CPU_CLOCK, CLOCK_PERIOD_NS) } else { (DUMMY, 1) };
+    let (config, period) = if role == Role::Clock {
+        (software::CPU_CLOCK, CLOCK_PERIOD_NS)
+    } else {
+        (software::DUMMY, 1)
+    };
     Choice {
         role,
-        pmu: SOFTWARE,
+        pmu: pmu::SOFTWARE,
         config: [config, 0, 0],
         period,
         cpus: None,
@@ -65,19 +50,14 @@ fn attr(choice: &Choice, at_exec: bool) -> Attr {
         Role::Notices => (0, flag::NOTICES),
         _ => (0, 0),
     };
-    let mut attr = Attr::default();
-    attr[..4].copy_from_slice(&[
-        (size_of::<Attr>() as u64) << 32 | u64::from(choice.pmu),
-        choice.config[0],
-        choice.period,
-        has::IDENTIFIER | has::IP | has::TID | has::TIME | has::CPU | fields,
-    ]);
-    attr[FLAGS_WORD] = flags | flag::DISABLED | flag::INHERIT | flag::TRAILERS | flag::OWN_CLOCK;
-    attr[FLAGS_WORD] |= if choice.can_skip_kernel { flag::USER_ONLY } else { 0 };
-    attr[FLAGS_WORD] |= if at_exec { flag::ENABLE_ON_EXEC } else { 0 };
-    attr[7..9].copy_from_slice(&choice.config[1..]);
-    attr[11] = (libc::CLOCK_MONOTONIC as u64) << 32;
-    attr
+    let Choice { pmu, config: [config, config1, config2], period, .. } = *choice;
+    let sample_type = has::IDENTIFIER | has::IP | has::TID | has::TIME | has::CPU | fields;
+    let flags = flags | flag::DISABLED | flag::INHERIT | flag::TRAILERS;
+    let attr =
+        Attr { pmu, config, config1, config2, period, sample_type, flags, ..Attr::default() };
+    attr.monotonic()
+        .with(flag::USER_ONLY, choice.can_skip_kernel)
+        .with(flag::ENABLE_ON_EXEC, at_exec)
 }
 
 impl Opened {
@@ -97,10 +77,9 @@ impl Opened {
             _ => &[0],
         };
         let mut failure = io::ErrorKind::Unsupported.into();
-        for extra in extras {
-            let mut attr = self.attr;
-            attr[FLAGS_WORD] |= extra;
-            match Descriptor::open(&attr, thread, cpu, leader) {
+        for &extra in extras {
+            let attr = self.attr.with(extra, true);
+            match Descriptor::open(attr, thread, Some(cpu), leader) {
                 Ok(descriptor) => {
                     self.attr = attr;
                     return Ok(descriptor);
@@ -115,7 +94,7 @@ impl Opened {
 fn largest_ring(event: &Descriptor, has_trace: bool) -> io::Result<Ring> {
     let mut bytes = BUFFER_BYTES;
     loop {
-        match Ring::map(event, bytes, has_trace) {
+        match Ring::map(Descriptor(event.0.try_clone()?), bytes, has_trace) {
             Err(_) if bytes > LEAST_BUFFER_BYTES => bytes /= 2,
             outcome => return outcome,
         }
@@ -138,7 +117,7 @@ impl Events {
         };
         let mut events =
             Self { events: choices.iter().map(opened).collect(), rings: BTreeMap::new() };
-        let cpus = crate::monitor::online_processors();
+        let cpus = memlens_os::processors::online();
         for &thread in threads {
             match cpus.iter().try_for_each(|&cpu| events.watch(thread, cpu)) {
                 // It has ended meanwhile.
@@ -146,13 +125,10 @@ impl Events {
                 outcome => outcome?,
             }
         }
-        for event in
-            events.events.iter().filter(|event| event.choice.role == Role::Notices && !at_exec)
-        {
-            event
-                .descriptors
-                .iter()
-                .try_for_each(|(_, descriptor)| descriptor.set_enabled(true))?;
+        if !at_exec {
+            events
+                .descriptors(|choice| choice.role == Role::Notices)
+                .try_for_each(|(_, each)| each.set_enabled(true))?;
         }
         Ok(events)
     }
@@ -182,24 +158,32 @@ impl Events {
                     }
                 }
             }
-            event.ids.push(descriptor.id()?);
+            event.ids.push(descriptor.id()?.to_le_bytes());
             event.descriptors.push((cpu, descriptor));
         }
         Ok(())
     }
 
-    pub fn set_sampling(&self, is_on: bool) {
-        let sampling = self.events.iter().filter(|event| event.choice.role != Role::Notices);
-        sampling
+    /// Those of the chosen events, with their processors.
+    fn descriptors(
+        &self,
+        is_chosen: impl Fn(&Choice) -> bool,
+    ) -> impl Iterator<Item = &(usize, Descriptor)> {
+        self.events
+            .iter()
+            .filter(move |event| is_chosen(&event.choice))
             .flat_map(|event| &event.descriptors)
-            .for_each(|(_, each)| drop(each.set_enabled(is_on)));
+    }
+
+    pub fn set_sampling(&self, is_on: bool) {
+        let sampling = self.descriptors(|choice| choice.role != Role::Notices);
+        sampling.for_each(|(_, each)| drop(each.set_enabled(is_on)));
     }
 
     /// The kernel disables an event whose trace finds its buffer full.
     pub fn resume_trace(&self, cpu: usize) {
-        let traces = self.events.iter().filter(|event| event.choice.role == Role::Trace);
-        let there = traces.flat_map(|event| &event.descriptors).filter(|(own, _)| *own == cpu);
-        there.for_each(|(_, each)| drop(each.set_enabled(true)));
+        let traces = self.descriptors(|choice| choice.role == Role::Trace);
+        traces.filter(|(own, _)| *own == cpu).for_each(|(_, each)| drop(each.set_enabled(true)));
     }
 
     pub fn trace_period(&self) -> Option<u64> {
@@ -212,11 +196,8 @@ impl Events {
     /// For the decoder. A sampled load's period becomes the number of all loads that it stands for.
     pub fn describe(&self) -> Vec<CapturedEvent> {
         let count = |role, pmu| -> u64 {
-            let events = self
-                .events
-                .iter()
-                .filter(|event| (event.choice.role, event.choice.pmu) == (role, pmu));
-            events.flat_map(|event| &event.descriptors).map(|(_, each)| each.count()).sum()
+            let events = self.descriptors(|choice| (choice.role, choice.pmu) == (role, pmu));
+            events.map(|(_, each)| each.count()).sum()
         };
         let describe = |Opened { choice, attr, ids, .. }: &Opened| {
             let mut attr = *attr;
@@ -225,7 +206,7 @@ impl Events {
                     let (all, followed) =
                         (count(Role::AllLoads, choice.pmu), count(Role::Loads, choice.pmu));
                     let scale = (all as f64 / followed.max(1) as f64).max(1.0);
-                    attr[PERIOD_WORD] = (choice.period as f64 * scale) as u64;
+                    attr.period = (choice.period as f64 * scale) as u64;
                     Meaning::Access { kind: AccessKind::Load, is_selective: all == 0 }
                 }
                 Role::Stores => Meaning::Access { kind: AccessKind::Store, is_selective: false },
@@ -233,7 +214,7 @@ impl Events {
                 Role::Clock => Meaning::Clock,
                 _ => Meaning::Other,
             };
-            CapturedEvent { attr: attr.map(u64::to_le_bytes).concat(), ids: ids.clone(), meaning }
+            CapturedEvent { attr, ids: ids.clone(), meaning }
         };
         self.events.iter().map(describe).collect()
     }

@@ -4,13 +4,13 @@
 use super::events::{Events, software};
 use super::spool::{SECTION_BYTES, Spool};
 use super::units::{Role, Units};
-use crate::monitor::{now, process_tree};
-use crate::{RecordOptions, Target};
+use crate::monitor::mappings;
+use crate::{RecordOptions, SamplerError};
+use memlens_import::Rows;
 use memlens_import::perf::Capture;
 use memlens_import::profile::Profile;
-use memlens_import::{ImportError, Rows};
-use memlens_os::lock;
-use std::io;
+use memlens_os::clock::now_ns;
+use memlens_os::{limits, lock, procfs};
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
@@ -20,18 +20,6 @@ use std::time::{Duration, Instant};
 
 const DRAIN_EVERY: Duration = Duration::from_millis(10);
 const ARM_ID: &str = "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1";
-
-#[derive(Debug, thiserror::Error)]
-pub enum SamplerError {
-    #[error("perf_event_open fails: {0}")]
-    Refused(io::Error),
-    #[error("cannot keep the samples in {folder}: {0}", folder = std::env::temp_dir().display())]
-    Spool(io::Error),
-    #[error("cannot start a thread to collect the samples: {0}")]
-    Thread(io::Error),
-    #[error(transparent)]
-    Decode(#[from] ImportError),
-}
 
 pub struct Sampler {
     shared: Arc<Mutex<State>>,
@@ -59,19 +47,22 @@ impl Sampler {
         start: Instant,
         is_traced: bool,
     ) -> Result<Self, SamplerError> {
-        let is_launched = matches!(options.target, Target::Command(_));
-        let family = if is_launched { vec![pid] } else { process_tree::family(pid) };
-        let threads: Vec<_> = family.iter().flat_map(|&pid| process_tree::threads(pid)).collect();
+        let is_launched = options.target.is_launched();
+        let family = if is_launched { vec![pid] } else { procfs::family(pid) };
+        let threads: Vec<_> = family.iter().flat_map(|&pid| procfs::threads(pid)).collect();
         let mut choices = units.choices.clone();
         choices.extend((!is_traced).then(|| software(Role::Clock)));
         choices.push(software(Role::Notices));
         let opens = options.delay.unwrap_or_default();
-        crate::monitor::raise_descriptor_limit();
+        // Each thread takes several descriptors for each processor.
+        limits::set_descriptors(0, None);
         let events = Events::open(&choices, &threads, is_launched, !opens.is_zero())
-            .map_err(SamplerError::Refused)?;
+            .map_err(|cause| SamplerError::Refused { technique: units.technique.name(), cause })?;
         let file = tempfile::tempfile().map_err(SamplerError::Spool)?;
-        let mut capture =
-            Capture { origin_ns: now() - start.elapsed().as_nanos() as u64, ..Capture::default() };
+        let mut capture = Capture {
+            origin_ns: now_ns() - start.elapsed().as_nanos() as u64,
+            ..Capture::default()
+        };
         family.iter().filter(|_| !is_launched).for_each(|&pid| describe_running(pid, &mut capture));
         let shared = Arc::new(Mutex::new(State {
             events,
@@ -143,7 +134,7 @@ impl State {
 
 /// The kernel tells only of what happens from now on.
 fn describe_running(pid: u32, capture: &mut Capture) {
-    for mapping in process_tree::mappings(pid).into_iter().filter(|mapping| mapping.executable) {
+    for mapping in mappings(pid).filter(|mapping| mapping.executable) {
         let path = mapping.file.map_or("//anon".into(), |(id, path)| {
             // In a container, the same path names another file than it does here.
             let inside = format!("/proc/{pid}/root{path}");
@@ -153,8 +144,8 @@ fn describe_running(pid: u32, capture: &mut Capture) {
         });
         capture.mappings.push((pid, mapping.range, mapping.offset, path));
     }
-    let names = process_tree::threads(pid)
+    let names = procfs::threads(pid)
         .into_iter()
-        .map(|thread| (pid, thread, process_tree::name(thread)));
+        .map(|thread| (pid, thread, procfs::thread_name(thread).unwrap_or_default()));
     capture.names.extend(names);
 }

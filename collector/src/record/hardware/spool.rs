@@ -3,9 +3,8 @@
 //! It is bounded by thinning. Of the samples that fall into its nth section, one in 2^n is kept, and
 //! the decoder weighs a sample by its position. So a long run is covered to its end.
 
-use super::ring::Ring;
 use memlens_import::Rows;
-use memlens_import::perf::{AUX_TRUNCATED, HEADER_BYTES, header, kind};
+use memlens_os::perf::{self, AUX_TRUNCATED, Fields, Ring, kind};
 use memlens_rows::Stat;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fs::File;
@@ -57,13 +56,8 @@ impl Spool {
         let (trace_head, mut was_full) = ring.trace_state();
         let (mut records, mut trace) = (Vec::new(), Vec::new());
         ring.take(&mut records);
-        let mut rest = &records[..];
-        while let Some((kind, _, size @ HEADER_BYTES..)) = header(rest)
-            && let Some(record) = rest.split_off(..size)
-        {
-            let word = |index: usize| {
-                record.as_chunks().0.get(index).map_or(0, |&word| u64::from_le_bytes(word))
-            };
+        for (kind, _, record) in perf::records(&records) {
+            let word = |index| Fields(record).word_at(index).unwrap_or(0);
             if kind == kind::SAMPLE {
                 if !self.keeps(word(1)) {
                     continue;

@@ -1,13 +1,37 @@
 //! A plain file stands in for the kernel's buffers.
 
 use super::*;
-use memlens_import::perf::{Capture, CapturedEvent, Meaning, has};
+use memlens_import::perf::{Capture, CapturedEvent, Meaning};
 use memlens_import::{Discard, Options};
-use memlens_rows::{AccessKind, Stat};
-use memlens_rows::{Batch, Sink, SinkError};
+use memlens_os::perf::{Attr, Descriptor, has};
+use memlens_rows::{AccessKind, Batch, Sink, SinkError, Stat};
 use std::collections::BTreeMap;
+use std::os::unix::fs::FileExt;
 
 const PERIOD: u64 = 1000;
+
+const RING_BYTES: usize = 256 << 10;
+
+fn ring_on_file() -> Ring {
+    let file = tempfile::tempfile().unwrap();
+    file.set_len(3 * RING_BYTES as u64).unwrap();
+    Ring::map(Descriptor(file), RING_BYTES, true).unwrap()
+}
+
+/// Does what the kernel would.
+fn put(ring: &Ring, records: &[u8], trace_head: u64) {
+    const HEAD_AT: u64 = 1024;
+    const TRACE_HEAD_AT: u64 = 1056;
+    let (file, page, mut head) = (&ring.event.0, memlens_os::process::page_bytes(), [0; 8]);
+    file.read_exact_at(&mut head, HEAD_AT).unwrap();
+    let head = u64::from_ne_bytes(head);
+    let at = head % RING_BYTES as u64;
+    let (first, wrapped) = records.split_at(records.len().min(RING_BYTES - at as usize));
+    file.write_all_at(first, page + at).unwrap();
+    file.write_all_at(wrapped, page).unwrap();
+    file.write_all_at(&(head + records.len() as u64).to_ne_bytes(), HEAD_AT).unwrap();
+    file.write_all_at(&trace_head.to_ne_bytes(), TRACE_HEAD_AT).unwrap();
+}
 
 /// The stats, the samples' weights by instruction, and their number.
 #[derive(Default)]
@@ -29,15 +53,20 @@ impl Sink for Sums {
 
 /// Spools 100 samples a round, half of the rounds at one instruction and then half at another.
 fn spooled(file: File, section_bytes: u64, rounds: u64) -> (u64, Sums) {
-    let (mut spool, mut ring) = (Spool::new(file, section_bytes, false), Ring::on_file());
+    let (mut spool, mut ring) = (Spool::new(file, section_bytes, false), ring_on_file());
     for round in 0..rounds {
         let sample = [32 << 48 | u64::from(kind::SAMPLE), 1, 0x1000 + 2 * round / rounds, 7];
-        ring.put(&Vec::from_iter(words(&sample.repeat(100))), 0);
+        put(&ring, &Vec::from_iter(words(&sample.repeat(100))), 0);
         spool.copy(0, &mut ring);
         spool.end_round();
     }
     let event = CapturedEvent {
-        attr: words(&[4, 0, PERIOD, has::IDENTIFIER | has::IP | has::TID]).collect(),
+        attr: Attr {
+            pmu: 4,
+            period: PERIOD,
+            sample_type: has::IDENTIFIER | has::IP | has::TID,
+            ..Attr::default()
+        },
         ids: Vec::new(),
         meaning: Meaning::Access { kind: AccessKind::Load, is_selective: false },
     };
@@ -71,16 +100,16 @@ fn samples_that_cannot_be_written_are_counted() {
 #[test]
 fn a_full_trace_buffer_is_noticed_and_freed() {
     let mut spool = Spool::new(tempfile::tempfile().unwrap(), SECTION_BYTES, false);
-    let mut ring = Ring::on_file();
+    let mut ring = ring_on_file();
     let piece = |offset, flags| {
         Vec::from_iter(words(&[48 << 48 | u64::from(kind::AUX), offset, 64, flags, 7 << 32, 5]))
     };
-    ring.put(&piece(0, 0), 64);
+    put(&ring, &piece(0, 0), 64);
     assert!(!spool.copy(0, &mut ring));
-    ring.put(&piece(64, AUX_TRUNCATED), 128);
+    put(&ring, &piece(64, AUX_TRUNCATED), 128);
     assert!(spool.copy(0, &mut ring));
     // The records of a whole buffer were lost, and the kernel stopped without another.
-    ring.put(&[], 128 + Ring::TEST_BYTES as u64 - 1);
+    put(&ring, &[], 128 + RING_BYTES as u64 - 1);
     assert!(spool.copy(0, &mut ring));
     assert!(!spool.copy(0, &mut ring));
 }

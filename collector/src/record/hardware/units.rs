@@ -1,5 +1,6 @@
 //! Finds the units that can sample memory accesses, from what their drivers publish in sysfs.
 
+use memlens_os::processors::parse_list;
 use std::path::{Path, PathBuf};
 
 const DEVICES: &str = "/sys/bus/event_source/devices";
@@ -68,7 +69,7 @@ struct Device(PathBuf);
 
 impl Device {
     fn read(&self, name: &str) -> Option<String> {
-        Some(std::fs::read_to_string(self.0.join(name)).ok()?.trim().to_owned())
+        memlens_os::procfs::setting(self.0.join(name))
     }
 
     /// `terms` are as in `event=0xcd,umask=0x1,ldlat=3`. Each has a file that says where its bits
@@ -82,7 +83,7 @@ impl Device {
             let format = self.read(&format!("format/{name}"))?;
             let (word, ranges) = format.split_once(':')?;
             let word = ["config", "config1", "config2"].iter().position(|&name| name == word)?;
-            for bit in crate::sensors::processor_list(ranges) {
+            for bit in parse_list(ranges) {
                 config[word] |= (value & 1).checked_shl(bit as u32)?;
                 value >>= 1;
             }
@@ -98,7 +99,7 @@ impl Device {
             pmu: self.read("type")?.parse().ok()?,
             config: self.encode(terms)?,
             period,
-            cpus: cpus.map(|list| crate::sensors::processor_list(&list)),
+            cpus: cpus.map(|list| parse_list(&list)),
             can_skip_kernel: true,
         })
     }

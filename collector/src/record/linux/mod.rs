@@ -9,13 +9,12 @@ mod watcher;
 pub use doctor::doctor;
 
 use super::hardware::BesideTracer;
-use super::{Clock, Mode, Progress, RecordError, RecordOptions, Recording, Target};
 use crate::monitor::{Code, Monitor};
-use memlens_rows::{Basis, RunInfo};
-use memlens_rows::{Sink, Stat};
+use crate::{Clock, Mode, Progress, RecordError, RecordOptions, Recording, Target};
+use memlens_rows::{Basis, RunInfo, Sink, Stat};
 use memlens_symbols::SourceMap;
 use memlens_tracer as tracer;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 use watcher::Watcher;
 
 pub fn record(
@@ -39,13 +38,12 @@ pub fn record(
     };
     let redirections = monitor.redirections();
     let tracer_options = tracer::Options { redirections, ..tracer_options(options, mode) };
-    let mut trace = tracer::trace(&tracer_options, &watcher, &mut report)
-        .map_err(|error| RecordError::Trace(error.to_string()))?;
+    let mut trace = tracer::trace(&tracer_options, &watcher, &mut report)?;
     trace.running_command.into_iter().for_each(super::native::watch_over);
     monitor.stop();
     progress(&Progress { elapsed: trace.wall, finishing: true, ..last });
 
-    let seen = watcher.finish().map_err(RecordError::Sink)?;
+    let seen = watcher.finish()?;
     let mut warnings = std::mem::take(&mut trace.warnings);
     for name in &seen.missing_functions {
         warnings.push(format!(
@@ -64,26 +62,18 @@ pub fn record(
         source: "trace".into(),
         mode: Some(mode.as_str().into()),
         command: trace.command.clone(),
-        directory: match options.target {
-            Target::Command(_) => std::env::current_dir(),
-            Target::Process(pid) => std::fs::read_link(format!("/proc/{pid}/cwd")),
-        }
-        .ok()
-        .map(|path| path.to_string_lossy().into_owned()),
-        started_unix_ns: trace
-            .started
-            .duration_since(UNIX_EPOCH)
-            .map_or(0, |since| since.as_nanos() as i64),
+        directory: options.target.directory(),
+        started_unix_ns: memlens_os::clock::unix_ns(trace.started),
         wall_ns: Some(trace.wall.as_nanos() as u64),
         exit_code: trace.exit_code,
         ..RunInfo::default()
     };
-    warnings.extend(hardware.finish(&trace, &seen.modules, sink).map_err(RecordError::Sink)?);
+    warnings.extend(hardware.finish(&trace, &seen.modules, sink)?);
     let basis = if mode == Mode::Light { Basis::Sampled } else { Basis::Exact };
     let mut sources = SourceMap::default();
     let code = Code::new(&seen.modules, &mut sources);
-    warnings.extend(monitor.finish(&info, code, false, sink).map_err(RecordError::Sink)?);
-    rows::emit(trace, &seen.modules, sources, basis, sink).map_err(RecordError::Sink)?;
+    warnings.extend(monitor.finish(&info, code, false, sink)?);
+    rows::emit(trace, &seen.modules, sources, basis, sink)?;
     Ok(Recording { info, warnings })
 }
 

@@ -4,10 +4,9 @@ use super::data::DataRows;
 use crate::semantics::describe;
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use memlens_rows::{
-    Access, AccessKind, Basis, Burst, Instruction, LocationId, ModuleId, Site, SiteId, StatCount,
-    Tally, Thread,
+    Access, AccessKind, Basis, Batch, Burst, Instruction, LocationId, ModuleId, Sink, SinkError,
+    Site, SiteId, StatCount, Tally, Thread,
 };
-use memlens_rows::{Batch, Sink, SinkError};
 use memlens_symbols::assembly::formatter;
 use memlens_symbols::{ModuleSymbols, SourceMap};
 use memlens_tracer::{self as tracer, Trace};
@@ -44,9 +43,10 @@ pub fn emit(
     let module_rows: Vec<_> =
         modules.iter().zip(0..).map(|(symbols, id)| symbols.row(ModuleId(id))).collect();
     sink.accept(Batch::Modules(&module_rows))?;
-    match trace.has_counts {
-        true => emit_accesses(&mut trace, modules, &mut sources, basis, sink)?,
-        false => emit_times(&trace.instructions, modules, &mut sources, sink)?,
+    if trace.has_counts {
+        emit_accesses(&mut trace, modules, &mut sources, basis, sink)?;
+    } else {
+        emit_times(&trace.instructions, modules, &mut sources, sink)?;
     }
     let (files, locations, mut stats) = sources.finish();
     sink.accept(Batch::Files(&files))?;
@@ -138,10 +138,7 @@ fn emit_accesses(
 }
 
 fn emit_huge_pages(ranges: &[tracer::HugePages], sink: &mut dyn Sink) -> Result<(), SinkError> {
-    let are_granted = || {
-        let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
-        setting.is_ok_and(|setting| !setting.contains("[never]"))
-    };
+    let are_granted = || memlens_os::procfs::huge_page_policy().is_some_and(|it| it != "never");
     if ranges.is_empty() || !are_granted() {
         return Ok(());
     }
@@ -178,10 +175,10 @@ fn emit_bursts(bursts: Vec<tracer::Burst>, sink: &mut dyn Sink) -> Result<(), Si
 }
 
 /// An instruction's module, its address there, and its index in the trace.
-type Place = (u32, u64, u32);
+type Executed = (u32, u64, u32);
 
 /// The instructions that ran, in order.
-fn executed(all: &[tracer::Instruction], modules: &[ModuleSymbols]) -> Vec<Place> {
+fn executed(all: &[tracer::Instruction], modules: &[ModuleSymbols]) -> Vec<Executed> {
     let ip = |each: &tracer::Instruction| modules[each.module as usize].address_of(each.offset);
     let follows = |a: &tracer::Instruction, b: &tracer::Instruction| {
         (a.module, a.offset.wrapping_add(a.bytes().len() as u64)) == (b.module, b.offset)
@@ -231,7 +228,7 @@ impl<'a> Lifter<'a> {
         Self { all, basis, is_timed, formatter: formatter(), spare_texts: Vec::new() }
     }
 
-    fn fill(&mut self, batch: &mut CodeBatch, places: &[Place]) {
+    fn fill(&mut self, batch: &mut CodeBatch, places: &[Executed]) {
         batch.instructions.clear();
         batch.instructions.reserve(places.len());
         self.spare_texts.extend(batch.sites.drain(..).map(|site| site.instruction));

@@ -2,9 +2,9 @@
 
 use super::Session;
 use super::calls::{Routine, read_words};
-use super::ptrace::{self, Event, Order, Registers};
 use crate::layout::{CODE_BYTES, Placement, THREAD_BYTES, THREADS_START};
 use memlens_os::procfs::{self, Mapping};
+use memlens_os::ptrace::{self, Event, Order, Registers};
 use std::fs::File;
 
 /// How far above a stack pointer the frame of a running signal handler is looked for.
@@ -57,9 +57,10 @@ pub fn leftover(thread: u32, registers: &Registers) -> Option<Leftover> {
     let base = registers.gs_base;
     // Once the cache is removed, only the alignment shows that the base was a block's.
     let was_block = is_in_cache(base) || base.is_multiple_of(1 << 20) && !is_mapped(base);
-    match is_in_cache(registers.rip) {
-        true => Some(Leftover::Position),
-        false => was_block.then_some(Leftover::SegmentBase),
+    if is_in_cache(registers.rip) {
+        Some(Leftover::Position)
+    } else {
+        was_block.then_some(Leftover::SegmentBase)
     }
 }
 

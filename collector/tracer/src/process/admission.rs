@@ -3,8 +3,9 @@
 //! Most of them end or fall asleep within moments. Served in turn, they take no longer in all, and
 //! only a few caches are needed at a time.
 
-use super::{Session, clock};
+use super::{CacheEntry, Session};
 use crate::Mode;
+use memlens_os::clock;
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use std::time::Duration;
 const MANY_CACHES: usize = 32;
 const CACHES_PER_CPU: usize = 4;
 /// If none goes for so long, they are all in use, and there is room for one more.
-const PATIENCE: Duration = Duration::from_millis(20);
+const LONGEST_WAIT: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub struct Admission {
@@ -34,8 +35,8 @@ impl Session<'_, '_> {
     pub(super) fn waits_for_room(&mut self, thread: u32) -> bool {
         // A visit is over before its turn would come.
         let may_wait = self.recorder.options.mode != Mode::Light
-            && !self.tasks[&thread].is_queued
-            && self.home_mut(thread).server.is_none();
+            && self.tasks[&thread].entry != CacheEntry::Queued
+            && self.space_mut(thread).server.is_none();
         if !may_wait || self.admission.waiting.is_empty() && self.has_room() {
             return false;
         }
@@ -43,18 +44,18 @@ impl Session<'_, '_> {
             self.admission.latest = clock::now();
         }
         self.admission.waiting.push_back(thread);
-        self.task_mut(thread).is_queued = true;
+        self.task_mut(thread).entry = CacheEntry::Queued;
         true
     }
 
     /// Returns how long it can wait for its next call.
     pub(super) fn admit_waiting(&mut self) -> Duration {
         while let Some(&thread) = self.admission.waiting.front() {
-            if self.tasks.get(&thread).is_some_and(|task| task.is_queued) {
+            if self.tasks.get(&thread).is_some_and(|task| task.entry == CacheEntry::Queued) {
                 if !self.closing && !self.has_room() {
                     let waited = clock::now() - self.admission.latest;
-                    if waited < PATIENCE {
-                        return PATIENCE - waited;
+                    if waited < LONGEST_WAIT {
+                        return LONGEST_WAIT - waited;
                     }
                     self.admission.extra += 1;
                 }

@@ -2,12 +2,12 @@
 
 use super::abandoned::{self, Leftover};
 use super::inject::Injector;
-use super::ptrace::{self, Registers};
-use super::{Session, calls};
+use super::{CacheEntry, Session, calls};
 use crate::Mode;
-use crate::recorder::lock;
 use crate::space::{Refusal, Space, USES_GS};
+use memlens_os::lock;
 use memlens_os::procfs::Status;
+use memlens_os::ptrace::{self, Registers};
 use std::io;
 
 impl Session<'_, '_> {
@@ -28,17 +28,17 @@ impl Session<'_, '_> {
         if is_idle && is_in_call && self.may_inject(thread) {
             self.give_up_cache(thread, &mut registers);
         }
-        let is_welcome =
+        let may_enter =
             self.recorder.is_open() && !self.releasing.contains_key(&self.tasks[&thread].pid);
-        let task = self.task_mut(thread);
-        let wanted = (task.wanted || is_idle) && task.program.is_some() && is_welcome;
-        // Begun again in the cache, the call would miss a signal that is about to end it.
-        (task.wanted, task.awaits_return) = (wanted, wanted && is_in_call);
+        let task = &self.tasks[&thread];
+        let wanted =
+            (task.entry != CacheEntry::NotWanted || is_idle) && task.program.is_some() && may_enter;
         if wanted && !is_in_call && self.waits_for_room(thread) {
             return ptrace::update_registers(thread, &before, &registers);
         }
-        let task = self.task_mut(thread);
-        (task.wanted, task.is_queued) = (task.awaits_return, false);
+        // Begun again in the cache, the call would miss a signal that is about to end it.
+        self.task_mut(thread).entry =
+            if wanted && is_in_call { CacheEntry::AfterCall } else { CacheEntry::NotWanted };
         if !is_in_call {
             self.start_clock(thread);
         }
@@ -52,14 +52,14 @@ impl Session<'_, '_> {
     /// Only an interruption shows whether a call that returns is over, and this stop may have used
     /// up the one that cut it short.
     pub(super) fn on_syscall(&mut self, thread: u32, was_interrupted: bool) {
-        if ptrace::is_entering_call(thread) {
+        if is_entering_call(thread) {
             self.fail_owed_call(thread);
         } else {
             let has_signal = |status: Status| {
                 (status.bits("SigPnd") | status.bits("ShdPnd")) & !status.bits("SigBlk") != 0
             };
             let task = self.task_mut(thread);
-            task.awaits_return = false;
+            task.entry.end_call();
             task.has_returned = !was_interrupted && !Status::of(thread).is_some_and(has_signal);
             self.watch_socket(thread);
             self.interrupt(thread);
@@ -70,7 +70,7 @@ impl Session<'_, '_> {
     /// Points a stopped thread, which is in no call, at the cache.
     fn capture(&mut self, thread: u32, registers: &mut Registers) {
         let pid = self.tasks[&thread].pid;
-        let placement = self.home_mut(thread).placement();
+        let placement = self.space_mut(thread).placement;
         let ours = |address| placement.is_some_and(|placement| placement.contains(address));
         if ours(registers.rip) {
             return;
@@ -79,7 +79,7 @@ impl Session<'_, '_> {
             match abandoned::leftover(thread, registers).filter(|_| !self.launched) {
                 Some(Leftover::SegmentBase) => {}
                 Some(Leftover::Position) => return self.schedule.absent.push(thread),
-                None => return self.give_up_on(pid, USES_GS, None),
+                None => return self.give_up_on(pid, USES_GS),
             }
         }
         // Moved away, the thread would miss the restart that this very stop calls for.
@@ -87,17 +87,15 @@ impl Session<'_, '_> {
             return;
         }
         if let Some(reason) = self.restriction(thread) {
-            return self.give_up_on(pid, reason, None);
+            return self.give_up_on(pid, reason);
         }
         registers.orig_rax = u64::MAX;
         match self.seat(thread, registers) {
             Ok(()) => self.enter(thread, registers, true),
             Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => {}
-            Err(cause) => self.give_up_on(
-                pid,
-                &format!("the code cache cannot be set up in it: {cause}"),
-                None,
-            ),
+            Err(cause) => {
+                self.give_up_on(pid, &format!("the code cache cannot be set up in it: {cause}"))
+            }
         }
     }
 
@@ -105,28 +103,28 @@ impl Session<'_, '_> {
         let entered =
             self.seated(thread).map(|(mut space, seat)| space.enter(seat, registers, afresh));
         if let Some(Err(Refusal::Untraceable(reason))) = entered {
-            self.give_up_on(self.tasks[&thread].pid, reason, None);
+            self.give_up_on(self.tasks[&thread].pid, reason);
         }
         self.has_captured = true;
     }
 
     fn seat(&mut self, thread: u32, registers: &Registers) -> io::Result<()> {
         let pid = self.tasks[&thread].pid;
-        if self.home_mut(thread).server.is_none() {
+        if self.space_mut(thread).server.is_none() {
             self.open_cache(pid, thread, registers)?;
         }
         if self.tasks[&thread].seat.is_none() {
-            let server = self.home_mut(thread).server.as_ref();
+            let server = self.space_mut(thread).server.as_ref();
             let seat = server.and_then(|server| lock(&server.space).admit(pid, thread));
             self.task_mut(thread).seat =
                 Some(seat.ok_or_else(|| io::Error::other("it has too many threads at once"))?);
-            self.home_mut(thread).seats += 1;
+            self.space_mut(thread).seats += 1;
         }
         Ok(())
     }
 
     fn open_cache(&mut self, pid: u32, thread: u32, registers: &Registers) -> io::Result<()> {
-        let inherited = self.home_mut(thread).inherited;
+        let inherited = self.space_mut(thread).placement;
         let may_find_some = !self.launched && inherited.is_none();
         let abandoned = may_find_some.then(|| self.abandoned_caches(thread, registers));
         let mut injector = Injector::new(thread, *registers, &mut self.backlog)?;
@@ -137,10 +135,18 @@ impl Session<'_, '_> {
         }
         drop(injector);
         // So that it is unmapped again if what follows fails.
-        self.home_mut(thread).inherited = Some(memory.placement);
+        self.space_mut(thread).placement = Some(memory.placement);
         let mut space = Space::new(self.recorder, memory, pid, thread)?;
-        space.inherit_blocks(self.home_mut(thread).blocks.take().unwrap_or_default());
-        self.home_mut(thread).server = Some(self.servers.serve(space)?);
+        space.inherit_blocks(self.space_mut(thread).blocks.take().unwrap_or_default());
+        self.space_mut(thread).server = Some(self.servers.serve(space)?);
         Ok(())
     }
+}
+
+/// Whether a thread that has stopped at a system call has yet to make it.
+fn is_entering_call(thread: u32) -> bool {
+    const PTRACE_EVENTMSG_SYSCALL_EXIT: u64 = 2;
+    ptrace::registers(thread)
+        .is_ok_and(|registers| registers.rax as i64 == -i64::from(libc::ENOSYS))
+        && ptrace::event_message(thread).ok() != Some(PTRACE_EVENTMSG_SYSCALL_EXIT)
 }

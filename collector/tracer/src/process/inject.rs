@@ -1,12 +1,12 @@
 //! Has a stopped thread make system calls for us, to map and unmap the shared memory.
 
 use super::calls;
-use super::ptrace::{self, Event, Order, Registers};
-use super::way_back::WayBack;
+use super::restore_code::RestoreCode;
 use crate::layout::{CODE_BYTES, MAX_THREADS, Placement};
 use crate::shared_memory::SharedMemory;
-use memlens_os::limits;
 use memlens_os::procfs::{self, Mapping};
+use memlens_os::ptrace::{self, Event, Order, Registers};
+use memlens_os::{limits, signals};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -35,7 +35,7 @@ pub struct Injector<'a> {
     empty_string: u64,
     /// Takes events that are not ours to handle, such as the thread's death.
     backlog: &'a mut Vec<(u32, Event)>,
-    way_back: Option<WayBack>,
+    restore_code: Option<RestoreCode>,
     missed_stop: bool,
     missed_sigstop: bool,
 }
@@ -68,8 +68,8 @@ impl<'a> Injector<'a> {
         let mask = ptrace::signal_mask(thread)?;
         let mut rewound = registers;
         calls::rewind(&mut rewound);
-        let way_back = WayBack::install(thread, &mappings, &rewound, mask);
-        let gadget = way_back.as_ref().map_or(gadget, |way_back| way_back.start);
+        let restore_code = RestoreCode::install(thread, &mappings, &rewound, mask);
+        let gadget = restore_code.as_ref().map_or(gadget, |restore_code| restore_code.start);
         ptrace::set_registers(
             thread,
             &Registers { rip: gadget, rax: libc::SYS_getpid as u64, ..rewound },
@@ -83,7 +83,7 @@ impl<'a> Injector<'a> {
             gadget,
             empty_string,
             backlog,
-            way_back,
+            restore_code,
             missed_stop: false,
             missed_sigstop: false,
         })
@@ -98,7 +98,7 @@ impl<'a> Injector<'a> {
 
     /// Leaves the thread about to make a call by itself. If that returns, it goes on where it was.
     pub fn leave_with(mut self, number: i64, arguments: &[u64]) -> Option<()> {
-        self.way_back.as_mut()?.keep();
+        self.restore_code.as_mut()?.keep();
         self.registers = self.registers_for(number, arguments);
         Some(())
     }
@@ -206,7 +206,7 @@ impl Drop for Injector<'_> {
         let _ = ptrace::set_signal_mask(self.thread, self.mask);
         let _ = ptrace::set_registers(self.thread, &self.registers);
         if self.missed_sigstop {
-            ptrace::send_signal(self.thread, libc::SIGSTOP);
+            signals::send(self.thread, libc::SIGSTOP);
         }
         // The thread then reports its group's stop again, if that still lasts, and passes the place
         // where the kernel restarts calls.

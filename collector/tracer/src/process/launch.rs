@@ -1,68 +1,35 @@
 //! Starts a command under ptrace, or attaches to a process, and explains why if that fails.
 
-use super::{ptrace, restrictions};
+use super::restrictions;
 use crate::space::gains_privileges;
 use crate::{Error, Options};
+use memlens_os::launch::{Invocation, LaunchError};
 use memlens_os::procfs::{self, Status};
-use std::ffi::{CString, OsStr, OsString};
+use memlens_os::ptrace;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, PipeReader, Read, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-pub struct Child {
+impl From<LaunchError> for Error {
+    fn from(error: LaunchError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+pub struct Child<'a> {
     pub pid: u32,
-    name: String,
+    invocation: Invocation<'a>,
     /// Yields an errno if the `exec` failed.
     failure: PipeReader,
 }
 
-impl Child {
+impl Child<'_> {
     /// To be asked once the child has ended.
     pub fn exec_error(&mut self) -> Option<Error> {
         let mut errno = [0; 4];
         self.failure.read_exact(&mut errno).ok()?;
-        let (name, cause) = (&self.name, io::Error::from_raw_os_error(i32::from_ne_bytes(errno)));
-        Some(Error(match cause.kind() {
-            io::ErrorKind::NotFound => format!(
-                "cannot run `{name}`: the interpreter or dynamic loader that it names is missing. Check its first line, or `file {name}`."
-            ),
-            _ => format!("cannot run `{name}`: {cause}. Check that it runs without memlens."),
-        }))
-    }
-}
-
-fn find_program(name: &OsStr) -> Result<PathBuf, Error> {
-    let shown = name.to_string_lossy();
-    let runnable = |path: &Path| {
-        fs::metadata(path).is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
-    };
-    if !name.as_bytes().contains(&b'/') {
-        let search = std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
-        let found = std::env::split_paths(&search)
-            .map(|directory| directory.join(name))
-            .find(|path| runnable(path));
-        return found.ok_or_else(|| match runnable(Path::new(name)) {
-            true => Error(format!("command `{shown}` not found in PATH. For the one in this directory, write `./{shown}`.")),
-            false => Error(format!("command `{shown}` not found in PATH. Check its spelling, or give its path.")),
-        });
-    }
-    match fs::metadata(name) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-            Err(Error(format!("command `{shown}` not found. Check the path, or build it first.")))
-        }
-        Err(cause) => Err(Error(format!(
-            "cannot run `{shown}`: {cause}. Check the path and its permissions."
-        ))),
-        Ok(metadata) if metadata.is_dir() => {
-            Err(Error(format!("`{shown}` is a directory. Name the program in it.")))
-        }
-        Ok(_) if !runnable(Path::new(name)) => Err(Error(format!(
-            "`{shown}` is not executable. If it is a program, run `chmod +x` on it."
-        ))),
-        Ok(_) => Ok(name.into()),
+        Some(self.invocation.failure(i32::from_ne_bytes(errno)).into())
     }
 }
 
@@ -105,41 +72,25 @@ pub fn check_system() -> Result<(), Error> {
 }
 
 /// `prepare` gets the child's id before the command is executed.
-pub fn launch(
+pub fn launch<'a>(
     command: &[OsString],
-    options: &Options,
+    options: &'a Options,
     prepare: impl FnOnce(u32) -> Result<(), Error>,
-) -> Result<Child, Error> {
-    let name = command.first().ok_or(Error("no command to record. Give one after `--`.".into()))?;
-    let (path, name) = (find_program(name)?, name.to_string_lossy().into_owned());
-    refuse_foreign(&path, &format!("`{name}`"))?;
-    if gains_privileges(&path) {
+) -> Result<Child<'a>, Error> {
+    let invocation = Invocation::new(command, &options.redirections)?;
+    let Invocation { name, path, .. } = &invocation;
+    refuse_foreign(path, &format!("`{name}`"))?;
+    if gains_privileges(path) {
         return Err(Error(format!(
             "`{name}` is setuid, setgid or has capabilities, which the kernel withholds under ptrace. Record as root, or record a plain copy of it."
         )));
     }
-    let strings: Result<Vec<CString>, _> =
-        command.iter().map(|word| CString::new(word.as_bytes())).collect();
-    let strings = strings.map_err(|_| Error("the command holds a NUL byte. Remove it.".into()))?;
-    let arguments: Vec<_> =
-        strings.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
-    let (failure, report) = io::pipe().map_err(cannot_start)?;
+    let (failure, mut report) = io::pipe().map_err(LaunchError::Start)?;
     let pid = fork_traced(prepare, || {
-        // SAFETY: the arguments are NUL-terminated, and these calls are safe after a fork.
-        unsafe {
-            for &(from, to) in &options.redirections {
-                libc::dup2(from, to);
-            }
-            (options.before_exec)();
-            libc::execvp(arguments[0], arguments.as_ptr());
-            libc::write(report.as_raw_fd(), libc::__errno_location().cast(), 4);
-        }
+        let errno = invocation.execute(options.before_exec);
+        let _ = report.write(&errno.to_ne_bytes());
     })?;
-    Ok(Child { pid, name, failure })
-}
-
-pub fn cannot_start(cause: io::Error) -> Error {
-    Error(format!("cannot start a process: {cause}. Check the limits that `ulimit -a` shows."))
+    Ok(Child { pid, invocation, failure })
 }
 
 /// Runs `body`, which must be async-signal-safe, in a child that is already traced.
@@ -147,7 +98,7 @@ fn fork_traced(
     prepare: impl FnOnce(u32) -> Result<(), Error>,
     body: impl FnOnce(),
 ) -> Result<u32, Error> {
-    let (mut gate, mut opener) = io::pipe().map_err(cannot_start)?;
+    let (mut gate, mut opener) = io::pipe().map_err(LaunchError::Start)?;
     // SAFETY: the child makes only async-signal-safe calls, and never returns.
     let pid = unsafe { libc::fork() };
     if pid == 0 {
@@ -158,7 +109,7 @@ fn fork_traced(
         // SAFETY: ends the child without running anything of the parent's.
         unsafe { libc::_exit(127) }
     }
-    let pid = u32::try_from(pid).map_err(|_| cannot_start(io::Error::last_os_error()))?;
+    let pid = u32::try_from(pid).map_err(|_| LaunchError::Start(io::Error::last_os_error()))?;
     let forbidden =
         |cause| Error(format!("ptrace is forbidden here: {cause}. {}", ptrace_remedy()));
     if let Err(error) = prepare(pid).and_then(|()| ptrace::seize(pid).map_err(forbidden)) {
@@ -166,20 +117,15 @@ fn fork_traced(
         ptrace::wait(pid);
         return Err(error);
     }
-    opener.write_all(&[1]).map_err(cannot_start)?;
+    opener.write_all(&[1]).map_err(LaunchError::Start)?;
     Ok(pid)
 }
 
-fn yama_scope() -> u32 {
-    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").ok();
-    scope.and_then(|text| text.trim().parse().ok()).unwrap_or(0)
-}
-
 fn ptrace_remedy() -> &'static str {
-    let traced = Status::of(std::process::id())
+    let traced = Status::own()
         .and_then(|status| status.number("TracerPid"))
         .is_some_and(|pid: u32| pid != 0);
-    match yama_scope() {
+    match procfs::ptrace_scope() {
         _ if traced => "Run memlens outside the debugger or strace.",
         2 => "Run `sudo sysctl kernel.yama.ptrace_scope=1`, or record as root.",
         3 => "kernel.yama.ptrace_scope is 3: set it to 1 in /etc/sysctl.d and reboot.",
@@ -208,8 +154,7 @@ pub fn refused(pid: u32, reason: &str) -> Error {
 /// Returns the process's id and its threads, which go on running. So many of its seccomp filters
 /// are known to be harmless.
 pub fn attach(any_thread: u32, harmless_filters: u32) -> Result<(u32, Vec<u32>), Error> {
-    let missing =
-        || Error(format!("there is no process {any_thread}. Find its id with `ps` or `pgrep`."));
+    let missing = || Error::from(LaunchError::NoProcess(any_thread));
     let status = Status::of(any_thread).ok_or_else(missing)?;
     let pid = status.number("Tgid").ok_or_else(missing)?;
     refuse_foreign(Path::new(&format!("/proc/{pid}/exe")), &format!("process {pid}"))?;
@@ -238,7 +183,7 @@ pub fn attach(any_thread: u32, harmless_filters: u32) -> Result<(u32, Vec<u32>),
     }
     let remedy = match status.number::<u32>("TracerPid") {
         Some(tracer @ 1..) => format!("Process {tracer} is already tracing it; end that first."),
-        _ if yama_scope() == 1 => {
+        _ if procfs::ptrace_scope() == 1 => {
             "Run `sudo sysctl kernel.yama.ptrace_scope=0`, or record as root.".into()
         }
         _ => format!("Record as its owner or as root. {}", ptrace_remedy()),

@@ -1,12 +1,14 @@
 //! Follows threads and processes as they are born, execute programs and end.
 
-use super::ptrace::{self, Event, Order, Registers};
-use super::{AddressSpace, Session, Task};
+use super::release::ReleaseOrder;
+use super::{AddressSpace, CacheEntry, Session, Task};
 use crate::profile::Tally;
-use crate::recorder::lock;
 use crate::space::servers::Server;
 use crate::{Mode, Thread};
+use memlens_os::lock;
+use memlens_os::process::shell_status;
 use memlens_os::procfs;
+use memlens_os::ptrace::{self, Event, Order, Registers};
 use memlens_rows::Stat;
 use std::fs::File;
 
@@ -21,10 +23,8 @@ impl Session<'_, '_> {
         let (pid, program) = (self.root, procfs::thread_name(self.root).filter(|_| !self.launched));
         for &thread in threads {
             let program = program.clone();
-            self.add_task(
-                thread,
-                Task { pid, space, program, harmless_filters, ..Task::default() },
-            );
+            let task = Task { pid, space, program, harmless_filters, ..Task::default() };
+            self.add_task(thread, task);
         }
         if !self.launched {
             self.date_sleepers();
@@ -43,7 +43,7 @@ impl Session<'_, '_> {
         if let Some(reason) =
             executable.ok().and_then(|file| self.recorder.observer.objection(&file))
         {
-            self.give_up_on(pid, &reason, None);
+            self.give_up_on(pid, &reason);
         }
     }
 
@@ -62,7 +62,7 @@ impl Session<'_, '_> {
             }
         }
         if self.recorder.options.mode == Mode::Light && self.recorder.is_open() {
-            self.tasks.entry(parent).and_modify(|task| task.wanted = true);
+            self.tasks.entry(parent).and_modify(|task| task.entry.want());
         }
         self.resume(parent, 0);
     }
@@ -82,10 +82,10 @@ impl Session<'_, '_> {
     fn add_child(&mut self, parent: u32, child: u32, flags: u64) {
         let Task { pid, mut space, ref program, harmless_filters, .. } = self.tasks[&parent];
         let program = program.clone();
-        let home = &self.spaces[&space];
-        let placement = home.placement();
+        let address_space = &self.spaces[&space];
+        let placement = address_space.placement;
         if let Ok(mut registers) = ptrace::registers(child) {
-            if let Some(server) = &home.server {
+            if let Some(server) = &address_space.server {
                 lock(&server.space).recover_child(&mut registers);
             }
             if placement.is_some_and(|placement| placement.contains(registers.gs_base)) {
@@ -94,11 +94,12 @@ impl Session<'_, '_> {
             let _ = ptrace::set_registers(child, &registers);
         }
         if flags & libc::CLONE_VM as u64 == 0 {
-            let blocks = home.server.as_ref().map(|server| lock(&server.space).bequeath_blocks());
-            let inherited = placement.filter(|_| self.recorder.options.mode != Mode::Light);
-            let routine = home.routine;
+            let blocks =
+                address_space.server.as_ref().map(|server| lock(&server.space).bequeath_blocks());
+            let placement = placement.filter(|_| self.recorder.options.mode != Mode::Light);
+            let routine = address_space.routine;
             space = self.add_space(AddressSpace {
-                inherited,
+                placement,
                 blocks,
                 routine,
                 ..AddressSpace::default()
@@ -107,17 +108,17 @@ impl Session<'_, '_> {
         let is_thread = flags & libc::CLONE_THREAD as u64 != 0;
         // The child of a process that is being let go runs the same untraceable code.
         if !is_thread && self.releasing.contains_key(&pid) {
-            self.releasing.insert(child, None);
+            self.releasing.insert(child, ReleaseOrder::default());
         }
         let pid = if is_thread { pid } else { child };
-        let wanted = self.recorder.is_open();
+        let entry = CacheEntry::wanted_if(self.recorder.is_open());
         // Its first stop is in the backlog.
         let task = Task {
             pid,
             space,
             program,
             harmless_filters,
-            wanted,
+            entry,
             is_stopping: true,
             ..Task::default()
         };
@@ -126,26 +127,20 @@ impl Session<'_, '_> {
 
     pub(super) fn on_exec(&mut self, pid: u32) {
         let former = ptrace::event_message(pid).map_or(pid, |former| former as u32);
-        let after = self.releasing.get(&pid).copied();
+        let order = self.releasing.get(&pid).copied();
         let harmless_filters =
             self.tasks.get(&former).map_or(Some(0), |task| task.harmless_filters);
         for thread in [former, pid] {
             self.retire(thread, None);
         }
-        self.releasing.extend(after.map(|after| (pid, after)));
+        if let Some(order) = order {
+            self.releasing.entry(pid).or_insert(ReleaseOrder { last_thread: None, ..order });
+        }
         let space = self.add_space(AddressSpace::default());
         let program = Some(procfs::thread_name(pid).unwrap_or_default());
-        self.add_task(
-            pid,
-            Task {
-                pid,
-                space,
-                program,
-                harmless_filters,
-                wanted: self.recorder.is_open(),
-                ..Task::default()
-            },
-        );
+        let entry = CacheEntry::wanted_if(self.recorder.is_open());
+        let task = Task { pid, space, program, harmless_filters, entry, ..Task::default() };
+        self.add_task(pid, task);
         // The event comes from inside execve, whose return would overwrite what is set here.
         let _ = ptrace::order(Order::ToSyscall, pid, 0);
         match ptrace::wait(pid) {
@@ -153,7 +148,7 @@ impl Session<'_, '_> {
             other => return self.backlog.extend(other.map(|event| (pid, event))),
         }
         if ptrace::registers(pid).is_ok_and(|registers| registers.cs == COMPATIBILITY_SEGMENT) {
-            self.give_up_on(pid, "it is a 32-bit program", None);
+            self.give_up_on(pid, "it is a 32-bit program");
         }
         if self.execute_again_if_privileged(pid).is_some() {
             return;
@@ -171,9 +166,8 @@ impl Session<'_, '_> {
         let pid = self.tasks[&thread].pid;
         self.retire(thread, procfs::thread_name(thread));
         if !self.launched && pid == self.root && !self.has_threads(pid) {
-            self.exit_code = ptrace::event_message(thread)
-                .ok()
-                .map(|status| ptrace::shell_status(status as i32));
+            self.exit_code =
+                ptrace::event_message(thread).ok().map(|status| shell_status(status as i32));
         }
         let _ = ptrace::order(Order::Detach, thread, 0);
     }
@@ -204,7 +198,7 @@ impl Session<'_, '_> {
         tally.loads = tally.loads.wrapping_add(new.loads);
         tally.stores = tally.stores.wrapping_add(new.stores);
         task.seat = None;
-        self.home_mut(thread).seats -= 1;
+        self.space_mut(thread).seats -= 1;
     }
 
     /// Takes what is left in a cache that no thread will run in again.
@@ -245,7 +239,7 @@ impl Session<'_, '_> {
         if space.tasks == 0 {
             let server = self.spaces.remove(&task.space).and_then(|space| space.server);
             self.close_cache(server);
-        } else if self.closing && space.seats == 0 && space.placement().is_some() {
+        } else if self.closing && space.seats == 0 && space.placement.is_some() {
             self.interrupt_due();
         }
     }

@@ -6,44 +6,74 @@ mod abandoned;
 mod admission;
 mod calls;
 mod capture;
-mod clock;
 mod inject;
 mod job_control;
 mod launch;
 mod lifecycle;
-mod own_signals;
 mod padding;
 mod privileged;
-mod ptrace;
 mod release;
+mod restore_code;
 mod restrictions;
 mod schedule;
 mod signals;
 mod sleepers;
 mod start;
 mod stop_guard;
+mod tick_clock;
 mod timer;
 mod timing;
-mod way_back;
 
 pub use calls::read_words;
 pub use launch::probe_ptrace;
-pub use own_signals::wake;
-pub use ptrace::Registers;
+pub use memlens_os::ptrace::Registers;
+pub use memlens_os::signals::wake;
 pub use start::trace;
 pub use timer::probe_timer;
 
 use crate::Progress;
 use crate::layout::Placement;
 use crate::profile::Tally;
-use crate::recorder::{Recorder, lock};
+use crate::recorder::Recorder;
 use crate::space::servers::{Server, Servers};
 use crate::space::{Seat, Space};
-use own_signals::OwnSignals;
-use ptrace::{Event, Order};
+use memlens_os::lock;
+use memlens_os::ptrace::{self, Event, Order};
+use memlens_os::signals::TracerSignals;
 use rustc_hash::FxHashMap;
 use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
+
+/// How far a thread is on its way into the cache.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum CacheEntry {
+    /// It is there already, or is to run natively.
+    #[default]
+    NotWanted,
+    AtNextInterruption,
+    /// It reports when the call that it is in returns.
+    AfterCall,
+    /// It is kept stopped until there is room for its cache.
+    Queued,
+}
+
+impl CacheEntry {
+    fn wanted_if(is_wanted: bool) -> Self {
+        if is_wanted { Self::AtNextInterruption } else { Self::NotWanted }
+    }
+
+    fn want(&mut self) {
+        if *self == Self::NotWanted {
+            *self = Self::AtNextInterruption;
+        }
+    }
+
+    fn end_call(&mut self) {
+        if *self == Self::AfterCall {
+            *self = Self::AtNextInterruption;
+        }
+    }
+}
 
 /// A traced thread.
 #[derive(Default)]
@@ -54,18 +84,15 @@ struct Task {
     seat: Option<Seat>,
     /// The name of its process's program; `None` until the command has been executed.
     program: Option<String>,
-    clock: timing::Clock,
+    clock: timing::ThreadTiming,
     /// What it counted in the caches that it has left for good.
     tally: Option<Tally>,
     /// How many of its seccomp filters allow the tracer's calls; `None` if one may not.
     harmless_filters: Option<u32>,
-    /// It is to enter the cache at its next interruption.
-    wanted: bool,
-    /// It is wanted, and reports when the call that it is in returns.
-    awaits_return: bool,
+    entry: CacheEntry,
     /// It has been interrupted, and has yet to stop.
     is_stopping: bool,
-    has_stopped: bool,
+    has_ever_stopped: bool,
     /// It was stepped into a signal handler, and reports next from the first instruction.
     entering_handler: bool,
     postponed: Option<signals::Postponed>,
@@ -73,8 +100,6 @@ struct Task {
     /// It is to give up its cache at its next interruption.
     is_idle: bool,
     caches_given_up: u32,
-    /// It is kept stopped until there is room for its cache.
-    is_queued: bool,
     /// When to look whether its call is over, which the kernel would now see too late.
     call_alarm: Option<Duration>,
     /// What that call had moved at the last stop.
@@ -88,7 +113,7 @@ struct Task {
 
 impl Task {
     fn reports_calls(&self) -> bool {
-        self.awaits_return || self.socket_watch.is_some()
+        self.entry == CacheEntry::AfterCall || self.socket_watch.is_some()
     }
 }
 
@@ -96,21 +121,14 @@ impl Task {
 struct AddressSpace<'a> {
     /// Started when the first thread enters the cache.
     server: Option<Server<'a>>,
-    /// A parent's shared memory, still mapped after a fork.
-    inherited: Option<Placement>,
+    /// The shared memory that is mapped in it: its own cache's, or a parent's after a fork.
+    placement: Option<Placement>,
     /// The heap blocks that it has while there is no cache to keep track of them.
     blocks: Option<crate::space::BlockMap>,
     routine: Option<calls::Routine>,
     tasks: usize,
     /// How many of them have a seat.
     seats: usize,
-}
-
-impl AddressSpace<'_> {
-    /// Of the shared memory that is mapped in it, if any is.
-    fn placement(&self) -> Option<Placement> {
-        self.server.as_ref().map(|server| server.memory.placement).or(self.inherited)
-    }
 }
 
 struct Session<'scope, 'a> {
@@ -122,10 +140,8 @@ struct Session<'scope, 'a> {
     spaces: FxHashMap<u64, AddressSpace<'a>>,
     spaces_made: u64,
     servers: Servers<'scope, 'a>,
-    /// Processes that are being let go, each with the one that must go before it.
-    releasing: FxHashMap<u32, Option<u32>>,
-    /// For some of them, the thread that must wait for the others.
-    last_to_go: FxHashMap<u32, u32>,
+    /// Processes that are being let go.
+    releasing: FxHashMap<u32, release::ReleaseOrder>,
     /// Everything is being let go.
     closing: bool,
     has_captured: bool,
@@ -134,10 +150,10 @@ struct Session<'scope, 'a> {
     /// Children that stopped before their parents reported them.
     early_births: FxHashMap<u32, Event>,
     backlog: Vec<(u32, Event)>,
-    own_signals: OwnSignals,
+    own_signals: TracerSignals,
     stop_guard: stop_guard::StopGuard,
     relay: job_control::Relay,
-    clock: clock::Clock,
+    clock: tick_clock::TickClock,
     schedule: schedule::Schedule,
     sleepers: sleepers::Sleepers,
     admission: admission::Admission,
@@ -200,7 +216,7 @@ impl<'a> Session<'_, 'a> {
         };
         let entering_handler = std::mem::take(&mut task.entering_handler);
         let was_interrupted = std::mem::take(&mut task.is_stopping);
-        task.has_stopped = true;
+        task.has_ever_stopped = true;
         self.end_postponement(thread);
         match event {
             Event::Signal(signal) => self.on_signal(thread, signal, entering_handler),
@@ -222,7 +238,9 @@ impl<'a> Session<'_, 'a> {
         self.stop_woken_siblings(thread);
         let Some(task) = self.tasks.get(&thread) else { return };
         let order = if task.reports_calls() { Order::ToSyscall } else { Order::Continue };
-        if task.wanted && !task.awaits_return || self.is_due_for_release(thread) {
+        let is_wanted_now =
+            matches!(task.entry, CacheEntry::AtNextInterruption | CacheEntry::Queued);
+        if is_wanted_now || self.is_due_for_release(thread) {
             self.interrupt(thread);
         }
         let _ = ptrace::order(order, thread, signal);
@@ -232,7 +250,7 @@ impl<'a> Session<'_, 'a> {
         self.tasks.get_mut(&thread).expect("events come from tasks")
     }
 
-    fn home_mut(&mut self, thread: u32) -> &mut AddressSpace<'a> {
+    fn space_mut(&mut self, thread: u32) -> &mut AddressSpace<'a> {
         let space = self.tasks[&thread].space;
         self.spaces.get_mut(&space).expect("a space lasts as long as its tasks")
     }

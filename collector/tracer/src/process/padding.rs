@@ -9,7 +9,7 @@ pub const ROOM: usize = 192;
 /// The places, from the end of the zeroes that fill the last page of some code.
 #[derive(Clone, Copy)]
 pub enum Padding {
-    WayBack = 1,
+    RestoreCode = 1,
     CallRoutine = 2,
 }
 

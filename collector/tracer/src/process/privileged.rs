@@ -6,9 +6,9 @@
 use super::Session;
 use super::calls::read_words;
 use super::inject::Injector;
-use super::ptrace::{self, Order};
 use crate::space::{RUNS_SETUID, gains_privileges};
 use memlens_os::procfs;
+use memlens_os::ptrace::{self, Order};
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};

@@ -1,20 +1,36 @@
 //! Lets processes go, and leaves them as they were found.
 
 use super::inject::Injector;
-use super::ptrace::{self, Order, Registers};
 use super::{Session, Task};
-use crate::recorder::lock;
+use memlens_os::lock;
 use memlens_os::procfs;
+use memlens_os::ptrace::{self, Order, Registers};
 use memlens_rows::Stat;
+
+/// What has to wait when a process is let go.
+#[derive(Clone, Copy, Default)]
+pub struct ReleaseOrder {
+    /// The process that must go before it.
+    pub after: Option<u32>,
+    /// Its thread that must wait for the others.
+    pub last_thread: Option<u32>,
+}
 
 impl Session<'_, '_> {
     /// Lets a process run on natively, and says so.
-    pub(super) fn give_up_on(&mut self, pid: u32, reason: &str, after: Option<u32>) {
-        if self.closing || self.releasing.contains_key(&pid) {
+    pub(super) fn give_up_on(&mut self, pid: u32, reason: &str) {
+        self.give_up_in_order(pid, reason, ReleaseOrder::default());
+    }
+
+    fn give_up_in_order(&mut self, pid: u32, reason: &str, order: ReleaseOrder) {
+        if self.closing {
             return;
         }
+        if let Some(earlier) = self.releasing.get_mut(&pid) {
+            return earlier.last_thread = earlier.last_thread.or(order.last_thread);
+        }
         self.note_untraced(pid, reason);
-        self.releasing.insert(pid, after);
+        self.releasing.insert(pid, order);
         if !self.launched && self.tasks.values().all(|task| task.pid == pid) {
             self.refusal = (!self.has_captured).then(|| reason.into());
             return self.close();
@@ -36,12 +52,10 @@ impl Session<'_, '_> {
                 release.after.and_then(|thread| self.tasks.get(&thread)).map(|task| task.pid);
             let other = other.filter(|&other| other != pid && !self.releasing.contains_key(&other));
             if let Some(other) = other {
-                self.give_up_on(other, "another process attaches to it with ptrace", None);
+                self.give_up_on(other, "another process attaches to it with ptrace");
             }
-            if release.goes_last && !self.closing {
-                self.last_to_go.entry(pid).or_insert(release.thread);
-            }
-            self.give_up_on(pid, &release.reason, other);
+            let last_thread = release.goes_last.then_some(release.thread);
+            self.give_up_in_order(pid, &release.reason, ReleaseOrder { after: other, last_thread });
         }
     }
 
@@ -62,20 +76,25 @@ impl Session<'_, '_> {
     /// Whether a thread has to stop in order to be let go. One of an attached process that has slept
     /// throughout goes when the tracing thread ends.
     pub(super) fn must_stop(&self, task: &Task) -> bool {
-        let home = &self.spaces[&task.space];
-        let has_to_unmap = home.seats == 0 && home.placement().is_some();
-        self.launched || !self.closing || task.has_stopped || task.is_stopping || has_to_unmap
+        let address_space = &self.spaces[&task.space];
+        let has_to_unmap = address_space.seats == 0 && address_space.placement.is_some();
+        self.launched || !self.closing || task.has_ever_stopped || task.is_stopping || has_to_unmap
     }
 
     pub(super) fn is_due_for_release(&self, thread: u32) -> bool {
         let pid = self.tasks[&thread].pid;
+        let order = self.releasing.get(&pid);
         let has_to_wait = || {
             let is_before = |(&other, task): (&u32, &Task)| {
                 task.pid == pid && other != thread && self.must_stop(task)
             };
-            self.last_to_go.get(&pid) == Some(&thread) && self.tasks.iter().any(is_before)
+            self.last_to_go(pid) == Some(thread) && self.tasks.iter().any(is_before)
         };
-        (self.closing || self.releasing.get(&pid) == Some(&None)) && !has_to_wait()
+        (self.closing || order.is_some_and(|order| order.after.is_none())) && !has_to_wait()
+    }
+
+    pub(super) fn last_to_go(&self, pid: u32) -> Option<u32> {
+        self.releasing.get(&pid)?.last_thread
     }
 
     pub(super) fn interrupt_due(&mut self) {
@@ -89,12 +108,11 @@ impl Session<'_, '_> {
 
     /// A thread of a process that is being let go is gone, so those that waited for that can follow.
     pub(super) fn released_thread_of(&mut self, pid: u32) {
-        let mut may_follow = self.last_to_go.contains_key(&pid);
+        let mut may_follow = self.last_to_go(pid).is_some();
         if !self.has_threads(pid) {
             self.releasing.remove(&pid);
-            self.last_to_go.remove(&pid);
-            for after in self.releasing.values_mut() {
-                may_follow |= after.take_if(|after| *after == pid).is_some();
+            for order in self.releasing.values_mut() {
+                may_follow |= order.after.take_if(|after| *after == pid).is_some();
             }
         }
         if may_follow {
@@ -113,16 +131,21 @@ impl Session<'_, '_> {
     /// Takes a thread's counts, and unmaps the cache if no other thread can be in it.
     pub(super) fn unmap_cache(&mut self, thread: u32, registers: &mut Registers) {
         self.unseat(thread);
-        let Some(placement) = self.home_mut(thread).placement() else { return };
+        let Some(placement) = self.space_mut(thread).placement else { return };
         if placement.contains(registers.gs_base) {
             registers.gs_base = 0;
         }
-        if self.home_mut(thread).seats > 0 {
+        if self.space_mut(thread).seats > 0 {
             return;
         }
-        let home = self.home_mut(thread);
-        home.blocks = home.server.as_ref().map(|server| lock(&server.space).bequeath_blocks());
-        let (server, _) = (home.server.take(), home.inherited.take());
+        // The heap blocks are worth copying only if a thread may get a new cache here.
+        let space = self.tasks[&thread].space;
+        let stays = |task: &Task| task.space == space && !self.releasing.contains_key(&task.pid);
+        let may_reopen = !self.closing && self.tasks.values().any(stays);
+        let address_space = self.space_mut(thread);
+        let (server, _) = (address_space.server.take(), address_space.placement.take());
+        let kept = server.as_ref().filter(|_| may_reopen);
+        address_space.blocks = kept.map(|server| lock(&server.space).bequeath_blocks());
         let memory = server.as_ref().map(|server| server.memory.clone());
         self.close_cache(server);
         let is_unmapped = self.may_inject(thread)

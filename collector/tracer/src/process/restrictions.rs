@@ -2,10 +2,12 @@
 //!
 //! In the cache, the calls that set these things up are seen before they are made.
 
-use super::{Session, ptrace};
+use super::Session;
 use crate::seccomp::{Filter, OWN_CALLS};
 use crate::space::{DISPATCHES_CALLS, HAS_SHADOW_STACK};
+use memlens_os::process::{CapabilitySet, has_capabilities};
 use memlens_os::procfs::Status;
+use memlens_os::ptrace;
 
 const MAY_FORBID: &str = "it has a seccomp filter that may forbid the tracer's system calls";
 
@@ -21,7 +23,7 @@ fn filters(status: &Status) -> Option<u32> {
 /// How many filters the recorder has, if they allow the tracer's calls. It cannot read them, so a
 /// child tries the calls, with arguments that make them do nothing.
 pub fn harmless_own_filters() -> Option<u32> {
-    let count = Status::of(std::process::id()).as_ref().map_or(Some(0), filters)?;
+    let count = Status::own().as_ref().map_or(Some(0), filters)?;
     if count == 0 {
         return Some(0);
     }
@@ -68,9 +70,8 @@ pub fn filters_in_common(pid: u32) -> u32 {
 
 /// Why a process is not to be attached to, as far as that shows from outside.
 pub fn refusal(status: &Status, harmless_filters: u32) -> Option<&'static str> {
-    const CAP_SYS_ADMIN: u32 = 21;
-    let may_read_filters = Status::of(std::process::id())
-        .is_some_and(|own| filters(&own) == Some(0) && own.has_bit("CapEff", CAP_SYS_ADMIN));
+    let may_read_filters = has_capabilities(CapabilitySet::SYS_ADMIN)
+        && Status::own().is_some_and(|own| filters(&own) == Some(0));
     match filters(status) {
         _ if status.has_shadow_stack() => Some(HAS_SHADOW_STACK),
         Some(count) if count <= harmless_filters || may_read_filters => None,
@@ -97,7 +98,7 @@ impl Session<'_, '_> {
     /// Whether a stopped thread may be made to call what the tracer needs, now and in a moment.
     pub(super) fn allows_our_calls(&mut self, thread: u32) -> bool {
         let pid = self.tasks[&thread].pid;
-        self.last_to_go.get(&pid).is_none_or(|&last| last == thread) && self.may_inject(thread)
+        self.last_to_go(pid).is_none_or(|last| last == thread) && self.may_inject(thread)
     }
 
     /// Whether a stopped thread may be made to call what the tracer needs just now.

@@ -1,8 +1,9 @@
 //! Everything that happens at a time: the start and end of recording, visits, timed bursts.
 
-use super::{Session, clock};
-use crate::recorder::lock;
+use super::{CacheEntry, Session};
 use crate::{Mode, Period};
+use memlens_os::clock;
+use memlens_os::lock;
 use std::time::Duration;
 
 /// In light mode, threads visit the cache for so long, so often. A visit has to outlast the warming
@@ -17,6 +18,8 @@ const LEAST_WORK: Duration = Duration::from_millis(3);
 /// A short run has only its first visits to go by. They come sooner, and time spent on translating
 /// does not count towards their length.
 const EARLY_VISITS: u32 = 8;
+/// Evictions race with the threads, so they are repeated.
+const EVICTIONS: u32 = 3;
 const SOON: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
@@ -28,7 +31,6 @@ pub struct Schedule {
     /// Threads that have not been seen running in this visit.
     pub absent: Vec<u32>,
     next_burst: Duration,
-    /// Evictions race with the threads, so they are repeated.
     evictions_left: u32,
     /// Threads that may have a postponed signal or a call's alarm.
     pub alarms: Vec<u32>,
@@ -91,9 +93,10 @@ impl Session<'_, '_> {
             self.drain_clocks();
             let schedule = &mut self.schedule;
             let (running, translating) = self.recorder.work();
-            let is_short = match schedule.visits <= EARLY_VISITS {
-                true => running < VISIT,
-                false => running + translating < LEAST_WORK,
+            let is_short = if schedule.visits <= EARLY_VISITS {
+                running < VISIT
+            } else {
+                running + translating < LEAST_WORK
             };
             if is_short && schedule.overtime < VISIT_EVERY {
                 let more = now - schedule.visit_ends + SOON;
@@ -121,7 +124,7 @@ impl Session<'_, '_> {
     fn switch(&mut self, open: bool, now: Duration) {
         if !open {
             self.recorder.set_open(false);
-            self.schedule.evictions_left = 3;
+            self.schedule.evictions_left = EVICTIONS;
             return;
         }
         if self.recorder.options.mode == Mode::Light {
@@ -142,8 +145,8 @@ impl Session<'_, '_> {
 
     fn call_in(&mut self, thread: u32) {
         let Some(task) = self.tasks.get_mut(&thread) else { return };
-        task.wanted = true;
-        if !task.awaits_return {
+        task.entry.want();
+        if task.entry != CacheEntry::AfterCall {
             self.interrupt(thread);
         }
     }

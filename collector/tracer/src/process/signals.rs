@@ -1,17 +1,18 @@
 //! Delivers the program's signals so that its handlers see no trace of the cache.
 
-use super::ptrace::{self, Order, Registers, signal_bit};
-use super::{Session, clock};
+use super::Session;
 use crate::Mode;
 use libc::{
     SI_TIMER, SIGBUS, SIGCHLD, SIGCONT, SIGFPE, SIGILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP, SIGTSTP,
     SIGTTIN, SIGTTOU, SIGURG, SIGWINCH, TRAP_BRKPT, TRAP_TRACE,
 };
 use memlens_os::procfs::Status;
+use memlens_os::ptrace::{self, Order, Registers};
+use memlens_os::{clock, signals};
 use std::time::Duration;
 
 /// How long a thread runs before it takes a signal that came on the heels of the last one.
-const BREATHING_SPACE: Duration = Duration::from_micros(300);
+const POSTPONEMENT: Duration = Duration::from_micros(300);
 
 /// A signal that is blocked until the thread next stops.
 pub struct Postponed {
@@ -68,7 +69,7 @@ impl Session<'_, '_> {
         if is_ignored {
             return self.resume(thread, signal);
         }
-        self.task_mut(thread).awaits_return = false;
+        self.task_mut(thread).entry.end_call();
         if !caught && [SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU].contains(&signal) {
             return self.resume(thread, signal);
         }
@@ -124,11 +125,11 @@ impl Session<'_, '_> {
     fn postpone(&mut self, thread: u32, signal: i32) -> bool {
         let Ok(mask) = ptrace::signal_mask(thread) else { return false };
         self.seated(thread)
-            .inspect(|(space, seat)| space.note_postponed(*seat, signal_bit(signal)));
-        if ptrace::set_signal_mask(thread, mask | signal_bit(signal)).is_err() {
+            .inspect(|(space, seat)| space.note_postponed(*seat, signals::bit(signal)));
+        if ptrace::set_signal_mask(thread, mask | signals::bit(signal)).is_err() {
             return false;
         }
-        let until = Some(clock::now() + BREATHING_SPACE);
+        let until = Some(clock::now() + POSTPONEMENT);
         self.task_mut(thread).postponed = Some(Postponed { mask, until });
         self.schedule.alarms.push(thread);
         let _ = ptrace::order(Order::ToSyscall, thread, signal);

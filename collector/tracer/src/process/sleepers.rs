@@ -2,9 +2,10 @@
 //!
 //! A cache takes a megabyte or more, however little it is used.
 
-use super::ptrace::Registers;
-use super::{Session, clock};
+use super::{CacheEntry, Session};
 use memlens_os::procfs::{self, Status};
+use memlens_os::ptrace::Registers;
+use memlens_os::{clock, processors};
 use rustc_hash::FxHashMap;
 use std::time::Duration;
 
@@ -39,19 +40,10 @@ impl Sleep {
 /// The time by a processor's own clock, which leaves out what interrupts and the hypervisor took,
 /// and the time by ours. The scheduler shows the first only for the thread that runs there.
 fn read_clocks_on(processor: usize) -> Option<(Duration, Duration)> {
-    (processor < libc::CPU_SETSIZE as usize).then_some(())?;
-    // SAFETY: the sets are plain data of the size given, and the processor is within them.
-    unsafe {
-        let (mut before, mut only): (libc::cpu_set_t, libc::cpu_set_t) = std::mem::zeroed();
-        libc::CPU_SET(processor, &mut only);
-        (libc::sched_getaffinity(0, size_of_val(&before), &mut before) == 0).then_some(())?;
-        libc::sched_setaffinity(0, size_of_val(&only), &only);
-        libc::sched_yield();
-        let own = procfs::last_run(libc::gettid() as u32).filter(|own| own.0 == processor);
-        let now = clock::now();
-        libc::sched_setaffinity(0, size_of_val(&before), &before);
-        own.map(|(_, theirs)| (theirs, now))
-    }
+    processors::run_on(processor, || {
+        let (ran_on, theirs) = procfs::last_run(rustix::thread::gettid().as_raw_pid() as u32)?;
+        (ran_on == processor).then(|| (theirs, clock::now()))
+    })?
 }
 
 #[derive(Default)]
@@ -72,7 +64,8 @@ impl Session<'_, '_> {
             self.sleepers.next_round = now + LOOK_EVERY;
             let threads = &mut self.sleepers.to_look_at;
             if threads.is_empty() {
-                let unwatched = self.tasks.iter().filter(|(_, task)| !task.awaits_return);
+                let unwatched =
+                    self.tasks.iter().filter(|(_, task)| task.entry != CacheEntry::AfterCall);
                 threads.extend(unwatched.map(|(&thread, _)| thread));
             }
             for thread in threads.split_off(threads.len().saturating_sub(LOOKS_PER_ROUND)) {

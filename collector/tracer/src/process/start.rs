@@ -1,11 +1,13 @@
 //! Sets up a session for a command or a process, and makes a trace of what it saw.
 
-use super::own_signals::OwnSignals;
 use super::stop_guard::StopGuard;
-use super::{Session, clock, launch, restrictions};
+use super::tick_clock::TickClock;
+use super::{Session, launch, restrictions};
 use crate::recorder::Recorder;
 use crate::space::servers::Servers;
 use crate::{Error, Mode, Observer, Options, Progress, Target, Trace};
+use memlens_os::launch::LaunchError;
+use memlens_os::signals::TracerSignals;
 use memlens_os::{limits, procfs};
 use std::time::{Duration, SystemTime};
 
@@ -27,7 +29,7 @@ pub fn trace(
             let ((report, reports), recorder) = (std::sync::mpsc::channel(), &recorder);
             let work = move || hold(recorder, &mut |progress| _ = report.send(progress));
             let thread = std::thread::Builder::new().name("memlens-tracer".into());
-            let thread = thread.spawn_scoped(scope, work).map_err(launch::cannot_start)?;
+            let thread = thread.spawn_scoped(scope, work).map_err(LaunchError::Start)?;
             reports.into_iter().for_each(progress);
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?,
@@ -46,7 +48,7 @@ struct Outcome {
 /// Keeps the target under the calling thread's ptrace until the recording is over.
 fn hold(recorder: &Recorder, progress: &mut dyn FnMut(Progress)) -> Result<Outcome, Error> {
     let Recorder { options, observer, .. } = *recorder;
-    let (stop_guard, clock) = (StopGuard::start(), clock::Clock::read());
+    let (stop_guard, clock) = (StopGuard::start(), TickClock::read());
     let mut harmless_filters = restrictions::harmless_own_filters();
     let announce = |pid| observer.started(pid, recorder.start).map_err(Error);
     let (mut child, (root, threads), command) = match options.target {
@@ -79,13 +81,12 @@ fn hold(recorder: &Recorder, progress: &mut dyn FnMut(Progress)) -> Result<Outco
             spaces_made: 0,
             servers: Servers::new(scope, recorder.cpus),
             releasing: Default::default(),
-            last_to_go: Default::default(),
             closing: false,
             has_captured: false,
             refusal: None,
             early_births: Default::default(),
             backlog: Vec::new(),
-            own_signals: OwnSignals::catch(launched),
+            own_signals: TracerSignals::catch(launched),
             stop_guard,
             relay: Default::default(),
             clock,

@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-const PATIENCE: Duration = Duration::from_millis(200);
+const LONGEST_STOP: Duration = Duration::from_millis(200);
 
 pub struct StopGuard {
     timer: Option<libc::timer_t>,
@@ -23,17 +23,17 @@ impl StopGuard {
                 .then_some(timer)
         };
         let guard = Self { timer, put_off: Instant::now(), continued: None };
-        guard.set(PATIENCE);
+        guard.set(LONGEST_STOP);
         guard
     }
 
-    /// To be called several times within the patience.
+    /// To be called several times within [`LONGEST_STOP`].
     pub fn put_off(&mut self) {
         let (now, pause) = (Instant::now(), self.put_off.elapsed());
-        if pause >= PATIENCE / 8 {
-            self.continued = (pause >= PATIENCE).then_some(now).or(self.continued);
+        if pause >= LONGEST_STOP / 8 {
+            self.continued = (pause >= LONGEST_STOP).then_some(now).or(self.continued);
             self.put_off = now;
-            self.set(PATIENCE);
+            self.set(LONGEST_STOP);
         }
     }
 
@@ -42,7 +42,7 @@ impl StopGuard {
         self.set(Duration::ZERO);
         stop();
         (self.put_off, self.continued) = (Instant::now(), None);
-        self.set(PATIENCE);
+        self.set(LONGEST_STOP);
     }
 
     fn set(&self, period: Duration) {

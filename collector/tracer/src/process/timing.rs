@@ -1,11 +1,11 @@
 //! Finds where threads spend their CPU time: from perf_event, or else by interrupting them.
 
 use super::Session;
-use super::ptrace::Registers;
 use super::timer::Timer;
 use crate::Mode;
 use crate::space::visits::Covered;
 use memlens_os::procfs;
+use memlens_os::ptrace::Registers;
 use memlens_rows::Stat;
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ const LOOKS_PER_ROUND: usize = 32;
 
 /// One thread's source of timer samples.
 #[derive(Default)]
-pub struct Clock {
+pub struct ThreadTiming {
     is_running: bool,
     timer: Option<Timer>,
     /// It has been interrupted for a sample.

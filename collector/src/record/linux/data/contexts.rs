@@ -1,7 +1,7 @@
 //! Builds the calling-context tree from the callers of sampled accesses.
 
+use super::kept::{Sampled, SiteFacts};
 use super::places::Places;
-use super::{Sampled, SiteFacts};
 use memlens_rows::{Context, ContextId, ContextSpan, LocationId, ModuleId};
 use memlens_tracer::{Call, CallId, Callers, Data};
 use rustc_hash::FxHashMap;

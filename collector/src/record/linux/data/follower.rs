@@ -1,12 +1,13 @@
 //! Tells the tracer where the allocators are, and how to unwind stacks.
 
-use crate::record::{AllocatorName, BlockSize, Mode};
+use crate::{AllocatorName, BlockSize, Mode};
+use memlens_os::lock;
 use memlens_symbols::{ModuleFrames, functions_named};
 use memlens_tracer::{
     Allocator, CodePlace, Contents, FrameRegisters, FrameRule, Hook, HookKind, Module, Size, Style,
     Unwinder,
 };
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 pub struct Follower<'a> {
     named: &'a [AllocatorName],
@@ -28,10 +29,6 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Modules come in the order of their ids.
     pub fn hooks(&self, module: &Module) -> Vec<Hook> {
         let (frames, named) = match &module.contents {
@@ -46,7 +43,7 @@ impl<'a> Follower<'a> {
         let is_loader =
             module.path.rsplit('/').next().is_some_and(|name| name.starts_with("ld-linux"));
         let mut allocators = if is_loader { Vec::new() } else { frames.allocators() };
-        let mut state = self.state();
+        let mut state = lock(&self.state);
         for (index, code) in named.into_iter().filter(|(_, code)| frames.is_entry(code.start)) {
             state.is_found[index] = true;
             let size = match self.named[index].size {
@@ -73,7 +70,7 @@ impl<'a> Follower<'a> {
                     .into(),
             ];
         }
-        let state = self.state();
+        let state = lock(&self.state);
         let missing = self.named.iter().zip(&state.is_found).filter(|(_, is_found)| !**is_found);
         let warning = |(named, _): (&AllocatorName, _)| {
             format!(
@@ -93,7 +90,7 @@ impl Unwinder for Follower<'_> {
         is_innermost: bool,
         read_stack: &mut dyn FnMut(u64) -> Option<u64>,
     ) -> Option<FrameRegisters> {
-        self.state().modules.get_mut(place.module as usize)?.caller(
+        lock(&self.state).modules.get_mut(place.module as usize)?.caller(
             place.offset,
             frame,
             is_innermost,
@@ -102,11 +99,11 @@ impl Unwinder for Follower<'_> {
     }
 
     fn rule(&self, call: CodePlace) -> Option<FrameRule> {
-        self.state().modules.get_mut(call.module as usize)?.rule(call.offset)
+        lock(&self.state).modules.get_mut(call.module as usize)?.rule(call.offset)
     }
 
     fn worth(&self, call: CodePlace) -> u8 {
-        let mut state = self.state();
+        let mut state = lock(&self.state);
         state.modules.get_mut(call.module as usize).map_or(0, |module| module.worth(call.offset))
     }
 }

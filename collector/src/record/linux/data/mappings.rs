@@ -1,6 +1,6 @@
 //! Where in their files the sampled accesses to mapped files lie.
 
-use super::Sampled;
+use super::kept::Sampled;
 use memlens_rows::{FileMapping, Text};
 use memlens_tracer::{Data, Owner, Region};
 use std::collections::BTreeMap;

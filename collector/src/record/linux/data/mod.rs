@@ -3,6 +3,7 @@
 mod blocks;
 mod contexts;
 mod follower;
+mod kept;
 mod mappings;
 mod objects;
 mod places;
@@ -10,28 +11,12 @@ mod places;
 pub use follower::Follower;
 
 use contexts::Contexts;
-use memlens_rows::{Batch, Sink, SinkError, Stat};
-use memlens_rows::{BurstObjects, Instruction, LocationId, StatCount};
+use kept::{Sampled, SiteFacts};
+use memlens_rows::{Batch, BurstObjects, Instruction, Sink, SinkError, Stat, StatCount};
 use memlens_symbols::{ModuleSymbols, SourceMap};
-use memlens_tracer::{self as tracer, Callers, Data, Owner};
+use memlens_tracer::{self as tracer, Data};
 use objects::Objects;
 use places::Places;
-
-/// What is kept of a burst once its rows have gone.
-struct Sampled {
-    /// The site and the address of each access.
-    accesses: Vec<(u32, u64)>,
-    scene: Vec<(Owner, Callers)>,
-}
-
-/// What is kept of a site that ran.
-#[derive(Clone, Copy)]
-struct SiteFacts {
-    module: u32,
-    ip: u64,
-    location: LocationId,
-    executions: u64,
-}
 
 /// Gathers what objects and contexts need while the other rows go by.
 pub struct DataRows {

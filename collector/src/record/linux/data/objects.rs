@@ -1,8 +1,8 @@
 //! Turns the owners of sampled accesses into objects.
 
 use super::blocks::name_blocks;
+use super::kept::{Sampled, SiteFacts};
 use super::places::Places;
-use super::{Sampled, SiteFacts};
 use iced_x86::{Decoder, DecoderOptions, OpKind, Register};
 use memlens_rows::{Object, ObjectId, ObjectKind, SiteId, SiteObject};
 use memlens_symbols::GlobalTable;

@@ -1,6 +1,6 @@
 //! The source of places in the code: their lines, and the variables that those lines name.
 
-use super::SiteFacts;
+use super::kept::SiteFacts;
 use memlens_rows::{Expression, FileId, Frame, LocationExpressions, LocationId, ModuleId};
 use memlens_symbols::{ModuleSymbols, SourceMap, Variables, expressions};
 use memlens_tracer::CodePlace;

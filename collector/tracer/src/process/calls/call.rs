@@ -39,7 +39,7 @@ pub struct Remainder {
     /// What their results are added to. If it is zero, the first one's result stands, even an error.
     pub done: u64,
     /// Where that sum goes, if it is not what the original call returns.
-    pub tally: Option<Tally>,
+    pub stored_count: Option<StoredCount>,
     /// What the arguments point at.
     pub data: [u64; DATA_WORDS],
     /// The timeout of a socket or a terminal, which no argument can shorten.
@@ -64,7 +64,7 @@ pub struct SecondCall {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Tally {
+pub struct StoredCount {
     /// Of a 32-bit count.
     pub address: u64,
     /// What the original call returns.

@@ -1,8 +1,10 @@
 //! What one of a process's descriptors refers to, as far as that decides when a call on it returns.
 
+use memlens_os::poll::{self, PollFlags};
+use memlens_os::process::Handle;
 use memlens_os::procfs;
-use std::ffi::CString;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use rustix::termios::{LocalModes, SpecialCodeIndex, tcgetattr};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::time::Duration;
 
@@ -88,15 +90,12 @@ impl Descriptor {
 
 impl Terminal {
     fn of(pid: u32, number: i32) -> Option<Self> {
-        let copy = copy_descriptor(pid, number)?;
-        // SAFETY: the settings are plain data, which the call fills in.
-        let settings = unsafe {
-            let mut settings: libc::termios = std::mem::zeroed();
-            (libc::tcgetattr(copy.as_raw_fd(), &mut settings) == 0).then_some(settings)?
-        };
-        let tenths = u64::from(settings.c_cc[libc::VTIME]);
-        (settings.c_lflag & libc::ICANON == 0).then(|| Self {
-            least_bytes: settings.c_cc[libc::VMIN].min(TERMINAL_CHUNK_BYTES).into(),
+        let settings = tcgetattr(copy_descriptor(pid, number)?).ok()?;
+        let tenths = u64::from(settings.special_codes[SpecialCodeIndex::VTIME]);
+        (!settings.local_modes.contains(LocalModes::ICANON)).then(|| Self {
+            least_bytes: settings.special_codes[SpecialCodeIndex::VMIN]
+                .min(TERMINAL_CHUNK_BYTES)
+                .into(),
             timeout: (tenths > 0).then(|| Duration::from_millis(100 * tenths)),
         })
     }
@@ -115,23 +114,18 @@ impl Socket {
             Some(Duration::from_secs(seconds) + Duration::from_micros(micros))
                 .filter(|timeout| !timeout.is_zero())
         };
-        let mut state = libc::pollfd { fd: copy.as_raw_fd(), events: libc::POLLRDHUP, revents: 0 };
-        let mut queued: libc::c_int = 0;
-        // SAFETY: the pointers are to one valid entry and to one `int`.
-        unsafe {
-            libc::poll(&mut state, 1, 0);
-            libc::ioctl(copy.as_raw_fd(), libc::FIONREAD, &mut queued);
-        }
+        let state = poll::once(&copy, PollFlags::RDHUP, Duration::ZERO);
+        let queued = rustix::io::ioctl_fionread(&copy).unwrap_or(0);
         // Asked second, so that it covers all those bytes.
         let info = procfs::descriptor_info(thread, number).unwrap_or_default();
         Self {
             is_stream: option(&copy, libc::SO_TYPE)[0] == libc::SOCK_STREAM as u64,
             is_local: option(&copy, libc::SO_DOMAIN)[0] == libc::AF_UNIX as u64,
             // `POLLERR` may be no more than a notice in its error queue.
-            is_broken: state.revents & libc::POLLHUP != 0,
-            has_ended: state.revents & libc::POLLRDHUP != 0,
+            is_broken: state.contains(PollFlags::HUP),
+            has_ended: state.contains(PollFlags::RDHUP),
             least_bytes: option(&copy, libc::SO_RCVLOWAT)[0],
-            bytes_without_descriptors: info.contains("scm_fds: 0\n").then_some(queued as u64),
+            bytes_without_descriptors: info.contains("scm_fds: 0\n").then_some(queued),
             send_timeout: timeout(libc::SO_SNDTIMEO),
             receive_timeout: timeout(libc::SO_RCVTIMEO),
             copy: Some(copy),
@@ -144,12 +138,7 @@ impl Socket {
 }
 
 fn copy_descriptor(pid: u32, number: i32) -> Option<OwnedFd> {
-    // SAFETY: neither call takes a pointer, and each returns a descriptor that nothing else owns.
-    unsafe {
-        let own = |result: i64| (result >= 0).then(|| OwnedFd::from_raw_fd(result as i32));
-        let process = own(libc::syscall(libc::SYS_pidfd_open, pid, 0))?;
-        own(libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), number, 0))
-    }
+    Handle::open(pid)?.copy_descriptor(number)
 }
 
 /// An `int` or a `timeval`.
@@ -162,9 +151,7 @@ fn option(socket: &OwnedFd, name: i32) -> [u64; 2] {
 }
 
 fn protocol_name(path: &str) -> String {
-    let (path, mut name) = (CString::new(path).unwrap_or_default(), [0u8; 32]);
-    let attribute = c"system.sockprotoname".as_ptr();
-    // SAFETY: both strings end in NUL, and the call writes no more than the size given.
-    unsafe { libc::getxattr(path.as_ptr(), attribute, name.as_mut_ptr().cast(), name.len()) };
+    let mut name = [0u8; 32];
+    let _ = rustix::fs::getxattr(path, "system.sockprotoname", &mut name[..]);
     String::from_utf8_lossy(&name).trim_end_matches('\0').into()
 }

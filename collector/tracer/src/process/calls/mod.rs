@@ -14,11 +14,12 @@ mod wait;
 pub use routine::Routine;
 pub use socket_error::SocketWatch;
 
-use super::ptrace::Registers;
-use super::{Session, clock};
+use super::Session;
 use call::{Call, Caller};
 use descriptor::Descriptor;
+use memlens_os::clock;
 use memlens_os::procfs::{self, Status};
+use memlens_os::ptrace::Registers;
 use memlens_rows::Stat;
 use ring::Completions;
 use std::cell::Cell;
@@ -197,9 +198,9 @@ impl Session<'_, '_> {
         task.socket_watch = rest.socket.map(SocketWatch::Rest).or(task.socket_watch);
         self.schedule.alarms.extend(task.call_alarm.map(|_| thread));
         let may_move = !self.dispatches_calls(thread);
-        let home = self.home_mut(thread);
-        home.routine = home.routine.or_else(|| Routine::install(thread, &memory));
-        let entered = (home.routine.filter(|_| may_move))
+        let address_space = self.space_mut(thread);
+        address_space.routine = address_space.routine.or_else(|| Routine::install(thread, &memory));
+        let entered = (address_space.routine.filter(|_| may_move))
             .and_then(|routine| routine.enter(&memory, registers, (call, began), &rest));
         self.recorder.count(Stat::DisturbedCalls, entered.is_none().into());
     }

@@ -6,11 +6,11 @@
 use super::call::{Call, DATA_WORDS, Remainder};
 use super::{ERESTARTNOHAND, arguments, is_interruption, is_unfinished, read_words};
 use crate::process::padding::{self, Padding};
-use crate::process::ptrace::Registers;
 use crate::x86::assembler::{
     Assembler, Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at,
 };
 use memlens_os::procfs;
+use memlens_os::ptrace::Registers;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
@@ -32,7 +32,7 @@ mod word {
     /// Of its two calls.
     pub const RESULTS: usize = 12;
     /// An address or zero, and a result.
-    pub const TALLY: usize = 14;
+    pub const STORED_COUNT: usize = 14;
     pub const SECOND_AFTER: usize = 16;
     pub const SECOND_NUMBER: usize = 17;
     pub const SECOND_ARGUMENTS: usize = 18;
@@ -86,11 +86,11 @@ static CODE: LazyLock<Code> = LazyLock::new(|| {
     }
     asm.raw(&[0x48, 0x91]); // xchg rax, rcx
     asm.land(nothing_moved);
-    asm.load(RCX, frame(word::TALLY));
-    let has_no_tally = asm.skip_if_rcx_is_zero();
+    asm.load(RCX, frame(word::STORED_COUNT));
+    let stores_no_count = asm.skip_if_rcx_is_zero();
     asm.raw(&[0x89, 0x01]); // mov [rcx], eax
-    asm.load(RAX, frame(word::TALLY + 1));
-    asm.land(has_no_tally);
+    asm.load(RAX, frame(word::STORED_COUNT + 1));
+    asm.land(stores_no_count);
 
     asm.raw(&[0x48, 0x91]);
     asm.load(RAX, frame(word::ARITHMETIC_FLAGS));
@@ -156,8 +156,10 @@ impl Routine {
         frame[word::FLAGS] = flags;
         frame[word::ARITHMETIC_FLAGS] = (flags & 0xff) << 8 | flags >> 11 & 1;
         (frame[word::DONE], frame[word::BEGAN]) = (rest.done, began.as_nanos() as u64);
-        let tally = rest.tally.map_or([0; 2], |tally| [tally.address, tally.result]);
-        frame[word::TALLY..][..2].copy_from_slice(&tally);
+        let stored_count = rest
+            .stored_count
+            .map_or([0; 2], |stored_count| [stored_count.address, stored_count.result]);
+        frame[word::STORED_COUNT..][..2].copy_from_slice(&stored_count);
         frame[word::IS_STEP] = rest.is_step.into();
         let restart = if is_unfinished(registers) { registers.rax } else { -ERESTARTNOHAND as u64 };
         frame[word::RESTART] = restart;
@@ -212,9 +214,11 @@ impl Routine {
 
         arguments(registers).into_iter().zip(&frame).for_each(|(to, &value)| *to = value);
         registers.rax = total(done, [first, second]);
-        if frame[word::TALLY] != 0 {
-            memory.write_all_at(&(registers.rax as u32).to_le_bytes(), frame[word::TALLY]).ok()?;
-            registers.rax = frame[word::TALLY + 1];
+        if frame[word::STORED_COUNT] != 0 {
+            memory
+                .write_all_at(&(registers.rax as u32).to_le_bytes(), frame[word::STORED_COUNT])
+                .ok()?;
+            registers.rax = frame[word::STORED_COUNT + 1];
         }
         registers.orig_rax = if is_over { u64::MAX } else { frame[word::NUMBER] };
         (registers.rip, registers.rcx) = (frame[word::RIP], frame[word::RIP]);

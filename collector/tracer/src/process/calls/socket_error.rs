@@ -6,7 +6,7 @@
 use super::call::Call;
 use super::{arguments, is_interruption};
 use crate::process::Session;
-use crate::process::ptrace::{self, Registers};
+use memlens_os::ptrace::{self, Registers};
 
 /// Each call stops the thread while an error is owed, so it is forgotten after so many.
 const MAX_CALLS: u32 = 10_000;

@@ -3,7 +3,7 @@
 // System calls keep the names that `libc` gives them.
 #![allow(non_upper_case_globals)]
 
-use super::call::{Call, Caller, MESSAGE_WORDS, Remainder, SecondCall, Tally};
+use super::call::{Call, Caller, MESSAGE_WORDS, Remainder, SecondCall, StoredCount};
 use super::descriptor::{Kind, Socket};
 use libc::*;
 
@@ -75,9 +75,9 @@ impl Call {
                 return rest.skip(Buffer::Length(4), caller);
             }
             SYS_sendmmsg => {
-                if let Some((rest, tally)) = self.rest_of_last_message(done, caller) {
+                if let Some((rest, stored_count)) = self.rest_of_last_message(done, caller) {
                     return rest.map(|rest| Remainder {
-                        tally: Some(tally),
+                        stored_count: Some(stored_count),
                         is_step: true,
                         ..rest
                     });
@@ -136,7 +136,7 @@ impl Call {
         &self,
         done: u64,
         caller: &dyn Caller,
-    ) -> Option<(Option<Remainder>, Tally)> {
+    ) -> Option<(Option<Remainder>, StoredCount)> {
         let [socket, messages, _, flags, ..] = self.arguments;
         let header = messages + (done - 1) * MULTIPLE_MESSAGE_BYTES;
         let message = caller.read(header, MESSAGE_WORDS + 1)?;
@@ -144,7 +144,7 @@ impl Call {
         split_vector([message[2], message[3]], sent, caller)?;
         let call = Call { number: SYS_sendmsg, arguments: [socket, header, flags, 0, 0, 0] };
         let rest = call.after_bytes(sent, caller).filter(|_| !caller.is_filtered());
-        Some((rest, Tally { address: header + 8 * MESSAGE_WORDS as u64, result: done }))
+        Some((rest, StoredCount { address: header + 8 * MESSAGE_WORDS as u64, result: done }))
     }
 
     /// `rest` reads on from where the call has stopped.
@@ -182,7 +182,7 @@ impl Call {
             // It only waits.
             rest.first.arguments[2] |= MSG_PEEK as u64;
             let unused = caller.data() + 8 * (2 + MESSAGE_WORDS) as u64;
-            rest.tally = Some(Tally { address: unused, result: rest.done });
+            rest.stored_count = Some(StoredCount { address: unused, result: rest.done });
         }
         Some(rest)
     }

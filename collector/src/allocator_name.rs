@@ -18,13 +18,18 @@ pub enum BlockSize {
     Fixed(u64),
 }
 
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "expected FUNCTION, FUNCTION:N or FUNCTION:N*M for a size in arguments 1 to 6, or \
+    FUNCTION:64B for a fixed size"
+)]
+pub struct AllocatorNameError;
+
 /// `F`, `F:2`, `F:2*3` or `F:64B`, with arguments counted from one.
 impl FromStr for AllocatorName {
-    type Err = String;
+    type Err = AllocatorNameError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        const FORMS: &str = "expected FUNCTION, FUNCTION:N or FUNCTION:N*M for a size in arguments \
-                             1 to 6, or FUNCTION:64B for a fixed size";
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         let split = text.rsplit_once(':').filter(|(function, _)| !function.ends_with(':'));
         let argument =
             |text: &str| text.trim().parse::<u8>().ok()?.checked_sub(1).filter(|&n| n < 6);
@@ -41,7 +46,10 @@ impl FromStr for AllocatorName {
             },
         };
         let function = split.map_or(text, |(function, _)| function).trim().to_owned();
-        Ok(Self { size: size.filter(|_| !function.is_empty()).ok_or(FORMS)?, function })
+        Ok(Self {
+            size: size.filter(|_| !function.is_empty()).ok_or(AllocatorNameError)?,
+            function,
+        })
     }
 }
 

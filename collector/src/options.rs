@@ -1,6 +1,7 @@
 //! What a caller asks of a recording, and what it gets back.
 
-use crate::Marker;
+use crate::allocator_name::AllocatorName;
+use crate::timeline::markers::Marker;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,6 +12,22 @@ pub enum Target {
     Command(Vec<OsString>),
     /// A running process. It is recorded in [`Mode::Light`] unless the mode is [`Mode::Exact`].
     Process(u32),
+}
+
+#[cfg(target_os = "linux")]
+impl Target {
+    pub(crate) fn is_launched(&self) -> bool {
+        matches!(self, Self::Command(_))
+    }
+
+    /// Its working directory.
+    pub(crate) fn directory(&self) -> Option<String> {
+        let path = match self {
+            Self::Command(_) => std::env::current_dir(),
+            Self::Process(pid) => std::fs::read_link(format!("/proc/{pid}/cwd")),
+        };
+        Some(path.ok()?.to_string_lossy().into())
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -90,7 +107,7 @@ pub struct RecordOptions {
     /// Record only the functions with these names, if any are given.
     pub functions: Vec<String>,
     /// Allocators of the program's own, whose blocks are objects.
-    pub allocators: Vec<super::AllocatorName>,
+    pub allocators: Vec<AllocatorName>,
     pub delay: Option<Duration>,
     pub duration: Option<Duration>,
     pub source: Source,
@@ -147,25 +164,4 @@ pub struct Recording {
     pub info: memlens_rows::RunInfo,
     /// Sentences for the user on what could not be recorded, and why.
     pub warnings: Vec<String>,
-}
-
-/// Names the cause and the next step.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum RecordError {
-    #[error("{0}")]
-    Trace(String),
-    #[error("{0}")]
-    Sink(memlens_rows::SinkError),
-}
-
-/// One thing that `memlens doctor` looks at.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Check {
-    pub name: &'static str,
-    pub available: bool,
-    /// What this gives, or what is lost without it.
-    pub detail: String,
-    /// How to enable it.
-    pub remedy: Option<String>,
 }

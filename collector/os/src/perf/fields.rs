@@ -4,39 +4,52 @@
 pub struct Fields<'a>(pub &'a [u8]);
 
 impl<'a> Fields<'a> {
+    #[inline]
     pub fn bytes(&mut self, count: u64) -> Option<&'a [u8]> {
         self.0.split_off(..usize::try_from(count).ok()?)
     }
 
+    #[inline]
     fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.bytes(N as u64)?.try_into().ok()
     }
 
+    #[inline]
     pub fn u16(&mut self) -> Option<u16> {
         self.array().map(u16::from_le_bytes)
     }
 
+    #[inline]
     pub fn u32(&mut self) -> Option<u32> {
         self.array().map(u32::from_le_bytes)
     }
 
+    #[inline]
     pub fn u64(&mut self) -> Option<u64> {
         self.array().map(u64::from_le_bytes)
     }
 
     /// A number of up to eight bytes.
+    #[inline]
     pub fn number(&mut self, bytes: u64) -> Option<u64> {
         Some(self.bytes(bytes)?.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)))
     }
 
     /// So many 64-bit words.
+    #[inline]
     pub fn words(&mut self, count: u64) -> Option<&'a [[u8; 8]]> {
         Some(self.bytes(count.checked_mul(8)?)?.as_chunks().0)
     }
 
+    /// The 64-bit word so many words ahead.
+    #[inline]
+    pub fn word_at(self, index: usize) -> Option<u64> {
+        self.0.as_chunks().0.get(index).copied().map(u64::from_le_bytes)
+    }
+
     /// The rest, up to a NUL.
     pub fn text(self) -> String {
-        let end = memchr::memchr(0, self.0).unwrap_or(self.0.len());
+        let end = self.0.iter().position(|&byte| byte == 0).unwrap_or(self.0.len());
         String::from_utf8_lossy(&self.0[..end]).into_owned()
     }
 

@@ -3,6 +3,7 @@
 //! Any request can fail because the thread was just killed. Its exit is reported in due course, so
 //! callers mostly drop such errors.
 
+use crate::process::{checked, shell_status};
 use std::io;
 use std::mem::MaybeUninit;
 
@@ -20,10 +21,6 @@ pub enum Event {
     Birth,
     Exec,
     Exiting,
-}
-
-pub fn shell_status(status: i32) -> i32 {
-    if libc::WIFSIGNALED(status) { 128 + libc::WTERMSIG(status) } else { libc::WEXITSTATUS(status) }
 }
 
 fn event(status: i32) -> Event {
@@ -85,12 +82,10 @@ pub fn wait(thread: u32) -> Option<Event> {
 /// `address` and `data` must be what `request` expects.
 unsafe fn request(request: u32, thread: u32, address: usize, data: usize) -> io::Result<()> {
     // SAFETY: the caller's promise.
-    match unsafe {
+    checked(unsafe {
         libc::syscall(libc::SYS_ptrace, u64::from(request), u64::from(thread), address, data)
-    } {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(()),
-    }
+    })
+    .map(drop)
 }
 
 /// Requests whose data is a plain number.
@@ -208,20 +203,4 @@ pub fn seccomp_filter(thread: u32, index: u32) -> io::Result<Vec<u64>> {
     let mut code = vec![0u64; libc::BPF_MAXINSNS as usize];
     // SAFETY: PTRACE_SECCOMP_GET_FILTER writes one filter, and none is longer than this.
     unsafe { request(0x420c, thread, index as usize, code.as_mut_ptr() as usize) }.map(|()| code)
-}
-
-/// Whether a thread that has stopped at a system call has yet to make it.
-pub fn is_entering_call(thread: u32) -> bool {
-    const PTRACE_EVENTMSG_SYSCALL_EXIT: u64 = 2;
-    registers(thread).is_ok_and(|registers| registers.rax as i64 == -i64::from(libc::ENOSYS))
-        && event_message(thread).ok() != Some(PTRACE_EVENTMSG_SYSCALL_EXIT)
-}
-
-pub fn send_signal(pid: u32, signal: i32) {
-    // SAFETY: no pointers are involved.
-    unsafe { libc::kill(pid as i32, signal) };
-}
-
-pub fn signal_bit(signal: i32) -> u64 {
-    1 << (signal - 1)
 }

@@ -1,8 +1,7 @@
 //! A `PERF_RECORD_SAMPLE`, in the order in which the kernel writes its fields.
 
-use super::event::{Event, has};
+use super::attr::{Attr, has};
 use super::fields::{Fields, known};
-use crate::profile::Moment;
 
 const READ_TIMES: u64 = 0b11;
 const READ_ID_AND_LOST: u64 = 1 << 2 | 1 << 4;
@@ -17,11 +16,16 @@ const CONTEXT_MARKS: u64 = 4095u64.wrapping_neg();
 #[derive(Debug, Default)]
 pub struct Sample<'a> {
     pub ip: Option<u64>,
-    pub at: Moment,
+    pub pid: Option<u32>,
+    pub thread: Option<u32>,
+    pub cpu: Option<u32>,
+    pub time_ns: Option<u64>,
     pub addr: Option<u64>,
     pub period: Option<u64>,
     pub weight: Option<u64>,
     pub data_source: Option<u64>,
+    /// Those that the event asks for, in the order of their numbers.
+    pub user_registers: &'a [[u8; 8]],
     pub raw: &'a [u8],
     pub aux: &'a [u8],
     /// It holds a copy of the stack, as from `--call-graph dwarf`.
@@ -36,24 +40,24 @@ pub struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     /// `None` if the record is shorter than its fields.
-    pub fn parse(event: &Event, body: &'a [u8]) -> Option<Self> {
+    #[inline]
+    pub fn parse(event: &Attr, body: &'a [u8]) -> Option<Self> {
         let mut fields = Fields(body);
-        let word = |fields: &mut Fields<'_>, field| match event.has(field) {
-            true => fields.u64().map(Some),
-            false => Some(None),
+        let word = |fields: &mut Fields<'_>, field| {
+            if event.has(field) { fields.u64().map(Some) } else { Some(None) }
         };
         let mut sample = Self::default();
         word(&mut fields, has::IDENTIFIER)?;
         sample.ip = word(&mut fields, has::IP)?;
         let task = word(&mut fields, has::TID)?;
-        sample.at.pid = task.and_then(|task| known(task as u32));
-        sample.at.thread = task.and_then(|task| known((task >> 32) as u32));
-        sample.at.time_ns = word(&mut fields, has::TIME)?;
+        sample.pid = task.and_then(|task| known(task as u32));
+        sample.thread = task.and_then(|task| known((task >> 32) as u32));
+        sample.time_ns = word(&mut fields, has::TIME)?;
         sample.addr = word(&mut fields, has::ADDR)?;
         word(&mut fields, has::ID)?;
         word(&mut fields, has::STREAM_ID)?;
-        sample.at.cpu = word(&mut fields, has::CPU)?.and_then(|cpu| known(cpu as u32));
-        sample.period = word(&mut fields, has::PERIOD)?.or(event.period);
+        sample.cpu = word(&mut fields, has::CPU)?.and_then(|cpu| known(cpu as u32));
+        sample.period = word(&mut fields, has::PERIOD)?.or(event.fixed_period());
         if event.has(has::READ) {
             let count = |bits: u64| u64::from((event.read_format & bits).count_ones());
             let values = if event.read_format & READ_GROUP != 0 { fields.u64()? } else { 1 };
@@ -78,7 +82,7 @@ impl<'a> Sample<'a> {
             sample.calls = if asked(BRANCH_CALL_STACK) { branches } else { &[] };
         }
         if word(&mut fields, has::REGS_USER)?.is_some_and(|abi| abi != 0) {
-            fields.words(event.user_registers.into())?;
+            sample.user_registers = fields.words(event.user_registers.count_ones().into())?;
         }
         if let Some(length @ 1..) = word(&mut fields, has::STACK_USER)? {
             fields.bytes(length)?;
@@ -91,7 +95,7 @@ impl<'a> Sample<'a> {
         if event.has(has::AUX) {
             word(&mut fields, has::TRANSACTION)?;
             if word(&mut fields, has::REGS_INTR)?.is_some_and(|abi| abi != 0) {
-                fields.words(event.interrupt_registers.into())?;
+                fields.words(event.interrupt_registers.count_ones().into())?;
             }
             for field in [has::PHYS_ADDR, has::CGROUP, has::DATA_PAGE_SIZE, has::CODE_PAGE_SIZE] {
                 word(&mut fields, field)?;

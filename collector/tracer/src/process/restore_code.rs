@@ -4,22 +4,22 @@
 //! threads holds our registers and signal mask. So that thread makes our calls from a few
 //! instructions, put in the padding of its code for the time, that go on to restore its own.
 
-use super::Registers;
 use super::padding::{Padding, ROOM};
 use crate::x86::assembler::{Assembler, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI};
 use memlens_os::procfs::{self, Mapping};
+use memlens_os::ptrace::Registers;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 /// Takes the code out again when dropped.
-pub struct WayBack {
+pub struct RestoreCode {
     /// `None` if the code is to stay.
     memory: Option<File>,
     /// The address of its first instruction, a `syscall`.
     pub start: u64,
 }
 
-impl WayBack {
+impl RestoreCode {
     pub fn install(
         thread: u32,
         mappings: &[Mapping],
@@ -29,7 +29,7 @@ impl WayBack {
         let memory = procfs::memory(thread).ok()?;
         // A recorder that was killed has left its code there, which a thread may still be in.
         let ours = [0x0f, 0x05, 0xb8, libc::SYS_rt_sigprocmask as u8];
-        let start = Padding::WayBack.find(mappings, &memory, &ours)?;
+        let start = Padding::RestoreCode.find(mappings, &memory, &ours)?;
         if (start..start + ROOM as u64).contains(&registers.rip) {
             return None;
         }
@@ -70,7 +70,7 @@ impl WayBack {
     }
 }
 
-impl Drop for WayBack {
+impl Drop for RestoreCode {
     fn drop(&mut self) {
         self.memory.as_ref().map(|memory| memory.write_all_at(&[0; ROOM], self.start));
     }

@@ -1,22 +1,15 @@
 //! One time scale for the recorder and for what threads note with `rdtsc`.
 
+use memlens_os::clock::now;
 use std::time::Duration;
 
-/// `CLOCK_MONOTONIC`, which a later recorder reads alike.
-pub fn now() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is valid for the call.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-}
-
 #[derive(Clone, Copy)]
-pub struct Clock {
+pub struct TickClock {
     time: Duration,
     ticks: u64,
 }
 
-impl Clock {
+impl TickClock {
     /// Of a few readings, the one that was least held up between the two clocks.
     pub fn read() -> Self {
         // SAFETY: every x86-64 processor has the instruction.

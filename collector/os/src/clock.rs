@@ -1,0 +1,19 @@
+//! The clock that the kernel's events, the recorder and any later recorder read alike.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+/// `CLOCK_MONOTONIC`.
+#[cfg(target_os = "linux")]
+pub fn now() -> std::time::Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::Monotonic).try_into().unwrap_or_default()
+}
+
+#[cfg(target_os = "linux")]
+pub fn now_ns() -> u64 {
+    now().as_nanos() as u64
+}
+
+/// Zero for a time before 1970.
+pub fn unix_ns(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
+}

@@ -1,0 +1,81 @@
+//! A place in a file that is watched, and what it means when the program gets there.
+
+use super::argument::Argument;
+use crate::timeline::Signal;
+use memlens_rows::{Text, ZoneKind};
+
+#[derive(Debug, Clone)]
+pub struct Probe {
+    /// Of the instruction, in the file.
+    pub offset: u64,
+    pub semaphore: Option<Semaphore>,
+    pub arguments: [Argument; 3],
+    pub meaning: Meaning,
+}
+
+/// A 16-bit counter. The program skips the probe while it is zero.
+#[derive(Debug, Clone, Copy)]
+pub struct Semaphore {
+    pub offset: u64,
+    /// Added to the probe's address, with wrapping, gives the counter's.
+    pub distance: u64,
+}
+
+#[derive(Debug, Clone)]
+pub enum Meaning {
+    /// The name serves if the probe gives none.
+    PhaseStart(Text),
+    PhaseEnd(Text),
+    OpStart,
+    OpEnd,
+    /// The first argument is the stack pointer, or zero where stacks move.
+    Enter(ZoneKind, Text),
+    Leave(ZoneKind, Text),
+}
+
+/// A named function.
+#[derive(Debug, Clone)]
+pub struct Function {
+    pub entry: Probe,
+    pub exits: Exits,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Exits {
+    /// The offsets of its return instructions, and of those of the functions that it jumps to.
+    Returns(Vec<u64>),
+    /// It may end by jumping to code that is not known, which returns for it.
+    TailCall,
+}
+
+impl Probe {
+    /// Which of its arguments points to a string.
+    pub fn text_argument(&self) -> Option<usize> {
+        self.arguments.iter().position(|argument| argument.is_text != 0)
+    }
+
+    /// `text` is the string that one of the arguments pointed to.
+    pub fn signal(&self, values: [u64; 3], text: Option<&str>) -> Signal {
+        let [first, second] = [0, 1].map(|index| self.arguments[index].narrow(values[index]));
+        let text = text.filter(|text| !text.is_empty()).map(Text::from);
+        match self.meaning.clone() {
+            Meaning::PhaseStart(name) => Signal::PhaseStart(text.unwrap_or(name)),
+            Meaning::PhaseEnd(name) => Signal::PhaseEnd(text.unwrap_or(name)),
+            Meaning::OpStart => Signal::OpStart,
+            Meaning::OpEnd => Signal::OpEnd { index: first, offset: second, mode: text },
+            Meaning::Enter(kind, name) => Signal::Enter { kind, name, stack: first },
+            Meaning::Leave(kind, name) => Signal::Leave { kind, name, stack: first },
+        }
+    }
+}
+
+impl Function {
+    /// The probe for the function's end, at `offset`.
+    pub fn exit(&self, offset: u64) -> Probe {
+        let meaning = match self.entry.meaning.clone() {
+            Meaning::Enter(kind, name) => Meaning::Leave(kind, name),
+            other => other,
+        };
+        Probe { offset, meaning, ..self.entry.clone() }
+    }
+}

@@ -1,0 +1,25 @@
+//! What the name of an event says about the phase that follows it.
+
+/// An event such as `End` or `LoadEnd` starts none.
+pub fn starts_phase(event: &str) -> bool {
+    without_word(event, &["end", "done", "stop"]).is_none()
+}
+
+/// What is left of `name` if its first or last word is one of `words`. `Backend` has no word `end`.
+pub fn without_word<'a>(name: &'a str, words: &[&str]) -> Option<&'a str> {
+    let is_separator = |c: char| !c.is_alphanumeric();
+    words.iter().find_map(|word| {
+        let last = name.len().checked_sub(word.len()).and_then(|at| name.split_at_checked(at));
+        let last = last.filter(|(rest, last)| {
+            let is_camel =
+                last.starts_with(char::is_uppercase) && !rest.ends_with(char::is_uppercase);
+            last.eq_ignore_ascii_case(word)
+                && (is_camel || rest.is_empty() || rest.ends_with(is_separator))
+        });
+        let first = name.split_at_checked(word.len());
+        let first = first.filter(|(first, rest)| {
+            first.eq_ignore_ascii_case(word) && rest.starts_with([' ', ':'])
+        });
+        Some(last.map(|(rest, _)| rest).or(first.map(|(_, rest)| rest))?.trim_matches(is_separator))
+    })
+}
