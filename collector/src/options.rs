@@ -14,6 +14,12 @@ pub enum Target {
     Process(u32),
 }
 
+impl Default for Target {
+    fn default() -> Self {
+        Self::Command(Vec::new())
+    }
+}
+
 #[cfg(target_os = "linux")]
 impl Target {
     pub(crate) fn is_launched(&self) -> bool {
@@ -94,7 +100,7 @@ pub enum Clock {
     Time,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RecordOptions {
     pub target: Target,
@@ -125,23 +131,7 @@ impl RecordOptions {
     pub const MAX_BURST: u32 = 1 << 20;
 
     pub fn new(target: Target) -> Self {
-        Self {
-            target,
-            mode: Mode::default(),
-            period: None,
-            burst: None,
-            clock: Clock::default(),
-            functions: Vec::new(),
-            allocators: Vec::new(),
-            delay: None,
-            duration: None,
-            source: Source::default(),
-            io: false,
-            system: None,
-            phases: PhaseOptions::default(),
-            cold: Vec::new(),
-            memory: None,
-        }
+        Self { target, ..Self::default() }
     }
 }
 

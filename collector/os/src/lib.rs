@@ -1,6 +1,7 @@
 //! The one layer for the operating system: `/proc`, processes, signals, ptrace, perf_event, limits
 //! and the owners of files. What only reads text or bytes is there on every system.
 
+mod address_map;
 mod address_space;
 #[cfg(target_os = "linux")]
 pub mod cgroup;
@@ -30,6 +31,7 @@ mod signal_mask;
 pub mod signals;
 mod user_cache;
 
+pub use address_map::AddressMap;
 pub use address_space::address_space_left;
 pub use git::git_ls_files;
 pub use lock::lock;

@@ -135,10 +135,6 @@ impl Status {
         self.field(set).and_then(|bits| u64::from_str_radix(bits, 16).ok()).unwrap_or(0)
     }
 
-    pub fn has_bit(&self, set: &str, bit: u32) -> bool {
-        self.bits(set) >> bit & 1 != 0
-    }
-
     pub fn is_asleep(&self) -> bool {
         self.field("State").is_some_and(|state| state.starts_with('S'))
     }
@@ -190,8 +186,8 @@ pub fn resting_place(thread: u32) -> Option<[u64; 2]> {
     Some([next()?, position])
 }
 
-pub fn descriptor_info(thread: u32, descriptor: i32) -> Option<String> {
-    fs::read_to_string(format!("/proc/{thread}/fdinfo/{descriptor}")).ok()
+pub fn descriptor_info(thread: u32, descriptor: i32) -> Status {
+    Status(text(thread, &format!("fdinfo/{descriptor}")))
 }
 
 pub fn descriptor_flags(thread: u32, descriptor: i32) -> Option<i32> {

@@ -15,7 +15,7 @@ use crate::{PhaseOptions, Progress, RecordError, Recording, SystemOptions};
 use client::Adb;
 use console::{Console, Lost};
 use memlens_rows::{Batch, RunInfo, Sink, Stat, StatCount};
-use program::Program;
+use program::DeviceCommand;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -39,7 +39,7 @@ pub struct DeviceOptions {
     pub phases: PhaseOptions,
 }
 
-struct Sampler {
+struct DeviceSampler {
     console: Console,
     readings: Readings,
     paths: Vec<String>,
@@ -49,7 +49,7 @@ struct Sampler {
     family: Vec<u32>,
 }
 
-impl Sampler {
+impl DeviceSampler {
     fn since_epoch(&self, time: Instant) -> i64 {
         time.saturating_duration_since(self.epoch).as_nanos() as i64
     }
@@ -80,7 +80,7 @@ impl Sampler {
     /// Returns the program's status, and when it ended.
     fn watch(
         &mut self,
-        program: &mut Program,
+        program: &mut DeviceCommand,
         interrupted: &dyn Fn() -> bool,
         progress: &mut dyn FnMut(&Progress),
     ) -> Result<(i32, Instant), Lost> {
@@ -131,7 +131,7 @@ pub fn record(
             "export LD_LIBRARY_PATH={directory}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"; "
         );
     }
-    let mut program = Program::start(
+    let mut program = DeviceCommand::start(
         &adb,
         &setup,
         &options.command,
@@ -182,7 +182,7 @@ pub fn record(
 fn prepare(
     options: &DeviceOptions,
     interrupted: &dyn Fn() -> bool,
-) -> Result<(Adb, Sampler, serde_json::Value), AdbError> {
+) -> Result<(Adb, DeviceSampler, serde_json::Value), AdbError> {
     let found = |path: &PathBuf| {
         // Links stay, since the device must get the name that the user gave.
         let whole = path.metadata().and_then(|_| match path.file_name() {
@@ -222,8 +222,14 @@ fn prepare(
     let readings = Readings::discover(&console.survey().map_err(lost)?, units);
     let (paths, interval) =
         (readings.paths().into_iter().collect(), options.system.interval.unwrap_or(INTERVAL));
-    let mut sampler =
-        Sampler { console, readings, paths, epoch: Instant::now(), interval, family: Vec::new() };
+    let mut sampler = DeviceSampler {
+        console,
+        readings,
+        paths,
+        epoch: Instant::now(),
+        interval,
+        family: Vec::new(),
+    };
     let baseline = options.system.baseline.unwrap_or(BASELINE);
     let is_whole = sampler.take_baseline(baseline, interrupted).map_err(lost)?;
     is_whole.then_some((adb, sampler, device)).ok_or(AdbError::Interrupted)

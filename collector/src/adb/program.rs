@@ -13,7 +13,7 @@ use std::time::Instant;
 /// Begins the line in which a shell says who it is.
 const GREETING: &str = "memlens-shell ";
 
-pub struct Program {
+pub struct DeviceCommand {
     connection: Connection,
     /// The shell that holds a terminal open for the program's standard output, and its id.
     terminal: Option<(Connection, u32)>,
@@ -32,7 +32,7 @@ fn greeting(connection: &mut Connection) -> Option<(BufReader<ChildStdout>, u32,
     Some((output, pid.parse().ok()?, rest.into()))
 }
 
-impl Program {
+impl DeviceCommand {
     /// With `needs_terminal`, standard output is a terminal on the device, so that the C library
     /// holds no line back. A second shell lends it, since one of the program's own would swallow
     /// its standard error too. Markers are timed from `epoch`.

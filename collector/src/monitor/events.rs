@@ -94,6 +94,11 @@ impl Mapping {
         let (file, is_deleted) = (is_file.then(|| (id, path.into())), path != name);
         Self { range, offset, executable, file, is_deleted, generation: 0, image: None }
     }
+
+    /// The file, and the offset in it that one of its addresses shows.
+    pub fn file_at(&self, address: u64) -> Option<(&(FileId, Arc<str>), u64)> {
+        Some((self.file.as_ref()?, self.offset + (address - self.range.start)))
+    }
 }
 
 /// Those that a running process has.

@@ -19,9 +19,9 @@ const BLOCK_EVENTS: usize = 1 << 12;
 const ZSTD_LEVEL: i32 = 1;
 
 /// A file's names have the time of the call that they belong to, and must come before it.
-type Order = (u64, bool);
+type SortKey = (u64, bool);
 
-fn order(event: &Event) -> Order {
+fn order(event: &Event) -> SortKey {
     (event.time, !matches!(event.what, What::Named { .. }))
 }
 
@@ -30,7 +30,7 @@ pub struct Log {
     /// Not yet looked at by [`super::live::Live`].
     pub fresh: Vec<Event>,
     unpacked: Vec<Event>,
-    blocks: Vec<Block>,
+    blocks: Vec<PackedEvents>,
     count: usize,
     /// `--delay` and `--duration`. Outside them, only what names things is kept.
     pub window: Range<u64>,
@@ -38,8 +38,8 @@ pub struct Log {
 }
 
 /// Events in order, each with the time since the one before.
-struct Block {
-    first: Order,
+struct PackedEvents {
+    first: SortKey,
     compressed: Box<[u8]>,
 }
 
@@ -70,7 +70,7 @@ impl Log {
     fn pack(&mut self) {
         self.unpacked.sort_by_key(order);
         for events in self.unpacked.chunks_mut(BLOCK_EVENTS) {
-            match Block::pack(events) {
+            match PackedEvents::pack(events) {
                 Ok(block) => self.blocks.push(block),
                 Err(_) => self.dropped += events.len() as u64,
             }
@@ -107,7 +107,7 @@ impl Log {
     }
 }
 
-impl Block {
+impl PackedEvents {
     /// The events are sorted and not empty. Their times are spoiled.
     fn pack(events: &mut [Event]) -> io::Result<Self> {
         let first = order(&events[0]);

@@ -1,7 +1,6 @@
 //! Watches a program from the kernel's side while it runs, with the tracer or without: faults,
 //! I/O, phases and the machine's state.
 
-mod address_space;
 mod bpf;
 mod buffering;
 mod code;

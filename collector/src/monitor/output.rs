@@ -2,7 +2,7 @@
 //! through the recorder. Otherwise they are read at the `write` calls, and from the files written.
 
 use super::relay::Relay;
-use crate::timeline::markers::{Marker, Printed, Scanner};
+use crate::timeline::markers::{Marker, PrintedFact, Scanner};
 use memlens_os::{clock::now_ns, procfs::own_path};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
@@ -10,7 +10,7 @@ use std::os::fd::RawFd;
 use std::os::unix::fs::MetadataExt;
 
 /// With the times of [`now_ns`].
-type Findings = Vec<(i64, Printed)>;
+type Findings = Vec<(i64, PrintedFact)>;
 
 #[derive(Default)]
 pub struct Output {

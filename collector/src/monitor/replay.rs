@@ -1,8 +1,7 @@
 //! Goes through a run's events in order of time, and makes rows of them.
 
-use super::address_space::AddressSpace;
 use super::code::Code;
-use super::events::{Event, FileId, Transfer, TransferKind, What};
+use super::events::{Event, FileId, Mapping, Transfer, TransferKind, What};
 use super::log::Log;
 use super::syscalls;
 use super::threads::Threads;
@@ -10,6 +9,7 @@ use crate::probes::Probe;
 use crate::timeline::Timeline;
 use crate::timeline::ledger::{Edges, Sums};
 use memlens_import::perf::CodeCaches;
+use memlens_os::AddressMap;
 use memlens_rows::{Batch, Fault, Io, Sink, SinkError, Syscall, Text};
 use rustc_hash::FxHashMap;
 
@@ -33,7 +33,8 @@ pub struct Replay<'a, 'code> {
     code: &'a mut Code<'code>,
     caches: &'a CodeCaches,
     probes: &'a [Probe],
-    spaces: FxHashMap<u32, AddressSpace>,
+    /// By process: the files that it has mapped.
+    spaces: FxHashMap<u32, AddressMap<Mapping>>,
     /// A file's path, by its id and, since overlays and Btrfs disagree on devices, by its inode alone.
     paths: FxHashMap<FileId, Text>,
     paths_by_inode: FxHashMap<u64, Text>,
@@ -141,14 +142,7 @@ impl<'a, 'code> Replay<'a, 'code> {
                 self.threads.fault_ended(pid, thread, false);
                 self.threads.get(pid, thread).fault = Some((time, Vec::new()));
             }
-            &What::Fault { major, duration, addr, ip } => self.fault(
-                event,
-                time,
-                major,
-                duration.map(|duration| duration.get().into()),
-                addr,
-                ip,
-            ),
+            What::Fault { .. } => self.fault(event, time),
             What::Runs => self.threads.runs(pid, thread, time),
             What::Stops { preempted } => self.threads.stops(pid, thread, time, *preempted),
             What::WaitsForIo => self.threads.get(pid, thread).waits_for_io = true,
@@ -156,7 +150,8 @@ impl<'a, 'code> Replay<'a, 'code> {
             What::Mapped(mapping) => {
                 mapping.file.iter().for_each(|(id, path)| self.name_file(*id, path.clone()));
                 self.images.extend(mapping.file.as_ref().map(|(id, _)| *id).zip(mapping.image));
-                self.spaces.entry(pid).or_default().map((**mapping).clone());
+                let of_file = mapping.file.is_some().then(|| (**mapping).clone());
+                self.spaces.entry(pid).or_default().set(mapping.range.clone(), of_file);
             }
             &What::Born { parent, parent_thread } => {
                 self.threads.born(pid, thread, parent, parent_thread);
@@ -186,16 +181,12 @@ impl<'a, 'code> Replay<'a, 'code> {
                 let Some(probe) = self.probes.get(hit.probe as usize) else { return };
                 // eBPF cannot read a page that the program has not touched yet.
                 let text = hit.text.clone().or_else(|| {
-                    let index = probe.text_argument()?;
-                    let ((id, _), offset) = self.spaces.get(&pid)?.file_at(hit.arguments[index])?;
+                    let address = hit.arguments[probe.text_argument()?];
+                    let ((id, _), offset) = self.spaces.get(&pid)?.at(address)?.file_at(address)?;
                     self.code.images[*self.images.get(id)? as usize].string(offset)
                 });
-                self.timeline.signal(
-                    time,
-                    pid,
-                    thread,
-                    probe.signal(hit.arguments, text.as_deref()),
-                );
+                let signal = probe.signal(hit.arguments, text.as_deref());
+                self.timeline.signal(time, pid, thread, signal);
             }
         }
     }
@@ -205,19 +196,15 @@ impl<'a, 'code> Replay<'a, 'code> {
         self.paths.insert(id, path);
     }
 
-    fn fault(
-        &mut self,
-        event: &Event,
-        time: i64,
-        major: bool,
-        duration: Option<u64>,
-        addr: u64,
-        ip: u64,
-    ) {
-        let &Event { pid, thread, .. } = event;
+    fn fault(&mut self, event: &Event, time: i64) {
+        let &Event { pid, thread, what: What::Fault { major, duration, addr, ip }, .. } = event
+        else {
+            return;
+        };
+        let duration = duration.map(|duration| u64::from(duration.get()));
         let cache = self.caches.at(pid, Some(event.time));
         let space = self.spaces.entry(pid).or_default();
-        let data = space.file_at(addr);
+        let data = space.at(addr).and_then(|mapping| mapping.file_at(addr));
         let began = self.threads.fault_ended(pid, thread, major || data.is_some());
         let began = began.filter(|_| duration.is_none());
         if cache.is_some_and(|cache| cache.range.contains(&addr)) {
@@ -227,7 +214,10 @@ impl<'a, 'code> Replay<'a, 'code> {
             Some(cache) => cache.origins.get(&ip).copied(),
             None => Some(ip),
         };
-        let code = ip.and_then(|ip| space.mapping_at(ip));
+        let code = ip.and_then(|ip| {
+            let mapping = space.at(ip)?;
+            mapping.image.zip(mapping.file_at(ip))
+        });
         let start = began.unwrap_or(time);
         self.totals.faults[usize::from(major)].add(start, 1);
         if let Some(file_faults) =
@@ -237,7 +227,7 @@ impl<'a, 'code> Replay<'a, 'code> {
             let end = began.map_or(start + duration.unwrap_or(0) as i64, |_| time);
             file_faults[usize::from(!is_slow)].extend([start, end]);
         }
-        let location = code.and_then(|(code, offset)| Some(self.code.locate(code.image?, offset)));
+        let location = code.map(|(image, (_, offset))| self.code.locate(image, offset));
         self.faults.push(Fault {
             time_ns: Some(start),
             pid: Some(pid),
@@ -252,22 +242,18 @@ impl<'a, 'code> Replay<'a, 'code> {
     }
 
     fn transfer(&mut self, thread: u32, time: i64, transfer: &Transfer) {
-        let (kind, is_write) = match transfer.kind {
-            TransferKind::Read => (0, false),
-            TransferKind::Write => (1, true),
-            TransferKind::Readahead => (2, false),
-            TransferKind::Block { is_write } => (3, is_write),
+        let [read, write, readahead, block] = &self.kinds;
+        let (kind, is_write, sums) = match transfer.kind {
+            TransferKind::Read => (read, false, None),
+            TransferKind::Write => (write, true, None),
+            TransferKind::Readahead => (readahead, false, Some(&mut self.totals.readahead)),
+            TransferKind::Block { is_write: true } => (block, true, None),
+            TransferKind::Block { .. } => (block, false, Some(&mut self.totals.block_reads)),
         };
-        match transfer.kind {
-            TransferKind::Readahead => self.totals.readahead.add(time, transfer.bytes),
-            TransferKind::Block { is_write: false } => {
-                self.totals.block_reads.add(time, transfer.bytes)
-            }
-            _ => {}
-        }
+        sums.into_iter().for_each(|sums| sums.add(time, transfer.bytes));
         let path = |id: FileId| self.paths.get(&id).or(self.paths_by_inode.get(&id.inode)).cloned();
         self.transfers.push(Io {
-            kind: self.kinds[kind].clone(),
+            kind: kind.clone(),
             time_ns: Some(time),
             thread: Some(thread),
             path: transfer.file.and_then(path),

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use std::fs::File;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum State {
+enum WriteHistory {
     Unwritten,
     FirstRewrite,
     /// The first writer has closed it, and nothing has happened since.
@@ -17,7 +17,7 @@ enum State {
 pub struct Rewrites {
     inotify: Option<Inotify>,
     /// By watch.
-    states: FxHashMap<i32, State>,
+    states: FxHashMap<i32, WriteHistory>,
 }
 
 impl Rewrites {
@@ -27,7 +27,7 @@ impl Rewrites {
         let changes = WatchMask::MODIFY | WatchMask::ATTRIB | WatchMask::CLOSE_WRITE;
         let path = memlens_os::procfs::own_path(file);
         let watch = self.inotify.as_ref()?.watches().add(path, changes).ok()?;
-        self.states.insert(watch.get_watch_descriptor_id(), State::Unwritten);
+        self.states.insert(watch.get_watch_descriptor_id(), WriteHistory::Unwritten);
         Some(watch.get_watch_descriptor_id())
     }
 
@@ -36,9 +36,9 @@ impl Rewrites {
     pub fn was_unwritten(&mut self, watch: i32, has_changed_since: bool) -> bool {
         self.catch_up();
         match self.states.get(&watch) {
-            Some(State::Unwritten) => true,
-            Some(State::FirstRewrite | State::RewrittenOnce) => has_changed_since,
-            Some(State::ChangedAgain) | None => false,
+            Some(WriteHistory::Unwritten) => true,
+            Some(WriteHistory::FirstRewrite | WriteHistory::RewrittenOnce) => has_changed_since,
+            Some(WriteHistory::ChangedAgain) | None => false,
         }
     }
 
@@ -51,9 +51,13 @@ impl Rewrites {
                 }
                 if let Some(state) = self.states.get_mut(&event.wd.get_watch_descriptor_id()) {
                     *state = match *state {
-                        State::RewrittenOnce | State::ChangedAgain => State::ChangedAgain,
-                        _ if event.mask.contains(EventMask::CLOSE_WRITE) => State::RewrittenOnce,
-                        _ if event.mask.contains(EventMask::MODIFY) => State::FirstRewrite,
+                        WriteHistory::RewrittenOnce | WriteHistory::ChangedAgain => {
+                            WriteHistory::ChangedAgain
+                        }
+                        _ if event.mask.contains(EventMask::CLOSE_WRITE) => {
+                            WriteHistory::RewrittenOnce
+                        }
+                        _ if event.mask.contains(EventMask::MODIFY) => WriteHistory::FirstRewrite,
                         unchanged => unchanged,
                     };
                 }

@@ -14,7 +14,7 @@ enum Reason {
 }
 
 #[derive(Default)]
-pub struct State {
+pub struct ThreadState {
     pid: u32,
     name: Option<String>,
     cpu_ns: u64,
@@ -28,7 +28,7 @@ pub struct State {
 }
 
 pub struct Threads {
-    states: FxHashMap<u32, State>,
+    states: FxHashMap<u32, ThreadState>,
     /// The processes' names.
     programs: FxHashMap<u32, String>,
     reasons: [Text; 3],
@@ -44,8 +44,8 @@ impl Threads {
         Self { states, programs, reasons, running: Sums::new(edges), waiting_for_io, waits }
     }
 
-    pub fn get(&mut self, pid: u32, thread: u32) -> &mut State {
-        self.states.entry(thread).or_insert_with(|| State { pid, ..State::default() })
+    pub fn get(&mut self, pid: u32, thread: u32) -> &mut ThreadState {
+        self.states.entry(thread).or_insert_with(|| ThreadState { pid, ..ThreadState::default() })
     }
 
     pub fn born(&mut self, pid: u32, thread: u32, parent: u32, parent_thread: u32) {

@@ -2,7 +2,10 @@
 
 use super::argument::Argument;
 use super::probe::{Meaning, Probe, Semaphore};
+use memlens_os::perf::Fields;
+use object::read::elf::NoteIterator;
 use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol};
+use object::{LittleEndian, elf::FileHeader64};
 
 pub struct Note<'a> {
     pub provider: &'a str,
@@ -14,31 +17,25 @@ pub struct Note<'a> {
 
 pub fn notes<'a>(elf: &object::File<'a>) -> Vec<Note<'a>> {
     let section = elf.section_by_name(".note.stapsdt").filter(|_| elf.is_64());
-    let mut rest = section.and_then(|section| section.data().ok()).unwrap_or_default();
+    let bytes = section.and_then(|section| section.data().ok()).unwrap_or_default();
     let base = elf.section_by_name(".stapsdt.base").map(|section| section.address());
-    let mut next = || {
-        let (head, body) = rest.split_first_chunk::<12>()?;
-        let size = |at: usize| Some(u32::from_le_bytes(*head[at..].first_chunk()?) as usize);
-        let body = body.get(size(0)?.next_multiple_of(4)..)?;
-        let description = body.get(..size(4)?)?;
-        rest = body.get(size(4)?.next_multiple_of(4)..).unwrap_or_default();
-        Some(note(description, base))
-    };
-    std::iter::from_fn(&mut next).flatten().collect()
+    let all = NoteIterator::<FileHeader64<LittleEndian>>::new(LittleEndian, 4, bytes);
+    let whole = all.into_iter().flatten().map_while(Result::ok);
+    whole.filter_map(|each| note(each.desc(), base)).collect()
 }
 
 fn note(description: &[u8], base: Option<u64>) -> Option<Note<'_>> {
     let (addresses, strings) = description.split_first_chunk::<24>()?;
-    let long = |at: usize| Some(u64::from_le_bytes(*addresses[at..].first_chunk()?));
+    let long = |index| Fields(addresses).word_at(index);
     // A prelinker moves the sections, and leaves the notes as they were.
-    let moved = base.map_or(Some(0), |base| Some(base.wrapping_sub(long(8)?)))?;
+    let moved = base.map_or(Some(0), |base| Some(base.wrapping_sub(long(1)?)))?;
     let mut strings = str::from_utf8(strings).ok()?.split('\0');
     Some(Note {
         provider: strings.next()?,
         name: strings.next()?,
         arguments: strings.next()?,
         address: long(0)?.wrapping_add(moved),
-        semaphore: long(16)
+        semaphore: long(2)
             .filter(|&address| address != 0)
             .map(|address| address.wrapping_add(moved)),
     })

@@ -88,16 +88,9 @@ impl Gauge {
             Format::Decidegrees => plausible(value / 10.0),
             Format::CoreClock => Some(value).filter(|&clock| clock > 0.0),
             // Drivers count in MHz, kHz or Hz, and only the size tells which.
-            Format::GpuClock => Some(
-                value
-                    * if value < 1e4 {
-                        1e6
-                    } else if value < 1e7 {
-                        1e3
-                    } else {
-                        1.0
-                    },
-            ),
+            Format::GpuClock if value < 1e4 => Some(value * 1e6),
+            Format::GpuClock if value < 1e7 => Some(value * 1e3),
+            Format::GpuClock => Some(value),
             Format::GpuLoad if self.path.ends_with("gpu.0/load") => Some(value / 10.0),
             Format::GpuLoad if self.path.ends_with("gpubusy") => {
                 let total: f64 = files.text(&self.path)?.split_whitespace().nth(1)?.parse().ok()?;

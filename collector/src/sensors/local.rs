@@ -67,13 +67,13 @@ pub fn local_kinds() -> Vec<&'static str> {
     discover(&system_root()).kinds()
 }
 
-enum Order {
+enum SamplerRequest {
     Follow(u32, Instant),
     Stop,
 }
 
 pub struct LocalSampler {
-    orders: Sender<Order>,
+    orders: Sender<SamplerRequest>,
     thread: JoinHandle<Readings>,
 }
 
@@ -106,7 +106,7 @@ impl LocalSampler {
             let (mut program, mut wait) = (None, interval);
             loop {
                 match inbox.recv_timeout(wait) {
-                    Ok(Order::Follow(pid, start)) => {
+                    Ok(SamplerRequest::Follow(pid, start)) => {
                         readings.start = start.duration_since(epoch).as_nanos() as i64;
                         (program, wait) = (Some(pid), FIRST_LOOK.min(interval));
                     }
@@ -116,7 +116,7 @@ impl LocalSampler {
                         // Slow sensors get a quarter of a core at most.
                         wait = interval.saturating_sub(began.elapsed()).max(3 * began.elapsed());
                     }
-                    Ok(Order::Stop) | Err(RecvTimeoutError::Disconnected) => break,
+                    Ok(SamplerRequest::Stop) | Err(RecvTimeoutError::Disconnected) => break,
                 }
             }
             sample(&mut readings, program);
@@ -126,12 +126,12 @@ impl LocalSampler {
     }
 
     pub fn follow(&self, pid: u32, start: Instant) {
-        let _ = self.orders.send(Order::Follow(pid, start));
+        let _ = self.orders.send(SamplerRequest::Follow(pid, start));
     }
 
     /// Takes a last sample.
     pub fn stop(&self) {
-        let _ = self.orders.send(Order::Stop);
+        let _ = self.orders.send(SamplerRequest::Stop);
     }
 
     pub fn finish(self) -> Readings {

@@ -14,6 +14,7 @@ const TOTAL_POWER: &str = "power_w";
 const BASELINES: [&str; 5] =
     ["temp_c", "mem_used_mb", "cpu_load_percent", "gpu_load_percent", TOTAL_POWER];
 
+#[derive(Default)]
 pub struct Readings {
     gauges: Vec<Gauge>,
     meters: Vec<Meter>,
@@ -30,18 +31,8 @@ pub struct Readings {
 impl Readings {
     /// `files` are all that fit the patterns.
     pub fn discover(files: &Snapshot, units: Units) -> Self {
-        let (counters, texts, times) = Default::default();
         let (gauges, meters, usage) = (gauges(files), meters(files), Usage::new(units));
-        Self {
-            gauges,
-            meters,
-            usage,
-            is_rapl_locked: is_rapl_locked(files),
-            counters,
-            texts,
-            times,
-            start: 0,
-        }
+        Self { gauges, meters, usage, is_rapl_locked: is_rapl_locked(files), ..Self::default() }
     }
 
     /// The files that each sample needs.

@@ -10,7 +10,7 @@ const LEAST_INTERVAL_NS: i64 = 20_000_000;
 const MIB: f64 = (1 << 20) as f64;
 
 /// What the numbers in `/proc` count.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Units {
     pub page_bytes: u64,
     pub ticks_per_second: u64,
@@ -40,6 +40,7 @@ impl ProcessStat {
     }
 }
 
+#[derive(Default)]
 pub struct Usage {
     units: Units,
     /// Busy and all ticks.

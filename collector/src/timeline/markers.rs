@@ -60,7 +60,7 @@ impl Marker {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Printed {
+pub enum PrintedFact {
     Event(String),
     /// An event that may have been printed long before it arrived.
     UntimedEvent(String),
@@ -106,7 +106,7 @@ pub struct Scanner {
     markers: Vec<Marker>,
     line: Vec<u8>,
     latest: i64,
-    pub said: Vec<(i64, Printed)>,
+    pub said: Vec<(i64, PrintedFact)>,
     /// Findings beyond the limit.
     pub dropped: u64,
 }
@@ -151,7 +151,8 @@ impl Scanner {
     /// before then, may have waited for the exit, unless an earlier one shows that the writer flushes.
     #[cfg(target_os = "linux")]
     pub fn forget_time_of_exit_flush(&mut self, end: i64) {
-        let first_timed = self.said.iter().position(|(_, said)| matches!(said, Printed::Event(_)));
+        let first_timed =
+            self.said.iter().position(|(_, said)| matches!(said, PrintedFact::Event(_)));
         if let Some(first) = first_timed
             && self.said[first].0 == self.latest
             && end - self.latest < EXIT_NS
@@ -163,15 +164,15 @@ impl Scanner {
     /// Makes the events from this index of `said` on untimed.
     pub fn forget_times_from(&mut self, first: usize) {
         for (_, said) in &mut self.said[first..] {
-            if let Printed::Event(name) = said {
-                *said = Printed::UntimedEvent(std::mem::take(name));
+            if let PrintedFact::Event(name) = said {
+                *said = PrintedFact::UntimedEvent(std::mem::take(name));
             }
         }
     }
 
     fn events_from(&self, first: usize) -> impl DoubleEndedIterator<Item = &str> {
         self.said[first..].iter().filter_map(|(_, said)| match said {
-            Printed::Event(name) => Some(name.as_str()),
+            PrintedFact::Event(name) => Some(name.as_str()),
             _ => None,
         })
     }
@@ -212,11 +213,11 @@ impl Scanner {
             let own = self.markers.iter().find_map(|marker| marker.event(&line));
             let event = own.or_else(|| Some(line.split_once(EVENT)?.1)).map(str::trim);
             let event =
-                event.filter(|name| !name.is_empty()).map(|name| Printed::Event(name.into()));
+                event.filter(|name| !name.is_empty()).map(|name| PrintedFact::Event(name.into()));
             let has_results = line.contains("TTFT") || line.contains("TBT");
             let metrics = has_results.then(|| METRICS.iter()).into_iter().flatten();
             let metrics = metrics.filter_map(|&(name, unit, ref pattern)| {
-                Some(Printed::Metric {
+                Some(PrintedFact::Metric {
                     name,
                     unit,
                     value: pattern.captures(&line)?[1].parse().ok()?,
@@ -259,7 +260,7 @@ mod tests {
                 scanner.feed_write(time, text.as_bytes(), false);
             }
             scanner.forget_time_of_exit_flush(writes.len() as i64 + until_end);
-            matches!(scanner.said.last(), Some((_, Printed::Event(_))))
+            matches!(scanner.said.last(), Some((_, PrintedFact::Event(_))))
         };
         assert!(!is_last_timed(&["text\n== sort\n"], 0));
         assert!(!is_last_timed(&["== load\ntext\n", "== sort\n"], 0));
@@ -278,11 +279,11 @@ mod tests {
             OUTPUT.as_bytes().chunks(piece).for_each(|bytes| scanner.feed(0, bytes));
             scanner.end_line();
             scanner.forget_times_from(0);
-            let metric = |name, value, unit| Printed::Metric { name, value, unit };
+            let metric = |name, value, unit| PrintedFact::Metric { name, value, unit };
             let said: Vec<_> = scanner.said.into_iter().map(|(_, said)| said).collect();
             prop_assert_eq!(said, [
-                Printed::UntimedEvent("PrefillStart".into()),
-                Printed::UntimedEvent("sort".into()),
+                PrintedFact::UntimedEvent("PrefillStart".into()),
+                PrintedFact::UntimedEvent("sort".into()),
                 metric("ttft_ms", 12.5, "ms"),
                 metric("tbt_ms", 40.0, "ms"),
                 metric("tokens_per_s", 25.0, "tokens/s"),

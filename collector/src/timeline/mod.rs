@@ -6,7 +6,7 @@ pub mod markers;
 mod rows;
 
 use event_names::{starts_phase, without_word};
-use markers::Printed;
+use markers::PrintedFact;
 use memlens_rows::{Mark, Metric, Text, ZoneKind};
 use rustc_hash::FxHashMap;
 
@@ -14,8 +14,9 @@ use rustc_hash::FxHashMap;
 const MAX_OPEN: usize = 1024;
 
 /// In the order in which they win, when several report the same span.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Origin {
+    #[default]
     Usdt,
     Function,
     Marker,
@@ -44,7 +45,7 @@ pub enum Signal {
     },
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 struct Span {
     kind: ZoneKind,
     origin: Origin,
@@ -61,17 +62,7 @@ struct Span {
 
 impl Span {
     fn phase(origin: Origin, name: Text, start: i64) -> Self {
-        Self {
-            kind: ZoneKind::Phase,
-            origin,
-            name,
-            pid: 0,
-            thread: None,
-            start,
-            end: None,
-            is_unwound: false,
-            chunk: None,
-        }
+        Self { kind: ZoneKind::Phase, origin, name, start, ..Self::default() }
     }
 }
 
@@ -119,15 +110,9 @@ impl Timeline {
                     return self.unmatched_ends += 1;
                 };
                 let name = format!("{}[{index},{offset}]", mode.as_deref().unwrap_or("op"));
-                let (kind, start, chunk) =
-                    (ZoneKind::Operator, open.remove(at).1, Some((index, offset)));
-                self.spans.push(Span {
-                    kind,
-                    start,
-                    end: Some(time),
-                    chunk,
-                    ..span(Origin::Usdt, name.into())
-                });
+                let (start, chunk) = (open.remove(at).1, Some((index, offset)));
+                let operator = Span { kind: ZoneKind::Operator, ..span(Origin::Usdt, name.into()) };
+                self.spans.push(Span { start, end: Some(time), chunk, ..operator });
             }
             Signal::Enter { kind, name, stack } => {
                 let key = (thread, kind, name.clone());
@@ -164,11 +149,11 @@ impl Timeline {
         }
     }
 
-    pub fn hear(&mut self, time: i64, said: Printed) {
+    pub fn hear(&mut self, time: i64, said: PrintedFact) {
         let (event, time_ns) = match said {
-            Printed::Metric { name, value, unit } => return self.metric(name, value, unit),
-            Printed::Event(event) => (event, Some(time)),
-            Printed::UntimedEvent(event) => (event, None),
+            PrintedFact::Metric { name, value, unit } => return self.metric(name, value, unit),
+            PrintedFact::Event(event) => (event, Some(time)),
+            PrintedFact::UntimedEvent(event) => (event, None),
         };
         self.mark_phase(time, time_ns.is_some(), &event);
         self.marks.push(Mark {

@@ -35,7 +35,7 @@ fn spans(kept: &Kept) -> Vec<(&str, i64, Option<u64>)> {
 
 fn with_events(events: &[(i64, &str)]) -> Timeline {
     let mut timeline = Timeline::default();
-    events.iter().for_each(|&(time, name)| timeline.hear(time, Printed::Event(name.into())));
+    events.iter().for_each(|&(time, name)| timeline.hear(time, PrintedFact::Event(name.into())));
     timeline
 }
 

@@ -1,7 +1,7 @@
 //! Decodes the pieces of a hardware trace into samples and writes.
 
 use super::aux_area::{ARM_SPE, TraceDecoders};
-use super::state::{State, moment};
+use super::state::{RecordingState, moment};
 use super::{pt, spe};
 use crate::profile::{Moment, Observation};
 use crate::{Result, Rows};
@@ -10,7 +10,7 @@ use memlens_os::perf::{Fields, Sample, known};
 /// Keeps what is decoded at a time small.
 const SLICE_BYTES: usize = 64 << 10;
 
-impl State {
+impl RecordingState {
     /// Reads an `AUXTRACE` record, which the trace's bytes follow.
     pub fn trace(&mut self, mut fields: Fields<'_>, rows: &mut Rows<'_>) -> Option<Result<()>> {
         let (_size, offset, reference) = (fields.u64()?, fields.u64()?, fields.u64()?);
@@ -94,19 +94,14 @@ impl State {
         rows: &mut Rows<'_>,
     ) -> Result<()> {
         let Some(access) = record.access(self.aux.is_arm_core) else {
-            self.other_operations += 1;
+            self.counts.other_operations += 1;
             return Ok(());
         };
-        self.selective_samples += u64::from(self.aux.is_spe_filtered);
+        self.counts.selective += u64::from(self.aux.is_spe_filtered);
         let at = self.moment(stream, record.ticks, record.context);
         let site = self.tasks.site(at.pid, record.ip.unwrap_or(0), &mut self.profile.code)?;
-        self.profile.sample(
-            at,
-            (site, None),
-            self.aux.spe_period.saturating_mul(self.thinning),
-            Observation::Access(access),
-            rows,
-        )
+        let weight = self.aux.spe_period.saturating_mul(self.thinning);
+        self.profile.sample(at, (site, None), weight, Observation::Access(access), rows)
     }
 
     fn pt_item(&mut self, item: pt::Item, stream: Moment, rows: &mut Rows<'_>) -> Result<()> {

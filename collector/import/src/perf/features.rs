@@ -1,6 +1,6 @@
 //! What a recording says about itself: in sections after its data, or in records of a pipe.
 
-use super::state::State;
+use super::state::RecordingState;
 use crate::{Result, Rows};
 use memlens_os::perf::{Fields, header};
 use memlens_rows::{Batch, CLOCK_METRIC, Metric};
@@ -18,7 +18,7 @@ const HAS_ID_LENGTH: u16 = 1 << 15;
 const NAME_UPDATE: u64 = 2;
 const MAX_WORDS: u32 = 4096;
 
-impl State {
+impl RecordingState {
     /// Nothing here is essential, so what is damaged is left out.
     pub fn feature(&mut self, id: u64, mut fields: Fields<'_>, rows: &mut Rows<'_>) -> Result<()> {
         match id {

@@ -6,7 +6,7 @@
 use super::event::Event;
 use super::features;
 use super::ptwrite::Ptwrites;
-use super::session::Session;
+use super::session::RecordDecoder;
 use super::stream::Stream;
 use crate::profile::Profile;
 use crate::{Format, ImportError, Input, Place, ReadSeek, Reader, Result, Rows};
@@ -30,7 +30,7 @@ pub static FORMAT: Format = Format {
 
 fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     let profile = Profile::new(rows.options.binary.as_deref());
-    let mut session = Session::new(&input.name, profile, Ptwrites::beside(input));
+    let mut session = RecordDecoder::new(&input.name, profile, Ptwrites::beside(input));
     let mut file = Sections { file: input.seekable()?, name: &input.name };
     let start = file.read(0, FILE_HEADER_BYTES)?;
     let mut fields = Fields(&start);
@@ -82,7 +82,7 @@ impl Sections<'_> {
     fn describe(
         &mut self,
         mut header: Fields<'_>,
-        session: &mut Session,
+        session: &mut RecordDecoder,
         rows: &mut Rows<'_>,
     ) -> Result<(u64, Option<u64>, bool)> {
         let name = self.name;

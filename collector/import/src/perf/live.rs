@@ -5,7 +5,7 @@ use super::event::Event;
 use super::meaning::Meaning;
 use super::places::Mapped;
 use super::ptwrite::Ptwrites;
-use super::session::Session;
+use super::session::RecordDecoder;
 use super::stream::Stream;
 use crate::profile::Profile;
 use crate::{Result, Rows};
@@ -39,7 +39,7 @@ pub struct CapturedEvent {
 
 impl Capture {
     pub fn decode(self, records: Box<dyn Read + Send>, rows: &mut Rows<'_>) -> Result<Profile> {
-        let mut session = Session::new(NAME, Profile::new(None), Ptwrites::default());
+        let mut session = RecordDecoder::new(NAME, Profile::new(None), Ptwrites::default());
         for CapturedEvent { attr, ids, meaning } in self.events {
             session.add_event(Event { name: None, attr, known_meaning: Some(meaning) }, &ids)?;
         }

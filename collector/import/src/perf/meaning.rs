@@ -1,7 +1,8 @@
 //! What an event's samples are of, and what its period counts.
 
+use crate::Rows;
 use crate::profile::{EventId, Observation, hex};
-use memlens_rows::{AccessKind, SampledAccess};
+use memlens_rows::{AccessKind, SampledAccess, Stat};
 
 /// In the `config` of AMD's `ibs_op`.
 pub const IBS_COUNTS_OPERATIONS: u64 = 1 << 19;
@@ -93,18 +94,6 @@ impl Meaning {
         }
     }
 
-    pub fn is_selective(self) -> bool {
-        matches!(
-            self,
-            Self::Access { is_selective: true, .. } | Self::Operation { is_selective: true }
-        )
-    }
-
-    /// Whether most samples are of operations that touch no memory.
-    pub fn has_other_operations(self) -> bool {
-        matches!(self, Self::Operation { .. } | Self::Cycles)
-    }
-
     /// `said` is the sample's own word. Older kernels call the stores of Intel's E-cores loads.
     pub fn kind(self, said: Option<AccessKind>) -> Option<AccessKind> {
         match self {
@@ -125,6 +114,31 @@ impl Meaning {
             (Self::Cycles, _) => Observation::Cycles(event(), access),
             _ => Observation::Event(event(), access),
         }
+    }
+}
+
+/// Counted here, since a row of `stats` is slow to find.
+#[derive(Default)]
+pub struct SampleCounts {
+    pub selective: u64,
+    pub other_operations: u64,
+}
+
+impl SampleCounts {
+    /// Returns whether the sample is of use. `is_no_access` says that it tells of another operation.
+    pub fn note(&mut self, meaning: Meaning, is_no_access: bool) -> bool {
+        use Meaning::{Access, Cycles, Operation};
+        let is_other = is_no_access && matches!(meaning, Operation { .. } | Cycles);
+        let is_selective =
+            matches!(meaning, Access { is_selective: true, .. } | Operation { is_selective: true });
+        self.other_operations += u64::from(is_other);
+        self.selective += u64::from(is_selective && !is_other);
+        !is_other || meaning == Cycles
+    }
+
+    pub fn report(&self, rows: &mut Rows<'_>) {
+        rows.count(Stat::SamplesOfSelectedAccesses, self.selective);
+        rows.count(Stat::SamplesOfOtherOperations, self.other_operations);
     }
 }
 

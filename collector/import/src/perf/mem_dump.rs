@@ -68,7 +68,15 @@ fn skip_separators(text: &str) -> &str {
     &text[text.bytes().position(|byte| !is_separator(byte)).unwrap_or(text.len())..]
 }
 
-fn parse<'a>(line: &'a str, columns: &[Column]) -> Result<Row<'a>, String> {
+#[derive(Debug, thiserror::Error)]
+enum BadField<'a> {
+    #[error("the {0} is missing")]
+    Missing(&'static str),
+    #[error("`{0}` is no {1}")]
+    Wrong(&'a str, &'static str),
+}
+
+fn parse<'a>(line: &'a str, columns: &[Column]) -> Result<Row<'a>, BadField<'a>> {
     let (mut row, mut rest) = (Row::default(), line);
     for (number, &column) in (1..).zip(columns) {
         rest = skip_separators(rest);
@@ -80,9 +88,8 @@ fn parse<'a>(line: &'a str, columns: &[Column]) -> Result<Row<'a>, String> {
         };
         let field;
         (field, rest) = rest.split_at(length);
-        let wrong = |what: &str| match field {
-            "" => format!("the {what} is missing"),
-            _ => format!("`{field}` is no {what}"),
+        let wrong = |what| {
+            if field.is_empty() { BadField::Missing(what) } else { BadField::Wrong(field, what) }
         };
         let id = || integer(field).map(|id| u32::try_from(id).ok());
         match column {
@@ -127,7 +134,8 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
                     Some(columns) => header = columns,
                     None if header.is_empty() || text.is_empty() || line.text.starts_with("# ") => {
                     }
-                    None => line.reject(rows, outcome.err().unwrap_or_default()),
+                    None => line
+                        .reject(rows, outcome.err().map_or(String::new(), |bad| bad.to_string())),
                 }
                 continue;
             }

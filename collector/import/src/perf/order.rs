@@ -18,7 +18,7 @@ struct Waiting {
 }
 
 #[derive(Default)]
-pub struct Order {
+pub struct TimeOrder {
     waiting: Vec<Waiting>,
     bytes: Vec<u8>,
     spare: Vec<u8>,
@@ -30,7 +30,7 @@ pub struct Order {
 /// Takes a record and its position.
 pub type Take<'a> = &'a mut dyn FnMut(&[u8], u64) -> Result<()>;
 
-impl Order {
+impl TimeOrder {
     pub fn push(&mut self, time: u64, position: u64, record: &[u8], take: Take<'_>) -> Result<()> {
         if time != END_OF_ROUND {
             self.latest = self.latest.max(time);

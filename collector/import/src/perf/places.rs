@@ -41,11 +41,7 @@ impl Tasks {
             _ if start < FIXED_CODE_END && !is_library(path) => 0,
             (Some(file_start), None) => file_start,
         };
-        self.map(
-            pid,
-            start,
-            Mapping { end: start.saturating_add(length), module, file_start, bias },
-        );
+        self.map(pid, start..start.saturating_add(length), Mapping { module, file_start, bias });
         self.check().map(|()| module)
     }
 

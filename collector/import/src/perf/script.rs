@@ -1,7 +1,7 @@
 //! The samples as `perf script` prints them, with or without call chains.
 
 use super::data_source::DataSource;
-use super::meaning::Meaning;
+use super::meaning::{Meaning, SampleCounts};
 use super::places::Mapped;
 use super::printed::{Printed, PrintedPlaces};
 use super::ptwrite::Ptwrites;
@@ -66,10 +66,8 @@ struct Script {
     has_leads: bool,
     inlined: Option<u64>,
     last_site: Option<SiteId>,
-    /// Counted here, since a row of `stats` is slow to find.
-    selective: u64,
+    counts: SampleCounts,
     guessed: u64,
-    other_operations: u64,
     without_period: u64,
 }
 
@@ -86,9 +84,8 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         has_leads: false,
         inlined: None,
         last_site: None,
-        selective: 0,
+        counts: SampleCounts::default(),
         guessed: 0,
-        other_operations: 0,
         without_period: 0,
     };
     let mut lines = Lines::open(input)?;
@@ -116,16 +113,12 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         }
     }
     if let Some((text, number)) = held {
-        script.line(
-            Line { text: &text, number, is_ended: true, file: lines.name() },
-            false,
-            rows,
-        )?;
+        let last = Line { text: &text, number, is_ended: true, file: lines.name() };
+        script.line(last, false, rows)?;
     }
     script.end_chain(rows)?;
-    rows.count(Stat::SamplesOfSelectedAccesses, script.selective);
+    script.counts.report(rows);
     rows.count(Stat::SamplesTakenForLoads, script.guessed);
-    rows.count(Stat::SamplesOfOtherOperations, script.other_operations);
     rows.count(Stat::SamplesWithoutPeriod, script.without_period);
     drop((script.places, script.tasks));
     script.ptwrites.finish(script.profile, input, rows)
@@ -234,13 +227,7 @@ impl Script {
             Some(AccessKind::Load)
         });
         let access = kind.map(|kind| source.access(kind, body.addr, body.weight));
-        if access.is_none() && body.source.is_some() && meaning.has_other_operations() {
-            self.other_operations += 1;
-            if meaning != Meaning::Cycles {
-                return None;
-            }
-        }
-        self.selective += u64::from(meaning.is_selective());
+        self.counts.note(meaning, access.is_none() && body.source.is_some()).then_some(())?;
         Some(match access.filter(|_| event == ANY_SAMPLE) {
             Some(access) => Observation::Access(access),
             None => meaning.observation(access, || self.event_id()),
@@ -289,13 +276,8 @@ impl Script {
             let unknown = self.site(at, Printed::default(), rows)?;
             self.frames.push(unknown);
         }
-        let outcome = self.profile.sample(
-            at,
-            (self.frames[0], Some(&self.frames[1..])),
-            weight,
-            observation,
-            rows,
-        );
+        let place = (self.frames[0], Some(&self.frames[1..]));
+        let outcome = self.profile.sample(at, place, weight, observation, rows);
         self.frames.clear();
         outcome
     }

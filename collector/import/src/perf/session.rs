@@ -4,28 +4,28 @@ use super::data_source::DataSource;
 use super::event::{Event, Events};
 use super::ibs::Operation;
 use super::meaning::Meaning;
-use super::order::{END_OF_ROUND, Order};
+use super::order::{END_OF_ROUND, TimeOrder};
 use super::places::Mapped;
 use super::ptwrite::Ptwrites;
-use super::state::{State, moment, names};
+use super::state::{RecordingState, moment, names};
 use crate::profile::{MAX_DEPTH, Observation, Profile};
 use crate::{ImportError, Place, Result, Rows};
 use memlens_os::perf::{AUX_COLLISION, AUX_TRUNCATED, HEADER_BYTES, has, header, kind, known, pmu};
 use memlens_os::perf::{Fields, MappingNotice, Notice, Sample};
 use memlens_rows::{Fault, Stat};
 
-pub struct Session {
-    pub state: State,
-    order: Order,
+pub struct RecordDecoder {
+    pub state: RecordingState,
+    order: TimeOrder,
 }
 
 /// `None` if a record is shorter than its fields.
 type Outcome = Option<Result<()>>;
 
-impl Session {
+impl RecordDecoder {
     pub fn new(name: &str, profile: Profile, ptwrites: Ptwrites) -> Self {
-        let state = State::new(name, profile, ptwrites);
-        Self { state, order: Order::default() }
+        let state = RecordingState::new(name, profile, ptwrites);
+        Self { state, order: TimeOrder::default() }
     }
 
     pub fn add_event(&mut self, event: Event, ids: &[[u8; 8]]) -> Result<()> {
@@ -65,17 +65,15 @@ impl Session {
 
     pub fn finish(mut self, rows: &mut Rows<'_>) -> Result<(Profile, Ptwrites)> {
         self.order.finish(&mut |record, position| self.state.take(record, position, rows))?;
-        let State { profile, ptwrites, aux, lost, selective_samples, other_operations, .. } =
-            self.state;
+        let RecordingState { profile, ptwrites, aux, lost, counts, .. } = self.state;
         aux.finish(rows);
         rows.count(Stat::LostSamples, lost[0].max(lost[1]));
-        rows.count(Stat::SamplesOfSelectedAccesses, selective_samples);
-        rows.count(Stat::SamplesOfOtherOperations, other_operations);
+        counts.report(rows);
         Ok((profile, ptwrites))
     }
 }
 
-impl State {
+impl RecordingState {
     fn take(&mut self, record: &[u8], position: u64, rows: &mut Rows<'_>) -> Result<()> {
         let Some((kind, flags, _)) = header(record) else { return Ok(()) };
         let body = &record[HEADER_BYTES..];
@@ -84,10 +82,8 @@ impl State {
             kind::SAMPLE => match self.events.of_sample(body) {
                 Some(event) => self.sample(event, body, rows),
                 None => {
-                    rows.bad_row(
-                        Place::Byte(&self.name, position),
-                        "the sample is of no known event",
-                    );
+                    let place = Place::Byte(&self.name, position);
+                    rows.bad_row(place, "the sample is of no known event");
                     return Ok(());
                 }
             },
@@ -214,14 +210,9 @@ impl State {
             _ => registers.and_then(|operation| operation.access()),
         };
         let is_described = registers.is_some() || sample.data_source.is_some();
-        if access.is_none() && is_described && meaning.has_other_operations() {
-            self.other_operations += 1;
-            if *meaning != Meaning::Cycles {
-                return None;
-            }
-        }
-        self.selective_samples += u64::from(meaning.is_selective());
-        Some(meaning.observation(access, id))
+        self.counts
+            .note(*meaning, access.is_none() && is_described)
+            .then(|| meaning.observation(access, id))
     }
 
     fn record(

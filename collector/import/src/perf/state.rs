@@ -4,14 +4,14 @@ use super::aux_area::AuxArea;
 use super::code_caches::CodeCaches;
 use super::event::Events;
 use super::followers::Followers;
-use super::meaning::Meaning;
+use super::meaning::{Meaning, SampleCounts};
 use super::ptwrite::Ptwrites;
 use super::tasks::Tasks;
 use crate::profile::{EventId, Moment, Profile};
 use memlens_os::perf::Sample;
 use memlens_rows::SiteId;
 
-pub struct State {
+pub struct RecordingState {
     pub events: Events,
     pub profile: Profile,
     pub tasks: Tasks,
@@ -30,11 +30,10 @@ pub struct State {
     pub callers: Vec<SiteId>,
     /// From the kernel's notices, and from perf's totals, which tell of the same samples.
     pub lost: [u64; 2],
-    pub selective_samples: u64,
-    pub other_operations: u64,
+    pub counts: SampleCounts,
 }
 
-impl State {
+impl RecordingState {
     pub fn new(name: &str, profile: Profile, ptwrites: Ptwrites) -> Self {
         Self {
             events: Events::default(),
@@ -50,8 +49,7 @@ impl State {
             followers: Followers::default(),
             callers: Vec::new(),
             lost: [0; 2],
-            selective_samples: 0,
-            other_operations: 0,
+            counts: SampleCounts::default(),
         }
     }
 

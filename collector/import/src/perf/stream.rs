@@ -1,7 +1,7 @@
 //! Splits the data of a recording into records, and inflates the compressed ones.
 
 use super::event::Event;
-use super::session::Session;
+use super::session::RecordDecoder;
 use crate::{ImportError, Place, Result, Rows};
 use memlens_os::perf::{Fields, HEADER_BYTES, header, kind};
 use memlens_rows::Stat;
@@ -82,7 +82,7 @@ impl Stream {
     /// Reads some records. False at the end.
     pub fn advance(
         &mut self,
-        session: &mut Session,
+        session: &mut RecordDecoder,
         has_rounds: bool,
         rows: &mut Rows<'_>,
     ) -> Result<bool> {
@@ -130,7 +130,7 @@ impl Stream {
         &mut self,
         kind: u32,
         at: u64,
-        session: &mut Session,
+        session: &mut RecordDecoder,
         has_rounds: bool,
         rows: &mut Rows<'_>,
     ) -> Step {
@@ -161,7 +161,7 @@ impl Stream {
     }
 
     /// The trace follows its record and can be of any size, so it goes on in pieces.
-    fn trace(&mut self, at: u64, session: &mut Session, rows: &mut Rows<'_>) -> Step {
+    fn trace(&mut self, at: u64, session: &mut RecordDecoder, rows: &mut Rows<'_>) -> Step {
         const RECORD_BYTES: usize = 48;
         self.record.resize(RECORD_BYTES, 0);
         let mut body = Fields(&self.record[HEADER_BYTES..]);
@@ -180,7 +180,13 @@ impl Stream {
         Ok(())
     }
 
-    fn inflate(&mut self, kind: u32, at: u64, session: &mut Session, rows: &mut Rows<'_>) -> Step {
+    fn inflate(
+        &mut self,
+        kind: u32,
+        at: u64,
+        session: &mut RecordDecoder,
+        rows: &mut Rows<'_>,
+    ) -> Step {
         let damaged = |cause: &dyn std::fmt::Display| {
             Halt::Damaged(format!("the compressed data is damaged ({cause})"))
         };

@@ -1,8 +1,10 @@
 //! What each process has mapped, and what its threads are called.
 
+use memlens_os::AddressMap;
 use memlens_rows::{ModuleId, Text};
 use rustc_hash::FxHashMap;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// A trace is decoded after the records that follow it, so a process is kept a while after its end.
@@ -13,7 +15,6 @@ pub const MAX_TASKS: usize = 2 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Mapping {
-    pub end: u64,
     pub module: ModuleId,
     /// An address less this is its offset in the file. `None` if there is no file.
     pub file_start: Option<u64>,
@@ -21,8 +22,8 @@ pub struct Mapping {
     pub bias: u64,
 }
 
-/// By start. A fork shares them until one side changes.
-type Mappings = Arc<BTreeMap<u64, Mapping>>;
+/// A fork shares them until one side changes.
+type Mappings = Arc<AddressMap<Mapping>>;
 
 #[derive(Default)]
 pub struct Tasks {
@@ -46,41 +47,30 @@ impl Tasks {
     }
 
     pub fn find(&self, pid: Option<u32>, address: u64) -> Option<&Mapping> {
-        let inside = |pid| self.below(pid, address).filter(|mapping| address < mapping.end);
+        let inside = |pid| self.mappings.get(&pid)?.at(address);
         inside(pid).or_else(|| inside(None))
     }
 
     /// The last mapping that begins at or below the address.
     pub fn below(&self, pid: Option<u32>, address: u64) -> Option<&Mapping> {
-        Some(self.mappings.get(&pid)?.range(..=address).next_back()?.1)
+        self.mappings.get(&pid)?.at_or_below(address)
     }
 
     /// It replaces whatever it covers.
-    pub fn map(&mut self, pid: Option<u32>, start: u64, new: Mapping) {
-        if start >= new.end {
+    pub fn map(&mut self, pid: Option<u32>, range: Range<u64>, new: Mapping) {
+        if range.is_empty() {
             return;
         }
         let shared = self.mappings.entry(pid).or_default();
-        let owned = if Arc::strong_count(shared) == 1 { shared.len() } else { 0 };
+        let owned = if Arc::strong_count(shared) == 1 { shared.count() } else { 0 };
         let mappings = Arc::make_mut(shared);
-        while let Some((&from, &old)) =
-            mappings.range(..new.end).next_back().filter(|(_, old)| old.end > start)
-        {
-            mappings.remove(&from);
-            if old.end > new.end {
-                mappings.insert(new.end, old);
-            }
-            if from < start {
-                mappings.insert(from, Mapping { end: start, ..old });
-            }
-        }
-        mappings.insert(start, new);
-        self.mapping_count = self.mapping_count + mappings.len() - owned;
+        mappings.set(range, Some(new));
+        self.mapping_count = self.mapping_count + mappings.count() - owned;
     }
 
     pub fn unmap_all(&mut self, pid: u32) {
         let last = self.mappings.remove(&Some(pid)).and_then(Arc::into_inner);
-        self.mapping_count -= last.map_or(0, |mappings| mappings.len());
+        self.mapping_count -= last.map_or(0, |mappings| mappings.count());
     }
 
     /// Each is a process and a thread.
@@ -144,7 +134,7 @@ mod tests {
                     at_fork = owners;
                 }
                 let module = ModuleId(number);
-                tasks.map(Some(1), start, Mapping { end, module, file_start: None, bias: 0 });
+                tasks.map(Some(1), start..end, Mapping { module, file_start: None, bias: 0 });
                 (start..end).for_each(|address| owners[address as usize] = Some(module));
             }
             for (pid, expected) in [(1, owners), (2, at_fork)] {

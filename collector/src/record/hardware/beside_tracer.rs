@@ -1,7 +1,7 @@
 //! Adds the processor's samples to a run of the tracer.
 
 use super::sampler::Sampler;
-use super::units::Units;
+use super::units::SamplingUnits;
 use crate::{Mode, RecordOptions, SamplerError, Source};
 use memlens_import::profile::{Address, Profile};
 use memlens_import::{Discard, Options, Rows};
@@ -70,7 +70,7 @@ impl<'a> BesideTracer<'a> {
     pub fn begin(&self, pid: u32, start: Instant) {
         // In an exact run, the tracer's own traffic decides what is in the caches.
         let is_wanted = self.options.source == Source::Auto && self.options.mode != Mode::Exact;
-        let units = is_wanted.then(|| Units::of_this_machine(None)).flatten();
+        let units = is_wanted.then(|| SamplingUnits::of_this_machine(None)).flatten();
         match units.map(|units| Sampler::begin(&units, self.options, pid, start, true)) {
             None | Some(Err(SamplerError::Refused { .. })) => {}
             Some(outcome) => _ = self.sampler.set(outcome),

@@ -20,7 +20,7 @@ struct Opened {
     ids: Vec<[u8; 8]>,
 }
 
-pub struct Events {
+pub struct OpenEvents {
     events: Vec<Opened>,
     pub rings: BTreeMap<usize, Ring>,
 }
@@ -101,7 +101,7 @@ fn largest_ring(event: &Descriptor, has_trace: bool) -> io::Result<Ring> {
     }
 }
 
-impl Events {
+impl OpenEvents {
     /// They begin at the next `exec`, or else when they are enabled. Notices never wait for a delay.
     pub fn open(
         choices: &[Choice],

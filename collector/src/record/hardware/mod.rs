@@ -13,16 +13,16 @@ pub use beside_tracer::BesideTracer;
 use super::native;
 use crate::monitor::{Code, Monitor};
 use crate::{Check, Progress, RecordError, RecordOptions, Recording, SamplerError};
-use events::Events;
+use events::OpenEvents;
 use memlens_import::{Options, Rows};
 use memlens_os::lock;
 use memlens_rows::{Basis, Batch, Sink, SinkError};
 use sampler::Sampler;
 use std::io;
 use std::sync::Mutex;
-use units::{Technique, Units};
+use units::{SamplingUnits, Technique};
 
-fn remedy(units: &Units, cause: &io::Error) -> &'static str {
+fn remedy(units: &SamplingUnits, cause: &io::Error) -> &'static str {
     match (cause.raw_os_error(), units.technique) {
         (Some(libc::EACCES | libc::EPERM), Technique::Ibs) => {
             "It samples the kernel too, so run `sudo sysctl kernel.perf_event_paranoid=1`, or record as root."
@@ -38,11 +38,11 @@ fn remedy(units: &Units, cause: &io::Error) -> &'static str {
     }
 }
 
-fn probe() -> Result<Units, (SamplerError, &'static str)> {
+fn probe() -> Result<SamplingUnits, (SamplerError, &'static str)> {
     let not_needed = "The tracer needs none. For measured latencies, record on bare metal.";
-    let units = Units::of_this_machine(None).ok_or((SamplerError::Absent, not_needed))?;
+    let units = SamplingUnits::of_this_machine(None).ok_or((SamplerError::Absent, not_needed))?;
     // Thread 0 is this one.
-    let Err(cause) = Events::open(&units.choices, &[0], false, false) else { return Ok(units) };
+    let Err(cause) = OpenEvents::open(&units.choices, &[0], false, false) else { return Ok(units) };
     let remedy = remedy(&units, &cause);
     Err((SamplerError::Refused { technique: units.technique.name(), cause }, remedy))
 }
@@ -70,7 +70,7 @@ pub fn record(
 ) -> Result<Recording, RecordError> {
     let remedy_for_none = "Record with `--source trace`, which needs none.";
     let absent = RecordError::NoSampling(SamplerError::Absent, remedy_for_none);
-    let units = Units::of_this_machine(options.period).ok_or(absent)?;
+    let units = SamplingUnits::of_this_machine(options.period).ok_or(absent)?;
     let (monitor, mut sampler) = (Monitor::prepare(options, false)?, None);
     let explain = |error| match &error {
         SamplerError::Refused { cause, .. } => {

@@ -1,9 +1,9 @@
 //! Copies the kernel's records to a temporary file while the program runs. Decoding waits until it
 //! has ended, and so takes none of its time or cache.
 
-use super::events::{Events, software};
+use super::events::{OpenEvents, software};
 use super::spool::{SECTION_BYTES, Spool};
-use super::units::{Role, Units};
+use super::units::{Role, SamplingUnits};
 use crate::monitor::mappings;
 use crate::{RecordOptions, SamplerError};
 use memlens_import::Rows;
@@ -22,13 +22,13 @@ const DRAIN_EVERY: Duration = Duration::from_millis(10);
 const ARM_ID: &str = "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1";
 
 pub struct Sampler {
-    shared: Arc<Mutex<State>>,
+    shared: Arc<Mutex<Sampling>>,
     stopper: Sender<()>,
     drainer: JoinHandle<()>,
 }
 
-pub struct State {
-    events: Events,
+pub struct Sampling {
+    events: OpenEvents,
     pub spool: Spool,
     /// Since the start.
     window: Range<Duration>,
@@ -41,7 +41,7 @@ pub struct State {
 impl Sampler {
     /// `pid` is about to execute the command, or is being attached to. The tracer has its own timer.
     pub fn begin(
-        units: &Units,
+        units: &SamplingUnits,
         options: &RecordOptions,
         pid: u32,
         start: Instant,
@@ -56,7 +56,7 @@ impl Sampler {
         let opens = options.delay.unwrap_or_default();
         // Each thread takes several descriptors for each processor.
         limits::set_descriptors(0, None);
-        let events = Events::open(&choices, &threads, is_launched, !opens.is_zero())
+        let events = OpenEvents::open(&choices, &threads, is_launched, !opens.is_zero())
             .map_err(|cause| SamplerError::Refused { technique: units.technique.name(), cause })?;
         let file = tempfile::tempfile().map_err(SamplerError::Spool)?;
         let mut capture = Capture {
@@ -64,7 +64,7 @@ impl Sampler {
             ..Capture::default()
         };
         family.iter().filter(|_| !is_launched).for_each(|&pid| describe_running(pid, &mut capture));
-        let shared = Arc::new(Mutex::new(State {
+        let shared = Arc::new(Mutex::new(Sampling {
             events,
             spool: Spool::new(file, SECTION_BYTES, is_traced),
             window: opens
@@ -84,7 +84,7 @@ impl Sampler {
     }
 
     /// With all that has happened so far.
-    pub fn caught_up(&self) -> MutexGuard<'_, State> {
+    pub fn caught_up(&self) -> MutexGuard<'_, Sampling> {
         let mut state = lock(&self.shared);
         state.drain();
         state
@@ -109,7 +109,7 @@ impl Sampler {
     }
 }
 
-impl State {
+impl Sampling {
     fn tick(&mut self, start: Instant) {
         let is_due = self.window.contains(&start.elapsed());
         if std::mem::replace(&mut self.is_sampling, is_due) != is_due {

@@ -60,7 +60,7 @@ pub struct Choice {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Units {
+pub struct SamplingUnits {
     pub technique: Technique,
     pub choices: Vec<Choice>,
 }
@@ -153,7 +153,7 @@ impl Device {
     }
 }
 
-impl Units {
+impl SamplingUnits {
     pub fn of_this_machine(period: Option<u64>) -> Option<Self> {
         Self::below(
             &std::env::var_os(DEVICES_VARIABLE).map_or(DEVICES.into(), PathBuf::from),
@@ -192,7 +192,7 @@ mod tests {
         "format/event config:0-7; format/umask config:8-15; format/ldlat config1:0-15";
 
     /// Each device is a name and its files, as `path text; path text`.
-    fn units(devices: &[(&str, &[&str])], period: Option<u64>) -> Option<Units> {
+    fn units(devices: &[(&str, &[&str])], period: Option<u64>) -> Option<SamplingUnits> {
         let root = tempfile::tempdir().unwrap();
         for (device, lists) in devices {
             for (path, text) in lists
@@ -205,10 +205,10 @@ mod tests {
                 std::fs::write(path, format!("{text}\n")).unwrap();
             }
         }
-        Units::below(root.path(), period)
+        SamplingUnits::below(root.path(), period)
     }
 
-    fn summary(units: &Units) -> Vec<(Role, u32, [u64; 3])> {
+    fn summary(units: &SamplingUnits) -> Vec<(Role, u32, [u64; 3])> {
         units.choices.iter().map(|choice| (choice.role, choice.pmu, choice.config)).collect()
     }
 

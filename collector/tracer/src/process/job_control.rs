@@ -13,14 +13,14 @@ const GRACE: Duration = Duration::from_millis(100);
 const SAME_STOP: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct Relay {
+pub struct SignalRelay {
     received: Vec<(i32, Instant)>,
     delivered: Vec<(i32, Instant)>,
     /// The recorder has stopped along with the command, which has not run since.
     followed: bool,
 }
 
-impl Relay {
+impl SignalRelay {
     pub fn program_got(&mut self, signal: i32) {
         self.followed &= signal != libc::SIGCONT;
         self.delivered.retain(|&(earlier, _)| earlier != signal);
@@ -39,7 +39,7 @@ impl Session<'_, '_> {
                 self.close();
             }
         }
-        let Relay { received, delivered, .. } = &mut self.relay;
+        let SignalRelay { received, delivered, .. } = &mut self.relay;
         for (signal, when) in received.extract_if(.., |(_, when)| now - *when >= GRACE) {
             let had_it = delivered.iter().any(|&(other, at)| other == signal && at + GRACE >= when);
             if !had_it && self.exit_code.is_none() {

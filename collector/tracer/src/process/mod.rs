@@ -152,7 +152,7 @@ struct Session<'scope, 'a> {
     backlog: Vec<(u32, Event)>,
     own_signals: TracerSignals,
     stop_guard: stop_guard::StopGuard,
-    relay: job_control::Relay,
+    relay: job_control::SignalRelay,
     clock: tick_clock::TickClock,
     schedule: schedule::Schedule,
     sleepers: sleepers::Sleepers,

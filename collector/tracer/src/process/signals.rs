@@ -56,8 +56,9 @@ impl Session<'_, '_> {
         }
         self.relay.program_got(signal);
         let status = Status::of(thread);
-        let has =
-            |set| status.as_ref().is_some_and(|status| status.has_bit(set, signal as u32 - 1));
+        let has = |set| {
+            status.as_ref().is_some_and(|status| status.bits(set) & signals::bit(signal) != 0)
+        };
         let caught = has("SigCgt");
         let (before, began) = (registers, self.expose_call(thread, &mut registers));
         let is_ignored =

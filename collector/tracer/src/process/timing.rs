@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 
 const DRAIN_EVERY: Duration = Duration::from_millis(50);
 /// An interruption costs the thread tens of microseconds, so they thin out after the first ones.
-const DENSE_INTERRUPTS: (u64, Duration) = (1000, Duration::from_micros(500));
+const DENSE_INTERRUPTS: u64 = 1000;
+const DENSE_INTERVAL: Duration = Duration::from_micros(500);
 const SPARSE_INTERVAL: Duration = Duration::from_millis(2);
 const LOOKS_PER_ROUND: usize = 32;
 
@@ -101,11 +102,7 @@ impl Session<'_, '_> {
     }
 
     fn interval(&self) -> Duration {
-        if self.timing.interrupts < DENSE_INTERRUPTS.0 {
-            DENSE_INTERRUPTS.1
-        } else {
-            SPARSE_INTERVAL
-        }
+        if self.timing.interrupts < DENSE_INTERRUPTS { DENSE_INTERVAL } else { SPARSE_INTERVAL }
     }
 
     fn interrupt_running(&mut self) {

@@ -1,14 +1,14 @@
 //! Names heap blocks after the user's own line that wanted them.
 
-use super::places::{Places, Spot};
+use super::places::{LocatedIp, Places};
 use memlens_rows::{Frame, LocationId, Object, ObjectKind};
 use memlens_tracer::{Allocation, BlockKind, Callers, Data};
 use rustc_hash::FxHashMap;
 
 /// A frame of a call stack, inlined or not.
 #[derive(Clone, Copy)]
-struct Level {
-    spot: Spot,
+struct StackLevel {
+    spot: LocatedIp,
     /// In the inline chain.
     depth: usize,
 }
@@ -27,12 +27,12 @@ struct Namer<'r, 'a> {
 }
 
 /// The frames of a call stack that matter.
-struct Choice {
+struct NamingFrames {
     /// Those of the project that only hand the memory on.
-    wrappers: Vec<Level>,
-    naming: Level,
+    wrappers: Vec<StackLevel>,
+    naming: StackLevel,
     /// The nearest other function that led there.
-    caller: Option<Level>,
+    caller: Option<StackLevel>,
 }
 
 /// The objects, and for each allocation the index of its own. One that never succeeded has none.
@@ -42,15 +42,15 @@ pub fn name_blocks(data: &Data, places: &mut Places<'_>) -> (Vec<Object>, Vec<Op
         |allocation: &Allocation| (allocation.blocks > 0).then(|| namer.choose(data, allocation));
     let choices: Vec<_> = data.allocations.iter().map(choose).collect();
     // Recursion can hide the caller. If the line has just one, it is that.
-    let mut only_caller = FxHashMap::<Identity, Option<Level>>::default();
+    let mut only_caller = FxHashMap::<Identity, Option<StackLevel>>::default();
     for choice in choices.iter().flatten() {
         let Some(caller) = choice.caller else { continue };
         let known = only_caller.entry(namer.identity(choice.naming)).or_insert(Some(caller));
         *known = known.filter(|&known| namer.identity(known) == namer.identity(caller));
     }
     let (mut objects, mut indices) = (Vec::<Object>::new(), FxHashMap::default());
-    let mut place = |(allocation, choice): (&Allocation, Option<Choice>)| {
-        let Choice { wrappers, naming, caller } = choice?;
+    let mut place = |(allocation, choice): (&Allocation, Option<NamingFrames>)| {
+        let NamingFrames { wrappers, naming, caller } = choice?;
         let caller = caller.or_else(|| *only_caller.get(&namer.identity(naming))?);
         let key = (allocation.kind, namer.identity(naming), caller.map(|at| namer.identity(at)));
         let index = *indices.entry(key).or_insert_with(|| {
@@ -89,31 +89,31 @@ fn sounds_like_wrapper(function: &str) -> bool {
 }
 
 impl Namer<'_, '_> {
-    fn frame(&self, level: Level) -> Option<&Frame> {
+    fn frame(&self, level: StackLevel) -> Option<&Frame> {
         self.places.frames(level.spot.location).get(level.depth)
     }
 
-    fn function(&self, level: Level) -> Option<&str> {
+    fn function(&self, level: StackLevel) -> Option<&str> {
         let outer = || self.places.sources.location(level.spot.location).function.as_deref();
         self.frame(level).and_then(|frame| frame.function.as_deref()).or_else(outer)
     }
 
-    fn line(&self, level: Level) -> Option<(String, u32)> {
+    fn line(&self, level: StackLevel) -> Option<(String, u32)> {
         self.frame(level).and_then(|frame| Some((self.places.path(frame)?, frame.line?)))
     }
 
-    fn is_project(&self, level: Level) -> bool {
+    fn is_project(&self, level: StackLevel) -> bool {
         self.frame(level).is_some_and(|frame| self.places.is_project(frame))
     }
 
-    fn identity(&self, level: Level) -> Identity {
+    fn identity(&self, level: StackLevel) -> Identity {
         match self.frame(level).filter(|frame| frame.line.is_some()) {
             Some(frame) => Identity::Line(Frame { function: None, ..frame.clone() }),
             None => Identity::Code(level.spot.location),
         }
     }
 
-    fn is_wrapper(&mut self, level: Level) -> bool {
+    fn is_wrapper(&mut self, level: StackLevel) -> bool {
         let key = (level.spot.location, level.depth);
         if let Some(&known) = self.is_wrapper.get(&key) {
             return known;
@@ -128,13 +128,13 @@ impl Namer<'_, '_> {
         *self.is_wrapper.entry(key).or_insert(is_wrapper)
     }
 
-    fn choose(&mut self, data: &Data, allocation: &Allocation) -> Choice {
+    fn choose(&mut self, data: &Data, allocation: &Allocation) -> NamingFrames {
         let (mut levels, mut next) = (Vec::new(), Callers::Some(allocation.call));
         while let Callers::Some(call) = next {
             let call = data.calls[call.0 as usize];
             let spot = self.places.locate(call.place);
             let depths = 0..self.places.frames(spot.location).len().max(1);
-            levels.extend(depths.map(|depth| Level { spot, depth }));
+            levels.extend(depths.map(|depth| StackLevel { spot, depth }));
             next = call.caller;
         }
         if levels.iter().any(|&level| self.is_project(level)) {
@@ -146,19 +146,23 @@ impl Namer<'_, '_> {
         }
         let at =
             levels.iter().position(|&level| !self.is_wrapper(level)).unwrap_or(levels.len() - 1);
-        let is_other = |&caller: &Level| self.function(caller) != self.function(levels[at]);
+        let is_other = |&caller: &StackLevel| self.function(caller) != self.function(levels[at]);
         let wrappers =
             levels[..at].iter().copied().filter(|&level| self.is_project(level)).collect();
-        Choice { wrappers, naming: levels[at], caller: levels[at..].iter().copied().find(is_other) }
+        NamingFrames {
+            wrappers,
+            naming: levels[at],
+            caller: levels[at..].iter().copied().find(is_other),
+        }
     }
 
-    fn object(&mut self, kind: BlockKind, level: Level, caller: Option<Level>) -> Object {
+    fn object(&mut self, kind: BlockKind, level: StackLevel, caller: Option<StackLevel>) -> Object {
         let receiver =
             self.is_project(level).then(|| self.places.receiver(level.spot, level.depth)).flatten();
         let function = self.function(level).map(str::to_owned);
         let (name, type_name) = receiver.map(|it| (it.text, it.type_name)).unzip();
         let module = || self.places.modules[level.spot.module as usize].file_name();
-        let words = |level: Level| {
+        let words = |level: StackLevel| {
             let place = self.line(level).map(|(path, line)| {
                 format!(" at {}:{line}", path.rsplit('/').next().unwrap_or_default())
             });

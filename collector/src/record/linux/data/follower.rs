@@ -11,10 +11,10 @@ use std::sync::Mutex;
 
 pub struct Follower<'a> {
     named: &'a [AllocatorName],
-    state: Mutex<State>,
+    state: Mutex<KnownModules>,
 }
 
-struct State {
+struct KnownModules {
     /// By module id.
     modules: Vec<ModuleFrames>,
     /// For each named allocator.
@@ -25,7 +25,10 @@ impl<'a> Follower<'a> {
     pub fn new(named: &'a [AllocatorName]) -> Self {
         Self {
             named,
-            state: Mutex::new(State { modules: Vec::new(), is_found: vec![false; named.len()] }),
+            state: Mutex::new(KnownModules {
+                modules: Vec::new(),
+                is_found: vec![false; named.len()],
+            }),
         }
     }
 

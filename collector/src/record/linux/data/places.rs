@@ -13,14 +13,14 @@ pub struct Places<'a> {
     pub modules: &'a [ModuleSymbols],
     pub sources: &'a mut SourceMap,
     variables: Vec<Option<Variables<'a>>>,
-    located: FxHashMap<CodePlace, Spot>,
+    located: FxHashMap<CodePlace, LocatedIp>,
     /// Where each line starts.
     line_starts: FxHashMap<FileId, Vec<usize>>,
 }
 
 /// An address in a module.
 #[derive(Clone, Copy)]
-pub struct Spot {
+pub struct LocatedIp {
     pub module: u32,
     pub ip: u64,
     pub location: LocationId,
@@ -40,11 +40,11 @@ impl<'a> Places<'a> {
         }
     }
 
-    pub fn locate(&mut self, place: CodePlace) -> Spot {
+    pub fn locate(&mut self, place: CodePlace) -> LocatedIp {
         *self.located.entry(place).or_insert_with(|| {
             let (module, symbols) = (place.module, &self.modules[place.module as usize]);
             let ip = symbols.address_of(place.offset);
-            Spot { module, ip, location: self.sources.locate(ModuleId(module), symbols, ip) }
+            LocatedIp { module, ip, location: self.sources.locate(ModuleId(module), symbols, ip) }
         })
     }
 
@@ -70,7 +70,7 @@ impl<'a> Places<'a> {
     }
 
     /// Reads the line of the frame at `depth`, knowing its variables.
-    fn read<T>(&mut self, spot: Spot, depth: usize, reading: Reading<T>) -> Option<T> {
+    fn read<T>(&mut self, spot: LocatedIp, depth: usize, reading: Reading<T>) -> Option<T> {
         let frames = &self.sources.location(spot.location).frames;
         let (frame, outer) = (&frames[depth], frames.len() - 1 - depth);
         let text = self.sources.file(frame.file?).text.as_deref()?;
@@ -82,7 +82,7 @@ impl<'a> Places<'a> {
         Some(reading(line, frame.column, &mut |name| variables.find(spot.ip, outer, name)))
     }
 
-    pub fn receiver(&mut self, spot: Spot, depth: usize) -> Option<Expression> {
+    pub fn receiver(&mut self, spot: LocatedIp, depth: usize) -> Option<Expression> {
         self.read(spot, depth, expressions::receiver)?
     }
 
@@ -101,7 +101,7 @@ impl<'a> Places<'a> {
         let row = |SiteFacts { module, ip, location, .. }| {
             let depth = self.project_depth(location)?;
             let expressions =
-                self.read(Spot { module, ip, location }, depth, expressions::accessed)?;
+                self.read(LocatedIp { module, ip, location }, depth, expressions::accessed)?;
             (!expressions.is_empty()).then_some(LocationExpressions { location, expressions })
         };
         busiest.into_iter().take(MAX_DESCRIBED).filter_map(row).collect()

@@ -117,7 +117,7 @@ impl Socket {
         let state = poll::once(&copy, PollFlags::RDHUP, Duration::ZERO);
         let queued = rustix::io::ioctl_fionread(&copy).unwrap_or(0);
         // Asked second, so that it covers all those bytes.
-        let info = procfs::descriptor_info(thread, number).unwrap_or_default();
+        let info = procfs::descriptor_info(thread, number);
         Self {
             is_stream: option(&copy, libc::SO_TYPE)[0] == libc::SOCK_STREAM as u64,
             is_local: option(&copy, libc::SO_DOMAIN)[0] == libc::AF_UNIX as u64,
@@ -125,7 +125,7 @@ impl Socket {
             is_broken: state.contains(PollFlags::HUP),
             has_ended: state.contains(PollFlags::RDHUP),
             least_bytes: option(&copy, libc::SO_RCVLOWAT)[0],
-            bytes_without_descriptors: info.contains("scm_fds: 0\n").then_some(queued),
+            bytes_without_descriptors: (info.number("scm_fds") == Some(0)).then_some(queued),
             send_timeout: timeout(libc::SO_SNDTIMEO),
             receive_timeout: timeout(libc::SO_RCVTIMEO),
             copy: Some(copy),

@@ -87,7 +87,7 @@ impl Caller for Stopped<'_> {
     }
 
     fn completions(&self, ring: u64) -> Option<Completions> {
-        Completions::parse(&procfs::descriptor_info(self.thread, ring as i32)?)
+        Completions::parse(&procfs::descriptor_info(self.thread, ring as i32))
     }
 
     fn is_filtered(&self) -> bool {

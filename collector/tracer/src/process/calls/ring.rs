@@ -1,5 +1,7 @@
 //! The completions that wait in an io_uring, as `/proc/PID/fdinfo` shows them since Linux 5.16.
 
+use memlens_os::procfs::Status;
+
 pub struct Completions {
     ready: u32,
     /// One is from a timeout request, which ends any wait.
@@ -7,13 +9,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn parse(info: &str) -> Option<Self> {
-        let field = |name: &str| -> Option<u32> {
-            info.lines().find_map(|line| line.strip_prefix(name))?.trim().parse().ok()
-        };
+    pub fn parse(info: &Status) -> Option<Self> {
         Some(Self {
-            ready: field("CqTail:")?.wrapping_sub(field("CqHead:")?),
-            has_timeout: info.contains(&format!("res:-{},", libc::ETIME)),
+            ready: info.number::<u32>("CqTail")?.wrapping_sub(info.number("CqHead")?),
+            has_timeout: info.0.contains(&format!("res:-{},", libc::ETIME)),
         })
     }
 
