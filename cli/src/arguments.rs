@@ -78,6 +78,16 @@ pub fn run_name(text: &str) -> Result<String, String> {
     Ok(text.into())
 }
 
+pub fn bandwidth(text: &str) -> Result<u64, String> {
+    let bytes = size(text.strip_suffix("/s").unwrap_or(text))?;
+    Some(bytes).filter(|&bytes| bytes > 0).ok_or("it must be more than 0".into())
+}
+
+/// Exits as clap does for the mistakes that it finds itself.
+pub fn refuse(mistake: impl std::fmt::Display) -> ! {
+    clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{mistake}\n")).exit()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

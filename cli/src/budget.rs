@@ -1,20 +1,19 @@
 //! Keeps a store within its size budget, and says what that removes.
 
 use crate::arguments;
-use crate::describe::counted;
 use crate::render::tell;
 use anyhow::{Result, anyhow};
-use memlens_report::wording::bytes;
+use memlens_report::wording::{bytes, counted};
 use memlens_store::{Catalog, RunId, Store};
 
 pub const VARIABLE: &str = "MEMLENS_STORE_BUDGET";
 
 /// A size, or 0 for `none` and its like.
 pub fn parse(text: &str) -> Result<u64, String> {
-    match ["none", "off", "unlimited"].contains(&text) {
-        true => Ok(0),
-        false => arguments::size(text).map_err(|expected| format!("{expected}, or `none`")),
+    if ["none", "off", "unlimited"].contains(&text) {
+        return Ok(0);
     }
+    arguments::size(text).map_err(|expected| format!("{expected}, or `none`"))
 }
 
 /// The variable's, else the store's. `None` is no limit.

@@ -3,7 +3,7 @@
 mod arguments;
 mod budget;
 mod commands;
-mod describe;
+mod filter;
 mod first_use;
 #[cfg(target_os = "linux")]
 mod huge_pages;

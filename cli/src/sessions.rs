@@ -1,9 +1,9 @@
 //! Opens SQL sessions over a store or a folder of Parquet, within the memory that there is.
 
-use crate::describe::counted;
 use crate::render::tell;
 use anyhow::{Result, ensure};
 use memlens_os::address_space_left;
+use memlens_report::wording::counted;
 use memlens_store::fleet::{FleetRun, Folder};
 use memlens_store::sql::Session;
 use memlens_store::{Catalog, Run, RunId, Store};
@@ -105,4 +105,20 @@ fn limit(session: &Session, chosen: Option<u64>) -> Result<()> {
         (None, u64::MAX) => Ok(()),
         (None, bytes) => Ok(session.offer_memory(bytes.max(LEAST_MEMORY))?),
     }
+}
+
+/// The runs of `names`, each once; or else, if `is_all`, those of the store, oldest first.
+pub fn named_or_all(catalog: &Catalog, names: &[String], is_all: bool) -> Result<Vec<Run>> {
+    if names.is_empty() && is_all {
+        catalog.unreadable().for_each(|(run, error)| tell(&format!("left out run {run}: {error}")));
+        return Ok(catalog.runs()?);
+    }
+    let mut runs = Vec::new();
+    for name in names {
+        let run = catalog.run(Some(name))?;
+        if !runs.contains(&run) {
+            runs.push(run);
+        }
+    }
+    Ok(runs)
 }

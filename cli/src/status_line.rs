@@ -4,7 +4,7 @@
 //! row is taken out of the scrolling region, and the cursor is put back after each update. Every
 //! update is one write, which the kernel does not mix with the program's.
 
-use crate::render::text;
+use memlens_report::text;
 use std::io::{IsTerminal, Write};
 
 const SAVE_CURSOR: &str = "\x1b7";

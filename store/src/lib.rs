@@ -16,6 +16,7 @@ mod packed_rows;
 mod partial;
 mod partitions;
 mod pending_views;
+pub mod queries;
 mod retention;
 mod run_file;
 mod run_id;

@@ -1,12 +1,11 @@
 //! `memlens calibrate`
 
-use crate::render::{Format, OutputArgs, number, string, tell};
+use crate::render::{OutputArgs, tell};
 use crate::status_line::StatusLine;
 use anyhow::{Context, Result};
 use memlens_collector::machine;
-use memlens_report::wording::{MachineFigure, machine_figures, machine_origin};
-use memlens_rows::{self, Machine, Origin};
-use std::io::Write;
+use memlens_report::reports;
+use memlens_rows::{Machine, Origin};
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -23,27 +22,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let machine = if args.show { machine::current() } else { measure()? };
-    let figures = machine_figures(&machine);
-    args.output.write(|output| match output.format {
-        // The whole description, as it is cached and as runs carry it.
-        Format::Json => {
-            serde_json::to_writer_pretty(&mut *output, &machine)?;
-            writeln!(output)
-        }
-        Format::Csv => {
-            let row = |figure: &MachineFigure| {
-                vec![string(Some(figure.name)), number(Some(figure.value))]
-            };
-            output.data(&["name", "value"], figures.iter().map(row))
-        }
-        format => {
-            output.heading(&[machine_origin(&machine)])?;
-            let bullet = if format == Format::Markdown { "- " } else { "" };
-            figures.iter().try_for_each(|figure| {
-                writeln!(output, "{bullet}{:<32}{}", figure.label, figure.text)
-            })
-        }
-    })
+    args.output.draw(&reports::machine::sheet(&machine))
 }
 
 fn measure() -> Result<Machine> {

@@ -1,14 +1,14 @@
 //! `memlens capture`
 
 use super::import::announce;
+use crate::arguments;
 use crate::render::tell;
 use crate::signals::{self, Caught, Signal};
 use crate::status_line::StatusLine;
-use crate::{arguments, describe};
 use anyhow::{Context, Result, bail};
 use memlens_import::tracy::live::{self, DEFAULT_PORT, Progress};
 use memlens_import::{Discard, Options, Rows};
-use memlens_report::wording::bytes;
+use memlens_report::wording::{self, bytes};
 use memlens_store::{RunWriter, Store};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::time::{Duration, Instant};
@@ -84,7 +84,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
             }
             if drawn.elapsed() > REDRAW {
                 drawn = Instant::now();
-                let zones = describe::counted(zones, "zone");
+                let zones = wording::counted(zones, "zone");
                 status.show(&format!("memlens: {zones} · {} received", bytes(received)));
             }
         }

@@ -1,11 +1,11 @@
 //! `memlens demo`
 
 use super::{annotate, record};
-use crate::describe::Paths;
 use crate::render::{OutputArgs, tell};
 use anyhow::{Context, Result, bail, ensure};
 use memlens_collector::{RecordOptions, Target};
 use memlens_os::ownership::open_private;
+use memlens_report::wording::short_path;
 use memlens_store::Store;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -37,7 +37,7 @@ pub fn run(store: &Store) -> Result<()> {
     let next = format!(
         "try `memlens report` and `memlens sql` on this run, hover the lines of {} in your editor, \
          or `memlens record -- ./your-program`",
-        Paths::new().short(&file)
+        short_path(&file)
     );
     let run = Some(run.id.to_string());
     annotate::run(

@@ -1,8 +1,8 @@
 //! `memlens evict`
 
-use crate::describe::counted;
 use anyhow::Result;
 use memlens_collector::conditions;
+use memlens_report::wording::counted;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -43,7 +43,7 @@ fn drop_pages(files: &[PathBuf]) -> Result<()> {
                     eviction.dropped_bytes.map(|dropped| format!("dropped {}; ", bytes(dropped)));
                 let (dropped, size) = (dropped.unwrap_or_default(), bytes(eviction.file_bytes));
                 let line = format!("{}: {dropped}none of its {size} is cached", path.display());
-                writeln!(std::io::stdout(), "{}", crate::render::text::printable(&line))?;
+                writeln!(std::io::stdout(), "{}", memlens_report::text::printable(&line))?;
             }
             Err(error) => failures.push(error.to_string()),
         }

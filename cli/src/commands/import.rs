@@ -1,12 +1,12 @@
 //! `memlens import`
 
 use super::import_run_files;
+use crate::arguments;
 use crate::render::tell;
-use crate::{arguments, describe};
 use anyhow::{Result, anyhow, bail, ensure};
 use memlens_import::{Imported, Job, Options, plan};
 use memlens_model::Analysis;
-use memlens_report::wording::WithFindingTexts;
+use memlens_report::wording::{self, WithFindingTexts};
 use memlens_store::{Run, RunWriter, Store};
 use std::path::PathBuf;
 
@@ -42,7 +42,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let mut plan = plan(&others)?;
     plan.skipped.retain(|path| !run_files.contains(path));
     if let Some(first) = plan.skipped.first() {
-        let files = describe::counted(plan.skipped.len() as u64, "file");
+        let files = wording::counted(plan.skipped.len() as u64, "file");
         tell(&format!("skipped {files} of no known format, such as {}", first.display()));
     }
     let (total, mut failed) = (run_files.len() + plan.jobs.len(), 0);
@@ -86,10 +86,10 @@ fn import(job: Job, options: &Options, name: Option<String>, store: &Store) -> R
 /// `run 7 (tracy): 3,097 zones · 17 marks`, after the warnings.
 pub fn announce(run: &Run, imported: &Imported) {
     imported.warnings.iter().for_each(|warning| tell(warning));
-    let counted = |(noun, &count): (&&str, &u64)| describe::counted(count, noun);
+    let counted = |(noun, &count): (&&str, &u64)| wording::counted(count, noun);
     let mut parts: Vec<_> = imported.counts.iter().rev().map(counted).collect();
     if run.totals.accesses() > 0 || parts.is_empty() {
-        parts.push(describe::totals(&run.totals));
+        parts.push(wording::totals_text(&run.totals));
     }
     tell(&format!("run {} ({}): {}", run.id, run.info.source, parts.join(" · ")));
 }

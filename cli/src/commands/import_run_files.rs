@@ -1,8 +1,8 @@
 //! The part of `memlens import` that takes run files from other stores.
 
-use crate::describe;
 use crate::render::tell;
 use anyhow::{Context, Result, ensure};
+use memlens_report::wording;
 use memlens_store::{RUN_FILE_HEAD, Store, fleet, import_run_file, is_run_file};
 use std::fs::{self, File};
 use std::io::{self, BufRead, Read};
@@ -54,7 +54,7 @@ pub fn import(path: &Path, name: Option<String>, store: &Store) -> Result<()> {
         import_run_file(store, &mut file, &origin, name)?
     };
     let name = run.info.name.as_ref().map(|name| format!(", {name}")).unwrap_or_default();
-    let totals = (run.totals.accesses() > 0).then(|| describe::totals(&run.totals));
+    let totals = (run.totals.accesses() > 0).then(|| wording::totals_text(&run.totals));
     let about = totals.unwrap_or_else(|| format!("from {}", path.display()));
     tell(&format!("run {} ({}{name}): {about}", run.id, run.info.source));
     Ok(())

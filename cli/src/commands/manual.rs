@@ -1,12 +1,11 @@
 //! `memlens completions` and `memlens man`, both made from the definitions of the options.
 
 use crate::Cli;
-use crate::render::{Format, OutputArgs};
+use crate::render::Destination;
 use anyhow::Result;
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -23,19 +22,6 @@ pub struct CompletionsArgs {
 pub struct ManArgs {
     #[command(flatten)]
     destination: Destination,
-}
-
-#[derive(Debug, clap::Args)]
-struct Destination {
-    /// Write to FILE instead of standard output
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
-}
-
-impl Destination {
-    fn write(self, text: &[u8]) -> Result<()> {
-        OutputArgs { format: Format::Table, output: self.output }.write(|out| out.write_all(text))
-    }
 }
 
 pub fn completions(args: CompletionsArgs) -> Result<()> {
@@ -80,10 +66,7 @@ pub fn man(args: ManArgs) -> Result<()> {
 fn section(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
     // The top of the page has the options that all commands share.
     let is_shared = |option: &clap::Arg| option.is_global_set() || option.get_id() == "help";
-    let own = command.clone().mut_args(|option| match is_shared(&option) {
-        true => option.hide(true),
-        false => option,
-    });
+    let own = command.clone().mut_args(|it| if is_shared(&it) { it.hide(true) } else { it });
     let (man, mut body) = (Man::new(own), Vec::new());
     man.render_description_section(&mut body)?;
     body.extend(b".PP\n");

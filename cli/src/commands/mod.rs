@@ -27,7 +27,7 @@ mod report;
 mod rm;
 mod runs;
 mod spark;
-pub mod sql;
+mod sql;
 mod summary;
 
 use crate::budget::keeping;

@@ -1,6 +1,6 @@
 //! `memlens prefetch`
 
-use super::plan::{io, recorded};
+use super::plan::files::{parse, read};
 use crate::arguments;
 use crate::render::tell;
 use crate::signals::{self, Caught, Signal};
@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let plan = recorded::parse(&args.plan, &io::read(&args.plan)?)?;
+    let plan = parse(&args.plan, &read(&args.plan)?)?;
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
     // The terminal sends Ctrl-C to the program too, which decides what comes of it.

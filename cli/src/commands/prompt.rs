@@ -1,9 +1,12 @@
 //! `memlens prompt`
 
-use crate::render::{Draft, Format, OutputArgs, number, string, tell, text};
+use crate::arguments;
+use crate::render::{Draft, Format, OutputArgs, tell};
 use anyhow::{Context, Result, anyhow, ensure};
 use memlens_collector::prompt::{Item, PromptFile, SETTINGS, parse_setting};
-use memlens_store::sql::Value as Cell;
+use memlens_report::sheet::{Cell, Kind, Sheet, Table, both};
+use memlens_report::text;
+use memlens_store::sql;
 use serde_json::Value;
 use std::fs::File;
 use std::io::{IsTerminal, Read, Write};
@@ -93,15 +96,10 @@ fn show(path: &Path, output: &OutputArgs) -> Result<()> {
     let is_terminal = output.output.is_none() && std::io::stdout().is_terminal();
     let shown =
         |words: String| if is_terminal { text::printable_lines(&words).to_string() } else { words };
+    if output.format != Format::Table {
+        return output.draw(&Sheet::new(Vec::new(), table(&file.items)));
+    }
     output.write(|output| {
-        if output.format != Format::Table {
-            let names = [&["item"][..], &SETTINGS, &["prompt", "description"]].concat();
-            let rows = file.items.iter().enumerate().map(|(index, item)| cells(index, item));
-            return match output.format {
-                Format::Markdown => output.table(markdown(&names, rows)),
-                _ => output.data(&names, rows),
-            };
-        }
         if file.is_array {
             writeln!(output, "ARRAY {}", file.items.len())?;
         }
@@ -124,26 +122,22 @@ fn as_python_prints(value: Value) -> String {
     }
 }
 
-fn cells(index: usize, item: &Item<'_>) -> Vec<Cell> {
-    let cell = |key: &str| match item.get(key) {
-        Value::Null => Cell::Null,
-        Value::Bool(flag) => Cell::Bool(flag),
-        Value::Number(value) => number(Some(value)),
-        other => string(Some(as_python_prints(other))),
+fn table<'a>(items: &'a [Item<'_>]) -> Table<'a> {
+    let cell = |value| match value {
+        Value::Null => Cell::worded(sql::Value::Null, ""),
+        Value::Bool(flag) => flag.into(),
+        Value::Number(number) => sql::Value::Number(number.to_string()).into(),
+        other => as_python_prints(other).into(),
     };
-    let texts = [string(Some(item.prompt())), cell("description")];
-    [number(Some(index))].into_iter().chain(SETTINGS.map(cell)).chain(texts).collect()
-}
-
-fn markdown(names: &[&str], rows: impl Iterator<Item = Vec<Cell>>) -> crate::render::Table {
-    use crate::render::{Fit, Heading, Table};
-    let words = |cell| match cell {
-        Cell::Number(text) | Cell::Text(text) => text,
-        Cell::Bool(flag) => flag.to_string(),
-        _ => String::new(),
-    };
-    let headings = names.iter().map(|name| Heading::new(name, Fit::Whole)).collect();
-    Table { headings, rows: rows.map(|row| row.into_iter().map(words).collect()).collect() }
+    let column = |name| both(name, name, Kind::Word);
+    let mut table = Table::of(items.iter().enumerate()).with(column("item"), |(index, _)| *index);
+    for key in SETTINGS {
+        table = table.with(column(key), move |(_, item)| cell(item.get(key)));
+    }
+    table
+        .with(column("prompt"), |(_, item)| item.prompt().to_string())
+        .with(column("description"), move |(_, item)| cell(item.get("description")))
+        .finish()
 }
 
 fn set(args: Set) -> Result<()> {
@@ -167,9 +161,7 @@ fn set(args: Set) -> Result<()> {
     let change = |(key, text): &(&str, String)| Ok((key.to_string(), parse_setting(key, text)?));
     let changes: Result<Vec<_>, String> = pairs.iter().map(change).collect();
     let changes = changes.and_then(|all| paths.first().map(|_| all).ok_or("name a file".into()));
-    let changes = changes.unwrap_or_else(|mistake| {
-        clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("{mistake}\n")).exit()
-    });
+    let changes = changes.unwrap_or_else(|mistake| arguments::refuse(mistake));
     // One bad file changes none.
     let mut drafts = Vec::new();
     for path in paths {

@@ -1,16 +1,15 @@
 //! `memlens record`
 
 use super::record_tracy::Server;
+use crate::arguments;
 use crate::render::tell;
 use crate::status_line::StatusLine;
-use crate::{arguments, describe};
 use anyhow::{Result, anyhow};
 use clap::value_parser;
 use memlens_collector::{Clock, Mode, Progress, RecordOptions, Source, Target};
 use memlens_import::model::ModelWatcher;
 use memlens_model::Analysis;
-use memlens_report::wording::WithFindingTexts;
-use memlens_report::wording::duration;
+use memlens_report::wording::{self, WithFindingTexts, duration};
 use memlens_store::{Run, RunWriter, Store};
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -102,15 +101,17 @@ enum ClockName {
 pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     let traces = args.exact || args.light || args.period.or(args.burst.map(u64::from)).is_some();
     if args.source == SourceName::None && (traces || !args.functions.is_empty()) {
-        let message = "--source none records no accesses, so it takes no --exact, --light, \
-                       --period, --burst or --function. For a phase, use --phase-function\n";
-        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
+        arguments::refuse(
+            "--source none records no accesses, so it takes no --exact, --light, \
+                       --period, --burst or --function. For a phase, use --phase-function",
+        );
     }
     let needs_tracer =
         args.exact || args.light || args.burst.is_some() || !args.functions.is_empty();
     if args.source == SourceName::Perf && needs_tracer {
-        let message = "--source perf runs no tracer, so it takes no --exact, --light, --burst or --function\n";
-        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
+        arguments::refuse(
+            "--source perf runs no tracer, so it takes no --exact, --light, --burst or --function",
+        );
     }
     let mut options =
         RecordOptions::new(args.pid.map_or(Target::Command(args.command), Target::Process));
@@ -146,7 +147,7 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     let elsewhere = *store != Store::discover(None, ".".as_ref());
     let flag =
         if elsewhere { format!(" --store {}", store.path().display()) } else { String::new() };
-    tell(&format!("run {}: {}", run.id, describe::totals(&run.totals)));
+    tell(&format!("run {}: {}", run.id, wording::totals_text(&run.totals)));
     let shows = if run.totals == Default::default() {
         "shows its phases and readings"
     } else {
@@ -205,7 +206,7 @@ fn progress_text(progress: &Progress) -> String {
     format!(
         "memlens: recording for {} · {} · {} · Ctrl-C stops and saves",
         duration(tenths * 100_000_000),
-        describe::counted(progress.threads as u64, "thread"),
-        describe::counted(progress.bursts, "burst")
+        wording::counted(progress.threads as u64, "thread"),
+        wording::counted(progress.bursts, "burst")
     )
 }

@@ -1,9 +1,9 @@
 //! `memlens rm`
 
-use crate::describe::counted;
 use crate::render::tell;
 use crate::{arguments, budget};
 use anyhow::Result;
+use memlens_report::wording::counted;
 use memlens_store::{Catalog, Error, RunId, Store};
 use std::collections::BTreeSet;
 use std::time::Duration;

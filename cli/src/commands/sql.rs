@@ -1,13 +1,13 @@
 //! `memlens sql`
 
-use crate::describe::counted;
-use crate::render::{Fit, Heading, Output, OutputArgs, Table};
+use crate::render::OutputArgs;
 use crate::{arguments, sessions, shell};
 use anyhow::{Context, Result, anyhow, ensure};
+use memlens_report::wording::counted;
 use memlens_store::fleet::Folder;
-use memlens_store::sql::{Answer, Column, Stream, VIEWS, Value, is_silent, split_statements};
+use memlens_store::sql::{VIEWS, is_silent, split_statements};
 use memlens_store::{Catalog, Error, RunId, Store};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -32,29 +32,23 @@ pub struct Args {
 
 /// A query may begin with a `--` comment, but a lone word that does is a mistyped option.
 fn query(text: &str) -> Result<String, &'static str> {
-    match text.starts_with('-') && !text.contains('\n') {
-        true => Err("there is no such option"),
-        false => Ok(text.into()),
-    }
+    let is_option = text.starts_with('-') && !text.contains('\n');
+    if is_option { Err("there is no such option") } else { Ok(text.into()) }
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
     let (session, subject) = match Folder::at(store) {
         Some(folder) => {
             let (session, runs) = sessions::over_folder(&folder, &args.runs, args.memory)?;
-            (
-                session,
-                format!("{} of {}", counted(runs.len() as u64, "run"), folder.path().display()),
-            )
+            let runs = counted(runs.len() as u64, "run");
+            (session, format!("{runs} of {}", folder.path().display()))
         }
         None => {
             let catalog = Catalog::open(store)?;
             let runs = sessions::choose_runs(&catalog, &args.runs, args.all)?;
             let ids: Vec<_> = runs.iter().map(RunId::to_string).collect();
-            (
-                sessions::over_runs(&catalog, &runs, args.memory)?,
-                format!("run {}", ids.join(" and ")),
-            )
+            let subject = format!("run {}", ids.join(" and "));
+            (sessions::over_runs(&catalog, &runs, args.memory)?, subject)
         }
     };
     let script = match args.query {
@@ -75,13 +69,8 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     }
     let mut last = last.map(|query| session.stream(query)).transpose().map_err(with_next_step)?;
     args.output.write(|output| {
-        for (position, answer) in answers.iter().enumerate() {
-            write_answer(output, answer, usize::MAX)?;
-            if position + 1 < answers.len() || last.is_some() {
-                writeln!(output)?;
-            }
-        }
-        last.as_mut().map_or(Ok(()), |rows| write_stream(output, rows))
+        answers.iter().try_for_each(|answer| output.rows(&answer.columns, answer.rows()))?;
+        last.as_mut().map_or(Ok(()), |rows| output.stream(rows))
     })
 }
 
@@ -99,30 +88,4 @@ fn with_next_step(error: Error) -> anyhow::Error {
         message.trim_end(),
         views.join(", ")
     )
-}
-
-/// Writes at most `limit` rows.
-pub fn write_answer(output: &mut Output, answer: &Answer, limit: usize) -> io::Result<()> {
-    write_rows(output, &answer.columns, answer.rows().take(limit))
-}
-
-pub fn write_stream(output: &mut Output, rows: &mut Stream<'_>) -> io::Result<()> {
-    write_rows(output, &rows.columns.clone(), rows.by_ref())?;
-    rows.finish().map_err(io::Error::other)
-}
-
-pub fn write_rows(
-    output: &mut Output,
-    columns: &[Column],
-    rows: impl Iterator<Item = Vec<Value>>,
-) -> io::Result<()> {
-    if output.format.is_data() {
-        let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-        return output.data(&names, rows);
-    }
-    let headings = columns.iter().map(|column| {
-        Heading::new(&column.name, if column.is_number { Fit::Number } else { Fit::Wrap })
-    });
-    let rows = rows.map(|row| row.iter().map(ToString::to_string).collect());
-    output.table(Table { headings: headings.collect(), rows: rows.collect() })
 }

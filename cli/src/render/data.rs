@@ -1,6 +1,6 @@
 //! Rows for programs to read: CSV and JSON.
 
-use super::text;
+use memlens_report::text;
 use memlens_store::sql::Value;
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -111,10 +111,8 @@ fn json_string(out: &mut dyn Write, string: &str) -> io::Result<()> {
     if !quoted.contains(text::is_unsafe) {
         return out.write_all(quoted.as_bytes());
     }
-    quoted.chars().try_for_each(|c| match text::is_unsafe(c) {
-        true => write!(out, "\\u{:04x}", c as u32),
-        false => write!(out, "{c}"),
-    })
+    let escape = |c| if text::is_unsafe(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+    out.write_all(String::from_iter(quoted.chars().map(escape)).as_bytes())
 }
 
 #[cfg(test)]

@@ -4,6 +4,13 @@ use memlens_store::sql::split_statements;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use std::collections::BTreeSet;
 
+/// The words of an input that is meant for the shell itself.
+pub fn as_command(input: &str) -> Option<Vec<&str>> {
+    let input = input.trim().trim_end_matches(';');
+    let bare = ["quit", "exit", "help"].contains(&input).then_some(input);
+    Some(input.strip_prefix(['.', '\\']).or(bare)?.split_whitespace().collect())
+}
+
 pub struct Helper {
     pub words: BTreeSet<String>,
 }
@@ -27,13 +34,8 @@ impl rustyline::completion::Completer for Helper {
 impl Validator for Helper {
     fn validate(&self, context: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
         let input = context.input();
-        Ok(
-            match super::as_command(input).is_some() || split_statements(input).unfinished.is_none()
-            {
-                true => ValidationResult::Valid(None),
-                false => ValidationResult::Incomplete,
-            },
-        )
+        let is_whole = as_command(input).is_some() || split_statements(input).unfinished.is_none();
+        Ok(if is_whole { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
     }
 }
 

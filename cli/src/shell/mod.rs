@@ -2,12 +2,13 @@
 
 mod completion;
 
-use crate::commands::sql::write_answer;
-use crate::render::{Fit, Format, Heading, OutputArgs, Table, tell};
+use crate::render::{Format, OutputArgs, tell};
 use crate::signals::{self, Caught, Signal};
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
+use completion::as_command;
 use memlens_os::ownership::open_private;
+use memlens_report::sheet::{Kind, Table, people};
 use memlens_store::Store;
 use memlens_store::sql::{Answer, Session, VIEWS, split_statements};
 use rustyline::error::ReadlineError;
@@ -45,10 +46,11 @@ pub fn run(session: &Session, subject: &str, store: &Store, output: OutputArgs) 
     let _ = history.as_ref().map(|path| editor.load_history(path));
 
     let views: Vec<_> = VIEWS.iter().map(|view| view.name).collect();
-    OutputArgs::default().write(|output| {
-        output.prose(&format!("SQL over {subject}. Views: {}.", views.join(", ")))?;
-        output.prose("End a statement with a semicolon; .help lists the commands.")
-    })?;
+    let greeting = [
+        format!("SQL over {subject}. Views: {}.", views.join(", ")),
+        "End a statement with a semicolon; .help lists the commands.".into(),
+    ];
+    OutputArgs::default().write(|output| output.paragraphs(&greeting))?;
     loop {
         let input = match editor.readline("memlens> ") {
             Ok(input) => input,
@@ -72,13 +74,6 @@ pub fn run(session: &Session, subject: &str, store: &Store, output: OutputArgs) 
     }
 }
 
-/// The words of an input that is meant for the shell itself.
-fn as_command(input: &str) -> Option<Vec<&str>> {
-    let input = input.trim().trim_end_matches(';');
-    let bare = ["quit", "exit", "help"].contains(&input).then_some(input);
-    Some(input.strip_prefix(['.', '\\']).or(bare)?.split_whitespace().collect())
-}
-
 impl Shell<'_> {
     fn names(&self) -> Result<std::collections::BTreeSet<String>> {
         let names = self.session.query(
@@ -91,14 +86,12 @@ impl Shell<'_> {
     fn command(&mut self, words: &[&str]) -> Result<()> {
         match words {
             ["help"] => self.output.write(|output| writeln!(output, "{HELP}")),
-            ["views" | "tables"] => self.output.write(|output| {
-                let headings = [("view", Fit::Whole), ("a row is", Fit::Wrap)];
-                let rows = VIEWS.iter().map(|view| vec![view.name.into(), view.summary().into()]);
-                output.table(Table {
-                    headings: headings.map(|(title, fit)| Heading::new(title, fit)).into(),
-                    rows: rows.collect(),
-                })
-            }),
+            ["views" | "tables"] => {
+                let table = Table::of(VIEWS.iter())
+                    .with(people("view", Kind::Word), |view| view.name)
+                    .with(people("a row is", Kind::Prose), |view| view.summary());
+                self.output.write(|output| output.grid(table.finish().grid()))
+            }
             ["columns", view] => self.show(&format!(
                 "SELECT column_name AS \"column\", column_type AS type FROM (DESCRIBE \"{}\")",
                 view.replace('"', "\"\"")
@@ -116,7 +109,7 @@ impl Shell<'_> {
         let Some(answer) = self.query_until_interrupted(statement)? else {
             return Ok(());
         };
-        self.output.write(|output| write_answer(output, &answer, MOST_ROWS))?;
+        self.output.write(|output| output.rows(&answer.columns, answer.rows().take(MOST_ROWS)))?;
         if answer.row_count() > MOST_ROWS {
             let count = answer.row_count();
             tell(&format!("{MOST_ROWS} of {count} rows; `memlens sql QUERY` prints them all"));

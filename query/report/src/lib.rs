@@ -1,10 +1,20 @@
-//! A stored run as tables, pictures and sentences.
+//! A stored run as sheets, pictures and sentences.
 
 pub mod diff;
+mod error;
+pub mod figures;
 pub mod line_links;
+pub mod measures;
 pub mod overlap;
 pub mod pictures;
-pub mod series;
+pub mod ranking;
+pub mod reports;
+mod series;
+pub mod sheet;
 pub mod slice;
-pub mod stored;
+mod stored;
+pub mod subset;
+pub mod text;
 pub mod wording;
+
+pub use error::{Error, Result};

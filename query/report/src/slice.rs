@@ -3,10 +3,10 @@
 //! Counts and timer samples are kept for the run as a whole. Only sampled accesses know their
 //! thread and time, so each row is scaled by the weighted share of its samples inside the filter.
 
+use crate::wording::percent;
 use memlens_model::faults::Faults;
 use memlens_model::place::Place;
 use memlens_model::source::Source;
-use memlens_rows::Totals;
 use memlens_rows::*;
 use memlens_store::{Catalog, Filter, IndexedFile, Result, RunFile, RunId, Scope, SiteSamples};
 use rustc_hash::FxHashMap;
@@ -130,9 +130,21 @@ impl Slice {
     }
 
     /// The sum of the lines that no burst reached, which belong to no thread and no time.
-    pub fn unplaced(&self) -> Totals {
+    fn unplaced(&self) -> Totals {
         let rows = self.lines.iter().filter(|row| !self.samples.contains_key(&Place::of_line(row)));
         Totals::of(rows.map(|row| &row.measures))
+    }
+
+    /// Warns of those, if they have more than a hundredth of the run's accesses.
+    pub fn unplaced_note(&self, whole: &Totals) -> Option<String> {
+        let unplaced = self.unplaced().accesses();
+        (unplaced > whole.accesses() / 100).then(|| {
+            format!(
+                "{} of the run's accesses are on lines that no burst sampled, so no thread or time is \
+                 known for them. Record with a smaller --period to place more.",
+                percent(unplaced, whole.accesses())
+            )
+        })
     }
 
     pub fn threads(&self) -> Vec<Task> {

@@ -1,24 +1,15 @@
 //! Reads a finished run back for another analysis.
 
+use crate::error::{Error, Result};
 use memlens_model::Stored;
-use memlens_model::locality::{self, Extras, Locality};
+use memlens_model::locality::{Extras, Locality};
 use memlens_model::repricing::Repricing;
 use memlens_model::source::Source;
 use memlens_rows::*;
-use memlens_store::{Catalog, IndexedFile, Result, RunFile, RunId, StoredBursts};
+use memlens_store::{Catalog, IndexedFile, RunFile, RunId, StoredBursts};
 
 /// Beyond this many sampled accesses, an even selection of the bursts is read.
 const MOST_ACCESSES: u64 = 8 << 20;
-
-#[derive(Debug, thiserror::Error)]
-pub enum LocalityError {
-    #[error(transparent)]
-    Store(#[from] memlens_store::Error),
-    #[error("run {0} has no sampled addresses. Record one, or import a trace that has some")]
-    NoAddresses(RunId),
-    #[error(transparent)]
-    NoFunction(#[from] locality::NoFunction),
-}
 
 /// Also returns in how many bursts one was read.
 fn read(catalog: &Catalog, id: RunId, file: &RunFile) -> Result<(Stored, u64)> {
@@ -49,18 +40,13 @@ fn read(catalog: &Catalog, id: RunId, file: &RunFile) -> Result<(Stored, u64)> {
     Ok((stored, one_in))
 }
 
-/// `None` if the run has no bursts to model.
-pub fn repricing(catalog: &Catalog, id: RunId, machine: Machine) -> Result<Option<Repricing>> {
+pub fn repricing(catalog: &Catalog, id: RunId, machine: Machine) -> Result<Repricing> {
     let file = RunFile::open(catalog.store(), id)?;
-    Ok(Repricing::new(read(catalog, id, &file)?.0, machine))
+    Repricing::new(read(catalog, id, &file)?.0, machine).ok_or(Error::NoBursts(id))
 }
 
 /// Only the accesses of `functions` are asked about, if any are named.
-pub fn locality(
-    catalog: &Catalog,
-    id: RunId,
-    functions: &[String],
-) -> std::result::Result<Locality, LocalityError> {
+pub fn locality(catalog: &Catalog, id: RunId, functions: &[String]) -> Result<Locality> {
     let file = RunFile::open(catalog.store(), id)?;
     let (stored, one_in) = read(catalog, id, &file)?;
     let extras = Extras {
@@ -72,5 +58,5 @@ pub fn locality(
         is_classed: !file.site_classes()?.is_empty(),
         one_in,
     };
-    Locality::new(stored, extras, functions)?.ok_or(LocalityError::NoAddresses(id))
+    Locality::new(stored, extras, functions)?.ok_or(Error::NoAddresses(id))
 }

@@ -1,7 +1,7 @@
 //! Finds the file that the user means among those of a run.
 
-use crate::describe::file_name;
 use anyhow::{Result, bail};
+use memlens_report::wording::file_name;
 use memlens_store::{Catalog, IndexedFile, RunId};
 use std::io;
 use std::path::{Component, Path, PathBuf};
@@ -52,12 +52,10 @@ fn advice(catalog: &Catalog, files: &[IndexedFile], wanted: &str) -> Result<Stri
         return Ok(format!("Run {0} has {1}: add `--run {0}`", other.run, other.path));
     }
     let own: Vec<_> = files.iter().filter(|file| file.is_project).collect();
-    Ok(match own.is_empty() {
-        true => "Build the program with debug info (-g), and record it again".into(),
-        false => {
-            format!("Its code did not run, or was built without -g. The run has:{}", list(&own))
-        }
-    })
+    if own.is_empty() {
+        return Ok("Build the program with debug info (-g), and record it again".into());
+    }
+    Ok(format!("Its code did not run, or was built without -g. The run has:{}", list(&own)))
 }
 
 fn list(files: &[&IndexedFile]) -> String {

@@ -1,10 +1,11 @@
 //! Source text with figures in its margin, and an explanation under each costly line.
 
-use crate::describe::{UNKNOWN, is_notable, or_unknown, share_of_cost};
-use crate::render::{Output, text};
-use memlens_report::wording::{self, count, duration};
-use memlens_rows::Totals;
-use memlens_rows::{LineMeasures, Measures, Pattern};
+use crate::render::Output;
+use memlens_report::measures::{COST, LOADS, PATTERN, STORES, accesses, known_count, text_of};
+use memlens_report::ranking::is_notable;
+use memlens_report::sheet::{Cell, Kind};
+use memlens_report::{text, wording};
+use memlens_rows::{LineMeasures, Measures, Totals};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
@@ -53,20 +54,16 @@ impl Listing<'_> {
             let row = measures.get(&number).copied();
             let cells = row.map(|row| self.cells(row)).unwrap_or_default();
             let line = format!("{} {source}", margin(cells, &number.to_string()));
-            match row.filter(|row| is_notable(row, self.whole)) {
-                None => {
-                    writeln!(output, "{}", line.trim_end())?;
-                    for line in row.map(|row| self.allocation(row, room)).unwrap_or_default() {
-                        writeln!(output, "{blank} {}", output.styled("36", &line))?;
-                    }
-                }
-                Some(row) => {
-                    writeln!(output, "{}", output.styled("1;31", line.trim_end()))?;
-                    for line in self.explanation(row, room) {
-                        writeln!(output, "{blank} {}", output.styled("36", &line))?;
-                    }
-                }
-            }
+            let notes = if let Some(row) = row.filter(|row| is_notable(row, self.whole)) {
+                writeln!(output, "{}", output.styled("1;31", line.trim_end()))?;
+                self.explanation(row, room)
+            } else {
+                writeln!(output, "{}", line.trim_end())?;
+                row.map(|row| self.allocation(row, room)).unwrap_or_default()
+            };
+            notes
+                .iter()
+                .try_for_each(|it| writeln!(output, "{blank} {}", output.styled("36", it)))?;
         }
         Ok(())
     }
@@ -82,15 +79,11 @@ impl Listing<'_> {
     }
 
     fn cells(&self, row: &Measures) -> [String; 6] {
-        let known = |number| or_unknown(crate::describe::known_count(row, number), count);
-        [
-            or_unknown(row.cost_ns, duration),
-            share_of_cost(row.cost_ns, self.whole),
-            known(row.loads),
-            known(row.stores),
-            known(row.loads.saturating_add(row.stores)),
-            row.pattern.map_or(UNKNOWN, Pattern::as_str).into(),
-        ]
+        let [cost, loads, stores, pattern] =
+            [COST, LOADS, STORES, PATTERN].map(|it| text_of(&it, row));
+        let share = Cell::share(row.cost_ns, self.whole.cost_ns).text(Kind::Share);
+        let accesses = Cell::from(known_count(row, accesses(row))).text(Kind::Count);
+        [cost, share, loads, stores, accesses, pattern]
     }
 
     fn explanation(&self, row: &Measures, room: Option<usize>) -> Vec<String> {

@@ -3,11 +3,11 @@
 mod find;
 mod listing;
 
-use crate::describe::{self, MEASURES, Paths, measure_values};
-use crate::render::{Format, OutputArgs, number, string};
+use crate::render::{Format, OutputArgs};
 use crate::sharing::Sharing;
 use anyhow::Result;
 use listing::Listing;
+use memlens_report::reports::annotate;
 use memlens_store::{Scope, Store};
 use std::io::Write;
 
@@ -36,7 +36,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let scope = if file.is_project { Scope::Project } else { Scope::Innermost };
     let lines = catalog.file_lines(run.id, scope, file.id)?;
 
-    let mut notes = describe::warnings(&catalog.stats(run.id)?);
+    let mut notes = Vec::new();
     let source = catalog.source_text(run.id, file.id)?.or_else(|| {
         let on_disk = find::read_source(&file.path, &args.file);
         notes.push(match &on_disk {
@@ -47,39 +47,17 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     });
     let source: Vec<&str> = source.iter().flat_map(|text| text.lines()).collect();
 
+    let sheet = annotate::sheet(&catalog, &run, &file.path, &lines, &source)?.caveats(notes);
+    let listing =
+        Listing { source: &source, lines: &lines, whole: &run.totals, context: args.context };
     args.output.write(|output| {
-        if output.format.is_data() {
-            let names = [&["file", "line", "function", "text"], &MEASURES[..]].concat();
-            let rows = lines.iter().map(|row| {
-                let text = row.line.and_then(|line| source.get((line as usize).checked_sub(1)?));
-                let place = [
-                    string(Some(&file.path)),
-                    number(row.line),
-                    string(row.function.as_ref()),
-                    string(text),
-                ];
-                place.into_iter().chain(measure_values(&row.measures)).collect()
-            });
-            output.data(&names, rows)?;
-        } else {
-            let heading = [
-                Paths::new().short(&file.path).to_owned(),
-                describe::title(&run),
-                describe::provenance(lines.iter().map(|row| &row.measures)),
-            ];
-            output.heading(&heading)?;
-            let listing = Listing {
-                source: &source,
-                lines: &lines,
-                whole: &run.totals,
-                context: args.context,
-            };
+        output.sheet_with(&sheet, |output| {
             let fence = (output.format == Format::Markdown).then(|| fence(&source));
+            output.begin_block()?;
             fence.iter().try_for_each(|fence| writeln!(output, "{fence}text"))?;
             listing.write(output)?;
-            fence.iter().try_for_each(|fence| writeln!(output, "{fence}"))?;
-        }
-        notes.iter().try_for_each(|note| output.note(note))
+            fence.iter().try_for_each(|fence| writeln!(output, "{fence}"))
+        })
     })
 }
 

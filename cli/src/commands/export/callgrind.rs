@@ -2,8 +2,8 @@
 
 use super::each_row;
 use crate::render::OutputArgs;
-use crate::render::text::printable;
 use anyhow::{Result, ensure};
+use memlens_report::text::printable;
 use memlens_store::Run;
 use memlens_store::sql::{Session, Value};
 use std::collections::HashMap;

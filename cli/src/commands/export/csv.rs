@@ -1,6 +1,5 @@
 //! One plain table: a view, or a run's timeline, such as the many tables of a LiteRT profile lack.
 
-use crate::commands::sql::write_stream;
 use crate::render::{Format, OutputArgs};
 use anyhow::{Result, bail};
 use memlens_store::RunId;
@@ -34,7 +33,7 @@ pub fn export(
     let ids = runs.iter().map(RunId::to_string).collect::<Vec<_>>().join(", ");
     if let Some(view) = view {
         let mut rows = session.stream(&format!("FROM {view} WHERE run IN ({ids})"))?;
-        return output.write(|output| write_stream(output, &mut rows));
+        return output.write(|output| output.stream(&mut rows));
     }
     let is_one = runs.len() == 1;
     let columns = if is_one { "* EXCLUDE (run)" } else { "*" };
@@ -43,7 +42,7 @@ pub fn export(
     for query in is_one.then(|| LITERT_NODES.into()).into_iter().chain(views) {
         let mut rows = session.stream(&query)?;
         if !rows.is_empty() {
-            return output.write(|output| write_stream(output, &mut rows));
+            return output.write(|output| output.stream(&mut rows));
         }
     }
     bail!("run {ids} has no timeline and no lines. Choose a view with --view")

@@ -1,7 +1,7 @@
 //! Flash-SLiM's operator profile, which its planner and `memlens plan io --profile` read.
 
-use crate::render::text::printable;
 use anyhow::{Result, ensure};
+use memlens_report::text::printable;
 use memlens_store::sql::{Answer, Session, Value};
 use memlens_store::{Catalog, Run};
 use std::io::Write;

@@ -9,11 +9,10 @@ mod parquet;
 mod perfetto;
 
 use crate::render::OutputArgs;
-use crate::sessions;
 use crate::sharing::Sharing;
+use crate::{arguments, sessions};
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use clap::error::ErrorKind;
 use memlens_store::sql::{Session, VIEWS, Value};
 use memlens_store::{Run, Store, copy_without_arguments};
 use std::fs::File;
@@ -108,9 +107,7 @@ impl Args {
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
-    let format = args.checked_format().unwrap_or_else(|mistake| {
-        clap::Error::raw(ErrorKind::ArgumentConflict, format!("{mistake}\n")).exit()
-    });
+    let format = args.checked_format().unwrap_or_else(|mistake| arguments::refuse(mistake));
     let catalog = args.sharing.catalog(store)?;
     let runs = sessions::choose_runs(&catalog, &args.runs, args.all)?;
     let run = || catalog.run(Some(&runs[0].to_string()));

@@ -2,9 +2,9 @@
 
 use super::each_row;
 use super::lanes::Lanes;
-use crate::describe::{self, counted};
 use crate::render::{OutputArgs, tell};
 use anyhow::{Result, ensure};
+use memlens_report::wording::{self, counted};
 use memlens_store::Run;
 use memlens_store::sql::{Session, Value};
 use serde::de::IgnoredAny;
@@ -30,7 +30,7 @@ pub fn export(session: &Session, run: &Run, output: &OutputArgs) -> Result<()> {
     // Perfetto drops what lies before 0, as an idle baseline does.
     let mut trace = Trace { origin: first.min(0), ..Trace::default() };
     output.write(|output| {
-        let process = json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": describe::title(run)}});
+        let process = json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": wording::run_title(run)}});
         write!(output, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{process}")?;
         each_row(session, EVENTS, |row| trace.event(output, &row))?;
         writeln!(output, "\n]}}")

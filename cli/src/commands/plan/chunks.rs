@@ -1,10 +1,11 @@
 //! Plans for Flash-SLiM's runtime.
 
-use super::io::{Args, Grouping, read};
-use super::scores::{Comparison, bandwidth_text};
+use super::files::read;
+use super::io_args::{Args, Grouping};
 use anyhow::{Context, Result, bail};
 use memlens_collector::prefetch::{direct_bandwidth, scratch_bandwidth};
 use memlens_plan::streaming::{self, ChunkTable, Mode, Setting, lower_bound, score, without_plan};
+use memlens_report::reports::scores::{Comparison, bandwidth_text};
 use memlens_report::wording::bytes;
 use std::path::Path;
 

@@ -1,80 +1,15 @@
 //! `memlens plan io`
 
-use super::scores::Comparison;
+use super::files::read;
+use super::io_args::Args;
 use super::{chunks, recorded};
-use crate::arguments;
-use crate::render::{Format, OutputArgs};
-use crate::sharing::Sharing;
-use anyhow::{Context, Result};
-use memlens_plan::streaming::{self, Strategy};
+use crate::render::{OutputArgs, save};
+use anyhow::Result;
+use memlens_report::reports::scores::{self, Comparison};
 use memlens_store::Store;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-/// Real tables and plans have well under a megabyte.
-const LARGEST_INPUT: u64 = 256 << 20;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Grouping {
-    Simple,
-    #[value(alias = "rechunk")]
-    Greedy,
-    #[default]
-    Optimal,
-}
-
-impl Grouping {
-    pub const ALL: [(Self, &str, Strategy); 3] = [
-        (Self::Simple, "simple", Strategy::Simple),
-        (Self::Greedy, "greedy", Strategy::Greedy),
-        (Self::Optimal, "optimal", Strategy::Optimal),
-    ];
-}
-
-#[derive(Debug, clap::Args)]
-#[command(after_help = "Examples:
-  memlens plan io --cmt table.json --profile ops.log --bandwidth 1GB --output plan.json
-  memlens plan io --check plan.json
-  memlens record --io --cold model.gguf -- ./app && memlens plan io --memory 400MiB --output plan.json")]
-pub struct Args {
-    /// Plan for Flash-SLiM, from this chunk table
-    #[arg(long, value_name = "FILE", conflicts_with = "run")]
-    pub cmt: Option<PathBuf>,
-    /// The chunks' compute times: Flash-SLiM's operator profile, or JSON
-    #[arg(long, value_name = "FILE", conflicts_with = "run")]
-    pub profile: Option<PathBuf>,
-    /// Plan for `memlens prefetch`, from this recording [default: the latest]
-    #[arg(long, value_name = "NAME_OR_ID")]
-    pub run: Option<String>,
-    /// Validate and score this plan, and write none
-    #[arg(long, value_name = "PLAN", conflicts_with_all = ["output", "strategy"])]
-    pub check: Option<PathBuf>,
-    /// The room for weights that are read again for each token [default: the table's]
-    #[arg(long, value_name = "SIZE", value_parser = arguments::size)]
-    pub buffer: Option<u64>,
-    /// All the memory there is. What the buffer leaves holds weights that stay
-    #[arg(long, value_name = "SIZE", value_parser = arguments::size)]
-    pub memory: Option<u64>,
-    /// What storage delivers in a second, such as 1GB [default: measured]
-    #[arg(long, value_name = "SIZE", value_parser = bandwidth)]
-    pub bandwidth: Option<u64>,
-    /// How a table's chunks are grouped
-    #[arg(long, value_enum, default_value_t)]
-    pub strategy: Grouping,
-    /// The format of the predictions
-    #[arg(long, value_enum, default_value_t)]
-    pub format: Format,
-    /// Write the plan to FILE. Without it, only the predictions are printed
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
-    #[command(flatten)]
-    pub sharing: Sharing,
-}
-
-pub fn bandwidth(text: &str) -> Result<u64, String> {
-    let bytes = arguments::size(text.strip_suffix("/s").unwrap_or(text))?;
-    Some(bytes).filter(|&bytes| bytes > 0).ok_or("it must be more than 0".into())
-}
+const MOST_PROBLEMS: usize = 10;
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
     let (plan, comparison): (Option<String>, Comparison) = match (&args.check, &args.cmt) {
@@ -104,25 +39,18 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
             "--output {} is one of the inputs",
             path.display()
         );
-        OutputArgs { format: Format::Json, output: Some(path.clone()) }
-            .write(|output| writeln!(output, "{plan}"))?;
+        save(format!("{plan}\n").as_bytes(), path)?;
         if path.as_os_str() == "-" {
             return Ok(());
         }
     }
-    OutputArgs { format: args.format, output: None }.write(|output| comparison.write(output))?;
-    comparison.verdict()
-}
-
-pub fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let file = std::fs::File::open(path).map(|file| std::io::Read::take(file, LARGEST_INPUT + 1));
-    file.and_then(|mut file| std::io::Read::read_to_end(&mut file, &mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    anyhow::ensure!(
-        bytes.len() as u64 <= LARGEST_INPUT,
-        "{} is larger than the limit of 256 MiB",
-        path.display()
-    );
-    Ok(streaming::decode(&bytes))
+    OutputArgs { format: args.format, output: None }.draw(&scores::sheet(&comparison))?;
+    let problems = &comparison.problems;
+    let mut list: String =
+        problems.iter().take(MOST_PROBLEMS).flat_map(|it| ["\n  ", it]).collect();
+    if problems.len() > MOST_PROBLEMS {
+        list += &format!("\n  And {} more.", problems.len() - MOST_PROBLEMS);
+    }
+    anyhow::ensure!(list.is_empty(), "the plan is invalid:{list}");
+    Ok(())
 }

@@ -1,11 +1,11 @@
 //! `memlens plan`
 
 mod chunks;
-pub mod io;
-pub mod loads;
-mod patch;
-pub mod recorded;
-mod scores;
+pub mod files;
+mod io;
+mod io_args;
+mod loads;
+mod recorded;
 
 use anyhow::Result;
 use memlens_store::Store;
@@ -25,7 +25,7 @@ pub struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Kind {
     /// Plan how a model's weights, or any big files, are read from storage
-    Io(io::Args),
+    Io(io_args::Args),
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {

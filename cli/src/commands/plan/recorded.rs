@@ -1,12 +1,12 @@
 //! Plans for `memlens prefetch`, from a recorded run.
 
-use super::io::Args;
-use super::scores::{Comparison, bandwidth_text};
-use crate::describe::{self, Paths};
+use super::files::parse;
+use super::io_args::Args;
 use anyhow::{Context, Result, bail};
 use memlens_collector::prefetch::{cached_bandwidth, can_drop_mapped, identify, verify};
 use memlens_plan::read_plan::{self, Recording};
-use memlens_report::wording::bytes;
+use memlens_report::reports::scores::{Comparison, bandwidth_text};
+use memlens_report::wording::{bytes, counted, run_title, short_path};
 use memlens_rows::ReadPlan;
 use memlens_store::{RunFile, Store};
 use std::io::Read;
@@ -72,20 +72,9 @@ pub fn plan(args: &Args, store: &Store) -> Result<(String, Comparison)> {
             1.0 / share
         )
     }));
-    comparison.heading.insert(0, describe::title(&run));
+    comparison.heading.insert(0, run_title(&run));
     // One step to a line.
     Ok((serde_json::to_string(&plan)?.replace(",{\"file\":", ",\n{\"file\":"), comparison))
-}
-
-pub fn parse(path: &Path, text: &str) -> Result<ReadPlan> {
-    if text.contains("\"weight_chunks\"") {
-        bail!(
-            "{} is for Flash-SLiM's own runtime. Make a plan with `memlens plan io --run RUN`",
-            path.display()
-        );
-    }
-    serde_json::from_str(text)
-        .with_context(|| format!("{} is not a plan from `memlens plan io --run`", path.display()))
 }
 
 pub fn check(args: &Args, path: &Path, text: &str) -> Result<Comparison> {
@@ -110,9 +99,8 @@ fn compare(args: &Args, plan: &mut ReadPlan, name: &'static str) -> Result<Compa
         ),
     };
     plan.bandwidth_bytes_per_s = Some(rate.round() as u64);
-    let paths = Paths::new();
     let files = match &plan.files[..] {
-        [file] => paths.short(&file.path).to_owned(),
+        [file] => short_path(&file.path).to_owned(),
         files => format!("{} files", files.len()),
     };
     let memory =
@@ -121,7 +109,7 @@ fn compare(args: &Args, plan: &mut ReadPlan, name: &'static str) -> Result<Compa
         format!(
             "{} of {files} in {}{memory} · {}",
             bytes(plan.steps.iter().map(|step| step.bytes).sum()),
-            describe::counted(plan.steps.len() as u64, "read"),
+            counted(plan.steps.len() as u64, "read"),
             bandwidth_text(rate, origin)
         ),
         "All figures are predictions for a cold start. Prefill is the first pass over the data, \

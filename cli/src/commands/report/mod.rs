@@ -1,30 +1,20 @@
 //! `memlens report`
 
-mod code;
-mod contexts;
-pub mod filter;
-mod fleet;
-mod format;
 mod html;
-mod machine;
-mod objects;
-mod overview;
-mod phases;
-mod tasks;
-mod zones;
 
-use crate::describe;
-use crate::render::{Format, OutputArgs, Table};
+use crate::render::{self, Destination, OutputArgs};
 use crate::sharing::Sharing;
-use anyhow::{Result, ensure};
-use memlens_report::slice::Slice;
-use memlens_report::wording::{count, percent};
-use memlens_rows::Totals;
-use memlens_store::{Run, RunFile, Scope, Store};
-use std::cmp::Reverse;
+use crate::{arguments, filter, sessions};
+use anyhow::{Context, Result, anyhow, ensure};
+use memlens_report::reports::{self, By, Request};
+use memlens_report::subset::Subset;
+use memlens_rows::Machine;
+use memlens_store::fleet::Folder;
+use memlens_store::{Run, Store};
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
-/// About a screenful.
-const DEFAULT_ROWS: usize = 20;
+const LARGEST_MACHINE_FILE: u64 = 1 << 20;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -42,183 +32,96 @@ pub struct Args {
     limit: Option<usize>,
     /// Price the run for the machine in FILE, from `calibrate --format json`; modelled only
     #[arg(long, value_name = "FILE")]
-    machine: Option<std::path::PathBuf>,
+    machine: Option<PathBuf>,
     /// The run to read [default: the latest]
     #[arg(long, value_name = "NAME_OR_ID")]
     run: Option<String>,
+    /// csv and json hold plain numbers, and times are nanoseconds; html is one page with
+    /// everything about the run [default: table, but html for a FILE named so]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
     #[command(flatten)]
-    output: format::Args,
+    destination: Destination,
     #[command(flatten)]
     sharing: Sharing,
     #[command(flatten)]
     filter: filter::Args,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-enum By {
-    #[default]
-    Line,
-    Function,
-    Object,
-    Context,
-    Thread,
-    Process,
-    Phase,
-    Zone,
-    Op,
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    Json,
+    Markdown,
+    Html,
 }
 
-/// What every kind of report has around its rows.
-struct Frame<'a> {
-    run: &'a Run,
-    /// The filter, in words.
-    only: Option<String>,
-    limit: usize,
-    hides_trifles: bool,
-    notes: Vec<String>,
-    output: &'a OutputArgs,
-}
-
-/// A table of some kind of rows, with what is said round it.
-struct Sheet {
-    provenance: String,
-    table: Table,
-    /// With those beyond the limit.
-    rows: usize,
-    notes: Vec<String>,
+impl Args {
+    /// `None` for HTML.
+    fn output(&self) -> Option<OutputArgs> {
+        let extension = self.destination.output.as_ref().and_then(|path| path.extension());
+        let is_page = extension.is_some_and(|it| it.eq_ignore_ascii_case("html") || it == "htm");
+        let format = match self.format.or(is_page.then_some(Format::Html)) {
+            None | Some(Format::Table) => render::Format::Table,
+            Some(Format::Csv) => render::Format::Csv,
+            Some(Format::Json) => render::Format::Json,
+            Some(Format::Markdown) => render::Format::Markdown,
+            Some(Format::Html) => return None,
+        };
+        Some(self.destination.in_format(format))
+    }
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
-    args.filter.check_usage();
-    if let Some(folder) = memlens_store::fleet::Folder::at(store) {
-        ensure!(!args.output.is_html(), "--format html needs the store of a run, not Parquet");
-        return fleet::write(&args, &args.output.plain(), &folder);
+    let (output, subset) = (args.output(), args.filter.subset());
+    let limit = output.as_ref().map_or(render::Format::Table, |it| it.format).limit(args.limit);
+    if let Some(folder) = Folder::at(store) {
+        let output = output.context("--format html needs the store of a run, not Parquet")?;
+        ensure!(
+            subset == Subset::default() && args.machine.is_none() && !args.calls,
+            "over Parquet, a report takes no filter but --run, and neither --machine nor --calls. \
+             Use `memlens sql`, or report in the run's own store"
+        );
+        let (session, runs) = sessions::over_folder(&folder, args.run.as_slice(), None)?;
+        return output.draw(&reports::fleet::sheet(&session, &folder, &runs, args.by, limit)?);
     }
-    let output = args.output.plain();
-    let catalog = match args.output.is_html() {
-        true => args.sharing.catalog(store)?,
-        false => args.sharing.catalog_for(&output, store)?,
+    let catalog = match &output {
+        Some(output) => args.sharing.catalog_for(output, store)?,
+        None => args.sharing.catalog(store)?,
     };
     let run = catalog.run(args.run.as_deref())?;
-    let mut frame = Frame {
-        run: &run,
-        only: args.filter.describe(),
-        limit: limit(args.limit, output.format),
-        hides_trifles: args.limit.is_none() && !output.format.is_data(),
-        notes: describe::warnings(&catalog.stats(run.id)?),
-        output: &output,
-    };
-    if args.output.is_html() {
-        return html::write(&args, frame, &catalog);
-    }
-    let (phase_names, spans) = args.filter.phases(store, run.id)?;
-    if let Some(path) = &args.machine {
-        return machine::write(
-            path,
-            args.by,
-            frame,
-            &catalog,
-            memlens_store::Filter { spans, ..args.filter.resolve(&catalog, run.id)? },
-        );
-    }
-    if args.by == By::Phase {
-        ensure!(
-            args.filter.is_only_phases(),
-            "--by phase sums whole phases, and takes no filter but --phase"
-        );
-        return phases::write(frame, &catalog, &phase_names);
-    }
-    if matches!(args.by, By::Zone | By::Op) {
-        let filter = args.filter.for_zones(args.by == By::Op, args.calls, spans)?;
-        frame.only = args.filter.describe_for_zones();
-        return zones::write(frame, &catalog, filter);
-    }
-    ensure!(!args.calls, "--calls goes with --by zone or --by op");
-    if args.by == By::Line
-        && run.totals == Totals::default()
-        && catalog.functions(run.id)?.is_empty()
-    {
-        let (file, filter) =
-            (RunFile::open(store, run.id)?, args.filter.for_zones(false, false, spans.clone())?);
-        if let Some(overview) = overview::Overview::read(&file, &run.info.source, filter)? {
-            if run.info.source == "dhat" && !frame.output.format.is_data() {
-                frame
-                    .notes
-                    .push("`memlens report --by object` lists what each place allocated.".into());
-            }
-            return overview.write(&Frame { only: args.filter.describe_for_zones(), ..frame });
+    let request = Request { catalog: &catalog, run: &run, only: subset.describe(), limit };
+    let Some(output) = output else {
+        if args.machine.is_some() || args.calls {
+            let option = if args.calls { "--calls" } else { "--machine" };
+            arguments::refuse(format!(
+                "{option} does not go with --format html; use another format"
+            ));
         }
-    }
-    let filter = memlens_store::Filter { spans, ..args.filter.resolve(&catalog, run.id)? };
-    match args.by {
-        By::Object => return objects::write(frame, &RunFile::open(store, run.id)?, &filter),
-        By::Context => return contexts::write(frame, &RunFile::open(store, run.id)?, &filter),
-        _ => {}
-    }
-    let slice = match filter.is_all() && matches!(args.by, By::Line | By::Function) {
-        true => None,
-        false => Some(Slice::read(&catalog, run.id, filter)?),
+        return args.destination.write(html::page(request, args.by, &subset)?);
     };
-    frame.notes.extend(slice.as_ref().and_then(|slice| unplaced(slice.unplaced(), &run.totals)));
-    match (args.by, slice) {
-        (By::Line, None) => code::lines(frame, &catalog, catalog.lines(run.id, Scope::Project)?),
-        (By::Line, Some(slice)) => code::lines(frame, &catalog, slice.lines()),
-        (By::Thread, Some(slice)) => tasks::write(frame, slice.threads(), true),
-        (By::Process, Some(slice)) => tasks::write(frame, slice.processes(), false),
-        (_, Some(slice)) => code::functions(frame, &catalog, slice.functions()),
-        (_, None) => code::functions(frame, &catalog, catalog.functions(run.id)?),
-    }
-}
-
-fn limit(chosen: Option<usize>, format: Format) -> usize {
-    match chosen {
-        None if !format.is_data() => DEFAULT_ROWS,
-        None | Some(0) => usize::MAX,
-        Some(rows) => rows,
-    }
-}
-
-fn unplaced(unplaced: Totals, whole: &Totals) -> Option<String> {
-    (unplaced.accesses() > whole.accesses() / 100).then(|| {
-        format!(
-            "{} of the run's accesses are on lines that no burst sampled, so no thread or time is \
-             known for them. Record with a smaller --period to place more.",
-            percent(unplaced.accesses(), whole.accesses())
-        )
-    })
-}
-
-/// Costliest first, page faults included, then the rows whose cost is nothing or unknown, by their accesses.
-fn rank(totals: Totals) -> impl Ord {
-    Reverse((
-        totals.cost_ns.unwrap_or(0).saturating_add(totals.fault_time_ns),
-        totals.accesses(),
-        totals.time_ns,
-    ))
-}
-
-impl Frame<'_> {
-    fn heading(&self, totals: &Totals, provenance: String) -> Vec<String> {
-        let mut lines = vec![describe::title(self.run)];
-        lines.extend(self.only.clone());
-        lines.extend([describe::totals(totals), provenance]);
-        lines
-    }
-
-    /// Says why the table has fewer rows than the reader may expect.
-    fn omission(&self, rows: usize) -> Option<String> {
-        self.omission_after(self.limit, rows)
-    }
-
-    fn omission_after(&self, shown: usize, rows: usize) -> Option<String> {
-        if rows == 0 {
-            return Some(match self.only {
-                Some(_) => "No sampled access lies inside the filter. Widen it, or record with a smaller --period.",
-                None => "The run holds no accesses. Check the --function, --delay and --duration that it was recorded with.",
-            }.into());
+    let sheet = if let Some(path) = &args.machine {
+        if !matches!(args.by, By::Line | By::Function) {
+            arguments::refuse("--machine prices --by line and --by function");
         }
-        let more = rows.saturating_sub(shown) as u64;
-        (more > 0 && !self.output.format.is_data())
-            .then(|| format!("{} more; --limit 0 prints all.", count(more)))
-    }
+        let (machine, name) = (read_machine(path, &run)?, path.display().to_string());
+        reports::on_machine(&request, args.by, &subset, machine, &name)?
+    } else {
+        let has_calls = matches!(args.by, By::Zone | By::Op | By::Phase);
+        ensure!(has_calls || !args.calls, "--calls goes with --by zone or --by op");
+        reports::of_run(&request, args.by, &subset, args.calls)?
+    };
+    output.draw(&sheet)
+}
+
+/// What the file leaves out is as in the run's own machine.
+fn read_machine(path: &Path, run: &Run) -> Result<Machine> {
+    let (name, mut text) = (path.display(), String::new());
+    std::fs::File::open(path)
+        .and_then(|file| file.take(LARGEST_MACHINE_FILE).read_to_string(&mut text))
+        .with_context(|| format!("cannot read --machine {name}"))?;
+    let example = "`memlens calibrate --show --format json` prints an example";
+    let machine = Machine::of_run(&run.info).overlaid(&text);
+    machine.map_err(|cause| anyhow!("--machine {name}: {cause}. {example}"))
 }

@@ -1,22 +1,21 @@
 //! `memlens summary`
 
 mod markers;
-mod table;
 
-use super::plot::figures::{Figures, named_or_all};
-use super::plot::{View, Window, picture_of};
-use crate::render::{Format, OutputArgs, svg, tell, write_file};
-use crate::sessions::unless_removed;
+use crate::render::{Format, OutputArgs, picture, tell, write_file, write_markdown};
+use crate::sessions::{named_or_all, unless_removed};
 use crate::sharing::Sharing;
 use anyhow::{Context, Result, ensure};
 use markers::Frame;
-use memlens_os::{ownership::create_directories, ownership::inherit_owner};
+use memlens_os::ownership::{create_directories, inherit_owner};
+use memlens_report::figures::RunFigures;
+use memlens_report::pictures::plot::{self, Window, run::View};
+use memlens_report::reports::summary::{self, Row};
 use memlens_store::{Run, RunFile, Store};
 use std::cmp::Reverse;
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
-use table::Row;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -49,21 +48,17 @@ pub struct Args {
 pub fn run(args: Args, store: &Store) -> Result<()> {
     let Some(path) = &args.update else {
         let rows = rows(&args, store, args.output.as_deref().filter(|path| *path != "-"))?;
-        let destination = OutputArgs { format: args.format, output: args.output };
-        return destination.write(|output| match output.format {
-            Format::Markdown => output.write_all(table::markdown(&rows)?.as_bytes()),
-            Format::Table => output.table(table::table(&rows)),
-            Format::Csv | Format::Json => {
-                let values = |row| table::DATA.iter().map(|field| field.1(row)).collect();
-                output.data(&table::DATA.map(|field| field.0), rows.iter().map(values))
-            }
-        });
+        return OutputArgs { format: args.format, output: args.output }.draw(&summary::sheet(rows));
     };
     // Drawing takes a while. A bad file fails before it, and an edit made meanwhile is kept.
     frame_of(path)?;
-    let table = table::markdown(&rows(&args, store, Some(path))?)?;
+    let (sheet, mut table) = (summary::sheet(rows(&args, store, Some(path))?), Vec::new());
+    match sheet.notes.first() {
+        Some(no_runs) => writeln!(table, "{}", no_runs.text)?,
+        None => write_markdown(&sheet.tables[0].grid(), &mut table)?,
+    }
     let frame = frame_of(path)?;
-    let has_changed = replace(path, &frame.around(&table))?;
+    let has_changed = replace(path, &frame.around(&String::from_utf8_lossy(&table)))?;
     tell(&match (has_changed, frame.had_markers) {
         (true, true) => format!("updated {}", path.display()),
         (true, false) => {
@@ -107,10 +102,11 @@ fn rows(args: &Args, store: &Store, file: Option<&Path>) -> Result<Vec<Row>> {
     let directory = args.plots.clone().or((args.format == Format::Markdown).then_some(usual));
     let row = |run: Run| {
         let file = RunFile::open(store, run.id)?;
-        let figures = Figures::read(&run, &file)?;
+        let figures = RunFigures::read(&run, &file)?;
         let mut plot = None;
         if let Some(directory) = &directory
-            && let Some(picture) = picture_of(&catalog, &run, &file, View::Auto, Window::default())?
+            && let Some(picture) =
+                plot::run::picture(&catalog, &run, &file, View::Auto, Window::default())?
         {
             let path = keep(picture, &run, directory, &args.plot_format)?;
             if is_in_store {
@@ -140,7 +136,7 @@ fn keep(picture: String, run: &Run, directory: &Path, format: &str) -> Result<Pa
         "{} is a symbolic link. Remove it, or choose a folder with --plots",
         path.display()
     );
-    replace(&path, &svg::encode(picture, &path)?)?;
+    replace(&path, &picture::encode(picture, &path)?)?;
     Ok(path)
 }
 

@@ -2,6 +2,7 @@
 
 use super::measure::Measure;
 use super::noise::Noise;
+use crate::measures::Variation;
 use memlens_rows::{Measures, Metric};
 
 /// A share of a row's work.
@@ -123,17 +124,17 @@ impl Change {
 
 /// How much of a difference within the noise other figures bear out.
 fn evidence(measure: Measure, rows: [Option<&Measures>; 2]) -> f64 {
-    match measure {
-        Measure::Footprint => 0.0,
-        Measure::Work => measure.parts().map(|it| it.1 * Change::of_rows(it.0, rows).harm).sum(),
+    match measure.variation() {
+        _ if measure == Measure::Work => {
+            measure.parts().map(|(part, price)| price * Change::of_rows(part, rows).harm).sum()
+        }
+        Variation::Footprint => 0.0,
         // A few timer samples will do, where the work has plainly changed in the same direction.
-        Measure::Time | Measure::Cost => {
+        Variation::Clock => {
             let work = Change::of_rows(Measure::Work, rows);
             let smaller = work.before.unwrap_or(0.0).min(work.after.unwrap_or(0.0));
-            match smaller > 0.0 && work.harm.abs() > PLAIN_CHANGE * smaller {
-                true => f64::INFINITY.copysign(work.harm),
-                false => by_counts(measure, rows),
-            }
+            let is_plain = smaller > 0.0 && work.harm.abs() > PLAIN_CHANGE * smaller;
+            if is_plain { f64::INFINITY.copysign(work.harm) } else { by_counts(measure, rows) }
         }
         _ => by_counts(measure, rows),
     }

@@ -2,6 +2,7 @@
 //! too low, and would pass for an improvement.
 
 use super::{Diff, Measure, Profile};
+use crate::measures::{Variation, accesses};
 use crate::wording::{count, duration, percent};
 use memlens_rows::{Harm, StatCount};
 use memlens_rows::{Measures, RunInfo, Stat};
@@ -64,7 +65,7 @@ impl Diff<'_> {
     /// A sum passes over the figures that are unknown, as on the lines that no burst reached.
     fn lost_figures(&self, measure: Option<Measure>) -> Option<String> {
         // Timer samples are too few to say which lines should have had one.
-        let is_steady = |measure: &Measure| ![Measure::Time, Measure::Cost].contains(measure);
+        let is_steady = |measure: &Measure| measure.variation() != Variation::Clock;
         let measure = measure.filter(is_steady).unwrap_or(Measure::Work);
         let (mut unknown, mut whole) = (0.0, 0.0);
         for pair in &self.lines {
@@ -83,10 +84,6 @@ impl Diff<'_> {
             format!("{share} of A's {} is unknown in B", measure.name())
         })
     }
-}
-
-fn accesses(row: &Measures) -> u64 {
-    row.loads.saturating_add(row.stores)
 }
 
 fn narrower_extent([a, b]: &[Extent; 2]) -> Vec<String> {
@@ -110,7 +107,7 @@ fn narrower_extent([a, b]: &[Extent; 2]) -> Vec<String> {
 }
 
 fn risen_stats([a, b]: [&Profile; 2], measure: Option<Measure>) -> Vec<String> {
-    let is_timed = matches!(measure, Some(Measure::Time | Measure::Cost));
+    let is_timed = measure.is_some_and(|measure| measure.variation() == Variation::Clock);
     let loss = |(&name, &after): (&Stat, &u64)| {
         let before = a.stats.get(&name).copied().unwrap_or(0);
         let matters = match name.harm() {

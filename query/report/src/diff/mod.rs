@@ -15,6 +15,7 @@ pub use measure::Measure;
 pub use profile::{Entry, Profile, Source};
 
 use crate::line_links::{Links, key, taken};
+use crate::measures::Variation;
 use memlens_rows::{Measures, Metric};
 
 /// An entry of the earlier run and the same in the later one. One of them may be missing.
@@ -31,13 +32,19 @@ impl<'a> Pair<'a> {
     }
 }
 
-/// A figure of the runs as wholes.
+/// A figure of the runs, by name.
 #[derive(Debug, Clone)]
 pub struct Total {
     pub name: String,
     /// Of a metric.
     pub unit: Option<String>,
     pub change: Change,
+}
+
+impl Total {
+    pub fn of(measure: Measure, change: Change) -> Self {
+        Self { name: measure.name().into(), unit: None, change }
+    }
 }
 
 pub struct Diff<'a> {
@@ -80,17 +87,16 @@ impl<'a> Diff<'a> {
     pub fn total(&self, measure: Measure) -> Change {
         let rows = self.lines.iter().map(|pair| pair.measures());
         let footprints = self.profiles.map(|it| it.footprint_bytes.map(|bytes| bytes as f64));
-        Change::of_sum(measure, rows, (measure == Measure::Footprint).then_some(footprints))
+        Change::of_sum(
+            measure,
+            rows,
+            (measure.variation() == Variation::Footprint).then_some(footprints),
+        )
     }
 
     /// Each measure and metric that either run has.
     pub fn totals(&self) -> Vec<Total> {
-        let measured = |measure: Measure| Total {
-            name: measure.name().into(),
-            unit: None,
-            change: self.total(measure),
-        };
-        let mut totals: Vec<_> = Measure::ALL.into_iter().map(measured).collect();
+        let mut totals = Vec::from_iter(Measure::all().map(|it| Total::of(it, self.total(it))));
         totals.retain(|total| total.change.before.or(total.change.after).is_some());
         let mut metrics = std::collections::BTreeMap::<&str, [Option<&Metric>; 2]>::new();
         for (side, profile) in self.profiles.iter().enumerate() {

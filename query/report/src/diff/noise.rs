@@ -1,6 +1,7 @@
 //! How far two recordings of the same code can differ.
 
-use super::measure::Measure::{self, *};
+use super::measure::Measure;
+use crate::measures::Variation::{Clock, Counted, Footprint, OuterMisses, TlbMisses};
 use memlens_rows::{Basis, Measures, Observer, Pattern};
 
 /// Standard deviations.
@@ -77,16 +78,16 @@ impl Noise {
             drift: value * drift,
         };
         let simulated = |unit: f64| Self { chance: STRADDLED_LINES * unit, drift: value * LAYOUT };
-        match (measure, row.detail.time_samples) {
-            (Time | Cost, Some(samples)) => {
+        match (measure.variation(), row.detail.time_samples) {
+            (Clock, Some(samples)) => {
                 // The smaller a part of the time the cost is, the more of it is the model's guess.
                 let part = (value / row.time_ns.unwrap_or(0).max(1) as f64).min(1.0);
                 sampled(samples as f64, 1.0 - (1.0 - CLOCK) * part)
             }
-            (Time | Cost, None) if is_exact => simulated(100.0),
-            (Time | Cost, None) => sampled(draws, CLOCK),
+            (Clock, None) if is_exact => simulated(100.0),
+            (Clock, None) => sampled(draws, CLOCK),
             _ if row.detail.estimated_counts => sampled(draws / BURST_DRAWS, CLOCK),
-            (Work | Loads | Stores, _) => Self::default(),
+            (Counted, _) => Self::default(),
             (Footprint, _) if is_exact => Self { drift: 0.0, ..simulated(64.0) },
             (Footprint, _) => sampled(draws, if is_sweep { SWEEP } else { WANDERING }),
             (TlbMisses, _) if is_exact => Self { drift: value * PAGE_LAYOUT, ..simulated(1.0) },
@@ -113,6 +114,6 @@ fn flatters_stride(measure: Measure, rows: [Option<&Measures>; 2]) -> bool {
         Some((row.stride?.unsigned_abs(), measure.of(row)? as u64))
     };
     let is_flattered = |long: (u64, u64), short: (u64, u64)| long.0 > short.0 && long.1 < short.1;
-    matches!(measure, L2Misses | LlcMisses)
+    measure.variation() == OuterMisses
         && matches!(rows.map(sweep), [Some(a), Some(b)] if is_flattered(a, b) || is_flattered(b, a))
 }

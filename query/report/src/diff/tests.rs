@@ -49,7 +49,7 @@ fn files_are_followed_through_moves_and_renames() {
 
 #[test]
 fn every_spelling_of_a_measure_is_understood() {
-    for measure in Measure::ALL {
+    for measure in Measure::all() {
         assert_eq!(Measure::parse(measure.name()), Some(measure));
     }
     let parsed = ["cost", "Footprint", "l1-miss", "tlb", "tbt_ms"].map(Measure::parse);
@@ -69,7 +69,7 @@ fn sum(measure: Measure, rows: &[[Measures; 2]]) -> Change {
 fn a_clear_change_is_not_drowned_by_the_noise_of_other_lines() {
     let noisy = [row(9000, Some(8000), 9000), row(9000, Some(8100), 9000)];
     let swapped = [row(1000, Some(125), 9000), row(1000, Some(1000), 9000)];
-    let total = sum(Measure::L1Misses, &[noisy, swapped]);
+    let total = sum(Measure::named("l1_misses").unwrap(), &[noisy, swapped]);
     assert!(total.difference() < total.noise);
     assert_eq!((total.harm, total.verdict()), (875.0, Verdict::Worse));
 }
@@ -84,7 +84,7 @@ fn more_counted_accesses_are_real_however_few_were_sampled() {
 fn misses_that_only_one_run_sampled_are_no_change() {
     let rows = [[row(1000, None, 0), row(1000, Some(900), 500)]];
     assert_eq!(sum(Measure::Work, &rows).verdict(), Verdict::Noise);
-    assert_eq!(sum(Measure::L1Misses, &rows).verdict(), Verdict::Unknown);
+    assert_eq!(sum(Measure::named("l1_misses").unwrap(), &rows).verdict(), Verdict::Unknown);
 }
 
 #[test]
@@ -95,11 +95,11 @@ fn a_longer_stride_gets_no_credit_for_fewer_estimated_outer_misses() {
         ..row(9000, None, 9000)
     };
     assert_eq!(
-        sum(Measure::L2Misses, &[[sweep(8, 1000), sweep(4000, 100)]]).verdict(),
+        sum(Measure::named("l2_misses").unwrap(), &[[sweep(8, 1000), sweep(4000, 100)]]).verdict(),
         Verdict::Noise
     );
     assert_eq!(
-        sum(Measure::L2Misses, &[[sweep(8, 1000), sweep(4000, 9000)]]).verdict(),
+        sum(Measure::named("l2_misses").unwrap(), &[[sweep(8, 1000), sweep(4000, 9000)]]).verdict(),
         Verdict::Worse
     );
 }
@@ -112,7 +112,7 @@ proptest! {
         let rows: Vec<_> = rows.iter().map(|pair| pair.map(|it| row(it.0, it.1, it.2))).collect();
         let turned: Vec<_> = rows.iter().map(|[old, new]| [new.clone(), old.clone()]).collect();
         let same: Vec<_> = rows.iter().map(|[old, _]| [old.clone(), old.clone()]).collect();
-        for measure in Measure::ALL {
+        for measure in Measure::all() {
             let change = sum(measure, &rows);
             prop_assert!((change.harm + sum(measure, &turned).harm).abs() < 1e-6);
             prop_assert!(change.harm.abs() <= change.difference().unwrap_or(0.0).abs());

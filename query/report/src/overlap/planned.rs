@@ -63,6 +63,10 @@ impl Player {
 }
 
 impl Schedule {
+    pub fn end(&self) -> f64 {
+        self.tokens.last().unwrap_or(&self.prefill).end
+    }
+
     /// Flash-SLiM's runtime begins a group's read when it begins to use the group read before.
     pub fn of_groups(table: &ChunkTable, plan: &Plan, bytes_per_second: f64) -> Self {
         let tokens = if table.chunks(Mode::Decode).is_empty() { 0 } else { TOKENS };

@@ -1,6 +1,9 @@
 //! The memory instructions of some lines.
 
 use super::Selection;
+use crate::measures::{COST, L1_MISS_RATE, LOADS, PATTERN, STORES, text_of};
+use crate::sheet::{Kind, Table, people};
+use crate::text::trim_end;
 use memlens_model::place::Place;
 use memlens_model::source::Source;
 use memlens_rows::{LineMeasures, SourceFile};
@@ -14,6 +17,18 @@ pub struct Assembly {
     pub sites: Vec<MeasuredSite>,
     /// With those beyond the limit.
     pub count: u64,
+}
+
+impl Assembly {
+    pub fn table(&self) -> Table<'_> {
+        let mut table = Table::of(&self.sites)
+            .with(people("address", Kind::Word), |site| format!("{:#x}", site.ip))
+            .with(people("instruction", Kind::Word), |site| trim_end(&site.instruction, 200));
+        for column in [PATTERN, COST, LOADS, STORES, L1_MISS_RATE] {
+            table = table.with(column.clone().named(""), move |it| text_of(&column, &it.measures));
+        }
+        table.hide_empty_columns(true).finish()
+    }
 }
 
 /// For each of `lines`, at most `most` instructions.

@@ -1,10 +1,18 @@
-//! What flame graphs and the HTML report draw, as figures. The drawing is the caller's.
+//! Plots, flame graphs and the figures of the HTML report.
 
-pub mod address_map;
+mod address_map;
 pub mod assembly;
+mod canvas;
+mod chart;
+pub mod curves;
 pub mod flame;
+pub mod heat_map;
+pub mod model;
+pub mod plot;
 mod selection;
 mod spans;
+mod ticks;
 pub mod timeline;
 
+pub use canvas::Inline;
 pub use selection::Selection;

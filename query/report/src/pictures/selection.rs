@@ -1,8 +1,8 @@
 //! A run, or the part of it that a filter keeps.
 
 use crate::slice::Slice;
-use memlens_rows::Totals;
-use memlens_rows::{FileId, FunctionMeasures, LineMeasures, ModuleId};
+use crate::wording::file_and_line;
+use memlens_rows::{FileId, FunctionMeasures, LineMeasures, ModuleId, Totals};
 use memlens_store::{Catalog, Filter, IndexedFile, Result, RunFile, RunId, Scope, ZoneFilter};
 use std::collections::HashMap;
 
@@ -50,6 +50,13 @@ impl Selection {
     /// The path and the number of a line that has them.
     pub fn place(&self, row: &LineMeasures) -> Option<(&str, u32)> {
         Some((&self.files.get(&row.file?)?.path, row.line?))
+    }
+
+    /// As the tables name a line: by its place, or else by its function.
+    pub fn line_name(&self, row: &LineMeasures) -> String {
+        let (path, line) = self.place(row).unzip();
+        let function = || self.function_name(row.function.as_deref(), Some(row.module));
+        file_and_line(path, line).unwrap_or_else(function)
     }
 
     /// Without its directory.

@@ -3,7 +3,7 @@
 use super::faults::{FAULT_PROVENANCE, fault_hint, fault_lines, fault_remedy};
 use super::observed::{self, event_figure, lead_figure};
 use super::units::fractional_duration;
-use super::{bytes, count, data_lines, duration, finding_text, finding_title, percent};
+use super::{bytes, counted, data_lines, duration, finding_text, finding_title, percent};
 use memlens_rows::{Basis, Measures, Pattern};
 
 /// Below this many, sampled addresses or timer samples say little.
@@ -64,10 +64,6 @@ pub fn inlay_hint(measures: &Measures) -> String {
         _ if measures.stores > measures.loads => counted(measures.stores, "store"),
         _ => counted(measures.loads, "load"),
     }
-}
-
-fn counted(value: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(value), if value == 1 { "" } else { "s" })
 }
 
 fn headline(measures: &Measures, total_cost_ns: u64) -> String {

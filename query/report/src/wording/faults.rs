@@ -1,20 +1,22 @@
 //! The words for page faults that were measured.
 
-use super::{count, duration};
+use super::{counted, duration, file_name};
 use memlens_rows::{FaultTotals, Measures};
+
+/// Fewer come with any start of a program, and need no remedy.
+const MANY_MAJOR_FAULTS: u64 = 8;
 
 pub const FAULT_PROVENANCE: &str = "Faults are counted and timed by the kernel";
 
 /// `1,204 major faults, 310 ms, reading model.gguf`, then the same of the minor ones.
 pub fn fault_lines(faults: &FaultTotals) -> Vec<String> {
-    let mut file = faults.path.as_ref().map(|path| path.rsplit('/').next().unwrap_or(path));
+    let mut file = faults.path.as_ref().map(|path| file_name(path));
     let kinds = [
         ("major", faults.major, faults.major_ns, "reading"),
         ("minor", faults.minor, faults.minor_ns, "mapping"),
     ];
     let line = |(kind, number, time, verb): (&str, u64, u64, &str)| {
-        let mut parts =
-            vec![format!("{} {kind} fault{}", count(number), if number == 1 { "" } else { "s" })];
+        let mut parts = vec![counted(number, &format!("{kind} fault"))];
         parts.extend((time > 0).then(|| duration(time)));
         parts.extend(file.take().map(|name| format!("{verb} {name}")));
         parts.join(", ")
@@ -24,7 +26,7 @@ pub fn fault_lines(faults: &FaultTotals) -> Vec<String> {
 
 /// What to do about faults that had to wait for a disk.
 pub(super) fn fault_remedy(faults: &FaultTotals) -> Option<String> {
-    (faults.major >= 8).then(|| match faults.path {
+    (faults.major >= MANY_MAJOR_FAULTS).then(|| match faults.path {
         Some(_) => "The major faults wait for the disk. Ask for the data ahead of its use: `memlens plan io --run` plans that.".into(),
         None => "The major faults wait for swap. Give the program more memory, or make it need less.".into(),
     })

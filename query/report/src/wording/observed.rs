@@ -1,6 +1,6 @@
 //! The words for figures that hardware or another tool gave.
 
-use super::{count, duration};
+use super::{count, counted, duration};
 use memlens_rows::{Measures, Observer};
 
 /// For the head of a report.
@@ -43,12 +43,11 @@ pub(super) fn event_figure(measures: &Measures) -> Option<String> {
 pub(super) fn provenance(observer: Observer, measures: &Measures) -> String {
     match observer {
         Observer::Hardware => {
-            let plural = if measures.samples == 1 { "" } else { "s" };
             let cost = match measures.cost_ns {
                 Some(1..) => "; cost is their latency, with no allowance for overlap",
                 _ => "",
             };
-            format!("Estimated from {} hardware sample{plural}{cost}", count(measures.samples))
+            format!("Estimated from {}{cost}", counted(measures.samples, "hardware sample"))
         }
         Observer::Simulator if measures.l1_misses.is_none() => "Counts exact, time unknown".into(),
         Observer::Simulator => "Counts exact, misses simulated, time unknown".into(),

@@ -1,5 +1,8 @@
 //! Numbers for people: three significant digits and a unit.
 
+/// Stands for an unknown figure in a table.
+pub const UNKNOWN: &str = "-";
+
 /// `842`, `41,000`, `4.19 M`.
 pub fn count(value: u64) -> String {
     match value {
@@ -19,7 +22,7 @@ pub fn duration(ns: u64) -> String {
     fractional_duration(ns as f64)
 }
 
-pub(super) fn fractional_duration(ns: f64) -> String {
+pub fn fractional_duration(ns: f64) -> String {
     scaled(ns, 1000.0, &["ns", "µs", "ms", "s"])
 }
 
@@ -27,6 +30,41 @@ pub(super) fn fractional_duration(ns: f64) -> String {
 pub fn percent(part: u64, whole: u64) -> String {
     let share = if whole == 0 { 0.0 } else { 100.0 * part as f64 / whole as f64 };
     if share > 0.0 && share < 0.5 { "<1 %".to_owned() } else { format!("{share:.0} %") }
+}
+
+/// Like [`percent`], with two digits of a small share.
+pub fn fine_percent(share: f64) -> String {
+    match share * 100.0 {
+        percent @ (0.0 | 9.95..) => format!("{percent:.0} %"),
+        ..0.005 => "<0.01 %".into(),
+        percent @ 0.995.. => format!("{percent:.1} %"),
+        percent => format!("{percent:.2} %"),
+    }
+}
+
+/// `1 load`, `4.19 M loads`.
+pub fn counted(value: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(value), if value == 1 { "" } else { "s" })
+}
+
+pub fn seconds_text(seconds: f64) -> String {
+    duration((seconds * 1e9).round() as u64)
+}
+
+pub fn joules(energy: f64) -> String {
+    if energy < 1.0 { format!("{:.1} mJ", energy * 1e3) } else { format!("{energy:.2} J") }
+}
+
+/// Three significant digits, or all of a whole part that has more.
+pub fn real(value: f64) -> String {
+    if value >= 99.95 || value == 0.0 {
+        return count(value.round() as u64);
+    }
+    if value < 0.001 {
+        return format!("{value:.1e}");
+    }
+    let decimals = (2.0 - value.log10().floor()).clamp(1.0, 9.0) as usize;
+    format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.').into()
 }
 
 fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {

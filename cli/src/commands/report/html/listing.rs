@@ -1,16 +1,11 @@
 //! A file's lines, each shaded by its cost and opening on its explanation and assembly.
 
-use super::markup::{self, Links, note, text};
-use super::source::Source;
-use super::summary::explanation;
-use crate::describe::{UNKNOWN, counted, is_notable, known_count, or_unknown};
-use crate::render::text::{expand_tabs, trim_end};
-use crate::render::{Fit, Heading, Table};
+use super::markup::{self, Links, explanation, note, text};
 use memlens_report::pictures::Selection;
 use memlens_report::pictures::assembly::Assembly;
-use memlens_report::wording::{count, duration, inlay_hint, percent};
-use memlens_rows::Pattern;
-use memlens_store::MeasuredSite;
+use memlens_report::ranking::is_notable;
+use memlens_report::text::{expand_tabs, trim_end};
+use memlens_report::wording::{counted, inlay_hint};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 const OPEN_LINES: usize = 3;
@@ -20,6 +15,8 @@ const WHOLE_FILES: usize = 2400;
 /// Otherwise it shows so many lines round each explained one.
 const CONTEXT: u32 = 6;
 const LONGEST_LINE: usize = 200;
+/// The shares of the hottest line at which the styles have the next shade.
+const HEAT_LEVELS: [f64; 5] = [0.001, 0.01, 0.05, 0.2, 0.5];
 
 /// A rank is a line's place in the report.
 pub struct Listing<'a> {
@@ -76,9 +73,8 @@ impl<'a> Listing<'a> {
     }
 
     pub fn functions(&self, ranks: &[usize]) -> String {
-        let row = |&rank: &usize| {
-            self.row(Some(rank), "", &Source::name(self.run, &self.run.lines[rank]))
-        };
+        let row =
+            |&rank: &usize| self.row(Some(rank), "", &self.run.line_name(&self.run.lines[rank]));
         ranks.iter().filter(|&&rank| self.explains(rank)).map(row).collect()
     }
 
@@ -87,7 +83,7 @@ impl<'a> Listing<'a> {
         let Some(rank) = rank else { return format!("<div class=\"line\">{cells}</div>\n") };
         let measures = &self.run.lines[rank].measures;
         let share = self.heats[rank] as f64 / self.hottest as f64;
-        let level = [0.001, 0.01, 0.05, 0.2, 0.5].iter().filter(|&&least| share >= least).count();
+        let level = HEAT_LEVELS.iter().filter(|&&least| share >= least).count();
         let cells = format!("<span>{}</span>{cells}", text(&inlay_hint(measures)));
         let Some(assembly) = self.assembly.get(&rank) else {
             return format!("<div class=\"line heat{level}\">{cells}</div>\n");
@@ -107,24 +103,7 @@ fn instructions(assembly: &Assembly) -> String {
     if assembly.sites.is_empty() {
         return String::new();
     }
-    let figures =
-        ["cost", "loads", "stores", "L1 miss"].map(|title| Heading::new(title, Fit::Number));
-    let names = ["address", "instruction", "pattern"].map(|title| Heading::new(title, Fit::Whole));
-    let cells = |MeasuredSite { ip, instruction, measures, .. }: &MeasuredSite| {
-        let accesses = measures.loads.saturating_add(measures.stores);
-        vec![
-            format!("{ip:#x}"),
-            trim_end(instruction, LONGEST_LINE),
-            measures.pattern.map_or(UNKNOWN, Pattern::as_str).into(),
-            or_unknown(measures.cost_ns, duration),
-            or_unknown(known_count(measures, measures.loads), count),
-            or_unknown(known_count(measures, measures.stores), count),
-            or_unknown(measures.l1_misses, |misses| percent(misses.min(accesses), accesses)),
-        ]
-    };
-    let headings = names.into_iter().chain(figures).collect();
-    let table = Table { headings, rows: assembly.sites.iter().map(cells).collect() };
-    let mut html = markup::table(&table.without_columns_of(UNKNOWN), &Links::new());
+    let mut html = markup::table(&assembly.table().grid(), &Links::new());
     let more = assembly.count.saturating_sub(assembly.sites.len() as u64);
     if more > 0 {
         html += &note(&format!("And {}.", counted(more, "cheaper instruction")));

@@ -1,10 +1,9 @@
 //! The elements that several parts use. A `&str` is plain text here, unless it is called `html`.
 
-use crate::commands::report::Sheet;
-use crate::render::svg::escaped;
-use crate::render::text::{trim_end, trim_start};
-use crate::render::{Fit, Table};
-use memlens_report::wording::count;
+use memlens_report::sheet::{Audience, Grid, Kind, Sheet};
+use memlens_report::text::{escaped, trim_end, trim_start};
+use memlens_report::wording::{count, explain};
+use memlens_rows::{Measures, Totals};
 use std::collections::HashMap;
 
 const CELL_COLUMNS: usize = 56;
@@ -30,50 +29,51 @@ pub fn linked(html: String, place: &str, links: &Links) -> String {
     }
 }
 
-pub fn table(table: &Table, links: &Links) -> String {
-    let class = |fit| match fit {
-        Fit::Number => " class=\"n\"",
-        Fit::Wrap => " class=\"prose\"",
+pub fn cards(html: String) -> String {
+    if html.is_empty() { html } else { format!("<div class=\"cards\">\n{html}</div>\n") }
+}
+
+pub fn table(grid: &Grid, links: &Links) -> String {
+    let class = |kind: Kind| match kind {
+        Kind::Prose => " class=\"prose\"",
+        _ if kind.is_number() => " class=\"n\"",
         _ => "",
     };
     let mut html = String::from("<div class=\"scroll\"><table>\n<thead><tr>");
-    for heading in &table.headings {
-        html += &format!("<th{}>{}</th>", class(heading.fit), text(&heading.title));
+    for column in &grid.columns {
+        html += &format!("<th{}>{}</th>", class(column.kind), text(&column.title));
     }
     html += "</tr></thead>\n<tbody>\n";
-    for row in &table.rows {
+    for row in &grid.rows {
         html += "<tr>";
-        for (cell, heading) in row.iter().zip(&table.headings) {
-            let shown = match heading.fit {
-                Fit::TrimStart => trim_start(cell, CELL_COLUMNS * 2 / 3),
-                Fit::TrimEnd => trim_end(cell, CELL_COLUMNS),
+        for (cell, column) in row.iter().zip(&grid.columns) {
+            let shown = match column.kind {
+                Kind::Path => trim_start(cell, CELL_COLUMNS * 2 / 3),
+                Kind::Text => trim_end(cell, CELL_COLUMNS),
                 _ => cell.clone(),
             };
-            let title = match shown == *cell {
-                true => String::new(),
-                false => format!(" title=\"{}\"", escaped(&trim_end(cell, LONGEST_TEXT))),
-            };
+            let whole = || format!(" title=\"{}\"", escaped(&trim_end(cell, LONGEST_TEXT)));
+            let title = if shown == *cell { String::new() } else { whole() };
             let content = linked(text(&shown), cell, links);
-            html += &format!("<td{}{title}>{content}</td>", class(heading.fit));
+            html += &format!("<td{}{title}>{content}</td>", class(column.kind));
         }
         html += "</tr>\n";
     }
     html + "</tbody></table></div>\n"
 }
 
-/// Nothing if it has no rows.
-pub fn sheet(sheet: &Sheet, links: &Links) -> String {
-    let shown = sheet.table.rows.len();
-    if shown == 0 {
-        return String::new();
+/// Its tables that have rows. The page says once what heads and ends every sheet of a run.
+pub fn sheet(sheet: &Sheet<'_>, links: &Links) -> String {
+    let mut html = String::new();
+    for it in sheet.tables.iter().filter(|it| it.row_count > 0 && it.audience != Audience::Data) {
+        html += &table(&it.grid(), links);
+        let [shown, all] = [it.row_count, it.row_count + it.left_out].map(|it| count(it as u64));
+        let omission = (it.left_out > 0)
+            .then(|| format!("These are the first {shown} of {all} rows; --limit sets how many."));
+        let notes =
+            omission.iter().chain(&sheet.provenance).chain(it.notes.iter().map(|it| &it.text));
+        notes.filter(|words| !words.is_empty()).for_each(|words| html += &note(words));
     }
-    let mut html = table(&sheet.table, links);
-    let omission = (sheet.rows > shown).then(|| {
-        let (shown, all) = (count(shown as u64), count(sheet.rows as u64));
-        format!("These are the first {shown} of {all} rows; --limit sets how many.")
-    });
-    let notes = omission.iter().chain([&sheet.provenance]).chain(&sheet.notes);
-    notes.filter(|words| !words.is_empty()).for_each(|words| html += &note(words));
     html
 }
 
@@ -95,4 +95,15 @@ pub fn tabs(group: &str, mut panels: Vec<(String, String)>, first: &str) -> Stri
         );
     }
     all + "</div>\n"
+}
+
+/// What a hover says, with `html` under the headline.
+pub fn explanation(measures: &Measures, totals: &Totals, html: &str) -> String {
+    let words = explain(measures, totals.cost_ns.unwrap_or(0));
+    let mut all = format!("<h3>{}</h3>{html}", text(&words.headline));
+    words.finding.iter().for_each(|it| all += &format!("<p class=\"advice\">{}</p>", text(it)));
+    for line in [&words.figures].into_iter().chain(&words.levels).chain(&words.data) {
+        all += &format!("<p>{}</p>", text(line));
+    }
+    all + &note(&words.provenance)
 }

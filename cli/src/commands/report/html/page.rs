@@ -1,7 +1,7 @@
 //! The document round the parts, with its styles, scripts and content security policy.
 
-use crate::render::svg::escaped;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use memlens_report::text::escaped;
 use sha2::{Digest, Sha256};
 
 const STYLE: &str = concat!(

@@ -1,14 +1,12 @@
 //! Chooses the files and lines of the annotated source.
 
-use super::Report;
 use super::listing::Listing;
 use super::markup::{Links, note, text};
-use crate::describe::Paths;
+use super::report::Report;
 use anyhow::Result;
 use memlens_report::pictures::{Selection, assembly};
-use memlens_report::wording::percent;
-use memlens_rows::Totals;
-use memlens_rows::{LineMeasures, Measures};
+use memlens_report::wording::{percent, short_path};
+use memlens_rows::{Measures, Totals};
 use memlens_store::IndexedFile;
 use std::collections::HashMap;
 
@@ -24,16 +22,6 @@ pub struct Source {
     pub texts: HashMap<usize, String>,
 }
 
-impl Source {
-    /// As the tables name a line: by its place, or else by its function.
-    pub fn name(run: &Selection, row: &LineMeasures) -> String {
-        match run.place(row) {
-            Some((path, line)) => format!("{}:{line}", Paths::new().short(path)),
-            None => run.function_name(row.function.as_deref(), Some(row.module)),
-        }
-    }
-}
-
 pub fn draw(report: &Report<'_>) -> Result<Source> {
     let (run, mut source) = (&report.run, Source::default());
     let explained = explained(run);
@@ -42,7 +30,7 @@ pub fn draw(report: &Report<'_>) -> Result<Source> {
     }
     let rows = Vec::from_iter(explained.iter().map(|&rank| &run.lines[rank]));
     for (rank, row) in explained.iter().zip(&rows) {
-        source.links.entry(Source::name(run, row)).or_insert(format!("line-{rank}"));
+        source.links.entry(run.line_name(row)).or_insert(format!("line-{rank}"));
     }
     let (heat, shade) = heat(run);
     let heats = Vec::from_iter(run.lines.iter().map(|row| heat(&row.measures)));
@@ -52,10 +40,10 @@ pub fn draw(report: &Report<'_>) -> Result<Source> {
 
     let (mut open, mut bare) = (OPEN_FILES, String::new());
     for (position, (file, ranks)) in by_file(run, &listing).iter().enumerate() {
-        let stored = file.map(|file| report.catalog.source_text(file.run, file.id));
+        let stored = file.map(|file| report.request.catalog.source_text(file.run, file.id));
         let stored = stored.transpose()?.flatten();
         let (title, rows) = match file {
-            Some(file) => (Paths::new().short(&file.path), listing.file(ranks, stored.as_deref())),
+            Some(file) => (short_path(&file.path), listing.file(ranks, stored.as_deref())),
             None => ("Code without source lines", listing.functions(ranks)),
         };
         let share =
@@ -81,7 +69,7 @@ pub fn draw(report: &Report<'_>) -> Result<Source> {
         "Lines are shaded by {shade}. Those marked ▸ open on their explanation and any memory \
          instructions. The text is the one that the run stored."
     ));
-    source.html += &report.whole_run_note("The figures of instructions are those");
+    source.html = report.of_whole_run(source.html, "The figures of instructions are those");
     source.texts = listing.texts;
     Ok(source)
 }

@@ -1,24 +1,23 @@
 //! The run's totals and results, and the explanation of its costliest lines.
 
-use super::Report;
-use super::markup::{Links, linked, note, text};
+use super::markup::{Links, cards, explanation, linked, note, text};
+use super::report::Report;
 use super::source::Source;
 use super::tables::limited;
-use crate::commands::report::{overview, unplaced};
-use crate::describe::{self, is_notable};
-use crate::render::text::{trim_end, trim_start};
 use anyhow::Result;
-use memlens_report::wording::{bytes, count, duration, explain};
-use memlens_rows::Totals;
-use memlens_rows::{LineMeasures, Measures};
+use memlens_report::ranking::is_notable;
+use memlens_report::reports::overview;
+use memlens_report::text::{trim_end, trim_start};
+use memlens_report::wording::{bytes, count, duration, provenance, warnings};
+use memlens_rows::{LineMeasures, Totals};
 
 const MOST_FINDINGS: usize = 6;
 /// Where neither cost nor faults say which lines are notable, so many are explained.
 const UNPRICED_FINDINGS: usize = 4;
 
 pub fn draw(report: &Report<'_>, zones: u64) -> Result<String> {
-    let Report { frame, run, .. } = report;
-    let (info, totals) = (&frame.run.info, run.totals);
+    let Report { request, run, .. } = report;
+    let (info, totals) = (&request.run.info, run.totals);
     let some = |value: u64| (value > 0).then(|| count(value));
     let footprint = run.file.footprint_bytes()?.filter(|&size| size > 0 && run.filter.is_all());
     let figures = [
@@ -36,7 +35,7 @@ pub fn draw(report: &Report<'_>, zones: u64) -> Result<String> {
         ("zones", some(zones)),
     ];
     let mut html = String::new();
-    frame.only.iter().for_each(|only| html += &format!("<p class=\"only\">{}</p>\n", text(only)));
+    request.only.iter().for_each(|only| html += &format!("<p class=\"only\">{}</p>\n", text(only)));
     html += "<dl class=\"figures\">\n";
     for (name, value) in figures {
         value
@@ -53,9 +52,9 @@ pub fn draw(report: &Report<'_>, zones: u64) -> Result<String> {
     let processor = processor.map(|name| format!(", on {name}")).unwrap_or_default();
     let mut origin = format!("Source: {}{mode}{processor}.", info.source);
     if !run.lines.is_empty() {
-        origin += &format!(" {}", describe::provenance(run.lines.iter().map(|row| &row.measures)));
-    } else if frame.only.is_some() && frame.run.totals != Totals::default() {
-        origin += &format!(" {}", frame.omission(0).unwrap_or_default());
+        origin += &format!(" {}", provenance(run.lines.iter().map(|row| &row.measures)));
+    } else if request.only.is_some() && request.run.totals != Totals::default() {
+        origin += &format!(" {}", request.no_accesses());
     } else {
         origin += " The run holds no accesses.";
     }
@@ -64,16 +63,12 @@ pub fn draw(report: &Report<'_>, zones: u64) -> Result<String> {
         html +=
             &note("Zones do not know their process, so --process leaves out any that the run has.");
     }
-    let unplaced = run.slice.as_ref().and_then(|it| unplaced(it.unplaced(), &frame.run.totals));
-    for warning in frame.notes.iter().chain(&unplaced) {
+    let unplaced = run.slice.as_ref().and_then(|slice| slice.unplaced_note(&request.run.totals));
+    for warning in warnings(&request.catalog.stats(request.run.id)?).iter().chain(&unplaced) {
         html += &format!("<p class=\"warning\">{}</p>\n", text(warning));
     }
-    let [results, _] = overview::tables(&run.file.results()?, &[]);
-    if !results.rows.is_empty() {
-        html += &limited(report, results.without_columns_of(""), "", &Links::new());
-        html += &report.whole_run_note("These are the results");
-    }
-    Ok(html)
+    let results = limited(report, overview::results(&run.file)?, "", &Links::new());
+    Ok(html + &report.of_whole_run(results, "These are the results"))
 }
 
 pub fn findings(report: &Report<'_>, source: &Source) -> String {
@@ -83,7 +78,7 @@ pub fn findings(report: &Report<'_>, source: &Source) -> String {
     let is_telling =
         |&(rank, row): &(usize, &LineMeasures)| rank < least || is_notable(&row.measures, totals);
     let card = |(rank, row): (usize, &LineMeasures)| {
-        let place = Source::name(&report.run, row);
+        let place = report.run.line_name(row);
         let shown = if row.line.is_some() { trim_start(&place, 50) } else { trim_end(&place, 60) };
         let function = row.function.as_ref().filter(|_| row.line.is_some());
         let function =
@@ -94,18 +89,5 @@ pub fn findings(report: &Report<'_>, source: &Source) -> String {
             format!("<p class=\"place\">{link}{}</p>{}", text(&function), code.unwrap_or_default());
         format!("<article>{}</article>\n", explanation(&row.measures, totals, &place))
     };
-    let cards: String =
-        lines.iter().enumerate().filter(is_telling).take(MOST_FINDINGS).map(card).collect();
-    if cards.is_empty() { cards } else { format!("<div class=\"cards\">\n{cards}</div>\n") }
-}
-
-/// What a hover says, with `html` under the headline.
-pub fn explanation(measures: &Measures, totals: &Totals, html: &str) -> String {
-    let words = explain(measures, totals.cost_ns.unwrap_or(0));
-    let mut all = format!("<h3>{}</h3>{html}", text(&words.headline));
-    words.finding.iter().for_each(|it| all += &format!("<p class=\"advice\">{}</p>", text(it)));
-    for line in [&words.figures].into_iter().chain(&words.levels).chain(&words.data) {
-        all += &format!("<p>{}</p>", text(line));
-    }
-    all + &note(&words.provenance)
+    cards(lines.iter().enumerate().filter(is_telling).take(MOST_FINDINGS).map(card).collect())
 }

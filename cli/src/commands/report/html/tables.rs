@@ -1,13 +1,13 @@
-//! The parts that are tables. Their rows are those of the plain reports.
+//! The parts that are tables. They are the sheets of the plain reports.
 
-use super::Report;
 use super::markup::{self, Links, note, sheet, tabs};
-use crate::commands::plan::loads;
-use crate::commands::report::{By, Sheet, code, objects, overview, phases, tasks, zones};
-use crate::render::text::expand_tabs;
-use crate::render::{Fit, Heading, Table};
+use super::report::Report;
 use anyhow::Result;
+use memlens_report::reports::zones::Zones;
+use memlens_report::reports::{By, code, loads, objects, overview, phases, tasks};
+use memlens_report::sheet::{Note, Sheet, Table};
 use memlens_report::slice::Slice;
+use memlens_report::text::expand_tabs;
 use memlens_store::{Filter, ZoneFilter};
 
 const MOST_PATCH_LINES: usize = 400;
@@ -25,96 +25,69 @@ fn title(by: By) -> &'static str {
     }
 }
 
-fn switched(group: &str, report: &Report<'_>, sheets: &[(By, Sheet)], links: &Links) -> String {
-    let panel = |(by, rows): &(By, Sheet)| (title(*by).into(), sheet(rows, links));
-    tabs(group, sheets.iter().map(panel).collect(), title(report.args.by))
+fn switched(group: &str, report: &Report<'_>, sheets: &[(By, Sheet<'_>)], links: &Links) -> String {
+    let panel = |(by, rows): &(By, Sheet<'_>)| (title(*by).into(), sheet(rows, links));
+    tabs(group, sheets.iter().map(panel).collect(), title(report.by))
 }
 
 pub fn hotspots(report: &Report<'_>, links: &Links) -> Result<String> {
-    let Report { frame, catalog, run, .. } = report;
+    let Report { request, run, .. } = report;
     let mut sheets = vec![
-        (By::Line, code::lines_sheet(frame, catalog, run.lines.clone())?),
-        (By::Function, code::functions_sheet(frame, catalog, run.functions.clone())?),
+        (By::Line, code::lines(request, run.lines.clone())?),
+        (By::Function, code::functions(request, run.functions.clone())?),
     ];
-    if run.totals.samples > 0 && catalog.threads(frame.run.id)?.len() > 1 {
-        let whole;
+    if run.totals.samples > 0 && request.catalog.threads(request.run.id)?.len() > 1 {
         let slice = match &run.slice {
             Some(slice) => slice,
-            None => {
-                whole = Slice::read(catalog, frame.run.id, Filter::default())?;
-                &whole
-            }
+            None => &Slice::read(request.catalog, request.run.id, Filter::default())?,
         };
-        sheets.push((By::Thread, tasks::sheet(slice.threads(), true, frame.limit)));
-        let processes = tasks::sheet(slice.processes(), false, frame.limit);
-        sheets.extend((processes.rows > 1).then_some((By::Process, processes)));
+        sheets.push((By::Thread, tasks::sheet(request, slice, By::Thread)));
+        if slice.processes().len() > 1 {
+            sheets.push((By::Process, tasks::sheet(request, slice, By::Process)));
+        }
     }
     Ok(switched("hotspots", report, &sheets, links))
 }
 
 pub fn objects(report: &Report<'_>, links: &Links) -> Result<String> {
-    Ok(sheet(&objects::sheet(&report.frame, &report.run.file, &report.run.filter)?, links))
+    Ok(sheet(&objects::sheet(&report.request, &report.run.file, &report.run.filter)?, links))
 }
 
-pub struct Zones {
-    sheets: Vec<(By, Sheet)>,
-    pub calls: u64,
-}
-
-impl Zones {
-    pub fn read(report: &Report<'_>) -> Result<Self> {
-        let Report { args, frame, catalog, run } = report;
-        let (names, _) = args.filter.phases(catalog.store(), frame.run.id)?;
-        let mut phases = phases::sheet(frame, &run.file, &names)?;
-        if !args.filter.is_only_phases() {
-            phases
-                .notes
-                .push("Phases are summed whole: of the filters, only --phase applies.".into());
-        }
-        let (mut sheets, mut calls) = (vec![(By::Phase, phases)], 0);
-        for (by, filter) in
-            [By::Op, By::Zone].into_iter().filter_map(|by| Some(by).zip(run.zones.clone()))
-        {
-            let filter = ZoneFilter { operators: by == By::Op, ..filter };
-            let rows = zones::Report::read(&run.file, filter)?;
-            calls = rows.calls();
-            sheets.extend(rows.sheet(frame.limit).map(|sheet| (by, sheet)));
-        }
-        Ok(Self { sheets, calls })
+/// Also gives the number of zones.
+pub fn zones(report: &Report<'_>, links: &Links) -> Result<(String, u64)> {
+    let Report { request, subset, run, .. } = report;
+    let mut phases = phases::sheet(request, &run.file, subset, Default::default())?;
+    if !subset.is_only_phases() {
+        let note = "Phases are summed whole: of the filters, only --phase applies.";
+        phases.tables[0].notes.push(Note::remark(note));
     }
-
-    pub fn draw(&self, report: &Report<'_>, links: &Links) -> String {
-        switched("zones", report, &self.sheets, links)
+    let (mut sheets, mut calls) = (vec![(By::Phase, phases)], 0);
+    for (by, filter) in
+        [By::Op, By::Zone].into_iter().filter_map(|by| Some(by).zip(run.zones.clone()))
+    {
+        let zones = Zones::read(&run.file, ZoneFilter { operators: by == By::Op, ..filter })?;
+        calls = zones.calls();
+        sheets.extend(zones.has_more_than_phases().then(|| (by, zones.sheet(request))));
     }
+    Ok((switched("zones", report, &sheets, links), calls))
 }
 
 /// A table that was made whole, cut to the limit.
-pub fn limited(report: &Report<'_>, mut table: Table, provenance: &str, links: &Links) -> String {
-    let rows = table.rows.len();
-    table.rows.truncate(report.frame.limit);
-    sheet(&Sheet { provenance: provenance.into(), table, rows, notes: Vec::new() }, links)
+pub fn limited(report: &Report<'_>, table: Table<'_>, provenance: &str, links: &Links) -> String {
+    let table = table.limited(report.request.limit.rows());
+    sheet(&Sheet::new(Vec::new(), table).with_provenance(provenance), links)
 }
 
 pub fn counters(report: &Report<'_>) -> Result<String> {
-    let [_, table] = overview::tables(&[], &report.run.file.counter_summaries()?);
-    if table.rows.is_empty() {
-        return Ok(String::new());
-    }
+    let table = overview::counters(&report.run.file)?;
     let html = limited(report, table, "Readings are measured.", &Links::new());
-    Ok(html + &report.whole_run_note("These are the readings"))
+    Ok(report.of_whole_run(html, "These are the readings"))
 }
 
 pub fn plan(report: &Report<'_>, links: &Links) -> Result<String> {
-    let files = report.catalog.files(report.frame.run.id)?;
-    let (loads, patch) = loads::judge(report.catalog, report.frame.run, &files)?;
-    if loads.is_empty() {
-        return Ok(String::new());
-    }
-    let mut table = loads::table(&loads);
-    table.headings.push(Heading::new("reason", Fit::Wrap));
-    table.rows.iter_mut().zip(&loads).for_each(|(row, load)| row.push(load.reason()));
-    let mut html = limited(report, table.without_columns_of(""), loads::PROVENANCE, links);
-    html += &report.whole_run_note("This is the plan");
+    let (loads, patch) = loads::judge(report.request.catalog, report.request.run)?;
+    let html = limited(report, loads::table(&loads, true), loads::PROVENANCE, links);
+    let mut html = report.of_whole_run(html, "This is the plan");
     let patch = String::from_utf8_lossy(&patch);
     if !patch.is_empty() {
         html += "<pre class=\"patch\">";

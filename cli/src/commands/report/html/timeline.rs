@@ -1,13 +1,12 @@
 //! Packs the timeline for `assets/timeline.js`, at the finest level of detail that fits.
 
 use super::markup::note;
-use crate::describe::counted;
-use crate::render::text::{printable, trim_end};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use memlens_report::pictures::Selection;
 use memlens_report::pictures::timeline::{Block, Timeline, merge};
-use memlens_report::wording::{count, duration};
+use memlens_report::text::{printable, trim_end};
+use memlens_report::wording::{count, counted, duration};
 use serde_json::{Value, json};
 
 const NAME_BYTES: usize = 1_000_000;

@@ -34,9 +34,10 @@ pub fn by_calls(run: &Selection, weight: Weight, total: u64) -> Result<Option<Tr
         return Ok(None);
     }
     // Each context's figure is rounded, which is no reason for another frame.
-    match total.saturating_sub(placed) > own.len() as u64 {
-        true => add_unplaced(&mut tree, run, weight, names.iter().zip(&own), total - placed),
-        false => apportion(&mut own, total),
+    if total.saturating_sub(placed) > own.len() as u64 {
+        add_unplaced(&mut tree, run, weight, names.iter().zip(&own), total - placed);
+    } else {
+        apportion(&mut own, total);
     }
     frames.into_iter().zip(own).for_each(|(frame, own)| tree.add(frame, own));
     Ok(Some(tree))

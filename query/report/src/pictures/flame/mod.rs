@@ -1,10 +1,11 @@
 //! The stacks of a flame graph. Their weights sum to the run's total.
 
 mod code;
+pub mod picture;
 mod tree;
 mod zones;
 
-pub use tree::{Frame, MOST_DEPTH, Tree};
+pub use tree::Tree;
 
 use super::Selection;
 use memlens_rows::{ContextMeasures, Measures};

@@ -1,5 +1,6 @@
 //! Stacks, merged into a tree.
 
+use crate::text::printable;
 use std::collections::BTreeMap;
 
 /// Deeper frames are charged to their ancestor at this depth.
@@ -72,6 +73,20 @@ impl Tree {
 
     pub fn total(&self) -> u64 {
         self.frames[ROOT].total
+    }
+
+    /// Folded stacks: `main;solve;probe 1200`, with the weight that the last frame has of its own.
+    pub fn folded(&self) -> String {
+        let (mut text, mut stack) = (String::new(), Vec::new());
+        for (_, frame) in self.walk().skip(1) {
+            stack.truncate(frame.depth - 1);
+            // The format has no escapes, and Rust's array types have semicolons.
+            stack.push(printable(&frame.name).replace(';', ","));
+            if frame.own > 0 {
+                text += &format!("{} {}\n", stack.join(";"), frame.own);
+            }
+        }
+        text
     }
 
     /// The frames that weigh something, each with the weight to its left. A frame comes before its

@@ -1,0 +1,104 @@
+//! The report over a folder of Parquet: the rows of many runs, summed.
+
+use super::request::By;
+use crate::error::Result;
+use crate::measures::{COST, ENERGY, KERNEL_TIME, MAJOR_FAULTS, MEASURES};
+use crate::measures::{COST_FIRST, MINOR_FAULTS, READ, SELF_COST, SHARE};
+use crate::sheet::Kind::{Bytes, Count, Nanoseconds, Path, Text};
+use crate::sheet::{Cell, Column, Limit, Sheet, Table, both, data};
+use crate::wording::{UNKNOWN, counted, file_name, totals_text, warnings};
+use memlens_store::fleet::{FleetRun, Folder};
+use memlens_store::queries::fleet::{self, Ranking};
+use memlens_store::sql::{self, Session, Value};
+use std::collections::BTreeSet;
+
+const PROVENANCE: &str = "Figures are sums over the runs, but a footprint is that of the largest. \
+    Each is counted, measured or modelled as in its run, and cost is for that run's machine.";
+
+/// What people see of a query's columns, beside those of [`MEASURES`].
+const COLUMNS: [Column; 20] = [
+    COST.optional(9),
+    SELF_COST,
+    KERNEL_TIME,
+    MINOR_FAULTS,
+    MAJOR_FAULTS,
+    READ,
+    ENERGY,
+    both("self_ns", "self", Nanoseconds).optional(9),
+    both("duration_ns", "total", Nanoseconds).optional(8),
+    both("host_ns", "host", Nanoseconds).optional(5),
+    both("calls", "calls", Count).optional(6),
+    both("bytes", "size", Bytes).optional(2),
+    both("runs", "runs", Count).optional(8),
+    both("kind", "kind", Text),
+    both("process", "process", Text),
+    both("name", "name", Text),
+    both("path", "path", Path),
+    both("line", "line", Path),
+    both("function", "function", Text),
+    both("module", "module", Text),
+];
+const LAST_TITLES: &[&str] =
+    &["runs", "pattern", "kind", "process", "name", "path", "line", "function", "module"];
+
+pub fn sheet<'a>(
+    session: &'a Session,
+    folder: &Folder,
+    runs: &[FleetRun],
+    by: By,
+    limit: Limit,
+) -> Result<Sheet<'a>> {
+    let (totals, warnings) = (fleet::totals(session)?, warnings(&fleet::stats(session)?));
+    let ranking = match by {
+        By::Line if totals.is_some() => Ranking::Lines,
+        By::Line | By::Zone => Ranking::Zones,
+        By::Function => Ranking::Functions,
+        By::Object => Ranking::Objects,
+        By::Context => Ranking::Contexts,
+        By::Thread => Ranking::Threads,
+        By::Process => Ranking::Processes,
+        By::Phase => Ranking::Phases,
+        By::Op => Ranking::Operators,
+    };
+    let mut stream = fleet::ranking(session, ranking)?;
+    let rows = stream.by_ref().take(limit.rows()).collect();
+    let mut table = table(&stream.columns, rows, totals.and_then(|totals| totals.cost_ns));
+    table.left_out = stream.by_ref().count();
+    stream.finish()?;
+
+    let hosts = BTreeSet::from_iter(runs.iter().map(|run| &run.host));
+    let (runs, hosts) = (counted(runs.len() as u64, "run"), counted(hosts.len() as u64, "host"));
+    let mut heading = vec![format!("{runs} from {hosts}, in {}", folder.path().display())];
+    heading.extend(totals.as_ref().map(totals_text));
+    let none = (table.row_count == 0).then_some("The runs have no such rows. Try another --by.");
+    let mut sheet = Sheet::new(heading, table).with_provenance(PROVENANCE);
+    if ranking == Ranking::Lines {
+        sheet.costly_remarks = Some(Box::new(|| Ok(fleet::findings(session)?)));
+    }
+    Ok(sheet.remarks(none).caveats(warnings))
+}
+
+fn table(columns: &[sql::Column], rows: Vec<Vec<Value>>, cost: Option<u64>) -> Table<'static> {
+    let find = |name| columns.iter().position(|column| column.name == name);
+    let [file, line, module, own_cost] = ["file", "line", "module", "cost_ns"].map(find);
+    // The line, or the module for code that has none.
+    let place = move |row: &Vec<Value>| {
+        let line = || Some(format!("{}:{}", row[file?].text()?, row[line?]));
+        line().or_else(|| Some(file_name(row[module?].text()?).into())).unwrap_or(UNKNOWN.into())
+    };
+    let known = || COLUMNS.into_iter().chain(MEASURES.iter().map(|entry| entry.column().clone()));
+    let mut table = Table::of(rows);
+    for (at, sql::Column { name, .. }) in columns.iter().enumerate() {
+        let column = known().find(|known| known.name == *name).unwrap_or(data("").named(name));
+        table = if Some(at) == line.or(module) {
+            table.with(column, move |row| Cell::worded(row[at].clone(), place(row)))
+        } else {
+            table.with(column.shown_if(Some(at) != module), move |row| row[at].clone())
+        };
+    }
+    table
+        .with(SHARE, move |row| Cell::share(own_cost.and_then(|at| row[at].number()), cost))
+        .order(COST_FIRST, LAST_TITLES)
+        .hide_empty_columns(true)
+        .finish()
+}

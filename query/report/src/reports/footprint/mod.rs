@@ -1,0 +1,113 @@
+//! How much memory a run touches, how soon it is reused, and where it is hot.
+
+mod regions;
+mod request;
+mod reuse;
+mod tree;
+
+pub use request::By;
+
+use crate::error::Result;
+use crate::sheet::{Limit, Sheet};
+use crate::wording::{count, counted, real, run_title, warnings};
+use memlens_model::locality::{Locality, Sampling};
+use memlens_rows::{LINE_BYTES, Module};
+use memlens_store::{Catalog, Run};
+use request::Request;
+
+/// Where several tables share the screen. One alone has three times as many.
+const SHARED_SCREENFUL: usize = 10;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum View {
+    /// How the footprint grows with the length of a window, by load class, function and context
+    #[default]
+    Tree,
+    /// The miss-ratio curve, and reuse distances and intervals
+    Reuse,
+    /// The hot regions of the address space
+    Zoom,
+    /// Which regions and lines are used together
+    Affinity,
+}
+
+impl View {
+    pub fn tables(self) -> &'static [By] {
+        match self {
+            Self::Tree => &[By::Window, By::Function, By::Context, By::Run],
+            Self::Reuse => &[By::Size, By::Distance, By::Function, By::Context, By::Block, By::Run],
+            Self::Zoom => &[By::Region],
+            Self::Affinity => &[By::Region, By::Block],
+        }
+    }
+}
+
+/// A run's sampled accesses.
+pub struct Samples {
+    locality: Locality,
+    modules: Vec<Module>,
+    heading: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Samples {
+    /// Only those in `functions`, if any are named.
+    pub fn read(catalog: &Catalog, run: &Run, functions: &[String]) -> Result<Self> {
+        let locality = crate::stored::locality(catalog, run.id, functions)?;
+        let mut heading = vec![run_title(run)];
+        heading.extend((!functions.is_empty()).then(|| format!("Only {}", functions.join(", "))));
+        heading.push(sampling(&locality.sampling));
+        let (modules, stats) = (catalog.modules(run.id)?, catalog.stats(run.id)?);
+        Ok(Self { locality, modules, heading, warnings: warnings(&stats) })
+    }
+
+    /// `only` is the one table that is wanted. A block has 2^`bits` bytes.
+    pub fn sheet(
+        &self,
+        view: View,
+        only: Option<By>,
+        bits: Option<u32>,
+        limit: Limit,
+    ) -> Sheet<'_> {
+        let Self { locality, modules, .. } = self;
+        let is_alone = only.is_some() || view.tables().len() == 1;
+        let counts_addresses = locality.is_memgaze && view == View::Tree;
+        let bits = bits.unwrap_or(if counts_addresses { 0 } else { LINE_BYTES.ilog2() });
+        let limit = limit.rows_or(if is_alone { 3 * SHARED_SCREENFUL } else { SHARED_SCREENFUL });
+        let request = Request { locality, modules, only, bits, limit };
+        let (summary, mut tables) = match view {
+            View::Tree => tree::answer(request),
+            View::Reuse => reuse::answer(request),
+            View::Zoom => regions::zoom(request),
+            View::Affinity => regions::affinity(request),
+        };
+        // Among several tables, the summary stands for that of the run.
+        tables.retain(|(by, it)| {
+            request.wants(*by) && (is_alone || *by != By::Run && it.row_count > 0)
+        });
+        let heading = [self.heading.clone(), summary].concat();
+        let tables = tables.into_iter().map(|(_, table)| table).collect();
+        Sheet { heading, tables, ..Sheet::default() }.caveats(&self.warnings)
+    }
+}
+
+fn sampling(sampling: &Sampling) -> String {
+    let classes = ["constant", "strided", "indirect", "other"].into_iter().zip(sampling.by_class);
+    let classes: Vec<_> = classes
+        .filter(|class| class.1 > 0)
+        .map(|(name, rows)| format!("{} {name}", count(rows)))
+        .collect();
+    let mut text = format!(
+        "{} · {} sampled accesses: {}",
+        counted(sampling.samples, "sample"),
+        count(sampling.rows),
+        classes.join(", ")
+    );
+    if let Some(ratio) = sampling.ratio {
+        text += &format!(" · each stands for {} (rho)", real(ratio));
+    }
+    if sampling.one_in > 1 {
+        text += &format!(" · one sample in {} was read, to bound memory", sampling.one_in);
+    }
+    text
+}

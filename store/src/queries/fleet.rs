@@ -1,0 +1,98 @@
+//! The rows of many runs, summed.
+
+use crate::Result;
+use crate::fleet::{FUNCTION_HOTSPOTS, HOTSPOTS};
+use crate::sql::{Session, Stream, Value};
+use memlens_rows::{Stat, StatCount, Totals};
+
+/// What a row is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ranking {
+    Lines,
+    Functions,
+    Objects,
+    Contexts,
+    Threads,
+    Processes,
+    Phases,
+    Zones,
+    Operators,
+}
+
+/// Ranked, with the column names of the views.
+pub fn ranking(session: &Session, of: Ranking) -> Result<Stream<'_>> {
+    const BUSIEST: &str = "time_ns DESC NULLS LAST, loads";
+    let (view, keys, figures, order) = match of {
+        Ranking::Lines => return session.stream(HOTSPOTS),
+        Ranking::Functions => return session.stream(FUNCTION_HOTSPOTS),
+        Ranking::Objects => {
+            let figures = "cost_ns loads stores footprint_bytes bytes";
+            ("objects", "kind, name, file, line", figures, "cost_ns")
+        }
+        Ranking::Contexts => {
+            let figures = "cost_ns self_cost_ns time_ns loads stores footprint_bytes";
+            ("contexts", "path", figures, "cost_ns")
+        }
+        Ranking::Threads => ("threads", "process, name", "time_ns loads stores", BUSIEST),
+        Ranking::Processes => ("threads", "process", "time_ns loads stores", BUSIEST),
+        Ranking::Phases => {
+            let figures = "duration_ns minor_faults major_faults read_bytes energy_j";
+            ("phases", "name", figures, "duration_ns")
+        }
+        Ranking::Zones => {
+            let zones = "(FROM zones WHERE kind <> 'summary')";
+            (zones, "kind, name", "self_ns duration_ns calls", "self_ns")
+        }
+        Ranking::Operators => {
+            let order = "device_kernel_ns DESC NULLS LAST, self_ns";
+            ("ops", "name", "device_kernel_ns self_ns host_ns calls", order)
+        }
+    };
+    // Runs share no memory, so a size is that of the largest.
+    let of_all = |name| match name {
+        "footprint_bytes" | "bytes" => format!("max({name}) AS {name}"),
+        _ => format!("sum({name}) AS {name}"),
+    };
+    let figures = Vec::from_iter(figures.split(' ').map(of_all)).join(", ");
+    session.stream(&format!(
+        "SELECT {keys}, {figures}, count(DISTINCT run) AS runs FROM {view} GROUP BY {keys}
+         ORDER BY {order} DESC NULLS LAST, {keys}"
+    ))
+}
+
+/// `None` if no run has lines.
+pub fn totals(session: &Session) -> Result<Option<Totals>> {
+    let query = "SELECT sum(loads), sum(stores), sum(time_ns), sum(cost_ns) FROM project_lines
+                 HAVING count(*) > 0";
+    Ok(session.stream(query)?.next().map(|sums| {
+        let [loads, stores, time_ns, cost_ns] = [0, 1, 2, 3].map(|at| sums[at].number());
+        let (loads, stores) = (loads.unwrap_or(0), stores.unwrap_or(0));
+        Totals { loads, stores, time_ns, cost_ns, ..Totals::default() }
+    }))
+}
+
+pub fn stats(session: &Session) -> Result<Vec<StatCount>> {
+    let stat = |row: Vec<Value>| {
+        Some(StatCount { name: Stat::named(row[0].text()?), value: row[1].number()? })
+    };
+    let query = "SELECT name, sum(value) FROM stats GROUP BY name ORDER BY name";
+    Ok(session.stream(query)?.filter_map(stat).collect())
+}
+
+/// A sentence for each of the four costliest findings that have a hundredth of the cost.
+pub fn findings(session: &Session) -> Result<Vec<String>> {
+    let query = "
+        SELECT concat(coalesce(parse_filename(file) || ':' || line, function, '?'), ': ', title, ', in ',
+            count(DISTINCT run), ' of the runs. In the costliest: ', arg_max(advice, cost_ns))
+        FROM findings GROUP BY file, line, function, title
+        HAVING sum(cost_ns) > (SELECT sum(cost_ns) / 100 FROM project_lines)
+        ORDER BY sum(cost_ns) DESC, file, line LIMIT 4";
+    Ok(session.stream(query)?.flatten().map(|sentence| sentence.to_string()).collect())
+}
+
+pub fn runs(session: &Session) -> Result<Stream<'_>> {
+    session.stream(
+        "SELECT id, name, host, local_id, source, command, started_at, wall_ns, exit_code, mode
+         FROM runs ORDER BY started_at, id",
+    )
+}
