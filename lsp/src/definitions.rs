@@ -1,7 +1,8 @@
 //! Finds where a file's functions are defined. A run has only the lines that access memory.
 
-use crate::{figures::Rows, text::Text};
+use crate::text::Text;
 use memlens_rows::Totals;
+use memlens_store::IndexedLine;
 use std::collections::BTreeMap;
 
 /// How far a function's name may be above its first access.
@@ -19,7 +20,7 @@ pub struct Definition {
     pub totals: Totals,
 }
 
-pub fn find(rows: &Rows, text: &Text) -> Vec<Definition> {
+pub fn find(rows: &BTreeMap<usize, IndexedLine>, text: &Text) -> Vec<Definition> {
     let mut functions = BTreeMap::<&str, Vec<usize>>::new();
     for (&line, row) in rows {
         if let Some(function) = &row.function {

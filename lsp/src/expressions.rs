@@ -14,6 +14,8 @@ const OPERATORS: [&str; 22] = [
 ];
 const KEYWORDS: [&str; 11] =
     ["case", "do", "else", "for", "if", "in", "let", "match", "return", "switch", "while"];
+/// An access is outside the loop if it runs less than once in so many of the busiest one's.
+const HOISTED_PARTS: u64 = 200;
 /// A longer line was not written by a person.
 const MAX_LINE_BYTES: usize = 2000;
 
@@ -31,7 +33,7 @@ pub fn part_at<'a>(
     let busiest = parts.iter().map(accesses).max()?;
     let is_hoisted = |part: &ColumnMeasures| {
         matches!(part.measures.pattern, None | Some(Pattern::Constant))
-            && accesses(part) < busiest / 200
+            && accesses(part) < busiest / HOISTED_PARTS
     };
     let parts = Vec::from_iter(parts.iter().filter(|part| !is_hoisted(part)));
     let anchors: Vec<_> = parts.iter().map(|part| tokens.at_column(part.column)).collect();

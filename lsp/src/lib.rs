@@ -1,14 +1,20 @@
 //! The language server. It reads the store's catalog, and knows neither SQL nor collectors.
 
+mod arguments;
 mod commands;
 mod definitions;
 mod document;
 mod expressions;
 mod features;
 mod figures;
+mod handlers;
+mod hotspots;
 mod matching;
 mod outbox;
+mod overview;
 mod places;
+mod recipe;
+mod recorder;
 mod server;
 mod settings;
 mod stdio;
@@ -34,6 +40,7 @@ const CONCURRENT_REQUESTS: usize = 16;
 /// Serves one editor on the standard streams until it says to exit or goes away. Without `store`,
 /// each document's figures come from the store nearest to it or to a workspace folder.
 pub fn serve(store: Option<PathBuf>) -> io::Result<()> {
+    commands::find_own_program();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let stdin = stdio::input(runtime.handle().clone())?;
     let (stdout, writer) = stdio::output(runtime.handle().clone())?;

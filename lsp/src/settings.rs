@@ -97,10 +97,16 @@ pub enum Diagnostics {
     Figures,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the memlens settings are not valid: {0}. Correct them; until then the last valid ones apply"
+)]
+pub struct InvalidSettings(#[from] serde_json::Error);
+
 impl Settings {
     /// Takes the settings bare or under [`SECTION`]. Some editors send the settings of all their
     /// servers, or an empty table, and that gives `None`.
-    pub fn parse(value: &Value) -> Result<Option<Self>, String> {
+    pub fn parse(value: &Value) -> Result<Option<Self>, InvalidSettings> {
         const NAMES: [&str; 12] = [
             "store",
             "run",
@@ -117,16 +123,13 @@ impl Settings {
         ];
         let is_bare = NAMES.iter().any(|name| value.get(name).is_some());
         let Some(ours) = value.get(SECTION).or(is_bare.then_some(value)) else { return Ok(None) };
-        let invalid = |cause: &dyn std::fmt::Display| {
-            format!(
-                "the memlens settings are not valid: {cause}. Correct them; until then the last valid ones apply"
-            )
-        };
-        let settings = Self::deserialize(ours).map_err(|error| invalid(&error))?;
+        let settings = Self::deserialize(ours)?;
         let thresholds =
             [Some(settings.threshold), settings.function_threshold, settings.finding_threshold];
         if !thresholds.iter().flatten().all(|threshold| (0.0..=100.0).contains(threshold)) {
-            return Err(invalid(&"a threshold must be a percentage from 0 to 100"));
+            return Err(InvalidSettings(serde::de::Error::custom(
+                "a threshold must be a percentage from 0 to 100",
+            )));
         }
         Ok(Some(settings))
     }

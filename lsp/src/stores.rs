@@ -43,10 +43,12 @@ impl Stores {
         };
         match entry {
             Ok(entry) => {
-                let state = match entry.has_runs {
-                    true => State::Ready(entry.version),
-                    false if entry.catalog.unreadable().next().is_some() => State::Unreadable,
-                    false => State::Empty,
+                let state = if entry.has_runs {
+                    State::Ready(entry.version)
+                } else if entry.catalog.unreadable().next().is_some() {
+                    State::Unreadable
+                } else {
+                    State::Empty
                 };
                 self.open.insert(store.clone(), entry);
                 state

@@ -109,9 +109,10 @@ fn encode_uris(value: &mut Value) {
 
 fn encoded(uri: &str) -> String {
     uri.bytes().fold(String::new(), |mut uri, byte| {
-        match byte.is_ascii_graphic() && !br#""<>[\]^`{|}"#.contains(&byte) {
-            true => uri.push(byte.into()),
-            false => _ = write!(uri, "%{byte:02X}"),
+        if byte.is_ascii_graphic() && !br#""<>[\]^`{|}"#.contains(&byte) {
+            uri.push(byte.into())
+        } else {
+            _ = write!(uri, "%{byte:02X}")
         }
         uri
     })

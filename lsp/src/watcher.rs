@@ -42,9 +42,12 @@ impl Watchlist {
         let mut watcher =
             RecommendedWatcher::new(on_event, Config::default().with_event_kinds(kinds))?;
         // Outermost first, so that no directory can appear unseen in between.
-        let mut add = |directory: &Path| match directory.is_dir() {
-            true => watcher.watch(directory, RecursiveMode::NonRecursive),
-            false => Ok(()),
+        let mut add = |directory: &Path| {
+            if directory.is_dir() {
+                watcher.watch(directory, RecursiveMode::NonRecursive)
+            } else {
+                Ok(())
+            }
         };
         self.directories.iter().try_for_each(|directory| add(directory))?;
         for store in &self.stores {

@@ -10,6 +10,7 @@ use completion::as_command;
 use memlens_os::ownership::open_private;
 use memlens_report::sheet::{Kind, Table, people};
 use memlens_store::Store;
+use memlens_store::queries::schema;
 use memlens_store::sql::{Answer, Session, VIEWS, split_statements};
 use rustyline::error::ReadlineError;
 use std::io::Write;
@@ -40,7 +41,7 @@ pub fn run(session: &Session, subject: &str, store: &Store, output: OutputArgs) 
         .completion_type(rustyline::CompletionType::List);
     let mut editor =
         rustyline::Editor::<_, rustyline::history::DefaultHistory>::with_config(config.build())?;
-    editor.set_helper(Some(completion::Helper { words: shell.names()? }));
+    editor.set_helper(Some(completion::Helper { words: schema::names(session)? }));
     // A first session has no history, and neither a read-only store nor shared Parquet keeps one.
     let history = store.catalog_path().exists().then(|| store.path().join("sql-history"));
     let _ = history.as_ref().map(|path| editor.load_history(path));
@@ -75,14 +76,6 @@ pub fn run(session: &Session, subject: &str, store: &Store, output: OutputArgs) 
 }
 
 impl Shell<'_> {
-    fn names(&self) -> Result<std::collections::BTreeSet<String>> {
-        let names = self.session.query(
-            "SELECT unnest([table_name, column_name]) FROM duckdb_columns()
-             WHERE NOT internal AND database_name = 'memory' AND schema_name = 'main'",
-        )?;
-        Ok(names.iter().flat_map(Answer::rows).flatten().map(|name| name.to_string()).collect())
-    }
-
     fn command(&mut self, words: &[&str]) -> Result<()> {
         match words {
             ["help"] => self.output.write(|output| writeln!(output, "{HELP}")),
@@ -92,10 +85,7 @@ impl Shell<'_> {
                     .with(people("a row is", Kind::Prose), |view| view.summary());
                 self.output.write(|output| output.grid(table.finish().grid()))
             }
-            ["columns", view] => self.show(&format!(
-                "SELECT column_name AS \"column\", column_type AS type FROM (DESCRIBE \"{}\")",
-                view.replace('"', "\"\"")
-            )),
+            ["columns", view] => self.show(&schema::columns_of(view)),
             ["format", name] => {
                 self.output.format = Format::from_str(name, true)
                     .map_err(|_| anyhow!("the formats are table, csv, json and markdown"))?;

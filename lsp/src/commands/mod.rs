@@ -5,63 +5,25 @@ mod record;
 mod runs;
 mod sql;
 
-pub use record::Recorder;
-
 use crate::{
-    features::{Hotspot, hotspots, next_hotspot},
+    arguments::*,
+    hotspots::{Hotspot, hotspots, next_hotspot},
     server::Server,
     workspace::Workspace,
 };
-use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use std::io::Write;
 use tower_lsp_server::{
     jsonrpc::{Error, ErrorCode, Result},
-    ls_types::{Location, Position, Range, TextDocumentIdentifier, Uri},
+    ls_types::{Location, Range, Uri},
 };
-
-pub const CANCEL: &str = "memlens.cancel";
-pub const HOTSPOTS: &str = "memlens.hotspots";
-pub const NEXT_HOTSPOT: &str = "memlens.nextHotspot";
-pub const RECORD: &str = "memlens.record";
-pub const RUNS: &str = "memlens.runs";
-pub const SELECT_BASELINE: &str = "memlens.selectBaseline";
-pub const SELECT_RUN: &str = "memlens.selectRun";
-pub const SHOW: &str = "memlens.show";
-pub const SQL: &str = "memlens.sql";
-pub const ALL: [&str; 9] =
-    [RECORD, CANCEL, HOTSPOTS, NEXT_HOTSPOT, RUNS, SELECT_RUN, SELECT_BASELINE, SQL, SHOW];
 
 /// The protocol's code for a request that was understood but could not be done.
 const REQUEST_FAILED: i64 = -32803;
 
-/// What all commands take. A bare string or number, which is easier to type, is the `value`.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Arguments {
-    text_document: Option<TextDocumentIdentifier>,
-    position: Option<Position>,
-    #[serde(alias = "command", alias = "query", alias = "run")]
-    value: Option<crate::settings::RunName>,
-    format: Option<String>,
-}
-
-impl Arguments {
-    pub fn parse(command: &str, arguments: &[Value]) -> Result<Self> {
-        match arguments.first() {
-            None | Some(Value::Null) => Ok(Self::default()),
-            Some(object @ Value::Object(_)) => parse(command, object),
-            Some(bare) => Ok(Self { value: Some(parse(command, bare)?), ..Self::default() }),
-        }
-    }
-
-    pub fn uri(&self) -> Option<&Uri> {
-        self.text_document.as_ref().map(|document| &document.uri)
-    }
-
-    fn value(&self) -> Option<String> {
-        self.value.as_ref().map(ToString::to_string).filter(|value| !value.trim().is_empty())
-    }
+/// Call it at the start, before an update can replace the file.
+pub fn find_own_program() {
+    std::sync::LazyLock::force(&child::MEMLENS);
 }
 
 pub async fn execute(server: &Server, command: &str, arguments: &[Value]) -> Result<Value> {
@@ -100,9 +62,9 @@ pub async fn execute(server: &Server, command: &str, arguments: &[Value]) -> Res
 pub fn advance(workspace: &mut Workspace, arguments: &Arguments) -> Option<Hotspot> {
     let last = workspace.last_hotspot.take();
     let cursor = arguments.uri().zip(arguments.position.map(|position| position.line));
-    let cursor = cursor.or(last.as_ref().map(|last| (&last.uri, last.range.start.line)));
+    let cursor = cursor.or(last.as_ref().map(|last| (&last.0, last.1)));
     let next = next_hotspot(&hotspots(workspace, arguments.uri()), cursor);
-    workspace.last_hotspot.clone_from(&next);
+    workspace.last_hotspot = next.as_ref().map(|spot| (spot.uri.clone(), spot.range.start.line));
     next
 }
 
@@ -113,10 +75,8 @@ fn listed(spot: &Hotspot) -> String {
 
 /// For editors that throw a command's result away.
 fn show_result(server: &Server, text: &str) -> Result<()> {
-    match server.with(|workspace| workspace.settings.show_results) {
-        true => show_as_file(server, text),
-        false => Ok(()),
-    }
+    let is_wanted = server.with(|workspace| workspace.settings.show_results);
+    if is_wanted { show_as_file(server, text) } else { Ok(()) }
 }
 
 fn show_as_file(server: &Server, text: &str) -> Result<()> {
@@ -134,9 +94,4 @@ fn show_as_file(server: &Server, text: &str) -> Result<()> {
 fn failure(message: impl ToString) -> Error {
     let message = message.to_string().into();
     Error { code: ErrorCode::ServerError(REQUEST_FAILED), message, data: None }
-}
-
-fn parse<T: DeserializeOwned>(command: &str, argument: &Value) -> Result<T> {
-    T::deserialize(argument)
-        .map_err(|cause| Error::invalid_params(format!("wrong argument for `{command}`: {cause}")))
 }

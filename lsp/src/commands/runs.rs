@@ -1,7 +1,8 @@
 //! Lists a store's runs, and chooses the one to show and the one to compare it with.
 
-use super::{Arguments, SELECT_BASELINE, SELECT_RUN, failure};
-use crate::{features::RunSummary, server::Server, workspace::Workspace};
+use super::failure;
+use crate::arguments::{Arguments, SELECT_BASELINE, SELECT_RUN};
+use crate::{overview::RunSummary, server::Server, workspace::Workspace};
 use memlens_store::{Run, Store};
 use serde_json::{Value, json};
 use tower_lsp_server::{jsonrpc::Result, ls_types::MessageType};

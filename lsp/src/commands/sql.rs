@@ -1,11 +1,10 @@
 //! Runs a query in a `memlens sql` process, which keeps DuckDB's memory out of the server.
 
 use super::{
-    Arguments,
     child::{MEMLENS, Owned},
     failure, show_result,
 };
-use crate::server::Server;
+use crate::{arguments::Arguments, server::Server};
 use serde_json::Value;
 use std::{io, process::Stdio};
 use tokio::{
@@ -51,10 +50,10 @@ async fn ask(command: &mut Command, query: &str) -> io::Result<String> {
         Ok(())
     };
     let ((), answer, complaint) = tokio::try_join!(send, read(output), read(errors))?;
-    match child.wait().await?.success() {
-        true => Ok(answer),
-        false => Err(io::Error::other(complaint.trim().trim_start_matches("memlens: "))),
+    if !child.wait().await?.success() {
+        return Err(io::Error::other(complaint.trim().trim_start_matches("memlens: ")));
     }
+    Ok(answer)
 }
 
 async fn read(stream: Option<impl AsyncRead + Unpin>) -> io::Result<String> {

@@ -2,7 +2,7 @@
 //! that has one.
 
 use super::View;
-use crate::{commands, document::path_of, figures::Placed};
+use crate::{arguments, document::path_of, figures::Placed};
 use memlens_plan::prefetch::{Edit, Prefetch, Verdict, advise, fixes};
 use memlens_report::wording::fix_title;
 use memlens_rows::Machine;
@@ -17,7 +17,7 @@ pub fn actions(view: &View<'_>, range: Range) -> Vec<CodeActionOrCommand> {
     if !stale.is_empty() {
         let arguments = Some(vec![json!({"textDocument": {"uri": view.uri}})]);
         let title = "memlens: record again…".into();
-        actions.push(Command::new(title, commands::RECORD.into(), arguments).into());
+        actions.push(Command::new(title, arguments::RECORD.into(), arguments).into());
     }
     actions
 }

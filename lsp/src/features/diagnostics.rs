@@ -20,11 +20,10 @@ pub fn diagnostics(view: &View<'_>) -> Vec<Diagnostic> {
         let lines = figures.costly().filter(|placed| !found.contains(&placed.line));
         let lines = lines.map(|placed| {
             let explanation = view.explain(placed.row.measures());
-            match placed.is_stale {
-                true => (placed.line, hints::label(view, &placed)),
-                false => {
-                    (placed.line, format!("{}\n{}", explanation.headline, explanation.figures))
-                }
+            if placed.is_stale {
+                (placed.line, hints::label(view, &placed))
+            } else {
+                (placed.line, format!("{}\n{}", explanation.headline, explanation.figures))
             }
         });
         let functions = lenses::lenses(view).into_iter();

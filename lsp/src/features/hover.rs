@@ -1,16 +1,11 @@
 //! The hover of an expression, of a line, and of a function's name.
 
-use super::{
-    View,
-    actions::advice,
-    lenses::summary,
-    markup::Markup,
-    overview::{name, when},
-};
+use super::{View, actions::advice, lenses::summary, markup::Markup};
 use crate::{
     definitions::{Definition, mentions},
     expressions::{part_at, respaced},
     figures::weight,
+    overview::{name, when},
     tracking::Origin,
 };
 use memlens_plan::prefetch::Verdict;

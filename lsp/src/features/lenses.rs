@@ -2,7 +2,7 @@
 
 use super::View;
 use crate::{
-    commands,
+    arguments,
     definitions::Definition,
     figures::{is_costly, weight},
 };
@@ -25,7 +25,7 @@ pub fn lenses(view: &View<'_>) -> Vec<CodeLens> {
             Some(_) => summary(view, definition),
             None => format!("{:.60} · {}", definition.function, summary(view, definition)),
         };
-        let command = Command::new(title, commands::SHOW.into(), Some(vec![target]));
+        let command = Command::new(title, arguments::SHOW.into(), Some(vec![target]));
         Some(CodeLens { range: view.range_of(line), command: Some(command), data: None })
     };
     let threshold = view.settings.function_threshold.unwrap_or(view.settings.threshold);

@@ -43,10 +43,11 @@ impl Markup {
     }
 
     pub fn finish(self) -> MarkupContent {
-        match self.is_plain {
-            true => MarkupContent { kind: MarkupKind::PlainText, value: self.lines.join("\n") },
+        if self.is_plain {
+            MarkupContent { kind: MarkupKind::PlainText, value: self.lines.join("\n") }
+        } else {
             // Two spaces keep a line break without starting a paragraph.
-            false => MarkupContent { kind: MarkupKind::Markdown, value: self.lines.join("  \n") },
+            MarkupContent { kind: MarkupKind::Markdown, value: self.lines.join("  \n") }
         }
     }
 

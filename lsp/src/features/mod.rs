@@ -3,19 +3,15 @@
 mod actions;
 mod diagnostics;
 mod hints;
-mod hotspots;
 mod hover;
 mod lenses;
 mod markup;
-mod overview;
 
 pub use actions::actions;
 pub use diagnostics::diagnostics;
 pub use hints::hints;
-pub use hotspots::{Hotspot, hotspots, next_hotspot};
 pub use hover::hover;
 pub use lenses::lenses;
-pub use overview::{Overview, RunSummary, overview};
 
 use crate::{
     figures::Figures,
@@ -41,7 +37,7 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
-    fn range_of(&self, line: usize) -> Range {
+    pub fn range_of(&self, line: usize) -> Range {
         self.text.range_of(line, self.abilities.encoding)
     }
 
@@ -55,7 +51,7 @@ impl View<'_> {
         Some(Location::new(self.uri.clone(), self.range_of(line)))
     }
 
-    fn explain(&self, measures: &Measures) -> Explanation {
+    pub fn explain(&self, measures: &Measures) -> Explanation {
         wording::explain(measures, self.figures.run.totals.cost_ns.unwrap_or(0))
     }
 }

@@ -59,5 +59,5 @@ fn an_exposed_miss_gets_a_prefetch_where_its_line_is_now() {
     let [CodeActionOrCommand::Command(command)] = &actions_on(&mut editor, 4)[..] else {
         panic!("one command")
     };
-    assert_eq!(command.command, crate::commands::RECORD);
+    assert_eq!(command.command, crate::arguments::RECORD);
 }

@@ -1,9 +1,5 @@
 use super::*;
-use crate::{
-    commands,
-    features::{hotspots, lenses},
-    text::Encoding,
-};
+use crate::{arguments, commands, features::lenses, hotspots::hotspots, text::Encoding};
 use serde_json::json;
 use tower_lsp_server::ls_types::Diagnostic;
 
@@ -159,7 +155,7 @@ fn hotspots_are_ranked_and_found_in_files_that_are_not_open() {
         [CHASE + 1, STRIDED + 1]
     );
     let mut advance = |cursor| {
-        let arguments = commands::Arguments::parse(commands::NEXT_HOTSPOT, &[cursor]).unwrap();
+        let arguments = arguments::Arguments::parse(arguments::NEXT_HOTSPOT, &[cursor]).unwrap();
         let next = commands::advance(&mut editor.workspace, &arguments).unwrap();
         assert_eq!(next.uri, uri);
         next.range.start.line

@@ -5,7 +5,7 @@ mod runs;
 
 use crate::{
     document::{Document, path_of},
-    features::{self, Hotspot, View},
+    features::{self, View},
     figures::Figures,
     matching::{self, Subject},
     places::{Alignments, Places},
@@ -36,7 +36,8 @@ pub struct Workspace {
     pub abilities: Abilities,
     pub settings: Settings,
     pub stores: Stores,
-    pub last_hotspot: Option<Hotspot>,
+    /// Its document and line.
+    pub last_hotspot: Option<(Uri, u32)>,
     /// Files that show the results of commands, and are removed when the server ends.
     pub results: Vec<tempfile::TempPath>,
     /// From the command line.
@@ -75,7 +76,7 @@ impl Workspace {
                 self.reload();
             }
             Ok(_) => {}
-            Err(message) => _ = self.stores.warn(message),
+            Err(message) => _ = self.stores.warn(message.to_string()),
         }
     }
 

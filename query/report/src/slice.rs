@@ -231,9 +231,10 @@ impl Weight {
 
 fn scale(measures: &Measures, part: Weight, whole: Weight) -> Measures {
     // Bursts kept for a rare site weigh nothing, but may be all that is known of it.
-    let share = match whole.weight > 0.0 {
-        true => part.weight / whole.weight,
-        false => part.samples as f64 / whole.samples as f64,
+    let share = if whole.weight > 0.0 {
+        part.weight / whole.weight
+    } else {
+        part.samples as f64 / whole.samples as f64
     };
     let scaled = |value: u64| (value as f64 * share).round() as u64;
     let mut detail = measures.detail.clone();

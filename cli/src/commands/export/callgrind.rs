@@ -1,43 +1,13 @@
 //! A run's figures in Callgrind's format, for KCachegrind and `callgrind_annotate`.
 
-use super::each_row;
 use crate::render::OutputArgs;
 use anyhow::{Result, ensure};
 use memlens_report::text::printable;
 use memlens_store::Run;
+use memlens_store::queries::callgrind::{Event, PLACE_COLUMNS, counts, events};
 use memlens_store::sql::{Session, Value};
 use std::collections::HashMap;
 use std::io::{self, Write};
-
-/// Each with its meaning, and its value for a row of `sites`. The tools sort by the first. Where
-/// Cachegrind has a name for a figure, it is used; an instruction that loads has its misses as reads.
-const MEASURES: [(&str, &str, &str); 10] = [
-    ("CostNs", "Memory cost in ns, modelled", "cost_ns"),
-    ("TimeNs", "CPU time in ns", "time_ns"),
-    ("Dr", "Loads", "loads"),
-    ("Dw", "Stores", "stores"),
-    ("D1mr", "L1 misses of loads", "l1_misses * (loads > 0 OR stores = 0)::INT"),
-    ("D1mw", "L1 misses of stores", "l1_misses * (loads = 0 AND stores > 0)::INT"),
-    ("DLmr", "Last-level misses of loads", "llc_misses * (loads > 0 OR stores = 0)::INT"),
-    ("DLmw", "Last-level misses of stores", "llc_misses * (loads = 0 AND stores > 0)::INT"),
-    ("L2m", "L2 misses", "l2_misses"),
-    ("TLBm", "TLB misses", "tlb_misses"),
-];
-
-/// KCachegrind has room for few.
-const MOST_IMPORTED_EVENTS: usize = 20;
-
-/// The columns of a row that come before its counts.
-const PLACE: &str = "module, file, function, ip, line";
-const PLACE_COLUMNS: usize = 5;
-
-struct Event {
-    name: String,
-    meaning: String,
-    /// Over `sites`, or over `events` if another tool counted it.
-    sql: String,
-    is_imported: bool,
-}
 
 pub fn export(session: &Session, run: &Run, output: &OutputArgs) -> Result<()> {
     let events = events(session)?;
@@ -46,20 +16,7 @@ pub fn export(session: &Session, run: &Run, output: &OutputArgs) -> Result<()> {
         "run {} has no figures for code. Try --format perfetto or --format csv",
         run.id
     );
-    let columns = |is_imported: bool| {
-        let column = |event: &Event| match event.is_imported == is_imported {
-            true => format!("sum({})", event.sql),
-            false => "NULL".into(),
-        };
-        events.iter().map(column).collect::<Vec<_>>().join(", ")
-    };
-    // The readers add up what two rows give for one place.
-    let query = format!(
-        "SELECT {PLACE}, {} FROM sites GROUP BY {PLACE}
-         UNION ALL SELECT {PLACE}, {} FROM events GROUP BY {PLACE} ORDER BY {PLACE}",
-        columns(false),
-        columns(true)
-    );
+    let mut rows = counts(session, &events)?;
     output.write(|output| {
         writeln!(output, "# callgrind format\nversion: 1")?;
         writeln!(output, "creator: memlens {}", env!("CARGO_PKG_VERSION"))?;
@@ -70,40 +27,10 @@ pub fn export(session: &Session, run: &Run, output: &OutputArgs) -> Result<()> {
         let names: Vec<_> = events.iter().map(|event| &*event.name).collect();
         writeln!(output, "events: {}", names.join(" "))?;
         let mut body = Body { totals: vec![0; events.len()], ..Body::default() };
-        each_row(session, &query, |row| body.row(output, &row))?;
+        rows.try_for_each(|row| body.row(output, &row))?;
+        rows.finish().map_err(io::Error::other)?;
         writeln!(output, "\ntotals: {}", joined(&body.totals))
     })
-}
-
-/// Leaves out what the run does not know, since the format would show that as 0.
-fn events(session: &Session) -> Result<Vec<Event>> {
-    let mut events: Vec<Event> = Vec::new();
-    let query = "SELECT name FROM events WHERE name <> 'calls' GROUP BY name ORDER BY sum(value) DESC, name";
-    for row in session.stream(query)?.take(MOST_IMPORTED_EVENTS) {
-        let meaning = row[0].to_string();
-        let mut name: String = meaning.chars().filter(char::is_ascii_alphanumeric).collect();
-        while !name.starts_with(char::is_alphabetic)
-            || events.iter().any(|other| other.name == name)
-        {
-            name.insert(0, 'E');
-        }
-        let sql = format!("if(name = '{}', value, 0)", meaning.replace('\'', "''"));
-        events.push(Event { name, meaning, sql, is_imported: true });
-    }
-    let known = MEASURES.map(|(.., sql)| format!("count({sql}) > 0")).join(", ");
-    let known = session.stream(&format!("SELECT {known} FROM sites"))?.next().unwrap_or_default();
-    let own: Vec<_> = (MEASURES.into_iter().zip(known))
-        .filter(|((name, ..), known)| {
-            *known == Value::Bool(true) && events.iter().all(|other| other.name != *name)
-        })
-        .map(|((name, meaning, sql), _)| Event {
-            name: name.into(),
-            meaning: meaning.into(),
-            sql: sql.into(),
-            is_imported: false,
-        })
-        .collect();
-    Ok(own.into_iter().chain(events).collect())
 }
 
 #[derive(Default)]

@@ -2,14 +2,13 @@
 
 use anyhow::{Result, ensure};
 use memlens_rows::RunInfo;
+use memlens_store::queries::exports::{Reading, readings};
 use memlens_store::sql::{self, Session};
 use memlens_store::{Catalog, Run, RunFile};
 use serde_json::{Map, Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
 type Object = Map<String, Value>;
-/// A time, a name and a value.
-type Row = (i64, String, f64);
 
 /// Each sample has the first two. The others are left out if the run never has them.
 const READINGS: [&str; 7] = [
@@ -31,16 +30,9 @@ const BASELINE: [(&str, &str); 3] = [
 ];
 const BACKENDS: [&str; 5] = ["cpu", "gpu", "opencl", "cuda", "hybrid"];
 
-pub fn export(catalog: &Catalog, run: &Run) -> Result<Vec<u8>> {
-    let session = Session::open(catalog, &[run.id])?;
-    let counters = rows(
-        &session,
-        "SELECT time_ns, name, value FROM counters WHERE time_ns >= 0 ORDER BY time_ns",
-    )?;
-    let counters: Vec<_> = counters.into_iter().filter(|(_, name, _)| is_reading(name)).collect();
-    let events =
-        rows(&session, "SELECT time_ns, name, 0 FROM marks WHERE kind = 'event' ORDER BY time_ns")?;
-    let metrics = rows(&session, "SELECT 0, name, value FROM metrics")?;
+pub fn export(catalog: &Catalog, run: &Run) -> Result<String> {
+    let [mut counters, events, metrics] = readings(&Session::open(catalog, &[run.id])?)?;
+    counters.retain(|(_, name, _)| is_reading(name));
     ensure!(
         !(counters.is_empty() && events.is_empty() && metrics.is_empty())
             || run.info.machine["llm_rs2"].is_object(),
@@ -59,10 +51,11 @@ pub fn export(catalog: &Catalog, run: &Run) -> Result<Vec<u8>> {
     // As llm_rs2 does, since the figures of a run that failed mean little.
     let has_failed = run.info.exit_code.is_some_and(|code| code != 0);
     let cores: BTreeMap<_, _> = counters.iter().filter_map(|(_, name, _)| core(name)).collect();
-    let clock = Clock::of(run);
+    let clock = LocalTime::of(run);
     // The settings are read off the arguments even where `catalog` hides those.
     let whole_command = command_of(&RunFile::open(catalog.store(), run.id)?.info()?);
-    let event = |(time, name, _): &Row| json!({"name": name, "timestamp": clock.timestamp(*time)});
+    let event =
+        |(time, name, _): &Reading| json!({"name": name, "timestamp": clock.timestamp(*time)});
     let names: BTreeSet<&str> = counters.iter().map(|(_, name, _)| &**name).collect();
     let samples = counters
         .chunk_by(|a, b| a.0 == b.0)
@@ -75,19 +68,7 @@ pub fn export(catalog: &Catalog, run: &Run) -> Result<Vec<u8>> {
         "events": events.iter().map(event).collect::<Value>(),
         "timeseries": samples.collect::<Value>(),
     });
-    Ok(format!("{profile:#}\n").into_bytes())
-}
-
-fn rows(session: &Session, query: &str) -> Result<Vec<Row>> {
-    let row = |cells: Vec<sql::Value>| match <[_; 3]>::try_from(cells).ok()? {
-        [sql::Value::Number(time), sql::Value::Text(name), sql::Value::Number(value)] => Some((
-            time.parse().ok()?,
-            name,
-            value.parse().ok().filter(|value: &f64| value.is_finite())?,
-        )),
-        _ => None,
-    };
-    Ok(session.query(query)?.iter().flat_map(sql::Answer::rows).filter_map(row).collect())
+    Ok(format!("{profile:#}\n"))
 }
 
 fn is_reading(name: &str) -> bool {
@@ -100,7 +81,7 @@ fn core(name: &str) -> Option<(u32, &str)> {
     Some((number.parse().ok()?, kind))
 }
 
-fn by_sensor(rows: &[Row], prefix: &str) -> Object {
+fn by_sensor(rows: &[Reading], prefix: &str) -> Object {
     rows.iter()
         .filter_map(|(_, name, value)| Some((name.strip_prefix(prefix)?.into(), json!(value))))
         .collect()
@@ -108,10 +89,10 @@ fn by_sensor(rows: &[Row], prefix: &str) -> Object {
 
 /// The format has no null, and stores a reading that failed as 0.
 fn sample(
-    readings: &[Row],
+    readings: &[Reading],
     names: &BTreeSet<&str>,
     cores: &BTreeMap<u32, &str>,
-    clock: &Clock,
+    clock: &LocalTime,
 ) -> Value {
     let value = |is_it: &dyn Fn(&str) -> bool| {
         readings.iter().find(|row| is_it(&row.1)).map_or(0.0, |row| row.2)
@@ -141,7 +122,12 @@ fn command_of(info: &RunInfo) -> String {
 }
 
 /// That of an imported profile, or else what llm_rs2 reads off the command.
-fn metadata(run: &Run, whole_command: &str, cores: &BTreeMap<u32, &str>, clock: &Clock) -> Value {
+fn metadata(
+    run: &Run,
+    whole_command: &str,
+    cores: &BTreeMap<u32, &str>,
+    clock: &LocalTime,
+) -> Value {
     if let imported @ Value::Object(_) = &run.info.machine["llm_rs2"] {
         return imported.clone();
     }
@@ -177,11 +163,11 @@ fn metadata(run: &Run, whole_command: &str, cores: &BTreeMap<u32, &str>, clock: 
 }
 
 /// The format's times are local, with no zone. Imported ones were taken as UTC, and go back so.
-struct Clock {
+struct LocalTime {
     start_ns: i64,
 }
 
-impl Clock {
+impl LocalTime {
     fn of(run: &Run) -> Self {
         let start = run.info.started_unix_ns;
         let offset = if run.info.machine["llm_rs2"].is_null() {

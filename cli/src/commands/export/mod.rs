@@ -1,20 +1,20 @@
 //! `memlens export`. Each format is a module.
 
 mod callgrind;
-mod csv;
 mod flash_slim;
 mod lanes;
 mod llm_rs2;
 mod parquet;
 mod perfetto;
 
-use crate::render::OutputArgs;
+use crate::render::{self, OutputArgs};
 use crate::sharing::Sharing;
 use crate::{arguments, sessions};
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use memlens_store::sql::{Session, VIEWS, Value};
-use memlens_store::{Run, Store, copy_without_arguments};
+use memlens_store::queries::exports::plain_table;
+use memlens_store::sql::{Session, VIEWS};
+use memlens_store::{Run, RunId, Store, copy_without_arguments};
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -113,18 +113,26 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let run = || catalog.run(Some(&runs[0].to_string()));
     let session = || sessions::over_runs(&catalog, &runs, None);
     let output = OutputArgs { output: args.file().map(Into::into), ..OutputArgs::default() };
-    let bytes = match format {
+    let text = match format {
         Format::Run => return run_file(store, &run()?, args.sharing, &output),
         Format::Parquet => {
             return parquet::export(&catalog, &runs, &args.output.unwrap_or_default());
         }
         Format::Perfetto => return perfetto::export(&session()?, &run()?, &output),
         Format::Callgrind => return callgrind::export(&session()?, &run()?, &output),
-        Format::Csv => return csv::export(&session()?, &runs, args.view, output),
+        Format::Csv => return csv(&session()?, &runs, args.view.as_deref(), output),
         Format::FlashSlim => flash_slim::export(&catalog, &run()?)?,
         Format::LlmRs2 => llm_rs2::export(&catalog, &run()?)?,
     };
-    output.write(|output| output.write_all(&bytes))
+    output.write(|output| output.write_all(text.as_bytes()))
+}
+
+fn csv(session: &Session, runs: &[RunId], view: Option<&str>, output: OutputArgs) -> Result<()> {
+    let ids = Vec::from_iter(runs.iter().map(RunId::to_string)).join(", ");
+    let mut rows = plain_table(session, runs, view)?.with_context(|| {
+        format!("run {ids} has no timeline and no lines. Choose a view with --view")
+    })?;
+    OutputArgs { format: render::Format::Csv, ..output }.write(|output| output.stream(&mut rows))
 }
 
 fn run_file(store: &Store, run: &Run, sharing: Sharing, output: &OutputArgs) -> Result<()> {
@@ -133,20 +141,10 @@ fn run_file(store: &Store, run: &Run, sharing: Sharing, output: &OutputArgs) -> 
         "a run file is not text. Give --output FILE, or a pipe"
     );
     let path = store.run_path(run.id);
-    let mut file = match sharing.arguments {
-        true => File::open(&path).with_context(|| format!("cannot read {}", path.display()))?,
-        false => copy_without_arguments(store, run.id)?,
+    let mut file = if sharing.arguments {
+        File::open(&path).with_context(|| format!("cannot read {}", path.display()))?
+    } else {
+        copy_without_arguments(store, run.id)?
     };
     output.write(|output| io::copy(&mut file, output).map(drop))
-}
-
-/// For the rows that are read while the file is written.
-fn each_row(
-    session: &Session,
-    query: &str,
-    visit: impl FnMut(Vec<Value>) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut rows = session.stream(query).map_err(io::Error::other)?;
-    rows.by_ref().try_for_each(visit)?;
-    rows.finish().map_err(io::Error::other)
 }

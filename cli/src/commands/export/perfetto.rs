@@ -1,42 +1,35 @@
 //! A run's timeline as trace-event JSON, which Perfetto and Chrome's trace viewer open.
 
-use super::each_row;
 use super::lanes::Lanes;
 use crate::render::{OutputArgs, tell};
 use anyhow::{Result, ensure};
 use memlens_report::wording::{self, counted};
 use memlens_store::Run;
+use memlens_store::queries::exports::{TraceEvents, trace_events};
 use memlens_store::sql::{Session, Value};
 use serde::de::IgnoredAny;
 use serde_json::json;
 use std::io::{self, Write};
 
-const EXTENT: &str =
-    "SELECT min(time_ns), count(time_ns), count(*) - count(time_ns) FROM trace_events";
-/// A span that never ended is the longest.
-const EVENTS: &str = "FROM trace_events WHERE time_ns IS NOT NULL ORDER BY track, time_ns, duration_ns DESC NULLS FIRST";
-
 pub fn export(session: &Session, run: &Run, output: &OutputArgs) -> Result<()> {
-    session.query(include_str!("perfetto.sql"))?;
-    let extent = session.stream(EXTENT)?.next().unwrap_or_default();
-    let [first, timed, untimed] =
-        [0, 1, 2].map(|column| extent.get(column).and_then(Value::number::<i64>).unwrap_or(0));
+    let TraceEvents { first_ns, untimed, mut rows } = trace_events(session)?;
     ensure!(
-        timed > 0,
+        !rows.is_empty(),
         "run {} has nothing with a time: no zones, marks, readings or sampled bursts. \
          Try --format callgrind or --format csv",
         run.id
     );
     // Perfetto drops what lies before 0, as an idle baseline does.
-    let mut trace = Trace { origin: first.min(0), ..Trace::default() };
+    let mut trace = Trace { origin: first_ns.min(0), ..Trace::default() };
     output.write(|output| {
         let process = json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": wording::run_title(run)}});
         write!(output, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{process}")?;
-        each_row(session, EVENTS, |row| trace.event(output, &row))?;
+        rows.try_for_each(|row| trace.event(output, &row))?;
+        rows.finish().map_err(io::Error::other)?;
         writeln!(output, "\n]}}")
     })?;
     let left_out = [
-        (untimed.unsigned_abs(), "with no time, such as sums of many calls"),
+        (untimed, "with no time, such as sums of many calls"),
         (trace.not_numbers, "with a reading that is no number"),
         (trace.crowded_out, "overlapping too many others of their track"),
     ];

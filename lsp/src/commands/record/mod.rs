@@ -1,17 +1,12 @@
 //! Records again: asks, builds, runs `memlens record`, and shows the progress.
 
-mod recipe;
 mod steps;
 
-use super::{Arguments, child::MEMLENS, failure, show_as_file};
-use crate::{features::RunSummary, server::Server};
+use super::{failure, show_as_file};
+use crate::{arguments::Arguments, overview::RunSummary, recipe::Recipe, server::Server};
 use memlens_rows::Stat;
 use memlens_store::Run;
-use recipe::Recipe;
-use std::{
-    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 use tower_lsp_server::{jsonrpc::Result, ls_types::MessageType};
 
@@ -23,35 +18,6 @@ const AGREEMENT_TIME: std::ops::Range<Duration> =
 
 /// An editor without prompts may cut a longer message off.
 const STATUS_LINE_CHARACTERS: usize = 70;
-
-pub struct Recorder(Mutex<State>);
-
-#[derive(Default)]
-struct State {
-    /// Its receiver lives as long as the recording does.
-    cancel: Option<oneshot::Sender<()>>,
-    offered: Option<(Recipe, Instant)>,
-}
-
-impl Recorder {
-    pub fn new() -> Self {
-        LazyLock::force(&MEMLENS);
-        Self(Mutex::default())
-    }
-
-    /// Returns whether there was a recording.
-    pub fn cancel(&self) -> bool {
-        self.state().cancel.take().is_some_and(|cancel| cancel.send(()).is_ok())
-    }
-
-    fn is_busy(&self) -> bool {
-        self.state().cancel.as_ref().is_some_and(|cancel| !cancel.is_closed())
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 /// Returns at once, because editors give up on a request long before a person or a program does.
 pub fn start(server: &Server, arguments: &Arguments) -> Result<()> {
@@ -102,7 +68,7 @@ async fn record(server: &Server, recipe: &Recipe) {
         return server.tell(MessageType::INFO, "the recording was cancelled".into());
     };
     let (level, message) = match (outcome, latest().filter(|run| Some(run) != before.as_ref())) {
-        (Err(problem), None) => (MessageType::ERROR, problem),
+        (Err(problem), None) => (MessageType::ERROR, problem.to_string()),
         (Ok(()), None) => (MessageType::INFO, "the command recorded no run".into()),
         (outcome, Some(run)) => {
             server.with(|workspace| workspace.choose(&recipe.store, |choice| choice.run = None));

@@ -1,13 +1,13 @@
 //! Runs a recipe's programs, with a progress report that can cancel them.
 
-use super::Recipe;
 use crate::{
     commands::child::{MEMLENS, Owned},
+    recipe::Recipe,
     server::Server,
 };
 use std::{
     io,
-    process::Stdio,
+    process::{ExitStatus, Stdio},
     time::{Duration, Instant},
 };
 use tokio::{
@@ -25,12 +25,20 @@ const QUOTED_LINES: usize = 4;
 /// A descendant that outlives the program can hold its output open for ever.
 const OUTPUT_PATIENCE: Duration = Duration::from_secs(1);
 
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{doing} failed: {cause}")]
+    Io { doing: &'static str, cause: io::Error },
+    #[error("{doing} failed ({status}): {said:.600}")]
+    Status { doing: &'static str, status: ExitStatus, said: String },
+}
+
 /// `None` if it was cancelled.
 pub async fn run(
     server: &Server,
     recipe: &Recipe,
     cancelled: oneshot::Receiver<()>,
-) -> Option<Result<(), String>> {
+) -> Option<Result<(), Failure>> {
     let mut reporter = Reporter { server, token: None };
     let work = async {
         reporter.begin().await;
@@ -50,8 +58,12 @@ pub async fn run(
     outcome
 }
 
-async fn step(reporter: &Reporter<'_>, doing: &str, command: &mut Command) -> Result<(), String> {
-    let failed = |cause: io::Error| format!("{doing} failed: {cause}");
+async fn step(
+    reporter: &Reporter<'_>,
+    doing: &'static str,
+    command: &mut Command,
+) -> Result<(), Failure> {
+    let failed = |cause| Failure::Io { doing, cause };
     let streams = [Stdio::null(), Stdio::piped(), Stdio::piped()];
     let Owned(child) = &mut Owned::spawn(command, streams).map_err(failed)?;
     let (mut output, mut errors) = (Vec::new(), Vec::new());
@@ -83,10 +95,8 @@ async fn step(reporter: &Reporter<'_>, doing: &str, command: &mut Command) -> Re
     let first_error = lines.iter().position(|line| line.contains("error"));
     let from = first_error.unwrap_or(lines.len().saturating_sub(QUOTED_LINES));
     let quoted = Vec::from_iter(lines[from..].iter().take(QUOTED_LINES).map(|line| line.trim()));
-    Err(format!(
-        "{doing} failed ({status}): {:.600}",
-        quoted.join(" ").trim_start_matches("memlens: ")
-    ))
+    let said = quoted.join(" ").trim_start_matches("memlens: ").into();
+    Err(Failure::Status { doing, status, said })
 }
 
 async fn tail(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {

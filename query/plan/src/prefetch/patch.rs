@@ -4,9 +4,12 @@ use similar::{DiffOp, TextDiff};
 
 /// What `patch -p1` takes. `path` is relative to the directory in which that runs.
 pub fn unified_diff(path: &str, old: &str, new: &str) -> String {
-    let name = |side: &str| match path.contains(|c: char| c <= ' ' || c == '"' || c == '\\') {
-        true => format!("\"{side}/{}\"", path.chars().map(escaped).collect::<String>()),
-        false => format!("{side}/{path}"),
+    let name = |side: &str| {
+        if path.contains(|c: char| c <= ' ' || c == '"' || c == '\\') {
+            format!("\"{side}/{}\"", path.chars().map(escaped).collect::<String>())
+        } else {
+            format!("{side}/{path}")
+        }
     };
     TextDiff::from_lines(old, new).unified_diff().header(&name("a"), &name("b")).to_string()
 }

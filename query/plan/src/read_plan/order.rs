@@ -55,9 +55,10 @@ impl Clock {
         if fetched == 0 && places.len() as u64 >= planned / LEAST_POPULATED + 4 {
             fetched = (planned as f64 * major().count() as f64 / places.len() as f64) as u64;
         }
-        match fetched > 4 * LARGEST_STEP {
-            true => self.on_demand_ns as f64 / 1e6 / fetched as f64,
-            false => 0.0,
+        if fetched > 4 * LARGEST_STEP {
+            self.on_demand_ns as f64 / 1e6 / fetched as f64
+        } else {
+            0.0
         }
     }
 

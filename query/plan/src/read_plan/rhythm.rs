@@ -72,8 +72,9 @@ pub fn find(recording: &Recording, steps: &[ReadStep], clock: &Clock) -> Rhythm 
         ahead - ahead.round()
     };
     let passes: f64 = later.windows(2).map(moved).sum();
-    match later.len() >= ENOUGH_USES && passes >= 0.5 {
-        true => Rhythm { first_step, pass_ms: stated.or(Some(busy / passes)) },
-        false => Rhythm { first_step: 0, pass_ms: stated },
+    if later.len() >= ENOUGH_USES && passes >= 0.5 {
+        Rhythm { first_step, pass_ms: stated.or(Some(busy / passes)) }
+    } else {
+        Rhythm { first_step: 0, pass_ms: stated }
     }
 }

@@ -122,9 +122,10 @@ impl ChunkTable {
             refuse_repeats(mode, &chunks)?;
             table.modes[mode as usize] = chunks;
         }
-        match table.modes.iter().all(Vec::is_empty) {
-            true => Err(PlanError("the table has no chunks".into())),
-            false => Ok(table),
+        if table.modes.iter().all(Vec::is_empty) {
+            Err(PlanError("the table has no chunks".into()))
+        } else {
+            Ok(table)
         }
     }
 
@@ -160,9 +161,12 @@ impl ChunkTable {
         let [prefill, decode] = Mode::ALL.map(named);
         let again = decode.clone().next().or(prefill.clone().next());
         let all: Vec<_> = prefill.chain(decode).chain(again).collect();
-        let size = |pair: &[(Mode, &Chunk)]| match pair[0] == pair[1] {
-            true => pair[0].1.aligned_size,
-            false => pair[0].1.aligned_size + pair[1].1.aligned_size,
+        let size = |pair: &[(Mode, &Chunk)]| {
+            if pair[0] == pair[1] {
+                pair[0].1.aligned_size
+            } else {
+                pair[0].1.aligned_size + pair[1].1.aligned_size
+            }
         };
         all.windows(2).rev().max_by_key(|pair| size(pair)).map_or_else(Default::default, |pair| {
             (
@@ -179,9 +183,12 @@ pub(super) fn label(mode: Mode, chunk: &Chunk) -> String {
 }
 
 pub(super) fn parse_json(text: &str) -> Result<Value, PlanError> {
-    serde_json::from_str(text).map_err(|cause| match cause.is_eof() {
-        true => PlanError(format!("it is cut off at offset {}: {cause}", text.len())),
-        false => PlanError(format!("it is not JSON: {cause}")),
+    serde_json::from_str(text).map_err(|cause| {
+        if cause.is_eof() {
+            PlanError(format!("it is cut off at offset {}: {cause}", text.len()))
+        } else {
+            PlanError(format!("it is not JSON: {cause}"))
+        }
     })
 }
 
@@ -217,12 +224,13 @@ fn chunk(mode: Mode, position: usize, value: &Value) -> Result<Chunk, PlanError>
         weights_id: value.get("weights_id").and_then(Value::as_u64).unwrap_or(0),
         compute_ms: time.transpose()?,
     };
-    match chunk.aligned_size >= (chunk.offset_adjust + chunk.origin_size).max(1) {
-        true => Ok(chunk),
-        false => Err(wrong(format!(
+    if chunk.aligned_size >= (chunk.offset_adjust + chunk.origin_size).max(1) {
+        Ok(chunk)
+    } else {
+        Err(wrong(format!(
             "has an `aligned_size` of {}, too small for its data",
             chunk.aligned_size
-        ))),
+        )))
     }
 }
 

@@ -52,14 +52,15 @@ impl<'t> Access<'t> {
             && syntax.call(node).is_some_and(|call| {
                 ["get", "get_mut"].contains(&call.name) && call.arguments.len() == 1
             });
-        let (base, index) = match is_load(syntax, node) || is_get {
-            true => parts(syntax, node)?,
-            false => (
+        let (base, index) = if is_load(syntax, node) || is_get {
+            parts(syntax, node)?
+        } else {
+            (
                 operand(node).filter(|&base| {
                     node.kind() == "field_expression" && is_reference(syntax, base)
                 })?,
                 None,
-            ),
+            )
         };
         // In Rust, `*` on anything but a reference to an element says nothing about where that is.
         if syntax.is_rust() && node.kind() == "unary_expression" && !is_reference(syntax, base) {

@@ -1,67 +1,13 @@
 //! Finds where a name is declared, and as much of its type as a prefetch needs.
 
 use super::syntax::{
-    Syntax, ancestors, bare, children, descendants, field, is_function, is_within, operand,
+    Syntax, ancestors, bare, field, is_function, is_within, names_declared_by, operand,
 };
 use tree_sitter::Node;
 
 const SEQUENCES: [&str; 5] = ["vector", "array", "span", "string", "string_view"];
 const OWNERS: [&str; 2] = ["unique_ptr", "shared_ptr"];
 const DEEPEST_TYPE: u32 = 12;
-
-/// The identifiers that a node itself declares.
-pub fn names_declared_by(node: Node) -> Vec<Node> {
-    match node.kind() {
-        "declaration"
-        | "field_declaration"
-        | "parameter_declaration"
-        | "optional_parameter_declaration"
-        | "function_definition"
-        | "type_definition"
-        | "for_range_loop" => {
-            let mut cursor = node.walk();
-            let declarators = node.children_by_field_name("declarator", &mut cursor);
-            declarators.flat_map(names_in_declarator).chain(field(node, "name")).collect()
-        }
-        "let_declaration" | "parameter" | "for_expression" | "let_condition" | "match_arm" => {
-            field(node, "pattern").map(names_in_pattern).unwrap_or_default()
-        }
-        "closure_parameters" => {
-            let untyped = children(node).into_iter().filter(|child| child.kind() != "parameter");
-            untyped.flat_map(names_in_pattern).collect()
-        }
-        "alias_declaration"
-        | "enumerator"
-        | "preproc_def"
-        | "preproc_function_def"
-        | "function_item"
-        | "const_item"
-        | "static_item"
-        | "type_item" => field(node, "name").into_iter().collect(),
-        _ => Vec::new(),
-    }
-}
-
-pub fn names_in_pattern(pattern: Node) -> Vec<Node> {
-    let binds = |node: &Node| {
-        matches!(node.kind(), "identifier" | "shorthand_field_identifier")
-            && node.parent().is_none_or(|parent| field(parent, "type") != Some(*node))
-    };
-    descendants(pattern).filter(binds).collect()
-}
-
-pub fn names_in_declarator(mut node: Node) -> Vec<Node> {
-    loop {
-        let inner = match node.kind() {
-            "identifier" | "field_identifier" | "type_identifier" => return vec![node],
-            "structured_binding_declarator" => return children(node),
-            "qualified_identifier" => field(node, "name"),
-            _ => field(node, "declarator").or_else(|| children(node).last().copied()),
-        };
-        let Some(inner) = inner else { return Vec::new() };
-        node = inner;
-    }
-}
 
 /// The statement, parameter or item that declares a name.
 pub fn declaration_of(name: Node) -> Node {

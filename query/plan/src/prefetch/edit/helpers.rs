@@ -1,7 +1,9 @@
 //! A load in a small function is prefetched from the loops that call the function.
 
-use super::declarations::{declaration_of, names_declared_by};
-use super::syntax::{Syntax, ancestors, children, descendants, field, is_function};
+use super::declarations::declaration_of;
+use super::syntax::{
+    Syntax, ancestors, children, descendants, field, is_function, names_declared_by,
+};
 use tree_sitter::Node;
 
 const MOST_CALLS: usize = 8;

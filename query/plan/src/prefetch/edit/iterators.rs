@@ -1,9 +1,8 @@
 //! Rust's iterators: a second one over the same items can run ahead of the loop's own.
 
-use super::declarations::names_in_pattern;
 use super::effects::Effects;
 use super::loops::Kind;
-use super::syntax::{Syntax, bare, children, field, operand};
+use super::syntax::{Syntax, bare, children, field, names_in_pattern, operand};
 use tree_sitter::Node;
 
 /// A second iterator over these is slow, or takes the loop's items away.

@@ -1,13 +1,13 @@
 //! Recognizes the loops whose later iterations are known in advance.
 
 use super::Refusal;
-use super::declarations::{Container, declaration_of, names_in_declarator, names_in_pattern};
+use super::declarations::{Container, declaration_of};
 use super::effects::Effects;
 use super::iterators;
 use super::purity::is_steady;
 use super::syntax::{
     Language, Syntax, ancestors, bare, children, descendants, field, is_block, is_function,
-    is_within, operand,
+    is_within, names_in_declarator, names_in_pattern, operand,
 };
 use tree_sitter::Node;
 

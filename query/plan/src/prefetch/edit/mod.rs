@@ -82,9 +82,12 @@ pub fn fixes(path: &Path, text: &str, wanted: &[(u32, Prefetch)]) -> Vec<Result<
     let mut syntax = Syntax::new(&whole, tree.root_node(), language);
     syntax.has_no_std = its_crate.has_no_std;
     let rows = text.lines().count() as u32;
-    let for_line = |(line, advice): &(u32, Prefetch)| match (1..=rows).contains(line) {
-        true => find(&syntax, *line as usize - 1, advice, text.len()),
-        false => Err(Refusal::NoAccess),
+    let for_line = |(line, advice): &(u32, Prefetch)| {
+        if (1..=rows).contains(line) {
+            find(&syntax, *line as usize - 1, advice, text.len())
+        } else {
+            Err(Refusal::NoAccess)
+        }
     };
     let found: Vec<_> = wanted.iter().map(for_line).collect();
 

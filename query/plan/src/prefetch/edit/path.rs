@@ -1,11 +1,11 @@
 //! What runs in an iteration before a given expression does.
 
-use super::declarations::{declaration_of, initializer, names_declared_by};
+use super::declarations::{declaration_of, initializer};
 use super::effects::Effects;
 use super::loops::{is_loop, target_of};
 use super::syntax::{
     Syntax, ancestors, bare, children, descendants, field, is_block, is_function, is_within,
-    operand,
+    names_declared_by, operand,
 };
 use tree_sitter::Node;
 

@@ -64,17 +64,14 @@ impl<'t> Syntax<'t> {
         let is_plain = |piece: &str| {
             let name = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_');
             let bodies = self.macro_bodies(name);
-            match bodies.is_empty() {
-                true => {
-                    !piece.ends_with('(')
-                        || name.is_empty()
-                        || name == "sizeof"
-                        || is_among(name, HARMLESS)
-                }
-                false => {
-                    depth < DEEPEST_CALL
-                        && bodies.iter().all(|body| self.is_plain_macro(body, depth + 1))
-                }
+            if bodies.is_empty() {
+                !piece.ends_with('(')
+                    || name.is_empty()
+                    || name == "sizeof"
+                    || is_among(name, HARMLESS)
+            } else {
+                depth < DEEPEST_CALL
+                    && bodies.iter().all(|body| self.is_plain_macro(body, depth + 1))
             }
         };
         let tight = body.replace(" (", "(");

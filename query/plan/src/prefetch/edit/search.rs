@@ -76,13 +76,14 @@ pub fn find<'t>(
     let attempts: Vec<_> = calls
         .map(|helper| search(Some(helper.clone())).in_loops(&loops_round(helper.call)))
         .collect();
-    match attempts.iter().any(Result::is_ok) {
-        true => Ok(attempts.into_iter().flatten().flatten().collect()),
-        false => Err(attempts
+    if attempts.iter().any(Result::is_ok) {
+        Ok(attempts.into_iter().flatten().flatten().collect())
+    } else {
+        Err(attempts
             .into_iter()
             .filter_map(Result::err)
             .find(|it| *it != Refusal::NoLoop)
-            .unwrap_or(reason)),
+            .unwrap_or(reason))
     }
 }
 

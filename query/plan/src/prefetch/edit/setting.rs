@@ -13,9 +13,12 @@ pub fn check_loop<'t>(syntax: &Syntax<'t>, node: Node<'t>) -> Result<(), Refusal
     for function in ancestors(node).filter(|&it| is_function(it)) {
         let name = field(function, "name").or(field(function, "declarator"));
         let head = name.map_or("", |it| &syntax.source[function.start_byte()..it.start_byte()]);
-        let is_constant = |word: &str| match syntax.is_rust() {
-            true => word == "const",
-            false => ["constexpr", "consteval"].contains(&word),
+        let is_constant = |word: &str| {
+            if syntax.is_rust() {
+                word == "const"
+            } else {
+                ["constexpr", "consteval"].contains(&word)
+            }
         };
         if head.split_whitespace().any(is_constant) {
             return Err(Refusal::CompileTime);
@@ -34,9 +37,10 @@ pub fn check_loop<'t>(syntax: &Syntax<'t>, node: Node<'t>) -> Result<(), Refusal
     }
     // OpenMP allows nothing between the loops that it collapses into one.
     let directive = node.prev_named_sibling().filter(|it| it.kind() == "preproc_call");
-    match directive.is_some_and(|it| syntax.text(it).contains("collapse")) {
-        true => Err(Refusal::NotCounted),
-        false => Ok(()),
+    if directive.is_some_and(|it| syntax.text(it).contains("collapse")) {
+        Err(Refusal::NotCounted)
+    } else {
+        Ok(())
     }
 }
 

@@ -88,7 +88,7 @@ pub struct Syntax<'t> {
 impl<'t> Syntax<'t> {
     pub fn new(source: &'t str, root: Node<'t>, language: Language) -> Self {
         let mut declared: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        for name in descendants(root).flat_map(super::declarations::names_declared_by) {
+        for name in descendants(root).flat_map(names_declared_by) {
             declared.entry(&source[name.byte_range()]).or_default().push(name);
         }
         Self { source, language, root, has_no_std: false, declared }
@@ -256,4 +256,58 @@ pub fn is_function(node: Node) -> bool {
         node.kind(),
         "function_definition" | "function_item" | "lambda_expression" | "closure_expression"
     )
+}
+
+/// The identifiers that a node itself declares.
+pub fn names_declared_by(node: Node) -> Vec<Node> {
+    match node.kind() {
+        "declaration"
+        | "field_declaration"
+        | "parameter_declaration"
+        | "optional_parameter_declaration"
+        | "function_definition"
+        | "type_definition"
+        | "for_range_loop" => {
+            let mut cursor = node.walk();
+            let declarators = node.children_by_field_name("declarator", &mut cursor);
+            declarators.flat_map(names_in_declarator).chain(field(node, "name")).collect()
+        }
+        "let_declaration" | "parameter" | "for_expression" | "let_condition" | "match_arm" => {
+            field(node, "pattern").map(names_in_pattern).unwrap_or_default()
+        }
+        "closure_parameters" => {
+            let untyped = children(node).into_iter().filter(|child| child.kind() != "parameter");
+            untyped.flat_map(names_in_pattern).collect()
+        }
+        "alias_declaration"
+        | "enumerator"
+        | "preproc_def"
+        | "preproc_function_def"
+        | "function_item"
+        | "const_item"
+        | "static_item"
+        | "type_item" => field(node, "name").into_iter().collect(),
+        _ => Vec::new(),
+    }
+}
+
+pub fn names_in_pattern(pattern: Node) -> Vec<Node> {
+    let binds = |node: &Node| {
+        matches!(node.kind(), "identifier" | "shorthand_field_identifier")
+            && node.parent().is_none_or(|parent| field(parent, "type") != Some(*node))
+    };
+    descendants(pattern).filter(binds).collect()
+}
+
+pub fn names_in_declarator(mut node: Node) -> Vec<Node> {
+    loop {
+        let inner = match node.kind() {
+            "identifier" | "field_identifier" | "type_identifier" => return vec![node],
+            "structured_binding_declarator" => return children(node),
+            "qualified_identifier" => field(node, "name"),
+            _ => field(node, "declarator").or_else(|| children(node).last().copied()),
+        };
+        let Some(inner) = inner else { return Vec::new() };
+        node = inner;
+    }
 }

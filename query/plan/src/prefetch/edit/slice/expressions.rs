@@ -194,18 +194,20 @@ impl<'t> Slicer<'_, 't> {
         if self.syntax.is_volatile(name) {
             return Err(Refusal::SideEffect(self.syntax.text(node).into()));
         }
-        match self.effects.assigns(self.syntax.text(name)) {
-            true => Err(Refusal::Changes(self.syntax.text(node).into())),
-            false => Ok(()),
+        if self.effects.assigns(self.syntax.text(name)) {
+            Err(Refusal::Changes(self.syntax.text(node).into()))
+        } else {
+            Ok(())
         }
     }
 
     pub(super) fn check_unwritten(&mut self, array: Node<'t>) -> Result<(), Refusal> {
         let name = self.syntax.last_name(array);
         self.trusted.extend(name);
-        match name.is_none_or(|name| self.effects.stored.contains(name)) {
-            true => Err(Refusal::Changes(self.syntax.text(array).into())),
-            false => Ok(()),
+        if name.is_none_or(|name| self.effects.stored.contains(name)) {
+            Err(Refusal::Changes(self.syntax.text(array).into()))
+        } else {
+            Ok(())
         }
     }
 }

@@ -8,13 +8,16 @@ mod names;
 
 use super::Refusal;
 use super::access::{Access, is_load};
-use super::declarations::{Container, names_in_declarator, names_in_pattern};
+use super::declarations::Container;
 use super::effects::Effects;
 use super::helpers::Helper;
 use super::iterators::is_stand_in;
 use super::loops::{Counted, Kind};
 use super::path::{Step, declares, steps_before};
-use super::syntax::{Syntax, ancestors, bare, children, field, is_function, is_within};
+use super::syntax::{
+    Syntax, ancestors, bare, children, field, is_function, is_within, names_in_declarator,
+    names_in_pattern,
+};
 use std::collections::BTreeMap;
 use tree_sitter::Node;
 

@@ -52,9 +52,10 @@ impl<'t> Writer<'_, 't> {
                 let is_widened = !written.ends_with('*')
                     && (["char", "short", "8", "16"].iter().any(|mark| written.contains(mark))
                         || counter.step.is_some_and(|step| syntax.literal(step).is_none()));
-                let later = match is_widened {
-                    true => format!("(__typeof__({text}))({})", self.later(counter)),
-                    false => self.later(counter),
+                let later = if is_widened {
+                    format!("(__typeof__({text}))({})", self.later(counter))
+                } else {
+                    self.later(counter)
                 };
                 changes.push((
                     whole.byte_range(),

@@ -4,11 +4,13 @@ mod copy;
 mod prefetch;
 
 use super::Edit;
-use super::declarations::{declaration_of, names_in_declarator, names_in_pattern};
+use super::declarations::declaration_of;
 use super::loops::{Counted, Counter, Kind, Limit};
 use super::path::Step;
 use super::search::Ahead;
-use super::syntax::{Syntax, children, descendants, field, is_within};
+use super::syntax::{
+    Syntax, children, descendants, field, is_within, names_in_declarator, names_in_pattern,
+};
 use tree_sitter::Node;
 
 const ONLY_X86: &str = "#[cfg(target_arch = \"x86_64\")]";

@@ -1,13 +1,27 @@
 //! What recording again would run. Runs and project settings can come from anyone, so a person
 //! sees all of it first.
 
-use crate::{commands::Arguments, workspace::Workspace};
+use crate::{arguments::Arguments, workspace::Workspace};
 use memlens_rows::RunInfo;
 use memlens_store::Store;
 use std::path::{Path, PathBuf};
 
 /// Editors cut a longer message short.
 const MAX_SHOWN_CHARACTERS: usize = 900;
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoRecipe {
+    #[error(transparent)]
+    Untrusted(#[from] memlens_store::Error),
+    #[error("a quote is not closed in `{0}`")]
+    UnclosedQuote(String),
+    #[error("the command is too long to be shown. Put it in a script")]
+    TooLong,
+    #[error(
+        "there is no recording to repeat. Give a command, such as \"./app input\", here or in the `record` setting"
+    )]
+    NothingToRepeat,
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Recipe {
@@ -21,14 +35,14 @@ pub struct Recipe {
 
 impl Recipe {
     /// From the command that was given, else the `record` setting, else the run that is shown.
-    pub fn of(workspace: &mut Workspace, arguments: &Arguments) -> Result<Self, String> {
+    pub fn of(workspace: &mut Workspace, arguments: &Arguments) -> Result<Self, NoRecipe> {
         let store = workspace.store_near(arguments.uri());
         // The recorder is given this store by name, and so takes it on trust.
-        store.check_trust().map_err(|error| error.to_string())?;
+        store.check_trust()?;
         let folder = workspace.folder_near(arguments.uri());
         let (arguments, directory) = match arguments.value().or(workspace.settings.record.clone()) {
             Some(line) => {
-                let unclosed = || format!("a quote is not closed in `{line}`");
+                let unclosed = || NoRecipe::UnclosedQuote(line.clone());
                 (shlex::split(&line).ok_or_else(unclosed)?, folder.clone())
             }
             None => {
@@ -42,10 +56,8 @@ impl Recipe {
         };
         let build = workspace.settings.build.clone().map(|build| (build, folder));
         let recipe = Self { store, build, arguments, directory };
-        match recipe.shown().chars().count() <= MAX_SHOWN_CHARACTERS {
-            true => Ok(recipe),
-            false => Err("the command is too long to be shown. Put it in a script".into()),
-        }
+        let fits = recipe.shown().chars().count() <= MAX_SHOWN_CHARACTERS;
+        fits.then_some(recipe).ok_or(NoRecipe::TooLong)
     }
 
     /// One line, in which no character is invisible or makes a link.
@@ -67,14 +79,12 @@ impl Recipe {
     }
 }
 
-fn repeated(info: RunInfo) -> Result<Vec<String>, String> {
+fn repeated(info: RunInfo) -> Result<Vec<String>, NoRecipe> {
     if !info.record_arguments.is_empty() {
         return Ok(info.record_arguments);
     }
     if info.source != "trace" || info.command.is_empty() {
-        return Err("there is no recording to repeat. Give a command, such as \"./app input\", \
-                    here or in the `record` setting"
-            .into());
+        return Err(NoRecipe::NothingToRepeat);
     }
     let mode = info.mode.filter(|mode| ["exact", "light"].contains(&mode.as_str()));
     let options = mode.map(|mode| format!("--{mode}")).into_iter().chain(["--".into()]);

@@ -1,7 +1,6 @@
 //! What an editor's own extension draws: the run in the status bar, and the heat of each line.
 
-use super::View;
-use crate::{figures::weight, workspace::Workspace};
+use crate::{features::View, figures::weight, workspace::Workspace};
 use memlens_report::wording::duration;
 use memlens_store::Run;
 use serde::Serialize;
@@ -62,7 +61,7 @@ impl RunSummary {
     }
 }
 
-pub(super) fn name(run: &Run) -> String {
+pub fn name(run: &Run) -> String {
     match &run.info.name {
         Some(name) => format!("run {} ({name})", run.id),
         None => format!("run {}", run.id),
@@ -70,7 +69,7 @@ pub(super) fn name(run: &Run) -> String {
 }
 
 /// `run 7, 2 min ago`
-pub(super) fn when(run: &Run) -> String {
+pub fn when(run: &Run) -> String {
     age(run).map_or_else(|| name(run), |age| format!("{}, {age}", name(run)))
 }
 
