@@ -5,7 +5,7 @@ use crate::render::{OutputArgs, tell};
 use crate::sharing::Sharing;
 use anyhow::Result;
 use memlens_report::diff::{Diff, Extent, Profile};
-use memlens_report::reports::diff::{self, By, Request};
+use memlens_report::reports::diff::{self, DiffBy, DiffRequest};
 use memlens_report::sheet::Audience;
 use memlens_rows::RunInfo;
 use memlens_store::Store;
@@ -33,7 +33,7 @@ pub struct Args {
     fail_above: Option<f64>,
     /// What a row is [default: line, or total for a metric]
     #[arg(long, value_enum)]
-    by: Option<By>,
+    by: Option<DiffBy>,
     /// The most rows; 0 for all [default: 20 real changes, but all rows for csv and json]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
@@ -54,7 +54,7 @@ pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     let runs = [catalog.run(Some(&args.before))?, catalog.run(args.after.as_deref())?];
     let profiles = [Profile::read(&catalog, &runs[0])?, Profile::read(&catalog, &runs[1])?];
     let diff = Diff::new(profiles.each_ref());
-    let request = Request {
+    let request = DiffRequest {
         runs: &runs,
         extents: runs.each_ref().map(|run| extent(&run.info)),
         measure: args.measure.as_deref(),

@@ -5,7 +5,7 @@ use crate::render::OutputArgs;
 use crate::sharing::Sharing;
 use anyhow::Result;
 use clap::value_parser;
-use memlens_report::reports::footprint::{By, Samples, View};
+use memlens_report::reports::footprint::{FootprintView, RowKind, Samples};
 use memlens_report::sheet::Audience;
 use memlens_store::Store;
 
@@ -17,10 +17,10 @@ use memlens_store::Store;
 pub struct Args {
     /// What to show
     #[arg(long, value_enum, default_value_t)]
-    view: View,
+    view: FootprintView,
     /// Print only this table of the view. csv and json hold one table, by default the view's first
     #[arg(long, value_enum, value_name = "ROW")]
-    by: Option<By>,
+    by: Option<RowKind>,
     /// Only the accesses in this function, without its callees; repeat it for several
     #[arg(long = "function", value_name = "NAME")]
     functions: Vec<String>,

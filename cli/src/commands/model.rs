@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use memlens_import::model::{Model, Subgraph};
 use memlens_plan::streaming::{Chunk, ChunkTable, table_json};
 use memlens_report::pictures;
-use memlens_report::reports::model::{self, View, Views};
+use memlens_report::reports::model::{self, ModelView, Views};
 use memlens_rows::Tensor;
 use memlens_store::Store;
 use std::collections::HashMap;
@@ -23,7 +23,7 @@ pub struct Args {
     file: Option<PathBuf>,
     /// Show only this table, in full [default: all, but tensors for csv]
     #[arg(long, value_enum)]
-    view: Option<View>,
+    view: Option<ModelView>,
     /// Only this subgraph, by number, name or signature
     #[arg(long, value_name = "SUBGRAPH")]
     subgraph: Option<String>,
@@ -74,7 +74,8 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let path = model.as_ref().and_then(|model| model.tensors().next()).map(|tensor| &*tensor.path);
     views.extend(recorded(&args, store, path)?);
 
-    let usual = if model.is_some() { Some(View::Tensors) } else { views.first().map(|it| it.0) };
+    let usual =
+        if model.is_some() { Some(ModelView::Tensors) } else { views.first().map(|it| it.0) };
     let view = args.view.or(usual.filter(|_| args.output.format == Format::Csv));
     views.retain(|it| view.is_none_or(|view| it.0 == view));
     ensure!(

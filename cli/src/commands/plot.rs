@@ -10,7 +10,7 @@ use memlens_plan::streaming;
 use memlens_report::figures::RunFigures;
 use memlens_report::overlap::Schedule;
 use memlens_report::pictures::plot::plan::{self, Played};
-use memlens_report::pictures::plot::run::{self, View};
+use memlens_report::pictures::plot::run::{self, PlotView};
 use memlens_report::pictures::plot::{Window, across};
 use memlens_store::{Run, RunFile, Store};
 use std::path::{Path, PathBuf};
@@ -39,7 +39,7 @@ pub struct Args {
     bandwidth: Option<u64>,
     /// Draw only this
     #[arg(long, value_enum, default_value_t, aliases = ["kind", "type"])]
-    view: View,
+    view: PlotView,
     /// Begin the time axis here
     #[arg(long, value_name = "TIME", value_parser = arguments::duration)]
     from: Option<Duration>,
@@ -63,7 +63,10 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         _ => None,
     });
     let picture = if let Some(path) = plan {
-        ensure!(matches!(args.view, View::Auto | View::Overlap), "a plan has only --view overlap");
+        ensure!(
+            matches!(args.view, PlotView::Auto | PlotView::Overlap),
+            "a plan has only --view overlap"
+        );
         let is_input =
             args.output.canonicalize().is_ok_and(|it| path.canonicalize().ok() == Some(it));
         ensure!(!is_input, "--output {} is the plan itself", path.display());
@@ -74,18 +77,18 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         let catalog = catalog()?;
         let mut names = [args.subjects, args.runs].concat();
         let says_all = names == ["all"] && catalog.resolve(Some("all")).is_err();
-        let is_all = args.all || says_all || (args.view == View::Runs && names.is_empty());
+        let is_all = args.all || says_all || (args.view == PlotView::Runs && names.is_empty());
         names.retain(|_| !is_all);
         let mut runs = named_or_all(&catalog, &names, is_all)?;
         if runs.is_empty() {
             runs.push(catalog.run(None)?);
         }
         match (&runs[..], args.view) {
-            ([run], view) if !is_all && view != View::Runs => {
+            ([run], view) if !is_all && view != PlotView::Runs => {
                 let file = RunFile::open(store, run.id)?;
                 run::picture(&catalog, run, &file, view, window)?.ok_or_else(|| lack(run, view))?
             }
-            (runs, View::Auto | View::Runs) => compare(store, runs)?,
+            (runs, PlotView::Auto | PlotView::Runs) => compare(store, runs)?,
             _ => bail!("that --view draws one run. Name one, or leave --view out to compare them"),
         }
     };
@@ -105,12 +108,14 @@ fn compare(store: &Store, runs: &[Run]) -> Result<String> {
 }
 
 /// Says what to record for a view that has nothing.
-fn lack(run: &Run, view: View) -> anyhow::Error {
+fn lack(run: &Run, view: PlotView) -> anyhow::Error {
     let (lacked, options) = match view {
-        View::System => ("readings of temperature, clocks, memory or load", "--system "),
-        View::Overlap => ("record of its waits and I/O", "--io "),
-        View::Hotspots => ("lines or zones", ""),
-        View::Auto | View::Runs => ("readings, phases, lines or zones to draw", "--system --io "),
+        PlotView::System => ("readings of temperature, clocks, memory or load", "--system "),
+        PlotView::Overlap => ("record of its waits and I/O", "--io "),
+        PlotView::Hotspots => ("lines or zones", ""),
+        PlotView::Auto | PlotView::Runs => {
+            ("readings, phases, lines or zones to draw", "--system --io ")
+        }
     };
     anyhow!("run {} has no {lacked}. Record with `memlens record {options}-- COMMAND`", run.id)
 }

@@ -33,17 +33,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     command.args(&args.command[1..]);
     // The terminal sends Ctrl-C to the program too, which decides what comes of it.
     let _caught = [Signal::Interrupt, Signal::Terminate].map(Caught::new);
-    let (status, tally) = run_with(plan, args.memory, &mut command, signals::take_termination)
+    let (status, totals) = run_with(plan, args.memory, &mut command, signals::take_termination)
         .with_context(|| format!("cannot follow {}", args.plan.display()))?;
-    if tally.was_refused {
+    if totals.was_refused {
         tell(
             "without CAP_SYS_NICE, pages that the program has mapped cannot be dropped, so the kernel chose which to keep",
         );
     }
     tell(&format!(
         "asked for {} ahead, and dropped {}",
-        bytes(tally.requested_bytes),
-        bytes(tally.dropped_bytes)
+        bytes(totals.requested_bytes),
+        bytes(totals.dropped_bytes)
     ));
     Ok(ExitCode::from(status))
 }

@@ -44,7 +44,7 @@ pub enum Variation {
 }
 
 /// A measure of a line or a function.
-pub enum Entry {
+pub enum MeasureColumn {
     /// One that `diff` compares, with its price in the measure `work`. Prices are in L1 hits, and
     /// a miss of several levels pays for each. The outer levels weigh less than their latencies:
     /// prefetchers hide many of their misses, and the estimates of them are the least sure.
@@ -53,10 +53,10 @@ pub enum Entry {
     Detail(Column, fn(&Measures) -> Cell),
 }
 
-use Entry::{Amount, Detail};
+use MeasureColumn::{Amount, Detail};
 
 /// In the order of the data.
-pub static MEASURES: &[Entry] = &[
+pub static MEASURES: &[MeasureColumn] = &[
     Amount(LOADS, |it| known_count(it, it.loads), Variation::Counted, 1.0),
     Amount(STORES, |it| known_count(it, it.stores), Variation::Counted, 1.0),
     Detail(PATTERN, |it| it.pattern.map(Pattern::as_str).into()),
@@ -79,7 +79,7 @@ pub static MEASURES: &[Entry] = &[
     Detail(data("fault_ns"), |it| it.detail.fault_ns.into()),
 ];
 
-impl Entry {
+impl MeasureColumn {
     pub fn column(&self) -> &Column {
         let (Amount(column, ..) | Detail(column, _)) = self;
         column

@@ -88,7 +88,8 @@ impl Slice {
     ) -> Result<Vec<(String, Vec<LineMeasures>)>> {
         let of_site = |site: Site| (site.id, Place::of_site(&site, &self.source));
         let places: FxHashMap<_, _> = file.sites()?.into_iter().map(of_site).collect();
-        let mut zones: BTreeMap<String, (FxHashMap<&Place, Weight>, Faults)> = BTreeMap::new();
+        let mut zones: BTreeMap<String, (FxHashMap<&Place, SampleWeight>, Faults)> =
+            BTreeMap::new();
         for (name, samples) in file.samples_by_zone(kind)? {
             if let Some([line, _]) = places.get(&samples.site) {
                 zones.entry(name).or_default().0.entry(line).or_default().add(&samples);
@@ -99,8 +100,9 @@ impl Slice {
         }
         let rows: FxHashMap<_, _> =
             self.lines.iter().map(|row| (Place::of_line(row), row)).collect();
-        let part = |(place, weight): (&Place, Weight)| {
-            let (row, whole) = (*rows.get(place)?, Weight::of(self.samples.get(place)?.iter()));
+        let part = |(place, weight): (&Place, SampleWeight)| {
+            let (row, whole) =
+                (*rows.get(place)?, SampleWeight::of(self.samples.get(place)?.iter()));
             let measures = scale(&row.measures, weight, whole);
             (measures.loads > 0 || measures.stores > 0)
                 .then(|| LineMeasures { measures, ..row.clone() })
@@ -151,11 +153,11 @@ impl Slice {
         let mut parts: BTreeMap<(u32, u32), Vec<Measures>> = BTreeMap::new();
         for row in &self.lines {
             let Some(samples) = self.samples.get(&Place::of_line(row)) else { continue };
-            let mut by_thread: BTreeMap<_, Weight> = BTreeMap::new();
+            let mut by_thread: BTreeMap<_, SampleWeight> = BTreeMap::new();
             for sample in samples.iter().filter(|sample| sample.inside) {
                 by_thread.entry((sample.pid, sample.thread)).or_default().add(sample);
             }
-            let whole = Weight::of(samples.iter());
+            let whole = SampleWeight::of(samples.iter());
             for (thread, part) in by_thread {
                 parts.entry(thread).or_default().push(scale(&row.measures, part, whole));
             }
@@ -204,19 +206,19 @@ impl Slice {
 
     fn inside(&self, place: &Place, measures: &Measures) -> Option<Measures> {
         let samples = self.samples.get(place)?;
-        let part = Weight::of(samples.iter().filter(|sample| sample.inside));
-        let scaled = scale(measures, part, Weight::of(samples.iter()));
+        let part = SampleWeight::of(samples.iter().filter(|sample| sample.inside));
+        let scaled = scale(measures, part, SampleWeight::of(samples.iter()));
         (scaled.loads > 0 || scaled.stores > 0).then_some(scaled)
     }
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Weight {
+struct SampleWeight {
     samples: u64,
     weight: f64,
 }
 
-impl Weight {
+impl SampleWeight {
     fn of<'a>(samples: impl Iterator<Item = &'a SiteSamples>) -> Self {
         let mut sum = Self::default();
         samples.for_each(|sample| sum.add(sample));
@@ -229,7 +231,7 @@ impl Weight {
     }
 }
 
-fn scale(measures: &Measures, part: Weight, whole: Weight) -> Measures {
+fn scale(measures: &Measures, part: SampleWeight, whole: SampleWeight) -> Measures {
     // Bursts kept for a rare site weigh nothing, but may be all that is known of it.
     let share = if whole.weight > 0.0 {
         part.weight / whole.weight

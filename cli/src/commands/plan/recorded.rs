@@ -12,7 +12,10 @@ use memlens_store::{RunFile, Store};
 use std::io::Read;
 use std::path::Path;
 
+/// A smaller file is read too soon for a plan to gain anything.
 const SMALLEST_FILE: u64 = 1 << 20;
+/// Above this share of the traced time, the correction is too small to mention.
+const NOTABLE_SLOWDOWN: f64 = 0.95;
 
 /// Other processes map programs and libraries too, so their pages come and go outside any plan.
 fn is_code(path: &str) -> bool {
@@ -65,7 +68,7 @@ pub fn plan(args: &Args, store: &Store) -> Result<(String, Comparison)> {
     share.inspect(|&share| read_plan::speed_up(&mut plan, share));
     read_plan::fit(&mut plan, args.memory, args.buffer)?;
     let mut comparison = Comparison { chosen: "plan", ..compare(args, &mut plan, "plan")? };
-    comparison.notes.extend(share.filter(|&share| share < 0.95).map(|share| {
+    comparison.notes.extend(share.filter(|&share| share < NOTABLE_SLOWDOWN).map(|share| {
         format!(
             "The tracer slowed the run by an estimated {:.1}×, which is taken out. A run with \
              --source none has the program's own times.",

@@ -7,7 +7,7 @@ pub const END: &str = "<!-- memlens:summary:end -->";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A file, less what lies between its markers.
-pub struct Frame {
+pub struct Surroundings {
     before: Vec<u8>,
     after: Vec<u8>,
     newline: &'static str,
@@ -33,7 +33,7 @@ fn fence(line: &str) -> Option<&str> {
     Some(&line[..line.len() - rest.len()]).filter(|fence| fence.len() >= 3 && !rest.contains('`'))
 }
 
-impl Frame {
+impl Surroundings {
     /// A file with no markers gets them at its end. Those in blocks of code are only examples.
     pub fn of(file: &[u8]) -> Result<Self> {
         ensure!(!file.contains(&0), "it is not UTF-8 text");
@@ -109,7 +109,7 @@ mod tests {
     use super::*;
 
     fn updated(file: &str) -> String {
-        String::from_utf8(Frame::of(file.as_bytes()).unwrap().around("T\n")).unwrap()
+        String::from_utf8(Surroundings::of(file.as_bytes()).unwrap().around("T\n")).unwrap()
     }
 
     #[test]
@@ -124,10 +124,10 @@ mod tests {
         for number in 0..lines.len().pow(4) {
             let line = |place: u32| lines[number / lines.len().pow(place) % lines.len()];
             let file = format!("\u{feff}{}", [0, 1, 2, 3].map(line).join("\n"));
-            if let Ok(frame) = Frame::of(file.as_bytes()) {
+            if let Ok(surroundings) = Surroundings::of(file.as_bytes()) {
                 let once = updated(&file);
                 assert_eq!(updated(&once), once);
-                assert!(frame.had_markers || once.starts_with(&file), "{file:?}");
+                assert!(surroundings.had_markers || once.starts_with(&file), "{file:?}");
             }
         }
     }

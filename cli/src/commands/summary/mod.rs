@@ -6,10 +6,10 @@ use crate::render::{Format, OutputArgs, picture, tell, write_file, write_markdow
 use crate::sessions::{named_or_all, unless_removed};
 use crate::sharing::Sharing;
 use anyhow::{Context, Result, ensure};
-use markers::Frame;
+use markers::Surroundings;
 use memlens_os::ownership::{create_directories, inherit_owner};
 use memlens_report::figures::RunFigures;
-use memlens_report::pictures::plot::{self, Window, run::View};
+use memlens_report::pictures::plot::{self, Window, run::PlotView};
 use memlens_report::reports::summary::{self, Row};
 use memlens_store::{Run, RunFile, Store};
 use std::cmp::Reverse;
@@ -51,15 +51,15 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         return OutputArgs { format: args.format, output: args.output }.draw(&summary::sheet(rows));
     };
     // Drawing takes a while. A bad file fails before it, and an edit made meanwhile is kept.
-    frame_of(path)?;
+    surroundings_of(path)?;
     let (sheet, mut table) = (summary::sheet(rows(&args, store, Some(path))?), Vec::new());
     match sheet.notes.first() {
         Some(no_runs) => writeln!(table, "{}", no_runs.text)?,
         None => write_markdown(&sheet.tables[0].grid(), &mut table)?,
     }
-    let frame = frame_of(path)?;
-    let has_changed = replace(path, &frame.around(&String::from_utf8_lossy(&table)))?;
-    tell(&match (has_changed, frame.had_markers) {
+    let surroundings = surroundings_of(path)?;
+    let has_changed = replace(path, &surroundings.around(&String::from_utf8_lossy(&table)))?;
+    tell(&match (has_changed, surroundings.had_markers) {
         (true, true) => format!("updated {}", path.display()),
         (true, false) => {
             format!("added the table and its markers at the end of {}", path.display())
@@ -79,11 +79,11 @@ fn replace(path: &Path, bytes: &[u8]) -> Result<bool> {
     Ok(!is_same)
 }
 
-fn frame_of(path: &Path) -> Result<Frame> {
+fn surroundings_of(path: &Path) -> Result<Surroundings> {
     let read = || match fs::metadata(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Frame::of(&[]),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Surroundings::of(&[]),
         Ok(file) if !file.is_file() => anyhow::bail!("it is not a regular file"),
-        _ => Frame::of(&fs::read(path)?),
+        _ => Surroundings::of(&fs::read(path)?),
     };
     read().with_context(|| format!("cannot update {}", path.display()))
 }
@@ -106,7 +106,7 @@ fn rows(args: &Args, store: &Store, file: Option<&Path>) -> Result<Vec<Row>> {
         let mut plot = None;
         if let Some(directory) = &directory
             && let Some(picture) =
-                plot::run::picture(&catalog, &run, &file, View::Auto, Window::default())?
+                plot::run::picture(&catalog, &run, &file, PlotView::Auto, Window::default())?
         {
             let path = keep(picture, &run, directory, &args.plot_format)?;
             if is_in_store {

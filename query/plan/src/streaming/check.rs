@@ -2,7 +2,8 @@
 
 use super::PlanError;
 use super::grouping::Groups;
-use super::planner::{FEWEST_PREFILL_GROUPS, Plan, size};
+use super::planner::FEWEST_PREFILL_GROUPS;
+use super::setting::{Plan, size};
 use super::table::{ChunkTable, Mode, label, parse_json, whole_number};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;

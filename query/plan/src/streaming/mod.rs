@@ -9,16 +9,18 @@ mod planner;
 mod profile;
 mod residency;
 mod score;
+mod setting;
 mod table;
 #[cfg(test)]
 mod tests;
 mod write;
 
 pub use check::{Checked, check};
-pub use planner::{Plan, Setting, Strategy, plan};
+pub use planner::{Strategy, plan};
 pub use profile::add_profile;
 pub(crate) use residency::spread;
 pub use score::{Score, lower_bound, score, without_plan};
+pub use setting::{Plan, Setting};
 pub use table::{Chunk, ChunkTable, Mode};
 pub use write::{plan_json, table_json};
 

@@ -1,6 +1,6 @@
 //! What a plan is predicted to cost, and what no plan and the best conceivable one would.
 
-use super::planner::{Plan, Setting, size, time};
+use super::setting::{Plan, Setting, size, time};
 use super::table::{Chunk, ChunkTable, Mode};
 
 /// A time is `None` where the table has no such mode, or no compute times.

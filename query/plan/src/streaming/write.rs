@@ -1,6 +1,6 @@
 //! Writes tables and plans as Flash-SLiM's own tools do.
 
-use super::planner::{Plan, Setting, size, time};
+use super::setting::{Plan, Setting, size, time};
 use super::table::{Chunk, ChunkTable, Mode};
 use serde_json::{Map, Value, json};
 

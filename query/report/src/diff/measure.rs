@@ -1,6 +1,6 @@
 //! The measures that runs are compared by.
 
-use crate::measures::{Entry, MEASURES, Variation};
+use crate::measures::{MEASURES, MeasureColumn, Variation};
 use memlens_rows::Measures;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,11 +13,12 @@ pub enum Measure {
 
 impl Measure {
     pub fn all() -> impl Iterator<Item = Self> {
-        let amounts = MEASURES.iter().enumerate().filter(|it| matches!(it.1, Entry::Amount(..)));
+        let amounts =
+            MEASURES.iter().enumerate().filter(|it| matches!(it.1, MeasureColumn::Amount(..)));
         [Self::Work].into_iter().chain(amounts.map(|(at, _)| Self::Amount(at)))
     }
 
-    fn entry(self) -> Option<&'static Entry> {
+    fn entry(self) -> Option<&'static MeasureColumn> {
         if let Self::Amount(at) = self { Some(&MEASURES[at]) } else { None }
     }
 
@@ -48,7 +49,7 @@ impl Measure {
 
     pub(super) fn variation(self) -> Variation {
         match self.entry() {
-            Some(&Entry::Amount(_, _, variation, _)) => variation,
+            Some(&MeasureColumn::Amount(_, _, variation, _)) => variation,
             _ => Variation::Counted,
         }
     }
@@ -56,7 +57,7 @@ impl Measure {
     /// The amounts that it is the sum of, with their weights.
     pub(super) fn parts(self) -> impl Iterator<Item = (Self, f64)> {
         MEASURES.iter().enumerate().filter_map(move |(at, entry)| match (self, entry) {
-            (Self::Work, &Entry::Amount(.., price)) if price > 0.0 => {
+            (Self::Work, &MeasureColumn::Amount(.., price)) if price > 0.0 => {
                 Some((Self::Amount(at), price))
             }
             _ => (self == Self::Amount(at)).then_some((self, 1.0)),
@@ -65,7 +66,7 @@ impl Measure {
 
     /// The work of a row whose misses are unknown is that of its accesses.
     pub fn of(self, row: &Measures) -> Option<f64> {
-        if let Some(Entry::Amount(_, amount, ..)) = self.entry() {
+        if let Some(MeasureColumn::Amount(_, amount, ..)) = self.entry() {
             return amount(row).map(|amount| amount as f64);
         }
         let known = self.parts().filter_map(|(part, price)| Some(part.of(row)? * price));

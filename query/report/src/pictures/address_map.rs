@@ -13,6 +13,10 @@ const MOST_COLUMNS: usize = 240;
 /// Each region has the first many rows, and they share the second.
 const LEAST_ROWS: usize = 16;
 const SHARED_ROWS: usize = 100;
+/// The regions that are drawn should hold this share of the accesses.
+const ENOUGH_COVERED: f64 = 0.99;
+/// A region with less would take room and show next to nothing.
+const LEAST_SHARE: f64 = 0.005;
 /// Addresses are in one region unless so far apart. The first that gives few enough regions is used.
 const GAPS: [u64; 5] = [1 << 20, 1 << 23, 1 << 26, 1 << 29, 1 << 32];
 
@@ -106,11 +110,11 @@ fn busiest_regions(sorted: &[SampledAddress]) -> Vec<&[SampledAddress]> {
         regions = sorted.chunk_by(|a, b| a.pid == b.pid && b.addr - a.addr <= gap).collect();
         regions.sort_by_cached_key(|region| Reverse(weight(region).to_bits()));
         regions.truncate(MOST_REGIONS);
-        if regions.iter().map(|region| weight(region)).sum::<f64>() >= 0.99 * all {
+        if regions.iter().map(|region| weight(region)).sum::<f64>() >= ENOUGH_COVERED * all {
             break;
         }
     }
-    regions.retain(|region| weight(region) >= all / 200.0);
+    regions.retain(|region| weight(region) >= LEAST_SHARE * all);
     regions.sort_by_key(|region| (region[0].pid, region[0].addr));
     regions
 }

@@ -23,6 +23,8 @@ pub struct Canvas {
     pub(super) width: f64,
     /// Where the next part begins.
     pub(super) top: f64,
+    /// Of the left and the width of rectangles. A picture that is zoomed needs more.
+    pub(super) decimals: usize,
 }
 
 /// A picture for a page, whose styles colour it.
@@ -34,7 +36,7 @@ pub struct Inline {
 
 impl Canvas {
     pub(super) fn new(width: f64) -> Self {
-        Self { body: String::new(), width, top: 0.0 }
+        Self { body: String::new(), width, top: 0.0, decimals: 2 }
     }
 
     pub(super) fn titled(width: f64, title: &str) -> Self {
@@ -69,9 +71,9 @@ impl Canvas {
     }
 
     pub(super) fn rectangle(&mut self, x: Range<f64>, y: Range<f64>, style: &str) {
-        let (width, height) = (x.end - x.start, y.end - y.start);
+        let (width, height, decimals) = (x.end - x.start, y.end - y.start, self.decimals);
         self.body += &format!(
-            "<rect x=\"{:.2}\" y=\"{:.1}\" width=\"{width:.2}\" height=\"{height:.1}\" {style}/>\n",
+            "<rect x=\"{:.decimals$}\" y=\"{:.1}\" width=\"{width:.decimals$}\" height=\"{height:.1}\" {style}/>\n",
             x.start, y.start
         );
     }
@@ -104,7 +106,7 @@ impl Canvas {
     }
 
     pub(super) fn inline(self, class: &str, title: &str, caption: String) -> Inline {
-        let Self { body, width, top } = self;
+        let Self { body, width, top, .. } = self;
         let svg = format!(
             "<svg class=\"{class}\" viewBox=\"0 0 {width} {top}\" role=\"img\" aria-label=\"{title}\">\n{body}</svg>"
         );

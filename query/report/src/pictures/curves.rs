@@ -1,7 +1,7 @@
 //! The footprint by the length of a window, and the miss ratio by the size of a cache.
 
 use super::canvas::Inline;
-use super::chart::curve::{self, Axis, Point, Scale};
+use super::chart::curve::{self, Axis, CurvePoint, Scale};
 use crate::error::{Error, Result};
 use crate::wording::{bytes, count};
 use memlens_model::locality::{Level, Locality, MissRatio};
@@ -33,7 +33,7 @@ fn footprint(locality: &Locality, size: Axis) -> Option<Inline> {
     let point = |level: &Level| {
         let multiplier = if level.spans_samples { locality.sampling.ratio? } else { 1.0 };
         let y = level.estimate.total() * LINE_BYTES as f64;
-        Some(Point { x: multiplier * level.window, y, bounds: None })
+        Some(CurvePoint { x: multiplier * level.window, y, bounds: None })
     };
     let window = Axis {
         title: "accesses in the window",
@@ -54,7 +54,7 @@ fn misses(locality: &Locality, size: Axis) -> Option<Inline> {
     if locality.has_single_samples() {
         return None;
     }
-    let point = |it: MissRatio| Point {
+    let point = |it: MissRatio| CurvePoint {
         x: (it.cache_blocks * LINE_BYTES) as f64,
         y: it.modelled,
         bounds: Some((it.least, it.most)),

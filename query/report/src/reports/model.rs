@@ -17,7 +17,7 @@ const LONGEST_TEXT: usize = 100;
 const LISTS: [&str; 4] = ["shape", "inputs", "outputs", "calls"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum View {
+pub enum ModelView {
     Summary,
     Subgraphs,
     Types,
@@ -29,13 +29,13 @@ pub enum View {
     Delegates,
 }
 
-pub type Views<'a> = Vec<(View, Table<'a>)>;
+pub type Views<'a> = Vec<(ModelView, Table<'a>)>;
 
 /// `is_chosen` says that the one view was asked for. In JSON, views are otherwise an object with a
 /// member for each.
 pub fn sheet(views: Views<'_>, is_chosen: bool, limit: Limit) -> Sheet<'_> {
     let most = limit.rows_or(if is_chosen { usize::MAX } else { SCREENFUL });
-    let member = |(view, table): &(View, Table<'_>)| {
+    let member = |(view, table): &(ModelView, Table<'_>)| {
         (format!("{view:?}").to_lowercase(), json(*view, table, most))
     };
     let mut members = views.iter().map(member);
@@ -45,14 +45,14 @@ pub fn sheet(views: Views<'_>, is_chosen: bool, limit: Limit) -> Sheet<'_> {
     Sheet { tables, document, ..Sheet::default() }
 }
 
-fn json(view: View, table: &Table<'_>, most: usize) -> serde_json::Value {
+fn json(view: ModelView, table: &Table<'_>, most: usize) -> serde_json::Value {
     let (names, rows) = table.data();
     let value = |name: &str, value: Value| match value {
         Value::Text(text) if !LISTS.contains(&name) => text.into(),
         Value::Text(text) | Value::Number(text) => text.parse().unwrap_or_default(),
         _ => serde_json::Value::Null,
     };
-    if view == View::Summary {
+    if view == ModelView::Summary {
         return rows.map(|row| (row[0].to_string(), value("", row[1].clone()))).collect();
     }
     let object = |row: Vec<Value>| -> serde_json::Value {
@@ -124,11 +124,17 @@ pub fn of_file<'a>(model: &'a Model, title: String, only: Option<usize>) -> View
     let arenas =
         "Subgraphs. Arena figures are modelled, without kernels' scratch space or delegates";
     vec![
-        (View::Summary, summary(model).captioned(title)),
-        (View::Subgraphs, subgraphs.hide_empty_columns(true).finish().captioned(arenas)),
-        (View::Types, if has_graph { operator_types(model, only) } else { tensor_types(model) }),
-        (View::Operators, operators.hide_empty_columns(true).finish().captioned("Execution order")),
-        (View::Tensors, tensors.hide_empty_columns(true).finish().captioned("Tensors")),
+        (ModelView::Summary, summary(model).captioned(title)),
+        (ModelView::Subgraphs, subgraphs.hide_empty_columns(true).finish().captioned(arenas)),
+        (
+            ModelView::Types,
+            if has_graph { operator_types(model, only) } else { tensor_types(model) },
+        ),
+        (
+            ModelView::Operators,
+            operators.hide_empty_columns(true).finish().captioned("Execution order"),
+        ),
+        (ModelView::Tensors, tensors.hide_empty_columns(true).finish().captioned("Tensors")),
     ]
 }
 
@@ -157,7 +163,11 @@ fn summary(model: &Model) -> Table<'static> {
     }
     let metadata = model.metadata.iter().map(|(name, value)| {
         let prefix = if own.iter().any(|it| it.0 == name) { "metadata." } else { "" };
-        (format!("{prefix}{name}"), value.parse::<i64>().map_or(clipped(value), Cell::from))
+        let value = match value.parse::<i64>() {
+            Ok(number @ 0..) if name.ends_with("bytes") => size(number.unsigned_abs()),
+            number => number.map_or(clipped(value), Cell::from),
+        };
+        (format!("{prefix}{name}"), value)
     });
     Table::of(own.iter().map(|(name, value)| (name.to_string(), value.clone())).chain(metadata))
         .with(plain("name", Text), |(name, _)| clipped(name))
@@ -203,7 +213,7 @@ pub fn of_run(catalog: &Catalog, run: &Run, path: Option<&str>) -> Result<Views<
     };
     let (delegates, used) =
         (queries::model::delegates(&session)?, queries::model::tensor_use(&session, path)?);
-    let delegates = view(View::Delegates, "Operators inside each delegate node", delegates);
-    let used = view(View::Use, "Faults, and accesses estimated from samples", used);
+    let delegates = view(ModelView::Delegates, "Operators inside each delegate node", delegates);
+    let used = view(ModelView::Use, "Faults, and accesses estimated from samples", used);
     Ok(delegates.into_iter().chain(used).collect())
 }

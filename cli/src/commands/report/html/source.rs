@@ -15,15 +15,15 @@ const MOST_INSTRUCTIONS: usize = 12;
 const OPEN_FILES: usize = 3;
 
 #[derive(Default)]
-pub struct Source {
+pub struct SourcePart {
     pub html: String,
     pub links: Links,
     /// The text of the explained lines, by their rank.
     pub texts: HashMap<usize, String>,
 }
 
-pub fn draw(report: &Report<'_>) -> Result<Source> {
-    let (run, mut source) = (&report.run, Source::default());
+pub fn draw(report: &Report<'_>) -> Result<SourcePart> {
+    let (run, mut source) = (&report.run, SourcePart::default());
     let explained = explained(run);
     if explained.is_empty() {
         return Ok(source);

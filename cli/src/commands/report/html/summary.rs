@@ -2,7 +2,7 @@
 
 use super::markup::{Links, cards, explanation, linked, note, text};
 use super::report::Report;
-use super::source::Source;
+use super::source::SourcePart;
 use super::tables::limited;
 use anyhow::Result;
 use memlens_report::ranking::is_notable;
@@ -71,7 +71,7 @@ pub fn draw(report: &Report<'_>, zones: u64) -> Result<String> {
     Ok(html + &report.of_whole_run(results, "These are the results"))
 }
 
-pub fn findings(report: &Report<'_>, source: &Source) -> String {
+pub fn findings(report: &Report<'_>, source: &SourcePart) -> String {
     let (lines, totals) = (&report.run.lines, &report.run.totals);
     let is_priced = totals.cost_ns.is_some() || totals.faults() > 0;
     let least = if is_priced { 1 } else { UNPRICED_FINDINGS };

@@ -1,34 +1,12 @@
 //! Rust's iterators: a second one over the same items can run ahead of the loop's own.
 
 use super::effects::Effects;
-use super::loops::Kind;
+use super::loop_kinds::Kind;
 use super::syntax::{Syntax, bare, children, field, names_in_pattern, operand};
 use tree_sitter::Node;
 
 /// A second iterator over these is slow, or takes the loop's items away.
 const NO_SEQUENCES: [&str; 6] = ["Map", "Set", "List", "Receiver", "channel", "bounded"];
-
-/// For a closure that is called with each item: the item's pattern, the iterator, and whether it
-/// is certain to run to its end.
-pub fn caller<'t>(syntax: &Syntax<'t>, closure: Node<'t>) -> Option<(Node<'t>, Node<'t>, bool)> {
-    let node = closure.parent()?.parent()?;
-    let call = syntax.call(node).filter(|call| ["map", "for_each", "fold"].contains(&call.name))?;
-    let parameter = *children(field(closure, "parameters")?).last()?;
-    let next = node.parent().and_then(|method| {
-        let call = method.parent()?;
-        syntax.call(call).or_else(|| syntax.call(call.parent()?))
-    });
-    let drains = ["sum", "product", "count", "max", "min", "fold", "for_each"];
-    let is_drained =
-        call.name != "map" || next.as_ref().is_some_and(|next| drains.contains(&next.name));
-    // An iterator that is returned, or run backwards, cannot share a local one.
-    let is_used_here = is_drained || next.is_some_and(|next| next.name == "collect");
-    is_used_here.then_some((
-        field(parameter, "pattern").unwrap_or(parameter),
-        call.receiver?,
-        is_drained,
-    ))
-}
 
 pub fn items<'t>(
     syntax: &Syntax<'t>,

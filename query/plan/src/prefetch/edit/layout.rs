@@ -2,7 +2,7 @@
 
 use super::Edit;
 use super::loops::Counted;
-use super::syntax::{Syntax, ancestors, children, field, is_block};
+use super::syntax::{Syntax, children, is_block, statement_of};
 use tree_sitter::Node;
 
 /// Edits at one byte: what opens a block, its new lines, then what closes or continues it.
@@ -74,17 +74,6 @@ pub fn place(
         ));
     }
     edits
-}
-
-/// The statement before which a second iterator is declared.
-pub fn statement_of(node: Node) -> Node {
-    let is_statement = |it: &Node| {
-        let is_whole = |parent: Node| {
-            is_block(parent) || field(parent, "body") == Some(*it) || parent.kind() == "match_arm"
-        };
-        it.kind() == "for_range_loop" || it.parent().is_none_or(is_whole)
-    };
-    std::iter::once(node).chain(ancestors(node)).find(is_statement).unwrap_or(node)
 }
 
 fn end_of_header(body: Node) -> usize {

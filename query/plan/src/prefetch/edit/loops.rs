@@ -4,6 +4,7 @@ use super::Refusal;
 use super::declarations::{Container, declaration_of};
 use super::effects::Effects;
 use super::iterators;
+use super::loop_kinds::{Counter, Kind, Limit, caller, is_loop};
 use super::purity::is_steady;
 use super::syntax::{
     Language, Syntax, ancestors, bare, children, descendants, field, is_block, is_function,
@@ -17,43 +18,6 @@ pub struct Counted<'t> {
     pub effects: Effects<'t>,
     pub has_exit: bool,
     pub kind: Kind<'t>,
-}
-
-pub enum Kind<'t> {
-    /// `for (...; i < n; i++, p += 2)`, or a `while` loop that does the same.
-    Counters { counters: Vec<Counter<'t>>, limit: Limit<'t> },
-    /// C++'s `for (auto item : sequence)`.
-    Range { sequence: Node<'t> },
-    /// Rust's `for pattern in iterator`, or a closure that an iterator calls. `again` is an
-    /// expression for a second iterator over the same items.
-    Items { pattern: Node<'t>, again: String, indexes: Vec<&'t str> },
-}
-
-#[derive(Clone, Copy)]
-pub struct Counter<'t> {
-    pub name: &'t str,
-    pub update: Node<'t>,
-    pub rises: bool,
-    /// `None` for 1.
-    pub step: Option<Node<'t>>,
-}
-
-/// In the body, `low < high`, or `low <= high`. One of them holds the counter.
-pub struct Limit<'t> {
-    pub counter: Counter<'t>,
-    /// `None` for 0.
-    pub low: Option<Node<'t>>,
-    pub high: Node<'t>,
-    pub may_equal: bool,
-}
-
-pub fn is_loop<'t>(syntax: &Syntax<'t>, node: Node<'t>) -> bool {
-    match node.kind() {
-        "for_statement" | "while_statement" | "do_statement" | "for_range_loop"
-        | "for_expression" | "while_expression" | "loop_expression" => true,
-        "closure_expression" => iterators::caller(syntax, node).is_some(),
-        _ => false,
-    }
 }
 
 impl<'t> Counted<'t> {
@@ -78,7 +42,7 @@ impl<'t> Counted<'t> {
                 .zip(field(node, "value"))
                 .and_then(|(pattern, value)| iterators::items(syntax, pattern, value, distance)),
             "closure_expression" => {
-                iterators::caller(syntax, node).and_then(|(pattern, value, is_drained)| {
+                caller(syntax, node).and_then(|(pattern, value, is_drained)| {
                     has_exit |= !is_drained;
                     iterators::items(syntax, pattern, value, distance)
                 })

@@ -10,6 +10,7 @@ mod effects;
 mod helpers;
 mod iterators;
 mod layout;
+mod loop_kinds;
 mod loops;
 mod path;
 mod purity;

@@ -2,7 +2,8 @@
 
 use super::declarations::{declaration_of, initializer};
 use super::effects::Effects;
-use super::loops::{is_loop, target_of};
+use super::loop_kinds::{caller, is_loop};
+use super::loops::target_of;
 use super::syntax::{
     Syntax, ancestors, bare, children, descendants, field, is_block, is_function, is_within,
     names_declared_by, operand,
@@ -171,9 +172,7 @@ pub fn last_value<'t>(
         let closure = declaration
             .parent()
             .filter(|&it| it.kind() == "closure_expression" && is_loop(syntax, it));
-        let iterator = closure
-            .and_then(|it| super::iterators::caller(syntax, it))
-            .map(|(_, iterator, _)| iterator);
+        let iterator = closure.and_then(|it| caller(syntax, it)).map(|(_, iterator, _)| iterator);
         iterator.or(initializer(declared)).or(field(declaration, "right"))
     })
 }

@@ -143,7 +143,7 @@ impl<'t> Syntax<'t> {
                 return None;
             }
             for node in descendants(field(callee, "body")?) {
-                pure.has_loop |= super::loops::is_loop(self, node);
+                pure.has_loop |= super::loop_kinds::is_loop(self, node);
                 pure.reads_memory |= super::access::is_load(self, node);
                 pure.may_fail |= pure.reads_memory || self.may_divide_by_zero(node);
                 let is_outer = node.kind() == "field_identifier"

@@ -2,7 +2,8 @@
 
 use super::access::Access;
 use super::helpers::{self, Helper};
-use super::loops::{Counted, is_loop};
+use super::loop_kinds::is_loop;
+use super::loops::Counted;
 use super::path::last_value;
 use super::slice::Slice;
 use super::syntax::{Syntax, ancestors, descendants, is_function, is_within};

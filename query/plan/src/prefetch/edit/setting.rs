@@ -1,8 +1,7 @@
 //! What surrounds a loop may rule a prefetch out: its function, a directive, or its crate's lints.
 
 use super::Refusal;
-use super::layout::statement_of;
-use super::syntax::{Syntax, ancestors, field, is_function, is_within};
+use super::syntax::{Syntax, ancestors, field, is_function, is_within, statement_of};
 use std::path::Path;
 use tree_sitter::Node;
 

@@ -311,3 +311,14 @@ pub fn names_in_declarator(mut node: Node) -> Vec<Node> {
         node = inner;
     }
 }
+
+/// The statement before which a second iterator is declared.
+pub fn statement_of(node: Node) -> Node {
+    let is_statement = |it: &Node| {
+        let is_whole = |parent: Node| {
+            is_block(parent) || field(parent, "body") == Some(*it) || parent.kind() == "match_arm"
+        };
+        it.kind() == "for_range_loop" || it.parent().is_none_or(is_whole)
+    };
+    std::iter::once(node).chain(ancestors(node)).find(is_statement).unwrap_or(node)
+}

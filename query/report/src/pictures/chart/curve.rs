@@ -28,7 +28,7 @@ pub struct Axis {
     pub marks: Vec<(&'static str, f64)>,
 }
 
-pub struct Point {
+pub struct CurvePoint {
     pub x: f64,
     pub y: f64,
     /// The range that `y` is known to lie in.
@@ -74,7 +74,12 @@ impl Ruler {
 }
 
 /// `None` unless there are two points that can be drawn.
-pub fn draw(title: &str, caption: &str, axes: [Axis; 2], mut points: Vec<Point>) -> Option<Inline> {
+pub fn draw(
+    title: &str,
+    caption: &str,
+    axes: [Axis; 2],
+    mut points: Vec<CurvePoint>,
+) -> Option<Inline> {
     let [x_axis, y_axis] = axes;
     let fits = |axis: &Axis, value: f64| {
         value.is_finite() && (value > 0.0 || matches!(axis.scale, Scale::Linear))

@@ -5,7 +5,7 @@ pub mod curve;
 mod timeline;
 
 pub use bars::BarColumn;
-pub use timeline::{Band, Lane, Line, Panel, Timeline};
+pub use timeline::{Band, Line, Panel, SpanLane, TimeChart};
 
 pub const WIDTH: f64 = 1000.0;
 const RULE: &str = "#8c959f";

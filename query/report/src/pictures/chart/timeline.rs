@@ -52,7 +52,7 @@ pub struct Panel {
     pub lines: Vec<Line>,
 }
 
-pub struct Lane<'a> {
+pub struct SpanLane<'a> {
     pub label: &'static str,
     pub colour: &'static str,
     pub spans: &'a Spans,
@@ -60,15 +60,15 @@ pub struct Lane<'a> {
     pub note: String,
 }
 
-pub struct Timeline<'a> {
+pub struct TimeChart<'a> {
     canvas: &'a mut Canvas,
     time: Range<f64>,
     bands: Vec<Band>,
 }
 
 impl Canvas {
-    /// Begins a timeline with the legend of its bands. [`Timeline::finish`] adds its axis.
-    pub fn timeline(&mut self, time: Range<f64>, mut bands: Vec<Band>) -> Timeline<'_> {
+    /// Begins a timeline with the legend of its bands. [`TimeChart::finish`] adds its axis.
+    pub fn timeline(&mut self, time: Range<f64>, mut bands: Vec<Band>) -> TimeChart<'_> {
         let time = time.start..time.end.max(time.start + (time.start.abs() * 1e-9).max(1e-9));
         bands.iter_mut().for_each(|band| band.spans = band.spans.within(&time));
         bands.retain(|band| !band.spans.ranges().is_empty());
@@ -83,7 +83,7 @@ impl Canvas {
             self.text(x + 21.0, self.top - 1.5, PLAIN, &label);
             x += text_width(&label) + 36.0;
         }
-        Timeline { canvas: self, time, bands }
+        TimeChart { canvas: self, time, bands }
     }
 }
 
@@ -91,7 +91,7 @@ fn shade(band: &Band) -> String {
     format!("{} fill-opacity=\"{}\"", fill(band.colour), band.opacity)
 }
 
-impl Timeline<'_> {
+impl TimeChart<'_> {
     pub fn panel(&mut self, mut panel: Panel) {
         for line in &mut panel.lines {
             let thin = |points: &Vec<Point>| thinned(points, &self.time, PIXELS as usize);
@@ -119,7 +119,7 @@ impl Timeline<'_> {
         self.legend(&panel.lines, area.start);
     }
 
-    pub fn lanes(&mut self, title: &str, lanes: &[Lane<'_>]) {
+    pub fn lanes(&mut self, title: &str, lanes: &[SpanLane<'_>]) {
         let area = self.frame(title, lanes.len() as f64 * LANE_HEIGHT + 6.0);
         for (at, lane) in lanes.iter().enumerate() {
             let top = area.start + 6.0 + at as f64 * LANE_HEIGHT;

@@ -58,7 +58,7 @@ fn draw(flame: &Flame) -> (Canvas, String) {
     let rows = shown.iter().map(|(_, frame)| frame.depth + 1).max().unwrap_or(1);
     let most_own = shown.iter().map(|(_, frame)| frame.own).max().unwrap_or(0).max(1);
 
-    let mut canvas = Canvas::new(WIDTH);
+    let mut canvas = Canvas { decimals: 3, ..Canvas::new(WIDTH) };
     for &(left, frame) in &shown {
         let [x, width] = [left, frame.total].map(|it| it as f64 / tree.total() as f64 * WIDTH);
         let (y, name) =

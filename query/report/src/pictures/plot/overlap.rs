@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::overlap::{Overlap, Spans};
-use crate::pictures::chart::{COLOURS, Lane, Line, Panel, Timeline};
+use crate::pictures::chart::{COLOURS, Line, Panel, SpanLane, TimeChart};
 use crate::wording::{percent, seconds_text};
 use memlens_store::{RunFile, Traffic};
 use std::ops::Range;
@@ -13,11 +13,11 @@ fn share(part: f64, whole: f64) -> String {
     percent((part * 1e9) as u64, (whole * 1e9) as u64)
 }
 
-pub fn lanes(timeline: &mut Timeline<'_>, subject: &str, overlap: &Overlap, time: &Range<f64>) {
+pub fn lanes(timeline: &mut TimeChart<'_>, subject: &str, overlap: &Overlap, time: &Range<f64>) {
     let lane = |label, colour, spans| {
         let seconds = Spans::within(spans, time).seconds();
         let note = format!("{} · {}", seconds_text(seconds), share(seconds, time.end - time.start));
-        Lane { label, colour, spans, note }
+        SpanLane { label, colour, spans, note }
     };
     let storage = overlap.storage.within(time);
     let title = match storage.seconds() {

@@ -13,7 +13,7 @@ use memlens_rows::Stat;
 use memlens_store::{Catalog, Run, RunFile};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum View {
+pub enum PlotView {
     /// Whatever the run has
     #[default]
     Auto,
@@ -36,7 +36,7 @@ pub fn picture(
     catalog: &Catalog,
     run: &Run,
     file: &RunFile,
-    view: View,
+    view: PlotView,
     window: Window,
 ) -> Result<Option<String>> {
     let name = run.info.name.as_ref().map(|name| format!(": {name}")).unwrap_or_default();
@@ -46,15 +46,17 @@ pub fn picture(
     canvas.caption(&results.join(" · "));
 
     let has_timeline =
-        view != View::Hotspots && timeline(&mut canvas, catalog, run, file, view, window)?;
+        view != PlotView::Hotspots && timeline(&mut canvas, catalog, run, file, view, window)?;
     let mut has_any = has_timeline;
     // Phases that come with no timeline, as in Flash-SLiM's reports, still have their waits.
     let phases = file.phases()?;
     let has_waits = phases.iter().any(|phase| phase.io_wait_ns.is_some());
-    if view == View::Auto && (has_waits || !has_timeline) || view == View::Overlap && has_waits {
+    if view == PlotView::Auto && (has_waits || !has_timeline)
+        || view == PlotView::Overlap && has_waits
+    {
         has_any |= ranking::phases(&mut canvas, phases);
     }
-    if matches!(view, View::Auto | View::Hotspots) {
+    if matches!(view, PlotView::Auto | PlotView::Hotspots) {
         has_any |= ranking::lines(&mut canvas, catalog, run)?;
         has_any |= ranking::zones(&mut canvas, file)?;
     }
@@ -81,11 +83,11 @@ fn timeline(
     catalog: &Catalog,
     run: &Run,
     file: &RunFile,
-    view: View,
+    view: PlotView,
     window: Window,
 ) -> Result<bool> {
-    let counters = if view == View::Overlap { Vec::new() } else { file.readings()? };
-    let lives = if view == View::System { Vec::new() } else { file.thread_lives()? };
+    let counters = if view == PlotView::Overlap { Vec::new() } else { file.readings()? };
+    let lives = if view == PlotView::System { Vec::new() } else { file.thread_lives()? };
     if counters.is_empty() && lives.is_empty() {
         return Ok(false);
     }

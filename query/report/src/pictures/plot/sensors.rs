@@ -11,7 +11,7 @@ const MOST_OTHERS: usize = 6;
 const TEMPERATURE: &str = "temp_c";
 const CLOCKS: &str = "cpu_freq_khz";
 
-struct Kind {
+struct SensorKind {
     title: &'static str,
     /// Turns the counters' unit into the title's.
     scale: f64,
@@ -25,11 +25,11 @@ const fn kind(
     scale: f64,
     includes: &'static [f64],
     counters: &'static [(&'static str, &'static str)],
-) -> Kind {
-    Kind { title, scale, includes, counters }
+) -> SensorKind {
+    SensorKind { title, scale, includes, counters }
 }
 
-const KINDS: [Kind; 7] = [
+const KINDS: [SensorKind; 7] = [
     kind("Temperature (°C)", 1.0, &[], &[(TEMPERATURE, "")]),
     kind("CPU frequency (GHz)", 1e-6, &[0.0], &[(CLOCKS, "")]),
     kind("GPU frequency (MHz)", 1e-6, &[0.0], &[("gpu_freq_hz", "")]),
@@ -48,7 +48,7 @@ fn parts(counter: &Readings) -> (&str, &str) {
     counter.name.split_once('.').unwrap_or((&counter.name, ""))
 }
 
-impl Kind {
+impl SensorKind {
     /// Its place among the kind's counters.
     fn place(&self, counter: &Readings) -> Option<usize> {
         // Other tools have counters called `power` too, in units of their own.
@@ -91,7 +91,7 @@ pub fn panels(counters: &[Readings]) -> (Vec<Panel>, usize) {
 
 /// Keeps the counters without a sensor's name first, then those with the highest peaks. Gives the
 /// number that it drops.
-fn keep_highest(kind: &Kind, counters: &mut Vec<&Readings>) -> usize {
+fn keep_highest(kind: &SensorKind, counters: &mut Vec<&Readings>) -> usize {
     if kind.counters[0].0 == TEMPERATURE && counters.len() > 1 {
         // The plain one repeats one of the others.
         counters.retain(|it| it.name != TEMPERATURE);

@@ -20,7 +20,7 @@ const MOST_POINTS: u64 = 60_000;
 /// In the order in which tracks are listed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum TrackKind {
     Phases,
     Faults,
     Transfers,
@@ -30,7 +30,7 @@ pub enum Kind {
 
 #[derive(Debug, Clone)]
 pub struct Track {
-    pub kind: Kind,
+    pub kind: TrackKind,
     pub title: String,
     pub lanes: Vec<Lane>,
 }
@@ -74,22 +74,29 @@ impl Timeline {
     }
 
     fn read_spans(&mut self, run: &Selection, names: &mut Names) -> Result<Vec<Unarranged>> {
-        const KINDS: [Kind; 5] =
-            [Kind::Phases, Kind::Faults, Kind::Transfers, Kind::Marks, Kind::Zones];
+        const KINDS: [TrackKind; 5] = [
+            TrackKind::Phases,
+            TrackKind::Faults,
+            TrackKind::Transfers,
+            TrackKind::Marks,
+            TrackKind::Zones,
+        ];
         let mut by_kind: [Tracks; KINDS.len()] = Default::default();
         let sources = [
-            (Kind::Faults, Some(SpanSource::Faults(&run.filter))),
-            (Kind::Transfers, Some(SpanSource::Transfers(&run.filter))),
-            (Kind::Marks, Some(SpanSource::Marks(&run.filter))),
-            (Kind::Zones, run.zones.as_ref().map(SpanSource::Zones)),
+            (TrackKind::Faults, Some(SpanSource::Faults(&run.filter))),
+            (TrackKind::Transfers, Some(SpanSource::Transfers(&run.filter))),
+            (TrackKind::Marks, Some(SpanSource::Marks(&run.filter))),
+            (TrackKind::Zones, run.zones.as_ref().map(SpanSource::Zones)),
         ];
         for (kind, source) in sources {
             let Some(source) = source else { continue };
             run.file.each_span(source, |span| {
                 let (kind, title, name) = match (kind, span.name) {
-                    (Kind::Zones, name) if span.kind == "phase" => (Kind::Phases, "", name),
-                    (Kind::Zones, name) => (kind, span.track.unwrap_or(span.kind), name),
-                    (Kind::Marks, name) => (kind, span.kind, name),
+                    (TrackKind::Zones, name) if span.kind == "phase" => {
+                        (TrackKind::Phases, "", name)
+                    }
+                    (TrackKind::Zones, name) => (kind, span.track.unwrap_or(span.kind), name),
+                    (TrackKind::Marks, name) => (kind, span.kind, name),
                     (_, "") => (kind, span.kind, "no file"),
                     (_, path) => (kind, span.kind, last_name(path)),
                 };
@@ -117,9 +124,9 @@ impl Timeline {
     }
 }
 
-type Unarranged = (Kind, String, Vec<Placed>);
+type Unarranged = (TrackKind, String, Vec<Placed>);
 
-impl Kind {
+impl TrackKind {
     fn title(self, track: String) -> String {
         match self {
             Self::Phases => "phases".into(),

@@ -16,7 +16,7 @@ const USUAL_MEASURES: [&str; 6] = ["work", "cost_ns", "time_ns", "tbt_ms", "ttft
 const MOST_LISTED_MEASURES: usize = 24;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum By {
+pub enum DiffBy {
     Line,
     Function,
     /// Each measure and metric of the runs as wholes
@@ -24,14 +24,14 @@ pub enum By {
     Total,
 }
 
-pub struct Request<'a> {
+pub struct DiffRequest<'a> {
     pub runs: &'a [Run; 2],
     pub extents: [Extent; 2],
     /// A measure or a metric, as the user spells it.
     pub measure: Option<&'a str>,
     /// The share by which the later run may be worse.
     pub fail_above: Option<f64>,
-    pub by: Option<By>,
+    pub by: Option<DiffBy>,
     pub limit: Limit,
 }
 
@@ -39,9 +39,9 @@ pub struct Request<'a> {
 pub fn sheet<'a>(
     catalog: &Catalog,
     diff: &'a Diff<'a>,
-    request: &Request<'_>,
+    request: &DiffRequest<'_>,
 ) -> Result<(Sheet<'a>, Option<String>)> {
-    let (&Request { runs, fail_above, .. }, totals) = (request, diff.totals());
+    let (&DiffRequest { runs, fail_above, .. }, totals) = (request, diff.totals());
     let chosen = chosen_total(&totals, request)?;
     let measure = Measure::named(&chosen.name);
     let heading =
@@ -51,12 +51,12 @@ pub fn sheet<'a>(
     let telling = totals.iter().filter(|it| !(has_work && it.name == "wall_ns")).cloned().collect();
     let mut sheet = Sheet::new(heading, totals_table(telling).only_for(Audience::People));
     match (request.by, measure) {
-        (Some(By::Total), _) | (None, None) => {
+        (Some(DiffBy::Total), _) | (None, None) => {
             sheet.tables.push(totals_table(totals.clone()).only_for(Audience::Data));
         }
         (Some(_), None) => return Err(Error::RowsOfMetric(chosen.name.clone())),
         (by, Some(measure)) => {
-            let changes = rows::Changes { diff, by_line: by != Some(By::Function), measure };
+            let changes = rows::Changes { diff, by_line: by != Some(DiffBy::Function), measure };
             sheet = changes.add_to(sheet, request.limit);
         }
     }
@@ -83,7 +83,7 @@ pub fn sheet<'a>(
     Ok((sheet, has_failed.then_some(conclusion)))
 }
 
-fn chosen_total<'a>(totals: &'a [Total], request: &Request<'_>) -> Result<&'a Total> {
+fn chosen_total<'a>(totals: &'a [Total], request: &DiffRequest<'_>) -> Result<&'a Total> {
     let find = |name: &str| totals.iter().find(|total| total.name == name);
     let is_shared = |total: &&Total| total.change.difference().is_some();
     // A check must not move on to another measure because one run lost the usual one.

@@ -5,7 +5,7 @@ mod request;
 mod reuse;
 mod tree;
 
-pub use request::By;
+pub use request::RowKind;
 
 use crate::error::Result;
 use crate::sheet::{Limit, Sheet};
@@ -13,13 +13,13 @@ use crate::wording::{count, counted, real, run_title, warnings};
 use memlens_model::locality::{Locality, Sampling};
 use memlens_rows::{LINE_BYTES, Module};
 use memlens_store::{Catalog, Run};
-use request::Request;
+use request::Question;
 
 /// Where several tables share the screen. One alone has three times as many.
 const SHARED_SCREENFUL: usize = 10;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum View {
+pub enum FootprintView {
     /// How the footprint grows with the length of a window, by load class, function and context
     #[default]
     Tree,
@@ -31,13 +31,20 @@ pub enum View {
     Affinity,
 }
 
-impl View {
-    pub fn tables(self) -> &'static [By] {
+impl FootprintView {
+    pub fn tables(self) -> &'static [RowKind] {
         match self {
-            Self::Tree => &[By::Window, By::Function, By::Context, By::Run],
-            Self::Reuse => &[By::Size, By::Distance, By::Function, By::Context, By::Block, By::Run],
-            Self::Zoom => &[By::Region],
-            Self::Affinity => &[By::Region, By::Block],
+            Self::Tree => &[RowKind::Window, RowKind::Function, RowKind::Context, RowKind::Run],
+            Self::Reuse => &[
+                RowKind::Size,
+                RowKind::Distance,
+                RowKind::Function,
+                RowKind::Context,
+                RowKind::Block,
+                RowKind::Run,
+            ],
+            Self::Zoom => &[RowKind::Region],
+            Self::Affinity => &[RowKind::Region, RowKind::Block],
         }
     }
 }
@@ -64,26 +71,26 @@ impl Samples {
     /// `only` is the one table that is wanted. A block has 2^`bits` bytes.
     pub fn sheet(
         &self,
-        view: View,
-        only: Option<By>,
+        view: FootprintView,
+        only: Option<RowKind>,
         bits: Option<u32>,
         limit: Limit,
     ) -> Sheet<'_> {
         let Self { locality, modules, .. } = self;
         let is_alone = only.is_some() || view.tables().len() == 1;
-        let counts_addresses = locality.is_memgaze && view == View::Tree;
+        let counts_addresses = locality.is_memgaze && view == FootprintView::Tree;
         let bits = bits.unwrap_or(if counts_addresses { 0 } else { LINE_BYTES.ilog2() });
         let limit = limit.rows_or(if is_alone { 3 * SHARED_SCREENFUL } else { SHARED_SCREENFUL });
-        let request = Request { locality, modules, only, bits, limit };
+        let request = Question { locality, modules, only, bits, limit };
         let (summary, mut tables) = match view {
-            View::Tree => tree::answer(request),
-            View::Reuse => reuse::answer(request),
-            View::Zoom => regions::zoom(request),
-            View::Affinity => regions::affinity(request),
+            FootprintView::Tree => tree::answer(request),
+            FootprintView::Reuse => reuse::answer(request),
+            FootprintView::Zoom => regions::zoom(request),
+            FootprintView::Affinity => regions::affinity(request),
         };
         // Among several tables, the summary stands for that of the run.
         tables.retain(|(by, it)| {
-            request.wants(*by) && (is_alone || *by != By::Run && it.row_count > 0)
+            request.wants(*by) && (is_alone || *by != RowKind::Run && it.row_count > 0)
         });
         let heading = [self.heading.clone(), summary].concat();
         let tables = tables.into_iter().map(|(_, table)| table).collect();

@@ -1,6 +1,6 @@
 //! `--view zoom` and `--view affinity`
 
-use super::request::{Answer, By, REAL, Request, finished, tidy, whole};
+use super::request::{Question, REAL, RowKind, ViewTables, finished, tidy, whole};
 use crate::sheet::Kind::{Address, Bytes, Count, Share, Text};
 use crate::sheet::{Cell, Table, both, data};
 use memlens_model::locality::Neighbours;
@@ -10,7 +10,7 @@ const AFFINITY: &str = "Inside samples. SA: the share of the accesses to the fir
     follows before the first recurs. SI: the accesses between the two. SD: the second's share of \
     the accesses while the first is in use.";
 
-pub fn zoom(request: Request<'_>) -> Answer<'_> {
+pub fn zoom(request: Question<'_>) -> ViewTables<'_> {
     // A parent has no less than its child and comes first, so the hottest make a tree.
     let mut rows = Vec::from_iter(request.locality.zoom(request.bits).into_iter().enumerate());
     rows.sort_by_key(|(_, region)| Reverse(region.share.to_bits()));
@@ -40,25 +40,28 @@ pub fn zoom(request: Request<'_>) -> Answer<'_> {
     );
     let mut table = finished(table, caption);
     table.left_out = left_out;
-    (Vec::new(), vec![(By::Region, table)])
+    (Vec::new(), vec![(RowKind::Region, table)])
 }
 
-pub fn affinity(request: Request<'_>) -> Answer<'_> {
+pub fn affinity(request: Question<'_>) -> ViewTables<'_> {
     let regions = request.locality.zoom(request.bits);
     let (between, within): (Vec<_>, Vec<_>) =
         request.locality.affinity(request.bits).into_iter().partition(|set| set.region.is_none());
     let region =
         |at: u64| Some(Cell::worded(at, format!("{at} at {:#x}", regions.get(at as usize)?.start)));
     let line = |address: u64| Some(Cell::worded(address.cast_signed(), format!("{address:#x}")));
-    let between = pairs(By::Region, "The innermost regions of --view zoom", &between, &region);
+    let between = pairs(RowKind::Region, "The innermost regions of --view zoom", &between, &region);
     let caption = format!("{} on the ten hottest pages of the hottest regions", request.blocks());
-    let tables = [(By::Region, between), (By::Block, pairs(By::Block, &caption, &within, &line))];
+    let tables = [
+        (RowKind::Region, between),
+        (RowKind::Block, pairs(RowKind::Block, &caption, &within, &line)),
+    ];
     (vec![AFFINITY.into()], tables.map(|(by, table)| (by, table.limited(request.limit))).into())
 }
 
 /// `name` names one of a set's blocks.
 fn pairs(
-    by: By,
+    by: RowKind,
     caption: &str,
     sets: &[Neighbours],
     name: &dyn Fn(u64) -> Option<Cell>,
@@ -72,9 +75,9 @@ fn pairs(
             [pair.reference, pair.other].map(|at| set.blocks.get(at).copied().and_then(name));
         (set.region, names.map(|it| it.unwrap_or(Cell::worded(None::<u64>, "elsewhere"))), pair)
     });
-    let first = if by == By::Block { "block" } else { "region" };
+    let first = if by == RowKind::Block { "block" } else { "region" };
     let table = Table::of(rows)
-        .with(both("region", "region", Count).only_if(by == By::Block), |(region, ..)| *region)
+        .with(both("region", "region", Count).only_if(by == RowKind::Block), |(region, ..)| *region)
         .with(both("reference", first, Text), |(_, names, _)| names[0].clone())
         .with(both("other", "then", Text), |(_, names, _)| names[1].clone())
         .with(both("sa", "SA", Share), |(.., pair)| tidy(pair.anticipation()))

@@ -16,7 +16,7 @@ const LONGEST_NAME: usize = 60;
 const MAX_INDENT: u32 = 24;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum By {
+pub enum RowKind {
     Run,
     Window,
     Function,
@@ -28,17 +28,17 @@ pub enum By {
 }
 
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct Question<'a> {
     pub locality: &'a Locality,
     pub modules: &'a [Module],
     /// `None` for all tables.
-    pub only: Option<By>,
+    pub only: Option<RowKind>,
     pub bits: u32,
     pub limit: usize,
 }
 
 /// What a view answers: the lines above its tables, and those.
-pub type Answer<'a> = (Vec<String>, Vec<(By, Table<'a>)>);
+pub type ViewTables<'a> = (Vec<String>, Vec<(RowKind, Table<'a>)>);
 
 /// Sums of fractions leave noise in the last digits.
 pub fn tidy(value: impl Into<Option<f64>>) -> Option<f64> {
@@ -53,14 +53,14 @@ pub fn finished<'a, R: 'a>(table: Builder<'a, R>, caption: impl Into<String>) ->
     table.optional_from(KEPT_COLUMNS).finish().captioned(caption)
 }
 
-impl<'a> Request<'a> {
-    pub fn wants(self, by: By) -> bool {
+impl<'a> Question<'a> {
+    pub fn wants(self, by: RowKind) -> bool {
         self.only.is_none_or(|only| only == by)
     }
 
     /// How many calling contexts to work out.
     pub fn contexts(self) -> usize {
-        if self.wants(By::Context) { self.limit } else { 0 }
+        if self.wants(RowKind::Context) { self.limit } else { 0 }
     }
 
     /// `64 B blocks`
@@ -94,14 +94,19 @@ impl<'a> Request<'a> {
     }
 
     /// Begins a table of functions or contexts with the columns that name a row.
-    pub fn labelled<R: 'a>(self, by: By, rows: Vec<R>, of: fn(&R) -> &Label) -> Builder<'a, R> {
-        let of_context = |name| data(name).only_if(by == By::Context);
-        let function = both("function", "function", Text).only_if(by != By::Run);
+    pub fn labelled<R: 'a>(
+        self,
+        by: RowKind,
+        rows: Vec<R>,
+        of: fn(&R) -> &Label,
+    ) -> Builder<'a, R> {
+        let of_context = |name| data(name).only_if(by == RowKind::Context);
+        let function = both("function", "function", Text).only_if(by != RowKind::Run);
         Table::of(rows)
             .with(of_context("context"), move |row| of(row).context)
             .with(of_context("parent"), move |row| of(row).parent)
             .with(of_context("depth"), move |row| of(row).depth)
             .with(function, move |row| self.function(of(row)))
-            .with(data("module").only_if(by != By::Run), move |row| self.module(of(row)))
+            .with(data("module").only_if(by != RowKind::Run), move |row| self.module(of(row)))
     }
 }

@@ -1,6 +1,6 @@
 //! `--view reuse`
 
-use super::request::{Answer, By, CONTEXTS, FUNCTIONS, REAL, Request, finished, tidy};
+use super::request::{CONTEXTS, FUNCTIONS, Question, REAL, RowKind, ViewTables, finished, tidy};
 use crate::sheet::Kind::{Address, Bytes, Count, Share, Text};
 use crate::sheet::{Table, both, data, people};
 use crate::wording::{bytes, count, real};
@@ -10,7 +10,7 @@ use memlens_rows::LINE_BYTES;
 /// The characters of the longest bar of the curve.
 const BAR: f64 = 24.0;
 
-pub fn answer(request: Request<'_>) -> Answer<'_> {
+pub fn answer(request: Question<'_>) -> ViewTables<'_> {
     let profile = request.locality.reuse(request.bits, request.contexts());
     let run = profile.run;
     let distances = Table::of(profile.distances)
@@ -28,20 +28,23 @@ pub fn answer(request: Request<'_>) -> Answer<'_> {
         .with(both("reuses", "reuses", Count), |block| block.reuse.reuses)
         .with(both("mean_distance", "distance", REAL), |block| tidy(block.distance))
         .with(both("mean_interval", "interval", REAL), |block| tidy(block.reuse.mean_interval()));
-    let mut contexts = parts(request, By::Context, CONTEXTS, profile.contexts);
+    let mut contexts = parts(request, RowKind::Context, CONTEXTS, profile.contexts);
     contexts.left_out = profile.context_count.saturating_sub(contexts.row_count);
     let tables = vec![
-        (By::Size, curve(request)),
-        (By::Distance, finished(distances, "Reuses by distance")),
-        (By::Function, parts(request, By::Function, FUNCTIONS, profile.functions)),
-        (By::Context, contexts),
-        (By::Block, finished(blocks, "The most sampled blocks").limited(request.limit)),
-        (By::Run, parts(request, By::Run, "The whole run", vec![(Label::default(), run)])),
+        (RowKind::Size, curve(request)),
+        (RowKind::Distance, finished(distances, "Reuses by distance")),
+        (RowKind::Function, parts(request, RowKind::Function, FUNCTIONS, profile.functions)),
+        (RowKind::Context, contexts),
+        (RowKind::Block, finished(blocks, "The most sampled blocks").limited(request.limit)),
+        (
+            RowKind::Run,
+            parts(request, RowKind::Run, "The whole run", vec![(Label::default(), run)]),
+        ),
     ];
     (vec![summary(request, &run)], tables)
 }
 
-fn summary(request: Request<'_>, reuse: &Reuse) -> String {
+fn summary(request: Question<'_>, reuse: &Reuse) -> String {
     match reuse.mean_distance().zip(reuse.mean_interval()) {
         Some((distance, interval)) => format!(
             "{} reuses of {} inside samples · distance (other blocks in between) {} on average, {} at most · interval (accesses apart) {} on average",
@@ -58,7 +61,12 @@ fn summary(request: Request<'_>, reuse: &Reuse) -> String {
     }
 }
 
-fn parts<'a>(request: Request<'a>, by: By, caption: &str, rows: Vec<(Label, Reuse)>) -> Table<'a> {
+fn parts<'a>(
+    request: Question<'a>,
+    by: RowKind,
+    caption: &str,
+    rows: Vec<(Label, Reuse)>,
+) -> Table<'a> {
     let table = request
         .labelled(by, rows, |(label, _)| label)
         .with(both("sampled_accesses", "sampled", Count), |(_, it)| it.accesses)
@@ -73,9 +81,9 @@ fn parts<'a>(request: Request<'a>, by: By, caption: &str, rows: Vec<(Label, Reus
     finished(table, caption).limited(request.limit)
 }
 
-fn curve(request: Request<'_>) -> Table<'static> {
+fn curve(request: Question<'_>) -> Table<'static> {
     let bits = request.bits.max(LINE_BYTES.ilog2());
-    let is_wanted = request.wants(By::Size) && !request.locality.has_single_samples();
+    let is_wanted = request.wants(RowKind::Size) && !request.locality.has_single_samples();
     let points = if is_wanted { request.locality.miss_ratios(bits) } else { Vec::new() };
     let highest = points.first().map_or(1.0, |point| point.modelled.max(1e-9));
     let table = Table::of(points)

@@ -1,26 +1,28 @@
 //! `--view tree`
 
-use super::request::{Answer, By, CONTEXTS, FUNCTIONS, REAL, Request, finished, tidy, whole};
+use super::request::{
+    CONTEXTS, FUNCTIONS, Question, REAL, RowKind, ViewTables, finished, tidy, whole,
+};
 use crate::sheet::Kind::{Bytes, Count, Share};
 use crate::sheet::{Builder, Table, both, data};
 use crate::wording::{bytes, count, real};
 use memlens_model::locality::{ByClass, Footprint, Level};
 
-pub fn answer(request: Request<'_>) -> Answer<'_> {
+pub fn answer(request: Question<'_>) -> ViewTables<'_> {
     let tree = request.locality.tree(request.bits, request.contexts());
     let summary = summary(request, &tree.run);
-    let mut contexts = parts(request, By::Context, CONTEXTS, tree.contexts);
+    let mut contexts = parts(request, RowKind::Context, CONTEXTS, tree.contexts);
     contexts.left_out = tree.context_count.saturating_sub(contexts.row_count);
     let tables = vec![
-        (By::Window, windows(request, tree.levels)),
-        (By::Function, parts(request, By::Function, FUNCTIONS, tree.functions)),
-        (By::Context, contexts),
-        (By::Run, parts(request, By::Run, "The whole run", vec![tree.run])),
+        (RowKind::Window, windows(request, tree.levels)),
+        (RowKind::Function, parts(request, RowKind::Function, FUNCTIONS, tree.functions)),
+        (RowKind::Context, contexts),
+        (RowKind::Run, parts(request, RowKind::Run, "The whole run", vec![tree.run])),
     ];
     (summary, tables)
 }
 
-fn summary(request: Request<'_>, run: &Footprint) -> Vec<String> {
+fn summary(request: Question<'_>, run: &Footprint) -> Vec<String> {
     let mut lines = vec![format!(
         "In the samples: {} distinct {} (F) in {} accesses (W), of which {} are constant (C) and left out of F",
         count(run.seen),
@@ -50,7 +52,7 @@ fn window(part: &Footprint) -> u64 {
 /// the bytes of the blocks.
 fn with_footprint<'a, R: 'a>(
     table: Builder<'a, R>,
-    request: Request<'a>,
+    request: Question<'a>,
     blocks: impl Fn(&R) -> Option<f64> + Copy + 'a,
     growth: impl Fn(&R) -> Option<f64> + 'a,
     classes: fn(&R) -> ByClass,
@@ -72,7 +74,7 @@ fn with_footprint<'a, R: 'a>(
         .with(both("other_share", "other", Share), share(|it| it.other))
 }
 
-fn windows(request: Request<'_>, levels: Vec<Level>) -> Table<'_> {
+fn windows(request: Question<'_>, levels: Vec<Level>) -> Table<'_> {
     let ratio = request.locality.sampling.ratio;
     let multiplier = move |level: &Level| if level.spans_samples { ratio } else { Some(1.0) };
     let accesses = move |level: &Level| Some(multiplier(level)? * level.window);
@@ -93,7 +95,7 @@ fn windows(request: Request<'_>, levels: Vec<Level>) -> Table<'_> {
     finished(table, caption)
 }
 
-fn parts<'a>(request: Request<'a>, by: By, caption: &str, rows: Vec<Footprint>) -> Table<'a> {
+fn parts<'a>(request: Question<'a>, by: RowKind, caption: &str, rows: Vec<Footprint>) -> Table<'a> {
     let table = request
         .labelled(by, rows, |part| &part.label)
         .with(both("accesses", "accesses", Count), move |it| whole(request.scaled(it.accesses)));
@@ -108,7 +110,7 @@ fn parts<'a>(request: Request<'a>, by: By, caption: &str, rows: Vec<Footprint>) 
         .with(data("kappa"), |it| {
             tidy((it.moving > 0).then(|| window(it) as f64 / it.moving as f64))
         });
-    if by == By::Run {
+    if by == RowKind::Run {
         let sampling = request.locality.sampling;
         table = table
             .with(both("samples", "samples", Count), move |_| sampling.samples)

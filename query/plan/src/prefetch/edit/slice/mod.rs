@@ -12,7 +12,8 @@ use super::declarations::Container;
 use super::effects::Effects;
 use super::helpers::Helper;
 use super::iterators::is_stand_in;
-use super::loops::{Counted, Kind};
+use super::loop_kinds::Kind;
+use super::loops::Counted;
 use super::path::{Step, declares, steps_before};
 use super::syntax::{
     Syntax, ancestors, bare, children, field, is_function, is_within, names_in_declarator,

@@ -5,7 +5,8 @@ mod prefetch;
 
 use super::Edit;
 use super::declarations::declaration_of;
-use super::loops::{Counted, Counter, Kind, Limit};
+use super::loop_kinds::{Counter, Kind, Limit};
+use super::loops::Counted;
 use super::path::Step;
 use super::search::Ahead;
 use super::syntax::{
