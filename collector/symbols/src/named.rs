@@ -47,8 +47,7 @@ pub(super) fn symbol_file(file: &File, elf: &Elf) -> Option<Elf> {
 
 #[cfg(unix)]
 fn path_of(file: &File) -> Option<PathBuf> {
-    use std::os::fd::AsRawFd;
-    std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()
+    std::fs::read_link(memlens_os::procfs::own_path(file)).ok()
 }
 
 #[cfg(not(unix))]

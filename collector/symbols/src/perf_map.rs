@@ -22,8 +22,7 @@ fn open(path: &Path, user: Option<u32>) -> Option<File> {
     use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
     let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
-    // SAFETY: it only reads the caller's identity.
-    let ours = unsafe { libc::geteuid() };
+    let ours = memlens_os::ownership::user();
     [Some(0), Some(ours), user].contains(&Some(file.metadata().ok()?.uid())).then_some(file)
 }
 

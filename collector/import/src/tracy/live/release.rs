@@ -2,9 +2,8 @@
 //! a server has come, and one that hangs up at once will do.
 
 use super::connection::{TICK, greet};
-use std::fs;
+use memlens_os::procfs;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
 
 /// Holds the recorder's process id in the environment of all that it starts.
 pub const RECORDER_VARIABLE: &str = "MEMLENS_TRACY_RECORDER";
@@ -18,23 +17,19 @@ pub fn release_clients(addresses: &[SocketAddr], recorder: u32) {
         process_with(&setting)
     };
     while let Some(process) = process_with(&setting).or_else(look_again) {
-        while has(&process, &setting) {
+        while has(process, &setting) {
             for &address in addresses {
-                greet(address, &mut || has(&process, &setting));
+                greet(address, &mut || has(process, &setting));
             }
             std::thread::sleep(4 * TICK);
         }
     }
 }
 
-fn process_with(setting: &str) -> Option<PathBuf> {
-    let is_other = |name: &str| name.parse().is_ok_and(|pid: u32| pid != std::process::id());
-    let entries = fs::read_dir("/proc").ok()?.flatten();
-    let others = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_other));
-    others.map(|entry| entry.path()).find(|process| has(process, setting))
+fn process_with(setting: &str) -> Option<u32> {
+    procfs::processes().into_iter().find(|&pid| pid != std::process::id() && has(pid, setting))
 }
 
-fn has(process: &Path, setting: &str) -> bool {
-    let environment = fs::read(process.join("environ")).unwrap_or_default();
-    environment.split(|&byte| byte == 0).any(|entry| entry == setting.as_bytes())
+fn has(pid: u32, setting: &str) -> bool {
+    procfs::text(pid, "environ").split('\0').any(|entry| entry == setting)
 }
