@@ -62,6 +62,15 @@ pub fn memory(thread: u32) -> io::Result<File> {
     File::options().read(true).write(true).open(format!("/proc/{thread}/mem"))
 }
 
+/// From what [`memory`] has opened.
+#[cfg(unix)]
+pub fn read_words(memory: &File, address: u64, count: usize) -> Option<Vec<u64>> {
+    use std::os::unix::fs::FileExt;
+    let mut words = vec![[0; 8]; count];
+    memory.read_exact_at(words.as_flattened_mut(), address).ok()?;
+    Some(words.into_iter().map(u64::from_le_bytes).collect())
+}
+
 fn read(thread: u32, name: &str) -> Option<String> {
     // One read: these files are generated whole, and some are read at every signal.
     let mut bytes = [0; 4096];

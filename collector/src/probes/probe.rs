@@ -18,6 +18,10 @@ pub struct Probe {
 pub struct Semaphore {
     pub offset: u64,
     /// Added to the probe's address, with wrapping, gives the counter's.
+    #[cfg_attr(
+        not(target_arch = "x86_64"),
+        expect(dead_code, reason = "only the tracer reads it")
+    )]
     pub distance: u64,
 }
 

@@ -4,6 +4,7 @@
 mod catalog;
 #[cfg(target_os = "linux")]
 mod local;
+mod names;
 mod power;
 mod readings;
 mod snapshot;

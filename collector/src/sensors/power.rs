@@ -1,6 +1,6 @@
 //! Power from RAPL's energy counters, hwmon's rails and the battery.
 
-use super::catalog::{channel_name, distinct};
+use super::names::{channel_name, distinct};
 use super::snapshot::{Snapshot, beside};
 use memlens_rows::Text;
 

@@ -14,7 +14,7 @@ use memlens_os::{limits, lock, procfs};
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -84,7 +84,8 @@ impl Sampler {
     }
 
     /// With all that has happened so far.
-    pub fn caught_up(&self) -> MutexGuard<'_, Sampling> {
+    #[cfg(target_arch = "x86_64")]
+    pub fn caught_up(&self) -> std::sync::MutexGuard<'_, Sampling> {
         let mut state = lock(&self.shared);
         state.drain();
         state

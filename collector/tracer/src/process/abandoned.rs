@@ -1,9 +1,9 @@
 //! Removes the caches that killed recorders have left in a process.
 
 use super::Session;
-use super::calls::{Routine, read_words};
+use super::calls::Routine;
 use crate::layout::{CODE_BYTES, Placement, THREAD_BYTES, THREADS_START};
-use memlens_os::procfs::{self, Mapping};
+use memlens_os::procfs::{self, Mapping, read_words};
 use memlens_os::ptrace::{self, Event, Order, Registers};
 use std::fs::File;
 

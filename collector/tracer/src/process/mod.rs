@@ -24,8 +24,8 @@ mod tick_clock;
 mod timer;
 mod timing;
 
-pub use calls::read_words;
 pub use launch::probe_ptrace;
+pub use memlens_os::procfs::read_words;
 pub use memlens_os::ptrace::Registers;
 pub use memlens_os::signals::wake;
 pub use start::trace;

@@ -4,10 +4,9 @@
 //! interpreter, is seen only afterwards. The process is then let go into the same `exec` again.
 
 use super::Session;
-use super::calls::read_words;
 use super::inject::Injector;
 use crate::space::{RUNS_SETUID, gains_privileges};
-use memlens_os::procfs;
+use memlens_os::procfs::{self, read_words};
 use memlens_os::ptrace::{self, Order};
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;

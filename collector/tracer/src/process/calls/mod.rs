@@ -18,13 +18,12 @@ use super::Session;
 use call::{Call, Caller};
 use descriptor::Descriptor;
 use memlens_os::clock;
-use memlens_os::procfs::{self, Status};
+use memlens_os::procfs::{self, Status, read_words};
 use memlens_os::ptrace::Registers;
 use memlens_rows::Stat;
 use ring::Completions;
 use std::cell::Cell;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 /// The kernel's own results for an interrupted call, which say how to restart it.
@@ -61,12 +60,6 @@ pub fn rewind(registers: &mut Registers) {
 
 pub fn arguments(r: &mut Registers) -> [&mut u64; 6] {
     [&mut r.rdi, &mut r.rsi, &mut r.rdx, &mut r.r10, &mut r.r8, &mut r.r9]
-}
-
-pub fn read_words(memory: &File, address: u64, count: usize) -> Option<Vec<u64>> {
-    let mut words = vec![[0; 8]; count];
-    memory.read_exact_at(words.as_flattened_mut(), address).ok()?;
-    Some(words.into_iter().map(u64::from_le_bytes).collect())
 }
 
 struct Stopped<'a> {

@@ -4,12 +4,12 @@
 //! recorder detaches or dies meanwhile. They stay in the process.
 
 use super::call::{Call, DATA_WORDS, Remainder};
-use super::{ERESTARTNOHAND, arguments, is_interruption, is_unfinished, read_words};
+use super::{ERESTARTNOHAND, arguments, is_interruption, is_unfinished};
 use crate::process::padding::{self, Padding};
 use crate::x86::assembler::{
     Assembler, Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at,
 };
-use memlens_os::procfs;
+use memlens_os::procfs::{self, read_words};
 use memlens_os::ptrace::Registers;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
