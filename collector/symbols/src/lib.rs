@@ -1,10 +1,9 @@
 //! From an address in a module to its function, source line and inline chain.
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-mod allocators;
 pub mod assembly;
 mod bytes;
 mod code_symbols;
+mod code_tables;
 mod debug_files;
 mod demangle;
 mod dwarf;
@@ -30,9 +29,8 @@ pub mod section_table;
 mod snapshot;
 mod source_map;
 mod source_text;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-mod unwind;
 
+pub use code_tables::{CodeTables, SectionBytes};
 pub use debug_files::hex;
 pub use demangle::{demangle, is_mangled};
 pub use dwarf::Variables;
@@ -45,8 +43,6 @@ pub use readable::may_show_from_disk;
 pub use run_sources::RunSources;
 pub use snapshot::Snapshot;
 pub use source_map::SourceMap;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-pub use unwind::ModuleFrames;
 #[cfg(target_os = "linux")]
 pub use {file_stamp::FileStamp, loader::Loader};
 

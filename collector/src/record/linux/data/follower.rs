@@ -1,8 +1,9 @@
 //! Tells the tracer where the allocators are, and how to unwind stacks.
 
+use super::unwind::ModuleFrames;
 use crate::{AllocatorName, BlockSize, Mode};
 use memlens_os::lock;
-use memlens_symbols::{ModuleFrames, functions_named};
+use memlens_symbols::{CodeTables, functions_named};
 use memlens_tracer::{
     Allocator, CodePlace, Contents, FrameRegisters, FrameRule, Hook, HookKind, Module, Size, Style,
     Unwinder,
@@ -37,9 +38,9 @@ impl<'a> Follower<'a> {
         let (frames, named) = match &module.contents {
             Contents::File(file) => {
                 let names: Vec<_> = self.named.iter().map(|named| named.function.clone()).collect();
-                (ModuleFrames::of_file(file), functions_named(file, &names))
+                (ModuleFrames::new(CodeTables::of_file(file)), functions_named(file, &names))
             }
-            Contents::Bytes(image) => (ModuleFrames::of_bytes(image), Vec::new()),
+            Contents::Bytes(image) => (ModuleFrames::new(CodeTables::of_bytes(image)), Vec::new()),
             Contents::Generated { .. } => Default::default(),
         };
         // What the dynamic loader maps are modules, whose parts have better names.

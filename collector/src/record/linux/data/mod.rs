@@ -1,5 +1,6 @@
 //! Objects and calling contexts: hooks and unwinding while the program runs, and rows afterwards.
 
+mod allocators;
 mod blocks;
 mod contexts;
 mod follower;
@@ -7,6 +8,7 @@ mod kept;
 mod mappings;
 mod objects;
 mod places;
+mod unwind;
 
 pub use follower::Follower;
 

@@ -2,24 +2,17 @@
 //! Neither takes debug info, which is slow to load.
 
 use super::allocators::{allocator, is_allocation_helper};
-use super::bytes::{self, Reader};
-use super::elf::{Elf, FileOffset, Layout, extent};
-use super::named::symbol_file;
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
+use memlens_symbols::{CodeTables, FileOffset, SectionBytes};
 use memlens_tracer::{Allocator, ENOUGH_TO_NAME, FrameRegisters, FrameRule};
-use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use rustc_hash::FxHashMap;
-use std::fs::File;
 use std::ops::Range;
 
 /// Code without a file is unwound by its frame pointers.
 #[derive(Default)]
 pub struct ModuleFrames {
-    elf: Option<Elf>,
-    symbols: Option<Elf>,
-    layout: Layout,
-    is_bare_program: bool,
+    code: CodeTables,
     tables: Option<Box<UnwindTables>>,
     /// By offset. framehop's own cache is too small for a large program.
     rules: FxHashMap<u64, Option<FrameRule>>,
@@ -27,50 +20,20 @@ pub struct ModuleFrames {
 }
 
 struct UnwindTables {
-    unwinder: UnwinderX86_64<Reader>,
+    unwinder: UnwinderX86_64<SectionBytes>,
     cache: CacheX86_64,
     has_rules: bool,
 }
 
 impl ModuleFrames {
-    pub fn of_file(file: &File) -> Self {
-        let frames = Self::new(Elf::of(file).ok());
-        let Some(elf) = &frames.elf else { return frames };
-        let symbols = symbol_file(file, elf);
-        // glibc can be run too, but as a library it has versions.
-        let is_program = elf.has_section(".interp") && !elf.has_section(".gnu.version_d");
-        let is_bare_program = is_program && symbols.is_none() && !elf.has_section(".debug_info");
-        Self { symbols, is_bare_program, ..frames }
-    }
-
-    pub fn of_bytes(image: &[u8]) -> Self {
-        Self::new(Elf::new(bytes::owned(image.to_vec())).ok())
-    }
-
-    fn new(elf: Option<Elf>) -> Self {
-        Self { layout: elf.as_ref().map(Layout::of).unwrap_or_default(), elf, ..Self::default() }
-    }
-
-    /// The name and the offsets of each function.
-    fn each_function(&self, mut take: impl FnMut(&[u8], Range<u64>)) {
-        for object in self.elf.iter().chain(&self.symbols).filter_map(Elf::object) {
-            for symbol in object.symbols().chain(object.dynamic_symbols()) {
-                if symbol.kind() == SymbolKind::Text
-                    && symbol.is_definition()
-                    && let Ok(name) = symbol.name_bytes()
-                    && let Some(offsets) =
-                        self.layout.offsets_of(extent(symbol.address(), symbol.size().max(1)))
-                {
-                    take(name, offsets.start.0..offsets.end.0);
-                }
-            }
-        }
+    pub fn new(code: CodeTables) -> Self {
+        Self { code, ..Self::default() }
     }
 
     /// The well-known allocators, by the offset of their entry.
     pub fn allocators(&self) -> Vec<(u64, Allocator)> {
         let mut found = Vec::new();
-        self.each_function(|name, offsets| {
+        self.code.each_function(|name, offsets| {
             found.extend(allocator(name).map(|it| (offsets.start, it)))
         });
         found
@@ -79,7 +42,7 @@ impl ModuleFrames {
     /// Whether a function that can be called starts here, as opposed to a piece split off one.
     pub fn is_entry(&self, offset: u64) -> bool {
         let mut is_piece = false;
-        self.each_function(|name, offsets| {
+        self.code.each_function(|name, offsets| {
             is_piece |= offsets.start == offset && memchr::memmem::find(name, b".cold").is_some();
         });
         !is_piece
@@ -88,14 +51,14 @@ impl ModuleFrames {
     /// Four frames of a module's own are enough for a wrapper or two, the line that wants the
     /// memory, and its caller. A program without lines has less to tell.
     pub fn worth(&mut self, offset: u64) -> u8 {
-        let frames = if self.is_bare_program { 3 } else { 4 };
+        let frames = if self.code.is_bare_program { 3 } else { 4 };
         if self.is_allocation_helper(offset) { 0 } else { ENOUGH_TO_NAME / frames }
     }
 
     fn is_allocation_helper(&mut self, offset: u64) -> bool {
         let ranges = self.allocation_helpers.take().unwrap_or_else(|| {
             let mut ranges = Vec::new();
-            self.each_function(|name, offsets| {
+            self.code.each_function(|name, offsets| {
                 ranges.extend(
                     str::from_utf8(name).is_ok_and(is_allocation_helper).then_some(offsets),
                 );
@@ -157,7 +120,7 @@ impl ModuleFrames {
         is_innermost: bool,
         read: &mut dyn FnMut(u64) -> Option<u64>,
     ) -> Option<FrameRegisters> {
-        let ip = self.layout.address_of(FileOffset(offset));
+        let ip = self.code.address_of(FileOffset(offset));
         let address = if is_innermost {
             FrameAddress::from_instruction_pointer(ip)
         } else {
@@ -172,8 +135,7 @@ impl ModuleFrames {
 
     fn tables(&mut self) -> &mut UnwindTables {
         self.tables.get_or_insert_with(|| {
-            let (mut unwinder, sections) =
-                (UnwinderX86_64::new(), self.elf.as_ref().and_then(sections));
+            let (mut unwinder, sections) = (UnwinderX86_64::new(), sections(&self.code));
             let has_rules = sections.is_some();
             if let Some(sections) = sections {
                 unwinder.add_module(Module::new(String::new(), 0..u32::MAX.into(), 0, sections));
@@ -183,10 +145,8 @@ impl ModuleFrames {
     }
 }
 
-fn sections(elf: &Elf) -> Option<ExplicitModuleSectionInfo<Reader>> {
-    let object = elf.object()?;
-    let addresses = |name| object.section_by_name(name).map(|it| extent(it.address(), it.size()));
-    let data = |name| elf.section(name).ok().filter(|section| !section.bytes().is_empty());
+fn sections(code: &CodeTables) -> Option<ExplicitModuleSectionInfo<SectionBytes>> {
+    let (addresses, data) = (|name| code.section_addresses(name), |name| code.section(name));
     let eh_frame = data(".eh_frame");
     let debug_frame = eh_frame.is_none().then(|| data(".debug_frame")).flatten();
     (eh_frame.is_some() || debug_frame.is_some()).then(|| ExplicitModuleSectionInfo {

@@ -1,0 +1,79 @@
+//! What a module tells of its code without debug info, which is slow to load.
+
+use super::bytes;
+use super::elf::{Elf, FileOffset, Layout, extent};
+use super::named::symbol_file;
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use std::fs::File;
+use std::ops::{Deref, Range};
+
+/// It is empty for a file that cannot be read.
+#[derive(Default)]
+pub struct CodeTables {
+    elf: Option<Elf>,
+    symbols: Option<Elf>,
+    layout: Layout,
+    /// It is a program, and has neither a debug file nor lines of its own.
+    pub is_bare_program: bool,
+}
+
+/// The contents of a section.
+pub struct SectionBytes(bytes::Reader);
+
+impl Deref for SectionBytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl CodeTables {
+    pub fn of_file(file: &File) -> Self {
+        let tables = Self::new(Elf::of(file).ok());
+        let Some(elf) = &tables.elf else { return tables };
+        let symbols = symbol_file(file, elf);
+        // glibc can be run too, but as a library it has versions.
+        let is_program = elf.has_section(".interp") && !elf.has_section(".gnu.version_d");
+        let is_bare_program = is_program && symbols.is_none() && !elf.has_section(".debug_info");
+        Self { symbols, is_bare_program, ..tables }
+    }
+
+    pub fn of_bytes(image: &[u8]) -> Self {
+        Self::new(Elf::new(bytes::owned(image.to_vec())).ok())
+    }
+
+    fn new(elf: Option<Elf>) -> Self {
+        Self { layout: elf.as_ref().map(Layout::of).unwrap_or_default(), elf, ..Self::default() }
+    }
+
+    /// The name and the offsets of each function.
+    pub fn each_function(&self, mut take: impl FnMut(&[u8], Range<u64>)) {
+        for object in self.elf.iter().chain(&self.symbols).filter_map(Elf::object) {
+            for symbol in object.symbols().chain(object.dynamic_symbols()) {
+                if symbol.kind() == SymbolKind::Text
+                    && symbol.is_definition()
+                    && let Ok(name) = symbol.name_bytes()
+                    && let Some(offsets) =
+                        self.layout.offsets_of(extent(symbol.address(), symbol.size().max(1)))
+                {
+                    take(name, offsets.start.0..offsets.end.0);
+                }
+            }
+        }
+    }
+
+    pub fn address_of(&self, offset: FileOffset) -> u64 {
+        self.layout.address_of(offset)
+    }
+
+    pub fn section_addresses(&self, name: &str) -> Option<Range<u64>> {
+        let object = self.elf.as_ref()?.object()?;
+        object.section_by_name(name).map(|section| extent(section.address(), section.size()))
+    }
+
+    /// `None` if it is absent, empty or damaged.
+    pub fn section(&self, name: &str) -> Option<SectionBytes> {
+        self.elf.as_ref()?.section(name).ok().filter(|it| !it.is_empty()).map(SectionBytes)
+    }
+}
