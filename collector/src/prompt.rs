@@ -19,7 +19,7 @@ fn default(key: &str) -> Value {
 }
 
 /// The value that `text` stands for as the setting `key`. One of an unknown key is JSON, or else a string.
-pub fn parse_setting(key: &str, text: &str) -> Result<Value, String> {
+pub fn parse_setting(key: &str, text: &str) -> Result<Value, PromptError> {
     let real = |fits: fn(f64) -> bool| {
         text.parse().ok().filter(|&x: &f64| x.is_finite() && fits(x)).map(Value::from)
     };
@@ -34,11 +34,13 @@ pub fn parse_setting(key: &str, text: &str) -> Result<Value, String> {
         "prompt" | "description" => return Ok(text.into()),
         _ => return Ok(serde_json::from_str(text).unwrap_or_else(|_| text.into())),
     };
-    value.ok_or_else(|| format!("{key} must be {expected}, not `{text}`"))
+    value.ok_or_else(|| PromptError::Setting { key: key.into(), expected, text: text.into() })
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum PromptError {
+    #[error("{key} must be {expected}, not `{text}`")]
+    Setting { key: String, expected: &'static str, text: String },
     #[error("it is not JSON: {0}")]
     NotJson(serde_json::Error),
     #[error("it is neither an object nor an array of them")]

@@ -159,8 +159,8 @@ fn set(args: Set) -> Result<()> {
         }
     }
     let change = |(key, text): &(&str, String)| Ok((key.to_string(), parse_setting(key, text)?));
-    let changes: Result<Vec<_>, String> = pairs.iter().map(change).collect();
-    let changes = changes.and_then(|all| paths.first().map(|_| all).ok_or("name a file".into()));
+    let changes: anyhow::Result<Vec<_>> = pairs.iter().map(change).collect();
+    let changes = changes.and_then(|all| paths.first().map(|_| all).context("name a file"));
     let changes = changes.unwrap_or_else(|mistake| arguments::refuse(mistake));
     // One bad file changes none.
     let mut drafts = Vec::new();

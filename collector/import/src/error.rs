@@ -71,12 +71,6 @@ impl BadRow {
     }
 }
 
-impl From<BadRow> for String {
-    fn from(cause: BadRow) -> Self {
-        cause.to_string()
-    }
-}
-
 /// Reading a row can fail for that row alone, or for the whole import.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RowError {

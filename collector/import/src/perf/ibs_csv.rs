@@ -4,7 +4,7 @@ use super::ibs::Operation;
 use super::places::FIXED_CODE_END;
 use crate::profile::{Address, Moment, Observation, Profile, Spot, UNKNOWN_MODULE, add, hex};
 use crate::text::{Column, Csv, Header, Record, integer};
-use crate::{Format, Input, Reader, Result, Rows};
+use crate::{BadRow, Format, Input, Reader, Result, Rows};
 use memlens_rows::{Basis, Level, SiteId, Stat};
 use rustc_hash::FxHashMap;
 
@@ -111,7 +111,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
 
 impl Columns {
     /// `None` for an operation that touches no memory, as most do.
-    fn parse(&self, record: &Record<'_>) -> Result<Option<Row>, String> {
+    fn parse(&self, record: &Record<'_>) -> Result<Option<Row>, BadRow> {
         let truth = |text: &str| match text {
             "0" | "0.0" | "FALSE" | "False" | "false" => Some(false),
             "1" | "1.0" | "TRUE" | "True" | "true" => Some(true),

@@ -10,7 +10,5 @@ pub fn decode<R: Read>(bytes: R) -> impl Read {
 
 /// Bytes that are no text are replaced.
 pub fn decode_all(bytes: &[u8]) -> String {
-    let mut text = Vec::new();
-    decode(bytes).read_to_end(&mut text).expect("bytes in memory can be read");
-    String::from_utf8_lossy(&text).into_owned()
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }

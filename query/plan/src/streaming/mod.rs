@@ -29,15 +29,7 @@ pub use write::{plan_json, table_json};
 #[error("{0}")]
 pub struct PlanError(pub String);
 
-/// The text of a file as editors and shells save it: UTF-8 or UTF-16, with or without a mark.
+/// The text of a file as editors and shells save it: UTF-8, or UTF-16 after a byte order mark.
 pub fn decode(bytes: &[u8]) -> String {
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes[2..].as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    match bytes {
-        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned(),
-    }
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
