@@ -97,6 +97,10 @@ impl<'a> Rows<'a> {
         self.analysis.accept(batch).map_err(ImportError::Sink)
     }
 
+    pub(crate) fn analyze(&mut self, input: AnalysisInput<'_>) -> Result<()> {
+        self.analysis.analyze(input).map_err(ImportError::Sink)
+    }
+
     #[inline]
     pub(crate) fn zone(&mut self, zone: Zone) -> Result<()> {
         self.zone_in_place(|slot| *slot = zone)

@@ -174,7 +174,6 @@ impl Sink for Analysis {
             Batch::Sites(sites) => self
                 .sites
                 .extend(sites.iter().map(|site| Site { instruction: String::new(), ..*site })),
-            Batch::Instructions(instructions) => self.instructions.extend_from_slice(instructions),
             Batch::HugePages(ranges) => self.huge_pages.extend_from_slice(ranges),
             Batch::SiteClasses(classes) => self.classes.extend_from_slice(classes),
             Batch::Zones(zones) => {
@@ -189,11 +188,22 @@ impl Sink for Analysis {
             }
             Batch::Faults(faults) => self.faults.add(faults),
             Batch::Bursts(bursts) => self.bursts.add(bursts),
-            Batch::Stream { pid, thread, touches } => self
+            other => self.observed.accept(other),
+        }
+        Ok(())
+    }
+
+    fn analyze(&mut self, input: AnalysisInput<'_>) -> Result<(), SinkError> {
+        self.attribution.analyze(input)?;
+        match input {
+            AnalysisInput::Instructions(instructions) => {
+                self.instructions.extend_from_slice(instructions)
+            }
+            AnalysisInput::Stream { pid, thread, touches } => self
                 .simulator
                 .get_or_insert_with(|| Simulation::start(&self.machine))
                 .feed(pid, thread, touches),
-            other => self.observed.accept(other),
+            other => self.observed.analyze(other),
         }
         Ok(())
     }

@@ -141,8 +141,8 @@ proptest! {
 fn processes_do_not_share_memory() {
     let accesses: Vec<_> = (0..100).map(|line| load(0, line * 64)).collect();
     let touches = &touches(&accesses);
-    let stream = |pid| Batch::Stream { pid, thread: pid, touches };
-    let found = &analyse(&[stream(1), stream(2), Batch::Sites(&[site(0, 200)])]).sites[0];
+    let stream = |pid| AnalysisInput::Stream { pid, thread: pid, touches };
+    let found = &analyse(&[Batch::Sites(&[site(0, 200)])], &[stream(1), stream(2)]).sites[0];
     assert_eq!((found.footprint_bytes, found.llc_misses), (Some(200 * 64), Some(200)));
     assert_eq!(found.basis, Basis::Exact);
 }
@@ -151,7 +151,8 @@ fn processes_do_not_share_memory() {
 fn a_site_without_samples_has_a_pattern_but_no_modelled_figures() {
     let (accesses, code) = nest(10, 0, 100, 24);
     let found =
-        &analyse(&[Batch::Sites(&sites_of(&accesses)), Batch::Instructions(&code)]).sites[0];
+        &analyse(&[Batch::Sites(&sites_of(&accesses))], &[AnalysisInput::Instructions(&code)])
+            .sites[0];
     assert_eq!((found.pattern, found.stride), (Some(Pattern::Strided), Some(24)));
     assert_eq!((found.footprint_bytes, found.l1_misses, found.cost_ns), (None, None, None));
 }
@@ -182,11 +183,14 @@ fn library_frames_are_charged_to_the_projects_line() {
     };
     let frames = vec![frame(0, 1), frame(1, 2), frame(1, 3)];
     let location = Location { id: LocationId(0), module: ModuleId(0), function: None, frames };
-    let results = analyse(&[
-        Batch::Files(&[file(0, false), file(1, true)]),
-        Batch::Locations(&[location]),
-        Batch::Sites(&[site(0, 5), site(1, 7)]),
-    ]);
+    let results = analyse(
+        &[
+            Batch::Files(&[file(0, false), file(1, true)]),
+            Batch::Locations(&[location]),
+            Batch::Sites(&[site(0, 5), site(1, 7)]),
+        ],
+        &[],
+    );
     let summary =
         |rows: &[LineMeasures]| rows.iter().map(|r| (r.line, r.measures.loads)).collect::<Vec<_>>();
     assert_eq!(summary(&results.lines), [(Some(1), 12)]);
@@ -273,7 +277,7 @@ proptest! {
             let access = |n: u64| Access { addr: start.wrapping_add(step.wrapping_mul(n)), size: size as u32, ..load(site % 8, 0) };
             Burst { id, pid: id % 2, thread: id % 3, cpu: None, time_ns: None, weight, accesses: (0..count).map(access).collect() }
         }).collect();
-        let results = analyse(&[Batch::Bursts(&bursts), Batch::Sites(&sites), Batch::Instructions(&code)]);
+        let results = analyse(&[Batch::Bursts(&bursts), Batch::Sites(&sites)], &[AnalysisInput::Instructions(&code)]);
         prop_assert_eq!(results.sites.len(), sites.len());
         for found in &results.sites {
             prop_assert!(found.cost_ns <= found.time_ns, "{found:?}");
@@ -288,7 +292,8 @@ fn the_first_writer_of_a_large_array_has_its_page_faults() {
     let accesses: Vec<_> =
         (0..65_536).map(write).chain((0..65_536).map(|i| load(1, i * 64))).collect();
     let sites = [Site { stores: 65_536, ..site(0, 0) }, site(1, 65_536)];
-    let found = analyse(&[Batch::Bursts(&bursts_of(&accesses, 60, 1)), Batch::Sites(&sites)]).sites;
+    let found =
+        analyse(&[Batch::Bursts(&bursts_of(&accesses, 60, 1)), Batch::Sites(&sites)], &[]).sites;
     assert_near(found[0].detail.fault_ns, 1024 * small_machine().fault_ns as u64, 0.1);
     assert_eq!(found[1].detail.fault_ns, None);
 }

@@ -79,7 +79,7 @@ impl SampledAccess {
 
 /// The measures that another tool gives for a site.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct ReportedMeasures {
     pub site: SiteId,
     pub l1_misses: Option<u64>,
     pub llc_misses: Option<u64>,

@@ -71,29 +71,7 @@ batches! {
     other {
         Locations(&'a [Location]),
         Sites(&'a [Site]),
-        /// For analyses only; not stored.
-        Instructions(&'a [Instruction]),
         Bursts(&'a [Burst]),
-        /// For analyses only; not stored.
-        Tallies(&'a [Tally]),
-        /// The contexts of a profile, by id, and its samples in them. For analyses only; not stored.
-        CallTree {
-            parents: &'a [Option<ContextId>],
-            shares: &'a [ContextShare],
-        },
-        /// The lines that some consecutive accesses of one thread touch, each packed as by [`touch`].
-        /// Together these pieces hold every load and store. For analyses only; not stored.
-        Stream {
-            pid: u32,
-            thread: u32,
-            touches: &'a [u64],
-        },
-        /// For analyses only; not stored.
-        BurstObjects(&'a [BurstObjects]),
-        /// For analyses only; not stored.
-        SiteObjects(&'a [SiteObject]),
-        /// For analyses only; not stored.
-        Expressions(&'a [LocationExpressions]),
         Zones(&'a [Zone]),
         /// The bytes that all sites touch between them.
         RunFootprint(u64),
@@ -103,11 +81,38 @@ batches! {
     }
 }
 
+/// What only an analysis takes, and no run file has.
+#[derive(Debug, Clone, Copy)]
+pub enum AnalysisInput<'a> {
+    Instructions(&'a [Instruction]),
+    Reported(&'a [ReportedMeasures]),
+    /// The contexts of a profile, by id, and its samples in them.
+    CallTree {
+        parents: &'a [Option<ContextId>],
+        shares: &'a [ContextShare],
+    },
+    /// The lines that some consecutive accesses of one thread touch, each packed as by [`touch`].
+    /// Together these pieces hold every load and store.
+    Stream {
+        pid: u32,
+        thread: u32,
+        touches: &'a [u64],
+    },
+    BurstObjects(&'a [BurstObjects]),
+    SiteObjects(&'a [SiteObject]),
+    Expressions(&'a [LocationExpressions]),
+}
+
 pub type SinkError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Takes batches of rows, and ignores the kinds that it has no use for.
 pub trait Sink: Send {
     fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError>;
+
+    /// A sink that stands before an analysis must pass this on.
+    fn analyze(&mut self, _: AnalysisInput<'_>) -> Result<(), SinkError> {
+        Ok(())
+    }
 }
 
 /// A pair of sinks is a sink: both see every batch.
@@ -116,10 +121,19 @@ impl<A: Sink, B: Sink> Sink for (A, B) {
         self.0.accept(batch)?;
         self.1.accept(batch)
     }
+
+    fn analyze(&mut self, input: AnalysisInput<'_>) -> Result<(), SinkError> {
+        self.0.analyze(input)?;
+        self.1.analyze(input)
+    }
 }
 
 impl<S: Sink + ?Sized> Sink for &mut S {
     fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
         (**self).accept(batch)
+    }
+
+    fn analyze(&mut self, input: AnalysisInput<'_>) -> Result<(), SinkError> {
+        (**self).analyze(input)
     }
 }

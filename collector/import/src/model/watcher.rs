@@ -1,7 +1,7 @@
 //! Adds to a recording the tensors of the models that its program used.
 
 use super::{Model, ModelFormat};
-use memlens_rows::{Batch, Sink, SinkError, Text};
+use memlens_rows::{AnalysisInput, Batch, Sink, SinkError, Text};
 use rustc_hash::FxHashSet;
 use std::path::Path;
 
@@ -44,5 +44,9 @@ impl<S: Sink> Sink for ModelWatcher<S> {
             _ => {}
         }
         self.sink.accept(batch)
+    }
+
+    fn analyze(&mut self, input: AnalysisInput<'_>) -> Result<(), SinkError> {
+        self.sink.analyze(input)
     }
 }

@@ -93,6 +93,6 @@ impl Calls {
         }
         rows.store_only(Batch::Contexts(&contexts))?;
         let parents: Vec<_> = contexts.iter().map(|context| context.parent).collect();
-        rows.analyze_only(Batch::CallTree { parents: &parents, shares: &shares })
+        rows.analyze(AnalysisInput::CallTree { parents: &parents, shares: &shares })
     }
 }

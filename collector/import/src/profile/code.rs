@@ -62,7 +62,7 @@ pub struct Code {
     pub sources: SourceMap,
     entries: Vec<Entry>,
     /// By site, up to the last that has one. They are apart, so that they can go before the rest.
-    tallies: Vec<Tally>,
+    tallies: Vec<ReportedMeasures>,
     /// By hash, because a second copy of each place would take most of the memory.
     ids: FxHashMap<u64, SiteId>,
     name_bytes: usize,
@@ -110,12 +110,12 @@ impl Code {
         &mut self.entries[site.index()]
     }
 
-    pub(crate) fn tallies(&mut self) -> impl Iterator<Item = &mut Tally> {
+    pub(crate) fn tallies(&mut self) -> impl Iterator<Item = &mut ReportedMeasures> {
         self.tallies.iter_mut()
     }
 
-    pub(crate) fn tally(&mut self, site: SiteId) -> &mut Tally {
-        self.tallies.resize(self.tallies.len().max(site.index() + 1), Tally::default());
+    pub(crate) fn tally(&mut self, site: SiteId) -> &mut ReportedMeasures {
+        self.tallies.resize(self.tallies.len().max(site.index() + 1), ReportedMeasures::default());
         &mut self.tallies[site.index()]
     }
 
@@ -123,10 +123,10 @@ impl Code {
         let tallies = std::mem::take(&mut self.tallies);
         let row = |&site: &SiteId| {
             let tally = tallies.get(site.index()).copied().unwrap_or_default();
-            self.entries[site.index()].is_site.then_some(Tally { site, ..tally })
+            self.entries[site.index()].is_site.then_some(ReportedMeasures { site, ..tally })
         };
         ids.chunks(BATCH_ROWS).try_for_each(|ids| {
-            rows.analyze_only(Batch::Tallies(&Vec::from_iter(ids.iter().filter_map(row))))
+            rows.analyze(AnalysisInput::Reported(&Vec::from_iter(ids.iter().filter_map(row))))
         })
     }
 

@@ -16,7 +16,7 @@ use crate::{Check, Progress, RecordError, RecordOptions, Recording, SamplerError
 use events::OpenEvents;
 use memlens_import::{Options, Rows};
 use memlens_os::lock;
-use memlens_rows::{Basis, Batch, Sink, SinkError};
+use memlens_rows::{AnalysisInput, Basis, Batch, Sink, SinkError};
 use sampler::Sampler;
 use std::io;
 use std::sync::Mutex;
@@ -111,9 +111,10 @@ struct Shared<'a, 'sink> {
 
 impl Sink for Shared<'_, '_> {
     fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
-        if !self.takes_stored && !matches!(batch, Batch::Tallies(_) | Batch::CallTree { .. }) {
-            return Ok(());
-        }
-        lock(self.sink).accept(batch)
+        if self.takes_stored { lock(self.sink).accept(batch) } else { Ok(()) }
+    }
+
+    fn analyze(&mut self, input: AnalysisInput<'_>) -> Result<(), SinkError> {
+        lock(self.sink).analyze(input)
     }
 }

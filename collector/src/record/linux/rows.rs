@@ -4,8 +4,8 @@ use super::data::DataRows;
 use crate::semantics::describe;
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use memlens_rows::{
-    Access, AccessKind, Basis, Batch, Burst, Instruction, LocationId, ModuleId, Sink, SinkError,
-    Site, SiteId, StatCount, Tally, Thread,
+    Access, AccessKind, AnalysisInput, Basis, Batch, Burst, Instruction, LocationId, ModuleId,
+    ReportedMeasures, Sink, SinkError, Site, SiteId, StatCount, Thread,
 };
 use memlens_symbols::assembly::formatter;
 use memlens_symbols::{ModuleSymbols, SourceMap};
@@ -92,13 +92,13 @@ fn emit_times(
                 stores: 0,
                 basis: Basis::Sampled,
             },
-            Tally { site: id, time_ns, time_samples, ..Tally::default() },
+            ReportedMeasures { site: id, time_ns, time_samples, ..ReportedMeasures::default() },
         )
     };
     let (sites, tallies): (Vec<_>, Vec<_>) =
         code.iter().filter(|each| each.time_samples > 0).zip(0..).map(rows).unzip();
     sink.accept(Batch::Sites(&sites))?;
-    sink.accept(Batch::Tallies(&tallies))
+    sink.analyze(AnalysisInput::Reported(&tallies))
 }
 
 fn emit_accesses(
@@ -129,7 +129,7 @@ fn emit_accesses(
             locate(&mut batch, modules, sources);
             data.add_sites(&batch.instructions);
             sink.accept(Batch::Sites(&batch.sites))?;
-            sink.accept(Batch::Instructions(&batch.instructions))?;
+            sink.analyze(AnalysisInput::Instructions(&batch.instructions))?;
             let _ = to_decoder.send(batch);
         }
         Ok::<_, SinkError>(())

@@ -5,7 +5,7 @@ use super::sanitizers;
 use crate::monitor::Monitor;
 use crate::record::hardware::BesideTracer;
 use memlens_os::lock;
-use memlens_rows::{Batch, Sink, SinkError};
+use memlens_rows::{AnalysisInput, Sink, SinkError};
 use memlens_symbols::{
     Contents, Loader, ModuleImage, ModuleSymbols, Snapshot, functions_named, perf_map,
 };
@@ -144,7 +144,7 @@ impl Observer for Watcher<'_> {
         const { assert!(tracer::TOUCH_SITE_SHIFT == memlens_rows::TOUCH_SITE_SHIFT) };
         let Stream { sink, outcome } = &mut *lock(&self.stream);
         if outcome.is_ok() {
-            *outcome = sink.accept(Batch::Stream { pid, thread, touches });
+            *outcome = sink.analyze(AnalysisInput::Stream { pid, thread, touches });
         }
     }
 }

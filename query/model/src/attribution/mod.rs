@@ -105,24 +105,31 @@ impl Sink for Attribution {
         match batch {
             Batch::Objects(rows) => self.objects.extend_from_slice(rows),
             Batch::Contexts(rows) => self.contexts.extend_from_slice(rows),
-            Batch::BurstObjects(rows) => {
-                self.burst_objects.extend(rows.iter().map(|row| (row.burst, row.objects.clone())))
-            }
             Batch::ContextSpans(rows) => {
                 rows.iter().for_each(|row| self.spans.entry(row.burst).or_default().push(*row))
             }
-            Batch::SiteObjects(rows) => {
-                self.site_objects.extend(rows.iter().map(|row| (row.site, row.object)))
-            }
-            Batch::Expressions(rows) => self
-                .expressions
-                .extend(rows.iter().map(|row| (row.location, row.expressions.clone()))),
             Batch::SiteMeasures(rows) if !self.is_empty() => {
                 self.outcomes.extend(rows.iter().map(|row| {
                     let Measures { cost_ns, time_ns, footprint_bytes, .. } = row.measures;
                     SiteFigures { cost_ns, time_ns, footprint_bytes }
                 }));
             }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn analyze(&mut self, input: AnalysisInput<'_>) -> Result<(), SinkError> {
+        match input {
+            AnalysisInput::BurstObjects(rows) => {
+                self.burst_objects.extend(rows.iter().map(|row| (row.burst, row.objects.clone())))
+            }
+            AnalysisInput::SiteObjects(rows) => {
+                self.site_objects.extend(rows.iter().map(|row| (row.site, row.object)))
+            }
+            AnalysisInput::Expressions(rows) => self
+                .expressions
+                .extend(rows.iter().map(|row| (row.location, row.expressions.clone()))),
             _ => {}
         }
         Ok(())

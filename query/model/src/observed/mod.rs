@@ -55,20 +55,6 @@ impl Observed {
                     sample.access.addr.inspect(|&addr| self.lines.add(sample.site, addr));
                 }
             }
-            Batch::Tallies(tallies) => {
-                for &Tally { site, l1_misses, llc_misses, time_ns, time_samples } in tallies {
-                    self.is_observed.set(site, true);
-                    self.l1_misses.set(site, l1_misses);
-                    self.llc_misses.set(site, llc_misses);
-                    self.time_ns.set(site, time_ns);
-                    self.time_samples.set(site, time_samples);
-                    self.is_timed |= time_ns.is_some();
-                }
-            }
-            Batch::CallTree { parents, shares } => {
-                self.parents.extend_from_slice(parents);
-                self.shares.extend_from_slice(shares);
-            }
             Batch::Events(counts) => {
                 for count in counts {
                     if *self.lead_event.get_or_insert_with(|| count.name.clone()) == count.name {
@@ -80,6 +66,27 @@ impl Observed {
             Batch::Metrics(metrics) => {
                 let clock = metrics.iter().find(|m| m.name == CLOCK_METRIC && m.value > 0.0);
                 self.cycle_ns = clock.map(|clock| 1.0 / clock.value).or(self.cycle_ns);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn analyze(&mut self, input: AnalysisInput<'_>) {
+        match input {
+            AnalysisInput::Reported(rows) => {
+                for &ReportedMeasures { site, l1_misses, llc_misses, time_ns, time_samples } in rows
+                {
+                    self.is_observed.set(site, true);
+                    self.l1_misses.set(site, l1_misses);
+                    self.llc_misses.set(site, llc_misses);
+                    self.time_ns.set(site, time_ns);
+                    self.time_samples.set(site, time_samples);
+                    self.is_timed |= time_ns.is_some();
+                }
+            }
+            AnalysisInput::CallTree { parents, shares } => {
+                self.parents.extend_from_slice(parents);
+                self.shares.extend_from_slice(shares);
             }
             _ => {}
         }

@@ -38,11 +38,16 @@ fn measure(samples: &[HardwareSample], time_ns: Option<u64>) -> Measures {
         Batch::HardwareSamples(samples),
         Batch::Sites(&[site]),
         Batch::Locations(&[Location { id: location, module, function: None, frames: Vec::new() }]),
-        Batch::Tallies(&[Tally { time_ns, ..Tally::default() }]),
         Batch::Metrics(&[Metric { name: CLOCK_METRIC.into(), value: 2.0, unit: None }]),
     ] {
         analysis.accept(batch).unwrap();
     }
+    analysis
+        .analyze(AnalysisInput::Reported(&[ReportedMeasures {
+            time_ns,
+            ..ReportedMeasures::default()
+        }]))
+        .unwrap();
     let mut functions = Functions(Vec::new());
     analysis.finish(&mut functions).unwrap();
     functions.0.remove(0).measures

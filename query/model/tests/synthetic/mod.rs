@@ -53,11 +53,12 @@ impl Sink for Results {
     }
 }
 
-pub fn analyse(batches: &[Batch<'_>]) -> Results {
+pub fn analyse(batches: &[Batch<'_>], inputs: &[AnalysisInput<'_>]) -> Results {
     let mut analysis = Analysis::new(small_machine());
     for &batch in batches {
         analysis.accept(batch).unwrap();
     }
+    inputs.iter().for_each(|&input| analysis.analyze(input).unwrap());
     let mut results = Results::default();
     analysis.finish(&mut results).unwrap();
     results
@@ -108,7 +109,7 @@ pub fn bursts_of(accesses: &[Access], count: usize, seed: u64) -> Vec<Burst> {
 
 pub fn sampled(accesses: &[Access], code: &[Instruction], bursts: usize, seed: u64) -> Results {
     let (sites, bursts) = (sites_of(accesses), bursts_of(accesses, bursts, seed));
-    analyse(&[Batch::Bursts(&bursts), Batch::Sites(&sites), Batch::Instructions(code)])
+    analyse(&[Batch::Bursts(&bursts), Batch::Sites(&sites)], &[AnalysisInput::Instructions(code)])
 }
 
 pub fn touches(accesses: &[Access]) -> Vec<u64> {
@@ -119,10 +120,8 @@ pub fn touches(accesses: &[Access]) -> Vec<u64> {
 }
 
 pub fn exact(accesses: &[Access]) -> Results {
-    analyse(&[
-        Batch::Stream { pid: 1, thread: 1, touches: &touches(accesses) },
-        Batch::Sites(&sites_of(accesses)),
-    ])
+    let stream = AnalysisInput::Stream { pid: 1, thread: 1, touches: &touches(accesses) };
+    analyse(&[Batch::Sites(&sites_of(accesses))], &[stream])
 }
 
 /// `passes` times: `steps` loads, `stride` apart, starting `shift` further on than the last time.

@@ -14,7 +14,9 @@ pub use follower::Follower;
 
 use contexts::Contexts;
 use kept::{Sampled, SiteFacts};
-use memlens_rows::{Batch, BurstObjects, Instruction, Sink, SinkError, Stat, StatCount};
+use memlens_rows::{
+    AnalysisInput, Batch, BurstObjects, Instruction, Sink, SinkError, Stat, StatCount,
+};
 use memlens_symbols::{ModuleSymbols, SourceMap};
 use memlens_tracer::{self as tracer, Data};
 use objects::Objects;
@@ -58,16 +60,16 @@ impl DataRows {
             Contexts::of(&self.bursts, &self.sites, data, &mut places);
         sink.accept(Batch::Contexts(&contexts))?;
         sink.accept(Batch::ContextSpans(&spans))?;
-        sink.accept(Batch::Expressions(&places.expressions(&self.sites)))?;
+        sink.analyze(AnalysisInput::Expressions(&places.expressions(&self.sites)))?;
 
         let mut objects = Objects::new(data, &mut places);
         let fixed = objects.of_sites(&self.sites, code);
         for (burst, sampled) in (0..).zip(&self.bursts) {
             let objects = objects.of_burst(sampled);
-            sink.accept(Batch::BurstObjects(&[BurstObjects { burst, objects }]))?;
+            sink.analyze(AnalysisInput::BurstObjects(&[BurstObjects { burst, objects }]))?;
         }
         sink.accept(Batch::FileMappings(&mappings::of_bursts(&self.bursts, data)))?;
-        sink.accept(Batch::SiteObjects(&fixed))?;
+        sink.analyze(AnalysisInput::SiteObjects(&fixed))?;
         sink.accept(Batch::Objects(&objects.rows))?;
         let stat =
             (rootless > 0).then_some(StatCount { name: Stat::IncompleteStacks, value: rootless });
