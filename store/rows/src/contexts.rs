@@ -1,6 +1,6 @@
 //! The calling-context tree.
 
-use super::{Amount, ContextId, ModuleId, ObjectId};
+use super::{Amount, ContextId, ModuleId, ObjectId, Totals};
 use crate::row;
 
 row! {
@@ -29,13 +29,9 @@ row! {
     #[derive(Debug, Clone, Default, PartialEq, Eq)]
     pub struct ContextMeasures in "context_measures" {
         pub context: ContextId,
-        pub loads: u64,
-        pub stores: u64,
+        pub totals: Totals,
         pub footprint_bytes: Option<u64>,
-        pub time_ns: Option<u64>,
-        pub cost_ns: Option<u64>,
         pub self_cost_ns: Option<u64>,
-        pub samples: u64,
     }
 
     /// The part of the run that a burst's accesses to one object, or in one context, stand for. It

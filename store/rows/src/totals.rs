@@ -3,19 +3,21 @@
 use crate::{Measures, row};
 use serde::{Deserialize, Serialize};
 
-/// The sums over a run's project lines, which include the code without lines.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Totals {
-    pub loads: u64,
-    pub stores: u64,
-    pub time_ns: Option<u64>,
-    pub cost_ns: Option<u64>,
-    pub samples: u64,
-    /// Of the page faults that `--io` saw.
-    pub minor_faults: u64,
-    pub major_faults: u64,
-    pub fault_time_ns: u64,
+row! {
+    /// Of a calling context, of some lines, or of a run: the sums over all its project lines.
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+    #[serde(default)]
+    pub struct Totals {
+        pub loads: u64,
+        pub stores: u64,
+        pub time_ns: Option<u64>,
+        pub cost_ns: Option<u64>,
+        pub samples: u64,
+        /// Of the page faults that `--io` saw.
+        pub minor_faults: u64 => not_stored,
+        pub major_faults: u64 => not_stored,
+        pub fault_time_ns: u64 => not_stored,
+    }
 }
 
 impl Totals {
@@ -77,6 +79,18 @@ row! {
 }
 
 impl Amount {
+    /// `is_timed` and `is_priced` say whether its time and its cost are known.
+    pub fn rounded(&self, is_timed: bool, is_priced: bool) -> Totals {
+        Totals {
+            loads: self.loads.round() as u64,
+            stores: self.stores.round() as u64,
+            time_ns: is_timed.then_some(self.time_ns.round() as u64),
+            cost_ns: is_priced.then_some(self.cost_ns.round() as u64),
+            samples: self.samples,
+            ..Totals::default()
+        }
+    }
+
     pub fn accesses(&self) -> f64 {
         self.loads + self.stores
     }

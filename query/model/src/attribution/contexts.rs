@@ -48,13 +48,9 @@ pub fn measures(of: &Attribution, footprints: &[Option<u64>]) -> Vec<ContextMeas
             reach.iter().map(touched).reduce(|a, b| a + b).map(whole_lines).max(least[index]);
         rows.push(ContextMeasures {
             context: ContextId(index as u32),
-            loads: amount.loads.round() as u64,
-            stores: amount.stores.round() as u64,
+            totals: amount.rounded(is_timed, is_priced),
             footprint_bytes,
-            time_ns: is_timed.then_some(amount.time_ns.round() as u64),
-            cost_ns: is_priced.then_some(amount.cost_ns.round() as u64),
-            self_cost_ns: is_priced.then_some(own[index].cost_ns.round() as u64),
-            samples: amount.samples,
+            self_cost_ns: own[index].rounded(is_timed, is_priced).cost_ns,
         });
         if let Some(parent) = parent(context) {
             all[parent] += amount;

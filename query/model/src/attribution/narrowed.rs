@@ -45,16 +45,10 @@ pub fn contexts_inside(rows: &mut Vec<(Context, ContextMeasures)>, shares: &[Bur
         if let Some(parent) = parent(context) {
             all[parent] += sum;
         }
-        *measures = ContextMeasures {
-            context: context.id,
-            loads: sum.loads.round() as u64,
-            stores: sum.stores.round() as u64,
-            footprint_bytes: None,
-            time_ns: measures.time_ns.and(Some(sum.time_ns.round() as u64)),
-            cost_ns: measures.cost_ns.and(Some(sum.cost_ns.round() as u64)),
-            self_cost_ns: measures.cost_ns.and(Some(own.cost_ns.round() as u64)),
-            samples: sum.samples,
-        };
+        let known = measures.totals;
+        let rounded = |part: Amount| part.rounded(known.time_ns.is_some(), known.cost_ns.is_some());
+        (measures.totals, measures.self_cost_ns) = (rounded(sum), rounded(own).cost_ns);
+        measures.footprint_bytes = None;
     }
-    rows.retain(|row| row.1.samples > 0);
+    rows.retain(|row| row.1.totals.samples > 0);
 }

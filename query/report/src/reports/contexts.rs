@@ -65,8 +65,7 @@ pub fn sheet(request: &Request<'_>, file: &RunFile, filter: &Filter) -> Result<S
 }
 
 fn totals(row: &Row) -> Totals {
-    let ContextMeasures { loads, stores, time_ns, cost_ns, samples, .. } = row.1;
-    Totals { loads, stores, time_ns, cost_ns, samples, ..Totals::default() }
+    row.1.totals
 }
 
 fn named(row: &Row) -> &str {
@@ -91,7 +90,7 @@ impl Tree {
             children.entry(row.0.parent.filter(|&id| id < row.0.id)).or_default().push(row.clone());
         }
         children.values_mut().for_each(|rows| rows.sort_by_key(|row| rank(totals(row))));
-        let has_counts = rows.iter().any(|row| row.1.loads > 0 || row.1.stores > 0);
+        let has_counts = rows.iter().any(|row| row.1.totals.loads > 0 || row.1.totals.stores > 0);
         Self { rows: rows.into_iter().map(|row| (row.0.id, row)).collect(), children, has_counts }
     }
 
@@ -156,13 +155,13 @@ impl Tree {
             .with(data("function"), |(_, row)| row.0.function.clone())
             .with(data("file"), |(_, row)| row.0.file.clone())
             .with(data("line"), |(_, row)| row.0.line)
-            .with(LOADS.optional(4), move |(_, row)| has_counts.then_some(row.1.loads))
-            .with(STORES.optional(1), move |(_, row)| has_counts.then_some(row.1.stores))
+            .with(LOADS.optional(4), move |(_, row)| has_counts.then_some(row.1.totals.loads))
+            .with(STORES.optional(1), move |(_, row)| has_counts.then_some(row.1.totals.stores))
             .with(FOOTPRINT.optional(8), |(_, row)| row.1.footprint_bytes)
-            .with(TIME.optional(2), |(_, row)| row.1.time_ns)
-            .with_cost(whole.cost_ns, |(_, row)| row.1.cost_ns)
+            .with(TIME.optional(2), |(_, row)| row.1.totals.time_ns)
+            .with_cost(whole.cost_ns, |(_, row)| row.1.totals.cost_ns)
             .with(SELF_COST, |(_, row)| row.1.self_cost_ns)
-            .with(SAMPLES, |(_, row)| row.1.samples)
+            .with(SAMPLES, |(_, row)| row.1.totals.samples)
             .with(data("path"), move |(depth, row)| tree.path(*depth, row))
             .with(people("context", Text), |(depth, row)| indented(*depth, row))
             .with(people("called at", Path).optional(3), |(_, row)| {

@@ -72,9 +72,9 @@ impl Weight {
     /// With the callees. Faults and events are stored without their stacks.
     fn of_context(self, measures: &ContextMeasures) -> u64 {
         match self {
-            Self::Cost => measures.cost_ns.unwrap_or(0),
-            Self::Time => measures.time_ns.unwrap_or(0),
-            Self::Loads => measures.loads,
+            Self::Cost => measures.totals.cost_ns.unwrap_or(0),
+            Self::Time => measures.totals.time_ns.unwrap_or(0),
+            Self::Loads => measures.totals.loads,
             Self::Faults | Self::Events => 0,
         }
     }
