@@ -116,8 +116,7 @@ impl Analysis {
             || {
                 let lines_at = |frame_of| {
                     let mut lines = rollup::lines(&run, &mut measurer(), frame_of).collect();
-                    self.faults
-                        .charge_lines(&run.source, &mut lines, |at| frame_of(&run.source, at));
+                    self.faults.charge_lines(&run.source, &mut lines, frame_of);
                     lines
                 };
                 let lines = lines_at(Source::innermost_frame);

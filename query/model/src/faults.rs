@@ -1,7 +1,7 @@
 //! Charges measured page faults to lines and functions.
 
 use crate::place::Place;
-use crate::source::Source;
+use crate::source::{FrameOf, Source};
 use memlens_rows::*;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -84,14 +84,9 @@ impl Faults {
     }
 
     /// A line that has only faults gets a row of its own.
-    pub fn charge_lines<'a>(
-        &self,
-        source: &'a Source,
-        rows: &mut Vec<LineMeasures>,
-        frame_of: impl Fn(LocationId) -> Option<&'a Frame>,
-    ) {
+    pub fn charge_lines(&self, source: &Source, rows: &mut Vec<LineMeasures>, frame_of: FrameOf) {
         let row_at = |location: &Location| {
-            let frame = frame_of(location.id);
+            let frame = frame_of(source, location.id);
             let (file, line) = frame.and_then(|frame| frame.file.zip(frame.line)).unzip();
             let function = source.function_name(location.id, frame);
             LineMeasures { file, line, function, module: location.module, measures: uncounted() }

@@ -40,13 +40,13 @@ pub fn send_profile(
     let size = if faults.is_empty() { BATCH } else { usize::MAX };
     let differs = scopes_differ(run, faults);
     in_batches(rollup::lines(run, measurer, Source::innermost_frame), size, |rows| {
-        faults.charge_lines(source, rows, |at| source.innermost_frame(at));
+        faults.charge_lines(source, rows, Source::innermost_frame);
         sink.accept(Batch::Lines(rows))?;
         if differs { Ok(()) } else { sink.accept(Batch::ProjectLines(rows)) }
     })?;
     if differs {
         in_batches(rollup::lines(run, measurer, Source::project_frame), size, |rows| {
-            faults.charge_lines(source, rows, |at| source.project_frame(at));
+            faults.charge_lines(source, rows, Source::project_frame);
             sink.accept(Batch::ProjectLines(rows))
         })?;
     }

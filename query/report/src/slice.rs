@@ -75,7 +75,7 @@ impl Slice {
             Some(LineMeasures { measures, ..row.clone() })
         };
         let mut lines = self.lines.iter().filter_map(part).collect();
-        self.faults.charge_lines(&self.source, &mut lines, |at| self.source.project_frame(at));
+        self.faults.charge_lines(&self.source, &mut lines, Source::project_frame);
         lines
     }
 
@@ -109,7 +109,7 @@ impl Slice {
         };
         let costliest = zones.into_iter().map(|(name, (weights, faults))| {
             let mut lines: Vec<_> = weights.into_iter().filter_map(part).collect();
-            faults.charge_lines(&self.source, &mut lines, |at| self.source.project_frame(at));
+            faults.charge_lines(&self.source, &mut lines, Source::project_frame);
             lines.sort_by_cached_key(|row| {
                 let totals = Totals::of([&row.measures]);
                 let time = totals.cost_ns.unwrap_or(0).saturating_add(totals.fault_time_ns);
@@ -249,20 +249,16 @@ fn scale(measures: &Measures, part: SampleWeight, whole: SampleWeight) -> Measur
     Measures {
         loads: scaled(measures.loads),
         stores: scaled(measures.stores),
-        pattern: measures.pattern,
-        stride: measures.stride,
         // Half of the accesses may touch all of the data, or half of it.
         footprint_bytes: measures.footprint_bytes.filter(|_| part.samples == whole.samples),
-        l1_misses: measures.l1_misses.map(scaled),
-        l2_misses: measures.l2_misses.map(scaled),
-        llc_misses: measures.llc_misses.map(scaled),
-        tlb_misses: measures.tlb_misses.map(scaled),
         time_ns: measures.time_ns.map(scaled),
         cost_ns: measures.cost_ns.map(scaled),
         samples: part.samples,
         basis: if measures.basis == Basis::Hardware { Basis::Hardware } else { Basis::Sampled },
         detail,
+        ..*measures
     }
+    .with_additive(|of| of(measures).map(scaled))
 }
 
 #[cfg(test)]

@@ -37,12 +37,6 @@ named_enum! {
 
 stored_by_name!(ZoneKind, Some(Self::Zone));
 
-impl ZoneKind {
-    pub fn name(self) -> &'static str {
-        self.as_str()
-    }
-}
-
 row! {
     /// A timed span: phase, operator, Tracy zone, device kernel.
     #[derive(Debug, Clone, Default, PartialEq)]
