@@ -1,6 +1,6 @@
 //! What the tracer is asked, and what it reports.
 
-use crate::{Data, Hit, Hook, Placed, Scene, Unwinder};
+use crate::{Attribution, Data, Hit, Hook, Placed, Unwinder};
 use memlens_rows::Stat;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -131,7 +131,7 @@ pub trait Observer: Sync {
     /// A thread has reached a hook, and waits until this returns.
     fn hit(&self, _hit: &Hit<'_>) {}
 
-    /// Without one, bursts have no scenes and allocators are not followed.
+    /// Without one, bursts have no attribution and allocators are not followed.
     fn unwinder(&self) -> Option<&dyn Unwinder> {
         None
     }
@@ -178,7 +178,7 @@ pub struct Burst {
     /// How many accesses each one stands for; zero if the burst was kept for a rare site.
     pub weight: f64,
     pub accesses: Vec<Access>,
-    pub scene: Scene,
+    pub attribution: Attribution,
 }
 
 /// An instruction that was translated; some never ran.

@@ -22,8 +22,8 @@ pub const RARE_LENGTH: usize = 192;
 const RARE_REPEATS: u32 = 4;
 const MAX_RARE: usize = 1024;
 /// Extra bursts are rationed, since each needs code translated for tracing.
-const GLANCE_EVERY: Duration = Duration::from_millis(10);
-const GLANCES_AT_ONCE: u32 = 16;
+const EXTRA_EVERY: Duration = Duration::from_millis(10);
+const EXTRAS_AT_ONCE: u32 = 16;
 
 pub struct Bursts {
     /// Until `finish`, a weight is the stretch of the run that the burst stands for.
@@ -36,7 +36,7 @@ pub struct Bursts {
     interval: Duration,
     random: u64,
     /// The time by which the extra bursts so far have been earned.
-    glances_paid: Duration,
+    extras_paid: Duration,
     pub taken: u64,
     pub thinned: u64,
 }
@@ -58,7 +58,7 @@ impl Bursts {
             period: period.unwrap_or(FIRST_PERIOD.max(least as u64)).clamp(1, 1 << 50),
             interval: interval.unwrap_or(FIRST_INTERVAL),
             random: 0x9e37_79b9_7f4a_7c15,
-            glances_paid: Duration::ZERO,
+            extras_paid: Duration::ZERO,
             taken: 0,
             thinned: 0,
         }
@@ -97,11 +97,11 @@ impl Bursts {
         }
     }
 
-    pub fn may_glance(&mut self, now: Duration) -> bool {
-        let paid = self.glances_paid.max(now) + GLANCE_EVERY;
-        let may = self.rare.len() < MAX_RARE && paid <= now + GLANCE_EVERY * GLANCES_AT_ONCE;
+    pub fn may_take_extra(&mut self, now: Duration) -> bool {
+        let paid = self.extras_paid.max(now) + EXTRA_EVERY;
+        let may = self.rare.len() < MAX_RARE && paid <= now + EXTRA_EVERY * EXTRAS_AT_ONCE;
         if may {
-            self.glances_paid = paid;
+            self.extras_paid = paid;
         }
         may
     }
@@ -156,8 +156,8 @@ impl Bursts {
                 let accesses: Vec<_> =
                     burst.accesses[start..].iter().take(RARE_LENGTH).copied().collect();
                 rescued.extend(accesses.iter().map(|access| access.site));
-                let scene = burst.scene.skip(start);
-                self.rare.push(Burst { weight: 0.0, accesses, scene, ..burst });
+                let attribution = burst.attribution.skip(start);
+                self.rare.push(Burst { weight: 0.0, accesses, attribution, ..burst });
             }
         }
     }
@@ -213,7 +213,7 @@ mod tests {
                 time,
                 weight: period as f64,
                 accesses: vec![access; 1024],
-                scene: Default::default(),
+                attribution: Default::default(),
             });
         }
     }

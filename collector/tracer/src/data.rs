@@ -1,6 +1,6 @@
 //! What the tracer tells of the data and the calling context of sampled accesses.
 
-use crate::recorder::lock;
+use memlens_os::lock;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex};
 
@@ -149,7 +149,7 @@ pub enum Owner {
     Unknown,
 }
 
-/// The tables that scenes refer to.
+/// The tables that attributions refer to.
 #[derive(Debug, Default)]
 pub struct Data {
     pub calls: Vec<Call>,
@@ -190,12 +190,12 @@ impl Data {
 /// The owner and the callers of each access of a burst. It is filled in after the burst has ended,
 /// so that the thread need not wait, and is empty without an [`Unwinder`].
 #[derive(Debug, Clone, Default)]
-pub struct Scene {
+pub struct Attribution {
     all: Arc<Mutex<Vec<(Owner, Callers)>>>,
     skipped: usize,
 }
 
-impl Scene {
+impl Attribution {
     /// Those of the burst's first `accesses`.
     pub fn read(&self, accesses: usize) -> Vec<(Owner, Callers)> {
         lock(&self.all).iter().skip(self.skipped).take(accesses).copied().collect()

@@ -20,13 +20,13 @@ pub const STUB_TARGET: u32 = 24;
 /// Offsets in the data.
 pub mod control {
     /// Bumped for each request.
-    pub const DOORBELL: u64 = 0;
+    pub const REQUESTS: u64 = 0;
     /// Non-zero while the server polls, so that a request needs no system call.
     pub const POLLING: u64 = 4;
     /// A robust futex that the server holds; the kernel flags it when the server is gone.
-    pub const LIFELINE: u64 = 64;
-    /// A `timespec`: how long a thread sleeps between looks at the lifeline.
-    pub const PATIENCE: u64 = 192;
+    pub const LIVENESS: u64 = 64;
+    /// A `timespec`: how long a thread sleeps between looks at `LIVENESS`.
+    pub const WAIT_TIMEOUT: u64 = 192;
 }
 
 /// The tables that map a program address to translated code are indexed by its low 16 bits.

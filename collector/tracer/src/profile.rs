@@ -9,7 +9,7 @@ const NONE: u32 = u32::MAX;
 
 /// Loads and stores. A correction may come before the count that it corrects, so sums wrap.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Tally {
+pub struct AccessCounts {
     pub loads: u64,
     pub stores: u64,
 }
@@ -73,22 +73,22 @@ impl Profile {
         Some(self.latest[line as usize][offset as usize % LINE]).filter(|&index| index != NONE)
     }
 
-    pub fn add_executions(&mut self, index: u32, count: i64, tally: &mut Tally) {
+    pub fn add_executions(&mut self, index: u32, count: i64, counts: &mut AccessCounts) {
         let instruction = &mut self.instructions[index as usize];
         instruction.executions = instruction.executions.wrapping_add_signed(count);
         if !self.shapes[index as usize].by_element {
-            self.add_elements(index, count, tally);
+            self.add_elements(index, count, counts);
         }
     }
 
-    pub fn add_elements(&mut self, index: u32, count: i64, tally: &mut Tally) {
+    pub fn add_elements(&mut self, index: u32, count: i64, counts: &mut AccessCounts) {
         let (instruction, shape) =
             (&mut self.instructions[index as usize], self.shapes[index as usize]);
         for (sum, each) in [
             (&mut instruction.loads, shape.loads),
-            (&mut tally.loads, shape.loads),
+            (&mut counts.loads, shape.loads),
             (&mut instruction.stores, shape.stores),
-            (&mut tally.stores, shape.stores),
+            (&mut counts.stores, shape.stores),
         ] {
             *sum = sum.wrapping_add_signed(count.wrapping_mul(each.into()));
         }

@@ -6,10 +6,11 @@ use crate::bursts::Bursts;
 use crate::modules::Modules;
 use crate::profile::Profile;
 use crate::{Data, Mode, Observer, Options, Target, Thread, Trace};
+use memlens_os::lock;
 use memlens_rows::Stat;
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 /// A server's wish that a process be let go, which only the ptrace thread can do.
@@ -46,11 +47,6 @@ pub struct Recorder<'a> {
     pub bursts: Mutex<Bursts>,
     pub data: Mutex<Data>,
     pub notes: Mutex<Notes>,
-}
-
-/// A panic elsewhere ends the recording anyway; it should not hide behind a second one.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 const MAX_WARNINGS: usize = 10;
@@ -119,7 +115,7 @@ impl<'a> Recorder<'a> {
 
     pub fn ask_release(&self, release: Release) {
         lock(&self.notes).releases.push(release);
-        crate::process::wake();
+        memlens_os::signals::wake();
     }
 }
 

@@ -9,9 +9,9 @@ use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
-/// A private page lies before the shared ones, and holds the link in the list of lifelines.
+/// A private page lies before the shared ones, and holds the link in the list of liveness words.
 const PRIVATE_BYTES: u64 = 4096;
-pub const LIFELINE_FROM_LINK: u64 = PRIVATE_BYTES + CODE_BYTES + control::LIFELINE;
+pub const LIVENESS_FROM_LINK: u64 = PRIVATE_BYTES + CODE_BYTES + control::LIVENESS;
 /// The most that the kernel waits for at once.
 pub const MAX_FUTEXES: usize = 128;
 

@@ -17,8 +17,8 @@ impl Session<'_, '_> {
         let (before, began) = (registers, self.expose_call(thread, &mut registers));
         let is_due = self.is_due_for_release(thread);
         let is_idle = std::mem::take(&mut self.task_mut(thread).is_idle) && !is_due;
-        if let Some((mut space, seat)) = self.seated(thread).filter(|_| is_due || is_idle) {
-            space.leave(seat, &mut registers);
+        if let Some((mut space, handle)) = self.space_of(thread).filter(|_| is_due || is_idle) {
+            space.leave(handle, &mut registers);
         }
         self.continue_call(thread, &mut registers, began);
         if is_due {
@@ -90,7 +90,7 @@ impl Session<'_, '_> {
             return self.give_up_on(pid, reason);
         }
         registers.orig_rax = u64::MAX;
-        match self.seat(thread, registers) {
+        match self.add_to_cache(thread, registers) {
             Ok(()) => self.enter(thread, registers, true),
             Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => {}
             Err(cause) => {
@@ -101,24 +101,24 @@ impl Session<'_, '_> {
 
     pub(super) fn enter(&mut self, thread: u32, registers: &mut Registers, afresh: bool) {
         let entered =
-            self.seated(thread).map(|(mut space, seat)| space.enter(seat, registers, afresh));
+            self.space_of(thread).map(|(mut space, handle)| space.enter(handle, registers, afresh));
         if let Some(Err(Refusal::Untraceable(reason))) = entered {
             self.give_up_on(self.tasks[&thread].pid, reason);
         }
         self.has_captured = true;
     }
 
-    fn seat(&mut self, thread: u32, registers: &Registers) -> io::Result<()> {
+    fn add_to_cache(&mut self, thread: u32, registers: &Registers) -> io::Result<()> {
         let pid = self.tasks[&thread].pid;
         if self.space_mut(thread).server.is_none() {
             self.open_cache(pid, thread, registers)?;
         }
-        if self.tasks[&thread].seat.is_none() {
+        if self.tasks[&thread].handle.is_none() {
             let server = self.space_mut(thread).server.as_ref();
-            let seat = server.and_then(|server| lock(&server.space).admit(pid, thread));
-            self.task_mut(thread).seat =
-                Some(seat.ok_or_else(|| io::Error::other("it has too many threads at once"))?);
-            self.space_mut(thread).seats += 1;
+            let handle = server.and_then(|server| lock(&server.space).add_thread(pid, thread));
+            self.task_mut(thread).handle =
+                Some(handle.ok_or_else(|| io::Error::other("it has too many threads at once"))?);
+            self.space_mut(thread).cached_threads += 1;
         }
         Ok(())
     }
@@ -137,7 +137,7 @@ impl Session<'_, '_> {
         // So that it is unmapped again if what follows fails.
         self.space_mut(thread).placement = Some(memory.placement);
         let mut space = Space::new(self.recorder, memory, pid, thread)?;
-        space.inherit_blocks(self.space_mut(thread).blocks.take().unwrap_or_default());
+        space.set_blocks(self.space_mut(thread).blocks.take().unwrap_or_default());
         self.space_mut(thread).server = Some(self.servers.serve(space)?);
         Ok(())
     }

@@ -31,7 +31,7 @@ pub struct Injector<'a> {
     mask: u64,
     mappings: Vec<Mapping>,
     /// The address of a `syscall` instruction, and of a zero byte.
-    gadget: u64,
+    syscall_address: u64,
     empty_string: u64,
     /// Takes events that are not ours to handle, such as the thread's death.
     backlog: &'a mut Vec<(u32, Event)>,
@@ -57,22 +57,23 @@ impl<'a> Injector<'a> {
                 let mut bytes =
                     vec![0; (mapping.range.end - mapping.range.start).min(1 << 20) as usize];
                 memory.read_exact_at(&mut bytes, mapping.range.start).ok()?;
-                let gadget = bytes.windows(2).position(|pair| pair == [0x0f, 0x05])?;
+                let syscall_address = bytes.windows(2).position(|pair| pair == [0x0f, 0x05])?;
                 Some(
-                    [gadget, bytes.iter().position(|&byte| byte == 0)?]
+                    [syscall_address, bytes.iter().position(|&byte| byte == 0)?]
                         .map(|at| mapping.range.start + at as u64),
                 )
             });
-        let [gadget, empty_string] =
+        let [syscall_address, empty_string] =
             found.ok_or_else(|| io::Error::other("it has no system call instruction"))?;
         let mask = ptrace::signal_mask(thread)?;
         let mut rewound = registers;
         calls::rewind(&mut rewound);
         let restore_code = RestoreCode::install(thread, &mappings, &rewound, mask);
-        let gadget = restore_code.as_ref().map_or(gadget, |restore_code| restore_code.start);
+        let syscall_address =
+            restore_code.as_ref().map_or(syscall_address, |restore_code| restore_code.start);
         ptrace::set_registers(
             thread,
-            &Registers { rip: gadget, rax: libc::SYS_getpid as u64, ..rewound },
+            &Registers { rip: syscall_address, rax: libc::SYS_getpid as u64, ..rewound },
         )?;
         ptrace::set_signal_mask(thread, u64::MAX)?;
         Ok(Self {
@@ -80,7 +81,7 @@ impl<'a> Injector<'a> {
             registers,
             mask,
             mappings,
-            gadget,
+            syscall_address,
             empty_string,
             backlog,
             restore_code,
@@ -90,7 +91,7 @@ impl<'a> Injector<'a> {
     }
 
     fn registers_for(&self, number: i64, arguments: &[u64]) -> Registers {
-        let (rip, rax) = (self.gadget, number as u64);
+        let (rip, rax) = (self.syscall_address, number as u64);
         let mut r = Registers { rip, rax, orig_rax: u64::MAX, ..self.registers };
         calls::arguments(&mut r).into_iter().zip(arguments).for_each(|(to, &value)| *to = value);
         r

@@ -2,7 +2,7 @@
 
 use super::release::ReleaseOrder;
 use super::{AddressSpace, CacheEntry, Session, Task};
-use crate::profile::Tally;
+use crate::profile::AccessCounts;
 use crate::space::servers::Server;
 use crate::{Mode, Thread};
 use memlens_os::lock;
@@ -28,7 +28,7 @@ impl Session<'_, '_> {
         }
         if !self.launched {
             self.date_sleepers();
-            self.heed_objection(self.root);
+            self.check_executable(self.root);
         }
     }
 
@@ -38,7 +38,7 @@ impl Session<'_, '_> {
         self.start_clock(thread);
     }
 
-    fn heed_objection(&mut self, pid: u32) {
+    fn check_executable(&mut self, pid: u32) {
         let executable = File::open(format!("/proc/{pid}/exe"));
         if let Some(reason) =
             executable.ok().and_then(|file| self.recorder.observer.objection(&file))
@@ -70,7 +70,7 @@ impl Session<'_, '_> {
     fn clone_flags(&self, parent: u32, registers: &Registers) -> Option<u64> {
         match registers.orig_rax as i64 {
             libc::SYS_clone => Some(registers.rdi),
-            libc::SYS_clone3 => match self.seated(parent) {
+            libc::SYS_clone3 => match self.space_of(parent) {
                 Some((space, _)) => space.read_word(registers.rdi),
                 None => ptrace::peek(parent, registers.rdi).ok(),
             },
@@ -95,7 +95,7 @@ impl Session<'_, '_> {
         }
         if flags & libc::CLONE_VM as u64 == 0 {
             let blocks =
-                address_space.server.as_ref().map(|server| lock(&server.space).bequeath_blocks());
+                address_space.server.as_ref().map(|server| lock(&server.space).copy_blocks());
             let placement = placement.filter(|_| self.recorder.options.mode != Mode::Light);
             let routine = address_space.routine;
             space = self.add_space(AddressSpace {
@@ -153,15 +153,15 @@ impl Session<'_, '_> {
         if self.execute_again_if_privileged(pid).is_some() {
             return;
         }
-        self.heed_objection(pid);
+        self.check_executable(pid);
         self.on_interruption(pid);
     }
 
     pub(super) fn on_exiting(&mut self, thread: u32) {
-        if let (Ok(mut registers), Some((mut space, seat))) =
-            (ptrace::registers(thread), self.seated(thread))
+        if let (Ok(mut registers), Some((mut space, handle))) =
+            (ptrace::registers(thread), self.space_of(thread))
         {
-            space.leave(seat, &mut registers);
+            space.leave(handle, &mut registers);
         }
         let pid = self.tasks[&thread].pid;
         self.retire(thread, procfs::thread_name(thread));
@@ -174,7 +174,7 @@ impl Session<'_, '_> {
 
     pub(super) fn on_end(&mut self, thread: u32, status: i32) {
         self.early_births.remove(&thread);
-        if self.tasks.get(&thread).is_some_and(|task| task.seat.is_some()) {
+        if self.tasks.get(&thread).is_some_and(|task| task.handle.is_some()) {
             self.recorder.count(Stat::ThreadsWithUnknownEnd, 1);
         }
         self.retire(thread, None);
@@ -188,17 +188,19 @@ impl Session<'_, '_> {
     }
 
     /// Takes the counts of a thread that has left the cache.
-    pub(super) fn unseat(&mut self, thread: u32) {
+    pub(super) fn take_counts(&mut self, thread: u32) {
         self.drain_clock(thread);
-        let Some(new) = self.seated(thread).map(|(mut space, seat)| space.dismiss(seat)) else {
+        let Some(new) =
+            self.space_of(thread).map(|(mut space, handle)| space.remove_thread(handle))
+        else {
             return;
         };
         let task = self.task_mut(thread);
-        let tally = task.tally.get_or_insert_default();
-        tally.loads = tally.loads.wrapping_add(new.loads);
-        tally.stores = tally.stores.wrapping_add(new.stores);
-        task.seat = None;
-        self.space_mut(thread).seats -= 1;
+        let counts = task.counts.get_or_insert_default();
+        counts.loads = counts.loads.wrapping_add(new.loads);
+        counts.stores = counts.stores.wrapping_add(new.stores);
+        task.handle = None;
+        self.space_mut(thread).cached_threads -= 1;
     }
 
     /// Takes what is left in a cache that no thread will run in again.
@@ -212,9 +214,9 @@ impl Session<'_, '_> {
 
     /// Takes the figures of a thread that will not be in the cache again.
     pub(super) fn retire(&mut self, thread: u32, name: Option<String>) {
-        self.unseat(thread);
+        self.take_counts(thread);
         let Some(task) = self.tasks.remove(&thread) else { return };
-        if let Some(Tally { loads, stores }) = task.tally {
+        if let Some(AccessCounts { loads, stores }) = task.counts {
             let (process, time_ns) = (task.program, task.clock.total_ns);
             let row = Thread {
                 pid: task.pid,
@@ -239,7 +241,7 @@ impl Session<'_, '_> {
         if space.tasks == 0 {
             let server = self.spaces.remove(&task.space).and_then(|space| space.server);
             self.close_cache(server);
-        } else if self.closing && space.seats == 0 && space.placement.is_some() {
+        } else if self.closing && space.cached_threads == 0 && space.placement.is_some() {
             self.interrupt_due();
         }
     }

@@ -25,18 +25,15 @@ mod timer;
 mod timing;
 
 pub use launch::probe_ptrace;
-pub use memlens_os::procfs::read_words;
-pub use memlens_os::ptrace::Registers;
-pub use memlens_os::signals::wake;
 pub use start::trace;
 pub use timer::probe_timer;
 
 use crate::Progress;
 use crate::layout::Placement;
-use crate::profile::Tally;
+use crate::profile::AccessCounts;
 use crate::recorder::Recorder;
 use crate::space::servers::{Server, Servers};
-use crate::space::{Seat, Space};
+use crate::space::{Space, ThreadHandle};
 use memlens_os::lock;
 use memlens_os::ptrace::{self, Event, Order};
 use memlens_os::signals::TracerSignals;
@@ -81,12 +78,12 @@ struct Task {
     pid: u32,
     /// The key of its address space.
     space: u64,
-    seat: Option<Seat>,
+    handle: Option<ThreadHandle>,
     /// The name of its process's program; `None` until the command has been executed.
     program: Option<String>,
     clock: timing::ThreadTiming,
     /// What it counted in the caches that it has left for good.
-    tally: Option<Tally>,
+    counts: Option<AccessCounts>,
     /// How many of its seccomp filters allow the tracer's calls; `None` if one may not.
     harmless_filters: Option<u32>,
     entry: CacheEntry,
@@ -127,8 +124,8 @@ struct AddressSpace<'a> {
     blocks: Option<crate::space::BlockMap>,
     routine: Option<calls::Routine>,
     tasks: usize,
-    /// How many of them have a seat.
-    seats: usize,
+    /// How many of them have a block in the cache.
+    cached_threads: usize,
 }
 
 struct Session<'scope, 'a> {
@@ -255,11 +252,11 @@ impl<'a> Session<'_, 'a> {
         self.spaces.get_mut(&space).expect("a space lasts as long as its tasks")
     }
 
-    /// A thread's space and its seat there, if it has been in the cache.
-    fn seated(&self, thread: u32) -> Option<(MutexGuard<'_, Space<'a>>, Seat)> {
+    /// A thread's space and its handle in that, if it has been in the cache.
+    fn space_of(&self, thread: u32) -> Option<(MutexGuard<'_, Space<'a>>, ThreadHandle)> {
         let task = self.tasks.get(&thread)?;
-        let (server, seat) = (self.spaces.get(&task.space)?.server.as_ref()?, task.seat?);
-        Some((lock(&server.space), seat))
+        let (server, handle) = (self.spaces.get(&task.space)?.server.as_ref()?, task.handle?);
+        Some((lock(&server.space), handle))
     }
 
     fn each_space(&self, action: impl Fn(&mut Space)) {

@@ -77,7 +77,7 @@ impl Session<'_, '_> {
     /// throughout goes when the tracing thread ends.
     pub(super) fn must_stop(&self, task: &Task) -> bool {
         let address_space = &self.spaces[&task.space];
-        let has_to_unmap = address_space.seats == 0 && address_space.placement.is_some();
+        let has_to_unmap = address_space.cached_threads == 0 && address_space.placement.is_some();
         self.launched || !self.closing || task.has_ever_stopped || task.is_stopping || has_to_unmap
     }
 
@@ -130,12 +130,12 @@ impl Session<'_, '_> {
 
     /// Takes a thread's counts, and unmaps the cache if no other thread can be in it.
     pub(super) fn unmap_cache(&mut self, thread: u32, registers: &mut Registers) {
-        self.unseat(thread);
+        self.take_counts(thread);
         let Some(placement) = self.space_mut(thread).placement else { return };
         if placement.contains(registers.gs_base) {
             registers.gs_base = 0;
         }
-        if self.space_mut(thread).seats > 0 {
+        if self.space_mut(thread).cached_threads > 0 {
             return;
         }
         // The heap blocks are worth copying only if a thread may get a new cache here.
@@ -145,7 +145,7 @@ impl Session<'_, '_> {
         let address_space = self.space_mut(thread);
         let (server, _) = (address_space.server.take(), address_space.placement.take());
         let kept = server.as_ref().filter(|_| may_reopen);
-        address_space.blocks = kept.map(|server| lock(&server.space).bequeath_blocks());
+        address_space.blocks = kept.map(|server| lock(&server.space).copy_blocks());
         let memory = server.as_ref().map(|server| server.memory.clone());
         self.close_cache(server);
         let is_unmapped = self.may_inject(thread)

@@ -82,7 +82,7 @@ impl Session<'_, '_> {
         let others = self
             .run_clocks()
             .min(self.watch_sleepers())
-            .min(self.ring_alarms())
+            .min(self.fire_alarms())
             .min(self.admit_waiting());
         next.saturating_sub(now).min(others)
     }
@@ -165,7 +165,7 @@ impl Session<'_, '_> {
     }
 
     /// Returns how long it can wait for its next call.
-    fn ring_alarms(&mut self) -> Duration {
+    fn fire_alarms(&mut self) -> Duration {
         let (now, mut wait, mut due) = (clock::now(), Duration::MAX, Vec::new());
         self.schedule.alarms.sort_unstable();
         self.schedule.alarms.dedup();

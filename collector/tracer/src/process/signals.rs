@@ -24,7 +24,7 @@ impl Session<'_, '_> {
     pub(super) fn end_postponement(&mut self, thread: u32) {
         if let Some(postponed) = self.task_mut(thread).postponed.take() {
             let _ = ptrace::set_signal_mask(thread, postponed.mask);
-            self.seated(thread).inspect(|(space, seat)| space.note_postponed(*seat, 0));
+            self.space_of(thread).inspect(|(space, handle)| space.note_postponed(*handle, 0));
         }
     }
 
@@ -45,13 +45,13 @@ impl Session<'_, '_> {
         if [SIGSEGV, SIGBUS].contains(&signal)
             && info.code > 0
             && self
-                .seated(thread)
-                .is_some_and(|(mut space, seat)| space.excuse_own_fault(seat, &mut registers))
+                .space_of(thread)
+                .is_some_and(|(mut space, handle)| space.skip_own_fault(handle, &mut registers))
         {
             let _ = ptrace::set_registers(thread, &registers);
             return self.resume(thread, 0);
         }
-        if signal == libc::SIGPIPE && self.excuses_sigpipe(thread) {
+        if signal == libc::SIGPIPE && self.drops_sigpipe(thread) {
             return self.resume(thread, 0);
         }
         self.relay.program_got(signal);
@@ -76,22 +76,22 @@ impl Session<'_, '_> {
         }
         let is_fault =
             [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS].contains(&signal) && info.code > 0;
-        let starved = self
-            .seated(thread)
-            .is_some_and(|(mut space, seat)| space.is_back_from_handler(seat, &registers));
+        let has_not_run = self
+            .space_of(thread)
+            .is_some_and(|(mut space, handle)| space.is_back_from_handler(handle, &registers));
         // Queued again, a real-time signal would lose its place, unless it is a timer's only one.
         let may_wait = caught && !is_fault && (signal < 32 || info.code == SI_TIMER);
-        if starved && may_wait && self.postpone(thread, signal) {
+        if has_not_run && may_wait && self.postpone(thread, signal) {
             return;
         }
         // A fatal signal goes this way too, so that a core dump shows the program's own state.
         let (stopped_at, mut was_in_cache) = (registers.rip, false);
-        if let Some((mut space, seat)) = self.seated(thread) {
-            was_in_cache = space.leave(seat, &mut registers);
+        if let Some((mut space, handle)) = self.space_of(thread) {
+            was_in_cache = space.leave(handle, &mut registers);
             if was_in_cache {
                 let _ = ptrace::set_registers(thread, &registers);
             } else if is_fault {
-                space.excuse_escape();
+                space.uncount_escape();
             }
         }
         let follows =
@@ -110,10 +110,10 @@ impl Session<'_, '_> {
     }
 
     fn on_handler_entry(&mut self, thread: u32, mut registers: Registers, has_frame: bool) {
-        if let Some((space, _)) = self.seated(thread).filter(|_| has_frame) {
+        if let Some((space, _)) = self.space_of(thread).filter(|_| has_frame) {
             space.clear_trap_flag(registers.rsp.wrapping_add(8));
         }
-        if self.tasks[&thread].seat.is_some() {
+        if self.tasks[&thread].handle.is_some() {
             self.enter(thread, &mut registers, false);
             let _ = ptrace::set_registers(thread, &registers);
         }
@@ -125,8 +125,8 @@ impl Session<'_, '_> {
     /// the thread stops before it can see its mask in a system call.
     fn postpone(&mut self, thread: u32, signal: i32) -> bool {
         let Ok(mask) = ptrace::signal_mask(thread) else { return false };
-        self.seated(thread)
-            .inspect(|(space, seat)| space.note_postponed(*seat, signals::bit(signal)));
+        self.space_of(thread)
+            .inspect(|(space, handle)| space.note_postponed(*handle, signals::bit(signal)));
         if ptrace::set_signal_mask(thread, mask | signals::bit(signal)).is_err() {
             return false;
         }

@@ -121,8 +121,8 @@ impl Session<'_, '_> {
         let task = &self.tasks[&thread];
         let patience = SLEEP_PER_BLOCK * 8u32.saturating_pow(task.caches_given_up);
         self.spaces[&task.space].tasks == 1
-            && self.seated(thread).is_some_and(|(space, seat)| {
-                space.blocks_to_lose(seat).is_some_and(|blocks| slept > patience * blocks)
+            && self.space_of(thread).is_some_and(|(space, handle)| {
+                space.blocks_to_lose(handle).is_some_and(|blocks| slept > patience * blocks)
             })
     }
 

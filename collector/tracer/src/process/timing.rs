@@ -141,8 +141,8 @@ impl Session<'_, '_> {
     /// On a busy machine a thread is mostly found where it gave way, in a call. No line is to blame
     /// for that time, but the scale of a visit needs it.
     fn book_call(&mut self, thread: u32, address: u64, nanoseconds: u64) {
-        let is_cached = (self.seated(thread)).map_or(Some(false), |(mut space, seat)| {
-            space.add_call_time(seat, address, nanoseconds)
+        let is_cached = (self.space_of(thread)).map_or(Some(false), |(mut space, handle)| {
+            space.add_call_time(handle, address, nanoseconds)
         });
         match is_cached {
             Some(true) => self.recorder.add_running(nanoseconds),
@@ -171,16 +171,16 @@ impl Session<'_, '_> {
 
     fn book(&mut self, thread: u32, samples: &[(u64, f64)]) {
         let (mut total, mut native, mut dropped) = (0.0, 0.0, 0);
-        let mut seated = self.seated(thread);
+        let mut space = self.space_of(thread);
         for &(address, nanoseconds) in samples {
-            let cached = seated
-                .as_mut()
-                .map_or(Some(false), |(space, seat)| space.add_time(*seat, address, nanoseconds));
+            let cached = space.as_mut().map_or(Some(false), |(space, handle)| {
+                space.add_time(*handle, address, nanoseconds)
+            });
             total += cached.map_or(0.0, |_| nanoseconds);
             native += if cached == Some(false) { nanoseconds } else { 0.0 };
             dropped += u64::from(cached.is_none());
         }
-        drop(seated);
+        drop(space);
         self.recorder.count(Stat::TimerSamplesInTracer, dropped);
         self.timing.native_ns += native;
         self.recorder.add_running((total - native) as u64);

@@ -2,12 +2,12 @@
 
 use super::own_time::Time;
 use super::visits::Covered;
-use super::{Seat, Space};
+use super::{Space, ThreadHandle};
 use crate::Mode;
-use crate::recorder::lock;
 use crate::x86::cache::Counter;
 use crate::x86::marks::{NO_BLOCK, SETTLED, State};
 use crate::x86::pacing;
+use memlens_os::lock;
 use memlens_rows::Stat;
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 const NOT_INTERNED: u32 = u32::MAX;
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct PendingFigures {
     /// For each block, where the profile's indices of its instructions start in `sites`.
     starts: Vec<u32>,
     sites: Vec<u32>,
@@ -32,48 +32,58 @@ pub struct Ledger {
 impl Space<'_> {
     /// The profile's indices of a block's instructions.
     fn sites(&mut self, index: u32) -> std::ops::Range<usize> {
-        let (ledger, block) = (&mut self.ledger, &self.cache.blocks[index as usize]);
-        ledger.starts.resize(self.cache.blocks.len(), NOT_INTERNED);
-        if ledger.starts[index as usize] == NOT_INTERNED {
-            ledger.starts[index as usize] = ledger.sites.len() as u32;
+        let (figures, block) = (&mut self.figures, &self.cache.blocks[index as usize]);
+        figures.starts.resize(self.cache.blocks.len(), NOT_INTERNED);
+        if figures.starts[index as usize] == NOT_INTERNED {
+            figures.starts[index as usize] = figures.sites.len() as u32;
             let origin = &self.text.origins[block.origin as usize];
             let (offset, code) = (origin.offset(block.address), self.cache.block_bytes(block));
-            lock(&self.recorder.profile).intern(origin.module.id, offset, code, &mut ledger.sites);
+            lock(&self.recorder.profile).intern(origin.module.id, offset, code, &mut figures.sites);
         }
-        let start = ledger.starts[index as usize] as usize;
+        let start = figures.starts[index as usize] as usize;
         start..start + usize::from(block.instructions)
     }
 
     pub(super) fn site(&mut self, block: u32, instruction: u8) -> u32 {
         let start = self.sites(block).start;
-        self.ledger.sites[start + usize::from(instruction)]
+        self.figures.sites[start + usize::from(instruction)]
     }
 
     /// Adds `count(i)` executions to the instruction at each index `i` of a block.
-    fn add_executions(&mut self, seat: Seat, block: u32, count: &dyn Fn(u8) -> i64) {
+    fn add_executions(&mut self, handle: ThreadHandle, block: u32, count: &dyn Fn(u8) -> i64) {
         let counted = &self.cache.blocks[block as usize];
         if counted.skips_stub {
             let calls = count(counted.instructions - 1);
-            self.add_executions(seat, block - 1, &|_| calls);
+            self.add_executions(handle, block - 1, &|_| calls);
         }
         let sites = self.sites(block);
-        let mut tally = self.guest(seat).tally;
+        let mut counts = self.thread(handle).counts;
         let mut profile = lock(&self.recorder.profile);
-        for (index, &site) in self.ledger.sites[sites].iter().enumerate() {
-            profile.add_executions(site, count(index as u8), &mut tally);
+        for (index, &site) in self.figures.sites[sites].iter().enumerate() {
+            profile.add_executions(site, count(index as u8), &mut counts);
         }
-        self.guest_mut(seat).tally = tally;
+        self.thread_mut(handle).counts = counts;
     }
 
-    pub(super) fn add_elements(&mut self, seat: Seat, block: u32, instruction: u8, count: u64) {
+    pub(super) fn add_elements(
+        &mut self,
+        handle: ThreadHandle,
+        block: u32,
+        instruction: u8,
+        count: u64,
+    ) {
         let (site, recorder) = (self.site(block, instruction), self.recorder);
-        lock(&recorder.profile).add_elements(site, count as i64, &mut self.guest_mut(seat).tally);
+        lock(&recorder.profile).add_elements(
+            site,
+            count as i64,
+            &mut self.thread_mut(handle).counts,
+        );
     }
 
     /// The steps of a thread's counters, which are left zero. Paced ones are given as plain.
-    fn take_counters(&self, seat: Seat) -> Vec<(Counter, i64)> {
+    fn take_counters(&self, handle: ThreadHandle) -> Vec<(Counter, i64)> {
         let (kinds, mut wraps) = (&self.cache.counters, 0);
-        let counters = self.guest(seat).block.counters(kinds.len());
+        let counters = self.thread(handle).block.counters(kinds.len());
         let take = |(counter, &kind): (&AtomicU64, &Counter)| {
             let steps = Some(counter.load(Relaxed)).filter(|&steps| steps != 0 || wraps != 0)?;
             counter.store(0, Relaxed);
@@ -91,32 +101,32 @@ impl Space<'_> {
     }
 
     /// Moves a thread's counters into the profile.
-    pub(super) fn harvest(&mut self, seat: Seat) {
-        let counted = self.take_counters(seat);
-        self.ledger.passes.resize(self.cache.blocks.len(), 0);
+    pub(super) fn collect_counters(&mut self, handle: ThreadHandle) {
+        let counted = self.take_counters(handle);
+        self.figures.passes.resize(self.cache.blocks.len(), 0);
         let (mut own, mut added) = (0.0, 0.0);
         for &(counter, steps) in &counted {
             let Counter::Passes { block, times, .. } = counter else { continue };
             let count = steps.wrapping_mul(times.into()).max(0);
-            let passes = &mut self.ledger.passes[block as usize];
+            let passes = &mut self.figures.passes[block as usize];
             *passes = passes.saturating_add(count as u64);
             let block = &self.cache.blocks[block as usize];
             own += count as f64 * f64::from(block.instructions);
             added += count as f64 * f64::from(block.added);
         }
         let scale = (self.recorder.options.mode == Mode::Light)
-            .then(|| self.scale_of_visit(seat, own, added));
+            .then(|| self.scale_of_visit(handle, own, added));
         for (counter, steps) in counted {
             let steps = scale.map_or(steps, |scale| (steps as f64 * scale).round() as i64);
             match counter {
                 Counter::Passes { block, from, times } => {
                     let count = steps.wrapping_mul(times.into());
-                    self.add_executions(seat, block, &|index| {
+                    self.add_executions(handle, block, &|index| {
                         if index >= from { count } else { 0 }
                     });
                 }
                 Counter::Elements { block, instruction } => {
-                    self.add_elements(seat, block, instruction, steps as u64)
+                    self.add_elements(handle, block, instruction, steps as u64)
                 }
                 Counter::Paced { .. } | Counter::Wraps => {}
             }
@@ -124,11 +134,11 @@ impl Space<'_> {
     }
 
     /// A block is counted at one point, so a thread that leaves it elsewhere has run more or less.
-    pub(super) fn correct_for_leaving(&mut self, seat: Seat, state: State) {
+    pub(super) fn correct_for_leaving(&mut self, handle: ThreadHandle, state: State) {
         let Some(block) = self.cache.blocks.get(state.block as usize) else { return };
         let balanced = [(0, 0), (block.instructions, 1)].contains(&(state.done, state.surplus));
         if block.recorded && !balanced && state.surplus != SETTLED {
-            self.add_executions(seat, state.block, &|index| {
+            self.add_executions(handle, state.block, &|index| {
                 i64::from(index < state.done) - i64::from(state.surplus)
             });
         }
@@ -136,21 +146,26 @@ impl Space<'_> {
 
     /// Books a timer sample. Returns whether it was in the cache, or `None` if it was dropped as
     /// the tracer's own.
-    pub fn add_time(&mut self, seat: Seat, address: u64, nanoseconds: f64) -> Option<bool> {
+    pub fn add_time(
+        &mut self,
+        handle: ThreadHandle,
+        address: u64,
+        nanoseconds: f64,
+    ) -> Option<bool> {
         let Some(position) = self.memory.placement.offset_of(address) else {
             if self.recorder.options.mode != Mode::Light {
                 return None;
             }
-            let (pid, thread) = (self.guest(seat).pid, self.guest(seat).thread);
+            let (pid, thread) = (self.thread(handle).pid, self.thread(handle).id);
             if let Some(origin) = self.text.origin(address, pid, thread, self.recorder) {
                 let origin = &self.text.origins[origin as usize];
                 if !origin.is_recorded(address) {
                     return None;
                 }
                 let place = (origin.module.id, origin.offset(address));
-                self.ledger.native_time.entry(place).or_default().add(nanoseconds, true);
+                self.figures.native_time.entry(place).or_default().add(nanoseconds, true);
             }
-            self.guest_mut(seat).stretch.native_ns += nanoseconds;
+            self.thread_mut(handle).stretch.native_ns += nanoseconds;
             return Some(false);
         };
         let is_stub = self.cache.links.stub_at(position).is_some();
@@ -161,21 +176,21 @@ impl Space<'_> {
             return None;
         }
         let instruction = state.done.min(block.instructions - 1);
-        let time = self.ledger.cached_time.entry((state.block, instruction)).or_default();
+        let time = self.figures.cached_time.entry((state.block, instruction)).or_default();
         time.add(nanoseconds, self.cache.marks.follows_own_instruction(position));
-        self.guest_mut(seat).stretch.cached_ns += nanoseconds;
+        self.thread_mut(handle).stretch.cached_ns += nanoseconds;
         Some(true)
     }
 
     fn added_instructions(&self, block: u32) -> f64 {
-        let passes = self.ledger.passes.get(block as usize).map_or(0, |&passes| passes).max(1);
+        let passes = self.figures.passes.get(block as usize).map_or(0, |&passes| passes).max(1);
         passes as f64 * f64::from(self.cache.blocks[block as usize].added)
     }
 
-    /// Moves the timer samples into the profile, once every thread has been dismissed.
+    /// Moves the timer samples into the profile, once every thread has been removed.
     pub fn finish(&mut self) -> Covered {
         let mut block_times = FxHashMap::<u32, Time>::default();
-        let cached_time = std::mem::take(&mut self.ledger.cached_time);
+        let cached_time = std::mem::take(&mut self.figures.cached_time);
         for (&(block, _), time) in &cached_time {
             block_times.entry(block).or_default().merge(time);
         }
@@ -185,11 +200,11 @@ impl Space<'_> {
             lock(&self.recorder.profile).add_time(site, nanoseconds, time.samples);
         }
         let mut profile = lock(&self.recorder.profile);
-        for ((module, offset), time) in self.ledger.native_time.drain() {
+        for ((module, offset), time) in self.figures.native_time.drain() {
             match profile.find(module, offset) {
                 Some(site) => profile.add_time(site, time.total_ns(), time.samples),
                 None => {
-                    self.ledger.covered.unvisited_ns += time.total_ns();
+                    self.figures.covered.unvisited_ns += time.total_ns();
                     profile.add_unvisited_time(module, offset, time.total_ns(), time.samples);
                 }
             }
@@ -197,7 +212,7 @@ impl Space<'_> {
         drop(profile);
         self.recorder.count(Stat::UnrecordedRseqSections, self.cache.sections.len() as u64);
         self.count_lost_blocks();
-        self.recorder.count(Stat::NativeEscapes, self.ledger.escapes);
-        self.ledger.covered
+        self.recorder.count(Stat::NativeEscapes, self.figures.escapes);
+        self.figures.covered
     }
 }

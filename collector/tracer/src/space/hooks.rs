@@ -3,7 +3,7 @@
 //! A function's return is caught at its return address, which gets a hook of its own when it is
 //! first seen. So the stack is left alone, and tail calls need no care.
 
-use super::{Guest, Seat, Space};
+use super::{CachedThread, Space, ThreadHandle};
 use crate::layout::{CodeOffset, slot};
 use crate::x86::marks::{State, owes};
 use crate::{Hit, HookKind, Mode, Moment, Placed, Size};
@@ -59,7 +59,7 @@ impl Space<'_> {
             let (range, module) = (origin.range.clone(), origin.module.clone());
             let offset_to_address = origin.offset(0).wrapping_neg();
             if !module.generated {
-                self.make_way(&range, module.id, offset_to_address);
+                self.forget_replaced(&range, module.id, offset_to_address);
             }
             if module.hooks.is_empty() || self.recorder.options.mode == Mode::Light {
                 continue;
@@ -77,18 +77,18 @@ impl Space<'_> {
                     continue;
                 }
                 if let HookKind::Allocator(allocator) = hook.kind {
-                    self.cache.hook(address, |duties| duties.allocates = Some(allocator));
+                    self.cache.hook(address, |actions| actions.allocates = Some(allocator));
                     continue;
                 }
                 let kinds = self.hooks.kinds.entry(address).or_default();
                 kinds.extend(Some(hook.kind).filter(|kind| !kinds.contains(kind)));
-                self.cache.hook(address, |duties| duties.reports = true);
+                self.cache.hook(address, |actions| actions.reports = true);
             }
         }
     }
 
     /// Forgets what is known of the other modules that lay where this one does now.
-    fn make_way(&mut self, range: &Range<u64>, module: u32, offset_to_address: u64) {
+    fn forget_replaced(&mut self, range: &Range<u64>, module: u32, offset_to_address: u64) {
         let placed = &mut self.hooks.placed;
         let overlapping = placed.range(..range.end).rev().take_while(|old| old.1.0 > range.start);
         let gone: Vec<_> = overlapping.map(|(&start, &old)| (start, old)).collect();
@@ -97,53 +97,55 @@ impl Space<'_> {
         let others = gone.iter().filter(|(_, old)| (old.1, old.2) != (module, offset_to_address));
         for range in others.map(|&(start, (end, ..))| start..end) {
             self.hooks.kinds.retain(|address, _| !range.contains(address));
-            self.cache.hooks.duties.retain(|address, _| !range.contains(address));
+            self.cache.hooks.actions.retain(|address, _| !range.contains(address));
             self.forget_call_sites();
         }
     }
 
-    pub(super) fn expect_return(&self, seat: Seat) {
-        let guest = self.guest(seat);
-        let innermost = guest.calls.open.last().map_or(NO_CALL, |call| call.stack_pointer);
-        guest.block.set(slot::CALL_ENDS_AT, innermost.wrapping_neg());
+    pub(super) fn expect_return(&self, handle: ThreadHandle) {
+        let cached = self.thread(handle);
+        let innermost = cached.calls.open.last().map_or(NO_CALL, |call| call.stack_pointer);
+        cached.block.set(slot::CALL_ENDS_AT, innermost.wrapping_neg());
     }
 
     /// Answers a thread that has reached a hook at `address`, and goes on at `onward`.
-    pub(super) fn report(&mut self, seat: Seat, address: u64, onward: CodeOffset) {
-        let block = self.guest(seat).block.clone();
+    pub(super) fn report(&mut self, handle: ThreadHandle, address: u64, onward: CodeOffset) {
+        let block = self.thread(handle).block.clone();
         let registers = block.registers();
-        let allocator = self.cache.hooks.duties.get(&address).and_then(|duties| duties.allocates);
+        let allocator =
+            self.cache.hooks.actions.get(&address).and_then(|actions| actions.allocates);
         if let Some(allocator) = allocator.filter(|allocator| allocator.size == Size::Guess) {
             self.guess_size(address, allocator, &registers);
-            return self.send(seat, address, self.current_flavor(seat), false);
+            return self.send(handle, address, self.current_flavor(handle), false);
         }
         let (time, stack_pointer) = (self.recorder.start.elapsed(), block.stack_pointer());
         // A return that comes again finds its call closed.
         let may_repeat = self.hooks.kinds.contains_key(&address);
-        let calls = &mut self.guest_mut(seat).calls;
+        let calls = &mut self.thread_mut(handle).calls;
         calls.latest = may_repeat.then_some((address, onward));
         if calls.repeats.pop_if(|repeat| *repeat == (address, stack_pointer)).is_none() {
-            let moments = self.moments(seat, address, stack_pointer, time);
-            let (Guest { pid, thread, .. }, memory) = (self.guest(seat), &self.text.memory);
+            let moments = self.moments(handle, address, stack_pointer, time);
+            let (CachedThread { pid, id: thread, .. }, memory) =
+                (self.thread(handle), &self.text.memory);
             for (tag, moment) in moments {
                 let (pid, thread) = (*pid, *thread);
                 let hit = Hit { tag, moment, pid, thread, time, address, registers, memory };
                 self.recorder.observer.hit(&hit);
             }
         }
-        self.expect_return(seat);
+        self.expect_return(handle);
         block.answer(self.memory.placement.address(onward));
     }
 
     fn moments(
         &mut self,
-        seat: Seat,
+        handle: ThreadHandle,
         address: u64,
         stack_pointer: u64,
         time: Duration,
     ) -> Vec<(u32, Moment)> {
         let (mut moments, mut open) =
-            (Vec::new(), std::mem::take(&mut self.guest_mut(seat).calls.open));
+            (Vec::new(), std::mem::take(&mut self.thread_mut(handle).calls.open));
         while let Some(call) = open.pop_if(|call| call.stack_pointer <= stack_pointer) {
             let OpenCall { tag, entered, .. } = call;
             moments.push(match call.return_address == address {
@@ -175,25 +177,31 @@ impl Space<'_> {
             }
             moments.push((tag, Moment::Entry));
             open.push(OpenCall { tag, entered: time, return_address, stack_pointer });
-            self.cache.hook(return_address, |duties| duties.ends_call = true);
+            self.cache.hook(return_address, |actions| actions.ends_call = true);
         }
-        self.guest_mut(seat).calls.open = open;
+        self.thread_mut(handle).calls.open = open;
         moments
     }
 
     /// A thread that leaves the cache between its report and the hooked instruction will come back
     /// to the hook, and must not be reported twice.
-    pub(super) fn note_repeat(&mut self, seat: Seat, at: CodeOffset, state: State, sp: u64) {
-        let guest = self.guest(seat);
-        let Some((address, onward)) = guest.calls.latest else { return };
+    pub(super) fn note_repeat(
+        &mut self,
+        handle: ThreadHandle,
+        at: CodeOffset,
+        state: State,
+        sp: u64,
+    ) {
+        let cached = self.thread(handle);
+        let Some((address, onward)) = cached.calls.latest else { return };
         let is_answered = state.owes & owes::REGISTERS != 0
             && at < self.cache.links.ask_for_target[0]
-            && guest.block.get(slot::ANSWER) == self.memory.placement.address(onward);
+            && cached.block.get(slot::ANSWER) == self.memory.placement.address(onward);
         let is_past = at >= onward
             && state.done == 0
             && self.cache.marks.at(onward).is_some_and(|mark| mark.block == state.block);
         if is_answered || is_past {
-            let repeats = &mut self.guest_mut(seat).calls.repeats;
+            let repeats = &mut self.thread_mut(handle).calls.repeats;
             // Handlers that never return leave theirs behind.
             repeats.drain(..repeats.len().saturating_sub(16));
             repeats.push((address, sp));

@@ -3,7 +3,7 @@
 mod accounting;
 mod data;
 mod hooks;
-mod lifelines;
+mod liveness;
 mod own_time;
 mod polling;
 mod recovery;
@@ -15,7 +15,7 @@ mod text;
 pub mod visits;
 
 use crate::layout::{CodeOffset, Flavor};
-use crate::profile::Tally;
+use crate::profile::AccessCounts;
 use crate::recorder::{Recorder, Release};
 use crate::shared_memory::SharedMemory;
 use crate::x86::cache::{CodeCache, Settings};
@@ -32,12 +32,12 @@ pub use data::BlockMap;
 pub use syscalls::gains_privileges;
 
 /// A thread that has a block in the shared memory.
-struct Guest {
+struct CachedThread {
     pid: u32,
-    thread: u32,
+    id: u32,
     block: ThreadBlock,
     fs_base: u64,
-    tally: Tally,
+    counts: AccessCounts,
     sampler: sampling::Sampler,
     stretch: visits::Stretch,
     calls: hooks::Calls,
@@ -56,13 +56,13 @@ pub struct Space<'a> {
     cache: CodeCache,
     text: ProgramText,
     /// By the index of their block.
-    guests: Vec<Option<Guest>>,
-    ledger: accounting::Ledger,
+    threads: Vec<Option<CachedThread>>,
+    figures: accounting::PendingFigures,
     reader: Reader,
     hooks: hooks::Hooks,
     data: data::Tracker,
     /// Counts the answers after which a thread will not ask again soon.
-    lulls: u64,
+    final_answers: u64,
     /// The processes that have had a thread here.
     pids: Vec<u32>,
     /// The `ulimit -v` that it came with.
@@ -71,7 +71,7 @@ pub struct Space<'a> {
 
 /// Names a thread within its space.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Seat(usize);
+pub struct ThreadHandle(usize);
 
 pub const USES_GS: &str = "it uses the GS segment, which the tracer needs for itself";
 pub const RUNS_SETUID: &str = "it runs a setuid program, which would lose its privileges";
@@ -110,27 +110,27 @@ impl<'a> Space<'a> {
             cache: CodeCache::new(memory.clone(), settings),
             memory,
             text: ProgramText::open(pid, thread, options.mode)?,
-            guests: Vec::new(),
-            ledger: accounting::Ledger::default(),
+            threads: Vec::new(),
+            figures: accounting::PendingFigures::default(),
             reader: Reader::default(),
             hooks: Default::default(),
             data: Default::default(),
-            lulls: 0,
+            final_answers: 0,
             pids: Vec::new(),
             address_limit: memlens_os::limits::soft(pid, libc::RLIMIT_AS),
         })
     }
 
     /// `None` if the space has no room for another thread.
-    pub fn admit(&mut self, pid: u32, thread: u32) -> Option<Seat> {
-        let index = self.guests.iter().position(Option::is_none).unwrap_or(self.guests.len());
-        if index == self.guests.len() {
+    pub fn add_thread(&mut self, pid: u32, thread: u32) -> Option<ThreadHandle> {
+        let index = self.threads.iter().position(Option::is_none).unwrap_or(self.threads.len());
+        if index == self.threads.len() {
             if index >= self.memory.placement.threads as usize
                 || self.memory.grow_to(index as u32 + 1).is_err()
             {
                 return None;
             }
-            self.guests.push(None);
+            self.threads.push(None);
         }
         if !self.pids.contains(&pid) {
             self.pids.push(pid);
@@ -142,13 +142,13 @@ impl<'a> Space<'a> {
         );
         let sampler = sampling::Sampler::new(&block, self.recorder);
         let ring = data::Ring::new(&block);
-        let tally = Tally::default();
-        self.guests[index] = Some(Guest {
+        let counts = AccessCounts::default();
+        self.threads[index] = Some(CachedThread {
             pid,
-            thread,
+            id: thread,
             block,
             fs_base: 0,
-            tally,
+            counts,
             sampler,
             stretch: visits::Stretch::after(self.cache.blocks.len()),
             calls: Default::default(),
@@ -157,30 +157,30 @@ impl<'a> Space<'a> {
             handler_return: None,
             signalled: false,
         });
-        self.expect_return(Seat(index));
-        self.introduce_threads(Seat(index));
-        Some(Seat(index))
+        self.expect_return(ThreadHandle(index));
+        self.note_siblings(ThreadHandle(index));
+        Some(ThreadHandle(index))
     }
 
     /// Takes a thread's counts, once it has left the cache for good.
-    pub fn dismiss(&mut self, seat: Seat) -> Tally {
-        self.close_log(seat);
-        self.harvest(seat);
-        self.guests[seat.0].take().map(|guest| guest.tally).unwrap_or_default()
+    pub fn remove_thread(&mut self, handle: ThreadHandle) -> AccessCounts {
+        self.close_log(handle);
+        self.collect_counters(handle);
+        self.threads[handle.0].take().map(|cached| cached.counts).unwrap_or_default()
     }
 
-    fn guest(&self, seat: Seat) -> &Guest {
-        self.guests[seat.0].as_ref().expect("a seat lasts until it is dismissed")
+    fn thread(&self, handle: ThreadHandle) -> &CachedThread {
+        self.threads[handle.0].as_ref().expect("a handle lasts as long as its thread")
     }
 
-    fn guest_mut(&mut self, seat: Seat) -> &mut Guest {
-        self.guests[seat.0].as_mut().expect("a seat lasts until it is dismissed")
+    fn thread_mut(&mut self, handle: ThreadHandle) -> &mut CachedThread {
+        self.threads[handle.0].as_mut().expect("a handle lasts as long as its thread")
     }
 
     /// The translation of `address`, made now if need be.
     fn code_for(
         &mut self,
-        seat: Seat,
+        handle: ThreadHandle,
         address: u64,
         flavor: Flavor,
         looked_up: bool,
@@ -188,7 +188,7 @@ impl<'a> Space<'a> {
         let code = match self.cache.links.code(flavor, address) {
             Some(code) => code,
             None => {
-                let Guest { pid, thread, .. } = *self.guest(seat);
+                let CachedThread { pid, id: thread, .. } = *self.thread(handle);
                 let origin = self
                     .text
                     .origin(address, pid, thread, self.recorder)
@@ -207,20 +207,20 @@ impl<'a> Space<'a> {
         Ok(code)
     }
 
-    fn ask_release(&mut self, seat: Seat, reason: &str) {
-        let release = self.park(seat, reason);
+    fn ask_release(&mut self, handle: ThreadHandle, reason: &str) {
+        let release = self.park(handle, reason);
         self.recorder.ask_release(release);
     }
 
-    fn park(&mut self, seat: Seat, reason: &str) -> Release {
-        let guest = self.guest_mut(seat);
-        guest.parked = true;
-        Release { thread: guest.thread, reason: reason.into(), after: None, goes_last: false }
+    fn park(&mut self, handle: ThreadHandle, reason: &str) -> Release {
+        let cached = self.thread_mut(handle);
+        cached.parked = true;
+        Release { thread: cached.id, reason: reason.into(), after: None, goes_last: false }
     }
 
     /// How many translated blocks would go with this cache. `None` if a hooked call would too.
-    pub fn blocks_to_lose(&self, seat: Seat) -> Option<u32> {
-        self.guest(seat).calls.is_idle().then_some(self.cache.blocks.len() as u32)
+    pub fn blocks_to_lose(&self, handle: ThreadHandle) -> Option<u32> {
+        self.thread(handle).calls.is_idle().then_some(self.cache.blocks.len() as u32)
     }
 
     /// Drops translations of code that changed while the threads ran natively.

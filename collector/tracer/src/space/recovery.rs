@@ -1,34 +1,35 @@
 //! Moves a stopped thread out of the cache, with the registers that it would have natively, or in.
 
-use super::{Refusal, Seat, Space};
+use super::{Refusal, Space, ThreadHandle};
 use crate::layout::slot;
-use crate::process::Registers;
 use crate::x86::abi::{SIGNAL_FRAME_FLAGS, TRAP_FLAG};
 use crate::x86::marks::{State, owes};
+use memlens_os::ptrace::Registers;
 
 impl Space<'_> {
     /// Whether a thread is still exactly where its last signal handler returned to. True only once,
     /// since a loop may bring it there again.
-    pub fn is_back_from_handler(&mut self, seat: Seat, registers: &Registers) -> bool {
-        let guest = self.guest_mut(seat);
-        let is_there = guest.handler_return.is_some_and(|latest| latest.code == registers.rip);
-        !std::mem::replace(&mut guest.signalled, true) && is_there
+    pub fn is_back_from_handler(&mut self, handle: ThreadHandle, registers: &Registers) -> bool {
+        let cached = self.thread_mut(handle);
+        let is_there = cached.handler_return.is_some_and(|latest| latest.code == registers.rip);
+        !std::mem::replace(&mut cached.signalled, true) && is_there
     }
 
     /// The time stamp of the system call from which a thread is about to return to `address`.
-    pub fn call_began(&self, seat: Seat, address: u64) -> Option<u64> {
+    pub fn call_began(&self, handle: ThreadHandle, address: u64) -> Option<u64> {
         let state = self.cache.marks.at(self.memory.placement.offset_of(address)?)?;
-        (state.owes & owes::SYSCALL_RCX != 0).then(|| self.guest(seat).block.get(slot::CALL_BEGAN))
+        (state.owes & owes::SYSCALL_RCX != 0)
+            .then(|| self.thread(handle).block.get(slot::CALL_BEGAN))
     }
 
     /// Tells a thread which signals to unblock if it finds the recorder gone.
-    pub fn note_postponed(&self, seat: Seat, signals: u64) {
-        self.guest(seat).block.set(slot::POSTPONED, signals);
+    pub fn note_postponed(&self, handle: ThreadHandle, signals: u64) {
+        self.thread(handle).block.set(slot::POSTPONED, signals);
     }
 
     /// A thread that was sent to an address which holds no code has faulted there, as it should.
-    pub fn excuse_escape(&mut self) {
-        self.ledger.escapes = self.ledger.escapes.saturating_sub(1);
+    pub fn uncount_escape(&mut self) {
+        self.figures.escapes = self.figures.escapes.saturating_sub(1);
     }
 
     /// Gives a new thread or process the registers that it would have natively. It was made by a
@@ -60,31 +61,31 @@ impl Space<'_> {
     }
 
     /// Returns false, and changes nothing, if the thread is not in the cache.
-    pub fn leave(&mut self, seat: Seat, registers: &mut Registers) -> bool {
+    pub fn leave(&mut self, handle: ThreadHandle, registers: &mut Registers) -> bool {
         let Some(position) = self.memory.placement.offset_of(registers.rip) else { return false };
         if let Some(stub) = self.cache.links.stub_at(position) {
             registers.rip = stub.target;
             return true;
         }
         let Some(state) = self.cache.marks.at(position) else { return false };
-        let thread = self.guest(seat).block.clone();
+        let thread = self.thread(handle).block.clone();
         self.cache.restore(state, &thread, registers);
-        self.note_repeat(seat, position, state, registers.rsp);
-        self.restore_frame(seat, registers.rsp);
-        self.settle_instruction(seat, state, registers);
-        self.correct_for_leaving(seat, state);
+        self.note_repeat(handle, position, state, registers.rsp);
+        self.restore_frame(handle, registers.rsp);
+        self.settle_instruction(handle, state, registers);
+        self.correct_for_leaving(handle, state);
         true
     }
 
     /// Books what the instruction at hand has accessed, and ends the log with the last one that ran.
-    fn settle_instruction(&mut self, seat: Seat, state: State, registers: &Registers) {
-        let thread = self.guest(seat).block.clone();
+    fn settle_instruction(&mut self, handle: ThreadHandle, state: State, registers: &Registers) {
+        let thread = self.thread(handle).block.clone();
         let amount = thread.get(slot::AMOUNT);
         if state.owes & owes::REPEATS != 0 {
             let instruction = state.done - u8::from(state.owes & owes::ELEMENTS != 0);
-            self.add_elements(seat, state.block, instruction, amount.wrapping_sub(registers.rcx));
+            self.add_elements(handle, state.block, instruction, amount.wrapping_sub(registers.rcx));
         } else if state.owes & owes::ELEMENTS != 0 {
-            self.add_elements(seat, state.block, state.done - 1, amount);
+            self.add_elements(handle, state.block, state.done - 1, amount);
         }
         thread.set(
             slot::CURSOR,
@@ -96,19 +97,19 @@ impl Space<'_> {
     /// `afresh` says that it has run natively since it was last here.
     pub fn enter(
         &mut self,
-        seat: Seat,
+        handle: ThreadHandle,
         registers: &mut Registers,
         afresh: bool,
     ) -> Result<(), Refusal> {
         if afresh {
-            self.readmit(seat);
+            self.reset_budget(handle);
         }
-        let code = self.code_for(seat, registers.rip, self.current_flavor(seat), false);
-        self.ledger.escapes += u64::from(code == Err(Refusal::NotCode));
+        let code = self.code_for(handle, registers.rip, self.current_flavor(handle), false);
+        self.figures.escapes += u64::from(code == Err(Refusal::NotCode));
         registers.rip = self.memory.placement.address(code?);
-        let guest = self.guest_mut(seat);
-        registers.gs_base = guest.block.address();
-        guest.fs_base = registers.fs_base;
+        let cached = self.thread_mut(handle);
+        registers.gs_base = cached.block.address();
+        cached.fs_base = registers.fs_base;
         Ok(())
     }
 

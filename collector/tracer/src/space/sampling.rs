@@ -1,11 +1,12 @@
 //! Empties threads' logs into bursts and, in exact mode, into the stream of all accesses.
 
-use super::{Guest, Seat, Space};
+use super::{CachedThread, Space, ThreadHandle};
 use crate::bursts::RARE_LENGTH;
 use crate::layout::{Flavor, slot};
-use crate::recorder::{Recorder, lock};
+use crate::recorder::Recorder;
 use crate::x86::thread_block::ThreadBlock;
-use crate::{Access, Burst, Mode, Period, Scene, TOUCH_SITE_SHIFT};
+use crate::{Access, Attribution, Burst, Mode, Period, TOUCH_SITE_SHIFT};
+use memlens_os::lock;
 use memlens_rows::Stat;
 use std::sync::atomic::AtomicU64;
 
@@ -19,7 +20,7 @@ pub struct Sampler {
     half: u32,
     log_start: u32,
     burst: Vec<Access>,
-    scene: Scene,
+    attribution: Attribution,
     /// What its budget was last set to.
     granted: u64,
     /// The work that the coming burst stands for, as far as it is known.
@@ -36,7 +37,7 @@ impl Sampler {
             half: 0,
             log_start: 0,
             burst: Vec::new(),
-            scene: Scene::default(),
+            attribution: Attribution::default(),
             granted: 0,
             stretch: 0,
             skip: 0,
@@ -80,10 +81,10 @@ impl Sampler {
 
 impl Space<'_> {
     /// The copy in which a thread goes on after an interruption.
-    pub(super) fn current_flavor(&self, seat: Seat) -> Flavor {
-        let guest = self.guest(seat);
-        let in_burst =
-            !guest.sampler.burst.is_empty() || !guest.block.log(guest.sampler.log_start).is_empty();
+    pub(super) fn current_flavor(&self, handle: ThreadHandle) -> Flavor {
+        let cached = self.thread(handle);
+        let in_burst = !cached.sampler.burst.is_empty()
+            || !cached.block.log(cached.sampler.log_start).is_empty();
         if in_burst || self.recorder.options.mode == Mode::Exact {
             Flavor::Tracing
         } else {
@@ -92,46 +93,46 @@ impl Space<'_> {
     }
 
     /// Answers a thread whose log is full, and reads the log while the thread runs on.
-    pub(super) fn turn_log(&mut self, seat: Seat, target: u64) {
+    pub(super) fn turn_log(&mut self, handle: ThreadHandle, target: u64) {
         let recorder = self.recorder;
-        let guest = self.guest_mut(seat);
-        let block = guest.block.clone();
-        let words = block.log(guest.sampler.log_start);
-        guest.sampler.half ^= 1;
+        let cached = self.thread_mut(handle);
+        let block = cached.block.clone();
+        let words = block.log(cached.sampler.log_start);
+        cached.sampler.half ^= 1;
         let exact = recorder.options.mode == Mode::Exact;
-        let may_hold_burst = !exact || guest.sampler.skip < words.len() as u64;
-        let witness = self.witness(seat, may_hold_burst);
+        let may_hold_burst = !exact || cached.sampler.skip < words.len() as u64;
+        let snapshot = self.snapshot(handle, may_hold_burst);
         if exact {
             // Reading takes longer than writing, and a thread that spun meanwhile would slow it.
             block.set(slot::SPINS, 1);
-            self.lulls += 1;
-            self.guest_mut(seat).sampler.open_log(&block, recorder);
-            self.send(seat, target, Flavor::Tracing, false);
-            self.read_log(seat, words);
+            self.final_answers += 1;
+            self.thread_mut(handle).sampler.open_log(&block, recorder);
+            self.send(handle, target, Flavor::Tracing, false);
+            self.read_log(handle, words);
         } else {
-            self.read_log(seat, words);
-            self.guest_mut(seat).sampler.open_log(&block, recorder);
-            self.send(seat, target, self.current_flavor(seat), false);
+            self.read_log(handle, words);
+            self.thread_mut(handle).sampler.open_log(&block, recorder);
+            self.send(handle, target, self.current_flavor(handle), false);
         }
-        self.fill_scenes(seat, witness, words);
+        self.attribute_bursts(handle, snapshot, words);
     }
 
     /// Takes what a stopped or waiting thread has logged so far, and ends its burst.
-    pub(super) fn close_log(&mut self, seat: Seat) {
-        let guest = self.guest(seat);
-        let block = guest.block.clone();
-        let words = block.log(guest.sampler.log_start);
-        let witness = self.witness(seat, !words.is_empty());
-        self.read_log(seat, words);
-        self.fill_scenes(seat, witness, words);
-        if !self.guest(seat).sampler.burst.is_empty() {
-            self.end_burst(seat);
+    pub(super) fn close_log(&mut self, handle: ThreadHandle) {
+        let cached = self.thread(handle);
+        let block = cached.block.clone();
+        let words = block.log(cached.sampler.log_start);
+        let snapshot = self.snapshot(handle, !words.is_empty());
+        self.read_log(handle, words);
+        self.attribute_bursts(handle, snapshot, words);
+        if !self.thread(handle).sampler.burst.is_empty() {
+            self.end_burst(handle);
         }
         let recorder = self.recorder;
-        self.guest_mut(seat).sampler.open_log(&block, recorder);
+        self.thread_mut(handle).sampler.open_log(&block, recorder);
     }
 
-    fn read_log(&mut self, seat: Seat, mut words: &[AtomicU64]) {
+    fn read_log(&mut self, handle: ThreadHandle, mut words: &[AtomicU64]) {
         if words.is_empty() {
             return;
         }
@@ -145,15 +146,15 @@ impl Space<'_> {
             self.reader.learn(&self.cache.probes[index], site);
         }
         let (recorder, exact) = (self.recorder, self.recorder.options.mode == Mode::Exact);
-        let Guest { pid, thread, fs_base, .. } = *self.guest(seat);
+        let CachedThread { pid, id: thread, fs_base, .. } = *self.thread(handle);
         self.reader.set_fs_base(fs_base);
         if exact {
             let stream = &mut |touches: &[u64]| recorder.observer.stream(pid, thread, touches);
             self.reader.read_touches(words, &self.cache.probes, stream);
         }
-        let length = self.guest(seat).sampler.length(recorder);
+        let length = self.thread(handle).sampler.length(recorder);
         while !words.is_empty() {
-            let sampler = &mut self.guests[seat.0].as_mut().expect("looked at above").sampler;
+            let sampler = &mut self.threads[handle.0].as_mut().expect("looked at above").sampler;
             if exact {
                 let rest = self.reader.skip(words, &self.cache.probes, sampler.skip);
                 sampler.skip = sampler.skip.saturating_sub((words.len() - rest.len()) as u64);
@@ -162,10 +163,10 @@ impl Space<'_> {
             let (words_left, before) = (words.len(), sampler.burst.len());
             words = self.reader.read(words, &self.cache.probes, &mut sampler.burst, length);
             sampler.burst.truncate(length);
-            let (scene, after) = (sampler.scene.clone(), sampler.burst.len());
-            self.note_piece(scene, words_left, after.saturating_sub(before));
+            let (attribution, after) = (sampler.attribution.clone(), sampler.burst.len());
+            self.note_piece(attribution, words_left, after.saturating_sub(before));
             if after >= length {
-                self.end_burst(seat);
+                self.end_burst(handle);
                 if !exact {
                     break;
                 }
@@ -174,62 +175,62 @@ impl Space<'_> {
         recorder.count(Stat::DamagedLogs, std::mem::take(&mut self.reader.damaged));
     }
 
-    fn end_burst(&mut self, seat: Seat) {
-        self.lulls += 1;
+    fn end_burst(&mut self, handle: ThreadHandle) {
+        self.final_answers += 1;
         let recorder = self.recorder;
         // Only a long copy begins a burst before the budget has run out.
         let follows_long_copies =
             recorder.options.mode == Mode::Counting && self.cache.paces_in_quanta();
-        let guest = self.guest_mut(seat);
-        let accesses = std::mem::take(&mut guest.sampler.burst);
-        let scene = std::mem::take(&mut guest.sampler.scene);
-        let (pid, thread, length) = (guest.pid, guest.thread, accesses.len() as u64);
+        let cached = self.thread_mut(handle);
+        let accesses = std::mem::take(&mut cached.sampler.burst);
+        let attribution = std::mem::take(&mut cached.sampler.attribution);
+        let (pid, thread, length) = (cached.pid, cached.id, accesses.len() as u64);
         let time = recorder.start.elapsed();
-        let mut burst = Burst { pid, thread, time, weight: 0.0, accesses, scene };
+        let mut burst = Burst { pid, thread, time, weight: 0.0, accesses, attribution };
         let mut bursts = lock(&recorder.bursts);
-        if let Some(budget) = guest.sampler.set_aside.take() {
+        if let Some(budget) = cached.sampler.set_aside.take() {
             bursts.add_rare(burst);
-            return guest.block.set(slot::BUDGET, budget);
+            return cached.block.set(slot::BUDGET, budget);
         }
-        let budget = guest.block.get(slot::BUDGET) as i64;
+        let budget = cached.block.get(slot::BUDGET) as i64;
         if follows_long_copies && budget > 0 {
             burst.accesses.truncate(RARE_LENGTH);
-            if bursts.may_glance(time) {
+            if bursts.may_take_extra(time) {
                 bursts.add_rare(burst);
             }
             return;
         }
         if length > 0 {
             let overdraft = budget.clamp(-MAX_OVERDRAFT, 0);
-            burst.weight = guest.sampler.stretch.max(length) as f64 - overdraft as f64;
+            burst.weight = cached.sampler.stretch.max(length) as f64 - overdraft as f64;
             bursts.add(burst);
         }
         // The period runs from the start of one burst to the start of the next.
         let period = bursts.next_period();
-        guest.sampler.grant(&guest.block, recorder, period.saturating_sub(length), period);
+        cached.sampler.grant(&cached.block, recorder, period.saturating_sub(length), period);
     }
 
     /// Has a waiting thread take a short extra burst in the loop that it is about to reach. Late
     /// in a run the period is long, and a brief loop would otherwise never be seen.
-    pub(super) fn glance_at_new_loop(&mut self, seat: Seat) {
+    pub(super) fn sample_new_loop(&mut self, handle: ThreadHandle) {
         const FIRST_LAPS: u64 = 32;
         let recorder = self.recorder;
         if recorder.options.period != Period::Loads(None)
             || recorder.options.mode != Mode::Counting
-            || self.current_flavor(seat) != Flavor::Counting
+            || self.current_flavor(handle) != Flavor::Counting
         {
             return;
         }
-        let guest = self.guest_mut(seat);
-        let budget = guest.block.get(slot::BUDGET);
+        let cached = self.thread_mut(handle);
+        let budget = cached.block.get(slot::BUDGET);
         let is_far_off = budget as i64 > 1 << 14;
         if is_far_off
-            && guest.sampler.set_aside.is_none()
-            && lock(&recorder.bursts).may_glance(recorder.start.elapsed())
+            && cached.sampler.set_aside.is_none()
+            && lock(&recorder.bursts).may_take_extra(recorder.start.elapsed())
         {
-            guest.sampler.set_aside = Some(budget);
-            guest.block.set(slot::BUDGET, FIRST_LAPS);
-            guest.sampler.open_log(&guest.block, recorder);
+            cached.sampler.set_aside = Some(budget);
+            cached.block.set(slot::BUDGET, FIRST_LAPS);
+            cached.sampler.open_log(&cached.block, recorder);
         }
     }
 
@@ -237,32 +238,32 @@ impl Space<'_> {
     /// so callers repeat it.
     pub fn start_bursts(&mut self) {
         let exact = self.recorder.options.mode == Mode::Exact;
-        for guest in self.guests.iter_mut().flatten() {
-            let left = if exact { guest.sampler.skip } else { guest.block.get(slot::BUDGET) };
-            if guest.sampler.granted == ENDLESS && (1..=ENDLESS).contains(&left) {
-                guest.sampler.stretch = ENDLESS - left;
+        for cached in self.threads.iter_mut().flatten() {
+            let left = if exact { cached.sampler.skip } else { cached.block.get(slot::BUDGET) };
+            if cached.sampler.granted == ENDLESS && (1..=ENDLESS).contains(&left) {
+                cached.sampler.stretch = ENDLESS - left;
             }
-            guest.sampler.skip = 0;
-            guest.block.set(slot::BUDGET, 0);
+            cached.sampler.skip = 0;
+            cached.block.set(slot::BUDGET, 0);
         }
     }
 
     /// Has every thread come to the server at its next check, where a closed recorder sends it
     /// back to native code.
     pub fn evict(&self) {
-        for guest in self.guests.iter().flatten() {
-            guest.block.set(slot::BUDGET, 0);
-            guest.block.call_in_log();
+        for cached in self.threads.iter().flatten() {
+            cached.block.set(slot::BUDGET, 0);
+            cached.block.call_in_log();
         }
     }
 
     /// Undoes `evict` for a thread that is about to enter the cache again.
-    pub(super) fn readmit(&mut self, seat: Seat) {
+    pub(super) fn reset_budget(&mut self, handle: ThreadHandle) {
         let recorder = self.recorder;
-        self.close_log(seat);
+        self.close_log(handle);
         let mut bursts = lock(&recorder.bursts);
         let (first, usual) = (bursts.first_period(), bursts.next_period());
-        let guest = self.guest_mut(seat);
-        guest.sampler.grant(&guest.block, recorder, first, usual);
+        let cached = self.thread_mut(handle);
+        cached.sampler.grant(&cached.block, recorder, first, usual);
     }
 }

@@ -2,11 +2,11 @@
 //! the recorder's threads count against the program's limit on processes.
 
 use super::Space;
-use super::lifelines::Lifelines;
+use super::liveness::LivenessList;
 use super::polling::Polling;
 use crate::layout::control;
-use crate::recorder::lock;
 use crate::shared_memory::{MAX_FUTEXES, SharedMemory, futex_wait, futex_wait_any, futex_wake};
+use memlens_os::lock;
 use std::fs::File;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
@@ -14,9 +14,9 @@ use std::sync::{Arc, Mutex};
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::Duration;
 
-/// How long a waiting thread sleeps between looks at its lifeline.
-const PATIENCE: Duration = Duration::from_millis(100);
-/// How often the other doorbells are looked at, where the kernel can wait for only one.
+/// How long a waiting thread sleeps between looks at its liveness word.
+const WAIT_TIMEOUT: Duration = Duration::from_millis(100);
+/// How often the other request counts are looked at, where the kernel can wait for only one.
 const LOOK_EVERY: Duration = Duration::from_millis(1);
 const LONG: Duration = Duration::from_secs(60);
 
@@ -27,28 +27,28 @@ struct Served<'a> {
 }
 
 impl Served<'_> {
-    fn doorbell(&self) -> &AtomicU32 {
-        self.memory.half_word(control::DOORBELL)
+    fn requests(&self) -> &AtomicU32 {
+        self.memory.half_word(control::REQUESTS)
     }
 }
 
-/// What a thread has to serve.
-struct Duties<'a> {
+/// The address spaces that one thread serves.
+struct Workload<'a> {
     served: Mutex<Vec<Served<'a>>>,
     /// Counts the changes to the others.
     changes: AtomicU32,
     is_over: AtomicBool,
-    lifelines: Lifelines,
+    liveness: LivenessList,
 }
 
-impl<'a> Duties<'a> {
+impl<'a> Workload<'a> {
     fn change(&self, change: impl FnOnce(&mut Vec<Served<'a>>)) {
         let mut served = lock(&self.served);
         let first = served.first().cloned();
         change(&mut served);
-        // The thread sleeps on the doorbells that it had, or on the count if it had none.
+        // The thread sleeps on the request counts that it had, or on `changes` if it had none.
         for word in
-            [Some(&self.changes), first.as_ref().map(Served::doorbell)].into_iter().flatten()
+            [Some(&self.changes), first.as_ref().map(Served::requests)].into_iter().flatten()
         {
             word.fetch_add(1, SeqCst);
             futex_wake(word);
@@ -61,21 +61,21 @@ pub struct Server<'a> {
     pub space: Arc<Mutex<Space<'a>>>,
     pub memory: Arc<SharedMemory>,
     pub process_memory: File,
-    duties: Arc<Duties<'a>>,
+    workload: Arc<Workload<'a>>,
 }
 
 impl Drop for Server<'_> {
     fn drop(&mut self) {
-        self.duties.change(|served| {
+        self.workload.change(|served| {
             served.retain(|other| !Arc::ptr_eq(&other.memory, &self.memory));
-            self.duties.lifelines.cut(&self.memory, served.iter().map(|other| &*other.memory));
+            self.workload.liveness.remove(&self.memory, served.iter().map(|other| &*other.memory));
         });
     }
 }
 
 pub struct Servers<'scope, 'a> {
     scope: &'scope Scope<'scope, 'a>,
-    threads: Vec<(Arc<Duties<'a>>, ScopedJoinHandle<'scope, ()>)>,
+    threads: Vec<(Arc<Workload<'a>>, ScopedJoinHandle<'scope, ()>)>,
     cpus: usize,
     /// So many threads are started before any serves two spaces.
     wanted: usize,
@@ -90,49 +90,50 @@ impl<'scope, 'a: 'scope> Servers<'scope, 'a> {
     }
 
     pub fn spaces(&self) -> usize {
-        self.threads.iter().map(|(duties, _)| lock(&duties.served).len()).sum()
+        self.threads.iter().map(|(workload, _)| lock(&workload.served).len()).sum()
     }
 
     pub fn serve(&mut self, space: Space<'a>) -> io::Result<Server<'a>> {
-        let load = |duties: &Arc<Duties>| lock(&duties.served).len();
-        let least_busy = (self.threads.iter().map(|(duties, _)| duties.clone()))
+        let load = |workload: &Arc<Workload>| lock(&workload.served).len();
+        let least_busy = (self.threads.iter().map(|(workload, _)| workload.clone()))
             .min_by_key(load)
-            .filter(|duties| load(duties) < MAX_FUTEXES);
-        let duties = match least_busy {
-            Some(duties) if load(&duties) == 0 || self.threads.len() >= self.wanted => duties,
+            .filter(|workload| load(workload) < MAX_FUTEXES);
+        let workload = match least_busy {
+            Some(workload) if load(&workload) == 0 || self.threads.len() >= self.wanted => workload,
             busy => self.start_thread().or_else(|cause| busy.ok_or(cause))?,
         };
         let (memory, process_memory) = (space.memory.clone(), space.text.memory.try_clone()?);
-        memory.word(control::PATIENCE + 8).store(PATIENCE.as_nanos() as u64, SeqCst);
+        memory.word(control::WAIT_TIMEOUT + 8).store(WAIT_TIMEOUT.as_nanos() as u64, SeqCst);
         let space = Arc::new(Mutex::new(space));
-        duties.change(|served| {
-            duties.lifelines.add(&memory);
+        workload.change(|served| {
+            workload.liveness.add(&memory);
             served.push(Served { space: space.clone(), memory: memory.clone() });
         });
-        Ok(Server { space, memory, process_memory, duties })
+        Ok(Server { space, memory, process_memory, workload })
     }
 
-    fn start_thread(&mut self) -> io::Result<Arc<Duties<'a>>> {
+    fn start_thread(&mut self) -> io::Result<Arc<Workload<'a>>> {
         let (served, changes, is_over) = Default::default();
-        let duties = Arc::new(Duties { served, changes, is_over, lifelines: Lifelines::new() });
-        let (own, polling) = (duties.clone(), Polling::new(self.cpus));
+        let workload =
+            Arc::new(Workload { served, changes, is_over, liveness: LivenessList::new() });
+        let (own, polling) = (workload.clone(), Polling::new(self.cpus));
         let (holding, held) = std::sync::mpsc::channel();
         let builder = std::thread::Builder::new().name("memlens-server".into());
         let thread = builder.spawn_scoped(self.scope, move || {
-            own.lifelines.hold();
+            own.liveness.hold();
             let _ = holding.send(());
             serve(&own, polling);
         })?;
         let _ = held.recv();
-        self.threads.push((duties.clone(), thread));
-        Ok(duties)
+        self.threads.push((workload.clone(), thread));
+        Ok(workload)
     }
 }
 
 impl Drop for Servers<'_, '_> {
     fn drop(&mut self) {
-        for (duties, thread) in self.threads.drain(..) {
-            duties.change(|_| duties.is_over.store(true, SeqCst));
+        for (workload, thread) in self.threads.drain(..) {
+            workload.change(|_| workload.is_over.store(true, SeqCst));
             if let Err(panic) = thread.join()
                 && !std::thread::panicking()
             {
@@ -142,43 +143,43 @@ impl Drop for Servers<'_, '_> {
     }
 }
 
-fn serve(duties: &Duties, mut polling: Polling) {
+fn serve(workload: &Workload, mut polling: Polling) {
     loop {
-        let changes = duties.changes.load(SeqCst);
-        if duties.is_over.load(SeqCst) {
+        let changes = workload.changes.load(SeqCst);
+        if workload.is_over.load(SeqCst) {
             return;
         }
-        let served = lock(&duties.served).clone();
-        // Each doorbell, and what it showed before its latest requests were answered.
-        let mut bells: Vec<(&AtomicU32, u32)> = (served.iter().map(Served::doorbell))
-            .map(|doorbell| (doorbell, doorbell.load(SeqCst).wrapping_sub(1)))
+        let served = lock(&workload.served).clone();
+        // Each count of requests, and what it showed before the latest ones were answered.
+        let mut counts: Vec<(&AtomicU32, u32)> = (served.iter().map(Served::requests))
+            .map(|requests| (requests, requests.load(SeqCst).wrapping_sub(1)))
             .collect();
         let mut latest = 0;
         loop {
             let mut more_may_follow = false;
-            for (index, (doorbell, rung)) in bells.iter_mut().enumerate() {
-                if std::mem::replace(rung, doorbell.load(SeqCst)) != *rung {
+            for (index, (requests, seen)) in counts.iter_mut().enumerate() {
+                if std::mem::replace(seen, requests.load(SeqCst)) != *seen {
                     more_may_follow |= lock(&served[index].space).answer_all(polling.pays());
                     latest = index;
                 }
             }
-            // After the doorbells were read, so that the ring that comes with a change is not lost.
-            if duties.changes.load(SeqCst) != changes {
+            // After the counts were read, so that the wake-up that comes with a change is not lost.
+            if workload.changes.load(SeqCst) != changes {
                 break;
             }
             let is_polling = |index: usize| served[index].memory.half_word(control::POLLING);
             if more_may_follow && polling.is_worth_a_try() {
                 is_polling(latest).store(1, SeqCst);
-                if polling.poll(|| bells.iter().any(|(bell, rung)| bell.load(SeqCst) != *rung)) {
+                if polling.poll(|| counts.iter().any(|(count, seen)| count.load(SeqCst) != *seen)) {
                     continue;
                 }
             }
             (0..served.len()).for_each(|index| is_polling(index).store(0, SeqCst));
-            match bells[..] {
-                [] => futex_wait(&duties.changes, changes, LONG),
-                [(doorbell, rung)] => futex_wait(doorbell, rung, LONG),
-                _ if futex_wait_any(&bells) => {}
-                _ => futex_wait(bells[latest].0, bells[latest].1, LOOK_EVERY),
+            match counts[..] {
+                [] => futex_wait(&workload.changes, changes, LONG),
+                [(requests, seen)] => futex_wait(requests, seen, LONG),
+                _ if futex_wait_any(&counts) => {}
+                _ => futex_wait(counts[latest].0, counts[latest].1, LOOK_EVERY),
             }
         }
     }

@@ -1,11 +1,14 @@
 //! Looks at the few system calls that concern the tracer, just before a thread makes them.
 
-use super::{DISPATCHES_CALLS, HAS_SHADOW_STACK, RUNS_SETUID, Refusal, Seat, Space, USES_GS};
+use super::{
+    DISPATCHES_CALLS, HAS_SHADOW_STACK, RUNS_SETUID, Refusal, Space, ThreadHandle, USES_GS,
+};
 use crate::Mode;
 use crate::layout::CodeOffset;
-use crate::process::read_words;
-use crate::recorder::{Release, lock};
+use crate::recorder::Release;
 use crate::seccomp::Filter;
+use memlens_os::lock;
+use memlens_os::procfs::read_words;
 use memlens_os::procfs::{self, Status};
 use memlens_rows::Stat;
 use std::ffi::{CString, OsStr};
@@ -48,16 +51,16 @@ impl Space<'_> {
     /// `address` is that of the program's instruction. The others are from `Purpose::Syscall`.
     pub(super) fn before_syscall(
         &mut self,
-        seat: Seat,
+        handle: ThreadHandle,
         address: u64,
         position: CodeOffset,
         to_birth: u8,
     ) {
-        let block = self.guest(seat).block.clone();
+        let block = self.thread(handle).block.clone();
         let [number, first, second, third, fourth, fifth] = block.system_call();
-        if self.needs_our_addresses(seat, i64::from(number as i32), [first, second, third]) {
+        if self.needs_our_addresses(handle, i64::from(number as i32), [first, second, third]) {
             return self
-                .ask_release(seat, "it needs all the address space that `ulimit -v` allows");
+                .ask_release(handle, "it needs all the address space that `ulimit -v` allows");
         }
         let mut onward = self.memory.placement.address(position);
         // The start and length of each range whose mapping may change.
@@ -76,52 +79,52 @@ impl Space<'_> {
                 let attached = self.text.maps.at(first).filter(|it| it.range.start == first);
                 changing.extend(attached.map(|mapping| (first, mapping.range.end - first)));
             }
-            libc::SYS_madvise => self.advise(seat, first, second, third as i32),
+            libc::SYS_madvise => self.advise(handle, first, second, third as i32),
             libc::SYS_rt_sigreturn => {
                 if let Err(Refusal::Untraceable(reason)) =
-                    self.before_sigreturn(seat, block.stack_pointer())
+                    self.before_sigreturn(handle, block.stack_pointer())
                 {
-                    return self.ask_release(seat, reason);
+                    return self.ask_release(handle, reason);
                 }
             }
             libc::SYS_arch_prctl => match first {
                 ARCH_SET_FS => {
-                    self.close_log(seat);
-                    self.guest_mut(seat).fs_base = second;
+                    self.close_log(handle);
+                    self.thread_mut(handle).fs_base = second;
                 }
                 ARCH_SET_GS | ARCH_GET_GS => {
-                    return self.ask_release(seat, USES_GS);
+                    return self.ask_release(handle, USES_GS);
                 }
-                ARCH_SHSTK_ENABLE => return self.ask_release(seat, HAS_SHADOW_STACK),
+                ARCH_SHSTK_ENABLE => return self.ask_release(handle, HAS_SHADOW_STACK),
                 _ => {}
             },
             // The shared memory is sparse, but these would count or fill all of it.
             libc::SYS_setrlimit if self.limits_address_space(first, second) => {
-                return self.ask_release(seat, "it limits its address space");
+                return self.ask_release(handle, "it limits its address space");
             }
             libc::SYS_prlimit64
                 if first as u32 == 0 && self.limits_address_space(second, third) =>
             {
-                return self.ask_release(seat, "it limits its address space");
+                return self.ask_release(handle, "it limits its address space");
             }
-            libc::SYS_mlockall => return self.ask_release(seat, "it locks all its memory"),
+            libc::SYS_mlockall => return self.ask_release(handle, "it locks all its memory"),
             libc::SYS_ptrace => {
                 let attaches = [libc::PTRACE_ATTACH, libc::PTRACE_SEIZE].contains(&(first as _));
-                let release = self.park(seat, "it uses ptrace itself");
+                let release = self.park(handle, "it uses ptrace itself");
                 let after = attaches.then_some(second as u32);
                 return self.recorder.ask_release(Release { after, ..release });
             }
             libc::SYS_prctl => match (first as i32, second) {
                 (PR_SET_SYSCALL_USER_DISPATCH, 1..) => {
-                    return self.ask_release(seat, DISPATCHES_CALLS);
+                    return self.ask_release(handle, DISPATCHES_CALLS);
                 }
                 (libc::PR_SET_TSC, _) if second as i32 == libc::PR_TSC_SIGSEGV => {
-                    return self.ask_release(seat, "it disables the time stamp counter");
+                    return self.ask_release(handle, "it disables the time stamp counter");
                 }
                 (libc::PR_SET_SECCOMP, mode) => {
                     let is_strict = mode == u64::from(libc::SECCOMP_MODE_STRICT);
                     if is_strict || self.would_forbid_tracing(third) {
-                        return self.leave_before_sandbox(seat);
+                        return self.leave_before_sandbox(handle);
                     }
                 }
                 _ => {}
@@ -129,10 +132,10 @@ impl Space<'_> {
             libc::SYS_seccomp => match first as u32 {
                 // With flags it fails, which is how libseccomp finds out that the call exists.
                 libc::SECCOMP_SET_MODE_STRICT if second == 0 => {
-                    return self.leave_before_sandbox(seat);
+                    return self.leave_before_sandbox(handle);
                 }
                 libc::SECCOMP_SET_MODE_FILTER if self.would_forbid_tracing(third) => {
-                    return self.leave_before_sandbox(seat);
+                    return self.leave_before_sandbox(handle);
                 }
                 _ => {}
             },
@@ -142,8 +145,9 @@ impl Space<'_> {
                 } else {
                     (first as i32, second)
                 };
-                if self.resolve(seat, directory, path).is_some_and(|path| gains_privileges(&path)) {
-                    return self.ask_release(seat, RUNS_SETUID);
+                if self.resolve(handle, directory, path).is_some_and(|path| gains_privileges(&path))
+                {
+                    return self.ask_release(handle, RUNS_SETUID);
                 }
             }
             libc::SYS_clone | libc::SYS_clone3 | libc::SYS_fork | libc::SYS_vfork => {
@@ -154,12 +158,12 @@ impl Space<'_> {
             _ => {}
         }
         if i64::from(number as i32) == libc::SYS_munmap {
-            self.advise(seat, first, second, libc::MADV_NOHUGEPAGE);
+            self.advise(handle, first, second, libc::MADV_NOHUGEPAGE);
         }
         if ![libc::SYS_mprotect, libc::SYS_pkey_mprotect].contains(&i64::from(number as i32)) {
-            changing.iter().for_each(|&(start, length)| self.note_unmapping(seat, start, length));
+            changing.iter().for_each(|&(start, length)| self.note_unmapping(handle, start, length));
         }
-        if changing.into_iter().all(|(start, length)| self.remap(seat, start, length)) {
+        if changing.into_iter().all(|(start, length)| self.remap(handle, start, length)) {
             block.answer(onward);
         }
     }
@@ -172,14 +176,14 @@ impl Space<'_> {
     }
 
     /// The filter may be for all threads, so the others must be out of the cache first.
-    fn leave_before_sandbox(&mut self, seat: Seat) {
-        let release = self.park(seat, "its seccomp filter forbids the tracer's system calls");
+    fn leave_before_sandbox(&mut self, handle: ThreadHandle) {
+        let release = self.park(handle, "its seccomp filter forbids the tracer's system calls");
         self.recorder.ask_release(Release { goes_last: true, ..release });
     }
 
-    fn advise(&self, seat: Seat, start: u64, length: u64, advice: i32) {
+    fn advise(&self, handle: ThreadHandle, start: u64, length: u64, advice: i32) {
         const MADV_COLLAPSE: i32 = 25;
-        let (pid, now) = (self.guest(seat).pid, self.recorder.start.elapsed());
+        let (pid, now) = (self.thread(handle).pid, self.recorder.start.elapsed());
         let notes = || lock(&self.recorder.notes);
         match advice {
             libc::MADV_HUGEPAGE | MADV_COLLAPSE => {
@@ -192,11 +196,11 @@ impl Space<'_> {
     }
 
     /// Whether a call comes near the limit on the address space, of which the cache takes a part.
-    fn needs_our_addresses(&self, seat: Seat, number: i64, arguments: [u64; 3]) -> bool {
+    fn needs_our_addresses(&self, handle: ThreadHandle, number: i64, arguments: [u64; 3]) -> bool {
         /// For stacks, which grow without a call.
         const MARGIN: u64 = 32 << 20;
         let Some(limit) = self.address_limit else { return false };
-        let thread = self.guest(seat).thread;
+        let thread = self.thread(handle).id;
         let more = match (number, arguments) {
             (libc::SYS_mmap, [_, length, _]) => length,
             (libc::SYS_mremap, [_, old, new]) => new.saturating_sub(old),
@@ -215,14 +219,14 @@ impl Space<'_> {
     }
 
     /// Forgets the code in a range that is about to change. Returns false if the process is let go.
-    fn remap(&mut self, seat: Seat, start: u64, length: u64) -> bool {
+    fn remap(&mut self, handle: ThreadHandle, start: u64, length: u64) -> bool {
         let range = start..start.saturating_add(length).saturating_add(4095) & !4095;
         if length == 0 || range.is_empty() {
             return true;
         }
         let placement = self.memory.placement;
         if placement.contains(start) || range.contains(&placement.data) {
-            self.ask_release(seat, "it maps or unmaps the addresses that the tracer uses");
+            self.ask_release(handle, "it maps or unmaps the addresses that the tracer uses");
             return false;
         }
         self.text.forget(&range);
@@ -232,14 +236,14 @@ impl Space<'_> {
     }
 
     /// Handlers see, and may edit, the program's own address; the return must lead into the cache.
-    fn before_sigreturn(&mut self, seat: Seat, frame: u64) -> Result<(), Refusal> {
+    fn before_sigreturn(&mut self, handle: ThreadHandle, frame: u64) -> Result<(), Refusal> {
         let saved_rip = frame.wrapping_add(FRAME_RIP);
         let address = self.text.read_word(saved_rip).ok_or(Refusal::NotCode)?;
-        let code = self.code_for(seat, address, self.current_flavor(seat), false);
-        self.ledger.escapes += u64::from(code == Err(Refusal::NotCode));
+        let code = self.code_for(handle, address, self.current_flavor(handle), false);
+        self.figures.escapes += u64::from(code == Err(Refusal::NotCode));
         let code = self.memory.placement.address(code?);
-        let guest = self.guest_mut(seat);
-        (guest.handler_return, guest.signalled) =
+        let cached = self.thread_mut(handle);
+        (cached.handler_return, cached.signalled) =
             (Some(HandlerReturn { frame, address, code }), false);
         self.text
             .write_word(saved_rip, code)
@@ -247,8 +251,8 @@ impl Space<'_> {
     }
 
     /// Undoes `before_sigreturn` for a thread that leaves the cache before it has made the call.
-    pub(super) fn restore_frame(&self, seat: Seat, stack_pointer: u64) {
-        if let Some(HandlerReturn { frame, address, code }) = self.guest(seat).handler_return
+    pub(super) fn restore_frame(&self, handle: ThreadHandle, stack_pointer: u64) {
+        if let Some(HandlerReturn { frame, address, code }) = self.thread(handle).handler_return
             && frame == stack_pointer
             && self.text.read_word(frame + FRAME_RIP) == Some(code)
         {
@@ -257,8 +261,8 @@ impl Space<'_> {
     }
 
     /// The recorder's path for what the thread calls `path`.
-    fn resolve(&self, seat: Seat, directory: i32, path: u64) -> Option<PathBuf> {
-        let (thread, path) = (self.guest(seat).thread, self.text.read_path(path)?);
+    fn resolve(&self, handle: ThreadHandle, directory: i32, path: u64) -> Option<PathBuf> {
+        let (thread, path) = (self.thread(handle).id, self.text.read_path(path)?);
         let (start, path) = match path.strip_prefix(b"/") {
             Some(rest) => ("root".into(), rest),
             None if directory == libc::AT_FDCWD => ("cwd".into(), &path[..]),

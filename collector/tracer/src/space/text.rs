@@ -2,8 +2,9 @@
 
 use crate::Mode;
 use crate::modules::Known;
-use crate::recorder::{Recorder, lock};
+use crate::recorder::Recorder;
 use crate::x86::discover::Text;
+use memlens_os::lock;
 use memlens_os::maps::Maps;
 use memlens_os::procfs;
 use rustc_hash::{FxHashMap, FxHasher};

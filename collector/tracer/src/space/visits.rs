@@ -3,7 +3,7 @@
 //! The counting code slows each phase of a program differently, so every visit of every thread gets
 //! a scale of its own.
 
-use super::{Seat, Space};
+use super::{Space, ThreadHandle};
 
 /// What an added instruction costs at most. Estimated from slowdowns on one machine, and checked
 /// against five programs' true counts.
@@ -77,32 +77,39 @@ impl Covered {
 impl Space<'_> {
     /// Books time that ended in a system call. Returns whether that was in the cache, or `None` if
     /// it was the tracer's own.
-    pub fn add_call_time(&mut self, seat: Seat, address: u64, nanoseconds: u64) -> Option<bool> {
+    pub fn add_call_time(
+        &mut self,
+        handle: ThreadHandle,
+        address: u64,
+        nanoseconds: u64,
+    ) -> Option<bool> {
         let is_cached = self.memory.placement.contains(address);
         if is_cached {
-            self.call_began(seat, address)?;
+            self.call_began(handle, address)?;
         }
-        let Stretch { cached_ns, native_ns, .. } = &mut self.guest_mut(seat).stretch;
+        let Stretch { cached_ns, native_ns, .. } = &mut self.thread_mut(handle).stretch;
         *if is_cached { cached_ns } else { native_ns } += nanoseconds as f64;
         Some(is_cached)
     }
 
     /// Called between visits, when no thread is counting.
     pub fn settle_visits(&mut self) {
-        for seat in (0..self.guests.len()).map(Seat) {
-            if self.guests[seat.0].as_ref().is_some_and(|guest| guest.stretch.cached_ns >= LEAST_NS)
+        for handle in (0..self.threads.len()).map(ThreadHandle) {
+            if self.threads[handle.0]
+                .as_ref()
+                .is_some_and(|cached| cached.stretch.cached_ns >= LEAST_NS)
             {
-                self.harvest(seat);
+                self.collect_counters(handle);
             }
         }
     }
 
     /// How many passes of the run each one that the thread has counted stands for, given the
     /// program's `own` instructions and the `added` ones in those.
-    pub(super) fn scale_of_visit(&mut self, seat: Seat, own: f64, added: f64) -> f64 {
+    pub(super) fn scale_of_visit(&mut self, handle: ThreadHandle, own: f64, added: f64) -> f64 {
         let next = Stretch::after(self.cache.blocks.len());
         let Stretch { cached_ns, native_ns, blocks } =
-            std::mem::replace(&mut self.guest_mut(seat).stretch, next);
+            std::mem::replace(&mut self.thread_mut(handle).stretch, next);
         if cached_ns == 0.0 || own == 0.0 {
             return 1.0;
         }
@@ -111,7 +118,7 @@ impl Space<'_> {
         let is_cold = cached_ns < (next.blocks - blocks) as f64 * WARM_NS_PER_BLOCK;
         let (cold_own_ns, cold_native_ns) = if is_cold { (own_ns, native_ns) } else { (0.0, 0.0) };
         let visit = Covered { own_ns, native_ns, cold_own_ns, cold_native_ns, unvisited_ns: 0.0 };
-        self.ledger.covered.add(visit);
+        self.figures.covered.add(visit);
         1.0 + native_ns / own_ns
     }
 }

@@ -78,7 +78,7 @@ pub(super) struct Region {
 
 /// What a thread does on reaching an address.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Duties {
+pub struct HookActions {
     pub reports: bool,
     /// A reported function may return here.
     pub ends_call: bool,
@@ -89,7 +89,7 @@ pub struct Duties {
 
 #[derive(Default)]
 pub struct Hooks {
-    pub duties: FxHashMap<u64, Duties>,
+    pub actions: FxHashMap<u64, HookActions>,
     /// Code of ours that can fault, in order. A thread that does goes on at its end.
     pub may_fault: Vec<Range<CodeOffset>>,
 }
@@ -219,12 +219,12 @@ impl CodeCache {
         region.flavor
     }
 
-    /// Changes the duties at `address`, and drops the translations that lack the change.
-    pub fn hook(&mut self, address: u64, change: impl FnOnce(&mut Duties)) {
-        let duties = self.hooks.duties.entry(address).or_default();
-        let before = *duties;
-        change(duties);
-        if before == *duties {
+    /// Changes the actions at `address`, and drops the translations that lack the change.
+    pub fn hook(&mut self, address: u64, change: impl FnOnce(&mut HookActions)) {
+        let actions = self.hooks.actions.entry(address).or_default();
+        let before = *actions;
+        change(actions);
+        if before == *actions {
             return;
         }
         let holds = |&region: &u32| {
@@ -242,7 +242,7 @@ impl CodeCache {
     /// A hooked block must be entered at its start on every pass: it can be neither unrolled nor
     /// merged into another, and a burst cannot begin in it, or the hook would run twice.
     pub fn is_hooked(&self, address: u64) -> bool {
-        self.hooks.duties.contains_key(&address)
+        self.hooks.actions.contains_key(&address)
     }
 
     pub fn paces_in_quanta(&self) -> bool {

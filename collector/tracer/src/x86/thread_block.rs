@@ -20,7 +20,7 @@ pub struct ThreadBlock {
 }
 
 impl ThreadBlock {
-    /// The counters are zero already, in a new block and in one that was harvested.
+    /// The counters are zero already, in a new block and in one whose counters were collected.
     pub fn new(memory: Arc<SharedMemory>, index: u32, hooks: &[u8; 256]) -> Self {
         let block = Self { memory, start: thread_block(index) };
         block.mailbox().store(mailbox::IDLE, Ordering::Relaxed);

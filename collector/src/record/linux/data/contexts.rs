@@ -45,7 +45,8 @@ impl<'r, 'a> Contexts<'r, 'a> {
             let (mut latest, mut context) = (None, None);
             for (first, &(site, _)) in (0..).zip(&sampled.accesses) {
                 let Some(SiteFacts { location, .. }) = sites[site as usize] else { continue };
-                let callers = sampled.scene.get(first as usize).map_or(Callers::Unknown, |at| at.1);
+                let callers =
+                    sampled.attribution.get(first as usize).map_or(Callers::Unknown, |at| at.1);
                 if latest.replace((callers, location)) != Some((callers, location)) {
                     let id = tree.context(callers, location);
                     if context.replace(id) != Some(id) {

@@ -7,7 +7,7 @@ use memlens_tracer::{Callers, Owner};
 pub struct Sampled {
     /// The site and the address of each access.
     pub accesses: Vec<(u32, u64)>,
-    pub scene: Vec<(Owner, Callers)>,
+    pub attribution: Vec<(Owner, Callers)>,
 }
 
 /// What is kept of a site that ran.

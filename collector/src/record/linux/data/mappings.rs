@@ -15,7 +15,7 @@ pub(super) fn of_bursts(bursts: &[Sampled], data: &Data) -> Vec<FileMapping> {
     for (burst, sampled) in (0..).zip(bursts) {
         // By region: the lowest and the highest address.
         let mut spans = BTreeMap::new();
-        for (&(_, address), &(owner, _)) in sampled.accesses.iter().zip(&sampled.scene) {
+        for (&(_, address), &(owner, _)) in sampled.accesses.iter().zip(&sampled.attribution) {
             if let Owner::Region(region) = owner
                 && files[region as usize].is_some()
             {

@@ -33,7 +33,7 @@ impl DataRows {
     pub fn new(bursts: &[tracer::Burst], instructions: usize) -> Self {
         let keep = |burst: &tracer::Burst| Sampled {
             accesses: burst.accesses.iter().map(|access| (access.site, access.address)).collect(),
-            scene: burst.scene.read(burst.accesses.len()),
+            attribution: burst.attribution.read(burst.accesses.len()),
         };
         Self { bursts: bursts.iter().map(keep).collect(), sites: vec![None; instructions] }
     }

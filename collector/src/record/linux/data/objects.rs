@@ -96,7 +96,7 @@ impl<'r, 'a> Objects<'r, 'a> {
 
     pub(super) fn of_burst(&mut self, burst: &Sampled) -> Vec<ObjectId> {
         let object = |(index, &(site, address)): (usize, &(u32, u64))| {
-            let owner = burst.scene.get(index).map_or(Owner::Unknown, |at| at.0);
+            let owner = burst.attribution.get(index).map_or(Owner::Unknown, |at| at.0);
             self.fixed[site as usize].unwrap_or_else(|| {
                 let key = self.key(owner, address);
                 self.id(key)

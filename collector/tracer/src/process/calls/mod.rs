@@ -117,8 +117,8 @@ impl Session<'_, '_> {
                 registers.orig_rax = u64::MAX;
             }
             (registers.orig_rax as i64 >= 0).then_some(())?;
-            let in_cache = self.seated(thread).and_then(|(space, seat)| {
-                space.call_began(seat, registers.rip).map(|ticks| self.clock.time_at(ticks))
+            let in_cache = self.space_of(thread).and_then(|(space, handle)| {
+                space.call_began(handle, registers.rip).map(|ticks| self.clock.time_at(ticks))
             });
             in_cache.or_else(|| sleep?.began(thread))
         };

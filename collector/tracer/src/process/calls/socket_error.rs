@@ -22,7 +22,7 @@ pub enum SocketWatch {
     /// It is making that call on no descriptor, so that the call does nothing.
     Failing { descriptor: u64, result: i64 },
     /// It is returning from a call whose SIGPIPE, if any, it would not have had alone.
-    Excused,
+    BrokenPipe,
 }
 
 impl SocketWatch {
@@ -69,7 +69,7 @@ impl Session<'_, '_> {
                     && !is_interruption(returned)
                     && returned != -i64::from(libc::EAGAIN);
                 Some(match returned {
-                    BROKEN_PIPE => SocketWatch::Excused,
+                    BROKEN_PIPE => SocketWatch::BrokenPipe,
                     result if has_failed => SocketWatch::owed(descriptor, result),
                     _ => watch,
                 })
@@ -80,12 +80,12 @@ impl Session<'_, '_> {
                 None
             }
             SocketWatch::Owed { .. } => Some(watch),
-            SocketWatch::Rest(_) | SocketWatch::Excused => None,
+            SocketWatch::Rest(_) | SocketWatch::BrokenPipe => None,
         };
     }
 
-    pub(in crate::process) fn excuses_sigpipe(&mut self, thread: u32) -> bool {
+    pub(in crate::process) fn drops_sigpipe(&mut self, thread: u32) -> bool {
         let watch = &mut self.task_mut(thread).socket_watch;
-        watch.take_if(|watch| matches!(watch, SocketWatch::Excused)).is_some()
+        watch.take_if(|watch| matches!(watch, SocketWatch::BrokenPipe)).is_some()
     }
 }

@@ -15,11 +15,11 @@ const PARTS: usize = 512;
 /// 128 MiB of them. Further pages go whole to their latest block.
 const MAX_SPLIT_PAGES: usize = 1 << 17;
 
-/// An allocation's number, or [`NOBODY`].
-pub type Tenant = u16;
-pub const NOBODY: Tenant = u16::MAX;
+/// An allocation's number, or [`NO_ALLOCATION`].
+pub type AllocationId = u16;
+pub const NO_ALLOCATION: AllocationId = u16::MAX;
 
-/// A tenant of the whole, or `SPLIT` plus the index of its parts.
+/// The id of the whole, or `SPLIT` plus the index of its parts.
 type Entry = u32;
 const SPLIT: Entry = 1 << 16;
 
@@ -27,7 +27,7 @@ const SPLIT: Entry = 1 << 16;
 pub struct BlockMap {
     chunks: FxHashMap<u64, Entry>,
     pages: Pool<Entry>,
-    grains: Pool<Tenant>,
+    grains: Pool<AllocationId>,
     /// Small blocks that took a whole page, for lack of room.
     pub coarse: u64,
 }
@@ -67,29 +67,29 @@ fn units(range: Range<u64>, shift: u32) -> impl Iterator<Item = (u64, Range<u64>
 impl BlockMap {
     /// `range` is not empty.
     #[inline]
-    pub fn paint(&mut self, range: Range<u64>, tenant: Tenant) {
+    pub fn assign(&mut self, range: Range<u64>, id: AllocationId) {
         let page = range.start >> PAGE_SHIFT;
         if page == (range.end - 1) >> PAGE_SHIFT
             && let Some(&pages @ SPLIT..) = self.chunks.get(&(range.start >> CHUNK_SHIFT))
         {
-            return self.paint_page((pages - SPLIT) as usize, page as usize % PARTS, range, tenant);
+            return self.assign_page((pages - SPLIT) as usize, page as usize % PARTS, range, id);
         }
-        self.paint_chunks(range, tenant);
+        self.assign_chunks(range, id);
     }
 
-    fn paint_chunks(&mut self, range: Range<u64>, tenant: Tenant) {
+    fn assign_chunks(&mut self, range: Range<u64>, id: AllocationId) {
         for (chunk, part) in units(range, CHUNK_SHIFT) {
-            let entry = self.chunks.get(&chunk).copied().unwrap_or(NOBODY.into());
-            if entry == u32::from(tenant) {
+            let entry = self.chunks.get(&chunk).copied().unwrap_or(NO_ALLOCATION.into());
+            if entry == u32::from(id) {
                 continue;
             }
             if part.end - part.start == 1 << CHUNK_SHIFT {
                 let pages = self.pages.get(entry).into_iter().flatten();
                 self.grains.free.extend(pages.filter(|&&page| page >= SPLIT));
                 self.pages.free.extend((entry >= SPLIT).then_some(entry));
-                match tenant {
-                    NOBODY => self.chunks.remove(&chunk),
-                    _ => self.chunks.insert(chunk, tenant.into()),
+                match id {
+                    NO_ALLOCATION => self.chunks.remove(&chunk),
+                    _ => self.chunks.insert(chunk, id.into()),
                 };
                 continue;
             }
@@ -98,31 +98,31 @@ impl BlockMap {
                 self.chunks.insert(chunk, pages);
             }
             for (page, part) in units(part, PAGE_SHIFT) {
-                self.paint_page((pages - SPLIT) as usize, page as usize % PARTS, part, tenant);
+                self.assign_page((pages - SPLIT) as usize, page as usize % PARTS, part, id);
             }
         }
     }
 
-    fn paint_page(&mut self, pages: usize, page: usize, part: Range<u64>, tenant: Tenant) {
+    fn assign_page(&mut self, pages: usize, page: usize, part: Range<u64>, id: AllocationId) {
         let (before, grains) = (self.pages.parts[pages][page], &mut self.grains);
-        if before == u32::from(tenant) {
+        if before == u32::from(id) {
             return;
         }
         let is_full = || grains.free.is_empty() && grains.parts.len() >= MAX_SPLIT_PAGES;
         let entry = if part.end - part.start == 1 << PAGE_SHIFT {
             grains.free.extend(Some(before).filter(|&entry| entry >= SPLIT));
-            tenant.into()
+            id.into()
         } else if before < SPLIT && is_full() {
             self.coarse += 1;
-            tenant.into()
+            id.into()
         } else {
-            let entry = if before < SPLIT { grains.add(before as Tenant) } else { before };
+            let entry = if before < SPLIT { grains.add(before as AllocationId) } else { before };
             let grain = |address: u64| (address >> GRAIN_SHIFT) as usize % PARTS;
-            let (index, painted) =
+            let (index, assigned) =
                 ((entry - SPLIT) as usize, grain(part.start)..=grain(part.end - 1));
             // A block is mostly handed out again where its like was, and looking is cheaper.
-            if grains.parts[index][painted.clone()].iter().any(|&old| old != tenant) {
-                grains.get_mut(index)[painted].fill(tenant);
+            if grains.parts[index][assigned.clone()].iter().any(|&old| old != id) {
+                grains.get_mut(index)[assigned].fill(id);
             }
             entry
         };
@@ -131,12 +131,12 @@ impl BlockMap {
         }
     }
 
-    pub fn get(&self, address: u64) -> Option<Tenant> {
+    pub fn get(&self, address: u64) -> Option<AllocationId> {
         let part = |shift: u32| (address >> shift) as usize % PARTS;
         let chunk = *self.chunks.get(&(address >> CHUNK_SHIFT))?;
         let page = self.pages.get(chunk).map_or(chunk, |pages| pages[part(PAGE_SHIFT)]);
-        let tenant = self.grains.get(page).map_or(page as Tenant, |page| page[part(GRAIN_SHIFT)]);
-        (tenant != NOBODY).then_some(tenant)
+        let id = self.grains.get(page).map_or(page as AllocationId, |page| page[part(GRAIN_SHIFT)]);
+        (id != NO_ALLOCATION).then_some(id)
     }
 }
 
@@ -155,15 +155,15 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
         #[test]
         fn an_address_belongs_to_its_latest_block(
-            blocks in prop::collection::vec((address(), address(), prop_oneof![0..3u16, Just(NOBODY)]), 0..20),
+            blocks in prop::collection::vec((address(), address(), prop_oneof![0..3u16, Just(NO_ALLOCATION)]), 0..20),
             probes in prop::collection::vec(address(), 50),
         ) {
             let blocks: Vec<_> = blocks.into_iter().filter(|block| block.0 < block.1).collect();
             let mut map = BlockMap::default();
-            blocks.iter().for_each(|&(start, end, tenant)| map.paint(start..end, tenant));
+            blocks.iter().for_each(|&(start, end, id)| map.assign(start..end, id));
             for probe in probes {
                 let latest = blocks.iter().rfind(|block| (block.0..block.1).contains(&probe));
-                let expected = latest.map(|block| block.2).filter(|&tenant| tenant != NOBODY);
+                let expected = latest.map(|block| block.2).filter(|&id| id != NO_ALLOCATION);
                 prop_assert_eq!(map.get(probe + 7), expected);
             }
         }
@@ -173,8 +173,8 @@ mod tests {
     fn churn_takes_no_more_memory() {
         let mut map = BlockMap::default();
         for round in 0..1000 {
-            map.paint(round * 24..round * 24 + 24, 1);
-            map.paint(0..4 << 20, 2);
+            map.assign(round * 24..round * 24 + 24, 1);
+            map.assign(0..4 << 20, 2);
         }
         assert!(map.grains.parts.len() <= 2 && map.pages.parts.len() == 1);
     }

@@ -3,14 +3,14 @@
 //! The table is a tree that grows outwards from the allocators. A node is a return address under
 //! the node of the frame inside it, and says how to reach the next frame, if that is wanted.
 
-use super::block_map::{NOBODY, Tenant};
+use super::block_map::{AllocationId, NO_ALLOCATION};
 use crate::layout::allocations::{IS_CLOSED, NODES, TABLE};
 use crate::layout::{CodeOffset, slot};
-use crate::recorder::lock;
-use crate::space::{Seat, Space};
+use crate::space::{Space, ThreadHandle};
 use crate::x86::abi::{ARGUMENTS, ZERO_FLAG};
 use crate::x86::emitter::allocators::{ROOTS, first_node};
 use crate::{Allocator, Call, Callers, CodePlace, ENOUGH_TO_NAME, FrameRule, Size};
+use memlens_os::lock;
 use memlens_rows::Stat;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -35,17 +35,17 @@ pub struct CallSites {
     /// By their place in the table; empty until the first is added.
     nodes: Vec<Option<Node>>,
     /// For the nodes at which a walk may end.
-    tenants: Vec<Tenant>,
+    allocation_ids: Vec<AllocationId>,
     count: usize,
     /// Counts the changes to the table.
-    lessons: u64,
+    version: u64,
     /// Blocks whose call stack has no number.
     pub nameless: u64,
 }
 
 impl CallSites {
-    pub fn tenant(&self, node: u32) -> Tenant {
-        self.tenants.get(node as usize).copied().unwrap_or(NOBODY)
+    pub fn allocation_id(&self, node: u32) -> AllocationId {
+        self.allocation_ids.get(node as usize).copied().unwrap_or(NO_ALLOCATION)
     }
 
     /// Where `key` is, or belongs.
@@ -61,17 +61,17 @@ impl CallSites {
 impl Space<'_> {
     /// Answers a thread at an allocator whose ring is full or whose call stack is new. It tries
     /// `again`, or goes on after the hook's `length` if there is no help.
-    pub fn serve_allocation(&mut self, seat: Seat, again: CodeOffset, length: u16) {
-        let block = self.guest(seat).block.clone();
-        if self.ring_is_full(seat) {
-            let taken = self.take_records(seat);
+    pub fn serve_allocation(&mut self, handle: ThreadHandle, again: CodeOffset, length: u16) {
+        let block = self.thread(handle).block.clone();
+        if self.ring_is_full(handle) {
+            let taken = self.take_records(handle);
             block.answer(self.memory.placement.address(again));
             return self.apply_all(taken);
         }
         // Another thread may have asked for the same stack just before.
-        let has_learned = self.learn_stack(seat).is_some() && {
-            let lessons = self.data.call_sites.lessons;
-            std::mem::replace(&mut self.guest_mut(seat).ring.lessons, lessons) != lessons
+        let has_learned = self.learn_stack(handle).is_some() && {
+            let version = self.data.call_sites.version;
+            std::mem::replace(&mut self.thread_mut(handle).ring.version, version) != version
         };
         self.recorder.count(Stat::UntrackedAllocations, u64::from(!has_learned));
         let onward = CodeOffset(again.0 + if has_learned { 0 } else { length.into() });
@@ -79,11 +79,11 @@ impl Space<'_> {
     }
 
     /// Takes the thread's own walk, and adds what it lacks.
-    fn learn_stack(&mut self, seat: Seat) -> Option<()> {
+    fn learn_stack(&mut self, handle: ThreadHandle) -> Option<()> {
         let sites = &mut self.data.call_sites;
         sites.nodes.resize(NODES as usize, None);
-        sites.tenants.resize(NODES as usize, NOBODY);
-        let block = self.guest(seat).block.clone();
+        sites.allocation_ids.resize(NODES as usize, NO_ALLOCATION);
+        let block = self.thread(handle).block.clone();
         let root = block.get(slot::PENDING_NODE) as u32;
         ROOTS.get(root.checked_sub(NODES)? as usize)?;
         let (mut sp, mut bp) = (block.stack_pointer().wrapping_add(8), block.frame_pointer());
@@ -94,7 +94,7 @@ impl Space<'_> {
             let index = address.and_then(|address| {
                 let index = self.data.call_sites.find(address ^ u64::from(inner) << 48);
                 if self.data.call_sites.nodes[index as usize].is_none() {
-                    self.add_node(seat, index, inner, address)?;
+                    self.add_node(handle, index, inner, address)?;
                 }
                 Some(index)
             });
@@ -117,7 +117,13 @@ impl Space<'_> {
         }
     }
 
-    fn add_node(&mut self, seat: Seat, index: u32, inner: u32, address: u64) -> Option<()> {
+    fn add_node(
+        &mut self,
+        handle: ThreadHandle,
+        index: u32,
+        inner: u32,
+        address: u64,
+    ) -> Option<()> {
         let sites = &self.data.call_sites;
         let inside = sites.nodes.get(inner as usize).copied().flatten();
         let is_closed = sites.count >= MAX_DEEP_NODES;
@@ -125,13 +131,13 @@ impl Space<'_> {
             return None;
         }
         let unwinder = self.recorder.observer.unwinder()?;
-        let place = self.code_place(seat, address.checked_sub(1)?)?;
+        let place = self.code_place(handle, address.checked_sub(1)?)?;
         let (frames, worth) = inside.map_or((0, 0), |node| (node.frames, node.worth));
         let worth = worth + unwinder.worth(place);
         let goes_on = !is_closed && worth < ENOUGH_TO_NAME && frames + 1 < MAX_FRAMES;
         let rule = goes_on.then(|| unwinder.rule(place)).flatten();
         if inside.is_none() {
-            self.cache.hook(address, |duties| duties.ends_allocation = true);
+            self.cache.hook(address, |actions| actions.ends_allocation = true);
         }
         let key = address ^ u64::from(inner) << 48;
         self.data.call_sites.count += 1;
@@ -145,7 +151,7 @@ impl Space<'_> {
     /// Lets a walk end at any node.
     fn close_table(&mut self) {
         for index in 0..NODES {
-            self.data.call_sites.tenants[index as usize] = self.tenant_for(index);
+            self.data.call_sites.allocation_ids[index as usize] = self.number_allocation(index);
         }
         self.memory.word(IS_CLOSED).store(1, Release);
         self.recorder.count(Stat::ProcessesWithShortAllocationStacks, 1);
@@ -153,9 +159,9 @@ impl Space<'_> {
 
     fn publish(&mut self, index: u32, node: Node) {
         self.data.call_sites.nodes[index as usize] = Some(node);
-        self.data.call_sites.lessons += 1;
+        self.data.call_sites.version += 1;
         if node.rule.is_none() {
-            self.data.call_sites.tenants[index as usize] = self.tenant_for(index);
+            self.data.call_sites.allocation_ids[index as usize] = self.number_allocation(index);
         }
         let rule = node.rule.map_or(0, |FrameRule { from_bp, bytes, bp_at }| {
             u64::from(bytes) | u64::from(bp_at as u16) << 32 | u64::from(from_bp) << 48
@@ -165,15 +171,17 @@ impl Space<'_> {
         words[0].store(node.key, Release);
     }
 
-    fn tenant_for(&self, mut index: u32) -> Tenant {
+    fn number_allocation(&self, mut index: u32) -> AllocationId {
         let (mut data, mut caller) = (lock(&self.recorder.data), Callers::None);
         while let Some(Some(node)) = self.data.call_sites.nodes.get(index as usize) {
             caller = Callers::Some(data.call(Call { caller, place: node.place, is_exact: true }));
             index = node.inner;
         }
         match (caller, ROOTS.get(index.wrapping_sub(NODES) as usize)) {
-            (Callers::Some(call), Some(&kind)) => data.allocation(kind, call).unwrap_or(NOBODY),
-            _ => NOBODY,
+            (Callers::Some(call), Some(&kind)) => {
+                data.allocation(kind, call).unwrap_or(NO_ALLOCATION)
+            }
+            _ => NO_ALLOCATION,
         }
     }
 
@@ -186,8 +194,8 @@ impl Space<'_> {
                 .iter()
                 .chain([self.memory.word(IS_CLOSED)])
                 .for_each(|word| word.store(0, Relaxed));
-            let CallSites { lessons, nameless, .. } = self.data.call_sites;
-            self.data.call_sites = CallSites { lessons, nameless, ..CallSites::default() };
+            let CallSites { version, nameless, .. } = self.data.call_sites;
+            self.data.call_sites = CallSites { version, nameless, ..CallSites::default() };
         }
     }
 
@@ -199,14 +207,14 @@ impl Space<'_> {
         };
         let size = Size::Argument((0..ARGUMENTS.len() as u8).find(is_size).unwrap_or(0));
         let allocator = Some(Allocator { size, ..allocator });
-        self.cache.hook(address, |duties| duties.allocates = allocator);
+        self.cache.hook(address, |actions| actions.allocates = allocator);
     }
 
     /// If a fault is the tracer's own, moves the thread past it and returns true.
-    pub fn excuse_own_fault(
+    pub fn skip_own_fault(
         &mut self,
-        seat: Seat,
-        registers: &mut crate::process::Registers,
+        handle: ThreadHandle,
+        registers: &mut memlens_os::ptrace::Registers,
     ) -> bool {
         let position = self.memory.placement.offset_of(registers.rip);
         let Some(position) = position else { return false };
@@ -216,7 +224,7 @@ impl Space<'_> {
         let state = self.cache.marks.at(position);
         if state.is_some_and(|state| state.owes & crate::x86::marks::owes::FLAGS != 0) {
             registers.eflags |= ZERO_FLAG;
-            self.guest(seat).block.half_word(slot::PENDING_KEY).store(0, Relaxed);
+            self.thread(handle).block.half_word(slot::PENDING_KEY).store(0, Relaxed);
             self.recorder.count(Stat::UntrackedAllocations, 1);
         }
         true

@@ -4,11 +4,11 @@
 //! into a `block_map` in step with the bursts, and falls back on `regions`. A burst's callers
 //! follow from the `stack` at its end.
 
+mod attribution;
 mod block_map;
 mod call_sites;
 mod regions;
 mod rings;
-mod scenes;
 mod stack;
 
 pub use block_map::BlockMap;
@@ -19,7 +19,7 @@ pub struct Tracker {
     blocks: BlockMap,
     call_sites: call_sites::CallSites,
     pub(super) regions: regions::Regions,
-    pieces: Vec<scenes::Piece>,
+    pieces: Vec<attribution::Piece>,
     /// By site, as far as they have been looked at.
     transfers: Vec<Option<crate::x86::instruction::Transfer>>,
     /// Whether each return address leads out of a signal handler.

@@ -1,8 +1,8 @@
 //! What the memory outside known blocks is, from the process's mappings.
 
-use crate::recorder::lock;
-use crate::space::{Seat, Space};
+use crate::space::{Space, ThreadHandle};
 use crate::{BlockKind, CodePlace, Owner, Region};
+use memlens_os::lock;
 use memlens_os::procfs::Mapping;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -87,12 +87,12 @@ impl Space<'_> {
     }
 
     /// `None` if the address is not in code.
-    pub(super) fn code_place(&mut self, seat: Seat, address: u64) -> Option<CodePlace> {
+    pub(super) fn code_place(&mut self, handle: ThreadHandle, address: u64) -> Option<CodePlace> {
         if !self.text.is_known_code(address) {
             let is_ours = self.memory.placement.contains(address);
             (self.mapping_at(address)?.mapping.executable && !is_ours).then_some(())?;
         }
-        let (pid, thread) = (self.guest(seat).pid, self.guest(seat).thread);
+        let (pid, thread) = (self.thread(handle).pid, self.thread(handle).id);
         let origin = self.text.origin(address, pid, thread, self.recorder)?;
         let origin = &self.text.origins[origin as usize];
         Some(CodePlace { module: origin.module.id, offset: origin.offset(address) })
@@ -101,7 +101,7 @@ impl Space<'_> {
     /// The owner of an address whose latest block, if any, has this number and kind.
     pub(super) fn owner(
         &mut self,
-        seat: Seat,
+        handle: ThreadHandle,
         address: u64,
         block: Option<(u32, BlockKind)>,
         stack_pointer: Option<u64>,
@@ -140,7 +140,7 @@ impl Space<'_> {
                 let Some(mapping) = self.mapping_at(address).map(|it| it.mapping.clone()) else {
                     return Owner::Unknown;
                 };
-                let region = self.region(seat, mapping);
+                let region = self.region(handle, mapping);
                 let owner = Owner::Region(lock(&self.recorder.data).region(region));
                 self.mapping_at(address).map_or(owner, |known| *known.owner.insert(owner))
             }
@@ -177,12 +177,12 @@ impl Space<'_> {
         None
     }
 
-    fn region(&mut self, seat: Seat, mapping: Mapping) -> Region {
+    fn region(&mut self, handle: ThreadHandle, mapping: Mapping) -> Region {
         // Zeroed globals lie in an anonymous mapping straight after the module's last.
         let before = (!is_file(&mapping)).then(|| self.mapping_below(mapping.range.start).cloned());
         let of = before.flatten().unwrap_or_else(|| mapping.clone());
         if let Some(code_address) = is_file(&of).then(|| self.code_beside(&of)).flatten()
-            && let Some(code) = self.code_place(seat, code_address)
+            && let Some(code) = self.code_place(handle, code_address)
         {
             return Region::Image { code, code_address };
         }

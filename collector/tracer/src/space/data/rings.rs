@@ -3,13 +3,13 @@
 //! A ring has two halves, so that the thread fills one while the other is read.
 
 use super::Tracker;
-use super::block_map::NOBODY;
+use super::block_map::NO_ALLOCATION;
 use crate::layout::allocations::*;
 use crate::layout::slot;
-use crate::recorder::lock;
-use crate::space::{Seat, Space};
+use crate::space::{Space, ThreadHandle};
 use crate::x86::thread_block::ThreadBlock;
 use crate::{Data, Mode};
+use memlens_os::lock;
 use memlens_rows::Stat;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -45,7 +45,7 @@ pub struct Ring {
     half: u32,
     taken: u32,
     /// How often the table of call stacks had changed when the thread last asked for one.
-    pub(super) lessons: u64,
+    pub(super) version: u64,
 }
 
 impl Ring {
@@ -58,7 +58,7 @@ impl Ring {
         block.half_word(slot::RING_HEAD).store(half, Relaxed);
         // Two places stay free: for the pending allocation, and for an unmapping within it.
         block.set(slot::RING_LIMIT, (half + HALF_BYTES - 2 * RECORD_BYTES).into());
-        Self { half, taken: half, lessons: 0 }
+        Self { half, taken: half, version: 0 }
     }
 
     fn head(&self, block: &ThreadBlock) -> u32 {
@@ -98,8 +98,8 @@ impl Tracker {
         if !(4096..1 << 47).contains(&address) || size > MAX_BLOCK_BYTES {
             return;
         }
-        let tenant = self.call_sites.tenant(node);
-        match data.allocations.get_mut(usize::from(tenant)) {
+        let id = self.call_sites.allocation_id(node);
+        match data.allocations.get_mut(usize::from(id)) {
             Some(allocation) => {
                 allocation.blocks += 1;
                 allocation.bytes = allocation.bytes.saturating_add(size);
@@ -109,7 +109,7 @@ impl Tracker {
         }
         if size > 0 {
             self.blocks
-                .paint(address..address + size, if node == UNMAPPED { NOBODY } else { tenant });
+                .assign(address..address + size, if node == UNMAPPED { NO_ALLOCATION } else { id });
         }
     }
 
@@ -132,50 +132,50 @@ impl Tracker {
 
 impl Space<'_> {
     /// From the second thread on, records need their times.
-    pub fn introduce_threads(&self, seat: Seat) {
-        let first = self.guests.iter().flatten().take(2);
+    pub fn note_siblings(&self, handle: ThreadHandle) {
+        let first = self.threads.iter().flatten().take(2);
         if first.clone().count() > 1 {
             first
-                .chain([self.guest(seat)])
-                .for_each(|guest| guest.block.set(slot::HAS_SIBLINGS, 1));
+                .chain([self.thread(handle)])
+                .for_each(|cached| cached.block.set(slot::HAS_SIBLINGS, 1));
         }
     }
 
-    pub(super) fn ring_is_full(&self, seat: Seat) -> bool {
-        let guest = self.guest(seat);
-        u64::from(guest.ring.head(&guest.block)) >= guest.block.get(slot::RING_LIMIT)
+    pub(super) fn ring_is_full(&self, handle: ThreadHandle) -> bool {
+        let cached = self.thread(handle);
+        u64::from(cached.ring.head(&cached.block)) >= cached.block.get(slot::RING_LIMIT)
     }
 
     /// Takes all threads' records, and gives an empty ring to the one that is stopped or waiting.
-    pub(super) fn take_records(&mut self, seat: Seat) -> Taken {
-        let guest = self.guest_mut(seat);
-        let own = guest.ring.take(&guest.block);
-        guest.block.set(slot::PENDING_CURSOR, EARLIER_LOG.into());
-        if own.offsets.end > guest.ring.half {
-            let other_half = 2 * slot::RING + HALF_BYTES - guest.ring.half;
-            guest.ring = Ring::open(&guest.block, other_half);
+    pub(super) fn take_records(&mut self, handle: ThreadHandle) -> Taken {
+        let cached = self.thread_mut(handle);
+        let own = cached.ring.take(&cached.block);
+        cached.block.set(slot::PENDING_CURSOR, EARLIER_LOG.into());
+        if own.offsets.end > cached.ring.half {
+            let other_half = 2 * slot::RING + HALF_BYTES - cached.ring.half;
+            cached.ring = Ring::open(&cached.block, other_half);
         }
         // A thread that waits with a burst has its turn next, and its records go with its accesses.
         let has_bursts = self.recorder.options.mode != Mode::Exact;
         let mut others = Vec::new();
-        for guest in self.guests.iter_mut().flatten() {
-            let mut head = guest.ring.head(&guest.block);
-            if head == guest.ring.taken {
+        for cached in self.threads.iter_mut().flatten() {
+            let mut head = cached.ring.head(&cached.block);
+            if head == cached.ring.taken {
                 continue;
             }
-            let start = guest.ring.taken;
-            if has_bursts && guest.block.is_asking() {
-                let log_start = guest.sampler.log_address(&guest.block) as u32;
-                let all = Stretch { block: guest.block.clone(), offsets: start..head };
+            let start = cached.ring.taken;
+            if has_bursts && cached.block.is_asking() {
+                let log_start = cached.sampler.log_address(&cached.block) as u32;
+                let all = Stretch { block: cached.block.clone(), offsets: start..head };
                 let before = all
                     .records()
                     .take_while(|record| [log_start, EARLIER_LOG].contains(&record.cursor))
                     .count();
-                let is_handing_in = self.cache.links.hands_in_log(guest.block.request());
+                let is_handing_in = self.cache.links.hands_in_log(cached.block.request());
                 head = if is_handing_in { start + before as u32 * RECORD_BYTES } else { head };
             }
-            guest.ring.taken = head;
-            others.push(Stretch { block: guest.block.clone(), offsets: start..head });
+            cached.ring.taken = head;
+            others.push(Stretch { block: cached.block.clone(), offsets: start..head });
         }
         Taken { own, others }
     }
@@ -185,19 +185,19 @@ impl Space<'_> {
     }
 
     pub(super) fn apply_records_so_far(&mut self) {
-        let guests = self.guests.iter_mut().flatten();
-        let all: Vec<Stretch> = guests.map(|guest| guest.ring.take(&guest.block)).collect();
+        let threads = self.threads.iter_mut().flatten();
+        let all: Vec<Stretch> = threads.map(|cached| cached.ring.take(&cached.block)).collect();
         self.data.merge(std::iter::empty(), &all, &mut lock(&self.recorder.data));
     }
 
     /// Notes that a waiting thread is about to unmap a range, in order with its accesses.
-    pub fn note_unmapping(&mut self, seat: Seat, address: u64, size: u64) {
-        if self.ring_is_full(seat) {
-            let taken = self.take_records(seat);
+    pub fn note_unmapping(&mut self, handle: ThreadHandle, address: u64, size: u64) {
+        if self.ring_is_full(handle) {
+            let taken = self.take_records(handle);
             self.apply_all(taken);
         }
-        let guest = self.guest(seat);
-        let (block, head) = (&guest.block, guest.ring.head(&guest.block));
+        let cached = self.thread(handle);
+        let (block, head) = (&cached.block, cached.ring.head(&cached.block));
         // SAFETY: every x86-64 processor has the instruction.
         let time = block.get(slot::HAS_SIBLINGS) * unsafe { std::arch::x86_64::_rdtsc() };
         let marked = u64::from(UNMAPPED) << 32 | u64::from(block.get(slot::CURSOR) as u32);
@@ -211,14 +211,14 @@ impl Space<'_> {
     }
 
     /// The blocks that a forked child starts with.
-    pub fn bequeath_blocks(&mut self) -> super::BlockMap {
+    pub fn copy_blocks(&mut self) -> super::BlockMap {
         self.apply_records_so_far();
         let mut blocks = self.data.blocks.clone();
         blocks.coarse = 0;
         blocks
     }
 
-    pub fn inherit_blocks(&mut self, blocks: super::BlockMap) {
+    pub fn set_blocks(&mut self, blocks: super::BlockMap) {
         self.data.blocks = blocks;
     }
 

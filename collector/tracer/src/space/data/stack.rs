@@ -1,10 +1,10 @@
 //! Unwinds a waiting thread's stack, and follows it through the calls and returns of a log.
 
-use crate::recorder::lock;
-use crate::space::{Seat, Space};
+use crate::space::{Space, ThreadHandle};
 use crate::x86::abi::{SIGNAL_FRAME, SIGRETURN};
 use crate::x86::instruction::Transfer;
 use crate::{Access, AccessKind, Call, Callers, CodePlace, Data, FrameRegisters, Unwinder};
+use memlens_os::lock;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
@@ -54,11 +54,11 @@ impl Window {
 impl Space<'_> {
     pub(super) fn unwind(
         &mut self,
-        seat: Seat,
+        handle: ThreadHandle,
         mut frame: FrameRegisters,
         unwinder: &dyn Unwinder,
     ) -> Stack {
-        let mut stack = Stack { here: self.code_place(seat, frame.ip), ..Stack::default() };
+        let mut stack = Stack { here: self.code_place(handle, frame.ip), ..Stack::default() };
         let Some(mut place) = stack.here else { return stack };
         let (mut window, mut is_innermost) = (Window { start: 0, bytes: Vec::new() }, true);
         while stack.frames.len() < MAX_FRAMES {
@@ -78,7 +78,7 @@ impl Space<'_> {
                 caller = FrameRegisters { ip, sp, bp };
             }
             let back = u64::from(!is_innermost);
-            let Some(call) = self.code_place(seat, caller.ip.wrapping_sub(back)) else { break };
+            let Some(call) = self.code_place(handle, caller.ip.wrapping_sub(back)) else { break };
             stack.frames.push(Frame { place: call, is_exact: true, slot });
             (place, frame) = (CodePlace { offset: call.offset.wrapping_add(back), ..call }, caller);
         }

@@ -14,10 +14,10 @@ use crate::x86::operands::{Extent, extent, is_bulk_write};
 pub struct OutOfLine {
     pub field: CodeOffset,
     pub state: State,
-    pub kind: Detour,
+    pub kind: ColdPath,
 }
 
-pub enum Detour {
+pub enum ColdPath {
     /// The budget ran out before the instruction at `address`.
     StartBurst { address: u64, flags_are_free: bool },
     /// A paced counter has wrapped there.
@@ -66,21 +66,21 @@ impl Emitter<'_> {
             let pace = passes.next().flatten();
             self.emit_block(code, address(index + 1), text.is_volatile(), pace);
         }
-        for detour in std::mem::take(&mut self.out_of_line) {
-            self.asm.close(detour.field, self.asm.here());
-            self.enter(detour.state);
-            match detour.kind {
-                Detour::StartBurst { address, flags_are_free } => {
+        for path in std::mem::take(&mut self.out_of_line) {
+            self.asm.close(path.field, self.asm.here());
+            self.enter(path.state);
+            match path.kind {
+                ColdPath::StartBurst { address, flags_are_free } => {
                     self.emit_burst_start(address, flags_are_free)
                 }
-                Detour::Wrapped { wraps, address } => {
-                    self.emit_wrapped(wraps, address, CodeOffset(detour.field.0 + 4))
+                ColdPath::Wrapped { wraps, address } => {
+                    self.emit_wrapped(wraps, address, CodeOffset(path.field.0 + 4))
                 }
-                Detour::LapOf256 { amount, address, back } => {
+                ColdPath::LapOf256 { amount, address, back } => {
                     self.emit_lap_of_256(amount, address, back)
                 }
-                Detour::LeaveLoop { next } => {
-                    self.emit_count_keeping_flags(-detour.state.surplus + 1);
+                ColdPath::LeaveLoop { next } => {
+                    self.emit_count_keeping_flags(-path.state.surplus + 1);
                     self.emit_edge(None, next);
                 }
             }
@@ -173,7 +173,7 @@ impl Emitter<'_> {
                 body.iter().for_each(|decoded| self.emit_instruction(decoded, true));
                 let field = self.asm.open_jump(Some(condition.inverse()));
                 let state = State { done: code.len() as u8, ..self.state };
-                let kind = Detour::LeaveLoop { next: last.instruction.next_ip() };
+                let kind = ColdPath::LeaveLoop { next: last.instruction.next_ip() };
                 self.out_of_line.push(OutOfLine { field, state, kind });
                 self.enter(State { done: 0, surplus: -lap, ..self.state });
             }

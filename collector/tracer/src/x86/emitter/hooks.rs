@@ -12,18 +12,18 @@ const OTHER_REGISTERS: [u8; 6] = [3, 9, 12, 13, 14, 15];
 
 impl Emitter<'_> {
     pub(super) fn emit_hooks(&mut self, address: u64) {
-        let duties = self.cache.hooks.duties.get(&address).filter(|_| self.copying.is_none());
-        let Some(&duties) = duties else { return };
-        if duties.ends_allocation {
+        let actions = self.cache.hooks.actions.get(&address).filter(|_| self.copying.is_none());
+        let Some(&actions) = actions else { return };
+        if actions.ends_allocation {
             self.emit_allocator_return();
         }
-        let guesses = duties.allocates.is_some_and(|allocator| allocator.size == Size::Guess);
-        if let Some(allocator) = duties.allocates.filter(|_| !guesses) {
+        let guesses = actions.allocates.is_some_and(|allocator| allocator.size == Size::Guess);
+        if let Some(allocator) = actions.allocates.filter(|_| !guesses) {
             self.emit_allocator_entry(address, allocator);
         }
-        if duties.reports || guesses {
+        if actions.reports || guesses {
             self.emit_report(address);
-        } else if duties.ends_call {
+        } else if actions.ends_call {
             // Other paths may join here, and be hot. They have no call that is due.
             self.borrow_rcx();
             self.asm.load(RCX, own(slot::CALL_ENDS_AT));

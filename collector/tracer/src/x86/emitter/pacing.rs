@@ -1,7 +1,7 @@
 //! Emits the budget checks that start bursts.
 
 use super::Emitter;
-use super::block::{Detour, OutOfLine};
+use super::block::{ColdPath, OutOfLine};
 use crate::layout::{CodeOffset, Flavor, slot};
 use crate::x86::assembler::{Condition, Mem, RCX, at, own};
 use crate::x86::cache::Counter;
@@ -90,7 +90,7 @@ impl Emitter<'_> {
             self.return_rcx();
             field
         };
-        let kind = Detour::StartBurst { address, flags_are_free };
+        let kind = ColdPath::StartBurst { address, flags_are_free };
         self.out_of_line.push(OutOfLine { field, state, kind });
     }
 
@@ -112,12 +112,12 @@ impl Emitter<'_> {
         self.asm.raw(&step.to_le_bytes());
         self.enter(State { surplus: 1, ..self.state });
         let field = self.asm.open_jump(Some(Condition::CARRY));
-        let kind = Detour::Wrapped { wraps, address };
+        let kind = ColdPath::Wrapped { wraps, address };
         self.out_of_line.push(OutOfLine { field, state: self.state, kind });
         self.charge(3.0);
     }
 
-    /// The counter wraps on the very first pass too, so that a new loop can be glanced at. That
+    /// The counter wraps on the very first pass too, so that a new loop can be sampled. That
     /// one stands for far less than a quantum.
     pub(super) fn emit_wrapped(&mut self, wraps: Mem, address: u64, back: CodeOffset) {
         const FIRST: u32 = 64;
@@ -144,7 +144,8 @@ impl Emitter<'_> {
         // `jrcxz` cannot reach out of line by itself.
         self.asm.land(due);
         self.enter(state);
-        let (field, kind) = (self.asm.open_jump(None), Detour::LapOf256 { amount, address, back });
+        let (field, kind) =
+            (self.asm.open_jump(None), ColdPath::LapOf256 { amount, address, back });
         self.out_of_line.push(OutOfLine { field, state, kind });
         self.charge(2.0);
     }

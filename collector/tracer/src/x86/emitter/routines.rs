@@ -50,7 +50,7 @@ impl Emitter<'_> {
         self.asm.raw(&[0x9f, 0x0f, 0x90, 0xc0]); // lahf; seto al
         self.asm.store(own(slot::FLAGS), RAX);
         self.owe(owes::FLAGS);
-        self.emit_ring_and_wait();
+        self.emit_request_and_wait();
         self.asm.load(RAX, own(slot::FLAGS));
         self.asm.raw(&[0x04, 0x7f, 0x9e]); // add al, 127; sahf
         for register in [RAX, RDX, RSI, RDI, R10] {
@@ -61,7 +61,7 @@ impl Emitter<'_> {
         self.asm.op(false, &[0xff], 4, own(slot::ANSWER)); // jmp
     }
 
-    fn emit_ring_and_wait(&mut self) {
+    fn emit_request_and_wait(&mut self) {
         let (asm, data) = (&mut self.asm, self.placement.data);
         let mut answered = Vec::new();
         let mut leave_if_answered = |asm: &mut crate::x86::assembler::Assembler| {
@@ -76,9 +76,9 @@ impl Emitter<'_> {
             asm.raw(&[0x0f, 0x05]);
         };
         asm.store_constant(false, own(slot::MAILBOX), mailbox::ASKED);
-        asm.constant(RDI, data + control::DOORBELL);
+        asm.constant(RDI, data + control::REQUESTS);
         asm.raw(&[0xf0, 0xff, 0x07]); // lock inc dword [rdi]
-        asm.raw(&[0x83, 0x7f, (control::POLLING - control::DOORBELL) as u8, 0]); // cmp dword [rdi+n], 0
+        asm.raw(&[0x83, 0x7f, (control::POLLING - control::REQUESTS) as u8, 0]); // cmp dword [rdi+n], 0
         asm.constant(RDX, SPINS);
         let polling = asm.skip_if(Condition::NOT_EQUAL);
         futex(asm, libc::FUTEX_WAKE, 1);
@@ -96,12 +96,12 @@ impl Emitter<'_> {
         asm.raw(&[0xf0]);
         asm.op(false, &[0x0f, 0xb1], RDX.0, own(slot::MAILBOX)); // lock cmpxchg
         leave_if_answered(asm);
-        asm.constant(RDI, data + control::LIFELINE);
+        asm.constant(RDI, data + control::LIVENESS);
         asm.raw(&[0xf7, 0x07]); // test dword [rdi], imm32
         asm.raw(&FUTEX_OWNER_DIED.to_le_bytes());
         let abandoned = asm.open_jump(Some(Condition::NOT_EQUAL));
         asm.load(RDI, own(slot::SELF));
-        asm.constant(R10, data + control::PATIENCE);
+        asm.constant(R10, data + control::WAIT_TIMEOUT);
         futex(asm, libc::FUTEX_WAIT, mailbox::SLEEPING);
         asm.jump(None, sleep);
 

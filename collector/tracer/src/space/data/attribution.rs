@@ -1,13 +1,13 @@
-//! Fills in the scenes of the bursts that were read from a log.
+//! Finds the owners and callers of the accesses in bursts that were read from a log.
 //!
 //! Only what the thread could change is taken while it waits. The rest is done as it runs on.
 
 use super::rings::{EARLIER_LOG, Record, Taken};
 use super::stack::Stack;
 use crate::layout::slot;
-use crate::recorder::lock;
-use crate::space::{Seat, Space};
-use crate::{Access, AccessKind, BlockKind, FrameRegisters, Owner, Scene};
+use crate::space::{Space, ThreadHandle};
+use crate::{Access, AccessKind, Attribution, BlockKind, FrameRegisters, Owner};
+use memlens_os::lock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The stores of an allocator that is making a block of this size are taken to fill it.
@@ -15,14 +15,14 @@ const LONG_TO_FILL: u64 = 16 << 10;
 
 /// A stretch of a log that went into a burst.
 pub struct Piece {
-    scene: Scene,
+    attribution: Attribution,
     /// The words of the log from its start on.
     words_left: usize,
     accesses: usize,
 }
 
 /// A thread as it was at the end of its log.
-pub struct Witness {
+pub struct ThreadSnapshot {
     stack: Stack,
     stack_pointer: Option<u64>,
     /// The allocation that was under way throughout the log, as a long `calloc` or `realloc` is.
@@ -34,8 +34,8 @@ pub struct Witness {
 
 impl Space<'_> {
     /// Looks at a thread that is stopped or waiting, before its log is read and opened anew.
-    pub fn witness(&mut self, seat: Seat, may_hold_burst: bool) -> Witness {
-        let block = self.guest(seat).block.clone();
+    pub fn snapshot(&mut self, handle: ThreadHandle, may_hold_burst: bool) -> ThreadSnapshot {
+        let block = self.thread(handle).block.clone();
         self.data.regions.begin_look();
         let frame = (may_hold_burst && block.is_asking()).then(|| FrameRegisters {
             ip: block.get(slot::TARGET),
@@ -43,45 +43,50 @@ impl Space<'_> {
             bp: block.frame_pointer(),
         });
         let stack = frame.zip(self.recorder.observer.unwinder());
-        Witness {
+        ThreadSnapshot {
             stack: stack
-                .map(|(frame, unwinder)| self.unwind(seat, frame, unwinder))
+                .map(|(frame, unwinder)| self.unwind(handle, frame, unwinder))
                 .unwrap_or_default(),
             stack_pointer: frame.map(|frame| frame.sp),
-            filling: frame.and_then(|frame| self.filling(seat, frame.sp)),
-            taken: self.take_records(seat),
+            filling: frame.and_then(|frame| self.filling(handle, frame.sp)),
+            taken: self.take_records(handle),
             cursor: block.get(slot::CURSOR) as u32,
         }
     }
 
-    fn filling(&self, seat: Seat, stack_pointer: u64) -> Option<Owner> {
-        let block = &self.guest(seat).block;
+    fn filling(&self, handle: ThreadHandle, stack_pointer: u64) -> Option<Owner> {
+        let block = &self.thread(handle).block;
         let returns_at = block.get(slot::PENDING_SP);
         let is_under_way = block.half_word(slot::PENDING_KEY).load(Relaxed) != 0
             && block.get(slot::PENDING_SIZE) >= LONG_TO_FILL
             && returns_at > stack_pointer
             && self.text.read_word(returns_at - 8) == Some(block.get(slot::PENDING_RETURN));
-        let log_start = self.guest(seat).sampler.log_address(block) as u32;
+        let log_start = self.thread(handle).sampler.log_address(block) as u32;
         let is_throughout =
             [log_start, EARLIER_LOG].contains(&(block.get(slot::PENDING_CURSOR) as u32));
-        let tenant = self.data.call_sites.tenant(block.get(slot::PENDING_NODE) as u32);
-        let kind = lock(&self.recorder.data).allocations.get(usize::from(tenant))?.kind;
+        let id = self.data.call_sites.allocation_id(block.get(slot::PENDING_NODE) as u32);
+        let kind = lock(&self.recorder.data).allocations.get(usize::from(id))?.kind;
         (is_under_way && is_throughout && kind == BlockKind::Heap)
-            .then_some(Owner::Allocation(tenant.into()))
+            .then_some(Owner::Allocation(id.into()))
     }
 
     /// Notes that the log's last `words_left` words begin with so many accesses of a burst.
-    pub fn note_piece(&mut self, scene: Scene, words_left: usize, accesses: usize) {
+    pub fn note_piece(&mut self, attribution: Attribution, words_left: usize, accesses: usize) {
         if accesses > 0 && self.recorder.observer.unwinder().is_some() {
-            self.data.pieces.push(Piece { scene, words_left, accesses });
+            self.data.pieces.push(Piece { attribution, words_left, accesses });
         }
     }
 
-    /// Plays the allocations that the witness took, and fills in the pieces of `log` on the way.
-    pub fn fill_scenes(&mut self, seat: Seat, witness: Witness, log: &[AtomicU64]) {
+    /// Plays the allocations that the snapshot holds, and fills in the pieces of `log` on the way.
+    pub fn attribute_bursts(
+        &mut self,
+        handle: ThreadHandle,
+        snapshot: ThreadSnapshot,
+        log: &[AtomicU64],
+    ) {
         let pieces = std::mem::take(&mut self.data.pieces);
-        let Some(first) = pieces.first() else { return self.apply_all(witness.taken) };
-        let Witness { stack, stack_pointer, filling, taken, cursor } = witness;
+        let Some(first) = pieces.first() else { return self.apply_all(snapshot.taken) };
+        let ThreadSnapshot { stack, stack_pointer, filling, taken, cursor } = snapshot;
         let words_left = |record: &Record| match record.cursor {
             EARLIER_LOG => usize::MAX,
             at => cursor.wrapping_sub(at) as usize / 8,
@@ -108,7 +113,7 @@ impl Space<'_> {
             self.reader.read(stretch, &self.cache.probes, &mut accesses, usize::MAX);
             let sampled =
                 accesses.get(owners.len()..wanted.min(accesses.len())).unwrap_or_default();
-            self.find_owners(seat, sampled, stack_pointer, &mut owners);
+            self.find_owners(handle, sampled, stack_pointer, &mut owners);
             owners.resize(accesses.len(), Owner::Unknown);
             log = rest;
         }
@@ -122,13 +127,13 @@ impl Space<'_> {
         let callers = self.callers(stack, &accesses, wanted.min(accesses.len()));
         let all: Vec<_> = owners.into_iter().zip(callers).collect();
         for (piece, start) in pieces.iter().zip(starts) {
-            piece.scene.extend(all.get(start..start + piece.accesses).unwrap_or_default());
+            piece.attribution.extend(all.get(start..start + piece.accesses).unwrap_or_default());
         }
     }
 
     fn find_owners(
         &mut self,
-        seat: Seat,
+        handle: ThreadHandle,
         accesses: &[Access],
         sp: Option<u64>,
         owners: &mut Vec<Owner>,
@@ -136,13 +141,13 @@ impl Space<'_> {
         let blocks: Vec<_> = {
             let data = lock(&self.recorder.data);
             let block = |access: &Access| {
-                let tenant = self.data.blocks.get(access.address)?;
-                Some((u32::from(tenant), data.allocations[usize::from(tenant)].kind))
+                let id = self.data.blocks.get(access.address)?;
+                Some((u32::from(id), data.allocations[usize::from(id)].kind))
             };
             accesses.iter().map(block).collect()
         };
         for (access, block) in accesses.iter().zip(blocks) {
-            owners.push(self.owner(seat, access.address, block, sp));
+            owners.push(self.owner(handle, access.address, block, sp));
         }
     }
 }
