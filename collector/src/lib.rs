@@ -14,7 +14,6 @@ pub mod prefetch;
 mod probes;
 pub mod prompt;
 mod record;
-pub mod semantics;
 mod sensors;
 pub mod standby;
 mod timeline;

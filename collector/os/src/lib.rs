@@ -6,6 +6,8 @@ mod address_space;
 #[cfg(target_os = "linux")]
 pub mod cgroup;
 pub mod clock;
+#[cfg(target_os = "linux")]
+pub mod futex;
 mod git;
 #[cfg(target_os = "linux")]
 pub mod inherited;

@@ -1,8 +1,9 @@
 //! What the tracer is asked, and what it reports.
 
-use crate::{Attribution, Data, Hit, Hook, Placed, Unwinder};
-use memlens_rows::Stat;
+use crate::{Callers, Data, Hit, Hook, Owner, Placed, Unwinder};
+use memlens_rows::{Burst, HugePages, Stat, Thread};
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::ffi::OsString;
 use std::fs::File;
 use std::ops::Range;
@@ -99,12 +100,10 @@ pub struct ClosingCache<'a> {
     pub program_address: &'a dyn Fn(u64) -> Option<u64>,
 }
 
-pub const TOUCH_SITE_SHIFT: u32 = 41;
-
 /// Called from several threads while the program runs.
 pub trait Observer: Sync {
     /// The process is about to execute the command, or has been attached to. Times count from `start`.
-    fn started(&self, _pid: u32, _start: Instant) -> Result<(), String> {
+    fn started(&self, _pid: u32, _start: Instant) -> Result<(), Box<dyn Error + Send + Sync>> {
         Ok(())
     }
 
@@ -141,8 +140,8 @@ pub trait Observer: Sync {
         None
     }
 
-    /// The 64-byte lines that a thread's next accesses touch, in [`Mode::Exact`]. Each word holds
-    /// the site from bit [`TOUCH_SITE_SHIFT`] up, and the line's number below. Prefetches are left out.
+    /// The 64-byte lines that a thread's next accesses touch, in [`Mode::Exact`]. Each is a
+    /// [`memlens_rows::touch`]. Prefetches are left out.
     fn stream(&self, _pid: u32, _thread: u32, _touches: &[u64]) {}
 }
 
@@ -151,34 +150,6 @@ pub struct Progress {
     pub elapsed: Duration,
     pub threads: usize,
     pub bursts: u64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum AccessKind {
-    Load,
-    Store,
-    Prefetch,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Access {
-    pub address: u64,
-    /// An index into [`Trace::instructions`].
-    pub site: u32,
-    pub size: u32,
-    pub kind: AccessKind,
-    pub operand: u8,
-}
-
-#[derive(Debug, Clone)]
-pub struct Burst {
-    pub pid: u32,
-    pub thread: u32,
-    pub time: Duration,
-    /// How many accesses each one stands for; zero if the burst was kept for a rare site.
-    pub weight: f64,
-    pub accesses: Vec<Access>,
-    pub attribution: Attribution,
 }
 
 /// An instruction that was translated; some never ran.
@@ -205,18 +176,6 @@ impl Instruction {
     }
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct Thread {
-    pub pid: u32,
-    pub thread: u32,
-    pub process: Option<String>,
-    pub name: Option<String>,
-    pub loads: u64,
-    pub stores: u64,
-    /// `None` without timer samples.
-    pub time_ns: Option<f64>,
-}
-
 #[derive(Debug)]
 pub struct Trace {
     pub command: Vec<String>,
@@ -230,18 +189,15 @@ pub struct Trace {
     /// instructions have no bytes.
     pub has_counts: bool,
     pub instructions: Vec<Instruction>,
-    /// In order of time.
+    /// Their sites are indices into `instructions`.
     pub bursts: Vec<Burst>,
+    /// For each burst, the owner and the callers of each access. Empty without an [`Unwinder`].
+    pub attributions: Vec<Vec<(Owner, Callers)>>,
     pub data: Data,
     pub threads: Vec<Thread>,
-    pub huge_pages: Vec<crate::HugePages>,
+    pub huge_pages: Vec<HugePages>,
     /// Counts of whatever was lost, skipped or guessed.
     pub stats: BTreeMap<Stat, u64>,
     pub warnings: Vec<String>,
     pub(crate) _roots: Vec<File>,
 }
-
-/// Names the cause and the next step.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(pub(crate) String);

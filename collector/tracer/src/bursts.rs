@@ -2,7 +2,9 @@
 //!
 //! When the store is full, every other burst goes and the period doubles.
 
-use crate::{Burst, Options, Period};
+use crate::data::Attribution;
+use crate::{Callers, Options, Owner, Period};
+use memlens_rows::{Access, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::Duration;
 
@@ -24,6 +26,25 @@ const MAX_RARE: usize = 1024;
 /// Extra bursts are rationed, since each needs code translated for tracing.
 const EXTRA_EVERY: Duration = Duration::from_millis(10);
 const EXTRAS_AT_ONCE: u32 = 16;
+
+pub struct Burst {
+    pub pid: u32,
+    pub thread: u32,
+    pub time: Duration,
+    /// How many accesses each one stands for; zero if the burst was kept for a rare site.
+    pub weight: f64,
+    pub accesses: Vec<Access>,
+    pub attribution: Attribution,
+}
+
+impl Burst {
+    pub fn into_row(self, id: u32) -> (memlens_rows::Burst, Vec<(Owner, Callers)>) {
+        let Self { pid, thread, time, weight, accesses, attribution } = self;
+        let (attribution, time_ns) =
+            (attribution.read(accesses.len()), Some(time.as_nanos() as u64));
+        (memlens_rows::Burst { id, pid, thread, cpu: None, time_ns, weight, accesses }, attribution)
+    }
+}
 
 pub struct Bursts {
     /// Until `finish`, a weight is the stretch of the run that the burst stands for.
@@ -135,17 +156,16 @@ impl Bursts {
     fn keep_rare(&mut self, dropped: Vec<Burst>) {
         let mut shown = Vec::new();
         for access in self.kept.iter().chain(&self.rare).flat_map(|burst| &burst.accesses) {
-            if shown.len() <= access.site as usize {
-                shown.resize(access.site as usize + 1024, false);
+            if shown.len() <= access.site.index() {
+                shown.resize(access.site.index() + 1024, false);
             }
-            shown[access.site as usize] = true;
+            shown[access.site.index()] = true;
         }
         let mut rescued = FxHashSet::default();
         for burst in dropped {
-            let mut repeats = FxHashMap::<u32, (usize, u32)>::default();
+            let mut repeats = FxHashMap::<SiteId, (usize, u32)>::default();
             let start = burst.accesses.iter().enumerate().find_map(|(index, access)| {
-                if shown.get(access.site as usize) == Some(&true) || rescued.contains(&access.site)
-                {
+                if shown.get(access.site.index()) == Some(&true) || rescued.contains(&access.site) {
                     return None;
                 }
                 let (first, count) = repeats.entry(access.site).or_insert((index, 0));
@@ -187,7 +207,8 @@ fn cost(burst: &Burst) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Access, AccessKind, Mode, Target};
+    use crate::{Mode, Target};
+    use memlens_rows::AccessKind;
 
     /// Samples a run of `length` accesses, the one at each position made by the site `site_at` it.
     fn sample(length: u64, site_at: impl Fn(u64) -> u32) -> Vec<Burst> {
@@ -200,8 +221,8 @@ mod tests {
                 return bursts.finish(length);
             }
             let access = Access {
-                address: 0,
-                site: site_at(position),
+                addr: 0,
+                site: SiteId(site_at(position)),
                 size: 8,
                 kind: AccessKind::Load,
                 operand: 0,
@@ -226,7 +247,7 @@ mod tests {
                 bursts.iter().map(cost).sum::<usize>() <= DEFAULT_ROOM + MAX_RARE * RARE_LENGTH
             );
             for quarter in 0..4 {
-                let of_quarter = bursts.iter().filter(|burst| burst.accesses[0].site == quarter);
+                let of_quarter = bursts.iter().filter(|burst| burst.accesses[0].site.0 == quarter);
                 let estimate: f64 =
                     of_quarter.map(|burst| burst.weight * burst.accesses.len() as f64).sum();
                 assert!((estimate / length as f64 - 0.25).abs() < 0.02, "{length}: {estimate}");
@@ -237,6 +258,6 @@ mod tests {
     #[test]
     fn a_short_early_loop_survives_thinning() {
         let bursts = sample(1 << 40, |position| u32::from(position < 50_000));
-        assert!(bursts.iter().any(|burst| burst.accesses[0].site == 1));
+        assert!(bursts.iter().any(|burst| burst.accesses[0].site.0 == 1));
     }
 }

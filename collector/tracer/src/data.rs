@@ -190,7 +190,7 @@ impl Data {
 /// The owner and the callers of each access of a burst. It is filled in after the burst has ended,
 /// so that the thread need not wait, and is empty without an [`Unwinder`].
 #[derive(Debug, Clone, Default)]
-pub struct Attribution {
+pub(crate) struct Attribution {
     all: Arc<Mutex<Vec<(Owner, Callers)>>>,
     skipped: usize,
 }

@@ -5,7 +5,6 @@ use memlens_os::procfs::{self, Mapping};
 use rustc_hash::FxHashMap;
 use std::fs::{self, File};
 use std::ops::Range;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -116,8 +115,7 @@ impl Modules {
             .filter(|theirs| Some(theirs) != identity("self").as_ref())?;
         if !self.root_paths.contains_key(&theirs) {
             let root = File::open(format!("/proc/{thread}/root")).ok()?;
-            self.root_paths
-                .insert(theirs.clone(), format!("/proc/self/fd/{}", root.as_raw_fd()).into());
+            self.root_paths.insert(theirs.clone(), procfs::own_path(&root).into());
             self.roots.push(root);
             // Holding the namespace keeps its mounts in place.
             self.roots.extend(File::open(format!("/proc/{thread}/ns/mnt")));

@@ -5,9 +5,9 @@
 use crate::bursts::Bursts;
 use crate::modules::Modules;
 use crate::profile::Profile;
-use crate::{Data, Mode, Observer, Options, Target, Thread, Trace};
+use crate::{Data, Mode, Observer, Options, Target, Trace};
 use memlens_os::lock;
-use memlens_rows::Stat;
+use memlens_rows::{Stat, Thread};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
@@ -30,6 +30,16 @@ pub struct Notes {
     pub threads: Vec<Thread>,
     pub releases: Vec<Release>,
     pub huge_pages: crate::huge_pages::Advice,
+}
+
+/// How a recording ended.
+pub struct Outcome {
+    pub command: Vec<String>,
+    pub wall: Duration,
+    pub exit_code: Option<i32>,
+    pub running_command: Option<u32>,
+    /// How many times more the program did than was counted, if that is known.
+    pub scale: Option<f64>,
 }
 
 pub struct Recorder<'a> {
@@ -117,18 +127,9 @@ impl<'a> Recorder<'a> {
         lock(&self.notes).releases.push(release);
         memlens_os::signals::wake();
     }
-}
 
-impl Recorder<'_> {
-    /// `scale` is how many times more the program did than was counted, if that is known.
-    pub fn into_trace(
-        self,
-        command: Vec<String>,
-        started: SystemTime,
-        wall: Duration,
-        exit_code: Option<i32>,
-        scale: Option<f64>,
-    ) -> Trace {
+    pub fn into_trace(self, started: SystemTime, outcome: Outcome) -> Trace {
+        let Outcome { command, wall, exit_code, running_command, scale } = outcome;
         let mut instructions = std::mem::take(&mut lock(&self.profile).instructions);
         let unvisited = std::mem::take(&mut lock(&self.profile).unvisited).into_values();
         let (has_counts, scale) = (scale.is_some(), scale.unwrap_or(0.0));
@@ -141,32 +142,32 @@ impl Recorder<'_> {
         }
         let mut threads = std::mem::take(&mut lock(&self.notes).threads);
         // Only a thread whose last position was lost can leave a count below zero.
-        let settle = |count: &mut u64| {
-            *count = (*count as i64).max(0) as u64;
-            if scale != 1.0 {
-                *count = (*count as f64 * scale).round() as u64;
-            }
+        let settled = |count: u64| {
+            let count = (count as i64).max(0) as u64;
+            if scale == 1.0 { count } else { (count as f64 * scale).round() as u64 }
         };
-        for instruction in &mut instructions {
-            [&mut instruction.executions, &mut instruction.loads, &mut instruction.stores]
-                .into_iter()
-                .for_each(settle);
+        for each in &mut instructions {
+            [each.executions, each.loads, each.stores] =
+                [each.executions, each.loads, each.stores].map(settled);
         }
         // Threads' samples still hold the counting code, which only the instructions are cleared of.
         let own: f64 = instructions.iter().map(|instruction| instruction.time_ns).sum();
-        let sampled: f64 = threads.iter().filter_map(|thread| thread.time_ns).sum();
+        let sampled: u64 = threads.iter().filter_map(|thread| thread.time_ns).sum();
         for thread in &mut threads {
-            thread.time_ns = thread.time_ns.map(|time| time * own / sampled.max(1.0));
-            [&mut thread.loads, &mut thread.stores].into_iter().for_each(settle);
+            thread.time_ns =
+                thread.time_ns.map(|time| (time as f64 * own / sampled.max(1) as f64) as u64);
+            for count in [&mut thread.loads, &mut thread.stores] {
+                *count = count.filter(|_| has_counts).map(settled);
+            }
         }
         let accesses = instructions
             .iter()
             .fold(0u64, |sum, i| sum.saturating_add(i.loads).saturating_add(i.stores));
-        let (bursts, thinned) = {
-            let mut bursts = lock(&self.bursts);
-            (bursts.finish(accesses), bursts.thinned)
-        };
-        self.count(Stat::ThinnedBursts, thinned);
+        let (bursts, attributions) = (0..)
+            .zip(lock(&self.bursts).finish(accesses))
+            .map(|(id, burst)| burst.into_row(id))
+            .unzip();
+        self.count(Stat::ThinnedBursts, lock(&self.bursts).thinned);
         let Notes { stats, warnings, huge_pages, .. } = std::mem::take(&mut *lock(&self.notes));
         let _roots = std::mem::take(&mut lock(&self.modules).roots);
         let data = std::mem::take(&mut *lock(&self.data));
@@ -175,10 +176,11 @@ impl Recorder<'_> {
             started,
             wall,
             exit_code,
-            running_command: None,
+            running_command,
             has_counts,
             instructions,
             bursts,
+            attributions,
             data,
             threads,
             huge_pages: huge_pages.0,

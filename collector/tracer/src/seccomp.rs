@@ -1,9 +1,9 @@
 //! Whether a seccomp filter allows the system calls that the tracer has a program make.
 
+use crate::x86::abi::AUDIT_ARCH;
 use libc::*;
 use rustc_hash::FxHashSet;
 
-const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
 /// Enough for a filter of the greatest length whose paths differ in a few values.
 const MAX_STATES: usize = 1 << 16;
 
@@ -61,7 +61,7 @@ impl Filter {
     fn allows(&self, (number, argument): OwnCall) -> bool {
         // The words of `seccomp_data`.
         let mut data = [None; 16];
-        (data[0], data[1]) = (Some(number as u32), Some(AUDIT_ARCH_X86_64));
+        (data[0], data[1]) = (Some(number as u32), Some(AUDIT_ARCH));
         if let Some((index, value)) = argument {
             (data[4 + 2 * index], data[5 + 2 * index]) = (Some(value as u32), Some(0));
         }

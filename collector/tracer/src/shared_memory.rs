@@ -3,17 +3,15 @@
 //! The program can scribble on its side, so everything read here is only ever treated as a number.
 
 use crate::layout::{CODE_BYTES, CodeOffset, Placement, control, thread_block};
+use rustix::fs::{FallocateFlags, fallocate};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::time::Duration;
 
 /// A private page lies before the shared ones, and holds the link in the list of liveness words.
 const PRIVATE_BYTES: u64 = 4096;
 pub const LIVENESS_FROM_LINK: u64 = PRIVATE_BYTES + CODE_BYTES + control::LIVENESS;
-/// The most that the kernel waits for at once.
-pub const MAX_FUTEXES: usize = 128;
 
 pub struct SharedMemory {
     file: File,
@@ -52,9 +50,8 @@ impl SharedMemory {
 
     /// Frees the pages of a cache that has to stay mapped in its process, once no thread is in it.
     pub fn discard(&self) {
-        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
-        // SAFETY: no pointers are involved. The pages read as zeroes afterwards.
-        unsafe { libc::fallocate(self.file.as_raw_fd(), mode, 0, self.length as i64) };
+        let mode = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        let _ = fallocate(&self.file, mode, 0, self.length);
     }
 
     /// The file grows with the threads, so that `mlockall` cannot fill blocks that nobody uses.
@@ -133,30 +130,4 @@ impl Drop for SharedMemory {
             )
         };
     }
-}
-
-pub fn futex_wake(word: &AtomicU32) {
-    // SAFETY: the word is valid for the call.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, 1) };
-}
-
-pub fn futex_wait(word: &AtomicU32, expected: u32, timeout: Duration) {
-    let timeout =
-        libc::timespec { tv_sec: timeout.as_secs() as i64, tv_nsec: timeout.subsec_nanos().into() };
-    // SAFETY: the word and the timeout are valid for the call.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, expected, &timeout) };
-}
-
-/// Waits until one of the words is woken or differs. Returns false before Linux 5.16.
-pub fn futex_wait_any(words: &[(&AtomicU32, u32)]) -> bool {
-    const FUTEX2_SIZE_U32: u64 = 2;
-    let waiter = |&(word, expected): &(&AtomicU32, u32)| {
-        [expected.into(), word.as_ptr() as u64, FUTEX2_SIZE_U32]
-    };
-    let waiters: Vec<[u64; 3]> = words.iter().map(waiter).collect();
-    // SAFETY: each entry is a `futex_waitv` whose word is valid for the call.
-    let result =
-        unsafe { libc::syscall(libc::SYS_futex_waitv, waiters.as_ptr(), waiters.len(), 0, 0, 0) };
-    result >= 0
-        || matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EAGAIN | libc::EINTR))
 }

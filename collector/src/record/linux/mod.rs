@@ -73,7 +73,7 @@ pub fn record(
     let mut sources = SourceMap::default();
     let code = Code::new(&seen.modules, &mut sources);
     warnings.extend(monitor.finish(&info, code, false, sink)?);
-    rows::emit(trace, &seen.modules, sources, basis, sink)?;
+    rows::emit(&trace, &seen.modules, sources, basis, sink)?;
     Ok(Recording { info, warnings })
 }
 

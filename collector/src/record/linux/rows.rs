@@ -1,15 +1,14 @@
 //! Turns a finished trace into batches of rows.
 
 use super::data::DataRows;
-use crate::semantics::describe;
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use memlens_rows::{
-    Access, AccessKind, AnalysisInput, Basis, Batch, Burst, Instruction, LocationId, ModuleId,
-    ReportedMeasures, Sink, SinkError, Site, SiteId, StatCount, Thread,
+    AnalysisInput, Basis, Batch, Instruction, LocationId, ModuleId, ReportedMeasures, Sink,
+    SinkError, Site, SiteId, StatCount,
 };
 use memlens_symbols::assembly::formatter;
 use memlens_symbols::{ModuleSymbols, SourceMap};
-use memlens_tracer::{self as tracer, Trace};
+use memlens_tracer::{self as tracer, Trace, describe};
 use std::sync::mpsc::{channel, sync_channel};
 
 /// Small enough that a batch is still in the cache when the sinks read it.
@@ -18,23 +17,8 @@ const ACCESSES_PER_BATCH: usize = 1 << 15;
 /// How far the decoder may run ahead.
 const BATCHES_AHEAD: usize = 16;
 
-fn access(access: &tracer::Access) -> Access {
-    let kind = match access.kind {
-        tracer::AccessKind::Load => AccessKind::Load,
-        tracer::AccessKind::Store => AccessKind::Store,
-        tracer::AccessKind::Prefetch => AccessKind::Prefetch,
-    };
-    Access {
-        addr: access.address,
-        site: SiteId(access.site),
-        size: access.size,
-        kind,
-        operand: access.operand,
-    }
-}
-
 pub fn emit(
-    mut trace: Trace,
+    trace: &Trace,
     modules: &[ModuleSymbols],
     mut sources: SourceMap,
     basis: Basis,
@@ -44,7 +28,7 @@ pub fn emit(
         modules.iter().zip(0..).map(|(symbols, id)| symbols.row(ModuleId(id))).collect();
     sink.accept(Batch::Modules(&module_rows))?;
     if trace.has_counts {
-        emit_accesses(&mut trace, modules, &mut sources, basis, sink)?;
+        emit_accesses(trace, modules, &mut sources, basis, sink)?;
     } else {
         emit_times(&trace.instructions, modules, &mut sources, sink)?;
     }
@@ -52,17 +36,11 @@ pub fn emit(
     sink.accept(Batch::Files(&files))?;
     sink.accept(Batch::Locations(&locations))?;
 
-    emit_huge_pages(&trace.huge_pages, sink)?;
-    let thread = |thread: tracer::Thread| Thread {
-        pid: thread.pid,
-        thread: thread.thread,
-        process: thread.process,
-        name: thread.name,
-        loads: trace.has_counts.then_some(thread.loads),
-        stores: trace.has_counts.then_some(thread.stores),
-        time_ns: thread.time_ns.map(|time| time as u64),
-    };
-    sink.accept(Batch::Threads(&trace.threads.drain(..).map(thread).collect::<Vec<_>>()))?;
+    let are_granted = || memlens_os::procfs::huge_page_policy().is_some_and(|it| it != "never");
+    if !trace.huge_pages.is_empty() && are_granted() {
+        sink.accept(Batch::HugePages(&trace.huge_pages))?;
+    }
+    sink.accept(Batch::Threads(&trace.threads))?;
     let counted = trace.stats.iter().filter(|(_, value)| **value > 0);
     stats.extend(counted.map(|(&name, &value)| StatCount { name, value }));
     sink.accept(Batch::Stats(&stats))
@@ -102,15 +80,13 @@ fn emit_times(
 }
 
 fn emit_accesses(
-    trace: &mut Trace,
+    trace: &Trace,
     modules: &[ModuleSymbols],
     sources: &mut SourceMap,
     basis: Basis,
     sink: &mut dyn Sink,
 ) -> Result<(), SinkError> {
-    let (code, bursts) =
-        (std::mem::take(&mut trace.instructions), std::mem::take(&mut trace.bursts));
-    let (code, mut data) = (&code, DataRows::new(&bursts, code.len()));
+    let (code, mut data) = (&trace.instructions, DataRows::new(trace));
     std::thread::scope(|scope| {
         let (to_sinks, decoded) = sync_channel(BATCHES_AHEAD);
         let (to_decoder, spent) = channel();
@@ -124,7 +100,10 @@ fn emit_accesses(
                 }
             }
         })?;
-        emit_bursts(bursts, sink)?;
+        let longest = trace.bursts.iter().map(|burst| burst.accesses.len()).fold(1, usize::max);
+        for bursts in trace.bursts.chunks(ACCESSES_PER_BATCH.div_ceil(longest)) {
+            sink.accept(Batch::Bursts(bursts))?;
+        }
         for mut batch in decoded {
             locate(&mut batch, modules, sources);
             data.add_sites(&batch.instructions);
@@ -134,44 +113,7 @@ fn emit_accesses(
         }
         Ok::<_, SinkError>(())
     })?;
-    data.emit(&trace.data, code, modules, sources, sink)
-}
-
-fn emit_huge_pages(ranges: &[tracer::HugePages], sink: &mut dyn Sink) -> Result<(), SinkError> {
-    let are_granted = || memlens_os::procfs::huge_page_policy().is_some_and(|it| it != "never");
-    if ranges.is_empty() || !are_granted() {
-        return Ok(());
-    }
-    let ns = |time: std::time::Duration| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX);
-    let row = |range: &tracer::HugePages| memlens_rows::HugePages {
-        pid: range.pid,
-        addresses: range.addresses.clone(),
-        times_ns: ns(range.times.start)..ns(range.times.end),
-    };
-    sink.accept(Batch::HugePages(&ranges.iter().map(row).collect::<Vec<_>>()))
-}
-
-fn emit_bursts(bursts: Vec<tracer::Burst>, sink: &mut dyn Sink) -> Result<(), SinkError> {
-    let (mut batch, mut size) = (Vec::new(), 0);
-    for (burst, id) in bursts.into_iter().zip(0..) {
-        size += burst.accesses.len();
-        let tracer::Burst { pid, thread, time, weight, accesses, .. } = burst;
-        let accesses = accesses.into_iter().map(|each| access(&each)).collect();
-        batch.push(Burst {
-            id,
-            pid,
-            thread,
-            cpu: None,
-            time_ns: Some(time.as_nanos() as u64),
-            weight,
-            accesses,
-        });
-        if size >= ACCESSES_PER_BATCH {
-            sink.accept(Batch::Bursts(&batch))?;
-            (batch, size) = (Vec::new(), 0);
-        }
-    }
-    sink.accept(Batch::Bursts(&batch))
+    data.emit(modules, sources, sink)
 }
 
 /// An instruction's module, its address there, and its index in the trace.

@@ -10,6 +10,7 @@ use memlens_symbols::{
     Contents, Loader, ModuleImage, ModuleSymbols, Snapshot, functions_named, perf_map,
 };
 use memlens_tracer::{self as tracer, Observer};
+use std::error::Error;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -87,9 +88,13 @@ impl<'a> Watcher<'a> {
 }
 
 impl Observer for Watcher<'_> {
-    fn started(&self, pid: u32, start: std::time::Instant) -> Result<(), String> {
+    fn started(
+        &self,
+        pid: u32,
+        start: std::time::Instant,
+    ) -> Result<(), Box<dyn Error + Send + Sync>> {
         self.hardware.begin(pid, start);
-        self.monitor.begin(pid, start).map_err(|error| error.to_string())
+        Ok(self.monitor.begin(pid, start)?)
     }
 
     fn cache_closing(&self, cache: &tracer::ClosingCache<'_>) {
@@ -141,7 +146,6 @@ impl Observer for Watcher<'_> {
     }
 
     fn stream(&self, pid: u32, thread: u32, touches: &[u64]) {
-        const { assert!(tracer::TOUCH_SITE_SHIFT == memlens_rows::TOUCH_SITE_SHIFT) };
         let Stream { sink, outcome } = &mut *lock(&self.stream);
         if outcome.is_ok() {
             *outcome = sink.analyze(AnalysisInput::Stream { pid, thread, touches });

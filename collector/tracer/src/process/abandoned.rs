@@ -1,15 +1,16 @@
 //! Removes the caches that killed recorders have left in a process.
 
 use super::Session;
-use super::calls::Routine;
 use crate::layout::{CODE_BYTES, Placement, THREAD_BYTES, THREADS_START};
+use crate::x86::abi::USER_CODE_SEGMENT;
+use crate::x86::call_routine::Routine;
+use crate::x86::registers::Registers;
 use memlens_os::procfs::{self, Mapping, read_words};
-use memlens_os::ptrace::{self, Event, Order, Registers};
+use memlens_os::ptrace::{self, Event, Order};
 use std::fs::File;
 
 /// How far above a stack pointer the frame of a running signal handler is looked for.
 const HANDLER_STACK_PAGES: u64 = 16;
-const USER_CODE_SEGMENT: u16 = 0x33;
 
 /// Each is two mappings of one nameless memfd: the data, then the code.
 fn caches(mappings: &[Mapping]) -> impl Iterator<Item = Placement> {
@@ -54,10 +55,10 @@ pub fn leftover(thread: u32, registers: &Registers) -> Option<Leftover> {
     let mappings = procfs::mappings(thread);
     let is_in_cache = |address| caches(&mappings).any(|cache| cache.contains(address));
     let is_mapped = |address| mappings.iter().any(|mapping| mapping.range.contains(&address));
-    let base = registers.gs_base;
+    let base = registers.block_address();
     // Once the cache is removed, only the alignment shows that the base was a block's.
     let was_block = is_in_cache(base) || base.is_multiple_of(1 << 20) && !is_mapped(base);
-    if is_in_cache(registers.rip) {
+    if is_in_cache(registers.position()) {
         Some(Leftover::Position)
     } else {
         was_block.then_some(Leftover::SegmentBase)
@@ -81,7 +82,7 @@ impl Session<'_, '_> {
             self.tasks.iter().filter(|&(&other, task)| task.space == space && other != thread);
         let others: Vec<u32> = others.map(|(&other, _)| other).collect();
         let places = others.into_iter().map(|other| self.place_of(other));
-        for place in places.chain([Some([registers.rsp, registers.rip])]) {
+        for place in places.chain([Some([registers.stack_pointer(), registers.position()])]) {
             found.retain(|&cache| place.is_some_and(|place| !uses(cache, &memory, place)));
         }
         found
@@ -93,8 +94,8 @@ impl Session<'_, '_> {
             ptrace::order(Order::Interrupt, thread, 0).ok()?;
             let event = ptrace::wait(thread)?;
             self.backlog.push((thread, event));
-            let registers = ptrace::registers(thread).ok().filter(|_| event != Event::Birth)?;
-            Some([registers.rsp, registers.rip])
+            let registers = Registers::of(thread).ok().filter(|_| event != Event::Birth)?;
+            Some([registers.stack_pointer(), registers.position()])
         })
     }
 }

@@ -2,17 +2,18 @@
 
 use super::abandoned::{self, Leftover};
 use super::inject::Injector;
-use super::{CacheEntry, Session, calls};
+use super::{CacheEntry, Session};
 use crate::Mode;
 use crate::space::{Refusal, Space, USES_GS};
+use crate::x86::registers::Registers;
 use memlens_os::lock;
 use memlens_os::procfs::Status;
-use memlens_os::ptrace::{self, Registers};
+use memlens_os::ptrace::{self};
 use std::io;
 
 impl Session<'_, '_> {
     pub(super) fn on_interruption(&mut self, thread: u32) {
-        let Ok(mut registers) = ptrace::registers(thread) else { return };
+        let Ok(mut registers) = Registers::of(thread) else { return };
         self.take_sample(thread, &registers);
         let (before, began) = (registers, self.expose_call(thread, &mut registers));
         let is_due = self.is_due_for_release(thread);
@@ -24,7 +25,7 @@ impl Session<'_, '_> {
         if is_due {
             return self.detach(thread, registers);
         }
-        let is_in_call = calls::is_unfinished(&registers);
+        let is_in_call = registers.is_unfinished();
         if is_idle && is_in_call && self.may_inject(thread) {
             self.give_up_cache(thread, &mut registers);
         }
@@ -34,7 +35,7 @@ impl Session<'_, '_> {
         let wanted =
             (task.entry != CacheEntry::NotWanted || is_idle) && task.program.is_some() && may_enter;
         if wanted && !is_in_call && self.waits_for_room(thread) {
-            return ptrace::update_registers(thread, &before, &registers);
+            return registers.store_changes(thread, &before);
         }
         // Begun again in the cache, the call would miss a signal that is about to end it.
         self.task_mut(thread).entry =
@@ -45,7 +46,7 @@ impl Session<'_, '_> {
         if wanted && !is_in_call {
             self.capture(thread, &mut registers);
         }
-        ptrace::update_registers(thread, &before, &registers);
+        registers.store_changes(thread, &before);
         self.resume(thread, 0);
     }
 
@@ -72,10 +73,10 @@ impl Session<'_, '_> {
         let pid = self.tasks[&thread].pid;
         let placement = self.space_mut(thread).placement;
         let ours = |address| placement.is_some_and(|placement| placement.contains(address));
-        if ours(registers.rip) {
+        if ours(registers.position()) {
             return;
         }
-        if registers.gs_base != 0 && !ours(registers.gs_base) {
+        if registers.block_address() != 0 && !ours(registers.block_address()) {
             match abandoned::leftover(thread, registers).filter(|_| !self.launched) {
                 Some(Leftover::SegmentBase) => {}
                 Some(Leftover::Position) => return self.schedule.absent.push(thread),
@@ -89,7 +90,7 @@ impl Session<'_, '_> {
         if let Some(reason) = self.restriction(thread) {
             return self.give_up_on(pid, reason);
         }
-        registers.orig_rax = u64::MAX;
+        registers.end_call();
         match self.add_to_cache(thread, registers) {
             Ok(()) => self.enter(thread, registers, true),
             Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => {}
@@ -146,7 +147,6 @@ impl Session<'_, '_> {
 /// Whether a thread that has stopped at a system call has yet to make it.
 fn is_entering_call(thread: u32) -> bool {
     const PTRACE_EVENTMSG_SYSCALL_EXIT: u64 = 2;
-    ptrace::registers(thread)
-        .is_ok_and(|registers| registers.rax as i64 == -i64::from(libc::ENOSYS))
+    Registers::of(thread).is_ok_and(|registers| registers.result() == -i64::from(libc::ENOSYS))
         && ptrace::event_message(thread).ok() != Some(PTRACE_EVENTMSG_SYSCALL_EXIT)
 }

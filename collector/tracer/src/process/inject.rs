@@ -1,11 +1,12 @@
 //! Has a stopped thread make system calls for us, to map and unmap the shared memory.
 
-use super::calls;
-use super::restore_code::RestoreCode;
 use crate::layout::{CODE_BYTES, MAX_THREADS, Placement};
 use crate::shared_memory::SharedMemory;
+use crate::x86::abi::SYSCALL;
+use crate::x86::registers::Registers;
+use crate::x86::restore_code::RestoreCode;
 use memlens_os::procfs::{self, Mapping};
-use memlens_os::ptrace::{self, Event, Order, Registers};
+use memlens_os::ptrace::{self, Event, Order};
 use memlens_os::{limits, signals};
 use std::fs::File;
 use std::io;
@@ -46,7 +47,7 @@ impl<'a> Injector<'a> {
         registers: Registers,
         backlog: &'a mut Vec<(u32, Event)>,
     ) -> io::Result<Self> {
-        let memory = File::open(format!("/proc/{thread}/mem"))?;
+        let memory = procfs::memory(thread)?;
         let mappings = procfs::mappings(thread);
         // The vDSO, which comes late, nearly always has both.
         let found = mappings
@@ -57,7 +58,7 @@ impl<'a> Injector<'a> {
                 let mut bytes =
                     vec![0; (mapping.range.end - mapping.range.start).min(1 << 20) as usize];
                 memory.read_exact_at(&mut bytes, mapping.range.start).ok()?;
-                let syscall_address = bytes.windows(2).position(|pair| pair == [0x0f, 0x05])?;
+                let syscall_address = bytes.windows(2).position(|pair| pair == SYSCALL)?;
                 Some(
                     [syscall_address, bytes.iter().position(|&byte| byte == 0)?]
                         .map(|at| mapping.range.start + at as u64),
@@ -66,15 +67,11 @@ impl<'a> Injector<'a> {
         let [syscall_address, empty_string] =
             found.ok_or_else(|| io::Error::other("it has no system call instruction"))?;
         let mask = ptrace::signal_mask(thread)?;
-        let mut rewound = registers;
-        calls::rewind(&mut rewound);
+        let rewound = registers.rewound();
         let restore_code = RestoreCode::install(thread, &mappings, &rewound, mask);
         let syscall_address =
             restore_code.as_ref().map_or(syscall_address, |restore_code| restore_code.start);
-        ptrace::set_registers(
-            thread,
-            &Registers { rip: syscall_address, rax: libc::SYS_getpid as u64, ..rewound },
-        )?;
+        rewound.about_to_call(syscall_address, libc::SYS_getpid, &[]).store(thread)?;
         ptrace::set_signal_mask(thread, u64::MAX)?;
         Ok(Self {
             thread,
@@ -90,22 +87,15 @@ impl<'a> Injector<'a> {
         })
     }
 
-    fn registers_for(&self, number: i64, arguments: &[u64]) -> Registers {
-        let (rip, rax) = (self.syscall_address, number as u64);
-        let mut r = Registers { rip, rax, orig_rax: u64::MAX, ..self.registers };
-        calls::arguments(&mut r).into_iter().zip(arguments).for_each(|(to, &value)| *to = value);
-        r
-    }
-
     /// Leaves the thread about to make a call by itself. If that returns, it goes on where it was.
     pub fn leave_with(mut self, number: i64, arguments: &[u64]) -> Option<()> {
         self.restore_code.as_mut()?.keep();
-        self.registers = self.registers_for(number, arguments);
+        self.registers = self.registers.about_to_call(self.syscall_address, number, arguments);
         Some(())
     }
 
     fn syscall(&mut self, number: i64, arguments: &[u64]) -> io::Result<u64> {
-        ptrace::set_registers(self.thread, &self.registers_for(number, arguments))?;
+        self.registers.about_to_call(self.syscall_address, number, arguments).store(self.thread)?;
         let mut stops = 0;
         while stops < 2 {
             ptrace::order(Order::ToSyscall, self.thread, 0)?;
@@ -122,7 +112,7 @@ impl<'a> Injector<'a> {
                 }
             }
         }
-        match ptrace::registers(self.thread)?.rax as i64 {
+        match Registers::of(self.thread)?.result() {
             error @ -4095..0 => Err(io::Error::from_raw_os_error(-error as i32)),
             value => Ok(value as u64),
         }
@@ -205,13 +195,13 @@ impl<'a> Injector<'a> {
 impl Drop for Injector<'_> {
     fn drop(&mut self) {
         let _ = ptrace::set_signal_mask(self.thread, self.mask);
-        let _ = ptrace::set_registers(self.thread, &self.registers);
+        let _ = self.registers.store(self.thread);
         if self.missed_sigstop {
             signals::send(self.thread, libc::SIGSTOP);
         }
         // The thread then reports its group's stop again, if that still lasts, and passes the place
         // where the kernel restarts calls.
-        if self.missed_stop || calls::is_unfinished(&self.registers) {
+        if self.missed_stop || self.registers.is_unfinished() {
             let _ = ptrace::order(Order::Interrupt, self.thread, 0);
         }
     }

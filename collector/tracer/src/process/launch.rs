@@ -1,7 +1,8 @@
 //! Starts a command under ptrace, or attaches to a process, and explains why if that fails.
 
 use super::restrictions;
-use crate::space::gains_privileges;
+use crate::setuid::gains_privileges;
+use crate::x86::abi::has_needed_instructions;
 use crate::{Error, Options};
 use memlens_os::launch::{Invocation, LaunchError};
 use memlens_os::procfs::{self, Status};
@@ -10,12 +11,6 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, PipeReader, Read, Write};
 use std::path::Path;
-
-impl From<LaunchError> for Error {
-    fn from(error: LaunchError) -> Self {
-        Self(error.to_string())
-    }
-}
 
 pub struct Child<'a> {
     pub pid: u32,
@@ -54,19 +49,17 @@ fn foreign_kind(path: &Path) -> Option<&'static str> {
     }
 }
 
-fn refuse_foreign(path: &Path, shown: &str) -> Result<(), Error> {
-    foreign_kind(path).map_or(Ok(()), |kind| {
-        Err(Error(format!("{shown} is {kind}, and the tracer runs only x86-64 Linux programs. Build it for x86-64 (with gcc, `-m64`).")))
-    })
+fn refuse_foreign(path: &Path, program: String) -> Result<(), Error> {
+    foreign_kind(path).map_or(Ok(()), |kind| Err(Error::Foreign { program, kind }))
 }
 
 pub fn check_system() -> Result<(), Error> {
-    if !std::is_x86_feature_detected!("sse4.2") {
-        return Err(Error("the tracer needs SSE 4.2, which this processor lacks. In a VM, pass the host's CPU model through.".into()));
+    if !has_needed_instructions() {
+        return Err(Error::OldProcessor);
     }
     // That of another PID namespace would show other processes under our children's ids.
     if fs::read_link("/proc/self").ok() != Some(std::process::id().to_string().into()) {
-        return Err(Error("/proc is missing, or belongs to another PID namespace. Mount it here: `mount -t proc proc /proc`.".into()));
+        return Err(Error::NoProc);
     }
     Ok(())
 }
@@ -79,11 +72,9 @@ pub fn launch<'a>(
 ) -> Result<Child<'a>, Error> {
     let invocation = Invocation::new(command, &options.redirections)?;
     let Invocation { name, path, .. } = &invocation;
-    refuse_foreign(path, &format!("`{name}`"))?;
+    refuse_foreign(path, format!("`{name}`"))?;
     if gains_privileges(path) {
-        return Err(Error(format!(
-            "`{name}` is setuid, setgid or has capabilities, which the kernel withholds under ptrace. Record as root, or record a plain copy of it."
-        )));
+        return Err(Error::Privileged(name.to_string()));
     }
     let (failure, mut report) = io::pipe().map_err(LaunchError::Start)?;
     let pid = fork_traced(prepare, || {
@@ -110,8 +101,7 @@ fn fork_traced(
         unsafe { libc::_exit(127) }
     }
     let pid = u32::try_from(pid).map_err(|_| LaunchError::Start(io::Error::last_os_error()))?;
-    let forbidden =
-        |cause| Error(format!("ptrace is forbidden here: {cause}. {}", ptrace_remedy()));
+    let forbidden = |cause| Error::Forbidden { cause, remedy: ptrace_remedy() };
     if let Err(error) = prepare(pid).and_then(|()| ptrace::seize(pid).map_err(forbidden)) {
         drop(opener);
         ptrace::wait(pid);
@@ -145,22 +135,16 @@ pub fn probe_ptrace() -> Result<(), Error> {
     Ok(())
 }
 
-pub fn refused(pid: u32, reason: &str) -> Error {
-    Error(format!(
-        "process {pid} cannot be traced, because {reason}. `--source none` can watch it from outside."
-    ))
-}
-
 /// Returns the process's id and its threads, which go on running. So many of its seccomp filters
 /// are known to be harmless.
 pub fn attach(any_thread: u32, harmless_filters: u32) -> Result<(u32, Vec<u32>), Error> {
     let missing = || Error::from(LaunchError::NoProcess(any_thread));
     let status = Status::of(any_thread).ok_or_else(missing)?;
     let pid = status.number("Tgid").ok_or_else(missing)?;
-    refuse_foreign(Path::new(&format!("/proc/{pid}/exe")), &format!("process {pid}"))?;
+    refuse_foreign(Path::new(&format!("/proc/{pid}/exe")), format!("process {pid}"))?;
     let refusal = |thread| restrictions::refusal(&Status::of(thread)?, harmless_filters);
     if let Some(reason) = procfs::threads(pid).into_iter().find_map(refusal) {
-        return Err(refused(pid, reason));
+        return Err(Error::Refused { pid, reason: reason.into() });
     }
     let (mut seized, mut tried, mut failure) = (Vec::new(), std::collections::HashSet::new(), None);
     // Threads born to a seized one are attached by the kernel; others are caught on the next round.
@@ -188,7 +172,5 @@ pub fn attach(any_thread: u32, harmless_filters: u32) -> Result<(u32, Vec<u32>),
         }
         _ => format!("Record as its owner or as root. {}", ptrace_remedy()),
     };
-    Err(failure.map_or_else(missing, |cause| {
-        Error(format!("cannot attach to process {pid} with ptrace: {cause}. {remedy}"))
-    }))
+    Err(failure.map_or_else(missing, |cause| Error::Attach { pid, cause, remedy }))
 }

@@ -2,19 +2,19 @@
 
 use super::release::ReleaseOrder;
 use super::{AddressSpace, CacheEntry, Session, Task};
+use crate::Mode;
 use crate::profile::AccessCounts;
 use crate::space::servers::Server;
-use crate::{Mode, Thread};
+use crate::system_calls::call::Call;
+use crate::x86::registers::Registers;
 use memlens_os::lock;
 use memlens_os::process::shell_status;
 use memlens_os::procfs;
-use memlens_os::ptrace::{self, Event, Order, Registers};
-use memlens_rows::Stat;
+use memlens_os::ptrace::{self, Event, Order};
+use memlens_rows::{Stat, Thread};
 use std::fs::File;
 
 const MAX_THREAD_ROWS: usize = 100_000;
-/// The code segment of a 32-bit process.
-const COMPATIBILITY_SEGMENT: u64 = 0x23;
 
 impl Session<'_, '_> {
     /// Takes on the threads that were seized at the start.
@@ -48,9 +48,8 @@ impl Session<'_, '_> {
     }
 
     pub(super) fn on_birth(&mut self, parent: u32) {
-        let flags = ptrace::registers(parent)
-            .ok()
-            .and_then(|registers| self.clone_flags(parent, &registers));
+        let flags =
+            Registers::of(parent).ok().and_then(|registers| self.clone_flags(parent, &registers));
         if let Ok(child) = ptrace::event_message(parent).map(|child| child as u32) {
             // Waited for now, while the parent's cache is sure to be there to say where the child stands.
             match self.early_births.remove(&child).or_else(|| ptrace::wait(child)) {
@@ -68,11 +67,12 @@ impl Session<'_, '_> {
     }
 
     fn clone_flags(&self, parent: u32, registers: &Registers) -> Option<u64> {
-        match registers.orig_rax as i64 {
-            libc::SYS_clone => Some(registers.rdi),
+        let Call { number, arguments: [first, ..] } = registers.call();
+        match number {
+            libc::SYS_clone => Some(first),
             libc::SYS_clone3 => match self.space_of(parent) {
-                Some((space, _)) => space.read_word(registers.rdi),
-                None => ptrace::peek(parent, registers.rdi).ok(),
+                Some((space, _)) => space.read_word(first),
+                None => ptrace::peek(parent, first).ok(),
             },
             libc::SYS_vfork => Some(libc::CLONE_VM as u64),
             _ => None,
@@ -84,14 +84,14 @@ impl Session<'_, '_> {
         let program = program.clone();
         let address_space = &self.spaces[&space];
         let placement = address_space.placement;
-        if let Ok(mut registers) = ptrace::registers(child) {
+        if let Ok(mut registers) = Registers::of(child) {
             if let Some(server) = &address_space.server {
                 lock(&server.space).recover_child(&mut registers);
             }
-            if placement.is_some_and(|placement| placement.contains(registers.gs_base)) {
-                registers.gs_base = 0;
+            if placement.is_some_and(|placement| placement.contains(registers.block_address())) {
+                registers.set_block_address(0);
             }
-            let _ = ptrace::set_registers(child, &registers);
+            let _ = registers.store(child);
         }
         if flags & libc::CLONE_VM as u64 == 0 {
             let blocks =
@@ -147,7 +147,7 @@ impl Session<'_, '_> {
             Some(Event::Syscall) => {}
             other => return self.backlog.extend(other.map(|event| (pid, event))),
         }
-        if ptrace::registers(pid).is_ok_and(|registers| registers.cs == COMPATIBILITY_SEGMENT) {
+        if Registers::of(pid).is_ok_and(|registers| registers.is_32_bit()) {
             self.give_up_on(pid, "it is a 32-bit program");
         }
         if self.execute_again_if_privileged(pid).is_some() {
@@ -159,7 +159,7 @@ impl Session<'_, '_> {
 
     pub(super) fn on_exiting(&mut self, thread: u32) {
         if let (Ok(mut registers), Some((mut space, handle))) =
-            (ptrace::registers(thread), self.space_of(thread))
+            (Registers::of(thread), self.space_of(thread))
         {
             space.leave(handle, &mut registers);
         }
@@ -217,15 +217,14 @@ impl Session<'_, '_> {
         self.take_counts(thread);
         let Some(task) = self.tasks.remove(&thread) else { return };
         if let Some(AccessCounts { loads, stores }) = task.counts {
-            let (process, time_ns) = (task.program, task.clock.total_ns);
             let row = Thread {
                 pid: task.pid,
                 thread,
-                name: name.or(process.clone()),
-                process,
-                loads,
-                stores,
-                time_ns,
+                name: name.or(task.program.clone()),
+                process: task.program,
+                loads: Some(loads),
+                stores: Some(stores),
+                time_ns: task.clock.total_ns.map(|time| time as u64),
             };
             let mut notes = lock(&self.recorder.notes);
             match notes.threads.len() {

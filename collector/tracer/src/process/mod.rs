@@ -10,17 +10,15 @@ mod inject;
 mod job_control;
 mod launch;
 mod lifecycle;
-mod padding;
 mod privileged;
 mod release;
-mod restore_code;
 mod restrictions;
 mod schedule;
 mod signals;
 mod sleepers;
+mod socket_error;
 mod start;
 mod stop_guard;
-mod tick_clock;
 mod timer;
 mod timing;
 
@@ -34,6 +32,8 @@ use crate::profile::AccessCounts;
 use crate::recorder::Recorder;
 use crate::space::servers::{Server, Servers};
 use crate::space::{Space, ThreadHandle};
+use crate::x86::call_routine::Routine;
+use crate::x86::tick_clock::TickClock;
 use memlens_os::lock;
 use memlens_os::ptrace::{self, Event, Order};
 use memlens_os::signals::TracerSignals;
@@ -101,7 +101,7 @@ struct Task {
     call_alarm: Option<Duration>,
     /// What that call had moved at the last stop.
     moved: u64,
-    socket_watch: Option<calls::SocketWatch>,
+    socket_watch: Option<socket_error::SocketWatch>,
     /// Its call has just returned, and nothing of ours cut it short.
     has_returned: bool,
     /// Job control has stopped it since its last other stop.
@@ -122,7 +122,7 @@ struct AddressSpace<'a> {
     placement: Option<Placement>,
     /// The heap blocks that it has while there is no cache to keep track of them.
     blocks: Option<crate::space::BlockMap>,
-    routine: Option<calls::Routine>,
+    routine: Option<Routine>,
     tasks: usize,
     /// How many of them have a block in the cache.
     cached_threads: usize,
@@ -150,7 +150,7 @@ struct Session<'scope, 'a> {
     own_signals: TracerSignals,
     stop_guard: stop_guard::StopGuard,
     relay: job_control::SignalRelay,
-    clock: tick_clock::TickClock,
+    clock: TickClock,
     schedule: schedule::Schedule,
     sleepers: sleepers::Sleepers,
     admission: admission::Admission,

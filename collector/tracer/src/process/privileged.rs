@@ -5,7 +5,9 @@
 
 use super::Session;
 use super::inject::Injector;
-use crate::space::{RUNS_SETUID, gains_privileges};
+use crate::setuid::gains_privileges;
+use crate::space::RUNS_SETUID;
+use crate::x86::registers::Registers;
 use memlens_os::procfs::{self, read_words};
 use memlens_os::ptrace::{self, Order};
 use std::ffi::{CStr, OsStr};
@@ -18,9 +20,10 @@ impl Session<'_, '_> {
     pub(super) fn execute_again_if_privileged(&mut self, pid: u32) -> Option<()> {
         let executable = format!("/proc/{pid}/exe");
         (gains_privileges(executable.as_ref()) && self.may_inject(pid)).then_some(())?;
-        let (registers, memory) = (ptrace::registers(pid).ok()?, procfs::memory(pid).ok()?);
+        let (registers, memory) = (Registers::of(pid).ok()?, procfs::memory(pid).ok()?);
         // The stack holds the number of arguments, then the two arrays.
-        let &[count, first] = read_words(&memory, registers.rsp, 2)?.first_chunk()?;
+        let stack = registers.stack_pointer();
+        let &[count, first] = read_words(&memory, stack, 2)?.first_chunk()?;
         // A script's name is among the arguments already, after its interpreter's.
         let is_executable = |&name: &u64| {
             let mut bytes = vec![0; libc::PATH_MAX as usize];
@@ -31,7 +34,7 @@ impl Session<'_, '_> {
             identity(&path) == identity(executable.as_ref())
         };
         let path = [procfs::executed_name(pid)?, first].into_iter().find(is_executable)?;
-        let arguments = [path, registers.rsp + 8, registers.rsp + 8 * (count + 2)];
+        let arguments = [path, stack + 8, stack + 8 * (count + 2)];
         let injector = Injector::new(pid, registers, &mut self.backlog).ok()?;
         injector.leave_with(libc::SYS_execve, &arguments)?;
         self.note_untraced(pid, RUNS_SETUID);

@@ -2,9 +2,10 @@
 
 use super::inject::Injector;
 use super::{Session, Task};
+use crate::x86::registers::Registers;
 use memlens_os::lock;
 use memlens_os::procfs;
-use memlens_os::ptrace::{self, Order, Registers};
+use memlens_os::ptrace::{self, Order};
 use memlens_rows::Stat;
 
 /// What has to wait when a process is let go.
@@ -123,7 +124,7 @@ impl Session<'_, '_> {
     /// The thread is stopped, and has left the cache.
     pub(super) fn detach(&mut self, thread: u32, mut registers: Registers) {
         self.unmap_cache(thread, &mut registers);
-        let _ = ptrace::set_registers(thread, &registers);
+        let _ = registers.store(thread);
         self.retire(thread, procfs::thread_name(thread));
         let _ = ptrace::order(Order::Detach, thread, 0);
     }
@@ -132,8 +133,8 @@ impl Session<'_, '_> {
     pub(super) fn unmap_cache(&mut self, thread: u32, registers: &mut Registers) {
         self.take_counts(thread);
         let Some(placement) = self.space_mut(thread).placement else { return };
-        if placement.contains(registers.gs_base) {
-            registers.gs_base = 0;
+        if placement.contains(registers.block_address()) {
+            registers.set_block_address(0);
         }
         if self.space_mut(thread).cached_threads > 0 {
             return;

@@ -2,12 +2,13 @@
 
 use super::Session;
 use crate::Mode;
+use crate::x86::registers::Registers;
 use libc::{
     SI_TIMER, SIGBUS, SIGCHLD, SIGCONT, SIGFPE, SIGILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP, SIGTSTP,
     SIGTTIN, SIGTTOU, SIGURG, SIGWINCH, TRAP_BRKPT, TRAP_TRACE,
 };
 use memlens_os::procfs::Status;
-use memlens_os::ptrace::{self, Order, Registers};
+use memlens_os::ptrace::{self, Order};
 use memlens_os::{clock, signals};
 use std::time::Duration;
 
@@ -30,7 +31,7 @@ impl Session<'_, '_> {
 
     pub(super) fn on_signal(&mut self, thread: u32, signal: i32, entering_handler: bool) {
         let (Ok(mut registers), Ok(mut info)) =
-            (ptrace::registers(thread), ptrace::signal_info(thread))
+            (Registers::of(thread), ptrace::signal_info(thread))
         else {
             return;
         };
@@ -48,7 +49,7 @@ impl Session<'_, '_> {
                 .space_of(thread)
                 .is_some_and(|(mut space, handle)| space.skip_own_fault(handle, &mut registers))
         {
-            let _ = ptrace::set_registers(thread, &registers);
+            let _ = registers.store(thread);
             return self.resume(thread, 0);
         }
         if signal == libc::SIGPIPE && self.drops_sigpipe(thread) {
@@ -66,7 +67,7 @@ impl Session<'_, '_> {
         if is_ignored {
             self.continue_call(thread, &mut registers, began);
         }
-        ptrace::update_registers(thread, &before, &registers);
+        registers.store_changes(thread, &before);
         if is_ignored {
             return self.resume(thread, signal);
         }
@@ -85,11 +86,11 @@ impl Session<'_, '_> {
             return;
         }
         // A fatal signal goes this way too, so that a core dump shows the program's own state.
-        let (stopped_at, mut was_in_cache) = (registers.rip, false);
+        let (stopped_at, mut was_in_cache) = (registers.position(), false);
         if let Some((mut space, handle)) = self.space_of(thread) {
             was_in_cache = space.leave(handle, &mut registers);
             if was_in_cache {
-                let _ = ptrace::set_registers(thread, &registers);
+                let _ = registers.store(thread);
             } else if is_fault {
                 space.uncount_escape();
             }
@@ -97,7 +98,7 @@ impl Session<'_, '_> {
         let follows =
             self.recorder.is_open() && (was_in_cache || self.recorder.options.mode != Mode::Light);
         if is_fault && info.address == stopped_at {
-            info.address = registers.rip;
+            info.address = registers.position();
             let _ = ptrace::set_signal_info(thread, &info);
         }
         let task = self.task_mut(thread);
@@ -111,11 +112,11 @@ impl Session<'_, '_> {
 
     fn on_handler_entry(&mut self, thread: u32, mut registers: Registers, has_frame: bool) {
         if let Some((space, _)) = self.space_of(thread).filter(|_| has_frame) {
-            space.clear_trap_flag(registers.rsp.wrapping_add(8));
+            space.clear_trap_flag(registers.stack_pointer().wrapping_add(8));
         }
         if self.tasks[&thread].handle.is_some() {
             self.enter(thread, &mut registers, false);
-            let _ = ptrace::set_registers(thread, &registers);
+            let _ = registers.store(thread);
         }
         self.resume(thread, 0);
     }

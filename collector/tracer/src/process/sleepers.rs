@@ -3,8 +3,8 @@
 //! A cache takes a megabyte or more, however little it is used.
 
 use super::{CacheEntry, Session};
+use crate::x86::registers::Registers;
 use memlens_os::procfs::{self, Status};
-use memlens_os::ptrace::Registers;
 use memlens_os::{clock, processors};
 use rustc_hash::FxHashMap;
 use std::time::Duration;

@@ -1,15 +1,15 @@
 //! Sets up a session for a command or a process, and makes a trace of what it saw.
 
 use super::stop_guard::StopGuard;
-use super::tick_clock::TickClock;
 use super::{Session, launch, restrictions};
-use crate::recorder::Recorder;
+use crate::recorder::{Outcome, Recorder};
 use crate::space::servers::Servers;
+use crate::x86::tick_clock::TickClock;
 use crate::{Error, Mode, Observer, Options, Progress, Target, Trace};
 use memlens_os::launch::LaunchError;
 use memlens_os::signals::TracerSignals;
 use memlens_os::{limits, procfs};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 /// Runs or attaches to the target, and returns when the recording is over. One at a time in a
 /// process; it leaves SIGINT, SIGTERM and the like caught.
@@ -22,7 +22,7 @@ pub fn trace(
     let recorder = Recorder::new(options, observer);
     // The moment from which bursts count, to which other clocks are aligned.
     let started = SystemTime::now() - recorder.start.elapsed();
-    let Outcome { command, wall, exit_code, running_command, scale } = match options.target {
+    let outcome = match options.target {
         Target::Command(_) => hold(&recorder, progress)?,
         // The end of the tracing thread is the one way to let a thread go without stopping it.
         Target::Process(_) => std::thread::scope(|scope| {
@@ -34,15 +34,7 @@ pub fn trace(
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?,
     };
-    Ok(Trace { running_command, ..recorder.into_trace(command, started, wall, exit_code, scale) })
-}
-
-struct Outcome {
-    command: Vec<String>,
-    wall: Duration,
-    exit_code: Option<i32>,
-    running_command: Option<u32>,
-    scale: Option<f64>,
+    Ok(recorder.into_trace(started, outcome))
 }
 
 /// Keeps the target under the calling thread's ptrace until the recording is over.
@@ -50,7 +42,7 @@ fn hold(recorder: &Recorder, progress: &mut dyn FnMut(Progress)) -> Result<Outco
     let Recorder { options, observer, .. } = *recorder;
     let (stop_guard, clock) = (StopGuard::start(), TickClock::read());
     let mut harmless_filters = restrictions::harmless_own_filters();
-    let announce = |pid| observer.started(pid, recorder.start).map_err(Error);
+    let announce = |pid| observer.started(pid, recorder.start).map_err(Error::Observer);
     let (mut child, (root, threads), command) = match options.target {
         Target::Command(ref command) => {
             let child = launch::launch(command, options, announce)?;
@@ -103,7 +95,7 @@ fn hold(recorder: &Recorder, progress: &mut dyn FnMut(Progress)) -> Result<Outco
         (session.exit_code, wall, session.refusal, session.timing)
     });
     if let Some(reason) = refusal {
-        return Err(launch::refused(root, &reason));
+        return Err(Error::Refused { pid: root, reason });
     }
     if let Some(error) = child.as_mut().and_then(launch::Child::exec_error) {
         return Err(error);

@@ -4,8 +4,8 @@ use super::Session;
 use super::timer::Timer;
 use crate::Mode;
 use crate::space::visits::Covered;
+use crate::x86::registers::Registers;
 use memlens_os::procfs;
-use memlens_os::ptrace::Registers;
 use memlens_rows::Stat;
 use std::time::{Duration, Instant};
 
@@ -130,11 +130,11 @@ impl Session<'_, '_> {
         let before = std::mem::replace(&mut clock.cpu_time_ns, now);
         let used =
             now.map_or(interval.as_nanos() as u64, |now| now.saturating_sub(before.unwrap_or(0)));
-        let in_syscall = registers.orig_rax as i64 >= 0;
+        let in_syscall = registers.is_in_call();
         if !in_syscall {
-            self.book(thread, &[(registers.rip, used as f64)]);
+            self.book(thread, &[(registers.position(), used as f64)]);
         } else if self.recorder.options.mode == Mode::Light {
-            self.book_call(thread, registers.rip, used);
+            self.book_call(thread, registers.position(), used);
         }
     }
 

@@ -148,10 +148,11 @@ impl Space<'_> {
             (Vec::new(), std::mem::take(&mut self.thread_mut(handle).calls.open));
         while let Some(call) = open.pop_if(|call| call.stack_pointer <= stack_pointer) {
             let OpenCall { tag, entered, .. } = call;
-            moments.push(match call.return_address == address {
-                true if call.stack_pointer == stack_pointer => (tag, Moment::Return { entered }),
-                _ => (tag, Moment::Unwound { entered }),
-            });
+            let has_returned =
+                (call.return_address, call.stack_pointer) == (address, stack_pointer);
+            let moment =
+                if has_returned { Moment::Return { entered } } else { Moment::Unwound { entered } };
+            moments.push((tag, moment));
         }
         for kind in self.hooks.kinds.get(&address).cloned().unwrap_or_default() {
             let tag = match kind {

@@ -29,7 +29,6 @@ use std::sync::Arc;
 use text::ProgramText;
 
 pub use data::BlockMap;
-pub use syscalls::gains_privileges;
 
 /// A thread that has a block in the shared memory.
 struct CachedThread {

@@ -4,14 +4,15 @@ use super::{Refusal, Space, ThreadHandle};
 use crate::layout::slot;
 use crate::x86::abi::{SIGNAL_FRAME_FLAGS, TRAP_FLAG};
 use crate::x86::marks::{State, owes};
-use memlens_os::ptrace::Registers;
+use crate::x86::registers::Registers;
 
 impl Space<'_> {
     /// Whether a thread is still exactly where its last signal handler returned to. True only once,
     /// since a loop may bring it there again.
     pub fn is_back_from_handler(&mut self, handle: ThreadHandle, registers: &Registers) -> bool {
         let cached = self.thread_mut(handle);
-        let is_there = cached.handler_return.is_some_and(|latest| latest.code == registers.rip);
+        let is_there =
+            cached.handler_return.is_some_and(|latest| latest.code == registers.position());
         !std::mem::replace(&mut cached.signalled, true) && is_there
     }
 
@@ -35,10 +36,9 @@ impl Space<'_> {
     /// Gives a new thread or process the registers that it would have natively. It was made by a
     /// system call in this space, where nothing is borrowed.
     pub fn recover_child(&self, registers: &mut Registers) {
-        let position = self.memory.placement.offset_of(registers.rip);
+        let position = self.memory.placement.offset_of(registers.position());
         if let Some(state) = position.and_then(|position| self.cache.marks.at(position)) {
-            registers.rip = self.cache.address_in_block(state.block, state.done);
-            registers.rcx = registers.rip;
+            registers.return_to(self.cache.address_in_block(state.block, state.done));
         }
     }
 
@@ -62,16 +62,18 @@ impl Space<'_> {
 
     /// Returns false, and changes nothing, if the thread is not in the cache.
     pub fn leave(&mut self, handle: ThreadHandle, registers: &mut Registers) -> bool {
-        let Some(position) = self.memory.placement.offset_of(registers.rip) else { return false };
+        let Some(position) = self.memory.placement.offset_of(registers.position()) else {
+            return false;
+        };
         if let Some(stub) = self.cache.links.stub_at(position) {
-            registers.rip = stub.target;
+            registers.set_position(stub.target);
             return true;
         }
         let Some(state) = self.cache.marks.at(position) else { return false };
         let thread = self.thread(handle).block.clone();
         self.cache.restore(state, &thread, registers);
-        self.note_repeat(handle, position, state, registers.rsp);
-        self.restore_frame(handle, registers.rsp);
+        self.note_repeat(handle, position, state, registers.stack_pointer());
+        self.restore_frame(handle, registers.stack_pointer());
         self.settle_instruction(handle, state, registers);
         self.correct_for_leaving(handle, state);
         true
@@ -83,7 +85,12 @@ impl Space<'_> {
         let amount = thread.get(slot::AMOUNT);
         if state.owes & owes::REPEATS != 0 {
             let instruction = state.done - u8::from(state.owes & owes::ELEMENTS != 0);
-            self.add_elements(handle, state.block, instruction, amount.wrapping_sub(registers.rcx));
+            self.add_elements(
+                handle,
+                state.block,
+                instruction,
+                amount.wrapping_sub(registers.repeats_left()),
+            );
         } else if state.owes & owes::ELEMENTS != 0 {
             self.add_elements(handle, state.block, state.done - 1, amount);
         }
@@ -104,12 +111,12 @@ impl Space<'_> {
         if afresh {
             self.reset_budget(handle);
         }
-        let code = self.code_for(handle, registers.rip, self.current_flavor(handle), false);
+        let code = self.code_for(handle, registers.position(), self.current_flavor(handle), false);
         self.figures.escapes += u64::from(code == Err(Refusal::NotCode));
-        registers.rip = self.memory.placement.address(code?);
+        registers.set_position(self.memory.placement.address(code?));
         let cached = self.thread_mut(handle);
-        registers.gs_base = cached.block.address();
-        cached.fs_base = registers.fs_base;
+        registers.set_block_address(cached.block.address());
+        cached.fs_base = registers.thread_pointer();
         Ok(())
     }
 

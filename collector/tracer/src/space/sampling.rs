@@ -1,13 +1,13 @@
 //! Empties threads' logs into bursts and, in exact mode, into the stream of all accesses.
 
 use super::{CachedThread, Space, ThreadHandle};
-use crate::bursts::RARE_LENGTH;
+use crate::bursts::{Burst, RARE_LENGTH};
 use crate::layout::{Flavor, slot};
 use crate::recorder::Recorder;
 use crate::x86::thread_block::ThreadBlock;
-use crate::{Access, Attribution, Burst, Mode, Period, TOUCH_SITE_SHIFT};
+use crate::{Attribution, Mode, Period};
 use memlens_os::lock;
-use memlens_rows::Stat;
+use memlens_rows::{Access, SiteId, Stat, TOUCH_SITE_SHIFT};
 use std::sync::atomic::AtomicU64;
 
 /// Under the time clock the budget never runs out by itself; it only measures the work done.
@@ -143,7 +143,7 @@ impl Space<'_> {
                 Stat::SitesBeyondExactLimit,
                 u64::from(site >> (64 - TOUCH_SITE_SHIFT) != 0),
             );
-            self.reader.learn(&self.cache.probes[index], site);
+            self.reader.learn(&self.cache.probes[index], SiteId(site));
         }
         let (recorder, exact) = (self.recorder, self.recorder.options.mode == Mode::Exact);
         let CachedThread { pid, id: thread, fs_base, .. } = *self.thread(handle);

@@ -5,7 +5,8 @@ use super::Space;
 use super::liveness::LivenessList;
 use super::polling::Polling;
 use crate::layout::control;
-use crate::shared_memory::{MAX_FUTEXES, SharedMemory, futex_wait, futex_wait_any, futex_wake};
+use crate::shared_memory::SharedMemory;
+use memlens_os::futex;
 use memlens_os::lock;
 use std::fs::File;
 use std::io;
@@ -51,7 +52,7 @@ impl<'a> Workload<'a> {
             [Some(&self.changes), first.as_ref().map(Served::requests)].into_iter().flatten()
         {
             word.fetch_add(1, SeqCst);
-            futex_wake(word);
+            futex::wake(word);
         }
     }
 }
@@ -97,7 +98,7 @@ impl<'scope, 'a: 'scope> Servers<'scope, 'a> {
         let load = |workload: &Arc<Workload>| lock(&workload.served).len();
         let least_busy = (self.threads.iter().map(|(workload, _)| workload.clone()))
             .min_by_key(load)
-            .filter(|workload| load(workload) < MAX_FUTEXES);
+            .filter(|workload| load(workload) < futex::MAX_WORDS);
         let workload = match least_busy {
             Some(workload) if load(&workload) == 0 || self.threads.len() >= self.wanted => workload,
             busy => self.start_thread().or_else(|cause| busy.ok_or(cause))?,
@@ -176,10 +177,10 @@ fn serve(workload: &Workload, mut polling: Polling) {
             }
             (0..served.len()).for_each(|index| is_polling(index).store(0, SeqCst));
             match counts[..] {
-                [] => futex_wait(&workload.changes, changes, LONG),
-                [(requests, seen)] => futex_wait(requests, seen, LONG),
-                _ if futex_wait_any(&counts) => {}
-                _ => futex_wait(counts[latest].0, counts[latest].1, LOOK_EVERY),
+                [] => futex::wait(&workload.changes, changes, LONG),
+                [(requests, seen)] => futex::wait(requests, seen, LONG),
+                _ if futex::wait_any(&counts) => {}
+                _ => futex::wait(counts[latest].0, counts[latest].1, LOOK_EVERY),
             }
         }
     }

@@ -7,22 +7,17 @@ use crate::Mode;
 use crate::layout::CodeOffset;
 use crate::recorder::Release;
 use crate::seccomp::Filter;
+use crate::setuid::gains_privileges;
+use crate::x86::abi::{ARCH_GET_GS, ARCH_SET_FS, ARCH_SET_GS, ARCH_SHSTK_ENABLE, SIGNAL_FRAME_IP};
 use memlens_os::lock;
 use memlens_os::procfs::read_words;
 use memlens_os::procfs::{self, Status};
 use memlens_rows::Stat;
-use std::ffi::{CString, OsStr};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-const ARCH_SET_GS: u64 = 0x1001;
-const ARCH_SET_FS: u64 = 0x1002;
-const ARCH_GET_GS: u64 = 0x1004;
 const PR_SET_SYSCALL_USER_DISPATCH: i32 = 59;
-const ARCH_SHSTK_ENABLE: u64 = 0x5001;
-/// Where a signal frame keeps the instruction pointer, from the start of its `ucontext_t`.
-const FRAME_RIP: u64 = 168;
 
 /// A signal frame whose saved `address` was replaced by that of its translation, `code`.
 #[derive(Clone, Copy)]
@@ -58,14 +53,15 @@ impl Space<'_> {
     ) {
         let block = self.thread(handle).block.clone();
         let [number, first, second, third, fourth, fifth] = block.system_call();
-        if self.needs_our_addresses(handle, i64::from(number as i32), [first, second, third]) {
+        let number = i64::from(number as i32);
+        if self.needs_our_addresses(handle, number, [first, second, third]) {
             return self
                 .ask_release(handle, "it needs all the address space that `ulimit -v` allows");
         }
         let mut onward = self.memory.placement.address(position);
         // The start and length of each range whose mapping may change.
         let mut changing = Vec::new();
-        match i64::from(number as i32) {
+        match number {
             libc::SYS_mmap if fourth & libc::MAP_FIXED as u64 == 0 => {}
             libc::SYS_mmap | libc::SYS_munmap | libc::SYS_mprotect | libc::SYS_pkey_mprotect => {
                 changing.push((first, second));
@@ -139,7 +135,7 @@ impl Space<'_> {
                 }
                 _ => {}
             },
-            number @ (libc::SYS_execve | libc::SYS_execveat) => {
+            libc::SYS_execve | libc::SYS_execveat => {
                 let (directory, path) = if number == libc::SYS_execve {
                     (libc::AT_FDCWD, first)
                 } else {
@@ -157,10 +153,10 @@ impl Space<'_> {
             }
             _ => {}
         }
-        if i64::from(number as i32) == libc::SYS_munmap {
+        if number == libc::SYS_munmap {
             self.advise(handle, first, second, libc::MADV_NOHUGEPAGE);
         }
-        if ![libc::SYS_mprotect, libc::SYS_pkey_mprotect].contains(&i64::from(number as i32)) {
+        if ![libc::SYS_mprotect, libc::SYS_pkey_mprotect].contains(&number) {
             changing.iter().for_each(|&(start, length)| self.note_unmapping(handle, start, length));
         }
         if changing.into_iter().all(|(start, length)| self.remap(handle, start, length)) {
@@ -183,7 +179,7 @@ impl Space<'_> {
 
     fn advise(&self, handle: ThreadHandle, start: u64, length: u64, advice: i32) {
         const MADV_COLLAPSE: i32 = 25;
-        let (pid, now) = (self.thread(handle).pid, self.recorder.start.elapsed());
+        let (pid, now) = (self.thread(handle).pid, self.recorder.start.elapsed().as_nanos() as u64);
         let notes = || lock(&self.recorder.notes);
         match advice {
             libc::MADV_HUGEPAGE | MADV_COLLAPSE => {
@@ -237,8 +233,8 @@ impl Space<'_> {
 
     /// Handlers see, and may edit, the program's own address; the return must lead into the cache.
     fn before_sigreturn(&mut self, handle: ThreadHandle, frame: u64) -> Result<(), Refusal> {
-        let saved_rip = frame.wrapping_add(FRAME_RIP);
-        let address = self.text.read_word(saved_rip).ok_or(Refusal::NotCode)?;
+        let saved_ip = frame.wrapping_add(SIGNAL_FRAME_IP);
+        let address = self.text.read_word(saved_ip).ok_or(Refusal::NotCode)?;
         let code = self.code_for(handle, address, self.current_flavor(handle), false);
         self.figures.escapes += u64::from(code == Err(Refusal::NotCode));
         let code = self.memory.placement.address(code?);
@@ -246,7 +242,7 @@ impl Space<'_> {
         (cached.handler_return, cached.signalled) =
             (Some(HandlerReturn { frame, address, code }), false);
         self.text
-            .write_word(saved_rip, code)
+            .write_word(saved_ip, code)
             .map_err(|_| Refusal::Untraceable("its signal frame cannot be written"))
     }
 
@@ -254,9 +250,9 @@ impl Space<'_> {
     pub(super) fn restore_frame(&self, handle: ThreadHandle, stack_pointer: u64) {
         if let Some(HandlerReturn { frame, address, code }) = self.thread(handle).handler_return
             && frame == stack_pointer
-            && self.text.read_word(frame + FRAME_RIP) == Some(code)
+            && self.text.read_word(frame + SIGNAL_FRAME_IP) == Some(code)
         {
-            let _ = self.text.write_word(frame + FRAME_RIP, address);
+            let _ = self.text.write_word(frame + SIGNAL_FRAME_IP, address);
         }
     }
 
@@ -274,23 +270,4 @@ impl Space<'_> {
         );
         Some(resolved)
     }
-}
-
-/// Whether running this file grants something that the kernel withholds under our ptrace.
-pub fn gains_privileges(path: &Path) -> bool {
-    // SAFETY: these calls only read the caller's identity.
-    let (user, group) = unsafe { (libc::geteuid(), libc::getegid()) };
-    let (Ok(metadata), Ok(name)) = (path.metadata(), CString::new(path.as_os_str().as_bytes()))
-    else {
-        return false;
-    };
-    // SAFETY: both strings end in NUL, and a size of zero writes nothing.
-    let capabilities = unsafe {
-        libc::getxattr(name.as_ptr(), c"security.capability".as_ptr(), std::ptr::null_mut(), 0)
-    };
-    user != 0
-        && metadata.is_file()
-        && (metadata.mode() & libc::S_ISUID != 0 && metadata.uid() != user
-            || metadata.mode() & libc::S_ISGID != 0 && metadata.gid() != group
-            || capabilities > 0)
 }

@@ -17,6 +17,7 @@ use std::sync::Arc;
 const PAGE_SHIFT: u32 = 12;
 
 /// Straight-line code of the program, as translated once.
+#[derive(Default)]
 pub struct Block {
     pub address: u64,
     /// The target of the last instruction, if it is a direct branch.
@@ -33,23 +34,6 @@ pub struct Block {
     pub logs: bool,
     /// Its last instruction also stands for the PLT stub that is the block before it.
     pub skips_stub: bool,
-}
-
-impl Block {
-    /// Stands for a jump to `address` that the program itself does not make.
-    pub(super) fn empty(address: u64, origin: u32) -> Self {
-        Self {
-            address,
-            taken: 0,
-            text: 0..0,
-            origin,
-            instructions: 0,
-            added: 0.0,
-            recorded: false,
-            logs: false,
-            skips_stub: false,
-        }
-    }
 }
 
 /// What one step of a counter stands for.

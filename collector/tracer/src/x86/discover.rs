@@ -198,9 +198,10 @@ fn decode(address: u64, text: &mut dyn Text) -> Result<Decoded, Obstacle> {
     }
     let mut encoding = [0; 15];
     encoding[..instruction.len()].copy_from_slice(&bytes[..instruction.len()]);
-    let displacement_at = match instruction.is_ip_rel_memory_operand() {
-        true => decoder.get_constant_offsets(&instruction).displacement_offset() as u8,
-        false => 0,
+    let displacement_at = if instruction.is_ip_rel_memory_operand() {
+        decoder.get_constant_offsets(&instruction).displacement_offset() as u8
+    } else {
+        0
     };
     Ok(Decoded {
         instruction,

@@ -6,7 +6,7 @@
 //! a gather.
 
 use super::operands::{Extent, Lanes, Operand, Spread};
-use crate::{Access, AccessKind};
+use memlens_rows::{Access, AccessKind, SiteId};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub const LONG: u32 = 0xffff;
@@ -32,26 +32,12 @@ pub enum Form {
 
 /// All operands of an instruction that repeats, has lanes, or is odd in another way.
 pub struct Unusual {
-    operands: Vec<Operand>,
-    extent: Extent,
-    backwards: bool,
+    pub operands: Vec<Operand>,
+    pub extent: Extent,
+    pub backwards: bool,
 }
 
 impl Probe {
-    pub fn short(block: u32, instruction: u8, operand: Operand, number: u8, addend: u64) -> Self {
-        Self { block, instruction, form: Form::Short { operand, number, addend } }
-    }
-
-    pub fn long(
-        block: u32,
-        instruction: u8,
-        operands: Vec<Operand>,
-        extent: Extent,
-        backwards: bool,
-    ) -> Self {
-        Self { block, instruction, form: Form::Long(Unusual { operands, extent, backwards }) }
-    }
-
     pub fn words_for(operands: usize, extent: Extent) -> usize {
         match extent {
             _ if operands == 0 => 0,
@@ -73,13 +59,14 @@ impl Probe {
 }
 
 impl Unusual {
-    pub fn expand(&self, site: u32, record: &[AtomicU64], fs_base: u64, into: &mut Vec<Access>) {
+    pub fn expand(&self, site: SiteId, record: &[AtomicU64], fs_base: u64, into: &mut Vec<Access>) {
         let extra = || record[1 + self.operands.len()].load(Relaxed);
         for (index, operand) in self.operands.iter().enumerate() {
             let base = if operand.thread_local { fs_base } else { 0 };
             let address = record[1 + index].load(Relaxed).wrapping_add(base);
             let mut push = |address: u64, size: u32| {
-                let access = |kind| Access { address, site, size, kind, operand: index as u8 };
+                let access =
+                    |kind| Access { addr: address, site, size, kind, operand: index as u8 };
                 if operand.loads {
                     into.push(access(AccessKind::Load));
                 }

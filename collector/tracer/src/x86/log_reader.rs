@@ -1,7 +1,7 @@
 //! Turns a log into accesses. In exact mode its speed is the recording's.
 
 use super::log::{Form, LONG, Probe};
-use crate::{Access, AccessKind, TOUCH_SITE_SHIFT};
+use memlens_rows::{Access, AccessKind, SiteId, TOUCH_SITE_SHIFT, touch};
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -26,7 +26,7 @@ const LINE_BITS: u64 = (1 << TOUCH_SITE_SHIFT) - 1;
 
 #[derive(Clone, Copy, Default)]
 struct Short {
-    site: u32,
+    site: SiteId,
     size: u8,
     operand: u8,
     loads: bool,
@@ -36,7 +36,13 @@ struct Short {
 impl Short {
     fn access(self, address: u64, is_load: bool) -> Access {
         let kind = if is_load { AccessKind::Load } else { AccessKind::Store };
-        Access { address, site: self.site, size: self.size.into(), kind, operand: self.operand }
+        Access {
+            addr: address,
+            site: self.site,
+            size: self.size.into(),
+            kind,
+            operand: self.operand,
+        }
     }
 }
 
@@ -75,9 +81,9 @@ impl Reader {
         self.shorts.len()
     }
 
-    pub fn learn(&mut self, probe: &Probe, site: u32) {
+    pub fn learn(&mut self, probe: &Probe, site: SiteId) {
         let (mut short, mut packing) = (Short { site, ..Short::default() }, NOT_SHORT);
-        packing.site = u64::from(site) << TOUCH_SITE_SHIFT;
+        packing.site = touch(site, 0);
         if let Form::Short { operand, number, addend } = probe.form {
             short = Short {
                 site,
@@ -162,15 +168,14 @@ impl Reader {
                 accesses.clear();
                 log = self.read(log, probes, &mut accesses, 1);
                 // An access that both loads and stores touches its lines once.
-                accesses.dedup_by_key(|access| (access.address, access.operand));
+                accesses.dedup_by_key(|access| (access.addr, access.operand));
                 for access in accesses.iter().filter(|access| access.kind != AccessKind::Prefetch) {
-                    let last = access.address.saturating_add(u64::from(access.size.max(1)) - 1);
-                    for line in access.address >> LINE_SHIFT..=last >> LINE_SHIFT {
+                    let last = access.addr.saturating_add(u64::from(access.size.max(1)) - 1);
+                    for line in access.addr >> LINE_SHIFT..=last >> LINE_SHIFT {
                         if count == PIECE {
                             stream(&touches[..std::mem::take(&mut count)]);
                         }
-                        touches[count] =
-                            u64::from(access.site) << TOUCH_SITE_SHIFT | line & LINE_BITS;
+                        touches[count] = touch(access.site, line);
                         count += 1;
                     }
                 }

@@ -1,14 +1,15 @@
 //! Gives a thread that has stopped in the cache the registers that it would have natively.
 
+use super::abi::ZERO_FLAG;
 use super::assembler::{Gpr, RCX};
 use super::cache::CodeCache;
 use super::marks::{Resume, State, owes};
+use super::registers::Registers;
 use super::thread_block::{SAVED_REGISTERS, ThreadBlock};
 use crate::layout::{CodeOffset, mailbox, slot};
-use libc::user_regs_struct as Registers;
 use std::sync::atomic::Ordering;
 
-fn register(registers: &mut Registers, register: Gpr) -> &mut u64 {
+fn register(registers: &mut libc::user_regs_struct, register: Gpr) -> &mut u64 {
     let r = registers;
     let in_order = [
         &mut r.rax, &mut r.rcx, &mut r.rdx, &mut r.rbx, &mut r.rsp, &mut r.rbp, &mut r.rsi,
@@ -19,8 +20,21 @@ fn register(registers: &mut Registers, register: Gpr) -> &mut u64 {
 }
 
 impl CodeCache {
+    /// Has an allocator's walk of the stack report that it is done, if the thread has faulted in one.
+    pub fn end_stack_walk(&self, position: CodeOffset, registers: &mut Registers) -> bool {
+        // Nothing else that can fault has saved the flags.
+        let is_walk = self.marks.at(position).is_some_and(|state| state.owes & owes::FLAGS != 0);
+        registers.0.eflags |= if is_walk { ZERO_FLAG } else { 0 };
+        is_walk
+    }
+
     /// `state` is that of the position at which it has stopped.
-    pub fn restore(&self, state: State, thread: &ThreadBlock, registers: &mut Registers) {
+    pub fn restore(
+        &self,
+        state: State,
+        thread: &ThreadBlock,
+        Registers(registers): &mut Registers,
+    ) {
         let owed = |debt: u16| state.owes & debt != 0;
         registers.rip = match state.resume {
             Resume::InBlock => self.address_in_block(state.block, state.done),

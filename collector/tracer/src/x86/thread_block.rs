@@ -2,7 +2,8 @@
 
 use super::assembler::{Gpr, R8, R10, R11, RAX, RBP, RCX, RDI, RDX, RSI, RSP};
 use crate::layout::{LOG_CHUNK_BYTES, LOG_ROOM_BYTES, LOG_STRIDE, mailbox, slot, thread_block};
-use crate::shared_memory::{SharedMemory, futex_wake};
+use crate::shared_memory::SharedMemory;
+use memlens_os::futex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
@@ -104,7 +105,7 @@ impl ThreadBlock {
     pub fn answer(&self, address: u64) {
         self.set(slot::ANSWER, address);
         if self.mailbox().swap(mailbox::IDLE, Ordering::SeqCst) == mailbox::SLEEPING {
-            futex_wake(self.mailbox());
+            futex::wake(self.mailbox());
         }
     }
 

@@ -7,10 +7,8 @@ mod hooks;
 mod program;
 mod stepper;
 
-use memlens_rows::Stat;
-use memlens_tracer::{
-    Access, AccessKind, Mode, Observer, Options, Period, TOUCH_SITE_SHIFT, Target, Trace, trace,
-};
+use memlens_rows::{Access, AccessKind, Stat, TOUCH_SITE_SHIFT};
+use memlens_tracer::{Mode, Observer, Options, Period, Target, Trace, trace};
 use program::Program;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -51,8 +49,8 @@ fn traced(program: &Program, mode: Mode, period: Option<u64>, burst: u32) -> Out
 
 fn in_body(program: &Program, trace: &Trace, accesses: &[Access]) -> Vec<Seen> {
     let seen = |access: &Access| {
-        let at = trace.instructions[access.site as usize].offset;
-        (at, access.address, access.size.into(), access.kind == AccessKind::Store)
+        let at = trace.instructions[access.site.index()].offset;
+        (at, access.addr, access.size.into(), access.kind == AccessKind::Store)
     };
     let real = accesses.iter().filter(|access| access.kind != AccessKind::Prefetch).map(seen);
     real.filter(|seen| program.body.contains(&seen.0)).collect()

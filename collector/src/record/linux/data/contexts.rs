@@ -1,9 +1,8 @@
 //! Builds the calling-context tree from the callers of sampled accesses.
 
-use super::kept::{Sampled, SiteFacts};
-use super::places::Places;
+use super::places::{Places, SiteFacts};
 use memlens_rows::{Context, ContextId, ContextSpan, LocationId, ModuleId};
-use memlens_tracer::{Call, CallId, Callers, Data};
+use memlens_tracer::{Call, CallId, Callers, Data, Trace};
 use rustc_hash::FxHashMap;
 
 pub struct Contexts<'r, 'a> {
@@ -24,33 +23,31 @@ pub struct Contexts<'r, 'a> {
 impl<'r, 'a> Contexts<'r, 'a> {
     /// The tree, the spans, and how many bursts lack their outer callers.
     pub(super) fn of(
-        bursts: &[Sampled],
+        trace: &'r Trace,
         sites: &[Option<SiteFacts>],
-        data: &'r Data,
         places: &'r mut Places<'a>,
     ) -> (Vec<Context>, Vec<ContextSpan>, u64) {
         let mut tree = Self {
-            data,
+            data: &trace.data,
             places,
             rows: Vec::new(),
             children: Default::default(),
             functions: Vec::new(),
             numbers: Default::default(),
             number_at: Default::default(),
-            of_calls: vec![None; data.calls.len()],
+            of_calls: vec![None; trace.data.calls.len()],
             unknown: None,
         };
         let (mut spans, mut rootless) = (Vec::new(), 0);
-        for (burst, sampled) in (0..).zip(bursts) {
+        for (burst, attribution) in trace.bursts.iter().zip(&trace.attributions) {
             let (mut latest, mut context) = (None, None);
-            for (first, &(site, _)) in (0..).zip(&sampled.accesses) {
-                let Some(SiteFacts { location, .. }) = sites[site as usize] else { continue };
-                let callers =
-                    sampled.attribution.get(first as usize).map_or(Callers::Unknown, |at| at.1);
+            for (first, access) in (0..).zip(&burst.accesses) {
+                let Some(SiteFacts { location, .. }) = sites[access.site.index()] else { continue };
+                let callers = attribution.get(first as usize).map_or(Callers::Unknown, |at| at.1);
                 if latest.replace((callers, location)) != Some((callers, location)) {
                     let id = tree.context(callers, location);
                     if context.replace(id) != Some(id) {
-                        spans.push(ContextSpan { burst, first, context: id });
+                        spans.push(ContextSpan { burst: burst.id, first, context: id });
                     }
                 }
             }

@@ -1,21 +1,20 @@
 //! Where in their files the sampled accesses to mapped files lie.
 
-use super::kept::Sampled;
-use memlens_rows::{FileMapping, Text};
-use memlens_tracer::{Data, Owner, Region};
+use memlens_rows::{Access, FileMapping, Text};
+use memlens_tracer::{Owner, Region, Trace};
 use std::collections::BTreeMap;
 
-pub(super) fn of_bursts(bursts: &[Sampled], data: &Data) -> Vec<FileMapping> {
+pub(super) fn of_bursts(trace: &Trace) -> Vec<FileMapping> {
     let file = |region: &Region| match region {
         Region::File { path, base, .. } => Some((Text::from(path.as_str()), *base)),
         _ => None,
     };
-    let files: Vec<_> = data.regions.iter().map(file).collect();
+    let files: Vec<_> = trace.data.regions.iter().map(file).collect();
     let mut rows = Vec::new();
-    for (burst, sampled) in (0..).zip(bursts) {
+    for (burst, attribution) in trace.bursts.iter().zip(&trace.attributions) {
         // By region: the lowest and the highest address.
         let mut spans = BTreeMap::new();
-        for (&(_, address), &(owner, _)) in sampled.accesses.iter().zip(&sampled.attribution) {
+        for (&Access { addr: address, .. }, &(owner, _)) in burst.accesses.iter().zip(attribution) {
             if let Owner::Region(region) = owner
                 && files[region as usize].is_some()
             {
@@ -26,7 +25,7 @@ pub(super) fn of_bursts(bursts: &[Sampled], data: &Data) -> Vec<FileMapping> {
         rows.extend(spans.into_iter().filter_map(|(region, (addr, high))| {
             let (path, base) = files[region as usize].clone()?;
             Some(FileMapping {
-                burst,
+                burst: burst.id,
                 addr,
                 bytes: high - addr + 1,
                 path,

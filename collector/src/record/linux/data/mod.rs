@@ -4,7 +4,6 @@ mod allocators;
 mod blocks;
 mod contexts;
 mod follower;
-mod kept;
 mod mappings;
 mod objects;
 mod places;
@@ -13,29 +12,24 @@ mod unwind;
 pub use follower::Follower;
 
 use contexts::Contexts;
-use kept::{Sampled, SiteFacts};
 use memlens_rows::{
     AnalysisInput, Batch, BurstObjects, Instruction, Sink, SinkError, Stat, StatCount,
 };
 use memlens_symbols::{ModuleSymbols, SourceMap};
-use memlens_tracer::{self as tracer, Data};
+use memlens_tracer::Trace;
 use objects::Objects;
-use places::Places;
+use places::{Places, SiteFacts};
 
 /// Gathers what objects and contexts need while the other rows go by.
-pub struct DataRows {
-    bursts: Vec<Sampled>,
+pub struct DataRows<'a> {
+    trace: &'a Trace,
     /// By site.
     sites: Vec<Option<SiteFacts>>,
 }
 
-impl DataRows {
-    pub fn new(bursts: &[tracer::Burst], instructions: usize) -> Self {
-        let keep = |burst: &tracer::Burst| Sampled {
-            accesses: burst.accesses.iter().map(|access| (access.site, access.address)).collect(),
-            attribution: burst.attribution.read(burst.accesses.len()),
-        };
-        Self { bursts: bursts.iter().map(keep).collect(), sites: vec![None; instructions] }
+impl<'a> DataRows<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        Self { trace, sites: vec![None; trace.instructions.len()] }
     }
 
     pub fn add_sites(&mut self, instructions: &[Instruction]) {
@@ -49,26 +43,24 @@ impl DataRows {
 
     pub fn emit(
         self,
-        data: &Data,
-        code: &[tracer::Instruction],
         modules: &[ModuleSymbols],
         sources: &mut SourceMap,
         sink: &mut dyn Sink,
     ) -> Result<(), SinkError> {
+        let (trace, data) = (self.trace, &self.trace.data);
         let mut places = Places::new(modules, sources);
-        let (contexts, spans, rootless) =
-            Contexts::of(&self.bursts, &self.sites, data, &mut places);
+        let (contexts, spans, rootless) = Contexts::of(trace, &self.sites, &mut places);
         sink.accept(Batch::Contexts(&contexts))?;
         sink.accept(Batch::ContextSpans(&spans))?;
         sink.analyze(AnalysisInput::Expressions(&places.expressions(&self.sites)))?;
 
         let mut objects = Objects::new(data, &mut places);
-        let fixed = objects.of_sites(&self.sites, code);
-        for (burst, sampled) in (0..).zip(&self.bursts) {
-            let objects = objects.of_burst(sampled);
+        let fixed = objects.of_sites(&self.sites, &trace.instructions);
+        for (burst, attribution) in trace.bursts.iter().zip(&trace.attributions) {
+            let (burst, objects) = (burst.id, objects.of_burst(&burst.accesses, attribution));
             sink.analyze(AnalysisInput::BurstObjects(&[BurstObjects { burst, objects }]))?;
         }
-        sink.accept(Batch::FileMappings(&mappings::of_bursts(&self.bursts, data)))?;
+        sink.accept(Batch::FileMappings(&mappings::of_bursts(trace)))?;
         sink.analyze(AnalysisInput::SiteObjects(&fixed))?;
         sink.accept(Batch::Objects(&objects.rows))?;
         let stat =

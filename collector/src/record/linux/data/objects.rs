@@ -1,12 +1,11 @@
 //! Turns the owners of sampled accesses into objects.
 
 use super::blocks::name_blocks;
-use super::kept::{Sampled, SiteFacts};
-use super::places::Places;
+use super::places::{Places, SiteFacts};
 use iced_x86::{Decoder, DecoderOptions, OpKind, Register};
-use memlens_rows::{Object, ObjectId, ObjectKind, SiteId, SiteObject};
+use memlens_rows::{Access, Object, ObjectId, ObjectKind, SiteId, SiteObject};
 use memlens_symbols::GlobalTable;
-use memlens_tracer::{self as tracer, Data, Owner, Region};
+use memlens_tracer::{self as tracer, Callers, Data, Owner, Region};
 use rustc_hash::FxHashMap;
 
 const STACK: Key = Key::Named(ObjectKind::Stack, "stack");
@@ -94,15 +93,19 @@ impl<'r, 'a> Objects<'r, 'a> {
         (0..).zip(&self.fixed).filter_map(row).collect()
     }
 
-    pub(super) fn of_burst(&mut self, burst: &Sampled) -> Vec<ObjectId> {
-        let object = |(index, &(site, address)): (usize, &(u32, u64))| {
-            let owner = burst.attribution.get(index).map_or(Owner::Unknown, |at| at.0);
-            self.fixed[site as usize].unwrap_or_else(|| {
-                let key = self.key(owner, address);
+    pub(super) fn of_burst(
+        &mut self,
+        accesses: &[Access],
+        attribution: &[(Owner, Callers)],
+    ) -> Vec<ObjectId> {
+        let object = |(index, access): (usize, &Access)| {
+            let owner = attribution.get(index).map_or(Owner::Unknown, |at| at.0);
+            self.fixed[access.site.index()].unwrap_or_else(|| {
+                let key = self.key(owner, access.addr);
                 self.id(key)
             })
         };
-        burst.accesses.iter().enumerate().map(object).collect()
+        accesses.iter().enumerate().map(object).collect()
     }
 
     fn key(&mut self, owner: Owner, address: u64) -> Key<'r> {

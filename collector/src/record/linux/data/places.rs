@@ -1,6 +1,5 @@
 //! The source of places in the code: their lines, and the variables that those lines name.
 
-use super::kept::SiteFacts;
 use memlens_rows::{Expression, FileId, Frame, LocationExpressions, LocationId, ModuleId};
 use memlens_symbols::{ModuleSymbols, SourceMap, Variables, expressions};
 use memlens_tracer::CodePlace;
@@ -24,6 +23,15 @@ pub struct LocatedIp {
     pub module: u32,
     pub ip: u64,
     pub location: LocationId,
+}
+
+/// What is kept of a site that ran.
+#[derive(Clone, Copy)]
+pub struct SiteFacts {
+    pub module: u32,
+    pub ip: u64,
+    pub location: LocationId,
+    pub executions: u64,
 }
 
 type Reading<T> = fn(&str, Option<u32>, expressions::Names<'_, '_>) -> T;

@@ -6,8 +6,9 @@ use super::rings::{EARLIER_LOG, Record, Taken};
 use super::stack::Stack;
 use crate::layout::slot;
 use crate::space::{Space, ThreadHandle};
-use crate::{Access, AccessKind, Attribution, BlockKind, FrameRegisters, Owner};
+use crate::{Attribution, BlockKind, FrameRegisters, Owner};
 use memlens_os::lock;
+use memlens_rows::{Access, AccessKind};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The stores of an allocator that is making a block of this size are taken to fill it.
@@ -141,13 +142,13 @@ impl Space<'_> {
         let blocks: Vec<_> = {
             let data = lock(&self.recorder.data);
             let block = |access: &Access| {
-                let id = self.data.blocks.get(access.address)?;
+                let id = self.data.blocks.get(access.addr)?;
                 Some((u32::from(id), data.allocations[usize::from(id)].kind))
             };
             accesses.iter().map(block).collect()
         };
         for (access, block) in accesses.iter().zip(blocks) {
-            owners.push(self.owner(handle, access.address, block, sp));
+            owners.push(self.owner(handle, access.addr, block, sp));
         }
     }
 }

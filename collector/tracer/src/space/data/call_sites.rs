@@ -7,8 +7,9 @@ use super::block_map::{AllocationId, NO_ALLOCATION};
 use crate::layout::allocations::{IS_CLOSED, NODES, TABLE};
 use crate::layout::{CodeOffset, slot};
 use crate::space::{Space, ThreadHandle};
-use crate::x86::abi::{ARGUMENTS, ZERO_FLAG};
+use crate::x86::abi::ARGUMENTS;
 use crate::x86::emitter::allocators::{ROOTS, first_node};
+use crate::x86::registers::Registers;
 use crate::{Allocator, Call, Callers, CodePlace, ENOUGH_TO_NAME, FrameRule, Size};
 use memlens_os::lock;
 use memlens_rows::Stat;
@@ -211,19 +212,12 @@ impl Space<'_> {
     }
 
     /// If a fault is the tracer's own, moves the thread past it and returns true.
-    pub fn skip_own_fault(
-        &mut self,
-        handle: ThreadHandle,
-        registers: &mut memlens_os::ptrace::Registers,
-    ) -> bool {
-        let position = self.memory.placement.offset_of(registers.rip);
+    pub fn skip_own_fault(&mut self, handle: ThreadHandle, registers: &mut Registers) -> bool {
+        let position = self.memory.placement.offset_of(registers.position());
         let Some(position) = position else { return false };
         let Some(onward) = self.cache.after_own_fault(position) else { return false };
-        registers.rip = self.memory.placement.address(onward);
-        // Only the walk has saved the flags, and it says by this one that it is done.
-        let state = self.cache.marks.at(position);
-        if state.is_some_and(|state| state.owes & crate::x86::marks::owes::FLAGS != 0) {
-            registers.eflags |= ZERO_FLAG;
+        registers.set_position(self.memory.placement.address(onward));
+        if self.cache.end_stack_walk(position, registers) {
             self.thread(handle).block.half_word(slot::PENDING_KEY).store(0, Relaxed);
             self.recorder.count(Stat::UntrackedAllocations, 1);
         }

@@ -8,6 +8,7 @@ use crate::layout::allocations::*;
 use crate::layout::slot;
 use crate::space::{Space, ThreadHandle};
 use crate::x86::thread_block::ThreadBlock;
+use crate::x86::tick_clock::ticks;
 use crate::{Data, Mode};
 use memlens_os::lock;
 use memlens_rows::Stat;
@@ -198,8 +199,7 @@ impl Space<'_> {
         }
         let cached = self.thread(handle);
         let (block, head) = (&cached.block, cached.ring.head(&cached.block));
-        // SAFETY: every x86-64 processor has the instruction.
-        let time = block.get(slot::HAS_SIBLINGS) * unsafe { std::arch::x86_64::_rdtsc() };
+        let time = block.get(slot::HAS_SIBLINGS) * ticks();
         let marked = u64::from(UNMAPPED) << 32 | u64::from(block.get(slot::CURSOR) as u32);
         let size = size.min(MAX_BLOCK_BYTES).next_multiple_of(4096);
         for (word, value) in

@@ -3,8 +3,9 @@
 use crate::space::{Space, ThreadHandle};
 use crate::x86::abi::{SIGNAL_FRAME, SIGRETURN};
 use crate::x86::instruction::Transfer;
-use crate::{Access, AccessKind, Call, Callers, CodePlace, Data, FrameRegisters, Unwinder};
+use crate::{Call, Callers, CodePlace, Data, FrameRegisters, Unwinder};
 use memlens_os::lock;
+use memlens_rows::{Access, AccessKind};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
@@ -128,12 +129,12 @@ impl Space<'_> {
         let profile = lock(&self.recorder.profile);
         self.data.transfers.resize(profile.instructions.len(), None);
         let place = |access: &Access| {
-            let instruction = &profile.instructions[access.site as usize];
+            let instruction = &profile.instructions[access.site.index()];
             CodePlace { module: instruction.module, offset: instruction.offset }
         };
         let mut steps = Vec::new();
         for (index, access) in accesses.iter().enumerate() {
-            let site = access.site as usize;
+            let site = access.site.index();
             let transfer = self.data.transfers[site]
                 .get_or_insert_with(|| Transfer::of(profile.instructions[site].bytes()));
             let (is_call, place) = match *transfer {
@@ -142,7 +143,7 @@ impl Space<'_> {
                 Transfer::Return => (false, accesses.get(index + 1).map(place).or(end)),
                 _ => continue,
             };
-            let frame = place.map(|place| Frame { place, is_exact: is_call, slot: access.address });
+            let frame = place.map(|place| Frame { place, is_exact: is_call, slot: access.addr });
             steps.extend(frame.map(|frame| (index, is_call, frame)));
         }
         steps

@@ -8,10 +8,10 @@ use super::Emitter;
 use crate::layout::allocations::*;
 use crate::layout::slot;
 use crate::x86::abi::ARGUMENTS;
-use crate::x86::assembler::{Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at, own};
+use crate::x86::assembler::{Condition, Gpr, R8, R11, RAX, RCX, RDI, RDX, RSI, RSP, at, own};
 use crate::x86::links::Purpose;
-use crate::x86::marks::{Resume, State, owes};
-use crate::x86::thread_block::{SAVED_REGISTERS, saved};
+use crate::x86::marks::owes;
+use crate::x86::thread_block::saved;
 use crate::{Allocator, BlockKind, Size, Style};
 
 // In: the size in rdx, where the result will be stored in rsi, the root in rdi, the table in r8.
@@ -130,23 +130,12 @@ fn root(kind: BlockKind) -> u64 {
 }
 
 impl Emitter<'_> {
-    fn save_registers(&mut self) {
-        for register in SAVED_REGISTERS {
-            self.asm.store(own(saved(register)), register);
-        }
-    }
-
     pub(super) fn emit_allocator_entry(&mut self, address: u64, allocator: Allocator) {
         let (before, again) = (self.state, self.asm.here());
         self.borrow_both();
         self.asm.constant(R11, address);
         self.asm.store(own(slot::TARGET), R11);
-        self.save_registers();
-        // Outside any block, so that timer samples here are not the program's.
-        self.enter(State::outside(Resume::InTargetSlot, owes::BOTH | owes::REGISTERS));
-        self.asm.raw(&[0x9f, 0x0f, 0x90, 0xc0]); // lahf; seto al
-        self.asm.store(own(slot::FLAGS), RAX);
-        self.owe(owes::FLAGS);
+        self.save_for_request();
         self.emit_arguments(allocator);
         self.asm.constant(R8, self.placement.data + TABLE);
         let start = self.asm.here();
@@ -154,11 +143,13 @@ impl Emitter<'_> {
         self.cache.hooks.may_fault.push(start..self.asm.here());
 
         let (walked, is_done) = (self.state, self.asm.open_jump(Some(Condition::EQUAL)));
-        self.emit_restore(before);
+        self.restore_after_request();
+        self.enter(before);
         let to_server = self.asm.open_jump(None);
         self.asm.close(is_done, self.asm.here());
         self.enter(walked);
-        self.emit_restore(before);
+        self.restore_after_request();
+        self.enter(before);
         let length = (self.asm.here().0 - again.0) as u16;
         let stub = self.cache.links.add_stub(address, Purpose::Allocation(again, length));
         self.asm.close(to_server, stub);
@@ -196,17 +187,6 @@ impl Emitter<'_> {
             self.asm.constant(RDI, root(kind));
             self.asm.land(absent);
         }
-    }
-
-    fn emit_restore(&mut self, state: State) {
-        self.asm.load(RAX, own(slot::FLAGS));
-        self.asm.raw(&[0x04, 0x7f, 0x9e]); // add al, 127; sahf
-        for register in [RAX, RDX, RSI, RDI, R8, R10] {
-            self.asm.load(register, own(saved(register)));
-        }
-        self.asm.load(RCX, own(slot::RCX));
-        self.asm.load(R11, own(slot::SCRATCH));
-        self.enter(state);
     }
 
     /// Changes no flag. One store both appends the record and ends the pending allocation, so a

@@ -107,10 +107,9 @@ impl Emitter<'_> {
             text: start..self.cache.text.len() as u32,
             origin,
             instructions: code.len() as u8,
-            added: 0.0,
-            logs: false,
             skips_stub,
             recorded: text.is_recorded(address),
+            ..Block::default()
         });
         // The counters of a block that is not recorded are never read, so its surplus is moot.
         State { block: self.cache.blocks.len() as u32 - 1, ..State::outside(Resume::InBlock, 0) }
@@ -126,7 +125,9 @@ impl Emitter<'_> {
         self.cache.blocks.push(Block {
             text: start..self.cache.text.len() as u32,
             instructions: stub.instructions(),
-            ..Block::empty(stub.address, origin)
+            address: stub.address,
+            origin,
+            ..Block::default()
         });
         true
     }

@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use crate::layout::{Flavor, slot};
+use crate::x86::abi::SYSCALL;
 use crate::x86::assembler::{Condition, RAX, RCX, RDX, Skip, own};
 use crate::x86::count_plan::Plan;
 use crate::x86::discover::{Decoded, Flow};
@@ -141,7 +142,7 @@ impl Emitter<'_> {
     }
 
     fn emit_bare_syscall(&mut self) {
-        self.asm.raw(&[0x0f, 0x05]);
+        self.asm.raw(&SYSCALL);
         self.enter(State { owes: owes::SYSCALL_RCX, ..self.finished(Resume::InBlock) });
     }
 

@@ -29,13 +29,7 @@ impl Emitter<'_> {
             self.asm.load(RCX, own(slot::CALL_ENDS_AT));
             self.asm.lea(RCX, at(RSP, 0).plus(RCX, 1));
             self.asm.raw(&[0x48, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9]); // bswap rcx; movzx ecx, cl
-            let is_due = self.asm.skip_if_rcx_is_zero();
-            let borrowed = self.state;
-            self.return_rcx();
-            let not_due = self.asm.open_jump(None);
-            self.asm.land(is_due);
-            self.enter(borrowed);
-            self.return_rcx();
+            let not_due = self.branch_on_rcx(|this| this.asm.open_jump(None));
             self.emit_report(address);
             self.asm.close(not_due, self.asm.here());
             self.charge(8.0);

@@ -9,7 +9,7 @@ use crate::x86::assembler::{Condition, Gpr, Mem, R11, RAX, RCX, RSP, at, own};
 use crate::x86::count_plan::flags_are_dead_at_start;
 use crate::x86::discover::{Decoded, Flow};
 use crate::x86::links::Purpose;
-use crate::x86::log::{INDEX_WORDS, LONG, Probe};
+use crate::x86::log::{Form, INDEX_WORDS, LONG, Probe, Unusual};
 use crate::x86::marks::State;
 use crate::x86::operands::{Address, Extent, Lanes, Operand, Spread, extent, operands};
 use crate::x86::pacing::Pacing;
@@ -55,13 +55,7 @@ impl Emitter<'_> {
         self.borrow_rcx();
         self.asm.load_byte(RCX, own(slot::CURSOR + 2));
         self.asm.load_byte(RCX, own(slot::LOG_IS_FULL).plus(RCX, 1));
-        let has_room = self.asm.skip_if_rcx_is_zero();
-        let borrowed = self.state;
-        self.return_rcx();
-        self.asm.jump(None, stub);
-        self.asm.land(has_room);
-        self.enter(borrowed);
-        self.return_rcx();
+        self.branch_on_rcx(|this| this.asm.jump(None, stub));
         self.charge(5.0);
     }
 
@@ -172,13 +166,9 @@ impl Emitter<'_> {
         } else {
             self.emit_long_header(at(cursor, record));
         }
-        self.cache.probes.push(Probe::short(
-            self.state.block,
-            self.state.done,
-            operand,
-            number,
-            addend,
-        ));
+        let (block, instruction) = (self.state.block, self.state.done);
+        let form = Form::Short { operand, number, addend };
+        self.cache.probes.push(Probe { block, instruction, form });
         if is_near { 1 } else { 2 }
     }
 
@@ -232,7 +222,8 @@ impl Emitter<'_> {
         }
         self.return_both();
         let index = self.state.done - u8::from(extent == Extent::Repeated);
-        self.cache.probes.push(Probe::long(self.state.block, index, operands, extent, backwards));
+        let form = Form::Long(Unusual { operands, extent, backwards });
+        self.cache.probes.push(Probe { block: self.state.block, instruction: index, form });
     }
 
     /// Leaves the address in r11. `dirty` says that rcx and r11 no longer hold the program's values.

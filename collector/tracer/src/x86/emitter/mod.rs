@@ -12,12 +12,13 @@ mod relocate;
 mod routines;
 mod rseq;
 
-use super::assembler::{Assembler, Gpr, R11, RCX, own};
+use super::assembler::{Assembler, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, own};
 use super::cache::CodeCache;
 use super::links::Landing;
 use super::marks::{Resume, State, owes};
 use super::plt::Skipped;
 use super::rseq::Section;
+use super::thread_block::{SAVED_REGISTERS, saved};
 use crate::layout::{CodeOffset, Flavor, Placement, slot};
 use rustc_hash::FxHashMap;
 
@@ -108,6 +109,44 @@ impl<'c> Emitter<'c> {
     fn return_rcx(&mut self) {
         self.asm.load(RCX, own(slot::RCX));
         self.settle(owes::RCX);
+    }
+
+    /// Gives the borrowed rcx back on both ways, and runs what `otherwise` emits unless it was zero.
+    /// That must end in a jump.
+    fn branch_on_rcx<T>(&mut self, otherwise: impl FnOnce(&mut Self) -> T) -> T {
+        let (is_zero, borrowed) = (self.asm.skip_if_rcx_is_zero(), self.state);
+        self.return_rcx();
+        let result = otherwise(self);
+        self.asm.land(is_zero);
+        self.enter(borrowed);
+        self.return_rcx();
+        result
+    }
+
+    fn save_registers(&mut self) {
+        for register in SAVED_REGISTERS {
+            self.asm.store(own(saved(register)), register);
+        }
+    }
+
+    /// Saves all that a request may change, once rcx and r11 are borrowed. What follows is outside
+    /// any block, so that timer samples there are not the program's.
+    fn save_for_request(&mut self) {
+        self.save_registers();
+        self.enter(State::outside(Resume::InTargetSlot, owes::BOTH | owes::REGISTERS));
+        self.asm.raw(&[0x9f, 0x0f, 0x90, 0xc0]); // lahf; seto al
+        self.asm.store(own(slot::FLAGS), RAX);
+        self.owe(owes::FLAGS);
+    }
+
+    fn restore_after_request(&mut self) {
+        self.asm.load(RAX, own(slot::FLAGS));
+        self.asm.raw(&[0x04, 0x7f, 0x9e]); // add al, 127; sahf
+        for register in [RAX, RDX, RSI, RDI, R8, R10] {
+            self.asm.load(register, own(saved(register)));
+        }
+        self.asm.load(RCX, own(slot::RCX));
+        self.asm.load(R11, own(slot::SCRATCH));
     }
 
     fn borrow(&mut self, scratch: Gpr) {

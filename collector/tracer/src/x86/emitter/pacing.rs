@@ -81,26 +81,19 @@ impl Emitter<'_> {
         } else {
             self.charge(8.0);
             self.borrow_rcx();
-            let solvent = self.emit_spend_in_rcx(amount);
-            let borrowed = self.state;
-            self.return_rcx();
-            let field = self.asm.open_jump(None);
-            self.asm.land(solvent);
-            self.enter(borrowed);
-            self.return_rcx();
-            field
+            self.emit_spend_in_rcx(amount);
+            self.branch_on_rcx(|this| this.asm.open_jump(None))
         };
         let kind = ColdPath::StartBurst { address, flags_are_free };
         self.out_of_line.push(OutOfLine { field, state, kind });
     }
 
-    /// Returns the jump that is taken unless the budget is overdrawn.
-    fn emit_spend_in_rcx(&mut self, amount: u32) -> crate::x86::assembler::Skip {
+    /// Leaves rcx zero unless the budget is overdrawn.
+    fn emit_spend_in_rcx(&mut self, amount: u32) {
         self.asm.load(RCX, own(slot::BUDGET));
         self.asm.lea(RCX, at(RCX, -(amount as i32)));
         self.asm.store(own(slot::BUDGET), RCX);
         self.asm.raw(&[0x48, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9]); // bswap rcx; movzx ecx, cl
-        self.asm.skip_if_rcx_is_zero()
     }
 
     /// Counts a pass and paces it in one instruction, where the flags are free.
@@ -151,7 +144,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn emit_lap_of_256(&mut self, amount: u32, address: u64, back: CodeOffset) {
-        let solvent = self.emit_spend_in_rcx(amount * 256);
+        self.emit_spend_in_rcx(amount * 256);
+        let solvent = self.asm.skip_if_rcx_is_zero();
         let overdrawn = self.asm.skip(&[0xeb]);
         self.asm.land(solvent);
         self.asm.jump(None, back);
@@ -171,12 +165,7 @@ impl Emitter<'_> {
         self.asm.lea(RCX, Mem::default().plus(RCX, 8));
         self.asm.store(own(slot::AMOUNT), RCX);
         self.asm.op(false, &[0x8b], RCX.0, own(slot::AMOUNT + 3));
-        let (is_short, borrowed) = (self.asm.skip_if_rcx_is_zero(), self.state);
-        self.return_rcx();
-        self.emit_linked_jump(None, Flavor::Tracing, address);
-        self.asm.land(is_short);
-        self.enter(borrowed);
-        self.return_rcx();
+        self.branch_on_rcx(|this| this.emit_linked_jump(None, Flavor::Tracing, address));
         self.charge(6.0);
     }
 

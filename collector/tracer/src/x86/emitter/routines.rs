@@ -5,11 +5,9 @@
 
 use super::Emitter;
 use crate::layout::{Flavor, SPINS, STUB_TARGET, control, mailbox, slot};
-use crate::x86::assembler::{Condition, R10, R11, RAX, RCX, RDI, RDX, RSI, at, own};
+use crate::x86::abi::SYSCALL;
+use crate::x86::assembler::{Assembler, Condition, R10, R11, RAX, RCX, RDI, RDX, RSI, at, own};
 use crate::x86::marks::{Resume, State, owes};
-use crate::x86::thread_block::{SAVED_REGISTERS, saved};
-
-const FUTEX_OWNER_DIED: u32 = 1 << 30;
 
 impl Emitter<'_> {
     pub fn emit_routines(mut self) {
@@ -43,37 +41,25 @@ impl Emitter<'_> {
         self.enter(State::outside(Resume::InTargetSlot, owes::BOTH));
         // With no answer, the thread goes on in the program's own code.
         self.asm.store(own(slot::ANSWER), R11);
-        for register in SAVED_REGISTERS {
-            self.asm.store(own(saved(register)), register);
-        }
-        self.enter(State::outside(Resume::InTargetSlot, owes::BOTH | owes::REGISTERS));
-        self.asm.raw(&[0x9f, 0x0f, 0x90, 0xc0]); // lahf; seto al
-        self.asm.store(own(slot::FLAGS), RAX);
-        self.owe(owes::FLAGS);
+        self.save_for_request();
         self.emit_request_and_wait();
-        self.asm.load(RAX, own(slot::FLAGS));
-        self.asm.raw(&[0x04, 0x7f, 0x9e]); // add al, 127; sahf
-        for register in [RAX, RDX, RSI, RDI, R10] {
-            self.asm.load(register, own(saved(register)));
-        }
-        self.asm.load(RCX, own(slot::RCX));
-        self.asm.load(R11, own(slot::SCRATCH));
+        self.restore_after_request();
         self.asm.op(false, &[0xff], 4, own(slot::ANSWER)); // jmp
     }
 
     fn emit_request_and_wait(&mut self) {
         let (asm, data) = (&mut self.asm, self.placement.data);
         let mut answered = Vec::new();
-        let mut leave_if_answered = |asm: &mut crate::x86::assembler::Assembler| {
+        let mut leave_if_answered = |asm: &mut Assembler| {
             asm.op(false, &[0x83], 7, own(slot::MAILBOX)); // cmp
             asm.raw(&[mailbox::IDLE as u8]);
             answered.push(asm.open_jump(Some(Condition::EQUAL)));
         };
-        let futex = |asm: &mut crate::x86::assembler::Assembler, operation: i32, value: u32| {
+        let futex = |asm: &mut Assembler, operation: i32, value: u32| {
             asm.constant(RSI, operation as u64);
             asm.constant(RDX, value.into());
             asm.constant(RAX, libc::SYS_futex as u64);
-            asm.raw(&[0x0f, 0x05]);
+            asm.raw(&SYSCALL);
         };
         asm.store_constant(false, own(slot::MAILBOX), mailbox::ASKED);
         asm.constant(RDI, data + control::REQUESTS);
@@ -98,7 +84,7 @@ impl Emitter<'_> {
         leave_if_answered(asm);
         asm.constant(RDI, data + control::LIVENESS);
         asm.raw(&[0xf7, 0x07]); // test dword [rdi], imm32
-        asm.raw(&FUTEX_OWNER_DIED.to_le_bytes());
+        asm.raw(&libc::FUTEX_OWNER_DIED.to_le_bytes());
         let abandoned = asm.open_jump(Some(Condition::NOT_EQUAL));
         asm.load(RDI, own(slot::SELF));
         asm.constant(R10, data + control::WAIT_TIMEOUT);
@@ -114,7 +100,7 @@ impl Emitter<'_> {
         let unblock =
             [(RAX, libc::SYS_rt_sigprocmask), (RDI, libc::SIG_UNBLOCK.into()), (RDX, 0), (R10, 8)];
         unblock.into_iter().for_each(|(register, value)| asm.constant(register, value as u64));
-        asm.raw(&[0x0f, 0x05]);
+        asm.raw(&SYSCALL);
         for field in answered {
             asm.close(field, asm.here());
         }

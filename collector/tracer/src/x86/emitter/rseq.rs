@@ -51,7 +51,7 @@ impl Emitter<'_> {
         let length = end.unwrap_or(self.asm.here()).0 - start.0;
         self.asm.raw(&section.signature);
         let abort = self.placement.address(self.asm.here());
-        self.cache.blocks.push(Block::empty(section.abort, origin));
+        self.cache.blocks.push(Block { address: section.abort, origin, ..Block::default() });
         self.enter(State {
             block: self.cache.blocks.len() as u32 - 1,
             ..State::outside(Resume::InBlock, 0)

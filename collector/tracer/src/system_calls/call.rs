@@ -12,6 +12,19 @@ pub const MESSAGE_WORDS: usize = 7;
 /// An `iovec` and two `msghdr`s.
 pub const DATA_WORDS: usize = 2 + 2 * MESSAGE_WORDS;
 
+/// The kernel's own results for an interrupted call, which say how to restart it.
+pub const ERESTARTSYS: i64 = 512;
+pub const ERESTARTNOHAND: i64 = 514;
+pub const ERESTART_RESTARTBLOCK: i64 = 516;
+
+pub fn is_restart(result: i64) -> bool {
+    matches!(result.wrapping_neg(), ERESTARTSYS..=ERESTARTNOHAND | ERESTART_RESTARTBLOCK)
+}
+
+pub fn is_interruption(result: i64) -> bool {
+    is_restart(result) || result == -i64::from(libc::EINTR)
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Call {
     pub number: i64,

@@ -4,10 +4,11 @@
 //! threads holds our registers and signal mask. So that thread makes our calls from a few
 //! instructions, put in the padding of its code for the time, that go on to restore its own.
 
+use super::abi::SYSCALL;
+use super::assembler::{Assembler, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI};
 use super::padding::{Padding, ROOM};
-use crate::x86::assembler::{Assembler, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI};
+use super::registers::Registers;
 use memlens_os::procfs::{self, Mapping};
-use memlens_os::ptrace::Registers;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
@@ -23,17 +24,17 @@ impl RestoreCode {
     pub fn install(
         thread: u32,
         mappings: &[Mapping],
-        registers: &Registers,
+        Registers(r): &Registers,
         mask: u64,
     ) -> Option<Self> {
         let memory = procfs::memory(thread).ok()?;
         // A recorder that was killed has left its code there, which a thread may still be in.
         let ours = [0x0f, 0x05, 0xb8, libc::SYS_rt_sigprocmask as u8];
         let start = Padding::RestoreCode.find(mappings, &memory, &ours)?;
-        if (start..start + ROOM as u64).contains(&registers.rip) {
+        if (start..start + ROOM as u64).contains(&r.rip) {
             return None;
         }
-        let (mut asm, r) = (Assembler::default(), registers);
+        let mut asm = Assembler::default();
         let mask_address = start + ROOM as u64 - 8;
         let unblock = [
             (RAX, libc::SYS_rt_sigprocmask as u64),
@@ -54,7 +55,7 @@ impl RestoreCode {
             (R11, r.r11),
         ];
         for constants in [&unblock[..], &restore[..]] {
-            asm.raw(&[0x0f, 0x05]);
+            asm.raw(&SYSCALL);
             constants.iter().for_each(|&(register, value)| asm.constant(register, value));
         }
         asm.raw(&[0xff, 0x25, 0, 0, 0, 0]); // jmp [rip]

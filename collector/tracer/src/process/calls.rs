@@ -3,64 +3,24 @@
 //! Any such stop cuts a blocking call short, as a signal does: our own interruptions, and the
 //! ignored signals that the kernel queues only for a traced process.
 
-mod call;
-mod descriptor;
-mod ring;
-mod routine;
-mod socket_error;
-mod transfer;
-mod wait;
-
-pub use routine::Routine;
-pub use socket_error::SocketWatch;
-
 use super::Session;
-use call::{Call, Caller};
-use descriptor::Descriptor;
+use super::socket_error::SocketWatch;
+use crate::system_calls::call::{
+    Caller, ERESTART_RESTARTBLOCK, ERESTARTNOHAND, ERESTARTSYS, is_interruption,
+};
+use crate::system_calls::descriptor::Descriptor;
+use crate::system_calls::ring::Completions;
+use crate::x86::call_routine::Routine;
+use crate::x86::registers::Registers;
 use memlens_os::clock;
 use memlens_os::procfs::{self, Status, read_words};
-use memlens_os::ptrace::Registers;
 use memlens_rows::Stat;
-use ring::Completions;
 use std::cell::Cell;
 use std::fs::File;
 use std::time::Duration;
 
-/// The kernel's own results for an interrupted call, which say how to restart it.
-const ERESTARTSYS: i64 = 512;
-const ERESTARTNOHAND: i64 = 514;
-const ERESTART_RESTARTBLOCK: i64 = 516;
 /// How often a rest that waits for too many bytes is stopped, to see whether it has enough.
 const LOOK_EVERY: Duration = Duration::from_millis(2);
-
-fn is_restart(result: i64) -> bool {
-    matches!(result.wrapping_neg(), ERESTARTSYS..=ERESTARTNOHAND | ERESTART_RESTARTBLOCK)
-}
-
-fn is_interruption(result: i64) -> bool {
-    is_restart(result) || result == -i64::from(libc::EINTR)
-}
-
-/// Whether a stopped thread's call will go on once the thread does.
-pub fn is_unfinished(registers: &Registers) -> bool {
-    registers.orig_rax as i64 >= 0 && is_restart(registers.rax as i64)
-}
-
-/// Puts a thread that stopped inside a system call just before that call, as the kernel would.
-pub fn rewind(registers: &mut Registers) {
-    if is_unfinished(registers) {
-        registers.rip -= 2;
-        registers.rax = match -(registers.rax as i64) {
-            ERESTART_RESTARTBLOCK => libc::SYS_restart_syscall as u64,
-            _ => registers.orig_rax,
-        };
-    }
-    registers.orig_rax = u64::MAX;
-}
-
-pub fn arguments(r: &mut Registers) -> [&mut u64; 6] {
-    [&mut r.rdi, &mut r.rsi, &mut r.rdx, &mut r.r10, &mut r.r8, &mut r.r9]
-}
 
 struct Stopped<'a> {
     pid: u32,
@@ -109,21 +69,23 @@ impl Session<'_, '_> {
         let has_returned = std::mem::take(&mut task.has_returned);
         let was_stopped = std::mem::take(&mut task.was_stopped);
         let (sleep, routine) = (task.sleep.take(), self.spaces[&task.space].routine);
-        let began = if let Some(routine) = routine.filter(|it| it.contains(registers.rip)) {
+        let began = if let Some(routine) = routine.filter(|it| it.contains(registers.position())) {
             routine.leave(&self.memory_of(thread)?, registers, has_returned)
         } else {
             task.moved = 0;
-            if has_returned && !is_interruption(registers.rax as i64) {
-                registers.orig_rax = u64::MAX;
+            if has_returned && !is_interruption(registers.result()) {
+                registers.end_call();
             }
-            (registers.orig_rax as i64 >= 0).then_some(())?;
+            registers.is_in_call().then_some(())?;
             let in_cache = self.space_of(thread).and_then(|(space, handle)| {
-                space.call_began(handle, registers.rip).map(|ticks| self.clock.time_at(ticks))
+                space
+                    .call_began(handle, registers.position())
+                    .map(|ticks| self.clock.time_at(ticks))
             });
             in_cache.or_else(|| sleep?.began(thread))
         };
         // Alone too, such a call starts afresh when its process is continued.
-        began.filter(|_| !was_stopped || registers.rax as i64 != -ERESTARTSYS)
+        began.filter(|_| !was_stopped || registers.result() != -ERESTARTSYS)
     }
 
     /// Has an exposed call go on as if it had not been cut short.
@@ -133,7 +95,7 @@ impl Session<'_, '_> {
         registers: &mut Registers,
         began: Option<Duration>,
     ) {
-        let (number, result) = (registers.orig_rax as i64, registers.rax as i64);
+        let (number, result) = (registers.call().number, registers.result());
         let is_over = match result {
             0 => number != libc::SYS_io_uring_enter,
             _ => result < 0 && !is_interruption(result),
@@ -148,18 +110,16 @@ impl Session<'_, '_> {
         }
         let is_ended = result == -i64::from(libc::EINTR) || result == -ERESTARTNOHAND;
         if is_ended || result == -ERESTART_RESTARTBLOCK {
-            registers.rax = -ERESTARTNOHAND as u64;
+            registers.set_result(-ERESTARTNOHAND);
         }
-        // They differ after `int 0x80`, which numbers the calls in another way, and once the kernel
-        // has rewound the thread.
-        if registers.rcx != registers.rip {
+        if !registers.is_just_after_call() {
             return;
         }
         let Some(memory) = self.memory_of(thread) else { return };
         let data = Routine::data_address(registers);
         let pid = self.tasks[&thread].pid;
         let caller = Stopped { pid, thread, memory: &memory, data, owed: Cell::default() };
-        let call = Call { number, arguments: arguments(registers).map(|argument| *argument) };
+        let call = registers.call();
         let now = clock::now();
         let (done, mut began) = (result.max(0) as u64, began.map_or(now, |began| began.min(now)));
         let rest = match result {
@@ -182,8 +142,8 @@ impl Session<'_, '_> {
         }
         let deadline = rest.timeout.map(|timeout| began.saturating_add(timeout));
         if deadline.is_some_and(|deadline| deadline <= now) {
-            registers.rax = if done > 0 { done } else { call.timeout_result(&caller) as u64 };
-            registers.orig_rax = u64::MAX;
+            registers.set_result(if done > 0 { result } else { call.timeout_result(&caller) });
+            registers.end_call();
             return;
         }
         let next_look = rest.waits_for_too_much.then(|| now + LOOK_EVERY);

@@ -3,7 +3,9 @@
 // System calls keep the names that `libc` gives them.
 #![allow(non_upper_case_globals)]
 
-use super::call::{Call, Caller, MESSAGE_WORDS, Remainder, SecondCall, StoredCount};
+use super::call::{
+    Call, Caller, MESSAGE_WORDS, Remainder, SecondCall, StoredCount, is_interruption,
+};
 use super::descriptor::{Kind, Socket};
 use libc::*;
 
@@ -116,7 +118,7 @@ impl Call {
                 (waits && has_time && flags & MSG_WAITFORONE == 0).then_some(())?;
                 // What ended it is left as the socket's error, for the next call to return.
                 let error = socket.take_error()?;
-                let is_real = error != 0 && !super::is_interruption(-i64::from(error));
+                let is_real = error != 0 && !is_interruption(-i64::from(error));
                 if is_real {
                     caller.owe(self.arguments[0], error);
                 }

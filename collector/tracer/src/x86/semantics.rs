@@ -1,5 +1,6 @@
 //! Lifts x86-64 instructions into the processor-neutral [`Semantics`] that the analyses read.
 
+use super::operands::{Extent, extent, has_memory_operand, is_prefetch};
 use iced_x86::{
     FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
     Register as X86,
@@ -157,20 +158,13 @@ fn flow(instruction: &Instruction) -> Flow {
 
 fn hint(instruction: &Instruction) -> MemoryHint {
     use Mnemonic::*;
-    let exchanges_memory =
-        instruction.mnemonic() == Xchg && instruction.op_kinds().any(|kind| kind == OpKind::Memory);
+    let exchanges_memory = instruction.mnemonic() == Xchg && has_memory_operand(instruction);
     match instruction.mnemonic() {
-        Prefetch | Prefetchnta | Prefetcht0 | Prefetcht1 | Prefetcht2 | Prefetchw | Prefetchwt1 => {
-            MemoryHint::Prefetch
-        }
+        _ if is_prefetch(instruction) => MemoryHint::Prefetch,
         Movnti | Movntq | Movntdq | Movntps | Movntpd | Movntss | Movntsd | Vmovntdq | Vmovntps
         | Vmovntpd => MemoryHint::NonTemporal,
         _ if instruction.has_lock_prefix() || exchanges_memory => MemoryHint::Atomic,
-        _ if instruction.is_string_instruction()
-            && (instruction.has_rep_prefix() || instruction.has_repne_prefix()) =>
-        {
-            MemoryHint::Repeated
-        }
+        _ if extent(instruction) == Extent::Repeated => MemoryHint::Repeated,
         _ => MemoryHint::None,
     }
 }

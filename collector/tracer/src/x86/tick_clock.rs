@@ -3,6 +3,11 @@
 use memlens_os::clock::now;
 use std::time::Duration;
 
+pub fn ticks() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
 #[derive(Clone, Copy)]
 pub struct TickClock {
     time: Duration,
@@ -12,8 +17,6 @@ pub struct TickClock {
 impl TickClock {
     /// Of a few readings, the one that was least held up between the two clocks.
     pub fn read() -> Self {
-        // SAFETY: every x86-64 processor has the instruction.
-        let ticks = || unsafe { std::arch::x86_64::_rdtsc() };
         let readings = [(); 3].map(|()| (ticks(), now(), ticks()));
         let best =
             readings.into_iter().min_by_key(|&(before, _, after)| after.wrapping_sub(before));

@@ -3,14 +3,12 @@
 //! They need nothing but their frame on the thread's stack, so the call also ends well if the
 //! recorder detaches or dies meanwhile. They stay in the process.
 
-use super::call::{Call, DATA_WORDS, Remainder};
-use super::{ERESTARTNOHAND, arguments, is_interruption, is_unfinished};
-use crate::process::padding::{self, Padding};
-use crate::x86::assembler::{
-    Assembler, Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at,
-};
+use super::abi::SYSCALL;
+use super::assembler::{Assembler, Condition, Gpr, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP, at};
+use super::padding::{self, Padding};
+use super::registers::Registers;
+use crate::system_calls::call::{Call, DATA_WORDS, ERESTARTNOHAND, Remainder, is_interruption};
 use memlens_os::procfs::{self, read_words};
-use memlens_os::ptrace::Registers;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
@@ -46,7 +44,6 @@ mod word {
 
 const FRAME_WORDS: usize = word::DATA + DATA_WORDS;
 const RED_ZONE: u64 = 128;
-const SYSCALL: [u8; 2] = [0x0f, 0x05];
 
 struct Code {
     bytes: Vec<u8>,
@@ -134,7 +131,7 @@ impl Routine {
     }
 
     fn frame_address(registers: &Registers) -> u64 {
-        registers.rsp.wrapping_sub(Self::STACK_BYTES) & !15
+        registers.0.rsp.wrapping_sub(Self::STACK_BYTES) & !15
     }
 
     pub fn data_address(registers: &Registers) -> u64 {
@@ -149,10 +146,10 @@ impl Routine {
         (call, began): (Call, Duration),
         rest: &Remainder,
     ) -> Option<()> {
-        let (mut frame, flags) = ([0; FRAME_WORDS], registers.eflags);
+        let (mut frame, flags) = ([0; FRAME_WORDS], registers.0.eflags);
         frame[..6].copy_from_slice(&call.arguments);
         frame[word::NUMBER] = call.number as u64;
-        (frame[word::RIP], frame[word::RSP]) = (registers.rip, registers.rsp);
+        (frame[word::RIP], frame[word::RSP]) = (registers.0.rip, registers.0.rsp);
         frame[word::FLAGS] = flags;
         frame[word::ARITHMETIC_FLAGS] = (flags & 0xff) << 8 | flags >> 11 & 1;
         (frame[word::DONE], frame[word::BEGAN]) = (rest.done, began.as_nanos() as u64);
@@ -161,7 +158,8 @@ impl Routine {
             .map_or([0; 2], |stored_count| [stored_count.address, stored_count.result]);
         frame[word::STORED_COUNT..][..2].copy_from_slice(&stored_count);
         frame[word::IS_STEP] = rest.is_step.into();
-        let restart = if is_unfinished(registers) { registers.rax } else { -ERESTARTNOHAND as u64 };
+        let restart =
+            if registers.is_unfinished() { registers.0.rax } else { -ERESTARTNOHAND as u64 };
         frame[word::RESTART] = restart;
         frame[word::SECOND_NUMBER] = rest.first.number as u64;
         frame[word::SECOND_AFTER] = rest.second.map_or(i64::MIN as u64, |second| second.after);
@@ -171,15 +169,12 @@ impl Routine {
         let address = Self::frame_address(registers);
         memory.write_all_at(frame.map(u64::to_le_bytes).as_flattened(), address).ok()?;
 
-        arguments(registers)
-            .into_iter()
-            .zip(rest.first.arguments)
-            .for_each(|(to, value)| *to = value);
-        registers.orig_rax = rest.first.number as u64;
+        registers.set_arguments(&rest.first.arguments);
+        registers.0.orig_rax = rest.first.number as u64;
         // As if its first call had been interrupted. The kernel then makes it, unless a handler of
         // the program's runs first, which would have cut the original short as well.
-        (registers.rsp, registers.rip) = (address, self.0 + CODE.returns[0]);
-        (registers.rcx, registers.rax) = (registers.rip, restart);
+        (registers.0.rsp, registers.0.rip) = (address, self.0 + CODE.returns[0]);
+        (registers.0.rcx, registers.0.rax) = (registers.0.rip, restart);
         Some(())
     }
 
@@ -192,15 +187,15 @@ impl Routine {
         registers: &mut Registers,
         has_returned: bool,
     ) -> Option<Duration> {
-        let offset = registers.rip - self.0;
+        let offset = registers.0.rip - self.0;
         if offset == CODE.exit {
-            registers.rip = registers.rcx;
+            registers.0.rip = registers.0.rcx;
             return None;
         }
-        let frame = read_words(memory, registers.rsp, word::DATA)?;
+        let frame = read_words(memory, registers.0.rsp, word::DATA)?;
         let result = |index: usize| match offset.cmp(&CODE.returns[index]) {
             std::cmp::Ordering::Less => frame[word::RESTART] as i64,
-            std::cmp::Ordering::Equal => registers.rax as i64,
+            std::cmp::Ordering::Equal => registers.0.rax as i64,
             std::cmp::Ordering::Greater => frame[word::RESULTS + index] as i64,
         };
         let (first, done) = (result(0), frame[word::DONE]);
@@ -212,18 +207,18 @@ impl Routine {
             latest > 0 || latest == 0 && frame[word::NUMBER] as i64 == libc::SYS_io_uring_enter;
         let is_over = !is_interruption(latest) && (is_last || !may_be_short);
 
-        arguments(registers).into_iter().zip(&frame).for_each(|(to, &value)| *to = value);
-        registers.rax = total(done, [first, second]);
+        registers.set_arguments(&frame);
+        registers.0.rax = total(done, [first, second]);
         if frame[word::STORED_COUNT] != 0 {
             memory
-                .write_all_at(&(registers.rax as u32).to_le_bytes(), frame[word::STORED_COUNT])
+                .write_all_at(&(registers.0.rax as u32).to_le_bytes(), frame[word::STORED_COUNT])
                 .ok()?;
-            registers.rax = frame[word::STORED_COUNT + 1];
+            registers.0.rax = frame[word::STORED_COUNT + 1];
         }
-        registers.orig_rax = if is_over { u64::MAX } else { frame[word::NUMBER] };
-        (registers.rip, registers.rcx) = (frame[word::RIP], frame[word::RIP]);
-        (registers.eflags, registers.r11) = (frame[word::FLAGS], frame[word::FLAGS]);
-        registers.rsp = frame[word::RSP];
+        registers.0.orig_rax = if is_over { u64::MAX } else { frame[word::NUMBER] };
+        (registers.0.rip, registers.0.rcx) = (frame[word::RIP], frame[word::RIP]);
+        (registers.0.eflags, registers.0.r11) = (frame[word::FLAGS], frame[word::FLAGS]);
+        registers.0.rsp = frame[word::RSP];
         Some(Duration::from_nanos(frame[word::BEGAN]))
     }
 }

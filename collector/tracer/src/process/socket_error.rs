@@ -3,10 +3,9 @@
 //! A call that has moved some bytes returns their count, raises no SIGPIPE, and leaves the error for
 //! the next call. Its rest is a new call to the kernel, which does none of that.
 
-use super::call::Call;
-use super::{arguments, is_interruption};
-use crate::process::Session;
-use memlens_os::ptrace::{self, Registers};
+use super::Session;
+use crate::system_calls::call::is_interruption;
+use crate::x86::registers::Registers;
 
 /// Each call stops the thread while an error is owed, so it is forgotten after so many.
 const MAX_CALLS: u32 = 10_000;
@@ -33,20 +32,20 @@ impl SocketWatch {
 
 impl Session<'_, '_> {
     /// For a thread that is about to make a call.
-    pub(in crate::process) fn fail_owed_call(&mut self, thread: u32) {
+    pub(super) fn fail_owed_call(&mut self, thread: u32) {
         let watch = &mut self.task_mut(thread).socket_watch;
         let (Some(SocketWatch::Owed { descriptor, result, calls_left }), Ok(mut registers)) =
-            (*watch, ptrace::registers(thread))
+            (*watch, Registers::of(thread))
         else {
             return;
         };
-        let number = registers.orig_rax as i64;
-        let call = Call { number, arguments: arguments(&mut registers).map(|argument| *argument) };
+        let call = registers.call();
         let is_on_it = call.arguments[0] as i32 == descriptor as i32;
         *watch = if is_on_it && call.is_transfer() {
-            let _ = ptrace::set_registers(thread, &Registers { rdi: u64::MAX, ..registers });
-            Some(SocketWatch::Failing { descriptor: registers.rdi, result })
-        } else if is_on_it && number == libc::SYS_close {
+            registers.set_arguments(&[u64::MAX]);
+            let _ = registers.store(thread);
+            Some(SocketWatch::Failing { descriptor: call.arguments[0], result })
+        } else if is_on_it && call.number == libc::SYS_close {
             None
         } else {
             let owed = |calls_left| SocketWatch::Owed { descriptor, result, calls_left };
@@ -55,15 +54,15 @@ impl Session<'_, '_> {
     }
 
     /// For a thread that is returning from a call.
-    pub(in crate::process) fn watch_socket(&mut self, thread: u32) {
+    pub(super) fn watch_socket(&mut self, thread: u32) {
         let task = &self.tasks[&thread];
-        let (Some(watch), Ok(registers)) = (task.socket_watch, ptrace::registers(thread)) else {
+        let (Some(watch), Ok(mut registers)) = (task.socket_watch, Registers::of(thread)) else {
             return;
         };
-        let (routine, returned) = (self.spaces[&task.space].routine, registers.rax as i64);
+        let (routine, returned) = (self.spaces[&task.space].routine, registers.result());
         self.task_mut(thread).socket_watch = match watch {
             SocketWatch::Rest(descriptor)
-                if routine.is_some_and(|it| it.contains(registers.rip)) =>
+                if routine.is_some_and(|it| it.contains(registers.position())) =>
             {
                 let has_failed = returned < 0
                     && !is_interruption(returned)
@@ -75,8 +74,9 @@ impl Session<'_, '_> {
                 })
             }
             SocketWatch::Failing { descriptor, result } => {
-                let failed = Registers { rdi: descriptor, rax: result as u64, ..registers };
-                let _ = ptrace::set_registers(thread, &failed);
+                registers.set_arguments(&[descriptor]);
+                registers.set_result(result);
+                let _ = registers.store(thread);
                 None
             }
             SocketWatch::Owed { .. } => Some(watch),
@@ -84,7 +84,7 @@ impl Session<'_, '_> {
         };
     }
 
-    pub(in crate::process) fn drops_sigpipe(&mut self, thread: u32) -> bool {
+    pub(super) fn drops_sigpipe(&mut self, thread: u32) -> bool {
         let watch = &mut self.task_mut(thread).socket_watch;
         watch.take_if(|watch| matches!(watch, SocketWatch::BrokenPipe)).is_some()
     }
