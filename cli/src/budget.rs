@@ -8,24 +8,14 @@ use memlens_store::{Catalog, RunId, Store};
 
 pub const VARIABLE: &str = "MEMLENS_STORE_BUDGET";
 
-/// A size, or 0 for `none` and its like.
-pub fn parse(text: &str) -> Result<u64, String> {
-    if ["none", "off", "unlimited"].contains(&text) {
-        return Ok(0);
-    }
-    arguments::size(text).map_err(|expected| format!("{expected}, or `none`"))
-}
-
 /// The variable's, else the store's. `None` is no limit.
 pub fn of(store: &Store) -> Result<Option<u64>> {
-    match std::env::var(VARIABLE).ok().filter(|text| !text.is_empty()) {
-        Some(text) => {
-            (parse(&text).map(|bytes| Some(bytes).filter(|&bytes| bytes > 0))).map_err(|expected| {
-                anyhow!("{VARIABLE}={text} is ignored, and no run removed: {expected}")
-            })
-        }
-        None => Ok(store.budget()?),
-    }
+    let Some(text) = std::env::var(VARIABLE).ok().filter(|text| !text.is_empty()) else {
+        return Ok(store.budget()?);
+    };
+    let bytes = arguments::budget(&text)
+        .map_err(|cause| anyhow!("{VARIABLE}={text} is ignored, and no run removed: {cause}"))?;
+    Ok(Some(bytes).filter(|&bytes| bytes > 0))
 }
 
 pub fn used(store: &Store) -> u64 {

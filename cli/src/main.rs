@@ -5,25 +5,21 @@ mod budget;
 mod commands;
 mod filter;
 mod first_use;
-#[cfg(target_os = "linux")]
-mod huge_pages;
-#[cfg(unix)]
-mod out_of_memory;
 mod render;
 mod sessions;
 mod sharing;
 mod shell;
-mod signals;
 mod status_line;
 
 use clap::Parser;
+use memlens_os::signals::{self, Caught};
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[cfg(target_os = "linux")]
 #[global_allocator]
-static ALLOCATOR: huge_pages::HugePages = huge_pages::HugePages;
+static ALLOCATOR: memlens_os::huge_pages::HugePages = memlens_os::huge_pages::HugePages;
 
 /// Shows what each line's memory accesses cost, and why.
 #[derive(Debug, Parser)]
@@ -43,10 +39,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    #[cfg(unix)]
-    out_of_memory::exit_with_a_message();
+    signals::exit_when_out_of_memory(memlens_store::Resource::Memory.remedy());
     let Cli { store, command } = Cli::parse();
-    let _caught = signals::Caught::new(signals::Signal::FileTooLarge);
+    let _caught = Caught::new(&[signals::FILE_TOO_LARGE]);
     command.run(store).unwrap_or_else(|error| {
         let kind = error.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
         // The reader, such as `head`, has all that it wanted.

@@ -2,6 +2,7 @@
 
 use crate::render::tell;
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use memlens_os::address_space_left;
 use memlens_report::wording::counted;
 use memlens_store::fleet::{FleetRun, Folder};
@@ -84,14 +85,11 @@ pub fn over_folder(
         ));
     }
     let ids: Vec<_> = runs.iter().map(|run| run.id).collect();
-    let lacking: Vec<_> = (session.choose(folder, &ids).iter())
+    let lacking = (session.choose(folder, &ids).iter())
         .map(|&(view, runs)| format!("{view} ({})", counted(runs as u64, "run")))
-        .collect();
+        .join(", ");
     if !lacking.is_empty() {
-        tell(&format!(
-            "some runs have no file for a view, and no rows in it: {}",
-            lacking.join(", ")
-        ));
+        tell(&format!("some runs have no file for a view, and no rows in it: {lacking}"));
     }
     Ok((session, runs))
 }
@@ -113,12 +111,6 @@ pub fn named_or_all(catalog: &Catalog, names: &[String], is_all: bool) -> Result
         catalog.unreadable().for_each(|(run, error)| tell(&format!("left out run {run}: {error}")));
         return Ok(catalog.runs()?);
     }
-    let mut runs = Vec::new();
-    for name in names {
-        let run = catalog.run(Some(name))?;
-        if !runs.contains(&run) {
-            runs.push(run);
-        }
-    }
-    Ok(runs)
+    let runs: Vec<_> = names.iter().map(|name| catalog.run(Some(name))).try_collect()?;
+    Ok(runs.into_iter().unique_by(|run| run.id).collect())
 }

@@ -25,17 +25,8 @@ pub struct Document {
 
 impl Document {
     pub fn new(uri: Uri, path: PathBuf, text: &str, version: Option<i32>) -> Self {
-        let (sought_in, diagnostics) = (Vec::new(), Vec::new());
-        Self {
-            uri,
-            path,
-            text: Text::new(text),
-            version,
-            is_garbled: false,
-            figures: None,
-            sought_in,
-            diagnostics,
-        }
+        let (text, sought_in, diagnostics) = (Text::new(text), Vec::new(), Vec::new());
+        Self { uri, path, text, version, is_garbled: false, figures: None, sought_in, diagnostics }
     }
 
     pub fn edit(

@@ -58,7 +58,10 @@ impl Figures {
     pub fn load(catalog: &Catalog, subject: &Subject<'_>) -> Result<Option<Self>> {
         let candidates = subject.candidates(catalog)?;
         let mut runs = runs_of(catalog, &candidates, subject.settings.run.as_ref())?;
-        let Some(mut figures) = Self::first(catalog, subject, &runs)? else { return Ok(None) };
+        let of_run = |(run, files): &(Run, &[IndexedFile])| {
+            Self::of_run(catalog, subject, run, files).transpose()
+        };
+        let Some(mut figures) = runs.iter().find_map(of_run).transpose()? else { return Ok(None) };
 
         runs = runs_of(catalog, &candidates, subject.settings.baseline.as_ref())?;
         if subject.settings.baseline.is_none() {
@@ -76,46 +79,37 @@ impl Figures {
         Ok(Some(figures))
     }
 
-    fn first(
+    /// `None` if none of the `files` is the document, or the run has nothing for it.
+    fn of_run(
         catalog: &Catalog,
         subject: &Subject<'_>,
-        runs: &[(Run, &[IndexedFile])],
+        run: &Run,
+        files: &[IndexedFile],
     ) -> Result<Option<Self>> {
-        for (run, files) in runs {
-            let Some((file, tracker)) = subject.identify(catalog, run, files)? else { continue };
-            let rows = rows_of(catalog, file)?;
-            let mut zones = catalog.zones(run.id, file.id)?;
-            zones.retain(|zone| file.has_text || zones::is_opened_in(zone, tracker.recorded()));
-            if !rows.is_empty() || !zones.is_empty() {
-                let settings = subject.settings;
-                let reaching = |threshold| {
-                    let rows = rows.iter().filter(|(_, row)| {
-                        is_costly(&row.totals, run, settings, threshold)
-                            || is_slowed_by_faults(row, run, threshold)
-                    });
-                    rows.map(|(&line, _)| line).collect()
-                };
-                let costly = reaching(settings.threshold);
-                let mut notable: Vec<_> =
-                    reaching(settings.finding_threshold.unwrap_or(settings.threshold));
-                notable.retain(|line| rows[line].has_finding());
-                let (run, file, definitions) = (run.clone(), file.clone(), OnceCell::new());
-                let store = catalog.store().clone();
-                return Ok(Some(Self {
-                    store,
-                    run,
-                    file,
-                    rows,
-                    costly,
-                    notable,
-                    zones,
-                    tracker,
-                    baseline: None,
-                    definitions,
-                }));
-            }
-        }
-        Ok(None)
+        let Some((file, tracker)) = subject.identify(catalog, run, files)? else { return Ok(None) };
+        let (rows, settings) = (rows_of(catalog, file)?, subject.settings);
+        let mut zones = catalog.zones(run.id, file.id)?;
+        zones.retain(|zone| file.has_text || zones::is_opened_in(zone, tracker.recorded()));
+        let reaching = |threshold| {
+            rows.iter().filter(move |(_, row)| {
+                is_costly(&row.totals, run, settings, threshold)
+                    || is_slowed_by_faults(row, run, threshold)
+            })
+        };
+        let notable = reaching(settings.finding_threshold.unwrap_or(settings.threshold));
+        let figures = Self {
+            store: catalog.store().clone(),
+            run: run.clone(),
+            file: file.clone(),
+            costly: reaching(settings.threshold).map(|(&line, _)| line).collect(),
+            notable: notable.filter(|(_, row)| row.has_finding()).map(|(&line, _)| line).collect(),
+            rows,
+            zones,
+            tracker,
+            baseline: None,
+            definitions: OnceCell::new(),
+        };
+        Ok(Some(figures).filter(|it| !it.rows.is_empty() || !it.zones.is_empty()))
     }
 
     pub fn costly(&self) -> impl Iterator<Item = Placed<'_>> {

@@ -1,6 +1,7 @@
 //! Decides which of a run's files a document is, even if the code was built elsewhere.
 
 use crate::{settings::Settings, text::Text, tracking::Tracker, zones};
+use itertools::Itertools;
 use memlens_store::{Catalog, IndexedFile, Result, Run, Scope};
 use std::{
     cmp::Reverse,
@@ -27,11 +28,8 @@ impl Subject<'_> {
     /// The files of all runs that have the document's name, latest run first.
     pub fn candidates(&self, catalog: &Catalog) -> Result<Vec<IndexedFile>> {
         let real = real(self.path);
-        let mut names =
-            Vec::from_iter([self.path, &real].map(Path::file_name).into_iter().flatten());
-        names.dedup();
         let mut files = Vec::new();
-        for name in names {
+        for name in [self.path, &real].into_iter().filter_map(Path::file_name).dedup() {
             files.extend(catalog.files_ending_with(&name.to_string_lossy())?);
         }
         files.sort_by_key(|file| Reverse(file.run));

@@ -1,6 +1,7 @@
 //! What an editor's own extension draws: the run in the status bar, and the heat of each line.
 
 use crate::{features::View, figures::weight, workspace::Workspace};
+use itertools::Itertools;
 use memlens_report::wording::duration;
 use memlens_store::Run;
 use serde::Serialize;
@@ -56,7 +57,7 @@ pub fn overview(workspace: &mut Workspace, uri: Option<&Uri>) -> Overview {
 impl RunSummary {
     pub fn of(run: &Run) -> Self {
         let cost = run.totals.cost_ns.map(|cost| format!("{} of memory cost", duration(cost)));
-        let description = Vec::from_iter(age(run).into_iter().chain(cost)).join(" · ");
+        let description = age(run).into_iter().chain(cost).join(" · ");
         Self { id: run.id.0, label: name(run), description, command: run.info.command_line() }
     }
 }

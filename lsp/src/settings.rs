@@ -1,7 +1,7 @@
 //! What the user can configure, and what the client can do.
 
 use crate::text::Encoding;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{
     collections::BTreeMap,
@@ -11,7 +11,7 @@ use tower_lsp_server::ls_types::{ClientCapabilities, MarkupKind, PositionEncodin
 
 pub const SECTION: &str = "memlens";
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Settings {
     pub store: Option<PathBuf>,
@@ -65,7 +65,7 @@ impl Default for Settings {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a string, or a run's id")]
 pub enum RunName {
     Id(u32),
@@ -81,14 +81,14 @@ impl std::fmt::Display for RunName {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Metric {
     Cost,
     Accesses,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Diagnostics {
     Off,
@@ -107,21 +107,9 @@ impl Settings {
     /// Takes the settings bare or under [`SECTION`]. Some editors send the settings of all their
     /// servers, or an empty table, and that gives `None`.
     pub fn parse(value: &Value) -> Result<Option<Self>, InvalidSettings> {
-        const NAMES: [&str; 12] = [
-            "store",
-            "run",
-            "baseline",
-            "metric",
-            "threshold",
-            "functionThreshold",
-            "findingThreshold",
-            "diagnostics",
-            "record",
-            "build",
-            "showResults",
-            "pathMap",
-        ];
-        let is_bare = NAMES.iter().any(|name| value.get(name).is_some());
+        let known = serde_json::to_value(Self::default())?;
+        let is_bare =
+            value.as_object().is_some_and(|it| it.keys().any(|name| known.get(name).is_some()));
         let Some(ours) = value.get(SECTION).or(is_bare.then_some(value)) else { return Ok(None) };
         let settings = Self::deserialize(ours)?;
         let thresholds =

@@ -55,9 +55,10 @@ async fn read_body(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option
         if let Some((_, value)) = line.rsplit_once("content-length:") {
             length = value.trim().parse().ok().filter(|&length| length <= MAX_MESSAGE_BYTES);
         }
-        match line.trim().is_empty() {
-            true if has_headers => break,
-            is_blank => has_headers |= !is_blank,
+        if !line.trim().is_empty() {
+            has_headers = true;
+        } else if has_headers {
+            break;
         }
     }
     let mut body = Vec::new();
@@ -81,10 +82,10 @@ fn checked(body: &[u8]) -> Value {
     }
     // tower-lsp-server would leave these requests unanswered, or exit.
     if let (Some(method), Some(id)) = (message["method"].as_str(), message.get("id")) {
-        match method {
-            "exit" => return refusal(NOT_A_MESSAGE, id),
-            _ if method.starts_with("$/") => return refusal(NO_SUCH_METHOD, id),
-            _ => {}
+        if method == "exit" {
+            return refusal(NOT_A_MESSAGE, id);
+        } else if method.starts_with("$/") {
+            return refusal(NO_SUCH_METHOD, id);
         }
     }
     encode_uris(&mut message);

@@ -1,13 +1,13 @@
 //! `memlens capture`
 
 use super::import::announce;
-use crate::arguments;
+use crate::arguments::{self, Invalid};
 use crate::render::tell;
-use crate::signals::{self, Caught, Signal};
 use crate::status_line::StatusLine;
 use anyhow::{Context, Result, bail};
 use memlens_import::tracy::live::{self, DEFAULT_PORT, Progress};
 use memlens_import::{Discard, Options, Rows};
+use memlens_os::signals::{Caught, INTERRUPT, TERMINATE};
 use memlens_report::wording::{self, bytes};
 use memlens_store::{RunWriter, Store};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
@@ -40,7 +40,7 @@ struct Address {
 }
 
 impl Address {
-    fn parse(text: &str) -> Result<Self, String> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
         let is_bare_ipv6 = text.parse::<Ipv6Addr>().is_ok() || text.ends_with(']');
         let (host, port) = match text.rsplit_once(':').filter(|_| !is_bare_ipv6) {
             Some((host, port)) => (host, Some(port)),
@@ -49,7 +49,7 @@ impl Address {
         };
         let port = port.map_or(Ok(DEFAULT_PORT), str::parse).ok().filter(|&port| port > 0);
         let host = host.trim_matches(['[', ']']).into();
-        Ok(Self { host, port: port.ok_or("a port is a number from 1 to 65535")? })
+        Ok(Self { host, port: port.ok_or(Invalid::Port)? })
     }
 
     fn resolve(&self) -> Result<Vec<SocketAddr>> {
@@ -71,11 +71,11 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         args.address.unwrap_or(Address { host: "".into(), port: DEFAULT_PORT }).resolve()?;
     let place = addresses.first().context("the host has no address")?;
     let mut writer = RunWriter::create(store)?;
-    let _caught = [Signal::Interrupt, Signal::Terminate].map(Caught::even_if_ignored);
+    let stop = Caught::even_if_ignored(&[INTERRUPT, TERMINATE]);
     tell(&format!("waiting for a Tracy client at {place}"));
 
     let (mut status, mut drawn) = (StatusLine::new(), Instant::now());
-    let mut connected = None;
+    let (mut connected, mut is_stopped) = (None, false);
     let capture = live::capture(&addresses, &mut |progress| {
         if let Progress::Capturing { program, zones, bytes: received } = progress {
             if connected.is_none() {
@@ -89,7 +89,8 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
             }
         }
         let is_over = connected.zip(args.duration).is_some_and(|(at, limit)| at.elapsed() >= limit);
-        !signals::was_asked_to_stop() && !is_over
+        is_stopped |= stop.take();
+        !is_stopped && !is_over
     })?;
     let Some(capture) = capture else { bail!("no Tracy client appeared at {place}") };
 

@@ -2,6 +2,7 @@
 
 use super::{annotate, record};
 use crate::render::{OutputArgs, tell};
+use crate::sharing::ChosenRun;
 use anyhow::{Context, Result, bail, ensure};
 use memlens_collector::{RecordOptions, Target};
 use memlens_os::ownership::open_private;
@@ -39,17 +40,9 @@ pub fn run(store: &Store) -> Result<()> {
          or `memlens record -- ./your-program`",
         short_path(&file)
     );
-    let run = Some(run.id.to_string());
-    annotate::run(
-        annotate::Args {
-            file,
-            run,
-            context: None,
-            output: OutputArgs::default(),
-            sharing: Default::default(),
-        },
-        store,
-    )?;
+    let chosen = ChosenRun { run: Some(run.id.to_string()), ..ChosenRun::default() };
+    let output = OutputArgs::default();
+    annotate::run(annotate::Args { file, chosen, context: None, output }, store)?;
     tell(&next);
     Ok(())
 }

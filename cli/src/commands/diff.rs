@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "MEASURE", alias = "metric")]
     measure: Option<String>,
     /// Exit 1 if B as a whole is worse by more than this, noise aside, or recorded less than A
-    #[arg(long, value_name = "PERCENT", value_parser = share)]
+    #[arg(long, value_name = "PERCENT", value_parser = arguments::share)]
     fail_above: Option<f64>,
     /// What a row is [default: line, or total for a metric]
     #[arg(long, value_enum)]
@@ -41,12 +41,6 @@ pub struct Args {
     output: OutputArgs,
     #[command(flatten)]
     sharing: Sharing,
-}
-
-fn share(text: &str) -> Result<f64, String> {
-    let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
-    let number = number.filter(|number| (0.0..f64::INFINITY).contains(number));
-    number.map(|percent| percent / 100.0).ok_or("expected a percentage, such as 5%".into())
 }
 
 pub fn run(args: Args, store: &Store) -> Result<ExitCode> {

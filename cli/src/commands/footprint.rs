@@ -2,7 +2,7 @@
 
 use crate::arguments;
 use crate::render::OutputArgs;
-use crate::sharing::Sharing;
+use crate::sharing::ChosenRun;
 use anyhow::Result;
 use clap::value_parser;
 use memlens_report::reports::footprint::{FootprintView, RowKind, Samples};
@@ -30,13 +30,10 @@ pub struct Args {
     /// The most rows in a ranking; 0 for all [default: a screenful, but all for csv and json]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
-    /// The run to read [default: the latest]
-    #[arg(long, value_name = "NAME_OR_ID")]
-    run: Option<String>,
+    #[command(flatten)]
+    chosen: ChosenRun,
     #[command(flatten)]
     output: OutputArgs,
-    #[command(flatten)]
-    sharing: Sharing,
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
@@ -45,8 +42,8 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         let names: Vec<_> = all.iter().map(|by| format!("{by:?}").to_lowercase()).collect();
         arguments::refuse(format!("this --view has the tables --by {}", names.join(", ")));
     }
-    let catalog = args.sharing.catalog_for(&args.output, store)?;
-    let samples = Samples::read(&catalog, &catalog.run(args.run.as_deref())?, &args.functions)?;
+    let (catalog, run) = args.chosen.read(Some(&args.output), store)?;
+    let samples = Samples::read(&catalog, &run, &args.functions)?;
     let format = args.output.format;
     let by = args.by.or((format.audience() == Audience::Data).then_some(all[0]));
     args.output.draw(&samples.sheet(args.view, by, args.block_bits, format.limit(args.limit)))

@@ -24,10 +24,21 @@ pub struct ManArgs {
     destination: Destination,
 }
 
+/// The options without the hidden commands, which clap's completion scripts would offer.
+fn documented() -> Command {
+    let all = Cli::command();
+    Command::new("memlens")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(all.get_about().cloned().unwrap_or_default())
+        .args(all.get_arguments())
+        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()))
+        .subcommand_required(true)
+}
+
 pub fn completions(args: CompletionsArgs) -> Result<()> {
     // The generator panics if its writer fails, as a closed pipe does.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "memlens", &mut script);
+    clap_complete::generate(args.shell, &mut documented(), "memlens", &mut script);
     args.destination.write(&script)
 }
 
@@ -48,7 +59,7 @@ Other failures exit 1, and wrong usage exits 2.
 
 /// One page, with a section for each command.
 pub fn man(args: ManArgs) -> Result<()> {
-    let mut root = Cli::command().disable_help_subcommand(true);
+    let mut root = documented().disable_help_subcommand(true);
     root.build();
     let (top, mut page) = (Man::new(root.clone()), Vec::new());
     top.render_title(&mut page)?;
@@ -56,9 +67,7 @@ pub fn man(args: ManArgs) -> Result<()> {
     top.render_synopsis_section(&mut page)?;
     top.render_description_section(&mut page)?;
     top.render_options_section(&mut page)?;
-    root.get_subcommands()
-        .filter(|command| !command.is_hide_set())
-        .try_for_each(|command| section(command, &mut page))?;
+    root.get_subcommands().try_for_each(|command| section(command, &mut page))?;
     page.extend(CLOSING.as_bytes());
     args.destination.write(&page)
 }

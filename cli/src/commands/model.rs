@@ -1,16 +1,14 @@
 //! `memlens model`
 
-use crate::render::{Format, OutputArgs, picture, save, tell};
+use crate::render::{Format, OutputArgs, is_same_file, picture, save, tell};
 use crate::sharing::Sharing;
 use anyhow::{Context, Result, ensure};
 use memlens_import::model::{Model, Subgraph};
-use memlens_plan::streaming::{Chunk, ChunkTable, table_json};
+use memlens_report::exports::chunk_table;
 use memlens_report::pictures;
 use memlens_report::reports::model::{self, ModelView, Views};
-use memlens_rows::Tensor;
 use memlens_store::Store;
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -51,24 +49,21 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let mut files = Vec::new();
     if let Some((model, path)) = model.as_ref().zip(args.file.as_deref()) {
         for output in [&args.cmt, &args.picture, &args.output.output].into_iter().flatten() {
-            ensure!(
-                output.canonicalize().ok() != path.canonicalize().ok(),
-                "{} is the model itself",
-                output.display()
-            );
+            ensure!(!is_same_file(output, path), "{} is the model itself", output.display());
         }
         let only = args.subgraph.as_deref().map(|name| subgraph(model, name)).transpose()?;
         views = model::of_file(model, path.display().to_string(), only);
         if let Some(output) = &args.cmt {
-            let table = table_json(&chunk_table(model, path, only)?);
-            files.push((output, format!("{table:#}\n").into_bytes()));
+            let table = chunk_table::export(model, &path.canonicalize()?.to_string_lossy(), only);
+            let table = table.with_context(|| {
+                format!("no operator of {} uses a weight, so there are no chunks", path.display())
+            })?;
+            files.push((output, table.into_bytes()));
         }
         if let Some(output) = &args.picture {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            files.push((
-                output,
-                picture::encode(pictures::model::draw(model, &name, only), output)?,
-            ));
+            let svg = pictures::model::draw(model, &name, only);
+            files.push((output, picture::encode(svg, output)?));
         }
     }
     let path = model.as_ref().and_then(|model| model.tensors().next()).map(|tensor| &*tensor.path);
@@ -110,25 +105,4 @@ fn subgraph(model: &Model, wanted: &str) -> Result<usize> {
     number.with_context(|| {
         format!("the model has no subgraph {wanted}; `--view subgraphs` lists them")
     })
-}
-
-/// A chunk for each weight. Both modes give the same weight the same number.
-fn chunk_table(model: &Model, path: &Path, only: Option<usize>) -> Result<ChunkTable> {
-    let mut numbers = HashMap::new();
-    let mut chunk = |(_, tensor): (usize, &Tensor)| {
-        let (offset, next) = (tensor.file_offset?, numbers.len() as u64);
-        let (index, id) = *numbers.entry(offset).or_insert((next, tensor.index.into()));
-        Some(Chunk::of_range(index, id, offset, tensor.bytes?))
-    };
-    let subgraphs = only.map_or(model.prefill_and_decode(), |number| [number; 2]);
-    let modes = subgraphs.map(|it| {
-        model.weights_in_order(it).into_iter().filter_map(&mut chunk).collect::<Vec<_>>()
-    });
-    ensure!(
-        modes.iter().any(|chunks| !chunks.is_empty()),
-        "no operator of {} uses a weight, so there are no chunks",
-        path.display()
-    );
-    let name = path.canonicalize()?.to_string_lossy().into_owned();
-    Ok(ChunkTable { metadata: [("model".to_owned(), name.into())].into_iter().collect(), modes })
 }

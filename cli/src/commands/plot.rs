@@ -2,13 +2,12 @@
 
 use super::plan::files::{parse, read};
 use crate::arguments;
-use crate::render::{picture, save, tell};
+use crate::render::{is_same_file, picture, save, tell};
 use crate::sessions::{named_or_all, unless_removed};
 use crate::sharing::Sharing;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use memlens_plan::streaming;
 use memlens_report::figures::RunFigures;
-use memlens_report::overlap::Schedule;
 use memlens_report::pictures::plot::plan::{self, Played};
 use memlens_report::pictures::plot::run::{self, PlotView};
 use memlens_report::pictures::plot::{Window, across};
@@ -67,9 +66,11 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
             matches!(args.view, PlotView::Auto | PlotView::Overlap),
             "a plan has only --view overlap"
         );
-        let is_input =
-            args.output.canonicalize().is_ok_and(|it| path.canonicalize().ok() == Some(it));
-        ensure!(!is_input, "--output {} is the plan itself", path.display());
+        ensure!(
+            !is_same_file(&args.output, path),
+            "--output {} is the plan itself",
+            path.display()
+        );
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         plan::picture(&name, play(path, args.bandwidth)?, window)?
     } else {
@@ -120,20 +121,10 @@ fn lack(run: &Run, view: PlotView) -> anyhow::Error {
     anyhow!("run {} has no {lacked}. Record with `memlens record {options}-- COMMAND`", run.id)
 }
 
-/// For a plan that does not say what it was made for.
-const USUAL_BANDWIDTH: f64 = 1e9;
-
 fn play(path: &Path, bandwidth: Option<u64>) -> Result<Played> {
     let text = read(path)?;
-    let rate = |own: Option<f64>| match (bandwidth, own.filter(|&rate| rate >= 1.0)) {
-        (Some(given), _) => (given as f64, "given"),
-        (None, Some(own)) => (own, "as planned"),
-        (None, None) => (USUAL_BANDWIDTH, "assumed; see --bandwidth"),
-    };
-    let (schedule, bandwidth, buffer, memory) = if text.contains("\"memlens_read_plan\"") {
-        let plan = parse(path, &text)?;
-        let rate = rate(plan.bandwidth_bytes_per_s.map(|rate| rate as f64));
-        (Schedule::of_steps(&plan, rate.0), rate, plan.window_bytes, plan.memory_bytes)
+    let played = if text.contains("\"memlens_read_plan\"") {
+        Played::of_steps(&parse(path, &text)?, bandwidth)
     } else {
         let checked = streaming::check(&text, None, None, None)
             .with_context(|| format!("{} is not a plan from `memlens plan io`", path.display()))?;
@@ -146,11 +137,9 @@ fn play(path: &Path, bandwidth: Option<u64>) -> Result<Played> {
         let Some(plan) = &checked.plan else {
             bail!("{} cannot be played through. {}", path.display(), checked.problems.join(" "));
         };
-        let rate =
-            rate(checked.table.metadata.get("bandwidth_bytes_per_s").and_then(|it| it.as_f64()));
-        (Schedule::of_groups(&checked.table, plan, rate.0), rate, checked.buffer, checked.memory)
+        Played::of_groups(&checked, plan, bandwidth)
     };
-    let end = schedule.end();
+    let end = played.schedule.end();
     ensure!(end > 0.0 && end.is_finite(), "{} has no reads with times", path.display());
-    Ok(Played { schedule, bandwidth, buffer, memory })
+    Ok(played)
 }

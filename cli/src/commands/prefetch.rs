@@ -3,9 +3,9 @@
 use super::plan::files::{parse, read};
 use crate::arguments;
 use crate::render::tell;
-use crate::signals::{self, Caught, Signal};
 use anyhow::{Context, Result};
 use memlens_collector::prefetch::run_with;
+use memlens_os::signals::{Caught, INTERRUPT, TERMINATE};
 use memlens_report::wording::bytes;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -32,8 +32,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
     // The terminal sends Ctrl-C to the program too, which decides what comes of it.
-    let _caught = [Signal::Interrupt, Signal::Terminate].map(Caught::new);
-    let (status, totals) = run_with(plan, args.memory, &mut command, signals::take_termination)
+    let (_interrupt, termination) = (Caught::new(&[INTERRUPT]), Caught::new(&[TERMINATE]));
+    let (status, totals) = run_with(plan, args.memory, &mut command, || termination.take())
         .with_context(|| format!("cannot follow {}", args.plan.display()))?;
     if totals.was_refused {
         tell(

@@ -40,7 +40,7 @@ pub struct Args {
     /// Simulate every access: exact footprints and misses, but much slower
     #[arg(long, conflicts_with = "light")]
     exact: bool,
-    /// Run native code between bursts: almost no overhead, but counts are estimates
+    /// Run native code between bursts: least overhead, but counts are estimates
     #[arg(long)]
     light: bool,
     /// Loads between bursts, or microseconds with `--clock time` [default: grows with the run]

@@ -1,11 +1,11 @@
 //! `memlens record --adb`
 
 use crate::render::tell;
-use crate::signals::{self, Caught, Signal};
 use crate::status_line::StatusLine;
 use anyhow::Result;
 use memlens_collector::adb::{self, DeviceOptions};
 use memlens_collector::{RecordOptions, Target};
+use memlens_os::signals::{Caught, INTERRUPT, TERMINATE};
 use memlens_store::{RunWriter, Store};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -53,12 +53,8 @@ pub struct Args {
     #[arg(long = "push", value_name = "PATH", requires = "adb")]
     pushes: Vec<PathBuf>,
     /// Where pushed files go, and where the command runs [default: /data/local/tmp]
-    #[arg(long, value_name = "DIR", requires = "adb", value_parser = absolute)]
+    #[arg(long, value_name = "DIR", requires = "adb", value_parser = crate::arguments::absolute_path)]
     device_dir: Option<String>,
-}
-
-fn absolute(text: &str) -> Result<String, String> {
-    text.starts_with('/').then(|| text.into()).ok_or("it must begin with /".into())
 }
 
 /// Fails, after saving the run, if the device was lost.
@@ -83,14 +79,14 @@ pub fn run(
         phases: options.phases,
     };
     let (mut writer, mut status) = (RunWriter::create(store)?, StatusLine::new());
-    let _caught = [Caught::new(Signal::Interrupt), Caught::new(Signal::Terminate)];
+    let stop = Caught::new(&[INTERRUPT, TERMINATE]);
     let mut show = |progress: &memlens_collector::Progress| {
         status.show(&format!(
             "memlens: recording for {} s · Ctrl-C stops and saves",
             progress.elapsed.as_secs()
         ));
     };
-    let mut recording = adb::record(&device, &mut writer, &mut show, &signals::take_stop)?;
+    let mut recording = adb::record(&device, &mut writer, &mut show, &|| stop.take())?;
     recording.info.name = name;
     recording.info.is_recording = true;
     let run = writer.finish_and_leak(recording.info)?;

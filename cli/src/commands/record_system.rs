@@ -5,9 +5,6 @@ use memlens_collector::{Marker, PhaseOptions, RecordOptions, SystemOptions};
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// A smaller limit kills the program before it has been executed.
-const LEAST_MEMORY: u64 = 1 << 20;
-
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "System", group = clap::ArgGroup::new("sampled").multiple(true))]
@@ -19,7 +16,7 @@ pub struct Args {
     #[arg(long, group = "sampled")]
     system: bool,
     /// Time between samples [default: 100ms, or 500ms with --adb]
-    #[arg(long, value_name = "SECONDS", requires = "sampled", value_parser = interval)]
+    #[arg(long, value_name = "SECONDS", requires = "sampled", value_parser = arguments::interval)]
     interval: Option<Duration>,
     /// How long to sample the idle machine first [default: 500ms; 100ms without sensors; 2s with --adb]
     #[arg(long, value_name = "SECONDS", requires = "sampled", value_parser = arguments::duration)]
@@ -28,10 +25,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     cold: Vec<PathBuf>,
     /// Limit the command's memory, page cache included, such as 400MiB or 1GB
-    #[arg(long, value_name = "SIZE", conflicts_with = "pid", value_parser = memory)]
+    #[arg(long, value_name = "SIZE", conflicts_with = "pid", value_parser = arguments::memory_limit)]
     memory: Option<u64>,
     /// Take phases from this provider's USDT probes, as from text_gen's, or from any two; repeatable
-    #[arg(long = "usdt", value_name = "PROVIDER[:START,END]", value_parser = provider)]
+    #[arg(long = "usdt", value_name = "PROVIDER[:START,END]", value_parser = arguments::provider)]
     providers: Vec<String>,
     /// Relay the program's output, through a pseudo-terminal if need be, to time its markers
     #[arg(long = "markers")]
@@ -67,25 +64,4 @@ impl Args {
             op_functions,
         };
     }
-}
-
-fn interval(text: &str) -> Result<Duration, String> {
-    let is_sane = |time: &Duration| *time >= Duration::from_millis(1);
-    Some(arguments::duration(text)?).filter(is_sane).ok_or("it must be at least 1ms".into())
-}
-
-fn memory(text: &str) -> Result<u64, String> {
-    let too_small = "it must be at least 1MiB; a number without a unit is bytes";
-    Some(arguments::size(text)?).filter(|&bytes| bytes >= LEAST_MEMORY).ok_or(too_small.into())
-}
-
-fn provider(text: &str) -> Result<String, String> {
-    let names: Vec<_> = match text.split_once(':') {
-        Some((provider, pair)) => [provider].into_iter().chain(pair.split(',')).collect(),
-        None => vec![text],
-    };
-    let is_whole = [1, 3].contains(&names.len()) && !names.contains(&"");
-    is_whole
-        .then(|| text.into())
-        .ok_or("expected such as my_app or my_app:query_start,query_done".into())
 }

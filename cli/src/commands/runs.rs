@@ -2,7 +2,7 @@
 
 use crate::render::{OutputArgs, tell};
 use crate::sharing::Sharing;
-use crate::{budget, sessions};
+use crate::{arguments, budget, sessions};
 use anyhow::Result;
 use memlens_report::reports::runs;
 use memlens_report::sheet::Audience;
@@ -16,7 +16,7 @@ use std::io::IsTerminal;
   memlens runs --budget 2GiB")]
 pub struct Args {
     /// Set the size beyond which a new run displaces the oldest unnamed recordings, or `none` [at first: 10GiB]
-    #[arg(long, value_name = "SIZE", value_parser = budget::parse)]
+    #[arg(long, value_name = "SIZE", value_parser = arguments::budget)]
     budget: Option<u64>,
     #[command(flatten)]
     output: OutputArgs,

@@ -3,10 +3,12 @@
 use crate::render::OutputArgs;
 use crate::{arguments, sessions, shell};
 use anyhow::{Context, Result, anyhow, ensure};
+use itertools::Itertools;
+use memlens_report::sheet::Limit;
 use memlens_report::wording::counted;
 use memlens_store::fleet::Folder;
 use memlens_store::sql::{VIEWS, is_silent, split_statements};
-use memlens_store::{Catalog, Error, RunId, Store};
+use memlens_store::{Catalog, Error, Store};
 use std::io::{self, IsTerminal};
 
 #[derive(Debug, clap::Args)]
@@ -15,7 +17,7 @@ use std::io::{self, IsTerminal};
   memlens sql --store fleet/ --memory 4GB 'SELECT run, count(*) FROM accesses GROUP BY run'")]
 pub struct Args {
     /// Statements in DuckDB's SQL. Without them: a shell, or statements from standard input
-    #[arg(allow_hyphen_values = true, value_parser = query)]
+    #[arg(allow_hyphen_values = true, value_parser = arguments::query)]
     query: Option<String>,
     /// A run whose rows the views hold; repeat it for several [default: the latest; of Parquet, all]
     #[arg(long = "run", value_name = "NAME_OR_ID")]
@@ -30,12 +32,6 @@ pub struct Args {
     output: OutputArgs,
 }
 
-/// A query may begin with a `--` comment, but a lone word that does is a mistyped option.
-fn query(text: &str) -> Result<String, &'static str> {
-    let is_option = text.starts_with('-') && !text.contains('\n');
-    if is_option { Err("there is no such option") } else { Ok(text.into()) }
-}
-
 pub fn run(args: Args, store: &Store) -> Result<()> {
     let (session, subject) = match Folder::at(store) {
         Some(folder) => {
@@ -46,8 +42,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         None => {
             let catalog = Catalog::open(store)?;
             let runs = sessions::choose_runs(&catalog, &args.runs, args.all)?;
-            let ids: Vec<_> = runs.iter().map(RunId::to_string).collect();
-            let subject = format!("run {}", ids.join(" and "));
+            let subject = format!("run {}", runs.iter().join(" and "));
             (sessions::over_runs(&catalog, &runs, args.memory)?, subject)
         }
     };
@@ -70,7 +65,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let mut last = last.map(|query| session.stream(query)).transpose().map_err(with_next_step)?;
     args.output.write(|output| {
         answers.iter().try_for_each(|answer| output.rows(&answer.columns, answer.rows()))?;
-        last.as_mut().map_or(Ok(()), |rows| output.stream(rows))
+        last.as_mut().map_or(Ok(()), |rows| output.stream(rows, Limit::All))
     })
 }
 
@@ -82,10 +77,6 @@ fn with_next_step(error: Error) -> anyhow::Error {
             "{cause}\nRaise --memory, or free disk space. Lists and medians cannot spill to disk."
         );
     }
-    let views: Vec<_> = VIEWS.iter().map(|view| view.name).collect();
-    anyhow!(
-        "{}\nThe views are {}. `DESCRIBE lines` lists the columns of one.",
-        message.trim_end(),
-        views.join(", ")
-    )
+    let (message, views) = (message.trim_end(), VIEWS.iter().map(|view| view.name).join(", "));
+    anyhow!("{message}\nThe views are {views}. `DESCRIBE lines` lists the columns of one.")
 }

@@ -2,6 +2,8 @@
 
 use memlens_report::text;
 use memlens_store::sql::Value;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -48,7 +50,8 @@ pub fn json(
     let mut is_empty = true;
     for row in rows {
         out.write_all(if is_empty { b"[\n" } else { b",\n" })?;
-        json_object(out, names.iter().map(AsRef::as_ref).zip(&row))?;
+        let members = names.iter().zip(row.iter().map(Json));
+        serde_json::Serializer::with_formatter(&mut *out, Printable).collect_map(members)?;
         is_empty = false;
     }
     out.write_all(if is_empty { b"[]\n" } else { b"\n]\n" })
@@ -69,50 +72,37 @@ fn distinct<'a>(names: &[&'a str]) -> Vec<Cow<'a, str>> {
     names.iter().map(rename).collect()
 }
 
-fn json_object<'a>(
-    out: &mut dyn Write,
-    fields: impl Iterator<Item = (&'a str, &'a Value)>,
-) -> io::Result<()> {
-    out.write_all(b"{")?;
-    for (position, (name, value)) in fields.enumerate() {
-        out.write_all(if position == 0 { b"" } else { b"," })?;
-        json_string(out, name)?;
-        out.write_all(b":")?;
-        json_value(out, value)?;
-    }
-    out.write_all(b"}")
-}
+struct Json<'a>(&'a Value);
 
-fn json_value(out: &mut dyn Write, value: &Value) -> io::Result<()> {
-    match value {
-        Value::Number(digits) if digits.ends_with(|c: char| c.is_ascii_digit()) => {
-            out.write_all(digits.as_bytes())
-        }
-        // JSON has no NaN and no infinity.
-        Value::Null | Value::Number(_) => out.write_all(b"null"),
-        Value::Bool(value) => write!(out, "{value}"),
-        Value::Text(text) => json_string(out, text),
-        Value::List(items) => {
-            out.write_all(b"[")?;
-            for (position, item) in items.iter().enumerate() {
-                out.write_all(if position == 0 { b"" } else { b"," })?;
-                json_value(out, item)?;
-            }
-            out.write_all(b"]")
-        }
-        Value::Fields(fields) => {
-            json_object(out, fields.iter().map(|(name, value)| (name.as_str(), value)))
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Null => out.serialize_none(),
+            Value::Bool(flag) => flag.serialize(out),
+            // Every digit is kept. NaN and infinity, which JSON lacks, become null.
+            Value::Number(digits) => serde_json::from_str::<&RawValue>(digits).ok().serialize(out),
+            Value::Text(text) => text.serialize(out),
+            Value::List(items) => out.collect_seq(items.iter().map(Json)),
+            Value::Fields(fields) => out.collect_map(fields.iter().map(|it| (&it.0, Json(&it.1)))),
         }
     }
 }
 
-fn json_string(out: &mut dyn Write, string: &str) -> io::Result<()> {
-    let quoted = serde_json::to_string(string)?;
-    if !quoted.contains(text::is_unsafe) {
-        return out.write_all(quoted.as_bytes());
+/// Also escapes the characters that JSON allows, but that a terminal would act on.
+struct Printable;
+
+impl serde_json::ser::Formatter for Printable {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        part: &str,
+    ) -> io::Result<()> {
+        if !part.contains(text::is_unsafe) {
+            return out.write_all(part.as_bytes());
+        }
+        let escape = |c| if text::is_unsafe(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+        out.write_all(String::from_iter(part.chars().map(escape)).as_bytes())
     }
-    let escape = |c| if text::is_unsafe(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
-    out.write_all(String::from_iter(quoted.chars().map(escape)).as_bytes())
 }
 
 #[cfg(test)]

@@ -19,8 +19,9 @@ pub struct OutputArgs {
 
 impl OutputArgs {
     /// A failure leaves an existing file as it was.
-    pub fn write(&self, body: impl FnOnce(&mut Output) -> io::Result<()>) -> Result<()> {
-        let finish = |mut output: Output| body(&mut output).and_then(|()| output.flush());
+    pub fn write<T>(&self, body: impl FnOnce(&mut Output) -> io::Result<T>) -> Result<T> {
+        let finish =
+            |mut output: Output| body(&mut output).and_then(|it| output.flush().map(|()| it));
         match self.output.as_ref().filter(|path| path.as_os_str() != "-") {
             None => finish(Output::standard(self.format)).context("cannot write the result"),
             Some(path) => write_file(path, |file| finish(Output::to_file(file, self.format)))
@@ -54,4 +55,9 @@ impl Destination {
 /// Writes a whole file, as `--output` does.
 pub fn save(bytes: &[u8], path: &Path) -> Result<()> {
     Destination { output: Some(path.into()) }.write(bytes)
+}
+
+/// Whether both exist and are one file, so that writing the one would destroy the other.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }

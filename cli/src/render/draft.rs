@@ -50,14 +50,14 @@ impl Draft {
 
 /// Writes a whole file. What cannot be replaced is written in place: a pipe, a device, a name for
 /// an open descriptor, or a file in a folder that is closed to us.
-pub fn write_file(path: &Path, body: impl FnOnce(File) -> io::Result<()>) -> io::Result<()> {
+pub fn write_file<T>(path: &Path, body: impl FnOnce(File) -> io::Result<T>) -> io::Result<T> {
     let is_special = fs::metadata(path).is_ok_and(|file| !file.is_file())
         || ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|at| path.starts_with(at));
     if is_special {
         return body(File::create(path)?);
     }
     match Draft::of(path) {
-        Ok(draft) => body(draft.file().try_clone()?).and_then(|()| draft.publish()),
+        Ok(draft) => body(draft.file().try_clone()?).and_then(|it| draft.publish().map(|()| it)),
         Err(cause) if cause.kind() == ErrorKind::PermissionDenied => body(File::create(path)?),
         Err(cause) => Err(cause),
     }
@@ -74,7 +74,7 @@ mod tests {
         let path = directory.path().join("report");
         write_file(&path, |mut file| file.write_all(b"old")).unwrap();
         let halfway =
-            |mut file: File| file.write_all(b"ne").and(Err(ErrorKind::StorageFull.into()));
+            |mut file: File| file.write_all(b"ne").and(Err::<(), _>(ErrorKind::StorageFull.into()));
         assert!(write_file(&path, halfway).is_err());
         assert_eq!(fs::read(&path).unwrap(), b"old");
         assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);

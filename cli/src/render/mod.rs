@@ -8,7 +8,7 @@ pub mod picture;
 mod sheet;
 mod table;
 
-pub use destination::{Destination, OutputArgs, save};
+pub use destination::{Destination, OutputArgs, is_same_file, save};
 pub use draft::{Draft, write_file};
-pub use output::{Format, Output, tell};
+pub use output::{Format, FormatOr, Output, tell};
 pub use table::write_markdown;

@@ -1,12 +1,14 @@
 //! A terminal, a pipe or a file, with the format that it is written in.
 
 use super::{data, table};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use memlens_report::sheet::{Audience, Grid};
 use memlens_report::text;
 use memlens_store::sql::Value;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     #[default]
     Table,
@@ -18,6 +20,21 @@ pub enum Format {
 impl Format {
     pub fn audience(self) -> Audience {
         if matches!(self, Self::Csv | Self::Json) { Audience::Data } else { Audience::People }
+    }
+}
+
+/// For a command that has one format of its own beside those of a sheet.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FormatOr {
+    Sheet(Format),
+    Own,
+}
+
+impl FormatOr {
+    pub fn parser(own: &'static str) -> impl TypedValueParser<Value = Self> {
+        let usual = Format::value_variants().iter().filter_map(Format::to_possible_value);
+        PossibleValuesParser::new(usual.chain([own.into()]))
+            .map(|name| Format::from_str(&name, false).map_or(Self::Own, Self::Sheet))
     }
 }
 

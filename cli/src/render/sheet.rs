@@ -75,8 +75,8 @@ impl Output {
         self.data(&Vec::from_iter(columns.iter().map(|column| &*column.name)), rows)
     }
 
-    pub fn stream(&mut self, rows: &mut Stream<'_>) -> io::Result<()> {
-        self.rows(&rows.columns.clone(), rows.by_ref())?;
+    pub fn stream(&mut self, rows: &mut Stream<'_>, limit: Limit) -> io::Result<()> {
+        self.rows(&rows.columns.clone(), rows.by_ref().take(limit.rows()))?;
         rows.finish().map_err(io::Error::other)
     }
 }

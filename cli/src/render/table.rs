@@ -1,6 +1,7 @@
 //! Rows for people to read: a table fitted to the terminal, or Markdown.
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle};
+use itertools::Itertools;
 use memlens_report::sheet::{Column, Grid, Kind};
 use memlens_report::text;
 use memlens_report::wording::UNKNOWN;
@@ -17,16 +18,15 @@ const NARROWEST: usize = 16;
 const COMFORTABLE: usize = 20;
 
 pub fn write_markdown(grid: &Grid, out: &mut dyn Write) -> io::Result<()> {
-    let titles: Vec<_> = grid.columns.iter().map(|it| text::markdown(&it.title)).collect();
+    let titles = grid.columns.iter().map(|it| text::markdown(&it.title));
     let rule = grid.columns.iter().map(|it| if it.kind.is_number() { "--:" } else { "---" });
-    writeln!(out, "| {} |\n|{}|", titles.join(" | "), rule.collect::<Vec<_>>().join("|"))?;
+    writeln!(out, "| {} |\n|{}|", titles.format(" | "), rule.format("|"))?;
     let cell = |(cell, column): (&String, &Column)| match column.kind {
         Kind::Link if cell != UNKNOWN => format!("[{}]({})", column.name, address(cell)),
         _ => text::markdown(cell),
     };
     for row in &grid.rows {
-        let cells: Vec<_> = row.iter().zip(&grid.columns).map(cell).collect();
-        writeln!(out, "| {} |", cells.join(" | "))?;
+        writeln!(out, "| {} |", row.iter().zip(&grid.columns).map(cell).format(" | "))?;
     }
     Ok(())
 }

@@ -3,11 +3,12 @@
 mod completion;
 
 use crate::render::{Format, OutputArgs, tell};
-use crate::signals::{self, Caught, Signal};
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use completion::as_command;
+use itertools::Itertools;
 use memlens_os::ownership::open_private;
+use memlens_os::signals::{Caught, INTERRUPT};
 use memlens_report::sheet::{Kind, Table, people};
 use memlens_store::Store;
 use memlens_store::queries::schema;
@@ -46,9 +47,9 @@ pub fn run(session: &Session, subject: &str, store: &Store, output: OutputArgs) 
     let history = store.catalog_path().exists().then(|| store.path().join("sql-history"));
     let _ = history.as_ref().map(|path| editor.load_history(path));
 
-    let views: Vec<_> = VIEWS.iter().map(|view| view.name).collect();
+    let views = VIEWS.iter().map(|view| view.name).join(", ");
     let greeting = [
-        format!("SQL over {subject}. Views: {}.", views.join(", ")),
+        format!("SQL over {subject}. Views: {views}."),
         "End a statement with a semicolon; .help lists the commands.".into(),
     ];
     OutputArgs::default().write(|output| output.paragraphs(&greeting))?;
@@ -108,7 +109,7 @@ impl Shell<'_> {
     }
 
     fn query_until_interrupted(&self, statement: &str) -> Result<Option<Answer>> {
-        let _caught = Caught::new(Signal::Interrupt);
+        let caught = &Caught::new(&[INTERRUPT]);
         let interrupt = self.session.interrupter();
         let (running, watched) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
@@ -117,11 +118,11 @@ impl Shell<'_> {
                 while watched.recv_timeout(Duration::from_millis(50))
                     == Err(RecvTimeoutError::Timeout)
                 {
-                    if signals::take_interrupt() {
+                    if caught.take() {
                         interrupt();
                     }
                 }
-                signals::take_interrupt();
+                caught.take();
             };
             if let Err(cause) = std::thread::Builder::new().spawn_scoped(scope, watch) {
                 tell(&format!(

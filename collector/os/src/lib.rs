@@ -10,6 +10,8 @@ pub mod clock;
 pub mod futex;
 mod git;
 #[cfg(target_os = "linux")]
+pub mod huge_pages;
+#[cfg(target_os = "linux")]
 pub mod inherited;
 #[cfg(target_os = "linux")]
 pub mod launch;
@@ -29,8 +31,9 @@ pub mod procfs;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub mod ptrace;
 mod signal_mask;
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), path = "signals/elsewhere.rs")]
 pub mod signals;
+pub mod time_zone;
 mod user_cache;
 
 pub use address_map::AddressMap;

@@ -3,6 +3,12 @@
 //! The handler stays after the recording, so that a second Ctrl-C cannot lose a run that is being
 //! written. Signals are plain numbers, since a program may use the real-time ones.
 
+mod caught;
+mod out_of_memory;
+
+pub use caught::{Caught, FILE_TOO_LARGE, INTERRUPT, TERMINATE};
+pub use out_of_memory::exit_when_out_of_memory;
+
 use crate::poll::{self, PollFlags};
 use libc::{
     SIG_DFL, SIG_IGN, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2,

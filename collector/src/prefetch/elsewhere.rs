@@ -10,7 +10,7 @@ pub fn run_with(
     _: ReadPlan,
     _: Option<u64>,
     _: &mut Command,
-    _: fn() -> bool,
+    _: impl Fn() -> bool,
 ) -> Result<(u8, Traffic), PrefetchError> {
     Err(PrefetchError::NeedsLinux)
 }

@@ -10,11 +10,12 @@ pub static MEMLENS: LazyLock<PathBuf> =
 pub struct Owned(pub Child);
 
 impl Owned {
-    /// The server's own streams carry the protocol, so `command` must set all three.
-    pub fn spawn(command: &mut Command, [input, output, errors]: [Stdio; 3]) -> io::Result<Self> {
+    /// The server's own streams carry the protocol, so the child gets none of them.
+    pub fn spawn(command: &mut Command, input: Stdio) -> io::Result<Self> {
         #[cfg(unix)]
         command.process_group(0);
-        command.stdin(input).stdout(output).stderr(errors).kill_on_drop(true).spawn().map(Self)
+        command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.kill_on_drop(true).spawn().map(Self)
     }
 }
 

@@ -3,6 +3,7 @@
 use super::failure;
 use crate::arguments::{Arguments, SELECT_BASELINE, SELECT_RUN};
 use crate::{overview::RunSummary, server::Server, workspace::Workspace};
+use itertools::Itertools;
 use memlens_store::{Run, Store};
 use serde_json::{Value, json};
 use tower_lsp_server::{jsonrpc::Result, ls_types::MessageType};
@@ -68,7 +69,7 @@ async fn ask(server: Server, store: Store, role: Role, runs: Vec<Run>) {
         }
         Ok(None) => {}
         Err(_) => {
-            let labels = Vec::from_iter(runs.into_iter().map(|run| run.label)).join(", ");
+            let labels = runs.iter().map(|run| &run.label).join(", ");
             let advice =
                 format!("give {command} an id, a name or \"{AUTOMATIC}\". There are {labels}");
             server.tell(MessageType::INFO, advice);

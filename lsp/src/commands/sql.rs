@@ -40,7 +40,7 @@ pub async fn run(server: &Server, arguments: &Arguments) -> Result<Value> {
 }
 
 async fn ask(command: &mut Command, query: &str) -> io::Result<String> {
-    let Owned(child) = &mut Owned::spawn(command, [(); 3].map(|()| Stdio::piped()))?;
+    let Owned(child) = &mut Owned::spawn(command, Stdio::piped())?;
     let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let send = async {
         // A child that does not read its query says why.

@@ -5,8 +5,7 @@ use super::View;
 use crate::{arguments, document::path_of, figures::Placed};
 use memlens_plan::prefetch::{Edit, Prefetch, Verdict, advise, fixes};
 use memlens_report::wording::fix_title;
-use memlens_rows::Machine;
-use memlens_rows::Measures;
+use memlens_rows::{Machine, Measures};
 use serde_json::json;
 use tower_lsp_server::ls_types::*;
 
@@ -25,8 +24,7 @@ pub fn actions(view: &View<'_>, range: Range) -> Vec<CodeActionOrCommand> {
 /// The prefetch that `memlens plan` advises for a line.
 pub(super) fn advice(view: &View<'_>, measures: &Measures) -> Option<Prefetch> {
     measures.detail.pace.as_ref()?;
-    let machine = serde_json::from_value(view.figures.run.info.machine.clone()).ok();
-    match advise(measures, &machine.filter(Machine::is_plausible).unwrap_or_default()) {
+    match advise(measures, &Machine::of_run(&view.figures.run.info)) {
         Verdict::Prefetch(advice) => Some(advice),
         _ => None,
     }

@@ -8,9 +8,10 @@ use crate::{
     overview::{name, when},
     tracking::Origin,
 };
+use itertools::Itertools;
 use memlens_plan::prefetch::Verdict;
 use memlens_report::wording::{
-    count, data_lines, duration, inlay_hint, percent, verdict_text, zone_figures,
+    count, data_lines, duration, fault_lines, inlay_hint, percent, verdict_text, zone_figures,
 };
 use memlens_rows::{Detail, Measures, Totals};
 use std::cmp::Reverse;
@@ -19,6 +20,8 @@ use tower_lsp_server::ls_types::{Hover, HoverContents, Position, Range};
 const COSTLIEST_LINES: usize = 3;
 /// Its arguments, its return address and its result.
 const ACCESSES_OF_A_CALL: u64 = 8;
+/// A line is about its data if that costs so many times what the line does.
+const DATA_OUTWEIGHS: u64 = 10;
 const ZONES_OF_A_LINE: usize = 5;
 
 /// The part of a line that the cursor is in.
@@ -65,12 +68,11 @@ fn describe_line(
             [format!("Whole line: {}", whole.headline)].into_iter().chain(whole.data)
         });
         let change = change(view, origin.line, row.totals, part.is_some());
-        let lines = [explanation.figures].into_iter().chain(explanation.levels);
-        let lines = lines.chain(explanation.data).chain(explanation.finding).chain(whole);
+        let lines = explanation.details().chain(&explanation.finding).cloned().chain(whole);
         let advice = advice(view, row.measures()).map(Verdict::Prefetch);
         let advice = advice.map(|verdict| verdict_text(&verdict, row.measures()));
         let faults = part.and(row.measures().detail.faults.as_deref());
-        let lines = lines.chain(faults.into_iter().flat_map(memlens_report::wording::fault_lines));
+        let lines = lines.chain(faults.into_iter().flat_map(fault_lines));
         lines.chain(advice).chain(change).for_each(|line| markup.line(&line));
         provenance = Some(explanation.provenance);
     }
@@ -94,9 +96,9 @@ fn describe_line(
 /// A line that does little but allocate is about its data, not about its own few accesses.
 fn mere_allocation(view: &View<'_>, measures: &Measures) -> Option<Vec<String>> {
     let allocation = measures.detail.allocation.as_ref()?;
-    let accesses = measures.loads.saturating_add(measures.stores);
+    let accesses = measures.accesses();
     let is_mere = accesses <= allocation.blocks.max(1).saturating_mul(ACCESSES_OF_A_CALL)
-        && measures.cost_ns.unwrap_or(0) <= allocation.cost_ns.unwrap_or(0) / 10;
+        && measures.cost_ns.unwrap_or(0) <= allocation.cost_ns.unwrap_or(0) / DATA_OUTWEIGHS;
     let detail = Detail { allocation: Some(allocation.clone()), ..Detail::default() };
     is_mere.then(|| data_lines(&detail, view.figures.run.totals.cost_ns.unwrap_or(0)))
 }
@@ -173,7 +175,7 @@ fn change(view: &View<'_>, line: usize, now: Totals, is_for_part: bool) -> Optio
     let accesses = compare("accesses", before.accesses(), now.accesses(), count);
     let is_alike = baseline.run.info.command == view.figures.run.info.command;
     let caveat = if is_alike { "" } else { ", of another command" };
-    let parts = Vec::from_iter(cost.into_iter().chain([accesses])).join(" · ");
+    let parts = cost.into_iter().chain([accesses]).join(" · ");
     let since = if is_for_part { "Whole line since" } else { "Since" };
     Some(format!("{since} {}{caveat}: {parts}", name(&baseline.run)))
 }

@@ -12,6 +12,7 @@ use crate::{
     settings::{Abilities, Settings},
     stores::{State, Stores},
 };
+use itertools::Itertools;
 use memlens_store::Store;
 use serde_json::Value;
 use std::{
@@ -199,13 +200,7 @@ impl Workspace {
         let folders = self.folders.iter().map(PathBuf::as_path);
         let directories =
             path.and_then(|path| self.folder_of(path)).into_iter().chain(folders).chain([base]);
-        let mut stores = Vec::from_iter(own);
-        for store in directories.map(discover) {
-            if !stores.contains(&store) {
-                stores.push(store);
-            }
-        }
-        stores
+        own.into_iter().chain(directories.map(discover)).unique().collect()
     }
 
     fn folder_of(&self, path: &Path) -> Option<&Path> {

@@ -10,6 +10,22 @@ pub enum Error {
     Store(#[from] memlens_store::Error),
     #[error(transparent)]
     NoFunction(#[from] memlens_model::locality::NoFunction),
+    /// The command needs something that the run lacks. The text may go on to say how to get it.
+    #[error("run {run} has no {lacked}")]
+    Lacks { run: RunId, lacked: String },
+    #[error("{path} has changed since run {run}. Record the program again")]
+    FileChanged { run: RunId, path: String },
+    #[error(
+        "run {0} shows no use of a data file of 1 MiB or more that still exists. Record with \
+         `memlens record --io --cold FILE`, as root if the program calls `read`, or give \
+         --cmt and --profile"
+    )]
+    NothingToPlan(RunId),
+    #[error(
+        "run {0} has nothing with a time: no zones, marks, readings or sampled bursts. \
+         Try --format callgrind or --format csv"
+    )]
+    NothingTimed(RunId),
     #[error("run {run} has no {kind} `{wanted}`. List them with `memlens report --by {kind}`")]
     NoTask { run: RunId, kind: &'static str, wanted: String },
     #[error(
@@ -36,4 +52,10 @@ pub enum Error {
     EmptyWindow(f64),
     #[error("these runs have no times, results or memory figures to compare")]
     NothingToCompare,
+}
+
+impl Error {
+    pub fn lacks(run: RunId, lacked: impl Into<String>) -> Self {
+        Self::Lacks { run, lacked: lacked.into() }
+    }
 }

@@ -2,6 +2,7 @@
 
 pub mod diff;
 mod error;
+pub mod exports;
 pub mod figures;
 pub mod line_links;
 pub mod measures;

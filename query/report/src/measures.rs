@@ -117,10 +117,6 @@ pub fn known_count(row: &Measures, count: u64) -> Option<u64> {
     (!row.detail.unknown_counts).then_some(count)
 }
 
-pub fn accesses(row: &Measures) -> u64 {
-    row.loads.saturating_add(row.stores)
-}
-
 fn miss_rate(row: &Measures, misses: Option<u64>) -> Cell {
-    Cell::share(misses.map(|misses| misses.min(accesses(row))), Some(accesses(row)))
+    Cell::share(misses.map(|misses| misses.min(row.accesses())), Some(row.accesses()))
 }

@@ -1,5 +1,6 @@
 //! Readings over time, made fit for drawing: split at their gaps, and thinned.
 
+use itertools::Itertools;
 use memlens_store::Readings;
 use std::ops::Range;
 
@@ -11,10 +12,7 @@ const GAP_INTERVALS: i64 = 4;
 
 /// The times at which a sampler read any of `counters`.
 pub fn rounds<'a>(counters: impl Iterator<Item = &'a Readings>) -> Vec<i64> {
-    let mut times: Vec<_> = counters.flat_map(|it| &it.points).map(|point| point.0).collect();
-    times.sort();
-    times.dedup();
-    times
+    counters.flat_map(|it| &it.points).map(|point| point.0).sorted().dedup().collect()
 }
 
 /// At each time, of the counters that were read then.
@@ -61,11 +59,8 @@ pub fn thinned(points: &[Point], time: &Range<f64>, columns: usize) -> Vec<Point
     for part in points[start..end].chunk_by(|a, b| column(a) == column(b)) {
         let by_value = |a: &usize, b: &usize| part[*a].1.total_cmp(&part[*b].1);
         let extremes = [(0..part.len()).min_by(by_value), (0..part.len()).max_by(by_value)];
-        let mut chosen: Vec<_> =
-            extremes.into_iter().flatten().chain([0, part.len() - 1]).collect();
-        chosen.sort_unstable();
-        chosen.dedup();
-        kept.extend(chosen.into_iter().map(|at| part[at]));
+        let chosen = extremes.into_iter().flatten().chain([0, part.len() - 1]);
+        kept.extend(chosen.sorted_unstable().dedup().map(|at| part[at]));
     }
     kept
 }

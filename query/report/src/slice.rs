@@ -8,7 +8,7 @@ use memlens_model::faults::Faults;
 use memlens_model::place::Place;
 use memlens_model::source::Source;
 use memlens_rows::*;
-use memlens_store::{Catalog, Filter, IndexedFile, Result, RunFile, RunId, Scope, SiteSamples};
+use memlens_store::{Catalog, Filter, Result, RunFile, RunId, Scope, SiteSamples};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -37,14 +37,7 @@ pub struct Slice {
 impl Slice {
     pub fn read(catalog: &Catalog, run: RunId, filter: Filter) -> Result<Self> {
         let file = RunFile::open(catalog.store(), run)?;
-        let without_text = |IndexedFile { id, path, is_project, .. }| SourceFile {
-            id,
-            path,
-            is_project,
-            text: None,
-        };
-        let files = catalog.files(run)?.into_iter().map(without_text).collect();
-        let source = Source::new(files, file.locations()?);
+        let source = crate::stored::source(catalog.files(run)?, file.locations()?);
         let sites: FxHashMap<_, _> =
             file.sites()?.into_iter().map(|site| (site.id, site)).collect();
         let mut samples: FxHashMap<_, Vec<_>> = FxHashMap::default();
@@ -104,8 +97,7 @@ impl Slice {
             let (row, whole) =
                 (*rows.get(place)?, SampleWeight::of(self.samples.get(place)?.iter()));
             let measures = scale(&row.measures, weight, whole);
-            (measures.loads > 0 || measures.stores > 0)
-                .then(|| LineMeasures { measures, ..row.clone() })
+            (measures.accesses() > 0).then(|| LineMeasures { measures, ..row.clone() })
         };
         let costliest = zones.into_iter().map(|(name, (weights, faults))| {
             let mut lines: Vec<_> = weights.into_iter().filter_map(part).collect();
@@ -208,7 +200,7 @@ impl Slice {
         let samples = self.samples.get(place)?;
         let part = SampleWeight::of(samples.iter().filter(|sample| sample.inside));
         let scaled = scale(measures, part, SampleWeight::of(samples.iter()));
-        (scaled.loads > 0 || scaled.stores > 0).then_some(scaled)
+        (scaled.accesses() > 0).then_some(scaled)
     }
 }
 

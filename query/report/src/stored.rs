@@ -11,11 +11,15 @@ use memlens_store::{Catalog, IndexedFile, RunFile, RunId, StoredBursts};
 /// Beyond this many sampled accesses, an even selection of the bursts is read.
 const MOST_ACCESSES: u64 = 8 << 20;
 
-/// Also returns in how many bursts one was read.
-fn read(catalog: &Catalog, id: RunId, file: &RunFile) -> Result<(Stored, u64)> {
+/// The analyses of a finished run need no source text.
+pub fn source(files: impl IntoIterator<Item = IndexedFile>, locations: Vec<Location>) -> Source {
     let without_text =
         |IndexedFile { id, path, is_project, .. }| SourceFile { id, path, is_project, text: None };
-    let files = catalog.files(id)?.into_iter().map(without_text).collect();
+    Source::new(files.into_iter().map(without_text).collect(), locations)
+}
+
+/// Also returns in how many bursts one was read.
+fn read(catalog: &Catalog, id: RunId, file: &RunFile) -> Result<(Stored, u64)> {
     let mut classes = file.site_classes()?;
     if classes.is_empty() {
         classes.extend(file.site_patterns()?.into_iter().map(|(site, pattern)| {
@@ -30,7 +34,7 @@ fn read(catalog: &Catalog, id: RunId, file: &RunFile) -> Result<(Stored, u64)> {
     let StoredBursts { bursts, one_in } = file.bursts(MOST_ACCESSES)?;
     let stored = Stored {
         machine: Machine::of_run(&file.info()?),
-        source: Source::new(files, file.locations()?),
+        source: source(catalog.files(id)?, file.locations()?),
         sites: file.sites()?,
         hot_code: file.hot_code()?,
         classes,

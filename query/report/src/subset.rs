@@ -3,7 +3,8 @@
 use crate::error::{Error, Result};
 use crate::pictures::Selection;
 use crate::wording::{duration, file_name};
-use memlens_rows::Thread;
+use itertools::Itertools;
+use memlens_rows::{Thread, union};
 use memlens_store::{Catalog, Filter, Run, RunFile, RunId, ZoneFilter};
 use std::ops::Range;
 
@@ -97,7 +98,7 @@ impl Subset {
             } else if known.iter().any(|name| is_like(&name)) {
                 names.extend(known.iter().filter(is_like).cloned());
             } else {
-                let listed = known[..known.len().min(MOST_LISTED_PHASES)].join(", ");
+                let listed = known.iter().take(MOST_LISTED_PHASES).join(", ");
                 let known = if known.is_empty() { "none".into() } else { listed };
                 return Err(Error::NoPhase { run, wanted: wanted.clone(), known });
             }
@@ -107,18 +108,13 @@ impl Subset {
 
     /// The time of those phases.
     fn spans(&self, catalog: &Catalog, run: RunId) -> Result<Vec<Range<u64>>> {
-        let mut spans: Vec<Range<u64>> = Vec::new();
         if self.phases.is_empty() {
-            return Ok(spans);
+            return Ok(Vec::new());
         }
         let file = RunFile::open(catalog.store(), run)?;
         let names = self.phase_names(&file, run)?;
-        for (_, span) in file.phase_spans()?.into_iter().filter(|(name, _)| names.contains(name)) {
-            match spans.last_mut().filter(|last| span.start <= last.end) {
-                Some(last) => last.end = last.end.max(span.end),
-                None => spans.push(span),
-            }
-        }
+        let named = file.phase_spans()?.into_iter().filter(|(name, _)| names.contains(name));
+        let mut spans = union(named.map(|(_, span)| span).collect());
         // No spans at all would mean the whole run.
         spans.extend(spans.is_empty().then_some(0..0));
         Ok(spans)

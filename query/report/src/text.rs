@@ -1,5 +1,6 @@
 //! Keeps text from programs, debug info and users from acting on whatever displays it.
 
+use itertools::Itertools;
 use std::borrow::Cow;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -27,7 +28,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Like [`printable`], but it keeps the line breaks.
 pub fn printable_lines(text: &str) -> String {
-    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+    text.lines().map(printable).join("\n")
 }
 
 pub fn markdown(text: &str) -> String {

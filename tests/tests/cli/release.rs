@@ -61,6 +61,15 @@ fn bash_completes_an_option() {
 }
 
 #[test]
+fn no_completion_script_or_man_page_has_a_hidden_command() {
+    let sandbox = Sandbox::new();
+    for command in [&["completions", "bash"][..], &["completions", "zsh"], &["man"]] {
+        let text = sandbox.memlens(command).success().stdout.to_lowercase().replace('\\', "");
+        assert!(text.contains("flamegraph") && !text.contains("release-tracy"), "{command:?}");
+    }
+}
+
+#[test]
 fn a_closed_pipe_ends_every_reader_quietly() {
     let sandbox = record_true();
     let commands = [

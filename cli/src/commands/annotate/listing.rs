@@ -1,7 +1,7 @@
 //! Source text with figures in its margin, and an explanation under each costly line.
 
 use crate::render::Output;
-use memlens_report::measures::{COST, LOADS, PATTERN, STORES, accesses, known_count, text_of};
+use memlens_report::measures::{COST, LOADS, PATTERN, STORES, known_count, text_of};
 use memlens_report::ranking::is_notable;
 use memlens_report::sheet::{Cell, Kind};
 use memlens_report::{text, wording};
@@ -82,15 +82,13 @@ impl Listing<'_> {
         let [cost, loads, stores, pattern] =
             [COST, LOADS, STORES, PATTERN].map(|it| text_of(&it, row));
         let share = Cell::share(row.cost_ns, self.whole.cost_ns).text(Kind::Share);
-        let accesses = Cell::from(known_count(row, accesses(row))).text(Kind::Count);
+        let accesses = Cell::from(known_count(row, row.accesses())).text(Kind::Count);
         [cost, share, loads, stores, accesses, pattern]
     }
 
     fn explanation(&self, row: &Measures, room: Option<usize>) -> Vec<String> {
         let words = wording::explain(row, self.whole.cost_ns.unwrap_or(0));
-        let parts = [Some(words.headline), Some(words.figures), words.levels];
-        let parts = parts.iter().flatten().chain(&words.data).chain(&words.finding);
-        under_line(parts, room)
+        under_line([&words.headline].into_iter().chain(words.details()).chain(&words.finding), room)
     }
 
     /// What becomes of a line's allocations, if they cost a hundredth of the whole.

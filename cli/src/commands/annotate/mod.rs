@@ -4,7 +4,7 @@ mod find;
 mod listing;
 
 use crate::render::{Format, OutputArgs};
-use crate::sharing::Sharing;
+use crate::sharing::ChosenRun;
 use anyhow::Result;
 use listing::Listing;
 use memlens_report::reports::annotate;
@@ -16,21 +16,17 @@ use std::io::Write;
 pub struct Args {
     /// A source file's path, or the end of one, such as `main.c`
     pub file: String,
-    /// The run to read [default: the latest]
-    #[arg(long, value_name = "NAME_OR_ID")]
-    pub run: Option<String>,
+    #[command(flatten)]
+    pub chosen: ChosenRun,
     /// Print only the lines with figures, and N lines around each
     #[arg(long, short = 'C', value_name = "N")]
     pub context: Option<u32>,
     #[command(flatten)]
     pub output: OutputArgs,
-    #[command(flatten)]
-    pub sharing: Sharing,
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
-    let catalog = args.sharing.catalog_for(&args.output, store)?;
-    let run = catalog.run(args.run.as_deref())?;
+    let (catalog, run) = args.chosen.read(Some(&args.output), store)?;
     let file = find::file(&catalog, run.id, &args.file)?;
     // What a library inlines is charged to the project's lines, which leaves its own file bare.
     let scope = if file.is_project { Scope::Project } else { Scope::Innermost };

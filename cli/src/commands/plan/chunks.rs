@@ -1,12 +1,11 @@
-//! Plans for Flash-SLiM's runtime.
+//! `plan io` for Flash-SLiM's runtime: reads its files, and measures the storage.
 
 use super::files::read;
-use super::io_args::{Args, Grouping};
+use super::io_args::Args;
 use anyhow::{Context, Result, bail};
 use memlens_collector::prefetch::{direct_bandwidth, scratch_bandwidth};
-use memlens_plan::streaming::{self, ChunkTable, Mode, Setting, lower_bound, score, without_plan};
-use memlens_report::reports::scores::{Comparison, bandwidth_text};
-use memlens_report::wording::bytes;
+use memlens_plan::streaming::{self, ChunkTable, Setting};
+use memlens_report::reports::scores::{Bandwidth, Comparison, chunks};
 use std::path::Path;
 
 /// A smaller model is read too soon to time.
@@ -28,24 +27,8 @@ pub fn plan(args: &Args, path: &Path) -> Result<(String, Comparison)> {
     if let Some(chunk) = table.untimed() {
         bail!("{} has no compute time for {chunk}: add --profile FILE", path.display());
     }
-    let mut setting = Setting::new(&table, args.buffer, args.memory, 1.0)?;
-    let mut comparison = begin(args, &table, &mut setting)?;
-    let mut text = String::new();
-    for (grouping, name, strategy) in Grouping::ALL {
-        let plan = streaming::plan(&table, &setting, strategy);
-        comparison.rows.push((name, score(&table, &plan, &setting)));
-        if grouping == args.strategy {
-            comparison.chosen = name;
-            text = serde_json::to_string_pretty(&streaming::plan_json(&table, &plan, &setting))?;
-        }
-    }
-    comparison.rows.push(("lower bound", lower_bound(&table, &setting)));
-    comparison.notes.extend(args.memory.map(|_| {
-        "Flash-SLiM's runtime accepts the plan, but gains from `resident_chunks` only if it is \
-         changed to keep them."
-            .into()
-    }));
-    Ok((text, comparison))
+    let setting = Setting::new(&table, args.buffer, args.memory, 1.0)?;
+    Ok(chunks::plan(&table, setting, &bandwidth(args, &table)?, args.strategy))
 }
 
 pub fn check(args: &Args, path: &Path, text: &str) -> Result<Comparison> {
@@ -53,61 +36,21 @@ pub fn check(args: &Args, path: &Path, text: &str) -> Result<Comparison> {
     let checked = streaming::check(text, against.as_ref(), args.buffer, args.memory);
     let mut checked = checked.with_context(|| path.display().to_string())?;
     add_profile(args, &mut checked.table)?;
-    let table = &checked.table;
-    let mut setting =
-        Setting { buffer: checked.buffer, memory: checked.memory, bytes_per_second: 1.0 };
-    let mut comparison = begin(args, table, &mut setting)?;
-    comparison.rows.extend(checked.plan.map(|plan| ("checked", score(table, &plan, &setting))));
-    if Setting::new(table, Some(setting.buffer), setting.memory, 1.0).is_ok()
-        && table.untimed().is_none()
-    {
-        let best = streaming::plan(table, &setting, streaming::Strategy::Optimal);
-        comparison.rows.push(("optimal", score(table, &best, &setting)));
-    }
-    comparison.rows.push(("lower bound", lower_bound(table, &setting)));
-    comparison.notes.extend(
-        table
-            .untimed()
-            .map(|chunk| format!("There is no compute time for {chunk}: add --profile FILE.")),
-    );
-    if checked.problems.is_empty() {
-        comparison.notes.push("The plan is valid: Flash-SLiM's runtime accepts it.".into());
-    }
-    Ok(Comparison { problems: checked.problems, ..comparison })
+    let bandwidth = bandwidth(args, &checked.table)?;
+    Ok(chunks::check(checked, &bandwidth))
 }
 
-/// Settles the bandwidth, and starts the comparison with the case of no plan.
-fn begin(args: &Args, table: &ChunkTable, setting: &mut Setting) -> Result<Comparison> {
-    let model = table.model().map(Path::new);
-    let model = model
-        .filter(|path| path.metadata().is_ok_and(|it| it.is_file() && it.len() >= LEAST_MEASURED));
-    let scratch = || {
-        let here = scratch_bandwidth(Path::new("."))
-            .map(|rate| (rate, "measured in the current directory".to_owned()));
-        here.context("cannot measure the storage of the current directory; give --bandwidth")
-    };
-    let origin;
-    (setting.bytes_per_second, origin) = match (args.bandwidth, model) {
-        (Some(given), _) => (given as f64, "given".into()),
-        (None, Some(path)) => direct_bandwidth(path)
-            .map(|rate| (rate, format!("measured on {}", path.display())))
-            .or_else(|_| scratch())?,
-        (None, None) => scratch()?,
-    };
-    let [prefill, decode] = Mode::ALL.map(|mode| table.chunks(mode).len());
-    let memory =
-        setting.memory.map(|memory| format!(" · memory {}", bytes(memory))).unwrap_or_default();
-    let heading = vec![
-        format!(
-            "{prefill} prefill and {decode} decode chunks · buffer {}{memory} · {}",
-            bytes(setting.buffer),
-            bandwidth_text(setting.bytes_per_second, &origin)
-        ),
-        "All figures are predictions, from the profile's compute times.".into(),
-    ];
-    Ok(Comparison {
-        heading,
-        rows: vec![("no plan", without_plan(table, setting))],
-        ..Comparison::default()
-    })
+fn bandwidth(args: &Args, table: &ChunkTable) -> Result<Bandwidth> {
+    if let Some(given) = args.bandwidth {
+        return Ok(Bandwidth::new(given as f64, "given"));
+    }
+    if let Some(model) = table.model().map(Path::new)
+        && model.metadata().is_ok_and(|it| it.is_file() && it.len() >= LEAST_MEASURED)
+        && let Ok(rate) = direct_bandwidth(model)
+    {
+        return Ok(Bandwidth::new(rate, format!("measured on {}", model.display())));
+    }
+    let rate = scratch_bandwidth(Path::new("."))
+        .context("cannot measure the storage of the current directory; give --bandwidth")?;
+    Ok(Bandwidth::new(rate, "measured in the current directory"))
 }

@@ -3,11 +3,10 @@
 use super::files::read;
 use super::io_args::Args;
 use super::{chunks, recorded};
-use crate::render::{OutputArgs, save};
-use anyhow::Result;
+use crate::render::{OutputArgs, is_same_file, save};
+use anyhow::{Result, ensure};
 use memlens_report::reports::scores::{self, Comparison};
 use memlens_store::Store;
-use std::path::PathBuf;
 
 const MOST_PROBLEMS: usize = 10;
 
@@ -23,7 +22,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
             chunks::plan(&args, path).map(|(plan, scores)| (Some(plan), scores))?
         }
         (None, None) => {
-            anyhow::ensure!(
+            ensure!(
                 args.profile.is_none(),
                 "--profile needs the table that it is for: add --cmt FILE"
             );
@@ -31,14 +30,8 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
         }
     };
     if let Some((plan, path)) = plan.zip(args.output.as_ref()) {
-        let is_input = |input: &PathBuf| {
-            input.canonicalize().is_ok_and(|it| path.canonicalize().ok() == Some(it))
-        };
-        anyhow::ensure!(
-            !args.cmt.iter().chain(&args.profile).any(is_input),
-            "--output {} is one of the inputs",
-            path.display()
-        );
+        let is_input = args.cmt.iter().chain(&args.profile).any(|input| is_same_file(input, path));
+        ensure!(!is_input, "--output {} is one of the inputs", path.display());
         save(format!("{plan}\n").as_bytes(), path)?;
         if path.as_os_str() == "-" {
             return Ok(());
@@ -51,6 +44,6 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     if problems.len() > MOST_PROBLEMS {
         list += &format!("\n  And {} more.", problems.len() - MOST_PROBLEMS);
     }
-    anyhow::ensure!(list.is_empty(), "the plan is invalid:{list}");
+    ensure!(list.is_empty(), "the plan is invalid:{list}");
     Ok(())
 }

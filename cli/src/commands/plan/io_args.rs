@@ -3,25 +3,8 @@
 use crate::arguments;
 use crate::render::Format;
 use crate::sharing::Sharing;
-use memlens_plan::streaming::Strategy;
+use memlens_report::reports::scores::chunks::Grouping;
 use std::path::PathBuf;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Grouping {
-    Simple,
-    #[value(alias = "rechunk")]
-    Greedy,
-    #[default]
-    Optimal,
-}
-
-impl Grouping {
-    pub const ALL: [(Self, &str, Strategy); 3] = [
-        (Self::Simple, "simple", Strategy::Simple),
-        (Self::Greedy, "greedy", Strategy::Greedy),
-        (Self::Optimal, "optimal", Strategy::Optimal),
-    ];
-}
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:

@@ -1,48 +1,29 @@
 //! `memlens plan` for loads.
 
-use crate::render::{self, Destination, tell};
-use crate::sharing::Sharing;
+use crate::render::{Destination, Format, FormatOr, tell};
+use crate::sharing::ChosenRun;
 use anyhow::Result;
 use memlens_report::reports::loads;
 use memlens_store::Store;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Table,
-    Csv,
-    Json,
-    Markdown,
-    Patch,
-}
-
 #[derive(Debug, clap::Args)]
 #[group(id = "loads")]
 pub struct Args {
-    /// The run to read [default: the latest]
-    #[arg(long, value_name = "NAME_OR_ID")]
-    run: Option<String>,
+    #[command(flatten)]
+    chosen: ChosenRun,
     /// patch is a diff for `patch -p1` in the current directory
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[arg(long, value_parser = FormatOr::parser("patch"), default_value = "table")]
+    format: FormatOr,
     #[command(flatten)]
     destination: Destination,
-    #[command(flatten)]
-    sharing: Sharing,
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
-    let format = match args.format {
-        Format::Table | Format::Patch => render::Format::Table,
-        Format::Csv => render::Format::Csv,
-        Format::Json => render::Format::Json,
-        Format::Markdown => render::Format::Markdown,
-    };
+    let format = if let FormatOr::Sheet(format) = args.format { format } else { Format::Table };
     let output = args.destination.in_format(format);
-    let catalog = args.sharing.catalog_for(&output, store)?;
-    let run = catalog.run(args.run.as_deref())?;
+    let (catalog, run) = args.chosen.read(Some(&output), store)?;
     let (loads, patch) = loads::judge(&catalog, &run)?;
-    if args.format != Format::Patch {
+    if args.format != FormatOr::Own {
         return output.draw(&loads::sheet(&run, &loads));
     }
     for load in loads.iter().filter(|load| load.obstacle.is_some()) {

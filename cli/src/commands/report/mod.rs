@@ -2,11 +2,12 @@
 
 mod html;
 
-use crate::render::{self, Destination, OutputArgs};
-use crate::sharing::Sharing;
+use crate::render::{Destination, Format, FormatOr, OutputArgs, tell};
+use crate::sharing::ChosenRun;
 use crate::{arguments, filter, sessions};
 use anyhow::{Context, Result, anyhow, ensure};
 use memlens_report::reports::{self, By, Request};
+use memlens_report::sheet::Audience;
 use memlens_report::subset::Subset;
 use memlens_rows::Machine;
 use memlens_store::fleet::Folder;
@@ -33,28 +34,16 @@ pub struct Args {
     /// Price the run for the machine in FILE, from `calibrate --format json`; modelled only
     #[arg(long, value_name = "FILE")]
     machine: Option<PathBuf>,
-    /// The run to read [default: the latest]
-    #[arg(long, value_name = "NAME_OR_ID")]
-    run: Option<String>,
+    #[command(flatten)]
+    chosen: ChosenRun,
     /// csv and json hold plain numbers, and times are nanoseconds; html is one page with
     /// everything about the run [default: table, but html for a FILE named so]
-    #[arg(long, value_enum)]
-    format: Option<Format>,
+    #[arg(long, value_parser = FormatOr::parser("html"))]
+    format: Option<FormatOr>,
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
-    sharing: Sharing,
-    #[command(flatten)]
     filter: filter::Args,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    Table,
-    Csv,
-    Json,
-    Markdown,
-    Html,
 }
 
 impl Args {
@@ -62,20 +51,17 @@ impl Args {
     fn output(&self) -> Option<OutputArgs> {
         let extension = self.destination.output.as_ref().and_then(|path| path.extension());
         let is_page = extension.is_some_and(|it| it.eq_ignore_ascii_case("html") || it == "htm");
-        let format = match self.format.or(is_page.then_some(Format::Html)) {
-            None | Some(Format::Table) => render::Format::Table,
-            Some(Format::Csv) => render::Format::Csv,
-            Some(Format::Json) => render::Format::Json,
-            Some(Format::Markdown) => render::Format::Markdown,
-            Some(Format::Html) => return None,
-        };
-        Some(self.destination.in_format(format))
+        match self.format.or(is_page.then_some(FormatOr::Own)) {
+            None => Some(self.destination.in_format(Format::Table)),
+            Some(FormatOr::Sheet(format)) => Some(self.destination.in_format(format)),
+            Some(FormatOr::Own) => None,
+        }
     }
 }
 
 pub fn run(args: Args, store: &Store) -> Result<()> {
     let (output, subset) = (args.output(), args.filter.subset());
-    let limit = output.as_ref().map_or(render::Format::Table, |it| it.format).limit(args.limit);
+    let limit = output.as_ref().map_or(Format::Table, |it| it.format).limit(args.limit);
     if let Some(folder) = Folder::at(store) {
         let output = output.context("--format html needs the store of a run, not Parquet")?;
         ensure!(
@@ -83,14 +69,16 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
             "over Parquet, a report takes no filter but --run, and neither --machine nor --calls. \
              Use `memlens sql`, or report in the run's own store"
         );
-        let (session, runs) = sessions::over_folder(&folder, args.run.as_slice(), None)?;
+        let (session, runs) = sessions::over_folder(&folder, args.chosen.run.as_slice(), None)?;
+        if output.format.audience() == Audience::Data {
+            let (mut rows, warnings) = reports::fleet::streamed(&session, args.by)?;
+            output.write(|output| output.stream(&mut rows, limit))?;
+            warnings.iter().for_each(|warning| tell(warning));
+            return Ok(());
+        }
         return output.draw(&reports::fleet::sheet(&session, &folder, &runs, args.by, limit)?);
     }
-    let catalog = match &output {
-        Some(output) => args.sharing.catalog_for(output, store)?,
-        None => args.sharing.catalog(store)?,
-    };
-    let run = catalog.run(args.run.as_deref())?;
+    let (catalog, run) = args.chosen.read(output.as_ref(), store)?;
     let request = Request { catalog: &catalog, run: &run, only: subset.describe(), limit };
     let Some(output) = output else {
         if args.machine.is_some() || args.calls {

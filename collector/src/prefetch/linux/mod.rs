@@ -20,7 +20,7 @@ pub fn run_with(
     plan: ReadPlan,
     memory: Option<u64>,
     command: &mut Command,
-    is_terminated: fn() -> bool,
+    is_terminated: impl Fn() -> bool,
 ) -> Result<(u8, Traffic), PrefetchError> {
     let mut prefetcher = Prefetcher::new(plan, memory)?;
     prefetcher.begin();

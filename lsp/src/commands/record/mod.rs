@@ -81,14 +81,9 @@ async fn record(server: &Server, recipe: &Recipe) {
                 }
                 Ok(()) => (MessageType::INFO, format!("recorded {label}, {description}")),
                 Err(_) => {
-                    let status = run
-                        .info
-                        .exit_code
-                        .map_or("a failure".into(), |code| format!("status {code}"));
-                    (
-                        MessageType::WARNING,
-                        format!("recorded {label}, but the program ended with {status}"),
-                    )
+                    let status = run.info.exit_code.map(|code| format!("status {code}"));
+                    let ending = format!("ended with {}", status.unwrap_or("a failure".into()));
+                    (MessageType::WARNING, format!("recorded {label}, but the program {ending}"))
                 }
             }
         }

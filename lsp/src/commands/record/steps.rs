@@ -5,6 +5,7 @@ use crate::{
     recipe::Recipe,
     server::Server,
 };
+use itertools::Itertools;
 use std::{
     io,
     process::{ExitStatus, Stdio},
@@ -16,7 +17,7 @@ use tokio::{
     sync::oneshot,
     time::{interval, timeout},
 };
-use tower_lsp_server::ls_types::{notification::Progress, *};
+use tower_lsp_server::{Cancellable, OngoingProgress, Unbounded, ls_types::*};
 
 /// How much of the end of each output stream goes to the editor's log.
 const LOGGED_BYTES: usize = 16 << 10;
@@ -39,33 +40,40 @@ pub async fn run(
     recipe: &Recipe,
     cancelled: oneshot::Receiver<()>,
 ) -> Option<Result<(), Failure>> {
-    let mut reporter = Reporter { server, token: None };
+    let mut progress = None;
     let work = async {
-        reporter.begin().await;
+        if let Some(token) = progress_token(server).await {
+            progress =
+                Some(server.client.progress(token, "memlens").with_cancel_button().begin().await);
+        }
+        let progress = progress.as_ref();
         if let Some((script, directory)) = &recipe.build {
             let mut build = Command::new("sh");
-            step(&reporter, "building", build.args(["-c", script]).current_dir(directory)).await?;
+            build.args(["-c", script]).current_dir(directory);
+            step(server, progress, "building", &mut build).await?;
         }
         let mut record = Command::new(&*MEMLENS);
         record.arg("record").args(&recipe.arguments).env("MEMLENS_STORE", recipe.store.path());
-        step(&reporter, "recording", record.current_dir(&recipe.directory)).await
+        step(server, progress, "recording", record.current_dir(&recipe.directory)).await
     };
     let outcome = tokio::select! {
         outcome = work => Some(outcome),
         _ = cancelled => None,
     };
-    reporter.send(WorkDoneProgress::End(WorkDoneProgressEnd::default())).await;
+    if let Some(progress) = progress {
+        progress.finish().await;
+    }
     outcome
 }
 
 async fn step(
-    reporter: &Reporter<'_>,
+    server: &Server,
+    progress: Option<&OngoingProgress<Unbounded, Cancellable>>,
     doing: &'static str,
     command: &mut Command,
 ) -> Result<(), Failure> {
     let failed = |cause| Failure::Io { doing, cause };
-    let streams = [Stdio::null(), Stdio::piped(), Stdio::piped()];
-    let Owned(child) = &mut Owned::spawn(command, streams).map_err(failed)?;
+    let Owned(child) = &mut Owned::spawn(command, Stdio::null()).map_err(failed)?;
     let (mut output, mut errors) = (Vec::new(), Vec::new());
     let status = {
         let streams = (child.stdout.take(), child.stderr.take());
@@ -77,7 +85,10 @@ async fn step(
             tokio::select! {
                 status = child.wait() => break status.map_err(failed)?,
                 _ = &mut read, if !is_read => is_read = true,
-                _ = seconds.tick() => reporter.report(format!("{doing}, {} s", started.elapsed().as_secs())).await,
+                _ = seconds.tick() => if let Some(progress) = progress {
+                    let message = format!("{doing}, {} s", started.elapsed().as_secs());
+                    progress.report_with_message(message, Some(true)).await;
+                },
             }
         };
         if !is_read {
@@ -86,7 +97,7 @@ async fn step(
         status
     };
     let [output, errors] = [&output, &errors].map(|bytes| String::from_utf8_lossy(bytes));
-    reporter.server.client.log_message(MessageType::LOG, format!("{output}{errors}")).await;
+    server.client.log_message(MessageType::LOG, format!("{output}{errors}")).await;
     if status.success() {
         return Ok(());
     }
@@ -94,8 +105,8 @@ async fn step(
     // A compiler's first error says more than the last words of `make`.
     let first_error = lines.iter().position(|line| line.contains("error"));
     let from = first_error.unwrap_or(lines.len().saturating_sub(QUOTED_LINES));
-    let quoted = Vec::from_iter(lines[from..].iter().take(QUOTED_LINES).map(|line| line.trim()));
-    let said = quoted.join(" ").trim_start_matches("memlens: ").into();
+    let quoted = lines[from..].iter().take(QUOTED_LINES).map(|line| line.trim()).join(" ");
+    let said = quoted.trim_start_matches("memlens: ").into();
     Err(Failure::Status { doing, status, said })
 }
 
@@ -108,36 +119,12 @@ async fn tail(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
     }
 }
 
-/// Silent if the editor shows no progress.
-struct Reporter<'a> {
-    server: &'a Server,
-    token: Option<ProgressToken>,
-}
-
-impl Reporter<'_> {
-    async fn begin(&mut self) {
-        let client = &self.server.client;
-        let token = ProgressToken::String(format!("memlens/record/{}", client.next_request_id()));
-        if self.server.with(|workspace| workspace.abilities.shows_progress)
-            && client.create_work_done_progress(token.clone()).await.is_ok()
-        {
-            self.token = Some(token);
-        }
-        let (title, cancellable) = ("memlens".into(), Some(true));
-        let begin = WorkDoneProgressBegin { title, cancellable, ..Default::default() };
-        self.send(WorkDoneProgress::Begin(begin)).await;
+/// `None` if the editor shows no progress.
+async fn progress_token(server: &Server) -> Option<ProgressToken> {
+    if !server.with(|workspace| workspace.abilities.shows_progress) {
+        return None;
     }
-
-    async fn report(&self, message: String) {
-        let (message, cancellable) = (Some(message), Some(true));
-        let report = WorkDoneProgressReport { message, cancellable, percentage: None };
-        self.send(WorkDoneProgress::Report(report)).await;
-    }
-
-    async fn send(&self, progress: WorkDoneProgress) {
-        if let Some(token) = self.token.clone() {
-            let params = ProgressParams { token, value: ProgressParamsValue::WorkDone(progress) };
-            self.server.client.send_notification::<Progress>(params).await;
-        }
-    }
+    let token =
+        ProgressToken::String(format!("memlens/record/{}", server.client.next_request_id()));
+    server.client.create_work_done_progress(token.clone()).await.ok().map(|()| token)
 }

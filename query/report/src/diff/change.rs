@@ -60,11 +60,9 @@ impl Change {
         let (mut sums, mut noise, mut harm) = ([None; 2], Noise::default(), 0.0);
         for rows in pairs.clone() {
             for (sum, row) in sums.iter_mut().zip(rows) {
-                *sum = sum
-                    .iter()
-                    .copied()
-                    .chain(row.and_then(|it| measure.of(it)))
-                    .reduce(|a, b| a + b);
+                if let Some(value) = row.and_then(|it| measure.of(it)) {
+                    *sum.get_or_insert(0.0) += value;
+                }
             }
             noise = noise.plus(Noise::between(measure, rows));
             harm += Self::of_rows(measure, rows).harm;

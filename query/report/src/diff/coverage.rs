@@ -2,7 +2,7 @@
 //! too low, and would pass for an improvement.
 
 use super::{Diff, Measure, Profile};
-use crate::measures::{Variation, accesses};
+use crate::measures::Variation;
 use crate::wording::{count, duration, percent};
 use memlens_rows::{Harm, StatCount};
 use memlens_rows::{Measures, RunInfo, Stat};
@@ -73,7 +73,7 @@ impl Diff<'_> {
             whole += measure.of(before).unwrap_or(0.0);
             // A line that became cold needs no samples.
             let is_still_busy = |after: &&Measures| {
-                after.detail.unknown_counts || accesses(after) >= accesses(before) / 2
+                after.detail.unknown_counts || after.accesses() >= before.accesses() / 2
             };
             let Some(after) = after.filter(is_still_busy) else { continue };
             let lost = measure.parts().filter(|(part, _)| part.of(after).is_none());
@@ -129,7 +129,7 @@ fn fewer_accesses_with_shared_gap(profiles: [&Profile; 2]) -> Option<String> {
     let mut stats = profiles[0].stats.keys();
     let gap = stats.rfind(|&name| name.harm() == Harm::RestOfRun && is_in_both(name))?.name();
     let [before, after] = profiles.map(|profile| {
-        profile.lines.iter().map(|line| accesses(&line.measures)).fold(0, u64::saturating_add)
+        profile.lines.iter().map(|line| line.measures.accesses()).fold(0, u64::saturating_add)
     });
     let fewer = before.saturating_sub(after);
     (fewer as f64 > FEWER_BY_CHANCE * before as f64).then(|| {

@@ -100,10 +100,9 @@ impl<'a> Diff<'a> {
         totals.retain(|total| total.change.before.or(total.change.after).is_some());
         let mut metrics = std::collections::BTreeMap::<&str, [Option<&Metric>; 2]>::new();
         for (side, profile) in self.profiles.iter().enumerate() {
-            profile
-                .metrics
-                .iter()
-                .for_each(|it| metrics.entry(&it.name).or_default()[side] = Some(it));
+            for metric in &profile.metrics {
+                metrics.entry(&metric.name).or_default()[side] = Some(metric);
+            }
         }
         totals.extend(metrics.into_iter().map(|(name, metrics)| Total {
             name: name.into(),

@@ -1,8 +1,9 @@
 //! Which line or function of the earlier run each one of the later run is.
 
 use super::profile::{Entry, Profile, Source};
-use crate::line_links::{self, Links, key};
-use rustc_hash::FxHashMap;
+use crate::line_links::{self, Links, key, unique};
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use std::hash::Hash;
 
 /// A file under another name is the same file if this share of its distinctive lines is.
@@ -39,16 +40,6 @@ impl Matcher {
     }
 }
 
-/// Of items with a key, a side and a position: the positions for each key that has one on each side.
-fn unique<K: Hash + Eq>(items: impl Iterator<Item = (K, usize, usize)>) -> Vec<[usize; 2]> {
-    let mut seen: FxHashMap<K, ([u32; 2], [usize; 2])> = FxHashMap::default();
-    for (key, side, at) in items {
-        let (counts, positions) = seen.entry(key).or_default();
-        (counts[side], positions[side]) = (counts[side] + 1, at);
-    }
-    seen.into_values().filter(|it| it.0 == [1, 1]).map(|it| it.1).collect()
-}
-
 /// The last so many parts of a path.
 fn suffix(path: &str, parts: usize) -> &str {
     path.rmatch_indices(['/', '\\']).nth(parts - 1).map_or(path, |(at, _)| &path[at + 1..])
@@ -68,18 +59,14 @@ fn files(sides: [&[Source]; 2]) -> Links {
             |at: usize| if side == 0 { !matcher.taken[at] } else { matcher.links[at].is_none() };
         for (at, source) in sources.iter().enumerate().filter(|it| is_left(it.0)) {
             let worded = source.lines.iter().filter(|line| line.contains(char::is_alphanumeric));
-            let mut keys: Vec<_> = worded.map(|line| key(line)).collect();
-            keys.sort_unstable();
-            keys.dedup();
+            let keys = FxHashSet::from_iter(worded.map(|line| key(line)));
             sizes[side][at] = keys.len();
             distinctive.extend(keys.into_iter().map(|key| (key, side, at)));
         }
     }
-    let mut shared: FxHashMap<[usize; 2], usize> = FxHashMap::default();
-    unique(distinctive.into_iter()).into_iter().for_each(|it| *shared.entry(it).or_default() += 1);
-    let mut shared: Vec<_> = shared.into_iter().map(|(pair, count)| (count, pair)).collect();
-    shared.sort_unstable();
-    for (count, [old, new]) in shared.into_iter().rev() {
+    let shared = unique(distinctive.into_iter()).into_iter().counts();
+    for (count, [old, new]) in shared.into_iter().map(|(pair, count)| (count, pair)).sorted().rev()
+    {
         if count as f64 >= LEAST_SHARED * sizes[0][old].min(sizes[1][new]) as f64 {
             matcher.link(old, new);
         }

@@ -1,7 +1,7 @@
 //! Links edited lines to what they were, so that they can be marked stale.
 
 use super::{Links, taken};
-use std::ops::Range;
+use itertools::Itertools;
 
 /// A stretch with more pairs of lines than this was rewritten rather than edited.
 const MAX_PAIRS: usize = 600;
@@ -19,7 +19,9 @@ pub fn link(old: &[String], new: &[String], links: &mut Links) {
         if (1..=MAX_PAIRS).contains(&(before.len() * after.len()))
             && !taken[before.clone()].contains(&true)
         {
-            for (from, to) in pairs(&words_of(old, before.clone()), &words_of(new, after.clone())) {
+            let [old, new] = [&old[before.clone()], &new[after.clone()]]
+                .map(|lines| Vec::from_iter(lines.iter().map(|line| words_of(line))));
+            for (from, to) in pairs(&old, &new) {
                 links[after.start + to] = Some(before.start + from);
             }
         }
@@ -45,26 +47,17 @@ fn pairs(old: &[Vec<&str>], new: &[Vec<&str>]) -> Vec<(usize, usize)> {
             && (0..new.len()).all(|other| other == to || scores[from][other] < score)
             && (0..old.len()).all(|other| other == from || scores[other][to] < score)
     };
-    let all = (0..old.len()).flat_map(|from| (0..new.len()).map(move |to| (from, to)));
+    let all = (0..old.len()).cartesian_product(0..new.len());
     let mut best: Vec<_> = all.filter(is_best).collect();
     // Lines that changed places are left out, as they are when their text is unchanged.
     best.dedup_by(|next, kept| next.1 < kept.1);
     best
 }
 
-/// The sorted identifiers and numbers of each line.
-fn words_of(text: &[String], lines: Range<usize>) -> Vec<Vec<&str>> {
-    let lines = text[lines].iter();
-    lines
-        .map(|line| {
-            let words =
-                line.split(|character: char| !character.is_alphanumeric() && character != '_');
-            let mut words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
-            words.sort_unstable();
-            words.dedup();
-            words
-        })
-        .collect()
+/// The sorted identifiers and numbers of a line.
+fn words_of(line: &str) -> Vec<&str> {
+    let words = line.split(|character: char| !character.is_alphanumeric() && character != '_');
+    words.filter(|word| !word.is_empty()).sorted_unstable().dedup().collect()
 }
 
 /// The Dice coefficient.

@@ -1,7 +1,7 @@
 //! Links lines whose text is unchanged, after Heckel: unique lines first, then their neighbours.
 
-use super::{Links, taken};
-use std::{collections::HashMap, ops::Range};
+use super::{Links, taken, unique};
+use std::ops::Range;
 
 /// Code that moved as a block keeps its figures. A line that moved alone, perhaps out of its
 /// loop, does not.
@@ -35,21 +35,9 @@ pub fn link(old: &[u64], new: &[u64], links: &mut Links) {
 
 /// Links the lines that occur once among the unlinked lines of each text.
 fn link_unique(old: &[u64], new: &[u64], links: &mut Links, taken: &mut [bool]) {
-    #[derive(Default)]
-    struct Seen {
-        count: [u32; 2],
-        line: [usize; 2],
-    }
-    let mut seen = HashMap::<u64, Seen>::new();
-    let old = old.iter().enumerate().filter(|&(line, _)| !taken[line]).map(|line| (0, line));
-    let new =
-        new.iter().enumerate().filter(|&(line, _)| links[line].is_none()).map(|line| (1, line));
-    for (side, (line, &key)) in old.chain(new) {
-        let entry = seen.entry(key).or_default();
-        entry.count[side] += 1;
-        entry.line[side] = line;
-    }
-    for Seen { line: [old, new], .. } in seen.into_values().filter(|seen| seen.count == [1, 1]) {
+    let old = (0..old.len()).filter(|&line| !taken[line]).map(|line| (old[line], 0, line));
+    let new = (0..new.len()).filter(|&line| links[line].is_none()).map(|line| (new[line], 1, line));
+    for [old, new] in unique(old.chain(new)) {
         (links[new], taken[old]) = (Some(old), true);
     }
 }

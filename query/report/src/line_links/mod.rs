@@ -7,6 +7,7 @@
 pub mod edited;
 pub mod identical;
 
+use rustc_hash::FxHashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// For each line of the newer text, its line in the older. No older line appears twice.
@@ -24,4 +25,16 @@ pub(crate) fn taken(links: &Links, count: usize) -> Vec<bool> {
     let mut taken = vec![false; count];
     links.iter().flatten().for_each(|&line| taken[line] = true);
     taken
+}
+
+/// Of items with a key, a side and a position: the positions for each key that has one on each side.
+pub(crate) fn unique<K: Hash + Eq>(
+    items: impl Iterator<Item = (K, usize, usize)>,
+) -> Vec<[usize; 2]> {
+    let mut seen: FxHashMap<K, ([u32; 2], [usize; 2])> = FxHashMap::default();
+    for (key, side, at) in items {
+        let (counts, positions) = seen.entry(key).or_default();
+        (counts[side], positions[side]) = (counts[side] + 1, at);
+    }
+    seen.into_values().filter(|it| it.0 == [1, 1]).map(|it| it.1).collect()
 }

@@ -1,6 +1,7 @@
 //! Sampled accesses on a grid of time and address, without the unused gaps of the address space.
 
 use super::Selection;
+use itertools::Itertools;
 use memlens_rows::SiteId;
 use memlens_store::{Result, SampledAddress};
 use rustc_hash::FxHashMap;
@@ -57,9 +58,7 @@ impl AddressMap {
         let is_timed = samples.iter().all(|sample| sample.time_ns.is_some())
             && samples.iter().any(|sample| sample.time_ns != samples[0].time_ns);
         let moment = |it: &SampledAddress| it.time_ns.filter(|_| is_timed).unwrap_or(it.order);
-        let mut moments: Vec<i64> = samples.iter().map(moment).collect();
-        moments.sort_unstable();
-        moments.dedup();
+        let moments = Vec::from_iter(samples.iter().map(moment).sorted_unstable().dedup());
         let Some((&first, &last)) = moments.first().zip(moments.last()) else { return Ok(None) };
         // Bursts come at uneven times, and a column without one would look idle.
         let columns = moments.len().div_ceil(if is_timed { 2 } else { 1 }).min(MOST_COLUMNS);

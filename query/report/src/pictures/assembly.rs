@@ -5,9 +5,8 @@ use crate::measures::{COST, L1_MISS_RATE, LOADS, PATTERN, STORES, text_of};
 use crate::sheet::{Kind, Table, people};
 use crate::text::trim_end;
 use memlens_model::place::Place;
-use memlens_model::source::Source;
-use memlens_rows::{LineMeasures, SourceFile};
-use memlens_store::{IndexedFile, MeasuredSite, Result};
+use memlens_rows::LineMeasures;
+use memlens_store::{MeasuredSite, Result};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
@@ -35,15 +34,9 @@ impl Assembly {
 pub fn of_lines(run: &Selection, lines: &[&LineMeasures], most: usize) -> Result<Vec<Assembly>> {
     let wanted: FxHashMap<_, usize> =
         lines.iter().map(|row| Place::of_line(row)).zip(0..).collect();
-    let without_text = |file: &IndexedFile| SourceFile {
-        id: file.id,
-        path: String::new(),
-        is_project: file.is_project,
-        text: None,
-    };
     let locations = run.file.locations()?;
     let ids: Vec<_> = locations.iter().map(|location| location.id).collect();
-    let source = Source::new(run.files.values().map(without_text).collect(), locations);
+    let source = crate::stored::source(run.files.values().cloned(), locations);
     let line_of = |id| {
         let location = source.location(id)?;
         let place = match source.project_frame(id).and_then(|frame| frame.file.zip(frame.line)) {
@@ -62,10 +55,7 @@ pub fn of_lines(run: &Selection, lines: &[&LineMeasures], most: usize) -> Result
         found[*line].sites.push(site);
     }
     for Assembly { sites, .. } in &mut found {
-        sites.sort_by_key(|site| {
-            let accesses = site.measures.loads.saturating_add(site.measures.stores);
-            (Reverse((site.measures.cost_ns, accesses)), site.ip)
-        });
+        sites.sort_by_key(|it| (Reverse((it.measures.cost_ns, it.measures.accesses())), it.ip));
         sites.truncate(most);
         sites.sort_by_key(|site| site.ip);
     }

@@ -10,6 +10,7 @@ pub mod heat_map;
 pub mod model;
 pub mod plot;
 mod selection;
+pub mod sources;
 mod spans;
 mod ticks;
 pub mod timeline;

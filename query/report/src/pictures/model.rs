@@ -4,9 +4,9 @@ use super::canvas::{BOLD, Canvas, END, MIDDLE, PLAIN, QUIET_MIDDLE, fill};
 use super::ticks::round_step;
 use crate::text::trim_end;
 use crate::wording::bytes;
+use itertools::Itertools;
 use memlens_import::model::{Model, Subgraph};
 use memlens_rows::Tensor;
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 const WIDTH: f64 = 1200.0;
@@ -44,10 +44,8 @@ pub fn draw(model: &Model, name: &str, only: Option<usize>) -> String {
 
 /// The commonest kinds, which have colours of their own.
 fn commonest<'a>(kinds: impl Iterator<Item = &'a str>) -> Vec<(&'a str, usize)> {
-    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-    kinds.for_each(|kind| *counts.entry(kind).or_default() += 1);
-    let mut counts: Vec<_> = counts.into_iter().collect();
-    counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    let mut counts = Vec::from_iter(kinds.counts());
+    counts.sort_by_key(|&(kind, count)| (std::cmp::Reverse(count), kind));
     if counts.len() >= COLOURS.len() {
         let rest = counts.split_off(COLOURS.len() - 1);
         counts.push(("others", rest.iter().map(|it| it.1).sum()));

@@ -1,26 +1,19 @@
 //! Spans by track and in order of time, with each text held once.
 
+use indexmap::IndexSet;
 use memlens_store::Span;
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 use std::cmp::Reverse;
 
 /// Times are kept within this of 0, which is 26 days: their differences are then exact as floats.
 pub const FARTHEST_NS: i64 = 1 << 51;
 
 #[derive(Debug, Default)]
-pub struct Names {
-    pub texts: Vec<String>,
-    numbers: FxHashMap<String, u32>,
-}
+pub struct Names(pub IndexSet<String, FxBuildHasher>);
 
 impl Names {
     pub fn number(&mut self, text: &str) -> u32 {
-        if let Some(&number) = self.numbers.get(text) {
-            return number;
-        }
-        self.numbers.insert(text.into(), self.texts.len() as u32);
-        self.texts.push(text.into());
-        self.texts.len() as u32 - 1
+        self.0.get_index_of(text).unwrap_or_else(|| self.0.insert_full(text.into()).0) as u32
     }
 }
 
@@ -46,7 +39,7 @@ impl Tracks {
         let near = |time: i64| time.clamp(-FARTHEST_NS, FARTHEST_NS);
         let end_ns = span.duration_ns.map(|ns| near(start_ns.saturating_add_unsigned(ns)));
         let track = self.titles.number(title) as usize;
-        self.spans.resize_with(self.titles.texts.len(), Vec::new);
+        self.spans.resize_with(self.titles.0.len(), Vec::new);
         let placed = Placed { start_ns: near(start_ns), end_ns, self_ns: span.self_ns, name };
         self.spans[track].push(placed);
         true
@@ -54,7 +47,7 @@ impl Tracks {
 
     /// In order of title, numbers by value. A span comes before those inside it.
     pub fn sorted(self) -> Vec<(String, Vec<Placed>)> {
-        let mut tracks: Vec<_> = self.titles.texts.into_iter().zip(self.spans).collect();
+        let mut tracks: Vec<_> = self.titles.0.into_iter().zip(self.spans).collect();
         tracks.sort_by_cached_key(|(title, _)| natural_order(title));
         for (_, spans) in &mut tracks {
             // Of two that coincide, the outer has less time of its own.

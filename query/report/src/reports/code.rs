@@ -9,6 +9,8 @@ use crate::sheet::{Cell, Limit, Note, Sheet, Table, both, data, people};
 use crate::text::trim_end;
 use crate::wording::{UNKNOWN, data_lines, fault_lines, file_and_line, file_name, paragraphs};
 use crate::wording::{finding_text, finding_title, percent, provenance};
+use indexmap::IndexMap;
+use itertools::Itertools;
 use memlens_rows::{FunctionMeasures, LineMeasures, Measures, Module, Totals};
 use memlens_store::IndexedFile;
 use std::cmp::Reverse;
@@ -143,9 +145,8 @@ fn busiest(rest: &[Row], whole: &Totals) -> Option<String> {
     let mut hot: Vec<_> = timed.filter(|&(time, _)| is_large(time, whole)).collect();
     hot.sort_by_key(|&(time, _)| Reverse(time));
     let name = |&(time, row): &(u64, &Row)| format!("{} ({})", row.name(), percent(time, whole));
-    let names: Vec<_> = hot.iter().take(MOST_HINTS).map(name).collect();
-    (!names.is_empty())
-        .then(|| format!("Much CPU time, but less memory cost: {}.", names.join(", ")))
+    let names = hot.iter().take(MOST_HINTS).map(name).join(", ");
+    (!names.is_empty()).then(|| format!("Much CPU time, but less memory cost: {names}."))
 }
 
 /// Paragraphs on the faults, the findings and the data of the notable rows.
@@ -170,26 +171,22 @@ fn explanations(shown: &[Row], whole: &Totals) -> Vec<String> {
 
 /// How to get lines for the modules that matter and have none.
 fn missing_lines(rows: &[Row], whole: &Totals) -> Option<String> {
-    let mut parts: Vec<(&Module, Totals)> = Vec::new();
+    let lacks_lines = |module: &&Module| !module.has_lines && !module.path.starts_with('[');
+    let mut parts = IndexMap::new();
     for row in rows {
-        let lacks_lines = |module: &&Module| !module.has_lines && !module.path.starts_with('[');
         let Some(module) = row.module.as_deref().filter(lacks_lines) else { continue };
-        match parts.iter_mut().find(|(known, _)| known.id == module.id) {
-            Some((_, sum)) => *sum = [*sum, row.totals()].into_iter().sum(),
-            None => parts.push((module, row.totals())),
-        }
+        parts.entry(module.id).or_insert((module, Totals::default())).1 += row.totals();
     }
-    parts.retain(|(_, part)| {
+    let large = parts.values().filter(|(_, part)| {
         is_large(part.cost_ns.unwrap_or(0), whole.cost_ns.unwrap_or(0))
             || is_large(part.accesses(), whole.accesses())
     });
-    let names: Vec<_> = parts.iter().take(MOST_HINTS).map(|part| file_name(&part.0.path)).collect();
+    let names = large.take(MOST_HINTS).map(|part| file_name(&part.0.path)).join(", ");
     (!names.is_empty()).then(|| {
         format!(
-            "No source lines in {}. To get them, build with debug info (-g; for Cargo, \
+            "No source lines in {names}. To get them, build with debug info (-g; for Cargo, \
              debug = true) and do not strip, or install the debug symbols (the -dbg, -dbgsym \
-             or -debuginfo package). Then record again.",
-            names.join(", ")
+             or -debuginfo package). Then record again."
         )
     })
 }

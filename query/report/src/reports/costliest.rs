@@ -1,9 +1,9 @@
 //! The costliest lines of each phase or operator.
 
 use crate::error::Result;
-use crate::measures::accesses;
 use crate::slice::Slice;
 use crate::wording::{UNKNOWN, count, duration, fault_lines, file_and_line};
+use itertools::Itertools;
 use memlens_rows::{LineMeasures, Measures};
 use memlens_store::{Catalog, Filter, Run, RunFile};
 use std::collections::HashMap;
@@ -42,9 +42,8 @@ impl Costliest {
     pub(super) fn paragraphs<'a>(&self, names: impl Iterator<Item = &'a String>) -> Vec<String> {
         let paragraph = |name: &String| {
             let lines = self.0.get(name).filter(|lines| !lines.is_empty())?.iter();
-            let lines =
-                Vec::from_iter(lines.map(|(place, figures)| format!("{place} ({figures})")));
-            Some(format!("Costliest in {name}: {}.", lines.join(", ")))
+            let lines = lines.map(|(place, figures)| format!("{place} ({figures})")).join(", ");
+            Some(format!("Costliest in {name}: {lines}."))
         };
         names.filter_map(paragraph).take(EXPLAINED_ROWS).collect()
     }
@@ -54,5 +53,5 @@ fn figures(line: &Measures) -> String {
     let cost = line.cost_ns.filter(|&ns| ns > 0).map(|ns| format!("memory cost {}", duration(ns)));
     let faults = line.detail.faults.as_ref().and_then(|it| fault_lines(it).into_iter().next());
     let figures = cost.into_iter().chain(faults).reduce(|cost, faults| format!("{cost}; {faults}"));
-    figures.unwrap_or_else(|| format!("{} accesses", count(accesses(line))))
+    figures.unwrap_or_else(|| format!("{} accesses", count(line.accesses())))
 }

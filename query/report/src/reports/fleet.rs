@@ -9,7 +9,7 @@ use crate::sheet::{Cell, Column, Limit, Sheet, Table, both, data};
 use crate::wording::{UNKNOWN, counted, file_name, totals_text, warnings};
 use memlens_store::fleet::{FleetRun, Folder};
 use memlens_store::queries::fleet::{self, Ranking};
-use memlens_store::sql::{self, Session, Value};
+use memlens_store::sql::{self, Session, Stream, Value};
 use std::collections::BTreeSet;
 
 const PROVENANCE: &str = "Figures are sums over the runs, but a footprint is that of the largest. \
@@ -41,16 +41,9 @@ const COLUMNS: [Column; 20] = [
 const LAST_TITLES: &[&str] =
     &["runs", "pattern", "kind", "process", "name", "path", "line", "function", "module"];
 
-pub fn sheet<'a>(
-    session: &'a Session,
-    folder: &Folder,
-    runs: &[FleetRun],
-    by: By,
-    limit: Limit,
-) -> Result<Sheet<'a>> {
-    let (totals, warnings) = (fleet::totals(session)?, warnings(&fleet::stats(session)?));
-    let ranking = match by {
-        By::Line if totals.is_some() => Ranking::Lines,
+fn ranking(by: By, has_lines: bool) -> Ranking {
+    match by {
+        By::Line if has_lines => Ranking::Lines,
         By::Line | By::Zone => Ranking::Zones,
         By::Function => Ranking::Functions,
         By::Object => Ranking::Objects,
@@ -59,7 +52,24 @@ pub fn sheet<'a>(
         By::Process => Ranking::Processes,
         By::Phase => Ranking::Phases,
         By::Op => Ranking::Operators,
-    };
+    }
+}
+
+/// The rows for CSV and JSON, and the warnings. Unlike a sheet's, they need not fit in memory.
+pub fn streamed(session: &Session, by: By) -> Result<(Stream<'_>, Vec<String>)> {
+    let (totals, warnings) = (fleet::totals(session)?, warnings(&fleet::stats(session)?));
+    Ok((fleet::ranking(session, ranking(by, totals.is_some()))?, warnings))
+}
+
+pub fn sheet<'a>(
+    session: &'a Session,
+    folder: &Folder,
+    runs: &[FleetRun],
+    by: By,
+    limit: Limit,
+) -> Result<Sheet<'a>> {
+    let (totals, warnings) = (fleet::totals(session)?, warnings(&fleet::stats(session)?));
+    let ranking = ranking(by, totals.is_some());
     let mut stream = fleet::ranking(session, ranking)?;
     let rows = stream.by_ref().take(limit.rows()).collect();
     let mut table = table(&stream.columns, rows, totals.and_then(|totals| totals.cost_ns));

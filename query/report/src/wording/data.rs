@@ -1,6 +1,7 @@
 //! The words for the data that a line touches, and for what becomes of the data that it allocates.
 
-use super::{bytes, count, duration, percent};
+use super::{bytes, count, duration, file_name, percent};
+use itertools::Itertools;
 use memlens_rows::{Allocation, DataUse, DataUser, Detail, Expression, Object, ObjectKind};
 
 /// A line for the objects, one for the variables, and two for an allocation.
@@ -11,11 +12,11 @@ pub fn data_lines(detail: &Detail, total_cost_ns: u64) -> Vec<String> {
             95.. => object_text(object),
             _ => format!("{} ({percent} %)", object_text(object)),
         };
-        lines.push(format!("Data: {}", Vec::from_iter(detail.data.iter().map(shared)).join("; ")));
+        lines.push(format!("Data: {}", detail.data.iter().map(shared).join("; ")));
     }
     if !detail.expressions.is_empty() {
-        let texts = Vec::from_iter(detail.expressions.iter().map(expression_text));
-        lines.push(format!("Accesses {}", texts.join("; ")));
+        let texts = detail.expressions.iter().map(expression_text).join("; ");
+        lines.push(format!("Accesses {texts}"));
     }
     lines.extend(detail.allocation.iter().flat_map(|it| allocation_lines(it, total_cost_ns)));
     lines
@@ -28,7 +29,7 @@ pub fn allocation_lines(allocation: &Allocation, total_cost_ns: u64) -> Vec<Stri
 }
 
 fn place(file: &Option<String>, line: Option<u32>) -> Option<String> {
-    Some(format!("{}:{}", file.as_ref()?.rsplit('/').next()?, line?))
+    Some(format!("{}:{}", file_name(file.as_ref()?), line?))
 }
 
 fn size(total: u64, blocks: u64) -> String {
@@ -64,7 +65,7 @@ pub fn object_text(object: &Object) -> String {
         }
         _ => [Some(name.clone()), None, None],
     };
-    Vec::from_iter(parts.into_iter().flatten()).join(", ")
+    parts.into_iter().flatten().join(", ")
 }
 
 /// `node->next: Node *, field next of Node (8 B at offset 0 of 64 B)`

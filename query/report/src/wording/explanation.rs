@@ -25,9 +25,23 @@ pub struct Explanation {
     pub provenance: String,
 }
 
+impl Explanation {
+    /// The lines between the headline and the finding.
+    pub fn details(&self) -> impl Iterator<Item = &String> {
+        [&self.figures].into_iter().chain(&self.levels).chain(&self.data)
+    }
+}
+
 /// Explains a site, line or function. `total_cost_ns` is the memory cost of the whole run.
 pub fn explain(measures: &Measures, total_cost_ns: u64) -> Explanation {
-    let mut words = explain_accesses(measures, total_cost_ns);
+    let mut words = Explanation {
+        headline: headline(measures, total_cost_ns),
+        figures: figures(measures),
+        levels: levels(measures),
+        data: data_lines(&measures.detail, total_cost_ns),
+        finding: measures.detail.finding.as_ref().map(finding_text),
+        provenance: provenance(measures),
+    };
     let Some(faults) = &measures.detail.faults else { return words };
     let mut lines = fault_lines(faults);
     if measures.detail.unknown_counts && measures.detail.observer.is_none() && !lines.is_empty() {
@@ -37,17 +51,6 @@ pub fn explain(measures: &Measures, total_cost_ns: u64) -> Explanation {
     words.finding =
         words.finding.into_iter().chain(fault_remedy(faults)).reduce(|a, b| format!("{a} {b}"));
     words
-}
-
-fn explain_accesses(measures: &Measures, total_cost_ns: u64) -> Explanation {
-    Explanation {
-        headline: headline(measures, total_cost_ns),
-        figures: figures(measures),
-        levels: levels(measures),
-        data: data_lines(&measures.detail, total_cost_ns),
-        finding: measures.detail.finding.as_ref().map(finding_text),
-        provenance: provenance(measures),
-    }
 }
 
 /// About a dozen characters for the end of a line: `780 ms chase`, or `134 M loads` if they are free.
@@ -108,7 +111,7 @@ fn figures(measures: &Measures) -> String {
         }
         None => pattern.as_str().to_owned(),
     }));
-    let accesses = measures.loads.saturating_add(measures.stores).max(1);
+    let accesses = measures.accesses().max(1);
     let each = measures.cost_ns.map(|cost| cost as f64 / accesses as f64).filter(|&ns| ns >= 0.01);
     parts.extend(each.map(|ns| format!("{} each", fractional_duration(ns))));
     parts.extend(measures.detail.latency_cycles.map(|mean| format!("latency {mean} cycles")));
@@ -121,7 +124,7 @@ fn figures(measures: &Measures) -> String {
 
 fn levels(measures: &Measures) -> Option<String> {
     let l1 = measures.l1_misses?;
-    let all = measures.loads.saturating_add(measures.stores).max(l1);
+    let all = measures.accesses().max(l1);
     if all == 0 {
         return None;
     }

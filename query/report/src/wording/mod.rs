@@ -14,10 +14,9 @@ mod zone_lines;
 
 pub use data::{allocation_lines, data_lines, object_text};
 pub use explanation::{Explanation, explain, inlay_hint};
-pub use faults::{FAULT_PROVENANCE, fault_lines};
+pub use faults::fault_lines;
 pub use findings::{WithFindingTexts, finding_text, finding_title};
 pub use machine::{machine_origin, modelled_for};
-pub use observed::observer_text;
 pub use paths::{file_and_line, file_name, short_path};
 pub use prefetch::{fix_title, refusal_text, verdict_name, verdict_text};
 pub use runs::{known_total, paragraphs, provenance, run_title, totals_text, warnings};

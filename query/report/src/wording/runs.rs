@@ -4,6 +4,7 @@ use super::faults::FAULT_PROVENANCE;
 use super::observed::observer_text;
 use super::units::{count, counted, duration};
 use crate::text::trim_end;
+use indexmap::IndexMap;
 use memlens_rows::{Basis, Measures, StatCount, Totals};
 use memlens_store::Run;
 
@@ -66,21 +67,13 @@ pub fn provenance<'a>(rows: impl Iterator<Item = &'a Measures> + Clone) -> Strin
 
 /// The stats that make the figures less trustworthy.
 pub fn warnings(stats: &[StatCount]) -> Vec<String> {
-    let warning = |stat: &StatCount| {
-        let text = stat.warning()?;
-        Some(format!("Warning: {} {text}.", count(stat.value)))
-    };
+    let warning = |it: &StatCount| Some(format!("Warning: {} {}.", count(it.value), it.warning()?));
     stats.iter().filter_map(warning).collect()
 }
 
 /// A paragraph for each different text, after the places that it is said of.
 pub fn paragraphs(said: impl Iterator<Item = (String, String)>) -> Vec<String> {
-    let mut groups: Vec<(String, String)> = Vec::new();
-    for (place, text) in said {
-        match groups.iter_mut().find(|(_, known)| *known == text) {
-            Some((places, _)) => *places += &format!(", {place}"),
-            None => groups.push((place, text)),
-        }
-    }
-    groups.iter().map(|(places, text)| format!("{places}: {text}")).collect()
+    let mut places = IndexMap::<_, Vec<_>>::new();
+    said.for_each(|(place, text)| places.entry(text).or_default().push(place));
+    places.iter().map(|(text, places)| format!("{}: {text}", places.join(", "))).collect()
 }

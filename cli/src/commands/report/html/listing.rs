@@ -3,6 +3,7 @@
 use super::markup::{self, Links, explanation, note, text};
 use memlens_report::pictures::Selection;
 use memlens_report::pictures::assembly::Assembly;
+use memlens_report::pictures::sources::Sources;
 use memlens_report::ranking::is_notable;
 use memlens_report::text::{expand_tabs, trim_end};
 use memlens_report::wording::{counted, inlay_hint};
@@ -21,10 +22,7 @@ const HEAT_LEVELS: [f64; 5] = [0.001, 0.01, 0.05, 0.2, 0.5];
 /// A rank is a line's place in the report.
 pub struct Listing<'a> {
     run: &'a Selection,
-    /// Of the explained lines, by rank.
-    assembly: HashMap<usize, Assembly>,
-    /// The figure that shades each line, by rank.
-    heats: &'a [u64],
+    chosen: &'a Sources<'a>,
     hottest: u64,
     /// The lines that are left for whole files.
     room: usize,
@@ -33,13 +31,13 @@ pub struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    pub fn new(run: &'a Selection, assembly: HashMap<usize, Assembly>, heats: &'a [u64]) -> Self {
-        let hottest = heats.iter().copied().fold(1, u64::max);
-        Self { run, assembly, heats, hottest, room: WHOLE_FILES, texts: HashMap::new() }
+    pub fn new(run: &'a Selection, chosen: &'a Sources<'a>) -> Self {
+        let hottest = chosen.heats.iter().copied().fold(1, u64::max);
+        Self { run, chosen, hottest, room: WHOLE_FILES, texts: HashMap::new() }
     }
 
-    pub fn explains(&self, rank: usize) -> bool {
-        self.assembly.contains_key(&rank)
+    fn explains(&self, rank: usize) -> bool {
+        self.chosen.explained.contains_key(&rank)
     }
 
     pub fn file(&mut self, ranks: &[usize], stored: Option<&str>) -> String {
@@ -82,10 +80,10 @@ impl<'a> Listing<'a> {
         let cells = format!("<i>{number}</i><code>{}</code>", text(&trim_end(code, LONGEST_LINE)));
         let Some(rank) = rank else { return format!("<div class=\"line\">{cells}</div>\n") };
         let measures = &self.run.lines[rank].measures;
-        let share = self.heats[rank] as f64 / self.hottest as f64;
+        let share = self.chosen.heats[rank] as f64 / self.hottest as f64;
         let level = HEAT_LEVELS.iter().filter(|&&least| share >= least).count();
         let cells = format!("<span>{}</span>{cells}", text(&inlay_hint(measures)));
-        let Some(assembly) = self.assembly.get(&rank) else {
+        let Some(assembly) = self.chosen.explained.get(&rank) else {
             return format!("<div class=\"line heat{level}\">{cells}</div>\n");
         };
         let is_open = rank == 0 || (rank < OPEN_LINES && is_notable(measures, &self.run.totals));

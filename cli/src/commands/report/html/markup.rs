@@ -102,8 +102,6 @@ pub fn explanation(measures: &Measures, totals: &Totals, html: &str) -> String {
     let words = explain(measures, totals.cost_ns.unwrap_or(0));
     let mut all = format!("<h3>{}</h3>{html}", text(&words.headline));
     words.finding.iter().for_each(|it| all += &format!("<p class=\"advice\">{}</p>", text(it)));
-    for line in [&words.figures].into_iter().chain(&words.levels).chain(&words.data) {
-        all += &format!("<p>{}</p>", text(line));
-    }
+    words.details().for_each(|line| all += &format!("<p>{}</p>", text(line)));
     all + &note(&words.provenance)
 }

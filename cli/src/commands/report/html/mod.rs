@@ -14,7 +14,7 @@ mod timeline;
 
 use anyhow::Result;
 use markup::{note, tabs};
-use memlens_report::pictures::flame::{Flame, Weight, picture};
+use memlens_report::pictures::flame::{Flame, picture};
 use memlens_report::pictures::{Inline, Selection, curves, heat_map};
 use memlens_report::ranking::code_rank;
 use memlens_report::reports::{By, Request};
@@ -59,8 +59,8 @@ pub fn page(request: Request<'_>, by: By, subset: &Subset) -> Result<String> {
 
 fn flames(run: &Selection) -> Result<String> {
     let mut panels = Vec::new();
-    for weight in Weight::ALL {
-        let Some(flame) = Flame::read(run, weight)? else { continue };
+    for flame in Flame::all(run) {
+        let flame = flame?;
         let Inline { svg, caption, .. } = picture::inline(&flame);
         panels.push((flame.measure, format!("<div class=\"tower\">{svg}</div>{}", note(&caption))));
     }

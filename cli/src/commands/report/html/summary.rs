@@ -5,15 +5,11 @@ use super::report::Report;
 use super::source::SourcePart;
 use super::tables::limited;
 use anyhow::Result;
-use memlens_report::ranking::is_notable;
+use memlens_report::pictures::sources::top_findings;
 use memlens_report::reports::overview;
 use memlens_report::text::{trim_end, trim_start};
 use memlens_report::wording::{bytes, count, duration, provenance, warnings};
-use memlens_rows::{LineMeasures, Totals};
-
-const MOST_FINDINGS: usize = 6;
-/// Where neither cost nor faults say which lines are notable, so many are explained.
-const UNPRICED_FINDINGS: usize = 4;
+use memlens_rows::Totals;
 
 pub fn draw(report: &Report<'_>, zones: u64) -> Result<String> {
     let Report { request, run, .. } = report;
@@ -72,12 +68,8 @@ pub fn draw(report: &Report<'_>, zones: u64) -> Result<String> {
 }
 
 pub fn findings(report: &Report<'_>, source: &SourcePart) -> String {
-    let (lines, totals) = (&report.run.lines, &report.run.totals);
-    let is_priced = totals.cost_ns.is_some() || totals.faults() > 0;
-    let least = if is_priced { 1 } else { UNPRICED_FINDINGS };
-    let is_telling =
-        |&(rank, row): &(usize, &LineMeasures)| rank < least || is_notable(&row.measures, totals);
-    let card = |(rank, row): (usize, &LineMeasures)| {
+    let card = |rank: usize| {
+        let (row, totals) = (&report.run.lines[rank], &report.run.totals);
         let place = report.run.line_name(row);
         let shown = if row.line.is_some() { trim_start(&place, 50) } else { trim_end(&place, 60) };
         let function = row.function.as_ref().filter(|_| row.line.is_some());
@@ -89,5 +81,5 @@ pub fn findings(report: &Report<'_>, source: &SourcePart) -> String {
             format!("<p class=\"place\">{link}{}</p>{}", text(&function), code.unwrap_or_default());
         format!("<article>{}</article>\n", explanation(&row.measures, totals, &place))
     };
-    cards(lines.iter().enumerate().filter(is_telling).take(MOST_FINDINGS).map(card).collect())
+    cards(top_findings(&report.run).map(card).collect())
 }

@@ -8,16 +8,22 @@ mod zones;
 pub use tree::Tree;
 
 use super::Selection;
+use crate::error::{Error, Result};
+use clap::ValueEnum;
+use itertools::Itertools;
 use memlens_rows::{ContextMeasures, Measures};
-use memlens_store::Result;
+use memlens_store::RunId;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+// The most telling first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Weight {
+    #[value(aliases = ["memory", "memory-cost", "cost_ns"])]
     Cost,
+    #[value(aliases = ["cpu", "time_ns"])]
     Time,
     Loads,
     Faults,
-    /// What another tool counted, such as cycles or bytes allocated.
+    // What another tool counted, such as cycles or bytes allocated.
     Events,
 }
 
@@ -44,17 +50,8 @@ pub struct Flame {
 }
 
 impl Weight {
-    /// The most telling first.
-    pub const ALL: [Self; 5] = [Self::Cost, Self::Time, Self::Loads, Self::Faults, Self::Events];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cost => "cost",
-            Self::Time => "time",
-            Self::Loads => "loads",
-            Self::Faults => "faults",
-            Self::Events => "events",
-        }
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
     }
 
     fn of(self, measures: &Measures) -> u64 {
@@ -100,8 +97,34 @@ impl Weight {
 }
 
 impl Flame {
+    /// One for each weight that the run has, the most telling first.
+    pub fn all(run: &Selection) -> impl Iterator<Item = Result<Self>> {
+        Weight::value_variants().iter().filter_map(|&weight| Self::read(run, weight).transpose())
+    }
+
+    /// That of the `wanted` weight, or else the first. `is_filtered` is for the error.
+    pub fn choose(
+        run: &Selection,
+        wanted: Option<Weight>,
+        id: RunId,
+        is_filtered: bool,
+    ) -> Result<Self> {
+        let first = || Self::all(run).next().transpose();
+        if let Some(flame) = wanted.map_or_else(first, |weight| Self::read(run, weight))? {
+            return Ok(flame);
+        }
+        let others: Vec<_> = Self::all(run).map_ok(|flame| flame.weight.name()).try_collect()?;
+        let inside = if is_filtered { " inside the filter" } else { "" };
+        let hint = if wanted == Some(Weight::Faults) { "; `record --io` sees faults" } else { "" };
+        let lacked = match wanted.filter(|_| !others.is_empty()).map(Weight::name) {
+            Some(name) => format!("{name}{inside}. Its weights are: {}{hint}", others.join(", ")),
+            None => format!("cost, time, loads or faults{inside} to draw{hint}"),
+        };
+        Err(Error::lacks(id, lacked))
+    }
+
     /// `None` if the run has nothing of this weight.
-    pub fn read(run: &Selection, weight: Weight) -> Result<Option<Self>> {
+    fn read(run: &Selection, weight: Weight) -> Result<Option<Self>> {
         let total = match weight {
             Weight::Faults => run.file.fault_groups(&run.filter)?.iter().map(|it| it.count).sum(),
             _ => run.lines.iter().map(|row| weight.of(&row.measures)).fold(0, u64::saturating_add),

@@ -26,7 +26,7 @@ pub fn nested(file: &RunFile, filter: &ZoneFilter) -> Result<(Stacks, Tree)> {
     let are_apart = (2..=MOST_TRACKS).contains(&tracks.len());
     for (title, zones) in &tracks {
         let base = if are_apart { tree.group(title) } else { ROOT };
-        stack(&mut tree, base, zones, &names.texts);
+        stack(&mut tree, base, zones, &names);
     }
     Ok((stacks, tree))
 }
@@ -38,7 +38,7 @@ struct Open {
     rest_ns: u64,
 }
 
-fn stack(tree: &mut Tree, base: usize, zones: &[Placed], names: &[String]) {
+fn stack(tree: &mut Tree, base: usize, zones: &[Placed], names: &Names) {
     let mut open: Vec<Open> = Vec::new();
     for zone in zones {
         let end_ns = zone.end_ns.unwrap_or(i64::MAX);
@@ -50,7 +50,7 @@ fn stack(tree: &mut Tree, base: usize, zones: &[Placed], names: &[String]) {
             parent.rest_ns = parent.rest_ns.saturating_sub(duration_ns);
             parent.frame
         });
-        let frame = tree.child(parent, &names[zone.name as usize]);
+        let frame = tree.child(parent, &names.0[zone.name as usize]);
         tree.add(frame, zone.self_ns.unwrap_or(0));
         let rest_ns = if zone.self_ns.is_some() { 0 } else { duration_ns };
         open.push(Open { frame, end_ns, rest_ns });

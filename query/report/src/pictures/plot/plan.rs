@@ -7,15 +7,43 @@ use crate::overlap::Schedule;
 use crate::pictures::canvas::Canvas;
 use crate::pictures::chart::WIDTH;
 use crate::wording::{bytes, seconds_text};
+use memlens_plan::streaming::{Checked, Plan};
+use memlens_rows::ReadPlan;
 use std::ops::Range;
 
 /// A plan, played through.
 pub struct Played {
     pub schedule: Schedule,
     /// In bytes a second, and where that figure is from.
-    pub bandwidth: (f64, &'static str),
-    pub buffer: u64,
-    pub memory: Option<u64>,
+    bandwidth: (f64, &'static str),
+    buffer: u64,
+    memory: Option<u64>,
+}
+
+impl Played {
+    /// `given` is a bandwidth to take in place of the plan's own.
+    pub fn of_steps(plan: &ReadPlan, given: Option<u64>) -> Self {
+        let bandwidth = bandwidth(given, plan.bandwidth_bytes_per_s.map(|rate| rate as f64));
+        let schedule = Schedule::of_steps(plan, bandwidth.0);
+        Self { schedule, bandwidth, buffer: plan.window_bytes, memory: plan.memory_bytes }
+    }
+
+    pub fn of_groups(checked: &Checked, plan: &Plan, given: Option<u64>) -> Self {
+        let own = checked.table.metadata.get("bandwidth_bytes_per_s").and_then(|it| it.as_f64());
+        let bandwidth = bandwidth(given, own);
+        let schedule = Schedule::of_groups(&checked.table, plan, bandwidth.0);
+        Self { schedule, bandwidth, buffer: checked.buffer, memory: checked.memory }
+    }
+}
+
+fn bandwidth(given: Option<u64>, own: Option<f64>) -> (f64, &'static str) {
+    /// For a plan that does not say what it was made for.
+    const USUAL: f64 = 1e9;
+    match (given, own.filter(|&rate| rate >= 1.0)) {
+        (Some(given), _) => (given as f64, "given"),
+        (None, Some(own)) => (own, "as planned"),
+        (None, None) => (USUAL, "assumed; see --bandwidth"),
+    }
 }
 
 pub fn picture(name: &str, plan: Played, window: Window) -> Result<String> {

@@ -7,6 +7,7 @@ pub use lanes::{Block, Lane, merge};
 use super::Selection;
 use super::selection::last_name;
 use super::spans::{FARTHEST_NS, Names, Placed, Tracks, natural_order};
+use itertools::Itertools;
 use memlens_store::{CounterOutline, Result, SpanSource};
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -58,12 +59,11 @@ impl Timeline {
         let spans = tracks.iter().flat_map(|track| &track.2);
         let edges = spans.flat_map(|span| [span.start_ns, span.end_ns.unwrap_or(span.start_ns)]);
         let readings = timeline.counters.iter().flat_map(|it| &it.points).map(|point| point.0);
-        let times = edges.chain(readings).map(|time| (time, time));
-        let Some((first, last)) = times.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) else {
+        let Some((first, last)) = edges.chain(readings).minmax().into_option() else {
             return Ok(None);
         };
         timeline.span_ns = first..last.max(first + 1);
-        timeline.names = rank_names(names.texts, &mut tracks);
+        timeline.names = rank_names(Vec::from_iter(names.0), &mut tracks);
         for (kind, title, spans) in tracks {
             let most = if timeline.tracks.len() < MOST_TRACKS { MOST_LANES } else { 0 };
             let (lanes, left_out) = lanes::arrange(&spans, last, most);
@@ -74,29 +74,22 @@ impl Timeline {
     }
 
     fn read_spans(&mut self, run: &Selection, names: &mut Names) -> Result<Vec<Unarranged>> {
-        const KINDS: [TrackKind; 5] = [
-            TrackKind::Phases,
-            TrackKind::Faults,
-            TrackKind::Transfers,
-            TrackKind::Marks,
-            TrackKind::Zones,
-        ];
+        use TrackKind::*;
+        const KINDS: [TrackKind; 5] = [Phases, Faults, Transfers, Marks, Zones];
         let mut by_kind: [Tracks; KINDS.len()] = Default::default();
         let sources = [
-            (TrackKind::Faults, Some(SpanSource::Faults(&run.filter))),
-            (TrackKind::Transfers, Some(SpanSource::Transfers(&run.filter))),
-            (TrackKind::Marks, Some(SpanSource::Marks(&run.filter))),
-            (TrackKind::Zones, run.zones.as_ref().map(SpanSource::Zones)),
+            (Faults, Some(SpanSource::Faults(&run.filter))),
+            (Transfers, Some(SpanSource::Transfers(&run.filter))),
+            (Marks, Some(SpanSource::Marks(&run.filter))),
+            (Zones, run.zones.as_ref().map(SpanSource::Zones)),
         ];
         for (kind, source) in sources {
             let Some(source) = source else { continue };
             run.file.each_span(source, |span| {
                 let (kind, title, name) = match (kind, span.name) {
-                    (TrackKind::Zones, name) if span.kind == "phase" => {
-                        (TrackKind::Phases, "", name)
-                    }
-                    (TrackKind::Zones, name) => (kind, span.track.unwrap_or(span.kind), name),
-                    (TrackKind::Marks, name) => (kind, span.kind, name),
+                    (Zones, name) if span.kind == "phase" => (Phases, "", name),
+                    (Zones, name) => (kind, span.track.unwrap_or(span.kind), name),
+                    (Marks, name) => (kind, span.kind, name),
                     (_, "") => (kind, span.kind, "no file"),
                     (_, path) => (kind, span.kind, last_name(path)),
                 };

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::sheet::{Audience, Limit, Sheet};
 use crate::wording::{self, run_title};
 use amounts::{amount, percentage, totals_table};
+use itertools::Itertools;
 use memlens_rows::Machine;
 use memlens_store::{Catalog, Run};
 
@@ -101,7 +102,7 @@ fn chosen_total<'a>(totals: &'a [Total], request: &DiffRequest<'_>) -> Result<&'
         None => "neither run has".into(),
     };
     let shared = totals.iter().filter(is_shared).take(MOST_LISTED_MEASURES);
-    let (name, shared) = (name.into(), Vec::from_iter(shared.map(|it| &*it.name)).join(", "));
+    let (name, shared) = (name.into(), shared.map(|it| &it.name).join(", "));
     if shared.is_empty() {
         return Err(Error::NothingInCommon { lacking, name });
     }

@@ -10,6 +10,7 @@ pub use request::RowKind;
 use crate::error::Result;
 use crate::sheet::{Limit, Sheet};
 use crate::wording::{count, counted, real, run_title, warnings};
+use itertools::Itertools;
 use memlens_model::locality::{Locality, Sampling};
 use memlens_rows::{LINE_BYTES, Module};
 use memlens_store::{Catalog, Run};
@@ -100,16 +101,10 @@ impl Samples {
 
 fn sampling(sampling: &Sampling) -> String {
     let classes = ["constant", "strided", "indirect", "other"].into_iter().zip(sampling.by_class);
-    let classes: Vec<_> = classes
-        .filter(|class| class.1 > 0)
-        .map(|(name, rows)| format!("{} {name}", count(rows)))
-        .collect();
-    let mut text = format!(
-        "{} · {} sampled accesses: {}",
-        counted(sampling.samples, "sample"),
-        count(sampling.rows),
-        classes.join(", ")
-    );
+    let classes =
+        classes.filter(|it| it.1 > 0).map(|(name, rows)| format!("{} {name}", count(rows)));
+    let (samples, rows) = (counted(sampling.samples, "sample"), count(sampling.rows));
+    let mut text = format!("{samples} · {rows} sampled accesses: {}", classes.format(", "));
     if let Some(ratio) = sampling.ratio {
         text += &format!(" · each stands for {} (rho)", real(ratio));
     }

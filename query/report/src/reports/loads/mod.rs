@@ -21,8 +21,7 @@ pub const PROVENANCE: &str = "Times of iterations are measured where the run has
 /// The loads that are worth a verdict, costliest first, and the patch for them. That is bytes,
 /// since a source file need not be UTF-8.
 pub fn judge(catalog: &Catalog, run: &Run) -> Result<(Vec<Load>, Vec<u8>)> {
-    let machine = serde_json::from_value(run.info.machine.clone()).ok();
-    let machine = machine.filter(Machine::is_plausible).unwrap_or_default();
+    let machine = Machine::of_run(&run.info);
     let (files, mut rows) = (catalog.files(run.id)?, catalog.lines(run.id, Scope::Project)?);
     rows.retain(|row| is_worth_a_verdict(&row.measures, &run.totals));
     rows.sort_by_key(|row| std::cmp::Reverse(row.measures.cost_ns));

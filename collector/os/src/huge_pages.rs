@@ -93,10 +93,12 @@ unsafe impl GlobalAlloc for HugePages {
     }
 }
 
-/// These run on the allocator, as the whole test binary does.
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[global_allocator]
+    static ALLOCATOR: HugePages = HugePages;
 
     #[test]
     fn contents_survive_growing_and_shrinking_across_the_threshold() {

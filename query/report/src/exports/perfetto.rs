@@ -1,9 +1,8 @@
 //! A run's timeline as trace-event JSON, which Perfetto and Chrome's trace viewer open.
 
 use super::lanes::Lanes;
-use crate::render::{OutputArgs, tell};
-use anyhow::{Result, ensure};
-use memlens_report::wording::{self, counted};
+use crate::error::{Error, Result};
+use crate::wording::{counted, run_title};
 use memlens_store::Run;
 use memlens_store::queries::exports::{TraceEvents, trace_events};
 use memlens_store::sql::{Session, Value};
@@ -11,32 +10,32 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use std::io::{self, Write};
 
-pub fn export(session: &Session, run: &Run, output: &OutputArgs) -> Result<()> {
+/// Gives what writes the file, which may be larger than memory, and then says what it left out.
+pub fn export(
+    session: &Session,
+    run: &Run,
+) -> Result<impl FnOnce(&mut dyn Write) -> io::Result<Vec<String>>> {
     let TraceEvents { first_ns, untimed, mut rows } = trace_events(session)?;
-    ensure!(
-        !rows.is_empty(),
-        "run {} has nothing with a time: no zones, marks, readings or sampled bursts. \
-         Try --format callgrind or --format csv",
-        run.id
-    );
+    if rows.is_empty() {
+        return Err(Error::NothingTimed(run.id));
+    }
     // Perfetto drops what lies before 0, as an idle baseline does.
     let mut trace = Trace { origin: first_ns.min(0), ..Trace::default() };
-    output.write(|output| {
-        let process = json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": wording::run_title(run)}});
+    Ok(move |output: &mut dyn Write| {
+        let process =
+            json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": run_title(run)}});
         write!(output, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{process}")?;
         rows.try_for_each(|row| trace.event(output, &row))?;
         rows.finish().map_err(io::Error::other)?;
-        writeln!(output, "\n]}}")
-    })?;
-    let left_out = [
-        (untimed, "with no time, such as sums of many calls"),
-        (trace.not_numbers, "with a reading that is no number"),
-        (trace.crowded_out, "overlapping too many others of their track"),
-    ];
-    for (count, why) in left_out.into_iter().filter(|&(count, _)| count > 0) {
-        tell(&format!("left out {} {why}", counted(count, "event")));
-    }
-    Ok(())
+        writeln!(output, "\n]}}")?;
+        let left_out = [
+            (untimed, "with no time, such as sums of many calls"),
+            (trace.not_numbers, "with a reading that is no number"),
+            (trace.crowded_out, "overlapping too many others of their track"),
+        ];
+        let note = |(count, why)| format!("left out {} {why}", counted(count, "event"));
+        Ok(left_out.into_iter().filter(|&(count, _)| count > 0).map(note).collect())
+    })
 }
 
 #[derive(Default)]
@@ -52,7 +51,7 @@ struct Trace {
 }
 
 impl Trace {
-    fn event(&mut self, output: &mut impl Write, row: &[Value]) -> io::Result<()> {
+    fn event(&mut self, output: &mut dyn Write, row: &[Value]) -> io::Result<()> {
         let [phase, track, category, name] = [0, 1, 2, 3].map(|at| row[at].text().unwrap_or("?"));
         let start: i64 = row[4].number().unwrap_or_default();
         let duration: Option<u64> = row[5].number().filter(|_| phase == "X");
@@ -93,7 +92,7 @@ impl Trace {
     }
 
     /// Names a lane when it is first used.
-    fn lane_id(&mut self, output: &mut impl Write, lane: usize) -> io::Result<u32> {
+    fn lane_id(&mut self, output: &mut dyn Write, lane: usize) -> io::Result<u32> {
         while self.lane_ids.len() <= lane {
             self.used_ids += 1;
             // Thread 1 would be the process's main thread.

@@ -1,7 +1,11 @@
 //! A plan's predictions beside the alternatives.
 
+pub mod chunks;
+pub mod reads;
+
 use crate::sheet::Kind::{Bytes, Number, Word};
 use crate::sheet::{Cell, Note, Sheet, Table, both, data, people};
+use crate::wording::bytes;
 use memlens_plan::streaming::Score;
 
 #[derive(Default)]
@@ -15,9 +19,23 @@ pub struct Comparison {
     pub problems: Vec<String>,
 }
 
-/// `bandwidth 1.000 GB/s (given)`
-pub fn bandwidth_text(bytes_per_second: f64, origin: &str) -> String {
-    format!("bandwidth {:.3} GB/s ({origin})", bytes_per_second / 1e9)
+/// What storage delivers, and where that figure is from.
+pub struct Bandwidth {
+    pub bytes_per_second: f64,
+    pub origin: String,
+}
+
+impl Bandwidth {
+    pub fn new(bytes_per_second: f64, origin: impl Into<String>) -> Self {
+        Self { bytes_per_second, origin: origin.into() }
+    }
+}
+
+/// `… · memory 400 MiB · bandwidth 1.000 GB/s (given)`
+fn setting_text(subject: String, memory: Option<u64>, bandwidth: &Bandwidth) -> String {
+    let memory = memory.map(|memory| format!(" · memory {}", bytes(memory))).unwrap_or_default();
+    let (rate, origin) = (bandwidth.bytes_per_second / 1e9, &bandwidth.origin);
+    format!("{subject}{memory} · bandwidth {rate:.3} GB/s ({origin})")
 }
 
 pub fn sheet(comparison: &Comparison) -> Sheet<'_> {

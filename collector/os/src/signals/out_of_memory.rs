@@ -2,31 +2,32 @@
 //!
 //! Nothing is cleaned up, as after a kill: runs and output files appear only when they are whole.
 
-use memlens_store::Resource;
+use super::set_action;
+use libc::{SIG_DFL, SIG_IGN, SIGABRT};
 use std::io;
+use std::sync::OnceLock;
 
-pub fn exit_with_a_message() {
+static REMEDY: OnceLock<&str> = OnceLock::new();
+
+/// Call it before any other thread starts.
+pub fn exit_when_out_of_memory(remedy: &'static str) {
     extern "C" fn on_abort(signal: libc::c_int) {
         // The call that failed was the last to set this thread's `errno`.
         if io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM) {
             exit();
         }
-        // SAFETY: both calls are async-signal-safe, and pass no memory.
-        unsafe {
-            libc::signal(signal, libc::SIG_DFL);
-            libc::raise(signal);
-        }
+        set_action(signal, SIG_DFL);
+        // SAFETY: the call is async-signal-safe, and passes no memory.
+        unsafe { libc::raise(signal) };
     }
-    // SAFETY: the handler is async-signal-safe. A recorded program must inherit an ignored signal.
-    unsafe {
-        if libc::signal(libc::SIGABRT, on_abort as *const () as libc::sighandler_t) == libc::SIG_IGN
-        {
-            libc::signal(libc::SIGABRT, libc::SIG_IGN);
-        }
+    REMEDY.get_or_init(|| remedy);
+    // A recorded program must inherit an ignored signal.
+    if set_action(SIGABRT, on_abort as *const () as libc::sighandler_t).sa_sigaction == SIG_IGN {
+        set_action(SIGABRT, SIG_IGN);
     }
     // glibc reserves 64 MB of address space for each thread that allocates.
     #[cfg(target_env = "gnu")]
-    if memlens_os::address_space_left().is_some() {
+    if crate::address_space_left().is_some() {
         // SAFETY: the call passes no memory, and no other thread runs yet.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     }
@@ -43,7 +44,7 @@ pub fn exit_with_a_message() {
 
 /// Allocates nothing.
 fn exit() -> ! {
-    for text in ["memlens: out of memory. ", Resource::Memory.remedy(), "\n"] {
+    for text in ["memlens: out of memory. ", REMEDY.get().unwrap_or(&""), "\n"] {
         // SAFETY: the call is async-signal-safe, and reads only the text.
         unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
     }

@@ -1,20 +1,18 @@
-//! `memlens export`. Each format is a module.
+//! `memlens export`
 
-mod callgrind;
-mod flash_slim;
-mod lanes;
-mod llm_rs2;
-mod parquet;
-mod perfetto;
-
-use crate::render::{self, OutputArgs};
+use crate::render::{self, OutputArgs, tell};
 use crate::sharing::Sharing;
 use crate::{arguments, sessions};
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
+use itertools::Itertools;
+use memlens_report::exports::{callgrind, flash_slim, llm_rs2, perfetto};
+use memlens_report::sheet::Limit;
+use memlens_report::wording::bytes;
+use memlens_store::fleet::{Exported, Exporter};
 use memlens_store::queries::exports::plain_table;
 use memlens_store::sql::{Session, VIEWS};
-use memlens_store::{Run, RunId, Store, copy_without_arguments};
+use memlens_store::{Catalog, Run, RunId, Store, copy_without_arguments};
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -113,26 +111,52 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let run = || catalog.run(Some(&runs[0].to_string()));
     let session = || sessions::over_runs(&catalog, &runs, None);
     let output = OutputArgs { output: args.file().map(Into::into), ..OutputArgs::default() };
-    let text = match format {
-        Format::Run => return run_file(store, &run()?, args.sharing, &output),
-        Format::Parquet => {
-            return parquet::export(&catalog, &runs, &args.output.unwrap_or_default());
+    let text = |text: String| output.write(|output| output.write_all(text.as_bytes()));
+    match format {
+        Format::Run => run_file(store, &run()?, args.sharing, &output),
+        Format::Parquet => parquet(&catalog, &runs, &args.output.unwrap_or_default()),
+        Format::Csv => csv(&session()?, &runs, args.view.as_deref(), output),
+        Format::FlashSlim => text(flash_slim::export(&catalog, &run()?)?),
+        Format::LlmRs2 => {
+            let run = run()?;
+            let offset = memlens_os::time_zone::offset(run.info.started_unix_ns / 1_000_000_000);
+            text(llm_rs2::export(&catalog, &run, offset)?)
         }
-        Format::Perfetto => return perfetto::export(&session()?, &run()?, &output),
-        Format::Callgrind => return callgrind::export(&session()?, &run()?, &output),
-        Format::Csv => return csv(&session()?, &runs, args.view.as_deref(), output),
-        Format::FlashSlim => flash_slim::export(&catalog, &run()?)?,
-        Format::LlmRs2 => llm_rs2::export(&catalog, &run()?)?,
-    };
-    output.write(|output| output.write_all(text.as_bytes()))
+        Format::Callgrind => {
+            let (session, run) = (session()?, run()?);
+            let write = callgrind::export(&session, &run)?;
+            output.write(|output| write(output))
+        }
+        Format::Perfetto => {
+            let (session, run) = (session()?, run()?);
+            let write = perfetto::export(&session, &run)?;
+            output.write(|output| write(output))?.iter().for_each(|left_out| tell(left_out));
+            Ok(())
+        }
+    }
+}
+
+fn parquet(catalog: &Catalog, runs: &[RunId], folder: &Path) -> Result<()> {
+    let exporter = Exporter::create(folder)?;
+    for &run in runs {
+        let open = || sessions::over_run(catalog.store(), &catalog.run(Some(&run.to_string()))?);
+        let Some(session) = sessions::unless_removed(catalog.store(), run, open())? else {
+            continue;
+        };
+        let Exported { id, bytes: written } = exporter.add(&session, run)?;
+        let size = written.map_or("already there".into(), bytes);
+        tell(&format!("run {run} is run {id} of {} ({size})", folder.display()));
+    }
+    Ok(())
 }
 
 fn csv(session: &Session, runs: &[RunId], view: Option<&str>, output: OutputArgs) -> Result<()> {
-    let ids = Vec::from_iter(runs.iter().map(RunId::to_string)).join(", ");
+    let ids = runs.iter().join(", ");
     let mut rows = plain_table(session, runs, view)?.with_context(|| {
         format!("run {ids} has no timeline and no lines. Choose a view with --view")
     })?;
-    OutputArgs { format: render::Format::Csv, ..output }.write(|output| output.stream(&mut rows))
+    OutputArgs { format: render::Format::Csv, ..output }
+        .write(|output| output.stream(&mut rows, Limit::All))
 }
 
 fn run_file(store: &Store, run: &Run, sharing: Sharing, output: &OutputArgs) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Flash-SLiM's operator profile, which its planner and `memlens plan io --profile` read.
 
-use anyhow::{Result, ensure};
-use memlens_report::text::printable;
+use crate::error::{Error, Result};
+use crate::text::printable;
 use memlens_store::queries::exports::operator_times;
 use memlens_store::sql::Session;
 use memlens_store::{Catalog, Run};
@@ -9,11 +9,11 @@ use memlens_store::{Catalog, Run};
 pub fn export(catalog: &Catalog, run: &Run) -> Result<String> {
     let session = Session::open(catalog, &[run.id])?;
     let mut rows = operator_times(&session)?;
-    ensure!(
-        !rows.is_empty(),
-        "run {} has no operators. They come from the probes ops_start and ops_check, or from --op-function",
-        run.id
-    );
+    if rows.is_empty() {
+        let lacked =
+            "operators. They come from the probes ops_start and ops_check, or from --op-function";
+        return Err(Error::lacks(run.id, lacked));
+    }
     let mut text = "===== Ops Report (start–stop) =====\n\n-- Summary by Ops --\n".to_owned();
     text += &line("Ops", ["Count", "Avg(ms)", "Min(ms)", "Max(ms)", "Total(ms)"].map(Into::into));
     for row in rows.by_ref() {

@@ -1,6 +1,6 @@
 //! llm_rs2's profile JSON.
 
-use anyhow::{Result, ensure};
+use crate::error::{Error, Result};
 use memlens_rows::RunInfo;
 use memlens_store::queries::exports::{Reading, readings};
 use memlens_store::sql::{self, Session};
@@ -30,15 +30,15 @@ const BASELINE: [(&str, &str); 3] = [
 ];
 const BACKENDS: [&str; 5] = ["cpu", "gpu", "opencl", "cuda", "hybrid"];
 
-pub fn export(catalog: &Catalog, run: &Run) -> Result<String> {
+/// `zone_offset` is how many seconds local time was ahead of UTC when the run began.
+pub fn export(catalog: &Catalog, run: &Run, zone_offset: i64) -> Result<String> {
     let [mut counters, events, metrics] = readings(&Session::open(catalog, &[run.id])?)?;
     counters.retain(|(_, name, _)| is_reading(name));
-    ensure!(
-        !(counters.is_empty() && events.is_empty() && metrics.is_empty())
-            || run.info.machine["llm_rs2"].is_object(),
-        "run {} has no samples, events or results. Record with --system or --adb",
-        run.id
-    );
+    let is_imported = run.info.machine["llm_rs2"].is_object();
+    if counters.is_empty() && events.is_empty() && metrics.is_empty() && !is_imported {
+        let lacked = "samples, events or results. Record with --system or --adb";
+        return Err(Error::lacks(run.id, lacked));
+    }
     let pick = |keys: &[(&str, &str)], round: fn(f64) -> f64| -> Object {
         let value = |name: &str| {
             metrics.iter().find(|metric| metric.1 == name).map(|metric| round(metric.2))
@@ -51,7 +51,9 @@ pub fn export(catalog: &Catalog, run: &Run) -> Result<String> {
     // As llm_rs2 does, since the figures of a run that failed mean little.
     let has_failed = run.info.exit_code.is_some_and(|code| code != 0);
     let cores: BTreeMap<_, _> = counters.iter().filter_map(|(_, name, _)| core(name)).collect();
-    let clock = LocalTime::of(run);
+    // Imported times were taken as UTC, and go back so.
+    let offset_ns = if is_imported { 0 } else { zone_offset * 1_000_000_000 };
+    let clock = LocalTime { start_ns: run.info.started_unix_ns.saturating_add(offset_ns) };
     // The settings are read off the arguments even where `catalog` hides those.
     let whole_command = command_of(&RunFile::open(catalog.store(), run.id)?.info()?);
     let event =
@@ -162,41 +164,15 @@ fn metadata(
     members.into_iter().filter(|(_, value)| !value.is_null()).collect()
 }
 
-/// The format's times are local, with no zone. Imported ones were taken as UTC, and go back so.
+/// The format's times are local, with no zone.
 struct LocalTime {
     start_ns: i64,
 }
 
 impl LocalTime {
-    fn of(run: &Run) -> Self {
-        let start = run.info.started_unix_ns;
-        let offset = if run.info.machine["llm_rs2"].is_null() {
-            zone_offset(start / 1_000_000_000)
-        } else {
-            0
-        };
-        Self { start_ns: start.saturating_add(offset * 1_000_000_000) }
-    }
-
     fn timestamp(&self, time_ns: i64) -> String {
         let unix_ns = self.start_ns.saturating_add(time_ns);
         let fraction = unix_ns.rem_euclid(1_000_000_000);
         format!("{}.{:06}", sql::timestamp(unix_ns - fraction).unwrap_or_default(), fraction / 1000)
     }
-}
-
-/// In seconds.
-#[cfg(unix)]
-fn zone_offset(unix_seconds: i64) -> i64 {
-    // SAFETY: the structure is plain data, and the call writes only to it.
-    unsafe {
-        let mut local: libc::tm = std::mem::zeroed();
-        libc::localtime_r(&(unix_seconds as _), &mut local);
-        local.tm_gmtoff as _
-    }
-}
-
-#[cfg(not(unix))]
-fn zone_offset(_: i64) -> i64 {
-    0
 }
