@@ -4,20 +4,14 @@
 //! `]` in C++, while Clang and rustc give `a`. A load that is folded into `sum += a[i]` gets the
 //! operator's column. Tokens and brackets tell enough, in any language and on half a statement.
 
+use memlens_rows::tokens::{MAX_LINE_BYTES, Tokens, is_word, nesting};
 use memlens_rows::{ColumnMeasures, Pattern};
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
-/// Longest first.
-const OPERATORS: [&str; 22] = [
-    "<<=", ">>=", "->", "::", "..", "++", "--", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=",
-    "==", "!=", "<=", ">=", "&&", "||", "//",
-];
 const KEYWORDS: [&str; 11] =
     ["case", "do", "else", "for", "if", "in", "let", "match", "return", "switch", "while"];
 /// An access is outside the loop if it runs less than once in so many of the busiest one's.
 const HOISTED_PARTS: u64 = 200;
-/// A longer line was not written by a person.
-const MAX_LINE_BYTES: usize = 2000;
 
 /// The innermost part of the line that holds the byte at `cursor`, and that part's bytes.
 pub fn part_at<'a>(
@@ -28,7 +22,7 @@ pub fn part_at<'a>(
     if line.len() > MAX_LINE_BYTES {
         return None;
     }
-    let tokens = Tokens::of(line);
+    let tokens = Syntax(Tokens::of(line));
     // The pointer of a vector is loaded once before a loop, but has the column of `v[i]`.
     let busiest = parts.iter().map(accesses).max()?;
     let is_hoisted = |part: &ColumnMeasures| {
@@ -63,50 +57,18 @@ pub fn respaced(from: &str, offset: usize, to: &str) -> Option<usize> {
     to.char_indices().filter(is_solid).nth(before).map(|(at, _)| at)
 }
 
-/// Ranges of `usize` below are of tokens, except `spans`.
-struct Tokens<'a> {
-    line: &'a str,
-    spans: Vec<Range<usize>>,
+/// Reads tokens as expressions. Each `usize` below is a token's index.
+struct Syntax<'a>(Tokens<'a>);
+
+impl<'a> Deref for Syntax<'a> {
+    type Target = Tokens<'a>;
+
+    fn deref(&self) -> &Tokens<'a> {
+        &self.0
+    }
 }
 
-impl<'a> Tokens<'a> {
-    fn of(line: &'a str) -> Self {
-        let (mut spans, mut at) = (Vec::new(), 0);
-        while let Some(first) = line[at..].chars().next() {
-            let rest = &line[at..];
-            let length = match first {
-                _ if is_word(first) => rest.find(|next| !is_word(next)).unwrap_or(rest.len()),
-                '"' => string_length(rest),
-                '\'' if rest.get(2..3) == Some("'") => 3,
-                '/' if rest.starts_with("/*") => rest.find("*/").map_or(rest.len(), |end| end + 2),
-                _ => (OPERATORS.iter().find(|operator| rest.starts_with(**operator)))
-                    .map_or(first.len_utf8(), |operator| operator.len()),
-            };
-            if rest.starts_with("//") {
-                break;
-            }
-            if !first.is_whitespace() && !rest.starts_with("/*") {
-                spans.push(at..at + length);
-            }
-            at += length;
-        }
-        Self { line, spans }
-    }
-
-    /// Empty beyond both ends.
-    fn text(&self, token: usize) -> &str {
-        self.spans.get(token).map_or("", |span| &self.line[span.clone()])
-    }
-
-    fn before(&self, token: usize) -> &str {
-        self.text(token.wrapping_sub(1))
-    }
-
-    fn bytes(&self, tokens: &Range<usize>) -> Option<Range<usize>> {
-        let spans = self.spans.get(tokens.clone())?;
-        Some(spans.first()?.start..spans.last()?.end)
-    }
-
+impl Syntax<'_> {
     /// C compilers count bytes, and rustc counts characters.
     fn at_column(&self, column: u32) -> Option<usize> {
         let byte = column.checked_sub(1)? as usize;
@@ -122,19 +84,6 @@ impl<'a> Tokens<'a> {
 
     fn ends_value(&self, token: usize) -> bool {
         self.is_name(token) || matches!(self.text(token), ")" | "]")
-    }
-
-    /// The other bracket of a pair, if it is on this line.
-    fn partner(&self, bracket: usize) -> Option<usize> {
-        let mut depth = 0;
-        let mut balances = |token: &usize| {
-            depth += nesting(self.text(*token));
-            depth == 0
-        };
-        match nesting(self.text(bracket)) {
-            1 => (bracket..self.spans.len()).find(&mut balances),
-            _ => (0..=bracket).rev().find(&mut balances),
-        }
     }
 
     /// Where the chain of fields, indices and calls begins that `token` is part of.
@@ -199,9 +148,8 @@ impl<'a> Tokens<'a> {
                 // A chain's head stands for all of it, up to a link that has a column of its own.
                 let mut end = self.link_end(anchor).unwrap_or(anchor + 1);
                 while let Some(next) = self.link_end(end) {
-                    let marks =
-                        if nesting(self.text(end)) == 0 { [end, end + 1] } else { [end, next - 1] };
                     let is_field = nesting(self.text(end)) == 0;
+                    let marks = [end, next - 1];
                     if marks.iter().any(|&mark| anchors.contains(&Some(mark)))
                         || is_field && start < anchor
                     {
@@ -276,22 +224,4 @@ impl<'a> Tokens<'a> {
             _ => Some(sides[0].start..sides[sides.len() - 1].end),
         }
     }
-}
-
-fn nesting(token: &str) -> i32 {
-    i32::from(matches!(token, "(" | "[")) - i32::from(matches!(token, ")" | "]"))
-}
-
-fn is_word(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
-}
-
-fn string_length(text: &str) -> usize {
-    let mut is_escaped = true;
-    let closes = |character| {
-        let closes = character == '"' && !is_escaped;
-        is_escaped = character == '\\' && !is_escaped;
-        closes
-    };
-    text.find(closes).map_or(text.len(), |end| end + 1)
 }

@@ -1,13 +1,12 @@
 //! Finds the variables and fields that a line of C, C++ or Rust names, and gives them their types.
 //!
 //! The text says which, and the debug info what they are. Locations of variables would not do: an
-//! optimized loop walks an array with a pointer that belongs to no variable. Nor would a grammar:
-//! tree-sitter finds no access inside a macro of Rust's, or in a line such as `n * cells[i];`.
+//! optimized loop walks an array with a pointer that belongs to no variable.
 
 use super::dwarf::{Shape, Type};
+use memlens_rows::tokens::{Tokens, is_word};
 use memlens_rows::{Expression, Field};
 
-const MAX_LINE_BYTES: usize = 1000;
 const MAX_TEXT_BYTES: usize = 60;
 
 /// Gives the type of a name, and whether it is a global.
@@ -27,65 +26,33 @@ struct Chain<'t> {
     steps: Vec<(Step<'t>, usize)>,
 }
 
-fn word_at(line: &str, start: usize) -> &str {
-    let rest = &line[start..];
-    &rest[..rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len())]
-}
-
-/// The end of the bracket that opens at `start`.
-fn closing(line: &str, start: usize) -> Option<usize> {
-    let mut depth = 0;
-    let closes = |(_, byte): &(usize, u8)| {
-        depth += i32::from(*byte == b'[') - i32::from(*byte == b']');
-        depth == 0
-    };
-    line.bytes().enumerate().skip(start).find(closes).map(|(at, _)| at + 1)
-}
-
 fn chains(line: &str) -> Vec<Chain<'_>> {
-    let (mut chains, mut at) = (Vec::new(), 0);
-    while let Some(next) = line[at..].chars().next().filter(|_| at < MAX_LINE_BYTES) {
-        let (rest, word) = (&line[at..], word_at(line, at));
-        if rest.starts_with("//") {
-            break;
-        }
-        let before = line[..at].trim_end();
-        let is_member = before.ends_with("->") || before.ends_with('.') && !before.ends_with("..");
-        if !word.is_empty() && !next.is_ascii_digit() && !is_member {
-            chains.push(Chain { start: at, root: word, steps: steps(line, at + word.len()) });
-        }
-        at += match next {
-            '"' => rest[1..].find('"').map_or(rest.len(), |end| end + 2),
-            '/' if rest.starts_with("/*") => rest.find("*/").map_or(rest.len(), |end| end + 2),
-            _ => word.len().max(next.len_utf8()),
-        };
-    }
-    chains
+    let tokens = Tokens::of(line);
+    let chain = |at: usize| {
+        let (root, start) = (tokens.text(at), tokens.spans[at].start);
+        let is_name = root.starts_with(|first: char| is_word(first) && !first.is_ascii_digit());
+        let is_member = matches!(tokens.before(at), "." | "->");
+        (is_name && !is_member).then(|| Chain { start, root, steps: steps(&tokens, at) })
+    };
+    (0..tokens.spans.len()).filter_map(chain).collect()
 }
 
-fn steps(line: &str, mut at: usize) -> Vec<(Step<'_>, usize)> {
-    let mut steps = Vec::new();
-    loop {
-        let rest = &line[at..];
-        let step = match rest.strip_prefix("->").or_else(|| rest.strip_prefix('.')) {
-            Some(after) => {
-                let name = word_at(after, 0);
-                let is_method = after[name.len()..].starts_with(['(', ':']);
-                (!name.is_empty() && !is_method)
-                    .then(|| (Step::Field(name), line.len() - after.len() + name.len()))
-            }
-            None if rest.starts_with('[') => {
-                // A range of Rust's gives a slice, not an element.
-                closing(line, at)
-                    .filter(|&end| !line[at..end].contains(".."))
-                    .map(|end| (Step::Index, end))
-            }
-            None => None,
+/// Those that follow the token `last`.
+fn steps<'t>(tokens: &Tokens<'t>, mut last: usize) -> Vec<(Step<'t>, usize)> {
+    let next = || {
+        let (name, is_method) =
+            (tokens.text(last + 2), matches!(tokens.text(last + 3), "(" | "::"));
+        let (step, end) = match tokens.text(last + 1) {
+            "." | "->" if name.starts_with(is_word) && !is_method => (Step::Field(name), last + 2),
+            "[" => (Step::Index, tokens.partner(last + 1)?),
+            _ => return None,
         };
-        let Some(step) = step else { return steps };
-        at = step.1;
-        steps.push(step);
-    }
+        // A range of Rust's gives a slice, not an element.
+        let is_slice = (last..end).any(|inner| tokens.text(inner) == "..");
+        last = end;
+        (!is_slice).then(|| (step, tokens.spans[end].end))
+    };
+    std::iter::from_fn(next).collect()
 }
 
 /// A chain, as far as the types could be followed.
@@ -232,6 +199,13 @@ mod tests {
         };
         let texts: Vec<_> = chains(line).iter().map(text).collect();
         assert_eq!(texts, ["s", "a[p->k].x", "p->k", "v", "f", "t.0", "w", "n"]);
+    }
+
+    #[test]
+    fn spaces_and_quoted_quotes_do_not_end_a_chain() {
+        let found = chains(r#"f("\"", '"', rows [i] -> key)"#);
+        let shapes: Vec<_> = found.iter().map(|chain| (chain.root, chain.steps.len())).collect();
+        assert_eq!(shapes, [("f", 0), ("rows", 2), ("i", 0)]);
     }
 
     proptest! {

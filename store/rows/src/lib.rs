@@ -22,6 +22,7 @@ mod stat;
 pub mod table;
 mod tensor;
 mod timeline;
+pub mod tokens;
 mod totals;
 
 pub use access::*;
