@@ -5,10 +5,10 @@ use gimli::{EndianReader, LittleEndian};
 use std::{ops::Deref, sync::Arc};
 
 /// A cheaply cloned window on [`Bytes`].
-pub(super) type Reader = EndianReader<LittleEndian, Bytes>;
+pub type Reader = EndianReader<LittleEndian, Bytes>;
 
 #[derive(Debug, Clone)]
-pub(super) enum Bytes {
+pub enum Bytes {
     Shared(Arc<Snapshot>),
     Owned(Arc<Vec<u8>>),
 }

@@ -5,7 +5,7 @@ use super::elf::{Elf, FileOffset, Layout, extent};
 use super::named::symbol_file;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use std::fs::File;
-use std::ops::{Deref, Range};
+use std::ops::Range;
 
 /// It is empty for a file that cannot be read.
 #[derive(Default)]
@@ -18,15 +18,7 @@ pub struct CodeTables {
 }
 
 /// The contents of a section.
-pub struct SectionBytes(bytes::Reader);
-
-impl Deref for SectionBytes {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.0
-    }
-}
+pub type SectionBytes = bytes::Reader;
 
 impl CodeTables {
     pub fn of_file(file: &File) -> Self {
@@ -74,6 +66,6 @@ impl CodeTables {
 
     /// `None` if it is absent, empty or damaged.
     pub fn section(&self, name: &str) -> Option<SectionBytes> {
-        self.elf.as_ref()?.section(name).ok().filter(|it| !it.is_empty()).map(SectionBytes)
+        self.elf.as_ref()?.section(name).ok().filter(|it| !it.is_empty())
     }
 }

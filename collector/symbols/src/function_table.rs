@@ -7,25 +7,20 @@ use std::{cmp::Reverse, ops::Range, sync::OnceLock};
 
 #[derive(Debug)]
 pub(super) enum Function {
-    Symbol {
-        symbol: Box<str>,
-        name: OnceLock<String>,
-    },
+    /// With its demangled name.
+    Symbol(Box<str>, OnceLock<String>),
     /// A name that needs no demangling.
     Plain(Box<str>),
-    /// Known only from its unwind info.
-    Unnamed {
-        start: u64,
-        name: OnceLock<String>,
-    },
+    /// Known only from its unwind info, and named after its start.
+    Unnamed(u64, OnceLock<String>),
 }
 
 impl Function {
     pub fn name(&self) -> &str {
         match self {
-            Self::Symbol { symbol, name } => name.get_or_init(|| demangle(symbol)),
+            Self::Symbol(symbol, name) => name.get_or_init(|| demangle(symbol)),
             Self::Plain(name) => name,
-            Self::Unnamed { start, name } => name.get_or_init(|| format!("sub_{start:x}")),
+            Self::Unnamed(start, name) => name.get_or_init(|| format!("sub_{start:x}")),
         }
     }
 }
@@ -42,7 +37,7 @@ impl FunctionTable {
         let mut table = Self::default();
         for range in unwind_ranges(module) {
             let start = range.start;
-            table.add(range, Function::Unnamed { start, name: OnceLock::new() });
+            table.add(range, Function::Unnamed(start, OnceLock::new()));
         }
         let stubs = plt::stubs(module, &symbols);
         // Of the aliases at one address, the public one is what people know: malloc, not __malloc.
@@ -54,7 +49,7 @@ impl FunctionTable {
         });
         symbols.dedup_by_key(|symbol| symbol.range.clone());
         for CodeSymbol { range, name, .. } in symbols {
-            table.add(range, Function::Symbol { symbol: name.into(), name: OnceLock::new() });
+            table.add(range, Function::Symbol(name.into(), OnceLock::new()));
         }
         for (range, name) in stubs {
             table.add(range, Function::Plain(name.into()));

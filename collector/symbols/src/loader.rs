@@ -46,7 +46,6 @@ impl Loader {
     }
 
     /// For a module whose names are complete only once the program has ended.
-    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     pub fn add_at_end(&self, image: impl FnOnce() -> ModuleImage + Send + 'static) {
         self.send(Job::AtEnd(Box::new(image)));
     }

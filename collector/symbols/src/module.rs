@@ -162,7 +162,7 @@ impl ModuleSymbols {
         let outermost = resolved.frames.last_mut();
         let bare_name = outermost.as_ref().and_then(|frame| frame.function);
         resolved.function = resolved.function.or_else(|| match self.functions.get(address) {
-            Some(unnamed @ Function::Unnamed { .. }) => bare_name.or(Some(unnamed.name())),
+            Some(unnamed @ Function::Unnamed(..)) => bare_name.or(Some(unnamed.name())),
             Some(function) => Some(function.name()),
             None => bare_name,
         });

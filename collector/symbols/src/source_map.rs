@@ -1,6 +1,6 @@
 //! Collects the files and locations of a run, giving each one id.
 
-use super::source_text::{NamedBy, SourceReader};
+use super::source_text::{Counts, NamedBy, SourceReader};
 use super::{ModuleSymbols, RawFrame, Resolved, project, readable};
 use memlens_rows::{
     FileId, Frame, Location, LocationId, ModuleId, SourceFile, Stat, StatCount, Text,
@@ -21,25 +21,21 @@ pub struct SourceMap {
     names: FxHashSet<Text>,
     sources: SourceReader,
     modules: FxHashSet<ModuleId>,
-    problems: u64,
-    guessed_lines: u64,
-    incomplete: u64,
+    counts: Counts,
 }
 
 impl SourceMap {
     /// The place in the source of the instruction at the ELF address `ip`.
     pub fn locate(&mut self, module: ModuleId, symbols: &ModuleSymbols, ip: u64) -> LocationId {
         if self.modules.insert(module) {
-            self.problems += symbols.problems().len() as u64;
+            self.counts.add(Stat::DebugInfoProblems, symbols.problems().len() as u64);
         }
         let resolved = symbols.resolve(ip);
-        self.guessed_lines += u64::from(resolved.line_is_guessed);
-        self.incomplete += u64::from(resolved.is_incomplete);
+        self.counts.add(Stat::InstructionsWithGuessedLine, resolved.line_is_guessed.into());
+        self.counts.add(Stat::InstructionsWithIncompleteDebugInfo, resolved.is_incomplete.into());
 
         // Neighbours often share a place, and always do in a function without lines.
-        if let Some(id) =
-            self.last.filter(|&id| self.is_same(id, module, resolved.function, &resolved.frames))
-        {
+        if let Some(id) = self.last.filter(|&id| self.is_same(id, module, &resolved)) {
             return id;
         }
         let naming =
@@ -70,7 +66,7 @@ impl SourceMap {
     ) -> LocationId {
         let hash = FxBuildHasher.hash_one((module, resolved.function, &resolved.frames));
         if let Some(&id) = self.location_ids.get(&hash)
-            && self.is_same(id, module, resolved.function, &resolved.frames)
+            && self.is_same(id, module, resolved)
         {
             return id;
         }
@@ -118,14 +114,7 @@ impl SourceMap {
 
     /// The rows, each at the index of its id, and the counts of what was missing or guessed.
     pub fn finish(self) -> (Vec<SourceFile>, Vec<Location>, Vec<StatCount>) {
-        let counts = [
-            (Stat::DebugInfoProblems, self.problems),
-            (Stat::InstructionsWithIncompleteDebugInfo, self.incomplete),
-            (Stat::InstructionsWithGuessedLine, self.guessed_lines),
-        ];
-        let stats = counts.into_iter().chain(self.sources.counts()).filter(|&(_, value)| value > 0);
-        let stats = stats.map(StatCount::from).collect();
-        (self.files, self.locations, stats)
+        (self.files, self.locations, self.counts.0.into_iter().map(StatCount::from).collect())
     }
 
     /// Lets places use the caller's copy of a function's name.
@@ -140,21 +129,15 @@ impl SourceMap {
         shared
     }
 
-    fn is_same(
-        &self,
-        id: LocationId,
-        module: ModuleId,
-        function: Option<&str>,
-        frames: &[RawFrame<'_>],
-    ) -> bool {
-        let known = &self.locations[id.index()];
+    fn is_same(&self, id: LocationId, module: ModuleId, resolved: &Resolved<'_>) -> bool {
+        let (known, Resolved { function, frames, .. }) = (self.location(id), resolved);
         let is_same_frame = |(known, frame): (&Frame, &RawFrame<'_>)| {
             (known.function.as_deref(), known.line, known.column)
                 == (frame.function, frame.line, frame.column)
                 && known.file.as_ref() == frame.file.and_then(|path| self.file_ids.get(path))
         };
         (known.module, known.function.as_deref(), known.frames.len())
-            == (module, function, frames.len())
+            == (module, *function, frames.len())
             && known.frames.iter().zip(frames).all(is_same_frame)
     }
 
@@ -172,7 +155,8 @@ impl SourceMap {
                     .is_ok_and(|real| readable::is_project_source(&real))
                 && symbols.names_source(path);
             let naming = if is_vouched_for { NamedBy::DebugInfo } else { naming };
-            let (is_project, text) = self.sources.read(path, &symbols.origin, naming);
+            let (is_project, text) =
+                self.sources.read(path, &symbols.origin, naming, &mut self.counts);
             self.files.push(SourceFile { id, path: path.clone(), is_project, text });
             id
         });

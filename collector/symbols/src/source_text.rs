@@ -2,12 +2,8 @@
 
 use super::{file_stamp::FileStamp, module::Origin, project, readable};
 use memlens_rows::Stat;
-use std::{
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-    time::SystemTime,
-};
+use std::path::{Path, PathBuf};
+use std::{collections::BTreeMap, fs::File, io::Read, time::SystemTime};
 
 /// Enough for an amalgamation such as `sqlite3.c`.
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -33,23 +29,15 @@ pub(super) struct Source {
     pub is_rebuilt: bool,
 }
 
-/// Why a project file has no text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Unread {
-    Missing,
-    TooLarge,
-    Forbidden,
-    ChangedDuringRun,
-}
-
 impl Source {
     /// `None` if the file is not the project's. `room` is the most bytes that may be read.
+    /// An error is the stat that says why it has no text.
     pub fn read(
         path: &str,
         origin: &Origin,
         naming: NamedBy,
         room: u64,
-    ) -> Option<Result<Self, Unread>> {
+    ) -> Option<Result<Self, Stat>> {
         if project::is_library(path, origin) {
             return None;
         }
@@ -62,25 +50,25 @@ impl Source {
             .or_else(|| permitted(find_beside_module(path, origin)?, naming));
         match elsewhere.map(|file| Self::of_file(&file, origin, room)) {
             Some(source) => Some(source.map(|source| Self { is_elsewhere: true, ..source })),
-            None if in_place.is_some() => Some(Err(Unread::Forbidden)),
-            None => project::is_project_when_missing(path).then_some(Err(Unread::Missing)),
+            None if in_place.is_some() => Some(Err(Stat::SourcesNotRead)),
+            None => project::is_project_when_missing(path).then_some(Err(Stat::SourcesMissing)),
         }
     }
 
-    fn of_file(path: &Path, origin: &Origin, room: u64) -> Result<Self, Unread> {
-        let file = File::open(path).map_err(|_| Unread::Missing)?;
-        let stamp = || FileStamp::of(&file).map_err(|_| Unread::Missing);
+    fn of_file(path: &Path, origin: &Origin, room: u64) -> Result<Self, Stat> {
+        let file = File::open(path).map_err(|_| Stat::SourcesMissing)?;
+        let stamp = || FileStamp::of(&file).map_err(|_| Stat::SourcesMissing);
         let FileStamp { length, modified, .. } = stamp()?;
         if length > MAX_FILE_BYTES.min(room) {
-            return Err(Unread::TooLarge);
+            return Err(Stat::SourcesTooLarge);
         }
         let mut bytes = Vec::new();
-        (&file).take(length).read_to_end(&mut bytes).map_err(|_| Unread::Missing)?;
+        (&file).take(length).read_to_end(&mut bytes).map_err(|_| Stat::SourcesMissing)?;
         if let Some(run) = &origin.run {
             // A build that is part of the run may write the sources of what it then runs.
             let built = origin.modified.filter(|&built| built <= SystemTime::now());
             if stamp()?.changed > built.map_or(run.started, |built| built.max(run.started)) {
-                return Err(Unread::ChangedDuringRun);
+                return Err(Stat::SourcesChangedDuringRun);
             }
         }
         let text = String::from_utf8_lossy(&bytes).into_owned();
@@ -88,18 +76,32 @@ impl Source {
     }
 }
 
+/// What was missing or guessed.
+#[derive(Debug, Default)]
+pub(super) struct Counts(pub BTreeMap<Stat, u64>);
+
+impl Counts {
+    pub fn add(&mut self, stat: Stat, amount: u64) {
+        if amount > 0 {
+            *self.0.entry(stat).or_default() += amount;
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct SourceReader {
     bytes_read: u64,
-    unread: Vec<Unread>,
-    newer_than_binary: u64,
-    found_elsewhere: u64,
-    rebuilt: u64,
 }
 
 impl SourceReader {
-    /// Whether the file is the project's, and if so its text.
-    pub fn read(&mut self, path: &str, origin: &Origin, naming: NamedBy) -> (bool, Option<String>) {
+    /// Whether the file is the project's, and if so its text. Each of its flaws is counted.
+    pub fn read(
+        &mut self,
+        path: &str,
+        origin: &Origin,
+        naming: NamedBy,
+        counts: &mut Counts,
+    ) -> (bool, Option<String>) {
         let room = MAX_RUN_BYTES.saturating_sub(self.bytes_read);
         let kept = origin.run.as_ref().and_then(|run| run.take(path));
         let kept = kept.filter(|source| source.text.len() as u64 <= room);
@@ -107,31 +109,17 @@ impl SourceReader {
             Some(Ok(Source { text, modified, is_elsewhere, is_rebuilt })) => {
                 let is_newer = origin.modified.is_some_and(|built| modified > built);
                 self.bytes_read += text.len() as u64;
-                self.rebuilt += u64::from(is_rebuilt);
-                self.found_elsewhere += u64::from(is_elsewhere);
-                self.newer_than_binary += u64::from(is_newer);
+                counts.add(Stat::SourcesRebuiltDuringRun, is_rebuilt.into());
+                counts.add(Stat::SourcesFoundElsewhere, is_elsewhere.into());
+                counts.add(Stat::SourcesNewerThanBinary, is_newer.into());
                 (true, Some(text))
             }
             Some(Err(cause)) => {
-                self.unread.push(cause);
+                counts.add(cause, 1);
                 (true, None)
             }
             None => (false, None),
         }
-    }
-
-    /// The rows for `stats`.
-    pub fn counts(&self) -> [(Stat, u64); 7] {
-        let unread = |cause| self.unread.iter().filter(|&&each| each == cause).count() as u64;
-        [
-            (Stat::SourcesMissing, unread(Unread::Missing)),
-            (Stat::SourcesTooLarge, unread(Unread::TooLarge)),
-            (Stat::SourcesNotRead, unread(Unread::Forbidden)),
-            (Stat::SourcesChangedDuringRun, unread(Unread::ChangedDuringRun)),
-            (Stat::SourcesRebuiltDuringRun, self.rebuilt),
-            (Stat::SourcesFoundElsewhere, self.found_elsewhere),
-            (Stat::SourcesNewerThanBinary, self.newer_than_binary),
-        ]
     }
 }
 

@@ -1,8 +1,7 @@
 //! Lines and inline chains from DWARF.
 //!
-//! This reads gimli directly instead of through the `addr2line` crate, which parses the head of
-//! every unit up front and takes the code that a linker discarded, left at address 0, for the code
-//! that ran.
+//! This reads gimli directly. The `addr2line` crate parses the head of every unit up front, which
+//! doubles the memory that libc's debug info takes, and gives up a whole file for one bad header.
 
 mod entry;
 mod lines;
