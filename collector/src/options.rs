@@ -26,11 +26,16 @@ impl Target {
         matches!(self, Self::Command(_))
     }
 
+    /// The processes to watch, given the id of the command or of the running process.
+    pub(crate) fn processes(&self, root: u32) -> Vec<u32> {
+        if self.is_launched() { vec![root] } else { memlens_os::procfs::family(root) }
+    }
+
     /// Its working directory.
     pub(crate) fn directory(&self) -> Option<String> {
         let path = match self {
             Self::Command(_) => std::env::current_dir(),
-            Self::Process(pid) => std::fs::read_link(format!("/proc/{pid}/cwd")),
+            Self::Process(pid) => memlens_os::procfs::path(*pid, "cwd").read_link(),
         };
         Some(path.ok()?.to_string_lossy().into())
     }
@@ -79,7 +84,7 @@ pub struct SystemOptions {
 }
 
 /// What marks phases and operators, beyond Flash-SLiM's probes and llm_rs2's markers.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default)]
 pub struct PhaseOptions {
     /// Each is `PROVIDER` or `PROVIDER:START,END`.
     pub providers: Vec<String>,
@@ -92,6 +97,12 @@ pub struct PhaseOptions {
     pub op_functions: Vec<String>,
 }
 
+impl PhaseOptions {
+    pub(crate) fn asks_for_markers(&self) -> bool {
+        self.relays_output || !self.markers.is_empty()
+    }
+}
+
 /// What the distance between bursts is measured in.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Clock {
@@ -100,7 +111,7 @@ pub enum Clock {
     Time,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct RecordOptions {
     pub target: Target,
@@ -132,6 +143,13 @@ impl RecordOptions {
 
     pub fn new(target: Target) -> Self {
         Self { target, ..Self::default() }
+    }
+
+    /// The time that is recorded, counted from the start.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn window(&self) -> std::ops::Range<Duration> {
+        let opens = self.delay.unwrap_or_default();
+        opens..opens.saturating_add(self.duration.unwrap_or(Duration::MAX))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The memory cgroup that this process is in, v1 or v2.
 
-use crate::procfs::{Status, setting};
+use crate::procfs::{Status, setting, whole};
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -9,18 +9,14 @@ pub struct OwnCgroup {
     pub is_unified: bool,
 }
 
-fn read(path: &str) -> String {
-    String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into()
-}
-
 pub fn own() -> Option<OwnCgroup> {
-    find(&read("/proc/self/cgroup"), &read("/proc/self/mountinfo"))
+    find(&whole("/proc/self/cgroup"), &whole("/proc/self/mountinfo"))
 }
 
 /// The least of what is free and of the limits of this process's cgroups.
 pub fn available_memory() -> u64 {
     const LIMITS: [&str; 3] = ["memory.max", "memory.high", "memory.limit_in_bytes"];
-    let (own, free) = (own(), Status(read("/proc/meminfo")).bytes("MemAvailable"));
+    let (own, free) = (own(), Status(whole("/proc/meminfo")).bytes("MemAvailable"));
     let groups = own.iter().flat_map(|own| own.directory.ancestors());
     let limits = groups.flat_map(|group| LIMITS.map(|name| setting(group.join(name))));
     limits.chain([free]).flatten().min().unwrap_or(u64::MAX)

@@ -13,6 +13,12 @@ pub fn now_ns() -> u64 {
     now().as_nanos() as u64
 }
 
+/// What [`now_ns`] gave at an earlier instant.
+#[cfg(target_os = "linux")]
+pub fn ns_at(instant: std::time::Instant) -> u64 {
+    now_ns() - instant.elapsed().as_nanos() as u64
+}
+
 /// Zero for a time before 1970.
 pub fn unix_ns(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)

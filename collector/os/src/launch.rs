@@ -42,7 +42,8 @@ pub enum LaunchError {
     NoProcess(u32),
 }
 
-fn find_program(name: &OsStr) -> Result<PathBuf, LaunchError> {
+/// The file that `execvp` would run.
+pub fn find_program(name: &OsStr) -> Result<PathBuf, LaunchError> {
     let (shown, given) = (name.to_string_lossy().into_owned(), Path::new(name));
     let runs = |path: &Path| {
         path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)

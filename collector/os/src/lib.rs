@@ -17,6 +17,7 @@ pub mod inherited;
 pub mod launch;
 #[cfg(target_os = "linux")]
 pub mod limits;
+pub mod load;
 mod lock;
 #[cfg(target_os = "linux")]
 pub mod maps;

@@ -1,6 +1,6 @@
 //! Finds the mapping at an address without reading all of a process's, of which a JIT makes thousands.
 
-use super::procfs::{Mapping, parse_mapping, reread_mappings};
+use super::procfs::{Mapping, parse_mapping, path, reread_mappings};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 use std::os::fd::AsRawFd;
@@ -32,7 +32,7 @@ pub struct Maps(File);
 
 impl Maps {
     pub fn open(thread: u32) -> io::Result<Self> {
-        File::open(format!("/proc/{thread}/maps")).map(Self)
+        File::open(path(thread, "maps")).map(Self)
     }
 
     pub fn all(&self) -> Vec<Mapping> {

@@ -1,9 +1,12 @@
 //! What `/proc` says about threads, processes and the kernel.
+//!
+//! The `procfs` crate fails for a whole process if one path or thread name in it is not UTF-8.
 
+use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -52,14 +55,17 @@ pub(crate) fn reread_mappings(mut maps: &File) -> Vec<Mapping> {
     String::from_utf8_lossy(&bytes).lines().filter_map(parse_mapping).collect()
 }
 
+/// One of a process's files or links, such as `exe` or `fd/1`.
+pub fn path(pid: u32, name: impl Display) -> PathBuf {
+    format!("/proc/{pid}/{name}").into()
+}
+
 pub fn mappings(thread: u32) -> Vec<Mapping> {
-    File::open(format!("/proc/{thread}/maps"))
-        .map(|maps| reread_mappings(&maps))
-        .unwrap_or_default()
+    File::open(path(thread, "maps")).map(|maps| reread_mappings(&maps)).unwrap_or_default()
 }
 
 pub fn memory(thread: u32) -> io::Result<File> {
-    File::options().read(true).write(true).open(format!("/proc/{thread}/mem"))
+    File::options().read(true).write(true).open(path(thread, "mem"))
 }
 
 /// From what [`memory`] has opened.
@@ -79,9 +85,14 @@ fn read(thread: u32, name: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes[..length]).into_owned())
 }
 
+/// Empty if it cannot be read.
+pub(crate) fn whole(path: impl AsRef<Path>) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into()
+}
+
 /// The whole of a file about a process. Empty if it cannot be read.
 pub fn text(pid: u32, name: &str) -> String {
-    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default()).into()
+    whole(path(pid, name))
 }
 
 /// The one value in a file of `/proc` or `/sys`.
@@ -104,6 +115,12 @@ pub fn huge_page_policy() -> Option<String> {
     Some(choices.split(['[', ']']).nth(1)?.into())
 }
 
+/// The inode of this process's PID namespace.
+#[cfg(unix)]
+pub fn pid_namespace() -> Option<u64> {
+    Some(std::os::unix::fs::MetadataExt::ino(&fs::metadata("/proc/self/ns/pid").ok()?))
+}
+
 /// A path to what one of this process's descriptors refers to, even if that has no name.
 #[cfg(unix)]
 pub fn own_path(descriptor: &impl std::os::fd::AsRawFd) -> String {
@@ -115,7 +132,19 @@ pub struct Status(pub String);
 
 impl Status {
     pub fn own() -> Option<Self> {
-        fs::read("/proc/self/status").ok().map(|text| Self(String::from_utf8_lossy(&text).into()))
+        Some(Self(whole("/proc/self/status"))).filter(|status| !status.0.is_empty())
+    }
+
+    pub fn io_of_this_thread() -> Self {
+        Self(whole("/proc/thread-self/io"))
+    }
+
+    /// Reads no further than the first processor: the whole file is slow on large machines.
+    pub fn of_first_processor() -> Option<Self> {
+        let lines = BufReader::new(File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
+        let fields = lines.take_while(|line| line.contains(':'));
+        // The names are padded with tabs.
+        Some(Self(fields.map(|line| line.replace('\t', "") + "\n").collect()))
     }
 
     pub fn of(thread: u32) -> Option<Self> {
@@ -124,11 +153,11 @@ impl Status {
         if status.contains("\nnonvoluntary_ctxt_switches") {
             Some(Self(status))
         } else {
-            fs::read_to_string(format!("/proc/{thread}/status")).ok().map(Self)
+            fs::read_to_string(path(thread, "status")).ok().map(Self)
         }
     }
 
-    fn field(&self, name: &str) -> Option<&str> {
+    pub fn field(&self, name: &str) -> Option<&str> {
         self.0.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
     }
 
@@ -226,7 +255,7 @@ pub fn thread_name(thread: u32) -> Option<String> {
 /// The address of the name that the process was executed by.
 #[cfg(target_os = "linux")]
 pub fn executed_name(pid: u32) -> Option<u64> {
-    let bytes = fs::read(format!("/proc/{pid}/auxv")).ok()?;
+    let bytes = fs::read(path(pid, "auxv")).ok()?;
     let mut entries =
         bytes.as_chunks().0.as_chunks().0.iter().map(|pair| pair.map(u64::from_le_bytes));
     entries.find(|&[key, _]| key == libc::AT_EXECFN).map(|[_, address]| address)
@@ -236,7 +265,7 @@ pub fn command_line(pid: u32) -> Vec<String> {
     text(pid, "cmdline").split_terminator('\0').map(String::from).collect()
 }
 
-fn numbered(directory: &str) -> Vec<u32> {
+fn numbered(directory: impl AsRef<Path>) -> Vec<u32> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
@@ -246,7 +275,7 @@ pub fn processes() -> Vec<u32> {
 }
 
 pub fn threads(pid: u32) -> Vec<u32> {
-    numbered(&format!("/proc/{pid}/task"))
+    numbered(path(pid, "task"))
 }
 
 /// `root` and its descendants, parents first, but never the recorder itself.

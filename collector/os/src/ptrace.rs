@@ -2,6 +2,8 @@
 //!
 //! Any request can fail because the thread was just killed. Its exit is reported in due course, so
 //! callers mostly drop such errors.
+//!
+//! `nix` has no value for a real-time signal, so it can neither report nor pass on one.
 
 use crate::process::{checked, shell_status};
 use std::io;

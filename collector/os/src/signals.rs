@@ -2,6 +2,7 @@
 //!
 //! The handler stays after the recording, so that a second Ctrl-C cannot lose a run that is being
 //! written. Signals are plain numbers, since a program may use the real-time ones.
+//! `signal-hook` cannot put an earlier action back, which job control needs.
 
 mod caught;
 mod out_of_memory;

@@ -6,6 +6,7 @@
 use super::client::{Adb, Connection, quote, spawn};
 use super::error::AdbError;
 use crate::sensors::{BATTERY_SERVICE, PATTERNS, ProcessStat, Snapshot, fits};
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::sync::mpsc::{Receiver, channel};
@@ -74,11 +75,11 @@ impl Console {
     /// anew if it is empty.
     pub fn sample(
         &mut self,
-        sensors: &[String],
+        sensors: &BTreeSet<String>,
         root: Option<u32>,
         known: &mut Vec<u32>,
     ) -> Result<(Instant, Snapshot, Vec<ProcessStat>), Lost> {
-        let with_battery = sensors.iter().any(|path| path == BATTERY_SERVICE);
+        let with_battery = sensors.contains(BATTERY_SERVICE);
         let mut words: Vec<_> =
             sensors.iter().filter(|path| path.starts_with('/')).map(|path| quote(path)).collect();
         words.extend(known.iter().map(|pid| format!("/proc/{pid}/stat")));

@@ -9,8 +9,8 @@ pub use client::quote;
 pub use error::AdbError;
 
 use crate::sensors::{Readings, Units};
-use crate::timeline::Timeline;
-use crate::timeline::ledger::Ledger;
+use crate::timeline::resource_use::ResourceUse;
+use crate::timeline::{Timeline, markers::merge};
 use crate::{PhaseOptions, Progress, RecordError, Recording, SystemOptions};
 use client::Adb;
 use console::{Console, Lost};
@@ -22,7 +22,7 @@ use std::time::{Duration, Instant, SystemTime};
 const INTERVAL: Duration = Duration::from_millis(500);
 const BASELINE: Duration = Duration::from_secs(2);
 const FIRST_LOOK: Duration = Duration::from_millis(50);
-const NAP: Duration = Duration::from_millis(2);
+const POLL_EVERY: Duration = Duration::from_millis(2);
 /// Looking through all of a phone's processes is slow, so only every so many samples do.
 const SAMPLES_PER_SEARCH: u32 = 4;
 
@@ -42,7 +42,6 @@ pub struct DeviceOptions {
 struct DeviceSampler {
     console: Console,
     readings: Readings,
-    paths: Vec<String>,
     epoch: Instant,
     interval: Duration,
     /// The program's processes.
@@ -55,7 +54,8 @@ impl DeviceSampler {
     }
 
     fn sample(&mut self, root: Option<u32>) -> Result<(), Lost> {
-        let (when, files, program) = self.console.sample(&self.paths, root, &mut self.family)?;
+        let (when, files, program) =
+            self.console.sample(&self.readings.paths, root, &mut self.family)?;
         self.readings.sample(self.since_epoch(when), &files, &program);
         Ok(())
     }
@@ -94,10 +94,9 @@ impl DeviceSampler {
             }
             let must_stop = interrupted();
             if must_stop || Instant::now() >= due {
-                if must_stop
-                    || samples < SAMPLES_PER_SEARCH
-                    || samples.is_multiple_of(SAMPLES_PER_SEARCH)
-                {
+                let is_search_due =
+                    samples < SAMPLES_PER_SEARCH || samples.is_multiple_of(SAMPLES_PER_SEARCH);
+                if must_stop || is_search_due {
                     self.family.clear();
                 }
                 (due, samples) = (Instant::now() + self.interval, samples + 1);
@@ -109,7 +108,7 @@ impl DeviceSampler {
                 let signal = std::mem::replace(&mut signal, "KILL");
                 self.console.ask(&format!("kill -{signal} {} -{}", pids.join(" "), program.pid))?;
             }
-            std::thread::sleep(NAP);
+            std::thread::sleep(POLL_EVERY);
         }
     }
 }
@@ -123,23 +122,10 @@ pub fn record(
     interrupted: &dyn Fn() -> bool,
 ) -> Result<Recording, RecordError> {
     let (adb, mut sampler, device) = prepare(options, interrupted)?;
-    let (phases, directory) = (&options.phases, quote(&options.directory));
-    let needs_terminal = phases.relays_output || !phases.markers.is_empty();
-    let mut setup = format!("cd {directory} || exit; export PATH=\"$PATH\":{directory}; ");
-    if options.pushes.iter().any(|path| path.extension().is_some_and(|ending| ending == "so")) {
-        setup += &format!(
-            "export LD_LIBRARY_PATH={directory}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"; "
-        );
-    }
-    let mut program = DeviceCommand::start(
-        &adb,
-        &setup,
-        &options.command,
-        needs_terminal,
-        &phases.markers,
-        sampler.epoch,
-    )?;
-    let (heard_start, start) =
+    let phases = &options.phases;
+    let mut program =
+        DeviceCommand::start(&adb, &setup(options), &options.command, phases, sampler.epoch)?;
+    let (announced, start) =
         (sampler.since_epoch(program.announced), program.announced - sampler.console.latency);
     let started = SystemTime::now() - start.elapsed();
     sampler.readings.start = sampler.since_epoch(start);
@@ -148,21 +134,19 @@ pub fn record(
     let scanners = program.finish(outcome.is_some().then_some(&mut sampler.console));
 
     let (end, mut timeline) = (wall.as_nanos() as i64, Timeline::default());
-    let said =
-        scanners.into_iter().filter(|_| !phases.ignores_output).flat_map(|scanner| scanner.said);
-    let mut said: Vec<_> = said.collect();
-    said.sort_by_key(|(time, _)| *time);
-    said.into_iter()
-        .for_each(|(time, said)| timeline.hear((time - heard_start).clamp(0, end), said));
+    let facts = if phases.ignores_output { Vec::new() } else { merge(scanners).0 };
+    for (time, fact) in facts {
+        timeline.add_fact((time - announced).clamp(0, end), fact);
+    }
     let mut warnings = sampler.readings.warnings();
-    warnings.extend(outcome.is_none().then(|| {
-        format!(
-            "device {} was disconnected. The run holds what was recorded until then.",
-            adb.serial
-        )
-    }));
+    if outcome.is_none() {
+        let serial = &adb.serial;
+        warnings.push(format!(
+            "device {serial} was disconnected. The run holds what was recorded until then."
+        ));
+    }
     let energy_j = sampler.readings.emit(end, &mut timeline, sink)?;
-    timeline.finish(0..end, &Ledger { energy_j, ..Ledger::default() }, sink)?;
+    timeline.finish(0..end, &ResourceUse { energy_j, ..ResourceUse::default() }, sink)?;
     let lost = outcome.is_none().then_some(StatCount { name: Stat::DevicesLost, value: 1 });
     sink.accept(Batch::Stats(lost.as_slice()))?;
     let info = RunInfo {
@@ -176,6 +160,18 @@ pub fn record(
         ..RunInfo::default()
     };
     Ok(Recording { info, warnings })
+}
+
+/// Shell code that enters the directory, and lets what was pushed be found.
+fn setup(options: &DeviceOptions) -> String {
+    let directory = quote(&options.directory);
+    let mut setup = format!("cd {directory} || exit; export PATH=\"$PATH\":{directory}; ");
+    if options.pushes.iter().any(|path| path.extension().is_some_and(|ending| ending == "so")) {
+        setup += &format!(
+            "export LD_LIBRARY_PATH={directory}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"; "
+        );
+    }
+    setup
 }
 
 /// Pushes the files, finds the sensors and takes the baseline. Also describes the device.
@@ -195,20 +191,16 @@ fn prepare(
     let adb = Adb::connect(options.serial.clone())?;
     let mut console = Console::open(&adb)?;
     let lost = |_| AdbError::Lost(adb.serial.clone());
+    let directory = &options.directory;
     for path in &pushes {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        console.ask(&format!("mkdir -p {}", quote(&options.directory))).map_err(lost)?;
-        adb.push(path, &options.directory)?;
-        console
-            .ask(&format!("chmod -R 755 {}", quote(&format!("{}/{name}", options.directory))))
-            .map_err(lost)?;
+        let copy = format!("{directory}/{}", path.file_name().unwrap_or_default().display());
+        console.ask(&format!("mkdir -p {}", quote(directory))).map_err(lost)?;
+        adb.push(path, directory)?;
+        console.ask(&format!("chmod -R 755 {}", quote(&copy))).map_err(lost)?;
     }
     let mut fact = |code: &str| console.first_line(code).map_err(lost);
-    if fact(&format!("(cd {}) && echo yes", quote(&options.directory)))?.is_none() {
-        return Err(AdbError::Directory {
-            directory: options.directory.clone(),
-            serial: adb.serial,
-        });
+    if fact(&format!("(cd {}) && echo yes", quote(directory)))?.is_none() {
+        return Err(AdbError::Directory { directory: directory.clone(), serial: adb.serial });
     }
     let number = |text: Option<String>| text.and_then(|text| text.parse().ok());
     let units = Units {
@@ -220,16 +212,8 @@ fn prepare(
     let device =
         serde_json::json!({"device": {"serial": adb.serial, "model": model, "android": android}});
     let readings = Readings::discover(&console.survey().map_err(lost)?, units);
-    let (paths, interval) =
-        (readings.paths().into_iter().collect(), options.system.interval.unwrap_or(INTERVAL));
-    let mut sampler = DeviceSampler {
-        console,
-        readings,
-        paths,
-        epoch: Instant::now(),
-        interval,
-        family: Vec::new(),
-    };
+    let (interval, epoch) = (options.system.interval.unwrap_or(INTERVAL), Instant::now());
+    let mut sampler = DeviceSampler { console, readings, epoch, interval, family: Vec::new() };
     let baseline = options.system.baseline.unwrap_or(BASELINE);
     let is_whole = sampler.take_baseline(baseline, interrupted).map_err(lost)?;
     is_whole.then_some((adb, sampler, device)).ok_or(AdbError::Interrupted)

@@ -3,7 +3,7 @@
 use super::client::{Adb, Connection, quote, spawn};
 use super::console::Console;
 use super::error::AdbError;
-use crate::Marker;
+use crate::PhaseOptions;
 use crate::timeline::markers::Scanner;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::process::{ChildStdout, Stdio};
@@ -12,6 +12,8 @@ use std::time::Instant;
 
 /// Begins the line in which a shell says who it is.
 const GREETING: &str = "memlens-shell ";
+/// A shell's start-up files may print a few.
+const MAX_LINES_BEFORE_GREETING: usize = 100;
 
 pub struct DeviceCommand {
     connection: Connection,
@@ -26,22 +28,21 @@ pub struct DeviceCommand {
 /// Reads up to a shell's greeting, and returns its id and the rest of that line.
 fn greeting(connection: &mut Connection) -> Option<(BufReader<ChildStdout>, u32, String)> {
     let mut output = BufReader::new(connection.0.stdout.take()?);
-    let mut lines = output.by_ref().lines().take(100).map_while(Result::ok);
+    let mut lines = output.by_ref().lines().take(MAX_LINES_BEFORE_GREETING).map_while(Result::ok);
     let said = lines.find_map(|line| Some(line.strip_prefix(GREETING)?.trim_end().to_owned()))?;
     let (pid, rest) = said.split_once(' ').unwrap_or((&said, ""));
     Some((output, pid.parse().ok()?, rest.into()))
 }
 
 impl DeviceCommand {
-    /// With `needs_terminal`, standard output is a terminal on the device, so that the C library
+    /// If markers are asked for, standard output is a terminal on the device, so that the C library
     /// holds no line back. A second shell lends it, since one of the program's own would swallow
     /// its standard error too. Markers are timed from `epoch`.
     pub fn start(
         adb: &Adb,
         setup: &str,
         command: &str,
-        needs_terminal: bool,
-        markers: &[Marker],
+        phases: &PhaseOptions,
         epoch: Instant,
     ) -> Result<Self, AdbError> {
         let lend = || {
@@ -50,7 +51,7 @@ impl DeviceCommand {
             let (output, pid, path) = greeting(&mut lender)?;
             path.starts_with("/dev/").then_some(((lender, pid), output, path))
         };
-        let lent = needs_terminal.then(lend).flatten();
+        let lent = phases.asks_for_markers().then(lend).flatten();
         let redirect = lent.as_ref().map(|(_, _, path)| quote(path));
         let redirect =
             redirect.map(|path| format!("[ -w {path} ] && exec >{path}; ")).unwrap_or_default();
@@ -67,7 +68,7 @@ impl DeviceCommand {
         };
         let announced = Instant::now();
         let relay = |from: Box<dyn Read + Send>, to: Box<dyn Write + Send>, is_terminal| {
-            let scanner = Scanner::new(markers);
+            let scanner = Scanner::new(&phases.markers);
             spawn(move || pass_on(from, to, is_terminal, scanner, epoch))
         };
         let mut relays = vec![
@@ -124,6 +125,5 @@ fn pass_on(
         bytes.drain(..bytes.len() - held);
     }
     let _ = to.write_all(&bytes).and_then(|()| to.flush());
-    scanner.end_line();
     scanner
 }

@@ -2,12 +2,10 @@
 
 use super::error::ConditionError;
 use memlens_os::cgroup::{self, OwnCgroup};
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
+use memlens_os::procfs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::{fs, io};
 
 const PREFIX: &str = "memlens-";
 /// Processes that are ending leave a cgroup in a moment, so its removal is tried for a second.
@@ -64,7 +62,7 @@ impl MemoryLimit {
             format!("{PREFIX}{}-{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
         // The program must not get more memory by leaving the cgroups in between.
         let left = home.directory.ancestors().take_while(|&group| group != parent);
-        let limits = left.filter_map(|group| read(group, "memory.max").trim().parse().ok());
+        let limits = left.filter_map(|group| procfs::setting(group.join("memory.max")));
         let bytes = limits.fold(bytes, u64::min);
         let mut limit = Self { group: parent.join(name), home, recorder_group: None };
         let file = if limit.home.is_unified { "memory.max" } else { "memory.limit_in_bytes" };
@@ -92,20 +90,6 @@ impl MemoryLimit {
             .map_err(|cause| ConditionError::EnterCgroup(self.group.clone(), cause))
     }
 
-    /// Makes `command` start inside the limit.
-    pub fn confine(&self, command: &mut Command) -> Result<(), ConditionError> {
-        let members = File::options().write(true).open(self.group.join("cgroup.procs"));
-        let members =
-            members.map_err(|cause| ConditionError::EnterCgroup(self.group.clone(), cause))?;
-        // SAFETY: the closure makes one `write` call, and allocates nothing.
-        unsafe { command.pre_exec(move || (&members).write_all(b"0")) };
-        Ok(())
-    }
-
-    pub fn directory(&self) -> &Path {
-        &self.group
-    }
-
     /// How many processes the kernel has killed for want of memory.
     pub fn kills(&self) -> u64 {
         let file = if self.home.is_unified { "memory.events" } else { "memory.oom_control" };
@@ -116,7 +100,7 @@ impl MemoryLimit {
     /// The most that was in use, page cache included.
     pub fn peak_bytes(&self) -> Option<u64> {
         let file = if self.home.is_unified { "memory.peak" } else { "memory.max_usage_in_bytes" };
-        read(&self.group, file).trim().parse().ok()
+        procfs::setting(self.group.join(file))
     }
 }
 
@@ -150,7 +134,7 @@ fn remove_abandoned(directory: &Path) {
         let name = entry.file_name();
         let owner = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.split_once('-'));
         let owner = owner.and_then(|(pid, _)| pid.parse::<u32>().ok());
-        if owner.is_some_and(|pid| !Path::new(&format!("/proc/{pid}")).exists()) {
+        if owner.is_some_and(|pid| !procfs::path(pid, "").exists()) {
             let _ = fs::remove_dir(entry.path());
         }
     }

@@ -4,7 +4,7 @@ use super::error::{ConditionError, EvictionError};
 use memlens_os::process::{checked, page_bytes};
 use memlens_os::procfs::{self, Status};
 use rustix::fs::{Advice, SeekFrom};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::num::NonZero;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
@@ -82,8 +82,7 @@ pub(crate) fn advise(file: &File, offset: u64, bytes: u64, advice: Advice) {
 
 /// Estimates the cached bytes from how many of some small reads reach no disk.
 fn spot_check(file: &File, length: u64) -> u64 {
-    let from_disk =
-        || Status(fs::read_to_string("/proc/thread-self/io").ok()?).number::<u64>("read_bytes");
+    let from_disk = || Status::io_of_this_thread().number::<u64>("read_bytes");
     advise(file, 0, 0, Advice::Random);
     let step = length.div_ceil(SPOT_CHECKS).next_multiple_of(2 << 20).max(1);
     let is_cached = |&offset: &u64| {

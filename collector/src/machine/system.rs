@@ -2,7 +2,6 @@
 
 use memlens_os::{processors, procfs};
 use memlens_rows::{Machine, Origin};
-use std::io::{BufRead, BufReader};
 
 /// One core reaches about this much of a last-level cache at a cache's speed. Virtual machines
 /// report the sum over the host's sockets and chiplets.
@@ -36,19 +35,8 @@ pub fn describe() -> Machine {
     if machine.is_plausible() { machine } else { Machine::default() }
 }
 
-/// Reads no further than the first processor: the whole file is slow on large machines.
 fn processor() -> Option<String> {
-    let file = BufReader::new(std::fs::File::open("/proc/cpuinfo").ok()?);
-    let (mut name, mut family, mut model) = (None, None, None);
-    for line in file.lines().map_while(Result::ok) {
-        let Some((key, value)) = line.split_once(':') else { break };
-        let value = Some(value.trim().to_owned());
-        match key.trim() {
-            "model name" => name = value,
-            "cpu family" => family = value,
-            "model" => model = value,
-            _ => {}
-        }
-    }
+    let info = procfs::Status::of_first_processor()?;
+    let [name, family, model] = ["model name", "cpu family", "model"].map(|key| info.field(key));
     Some(format!("{} (family {}, model {})", name?, family?, model?))
 }

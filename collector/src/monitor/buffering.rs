@@ -2,7 +2,7 @@
 //! terminal can print two lines before the relay reads one.
 
 use memlens_os::procfs;
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::time::{Duration, Instant};
 
@@ -36,7 +36,7 @@ impl Buffering {
 /// Whether one process of the command prints to a pipe that another passes on to `terminal`.
 fn has_pipeline_into(terminal: &Metadata) -> bool {
     let is_same = |a: &Metadata, b: &Metadata| (a.dev(), a.ino()) == (b.dev(), b.ino());
-    let streams = |pid: u32| [0, 1].map(|fd| fs::metadata(format!("/proc/{pid}/fd/{fd}")).ok());
+    let streams = |pid| ["fd/0", "fd/1"].map(|fd| procfs::path(pid, fd).metadata().ok());
     let command = procfs::family(std::process::id()).into_iter().skip(1);
     let processes: Vec<_> = command.map(streams).collect();
     let is_written = |pipe: &Metadata| {

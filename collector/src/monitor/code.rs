@@ -3,7 +3,7 @@
 use super::executables::Image;
 use memlens_import::profile::UNKNOWN_MODULE;
 use memlens_rows::{LocationId, Module, ModuleId};
-use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, RunSources, SourceMap};
+use memlens_symbols::{Contents, ModuleSymbols, RunSources, SourceMap};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -43,12 +43,7 @@ impl<'a> Code<'a> {
     /// For code that is in no file. Totals are sums over places, so its faults need one too.
     pub(super) fn unknown(&mut self) -> LocationId {
         *self.unknown.get_or_insert_with(|| {
-            let contents = Contents::Generated { perf_map: None };
-            let symbols = ModuleSymbols::load(ModuleImage {
-                path: UNKNOWN_MODULE.into(),
-                root: None,
-                contents,
-            });
+            let symbols = ModuleSymbols::at(UNKNOWN_MODULE, Contents::Generated { perf_map: None });
             let module = ModuleId((self.known.len() + self.added.len()) as u32);
             let place = self.sources.place(module, &symbols, None, Vec::new());
             self.added.push(symbols);

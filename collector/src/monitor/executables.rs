@@ -5,8 +5,7 @@
 
 use super::events::Mapping;
 use super::rewrites::Rewrites;
-use memlens_os::clock::now_ns;
-use memlens_os::perf::Fields;
+use memlens_os::{clock::now_ns, perf::Fields, procfs};
 use memlens_symbols::{
     Contents, FileStamp, Loader, ModuleImage, ModuleSymbols, RunSources, Snapshot,
 };
@@ -16,7 +15,7 @@ use std::io::ErrorKind;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -36,7 +35,7 @@ pub struct Image {
 }
 
 /// A file that was copied before the command started.
-struct Foreseen {
+struct Precopied {
     image: u32,
     /// While it is open, no other file gets its inode.
     file: File,
@@ -49,10 +48,10 @@ pub struct Executables {
     /// By snapshot id and path.
     numbers: FxHashMap<(Option<u64>, Arc<str>), u32>,
     /// By inode and path. Overlays and Btrfs disagree with the kernel's events on devices.
-    foreseen: FxHashMap<(u64, Arc<str>), Foreseen>,
+    precopied: FxHashMap<(u64, Arc<str>), Precopied>,
     rewrites: Rewrites,
     loader: Option<Loader>,
-    /// The images that have been mapped, which a foreseen one may never be.
+    /// The images that have been mapped, which a precopied one may never be.
     mapped: FxHashSet<u32>,
 }
 
@@ -61,16 +60,16 @@ pub fn open(pid: u32, mapping: &Mapping) -> Option<File> {
     let (id, path) = mapping.file.as_ref().filter(|_| mapping.executable)?;
     let Range { start, end } = mapping.range;
     let candidates = [
-        format!("/proc/{pid}/root{path}"),
-        path.to_string(),
-        format!("/proc/{pid}/exe"),
-        format!("/proc/{pid}/map_files/{start:x}-{end:x}"),
+        procfs::path(pid, format!("root{path}")),
+        PathBuf::from(&**path),
+        procfs::path(pid, "exe"),
+        procfs::path(pid, format!("map_files/{start:x}-{end:x}")),
     ];
-    let is_it = |path: &&String| {
-        std::fs::metadata(path).is_ok_and(|file| file.is_file() && file.ino() == id.inode)
+    let is_it = |path: &&PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.ino() == id.inode)
     };
     // An overlay file system may number the same file differently.
-    let is_namesake = |path: &&String| !mapping.is_deleted && Path::new(path).is_file();
+    let is_namesake = |path: &&PathBuf| !mapping.is_deleted && path.is_file();
     let mut found =
         candidates.iter().filter(is_it).chain(candidates[..2].iter().filter(is_namesake));
     // A path in /proc goes with its process, which may end between the look and the opening.
@@ -97,20 +96,20 @@ impl Executables {
         Self { loader: sources.map(Loader::start), ..Self::default() }
     }
 
-    pub fn foresee(&mut self, path: &Path, file: &File) {
+    pub fn precopy(&mut self, path: &Path, file: &File) {
         let watch = self.rewrites.watch(file);
         let (Ok(snapshot), Ok(file)) = (Snapshot::of(file), file.try_clone()) else { return };
         let Ok(stamp) = FileStamp::of(&file) else { return };
         let path = Arc::from(path.to_string_lossy());
         let image = self.number(&path, Some(snapshot));
-        self.foreseen.insert((stamp.inode.1, path), Foreseen { image, file, watch });
+        self.precopied.insert((stamp.inode.1, path), Precopied { image, file, watch });
     }
 
     /// The number of the image that was mapped at `time`. `file` is what [`open`] found.
     pub fn identify(&mut self, mapping: &Mapping, time: u64, file: Option<&File>) -> Option<u32> {
         let (id, path) = mapping.file.as_ref()?;
         let mapped = SystemTime::now() - Duration::from_nanos(now_ns().saturating_sub(time));
-        if let Some(image) = self.foreseen_image(&(id.inode, path.clone()), mapped) {
+        if let Some(image) = self.precopied_image(&(id.inode, path.clone()), mapped) {
             self.mapped.insert(image);
             return Some(image);
         }
@@ -144,21 +143,20 @@ impl Executables {
         self.numbers.keys().filter(is_missed).count() as u64
     }
 
-    fn foreseen_image(&mut self, key: &(u64, Arc<str>), mapped: SystemTime) -> Option<u32> {
-        let Foreseen { image, file, watch } = self.foreseen.get(key)?;
+    fn precopied_image(&mut self, key: &(u64, Arc<str>), mapped: SystemTime) -> Option<u32> {
+        let Precopied { image, file, watch } = self.precopied.get(key)?;
         let changed = FileStamp::of(file).ok()?.changed;
         self.rewrites.was_unwritten((*watch)?, changed > mapped).then_some(*image)
     }
 
     fn number(&mut self, path: &Arc<str>, snapshot: Option<Arc<Snapshot>>) -> u32 {
-        *self.numbers.entry((snapshot.as_ref().map(|it| it.id()), path.clone())).or_insert_with(
-            || {
-                let image = Image { path: path.clone(), snapshot, symbols: None, file: None };
-                self.loader.iter().for_each(|loader| loader.add(image.to_load()));
-                self.images.push(image);
-                self.images.len() as u32 - 1
-            },
-        )
+        let key = (snapshot.as_ref().map(|it| it.id()), path.clone());
+        *self.numbers.entry(key).or_insert_with(|| {
+            let image = Image { path: path.clone(), snapshot, symbols: None, file: None };
+            self.loader.iter().for_each(|loader| loader.add(image.to_load()));
+            self.images.push(image);
+            self.images.len() as u32 - 1
+        })
     }
 
     /// Lets [`Image::string`] read from the file itself.

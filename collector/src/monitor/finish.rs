@@ -5,7 +5,7 @@ use super::output::FoundMarkers;
 use super::replay::{Replay, Totals};
 use super::storage_reads::place_in_time;
 use super::{Code, Monitor, drop_in_background};
-use crate::timeline::ledger::{Edges, Ledger, Sums};
+use crate::timeline::resource_use::{Edges, ResourceUse, Sums};
 use memlens_os::lock;
 use memlens_rows::{Batch, RunInfo, Sink, SinkError, Stat, StatCount, union};
 
@@ -25,21 +25,21 @@ impl Monitor<'_> {
         let (live, options) = (&mut *lock(&self.live), self.options);
         let (origin, end) = (live.origin, info.wall_ns.unwrap_or(0) as i64);
         let output = std::mem::take(&mut live.output);
-        let FoundMarkers { mut said, dropped: dropped_markers, warning: marker_warning } =
+        let FoundMarkers { mut facts, dropped: dropped_markers, warning: marker_warning } =
             output.finish(self.expects_markers, self.sees_writes, origin as i64 + end);
-        said.iter_mut().for_each(|(time, _)| *time = (*time - origin as i64).min(end));
+        facts.iter_mut().for_each(|(time, _)| *time = (*time - origin as i64).min(end));
         let hits =
             std::mem::take(&mut live.hits).into_iter().map(|time| time.wrapping_sub(origin) as i64);
-        let edges = edges(hits.chain(said.iter().map(|(time, _)| *time)).chain([0, end]));
+        let edges = edges(hits.chain(facts.iter().map(|(time, _)| *time)).chain([0, end]));
 
         live.executables.finish();
         (code.images, code.run) =
             (std::mem::take(&mut live.executables.images), Some(self.sources()));
-        let mut replay = Replay::new(origin, &mut code, &live.caches, &live.planter.probes, &edges);
-        replay.totals.file_faults = live.reads.is_some().then(Default::default);
+        let mut log = std::mem::take(&mut live.log);
+        let mut replay = Replay::new(live, &mut code, &edges);
         replay.awaits_exec = live.perf.is_some() && options.target.is_launched();
-        replay.run(&mut live.log, options.io, sink)?;
-        let last = end.min(live.log.window.end.saturating_sub(origin).min(i64::MAX as u64) as i64);
+        replay.run(&mut log, options.io, sink)?;
+        let last = end.min(log.window.end.saturating_sub(origin).min(i64::MAX as u64) as i64);
         let threads = replay.threads.finish(last);
         replay.flush(options.io, sink)?;
         if lists_threads {
@@ -48,25 +48,26 @@ impl Monitor<'_> {
         let Replay { threads, mut timeline, totals, .. } = replay;
         sink.accept(Batch::Modules(&code.added_rows()))?;
 
-        said.into_iter().for_each(|(time, said)| timeline.hear(time, said));
+        facts.into_iter().for_each(|(time, fact)| timeline.add_fact(time, fact));
         let tracer_faults = totals.tracer_faults;
-        let mut ledger = if options.io { ledger(live, totals, &edges) } else { Ledger::default() };
+        let mut used =
+            if options.io { io_use(live, totals, &edges) } else { ResourceUse::default() };
         if live.perf.is_some() {
             if options.io && live.is_traced {
                 timeline.metric("traced_cpu_ns", threads.running.total() as f64, "ns");
             }
-            ledger.cpu_ns = Some(threads.running.into_series());
+            used.cpu_ns = Some(threads.running.into_series());
             let mut waiting = Sums::new(&edges);
             union(threads.waiting_for_io).into_iter().for_each(|span| waiting.add_interval(span));
-            ledger.io_wait_ns = options.io.then(|| waiting.into_series());
+            used.io_wait_ns = options.io.then(|| waiting.into_series());
         }
         let mut warnings = std::mem::take(&mut live.warnings);
-        warnings.extend(live.planter.warnings());
+        warnings.extend(live.probes.warnings());
         warnings.extend(marker_warning.map(String::from));
         if let Some(sampler) = self.sampler.take() {
             let readings = sampler.finish();
             warnings.extend(readings.warnings());
-            ledger.energy_j = readings.emit(end, &mut timeline, sink)?;
+            used.energy_j = readings.emit(end, &mut timeline, sink)?;
         }
         if let Some(limit) = &self.limit {
             let figures =
@@ -78,14 +79,12 @@ impl Monitor<'_> {
                 "the kernel killed a process that needed more than --memory allows.".to_owned()
             }));
         }
-        timeline.finish(0..end, &ledger, sink)?;
+        timeline.finish(0..end, &used, sink)?;
 
-        let is_whole = options.io
-            && options.delay.is_none()
-            && options.duration.is_none()
-            && live.log.dropped == 0;
+        let has_window = options.delay.is_some() || options.duration.is_some();
+        let is_whole = options.io && !has_window && log.dropped == 0;
         let seen = is_whole.then_some(live.faults_seen);
-        let lost = live.perf.as_mut().map(|perf| perf.lost(seen));
+        let lost = live.perf.as_ref().map(|perf| perf.lost(seen));
         let unreported = (seen.zip(lost).zip(live.faults_expected))
             .map_or(0, |((seen, lost), expected)| expected.saturating_sub(seen + lost));
         let lost = lost.unwrap_or(0) + live.bpf.as_ref().map_or(0, |bpf| bpf.lost());
@@ -101,27 +100,22 @@ impl Monitor<'_> {
         );
         let stats = [
             (Stat::LostEvents, lost),
-            (Stat::EventsBeyondLimit, live.log.dropped + dropped_markers),
+            (Stat::EventsBeyondLimit, log.dropped + dropped_markers),
             (Stat::UnreportedFaults, unreported),
             (Stat::TracerFaults, tracer_faults),
             (Stat::ModulesChangedBeforeRead, live.executables.missed()),
-            (Stat::FilesProbedLate, live.planter.planted_late),
+            (Stat::FilesProbedLate, live.probes.attached_late),
             (Stat::KilledByMemoryLimit, self.limit.as_ref().map_or(0, |limit| limit.kills())),
         ];
         // A zero for lost events says that they were looked for.
-        let stats = stats
-            .into_iter()
-            .filter(|&(name, value)| value > 0 || options.io && name == Stat::LostEvents);
-        let stats: Vec<_> = stats.map(StatCount::from).collect();
+        let is_told = |&(name, value): &_| value > 0 || options.io && name == Stat::LostEvents;
+        let stats: Vec<_> = stats.into_iter().filter(is_told).map(StatCount::from).collect();
         sink.accept(Batch::Stats(&stats))?;
 
         live.bpf.iter_mut().for_each(|bpf| bpf.await_removal());
         // The kernel takes tens of milliseconds to take programs, buffers and watches away.
-        drop_in_background((
-            live.perf.take(),
-            live.bpf.take(),
-            std::mem::take(&mut live.executables),
-        ));
+        let executables = std::mem::take(&mut live.executables);
+        drop_in_background((live.perf.take(), live.bpf.take(), executables));
         Ok(warnings)
     }
 }
@@ -133,7 +127,7 @@ fn edges(times: impl Iterator<Item = i64>) -> Edges {
     times.into()
 }
 
-fn ledger(live: &Live, totals: Totals, edges: &Edges) -> Ledger {
+fn io_use(live: &Live, totals: Totals, edges: &Edges) -> ResourceUse {
     let [minor_faults, major_faults] =
         totals.faults.map(|faults| live.perf.is_some().then(|| faults.into_series()));
     let mut file_faults = totals.file_faults.unwrap_or_default();
@@ -159,5 +153,5 @@ fn ledger(live: &Live, totals: Totals, edges: &Edges) -> Ledger {
     };
     let (read_bytes, syscalls) =
         (read_bytes.map(Sums::into_series), sees.calls.then(|| totals.syscalls.into_series()));
-    Ledger { minor_faults, major_faults, read_bytes, syscalls, ..Ledger::default() }
+    ResourceUse { minor_faults, major_faults, read_bytes, syscalls, ..ResourceUse::default() }
 }

@@ -1,12 +1,12 @@
 //! What the monitor gathers while the program runs.
 
 use super::bpf::{Bpf, Reach};
-use super::events::{Event, Mapping, What, Written, mappings};
+use super::events::{Event, Mapping, What, mappings};
 use super::executables::{self, Executables};
 use super::log::Log;
 use super::output::Output;
 use super::perf_events::PerfEvents;
-use super::planter::Planter;
+use super::run_probes::RunProbes;
 use super::storage_reads::StorageReads;
 use memlens_import::perf::CodeCaches;
 use memlens_os::{clock::now_ns, procfs};
@@ -20,7 +20,7 @@ pub struct Live {
     pub perf: Option<PerfEvents>,
     pub bpf: Option<Bpf>,
     pub is_traced: bool,
-    pub planter: Planter,
+    pub probes: RunProbes,
     pub executables: Executables,
     /// Whether every executable is copied, for the lines of faults or hardware samples.
     pub copies_code: bool,
@@ -74,8 +74,7 @@ impl Live {
                     self.reads.iter_mut().for_each(|reads| reads.follow(event.pid));
                 }
                 What::Wrote(written) => {
-                    let Written { descriptor, inode, ref text, is_cut } = **written;
-                    self.output.wrote(event.time, descriptor, inode, text, is_cut);
+                    self.output.wrote(event.time, written);
                     continue;
                 }
                 What::Hit(_) => self.hits.push(event.time),
@@ -89,9 +88,9 @@ impl Live {
         let file = executables::open(pid, mapping);
         let mut has_probes = false;
         if let Some(file) = file.as_ref().filter(|_| !self.is_traced) {
-            let is_new = self.planter.plant(self.bpf.as_mut(), file, Reach::Process(pid));
-            self.planter.planted_late += u64::from(is_new && is_late);
-            has_probes = !self.planter.look_into(file).1.is_empty();
+            let is_new = self.probes.attach(self.bpf.as_mut(), file, Reach::Process(pid));
+            self.probes.attached_late += u64::from(is_new && is_late);
+            has_probes = !self.probes.find_in(file).1.is_empty();
         }
         if self.copies_code || has_probes {
             mapping.image = self.executables.identify(mapping, time, file.as_ref());
@@ -110,10 +109,8 @@ impl Live {
         }
         self.notice(false);
         for thread in procfs::threads(pid) {
-            let what = What::Renamed {
-                by_exec: false,
-                name: procfs::thread_name(thread).unwrap_or_default().into(),
-            };
+            let name = procfs::thread_name(thread).unwrap_or_default().into();
+            let what = What::Renamed { by_exec: false, name };
             self.log.push_always(Event { time, pid, thread, what });
             if procfs::is_running(thread) {
                 self.log.push_always(Event { time: now_ns(), pid, thread, what: What::Runs });

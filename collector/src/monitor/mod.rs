@@ -12,10 +12,10 @@ mod live;
 mod log;
 mod output;
 mod perf_events;
-mod planter;
 mod relay;
 mod replay;
 mod rewrites;
+mod run_probes;
 mod storage_reads;
 mod syscalls;
 mod threads;
@@ -29,19 +29,18 @@ pub use events::mappings;
 pub use under_tracer::closed_cache;
 
 use crate::conditions::{MemoryLimit, page_cache};
-use crate::probes::survey::{Candidate, survey};
+use crate::probes::survey::{Candidate, WordsSeen, survey};
 use crate::sensors::LocalSampler;
-use crate::timeline::markers::WordsSeen;
 use crate::{RecordError, RecordOptions, Source, Target};
 use bpf::{Bpf, BpfError, Reach};
 use executables::Executables;
 use live::Live;
 use memlens_os::poll::{self, PollFlags};
-use memlens_os::{clock::now_ns, limits, lock, procfs};
+use memlens_os::{clock, limits, lock, procfs};
 use memlens_symbols::{ModuleSymbols, RunSources};
 use output::Output;
 use perf_events::PerfEvents;
-use planter::Planter;
+use run_probes::RunProbes;
 use rustc_hash::FxHashMap;
 use std::io;
 use std::os::fd::{AsFd, RawFd};
@@ -79,11 +78,10 @@ impl<'a> Monitor<'a> {
             Target::Process(_) => &[],
         };
         let (candidates, is_launched) = (survey(command, names_probes), !command.is_empty());
-        let mut planter = Planter::new(phases);
-        let with_probes =
-            candidates.iter().filter(|each| !planter.look_into(&each.file).1.is_empty());
+        let mut probes = RunProbes::new(phases);
+        let with_probes = candidates.iter().filter(|each| !probes.find_in(&each.file).1.is_empty());
         let has_probes = with_probes.count() > 0 || names_probes;
-        let asks_for_markers = phases.relays_output || !phases.markers.is_empty();
+        let asks_for_markers = phases.asks_for_markers();
         let in_command =
             || command.iter().map(|word| WordsSeen::default().search(word.as_encoded_bytes()));
         let seems_to_have_markers = candidates.iter().any(|each| each.has_markers)
@@ -120,7 +118,7 @@ impl<'a> Monitor<'a> {
         let loads_symbols = !is_traced && (options.io || options.source != Source::None);
         let mut executables = Executables::new(loads_symbols.then(|| sources.clone()));
         for candidate in candidates.iter().filter(|_| loads_symbols) {
-            executables.foresee(&candidate.path, &candidate.file);
+            executables.precopy(&candidate.path, &candidate.file);
         }
         for path in &options.cold {
             page_cache::evict(path)?;
@@ -140,8 +138,9 @@ impl<'a> Monitor<'a> {
             Output::new(&phases.markers)
         };
         let sees_writes = bpf.is_ok() && sees_calls && reads_output;
-        let bpf = bpf.map_err(|cause| planter.bpf_failure = Some(cause)).ok();
-        let live = Live { origin: now_ns(), bpf, is_traced, planter, output, ..Live::default() };
+        let bpf = bpf.map_err(|cause| probes.bpf_failure = Some(cause)).ok();
+        let live =
+            Live { origin: clock::now_ns(), bpf, is_traced, probes, output, ..Live::default() };
         let live = Live { executables, copies_code: options.io || loads_symbols, warnings, ..live };
         Ok(Self {
             options,
@@ -170,11 +169,9 @@ impl<'a> Monitor<'a> {
     /// `pid` is about to execute the command, or is being attached to. Times count from `start`.
     pub fn begin(&self, pid: u32, start: Instant) -> Result<(), RecordError> {
         let mut live = lock(&self.live);
-        live.origin = now_ns() - start.elapsed().as_nanos() as u64;
-        let nanoseconds = |time: Duration| time.as_nanos() as u64;
-        let opens = live.origin.saturating_add(self.options.delay.map_or(0, nanoseconds));
-        live.log.window =
-            opens..opens.saturating_add(self.options.duration.map_or(u64::MAX, nanoseconds));
+        let (origin, window) = (clock::ns_at(start), self.options.window());
+        let at = |time: Duration| (origin as u128 + time.as_nanos()).try_into().unwrap_or(u64::MAX);
+        (live.origin, live.log.window) = (origin, at(window.start)..at(window.end));
         if let Some(limit) = &self.limit {
             limit.add(pid)?;
         }
@@ -201,7 +198,7 @@ impl<'a> Monitor<'a> {
 
     fn watch(&self, live: &mut Live, root: u32) {
         let is_launched = self.options.target.is_launched();
-        let family = if is_launched { vec![root] } else { procfs::family(root) };
+        let family = self.options.target.processes(root);
         let threads: Vec<u32> = family.iter().flat_map(|&pid| procfs::threads(pid)).collect();
         // Each thread takes five descriptors for each processor. A launched program exists by now,
         // and keeps its own limit.
@@ -226,7 +223,7 @@ impl<'a> Monitor<'a> {
         }
         for candidate in self.candidates.iter().filter(|_| !live.is_traced) {
             let reach = if candidate.is_direct { Reach::Process(root) } else { Reach::Tree(root) };
-            live.planter.plant(live.bpf.as_mut(), &candidate.file, reach);
+            live.probes.attach(live.bpf.as_mut(), &candidate.file, reach);
         }
         live.drain();
     }

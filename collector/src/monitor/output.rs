@@ -1,16 +1,14 @@
 //! Finds the markers in a program's output. Only if the user asks for them does the output go
 //! through the recorder. Otherwise they are read at the `write` calls, and from the files written.
 
+use super::events::Written;
 use super::relay::Relay;
-use crate::timeline::markers::{Marker, PrintedFact, Scanner};
+use crate::timeline::markers::{Marker, PrintedFact, Scanner, merge};
 use memlens_os::{clock::now_ns, procfs::own_path};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
 use std::os::fd::RawFd;
 use std::os::unix::fs::MetadataExt;
-
-/// With the times of [`now_ns`].
-type Findings = Vec<(i64, PrintedFact)>;
 
 #[derive(Default)]
 pub struct Output {
@@ -29,8 +27,8 @@ pub struct Output {
 }
 
 pub struct FoundMarkers {
-    /// In order of time.
-    pub said: Findings,
+    /// In order of the times, which are those of [`now_ns`].
+    pub facts: Vec<(i64, PrintedFact)>,
     /// Findings beyond the limit.
     pub dropped: u64,
     pub warning: Option<&'static str>,
@@ -72,8 +70,8 @@ impl Output {
         self.relay.as_ref().map(Relay::redirections).unwrap_or_default()
     }
 
-    /// `text` is all of a write to `inode`, or its start if it `is_cut`.
-    pub fn wrote(&mut self, time: u64, descriptor: u8, inode: u64, text: &[u8], is_cut: bool) {
+    pub fn wrote(&mut self, time: u64, write: &Written) {
+        let Written { descriptor, inode, ref text, is_cut } = *write;
         let scanners = &mut self.written[usize::from(!self.streams.contains(&inode))];
         scanners[usize::from(descriptor == 2)].feed_write(time as i64, text, is_cut);
         self.has_cut_writes |= is_cut;
@@ -88,16 +86,16 @@ impl Output {
         if self.relay.is_none() && !io::stdout().is_terminal() {
             to_output.forget_time_of_exit_flush(end);
         }
-        let feigns_terminal = self.relay.as_ref().is_some_and(|relay| relay.feigns_terminal);
+        let adds_terminal = self.relay.as_ref().is_some_and(|relay| relay.adds_terminal);
         let mut read = self.relay.map(Relay::finish).unwrap_or_default();
         read.extend(self.files.into_iter().map(|file| scan(file, &self.markers)));
         let [to_streams, elsewhere] = self.written.map(|scanners| merge(scanners.into()));
         let (read, written) =
             (merge(read), if to_streams.0.is_empty() { elsewhere } else { to_streams });
         // eBPF sees only the start of a long write, but at the moment of the call.
-        let (said, dropped) = if written.0.len() >= read.0.len() { written } else { read };
+        let (facts, dropped) = if written.0.len() >= read.0.len() { written } else { read };
         let may_have_missed = !self.is_all_read && (!sees_writes || self.has_cut_writes);
-        let warning = if feigns_terminal && said.is_empty() {
+        let warning = if adds_terminal && facts.is_empty() {
             Some(
                 "no marker was printed. To look for them, the program's output went to a \
                  pseudo-terminal, which it may have noticed.",
@@ -108,7 +106,7 @@ impl Output {
                  was left alone. Record with --markers to have it relayed.",
             )
         };
-        FoundMarkers { said, dropped, warning }
+        FoundMarkers { facts, dropped, warning }
     }
 }
 
@@ -128,12 +126,4 @@ fn scan(file: File, markers: &[Marker]) -> Scanner {
     scanner.end_line();
     scanner.forget_times_from(0);
     scanner
-}
-
-fn merge(mut scanners: Vec<Scanner>) -> (Findings, u64) {
-    scanners.iter_mut().for_each(Scanner::end_line);
-    let dropped = scanners.iter().map(|scanner| scanner.dropped).sum();
-    let mut said: Vec<_> = scanners.into_iter().flat_map(|scanner| scanner.said).collect();
-    said.sort_by_key(|(time, _)| *time);
-    (said, dropped)
 }

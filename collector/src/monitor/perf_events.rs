@@ -7,9 +7,9 @@ use memlens_os::perf::{Attr, Descriptor, Fields, HEADER_BYTES, Notice, Ring, Sam
 use memlens_os::perf::{flag, has, kind, records, software};
 use memlens_os::processors;
 use rustc_hash::FxHashMap;
+use std::fs::File;
 use std::io;
 use std::num::NonZeroU32;
-use std::os::fd::OwnedFd;
 
 /// For each processor: a third of a second of 200,000 faults a second.
 const BUFFER_BYTES: usize = 8 << 20;
@@ -135,12 +135,8 @@ impl PerfEvents {
         Ok(())
     }
 
-    pub fn alarm_descriptors(&self) -> Vec<OwnedFd> {
-        self.alarms
-            .iter()
-            .flat_map(|(_, alarm)| alarm.event.0.try_clone())
-            .map(Into::into)
-            .collect()
+    pub fn alarm_descriptors(&self) -> Vec<File> {
+        self.alarms.iter().flat_map(|(_, alarm)| alarm.event.0.try_clone()).collect()
     }
 
     pub fn drain(&mut self, log: &mut Log) {
@@ -188,7 +184,7 @@ impl PerfEvents {
 
     /// Records for which a buffer had no room. The kernel reports a loss only with the next record
     /// that fits, so the count of faults is compared with those that came.
-    pub fn lost(&mut self, faults_seen: Option<u64>) -> u64 {
+    pub fn lost(&self, faults_seen: Option<u64>) -> u64 {
         let is_end = |config| [software::MINOR_FAULTS, software::MAJOR_FAULTS].contains(config);
         let ends = self.counters.iter().filter(|(config, _)| is_end(config));
         let counted: u64 = ends.map(|(_, counter)| counter.count()).sum();
@@ -205,12 +201,8 @@ fn fault(attr: &Attr, body: &[u8]) -> Option<Event> {
     let user_ip = sample.user_registers.first().copied().map(u64::from_ne_bytes);
     let (major, ip) = (attr.config == software::MAJOR_FAULTS, user_ip.or(sample.ip).unwrap_or(0));
     // Only the end of a fault has its address.
-    let what = sample.addr.map_or(What::FaultBegan, |addr| What::Fault {
-        major,
-        duration: None,
-        addr,
-        ip,
-    });
+    let ended = |addr| What::Fault { major, duration: None, addr, ip };
+    let what = sample.addr.map_or(What::FaultBegan, ended);
     Some(Event { time: sample.time_ns?, pid: sample.pid?, thread: sample.thread?, what })
 }
 

@@ -11,7 +11,7 @@ use memlens_os::poll::{self, PollFlags};
 use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
 use rustix::termios::{self, OptionalActions, OutputModes};
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::sync::{Arc, mpsc};
@@ -28,7 +28,7 @@ pub struct Relay {
     stopper: io::PipeWriter,
     threads: Vec<JoinHandle<Scanner>>,
     /// The program finds a terminal where it would have found a pipe or a file.
-    pub feigns_terminal: bool,
+    pub adds_terminal: bool,
 }
 
 impl Relay {
@@ -45,12 +45,12 @@ impl Relay {
         let (stop, stopper) = io::pipe()?;
         let stop = Arc::new(stop);
         let mut relay =
-            Self { ends: Vec::new(), stopper, threads: Vec::new(), feigns_terminal: false };
+            Self { ends: Vec::new(), stopper, threads: Vec::new(), adds_terminal: false };
         for (to, numbers) in streams {
             let buffers_pipes = numbers[0] == 1 && needs_terminal;
             let is_terminal = to.is_terminal() || buffers_pipes;
             let terminal = is_terminal.then(|| terminal(&to).ok()).flatten();
-            relay.feigns_terminal |= terminal.is_some() && !to.is_terminal();
+            relay.adds_terminal |= terminal.is_some() && !to.is_terminal();
             let buffering = match &terminal {
                 _ if !buffers_pipes => Buffering::Never,
                 Some((_, end)) => Buffering::InPipeline {
@@ -78,11 +78,8 @@ impl Relay {
     }
 
     pub fn redirections(&self) -> Vec<(RawFd, RawFd)> {
-        let pairs = self
-            .ends
-            .iter()
-            .flat_map(|(end, numbers)| numbers.iter().map(|&to| (end.as_raw_fd(), to)));
-        pairs.collect()
+        let ends = self.ends.iter();
+        ends.flat_map(|(end, numbers)| numbers.iter().map(|&to| (end.as_raw_fd(), to))).collect()
     }
 
     /// Passes on what the program has written so far. Times are those of [`now_ns`].
@@ -126,7 +123,7 @@ fn pass_on(
             break;
         }
         let length = match from.read(&mut buffer) {
-            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
+            Err(cause) if cause.kind() == ErrorKind::Interrupted => continue,
             Ok(0) | Err(_) => break,
             Ok(length) => length,
         };
@@ -150,10 +147,7 @@ fn write_all(to: &mut File, mut bytes: &[u8]) -> io::Result<()> {
         match to.write(bytes) {
             Ok(written) => bytes = &bytes[written..],
             Err(cause)
-                if matches!(
-                    cause.kind(),
-                    io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
-                ) =>
+                if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
             {
                 poll::any(&[to.as_fd()], PollFlags::OUT, Duration::MAX);
             }

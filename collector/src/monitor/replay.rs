@@ -2,13 +2,12 @@
 
 use super::code::Code;
 use super::events::{Event, FileId, Mapping, Transfer, TransferKind, What};
+use super::live::Live;
 use super::log::Log;
 use super::syscalls;
 use super::threads::Threads;
-use crate::probes::Probe;
 use crate::timeline::Timeline;
-use crate::timeline::ledger::{Edges, Sums};
-use memlens_import::perf::CodeCaches;
+use crate::timeline::resource_use::{Edges, Sums};
 use memlens_os::AddressMap;
 use memlens_rows::{Batch, Fault, Io, Sink, SinkError, Syscall, Text};
 use rustc_hash::FxHashMap;
@@ -29,17 +28,9 @@ pub struct Totals {
 }
 
 pub struct Replay<'a, 'code> {
-    origin: u64,
+    live: &'a Live,
     code: &'a mut Code<'code>,
-    caches: &'a CodeCaches,
-    probes: &'a [Probe],
-    /// By process: the files that it has mapped.
-    spaces: FxHashMap<u32, AddressMap<Mapping>>,
-    /// A file's path, by its id and, since overlays and Btrfs disagree on devices, by its inode alone.
-    paths: FxHashMap<FileId, Text>,
-    paths_by_inode: FxHashMap<u64, Text>,
-    /// What each file held when it was last mapped as code.
-    images: FxHashMap<FileId, u32>,
+    files: Files,
     call_names: FxHashMap<u16, Text>,
     kinds: [Text; 4],
     /// Until the command is executed, what happens is the recorder's doing.
@@ -52,42 +43,47 @@ pub struct Replay<'a, 'code> {
     calls: Vec<Syscall>,
 }
 
+#[derive(Default)]
+struct Files {
+    /// By process: the files that it has mapped.
+    mapped: FxHashMap<u32, AddressMap<Mapping>>,
+    /// A file's path, by its id and, since overlays and Btrfs disagree on devices, by its inode alone.
+    paths: FxHashMap<FileId, Text>,
+    paths_by_inode: FxHashMap<u64, Text>,
+    /// What each file held when it was last mapped as code.
+    images: FxHashMap<FileId, u32>,
+}
+
+impl Files {
+    fn name(&mut self, id: FileId, path: Text) {
+        self.paths_by_inode.insert(id.inode, path.clone());
+        self.paths.insert(id, path);
+    }
+}
+
 impl<'a, 'code> Replay<'a, 'code> {
-    pub fn new(
-        origin: u64,
-        code: &'a mut Code<'code>,
-        caches: &'a CodeCaches,
-        probes: &'a [Probe],
-        edges: &Edges,
-    ) -> Self {
-        let (spaces, paths, paths_by_inode, images, call_names) = Default::default();
-        let (timeline, faults, transfers, calls) = Default::default();
+    pub fn new(live: &'a Live, code: &'a mut Code<'code>, edges: &Edges) -> Self {
         let totals = Totals {
             faults: [Sums::new(edges), Sums::new(edges)],
-            file_faults: None,
+            file_faults: live.reads.is_some().then(Default::default),
             syscalls: Sums::new(edges),
             block_reads: Sums::new(edges),
             readahead: Sums::new(edges),
             tracer_faults: 0,
         };
         Self {
-            origin,
+            live,
             code,
-            caches,
-            probes,
-            spaces,
-            paths,
-            paths_by_inode,
-            images,
-            call_names,
+            files: Files::default(),
+            call_names: FxHashMap::default(),
             kinds: ["read", "write", "readahead", "block"].map(Text::from),
             awaits_exec: false,
             threads: Threads::new(edges),
-            timeline,
+            timeline: Timeline::default(),
             totals,
-            faults,
-            transfers,
-            calls,
+            faults: Vec::new(),
+            transfers: Vec::new(),
+            calls: Vec::new(),
         }
     }
 
@@ -122,19 +118,20 @@ impl<'a, 'code> Replay<'a, 'code> {
 
     fn take(&mut self, event: &Event) {
         let &Event { pid, thread, .. } = event;
-        let time = event.time.wrapping_sub(self.origin) as i64;
+        let time = event.time.wrapping_sub(self.live.origin) as i64;
         match &event.what {
             What::Renamed { by_exec, name } => {
                 self.threads.renamed(pid, thread, name, *by_exec);
                 if *by_exec {
                     self.awaits_exec = false;
-                    self.spaces.remove(&pid);
+                    self.files.mapped.remove(&pid);
                     self.threads.get(pid, thread).running_since.get_or_insert(time);
                 }
             }
             What::Named { is_first, name } => {
-                let rest = self.paths.get(&name.0).filter(|_| !is_first).map_or("", |path| path);
-                self.name_file(name.0, format!("/{}{rest}", name.1).into());
+                let rest =
+                    self.files.paths.get(&name.0).filter(|_| !is_first).map_or("", |path| path);
+                self.files.name(name.0, format!("/{}{rest}", name.1).into());
             }
             _ if self.awaits_exec => {}
             What::FaultBegan => {
@@ -148,23 +145,24 @@ impl<'a, 'code> Replay<'a, 'code> {
             What::WaitsForIo => self.threads.get(pid, thread).waits_for_io = true,
             What::Ended => self.threads.ended(pid, thread, time),
             What::Mapped(mapping) => {
-                mapping.file.iter().for_each(|(id, path)| self.name_file(*id, path.clone()));
-                self.images.extend(mapping.file.as_ref().map(|(id, _)| *id).zip(mapping.image));
+                mapping.file.iter().for_each(|(id, path)| self.files.name(*id, path.clone()));
+                self.files
+                    .images
+                    .extend(mapping.file.as_ref().map(|(id, _)| *id).zip(mapping.image));
                 let of_file = mapping.file.is_some().then(|| (**mapping).clone());
-                self.spaces.entry(pid).or_default().set(mapping.range.clone(), of_file);
+                self.files.mapped.entry(pid).or_default().set(mapping.range.clone(), of_file);
             }
             &What::Born { parent, parent_thread } => {
                 self.threads.born(pid, thread, parent, parent_thread);
                 if parent != pid {
-                    self.spaces.insert(pid, self.spaces.get(&parent).cloned().unwrap_or_default());
+                    self.files
+                        .mapped
+                        .insert(pid, self.files.mapped.get(&parent).cloned().unwrap_or_default());
                 }
             }
             &What::Call { number, error, duration, first } => {
-                if self
-                    .caches
-                    .at(pid, Some(event.time))
-                    .is_some_and(|cache| cache.range.contains(&first))
-                {
+                let cache = self.live.caches.at(pid, Some(event.time));
+                if cache.is_some_and(|cache| cache.range.contains(&first)) {
                     return self.threads.get(pid, thread).in_tracer_until = time + duration as i64;
                 }
                 let name =
@@ -178,22 +176,19 @@ impl<'a, 'code> Replay<'a, 'code> {
             // Output is searched as it comes, and not kept.
             What::Wrote(_) => {}
             What::Hit(hit) => {
-                let Some(probe) = self.probes.get(hit.probe as usize) else { return };
+                let Some(probe) = self.live.probes.all.get(hit.probe as usize) else { return };
                 // eBPF cannot read a page that the program has not touched yet.
                 let text = hit.text.clone().or_else(|| {
                     let address = hit.arguments[probe.text_argument()?];
-                    let ((id, _), offset) = self.spaces.get(&pid)?.at(address)?.file_at(address)?;
-                    self.code.images[*self.images.get(id)? as usize].string(offset)
+                    let ((id, _), offset) =
+                        self.files.mapped.get(&pid)?.at(address)?.file_at(address)?;
+                    self.code.images[*self.files.images.get(id)? as usize].string(offset)
                 });
-                let signal = probe.signal(hit.arguments, text.as_deref());
-                self.timeline.signal(time, pid, thread, signal);
+                let values = [0, 1].map(|at| probe.arguments[at].narrow(hit.arguments[at]));
+                let meaning = probe.meaning.clone();
+                self.timeline.add_hit(time, (pid, thread), meaning, values, text.as_deref());
             }
         }
-    }
-
-    fn name_file(&mut self, id: FileId, path: Text) {
-        self.paths_by_inode.insert(id.inode, path.clone());
-        self.paths.insert(id, path);
     }
 
     fn fault(&mut self, event: &Event, time: i64) {
@@ -202,8 +197,8 @@ impl<'a, 'code> Replay<'a, 'code> {
             return;
         };
         let duration = duration.map(|duration| u64::from(duration.get()));
-        let cache = self.caches.at(pid, Some(event.time));
-        let space = self.spaces.entry(pid).or_default();
+        let cache = self.live.caches.at(pid, Some(event.time));
+        let space = self.files.mapped.entry(pid).or_default();
         let data = space.at(addr).and_then(|mapping| mapping.file_at(addr));
         let began = self.threads.fault_ended(pid, thread, major || data.is_some());
         let began = began.filter(|_| duration.is_none());
@@ -251,7 +246,8 @@ impl<'a, 'code> Replay<'a, 'code> {
             TransferKind::Block { .. } => (block, false, Some(&mut self.totals.block_reads)),
         };
         sums.into_iter().for_each(|sums| sums.add(time, transfer.bytes));
-        let path = |id: FileId| self.paths.get(&id).or(self.paths_by_inode.get(&id.inode)).cloned();
+        let Files { paths, paths_by_inode, .. } = &self.files;
+        let path = |id: FileId| paths.get(&id).or(paths_by_inode.get(&id.inode)).cloned();
         self.transfers.push(Io {
             kind: kind.clone(),
             time_ns: Some(time),

@@ -1,5 +1,6 @@
 //! Counts how often a file has been written anew. Its own times tell only of the last change.
 
+use WriteHistory::*;
 use inotify::{EventMask, Inotify, WatchMask};
 use rustc_hash::FxHashMap;
 use std::fs::File;
@@ -27,7 +28,7 @@ impl Rewrites {
         let changes = WatchMask::MODIFY | WatchMask::ATTRIB | WatchMask::CLOSE_WRITE;
         let path = memlens_os::procfs::own_path(file);
         let watch = self.inotify.as_ref()?.watches().add(path, changes).ok()?;
-        self.states.insert(watch.get_watch_descriptor_id(), WriteHistory::Unwritten);
+        self.states.insert(watch.get_watch_descriptor_id(), Unwritten);
         Some(watch.get_watch_descriptor_id())
     }
 
@@ -36,9 +37,9 @@ impl Rewrites {
     pub fn was_unwritten(&mut self, watch: i32, has_changed_since: bool) -> bool {
         self.catch_up();
         match self.states.get(&watch) {
-            Some(WriteHistory::Unwritten) => true,
-            Some(WriteHistory::FirstRewrite | WriteHistory::RewrittenOnce) => has_changed_since,
-            Some(WriteHistory::ChangedAgain) | None => false,
+            Some(Unwritten) => true,
+            Some(FirstRewrite | RewrittenOnce) => has_changed_since,
+            Some(ChangedAgain) | None => false,
         }
     }
 
@@ -51,13 +52,9 @@ impl Rewrites {
                 }
                 if let Some(state) = self.states.get_mut(&event.wd.get_watch_descriptor_id()) {
                     *state = match *state {
-                        WriteHistory::RewrittenOnce | WriteHistory::ChangedAgain => {
-                            WriteHistory::ChangedAgain
-                        }
-                        _ if event.mask.contains(EventMask::CLOSE_WRITE) => {
-                            WriteHistory::RewrittenOnce
-                        }
-                        _ if event.mask.contains(EventMask::MODIFY) => WriteHistory::FirstRewrite,
+                        RewrittenOnce | ChangedAgain => ChangedAgain,
+                        _ if event.mask.contains(EventMask::CLOSE_WRITE) => RewrittenOnce,
+                        _ if event.mask.contains(EventMask::MODIFY) => FirstRewrite,
                         unchanged => unchanged,
                     };
                 }

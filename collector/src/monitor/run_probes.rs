@@ -1,4 +1,4 @@
-//! Keeps the probes of a run, and plants them as uprobes when there is no tracer to do so.
+//! Keeps the probes of a run, and attaches them as uprobes when there is no tracer to do so.
 
 use super::bpf::{Bpf, BpfError, Reach, Uprobe};
 use crate::PhaseOptions;
@@ -12,30 +12,30 @@ use std::sync::Arc;
 type Identity = Option<FileStamp>;
 
 #[derive(Default)]
-pub struct Planter {
+pub struct RunProbes {
     options: PhaseOptions,
     files: FxHashMap<Identity, Arc<Found>>,
     /// The values of `--usdt` and the function names that some file had.
     matched: FxHashSet<String>,
-    planted: FxHashSet<(Identity, Reach)>,
+    attached: FxHashSet<(Identity, Reach)>,
     /// The reach of the probes that all of the command's processes have.
     tree: Option<Reach>,
     /// By their numbers, which come back with each hit.
-    pub probes: Vec<Probe>,
+    pub all: Vec<Probe>,
     /// Files whose code may have run before their probes were in place.
-    pub planted_late: u64,
+    pub attached_late: u64,
     /// Why there is no eBPF, if there is none.
     pub bpf_failure: Option<BpfError>,
     /// Why some probes cannot fire.
     pub obstacle: Option<String>,
 }
 
-impl Planter {
+impl RunProbes {
     pub fn new(options: &PhaseOptions) -> Self {
         Self { options: options.clone(), ..Self::default() }
     }
 
-    pub fn look_into(&mut self, file: &File) -> (Identity, Arc<Found>) {
+    pub fn find_in(&mut self, file: &File) -> (Identity, Arc<Found>) {
         let identity = FileStamp::of(file).ok();
         if let Some(found) = self.files.get(&identity) {
             return (identity, found.clone());
@@ -48,17 +48,17 @@ impl Planter {
     }
 
     pub fn register(&mut self, probe: Probe) -> u32 {
-        self.probes.push(probe);
-        self.probes.len() as u32 - 1
+        self.all.push(probe);
+        self.all.len() as u32 - 1
     }
 
     /// Returns whether the file has probes that were not in place yet.
-    pub fn plant(&mut self, mut bpf: Option<&mut Bpf>, file: &File, reach: Reach) -> bool {
-        let (identity, found) = self.look_into(file);
-        // A change of name or mode gives a new stamp, and must not plant each probe twice.
+    pub fn attach(&mut self, mut bpf: Option<&mut Bpf>, file: &File, reach: Reach) -> bool {
+        let (identity, found) = self.find_in(file);
+        // A change of name or mode gives a new stamp, and must not attach each probe twice.
         let identity = identity.map(|stamp| FileStamp { changed: stamp.modified, ..stamp });
-        let is_everywhere = self.tree.is_some_and(|tree| self.planted.contains(&(identity, tree)));
-        if found.is_empty() || is_everywhere || self.planted.contains(&(identity, reach)) {
+        let is_everywhere = self.tree.is_some_and(|tree| self.attached.contains(&(identity, tree)));
+        if found.is_empty() || is_everywhere || self.attached.contains(&(identity, reach)) {
             return false;
         }
         if let Reach::Tree(_) = reach {
@@ -68,7 +68,7 @@ impl Planter {
             }
             self.tree = Some(reach);
         }
-        self.planted.insert((identity, reach));
+        self.attached.insert((identity, reach));
         let Some(bpf) = bpf else {
             let remedy = "Under the tracer, without --source, they need no eBPF";
             self.obstacle = self.bpf_failure.as_ref().map(|reason| format!("{reason}. {remedy}"));
@@ -76,7 +76,7 @@ impl Planter {
         };
         let mut wanted: Vec<_> = found.probes.iter().map(|probe| (probe.clone(), false)).collect();
         for function in &found.functions {
-            // At one place, the kernel runs the probe that was planted last first.
+            // At one place, the kernel runs the probe that was attached last first.
             match &function.exits {
                 Exits::TailCall => wanted.push((function.exit(function.entry.offset), true)),
                 Exits::Returns(offsets) => {
@@ -86,12 +86,9 @@ impl Planter {
             wanted.push((function.entry.clone(), false));
         }
         for (probe, at_return) in wanted {
-            let Probe { offset, semaphore, arguments, .. } = probe;
-            let (number, semaphore) =
-                (self.register(probe), semaphore.map(|counter| counter.offset));
-            if let Err(cause) =
-                bpf.plant(&Uprobe { number, file, offset, semaphore, at_return, arguments, reach })
-            {
+            let number = self.register(probe.clone());
+            let uprobe = Uprobe { probe: &probe, number, file, at_return, reach };
+            if let Err(cause) = bpf.attach_uprobe(&uprobe) {
                 self.obstacle = Some(BpfError::Attach(cause).to_string());
             }
         }

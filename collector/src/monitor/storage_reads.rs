@@ -1,7 +1,7 @@
 //! The bytes that a process tree has had read from storage, from the kernel's own accounts. It
 //! stands in for eBPF's block requests, without their exact times.
 
-use memlens_os::procfs::Status;
+use memlens_os::procfs::{self, Status};
 use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -16,7 +16,7 @@ pub struct StorageReads {
 
 impl StorageReads {
     pub fn follow(&mut self, pid: u32) {
-        self.accounts.extend(File::open(format!("/proc/{pid}/io")).map(|file| (pid, file)));
+        self.accounts.extend(File::open(procfs::path(pid, "io")).map(|file| (pid, file)));
     }
 
     pub fn read(&mut self, time: u64) {

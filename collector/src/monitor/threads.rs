@@ -1,6 +1,6 @@
 //! Follows each thread on and off the processor.
 
-use crate::timeline::ledger::{Edges, Sums};
+use crate::timeline::resource_use::{Edges, Sums};
 use memlens_rows::{Text, Thread, Wait};
 use rustc_hash::FxHashMap;
 use std::ops::Range;

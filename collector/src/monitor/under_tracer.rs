@@ -39,23 +39,23 @@ impl Monitor<'_> {
     pub fn hooks(&self, module: &Module, can_fire: bool) -> Vec<Hook> {
         let Contents::File(file) = &module.contents else { return Vec::new() };
         let live = &mut *lock(&self.live);
-        let (_, found) = live.planter.look_into(file);
+        let (_, found) = live.probes.find_in(file);
         if !can_fire && !found.is_empty() {
-            live.planter.obstacle =
+            live.probes.obstacle =
                 Some("they cannot fire while the tracer only visits, as with --light or --pid. Record with --source none, or launch the program without --light".into());
             return Vec::new();
         }
         live.semaphores.insert(module.id, found.clone());
         let mut hooks = Vec::new();
         for probe in &found.probes {
-            let tag = OWN_TAG | live.planter.register(probe.clone());
+            let tag = OWN_TAG | live.probes.register(probe.clone());
             hooks.push(Hook { offset: probe.offset, kind: HookKind::Point { tag } });
         }
         for function in &found.functions {
             // The probe for its return has the next number.
             let (offset, tag) =
-                (function.entry.offset, OWN_TAG | live.planter.register(function.entry.clone()));
-            live.planter.register(function.exit(offset));
+                (function.entry.offset, OWN_TAG | live.probes.register(function.entry.clone()));
+            live.probes.register(function.exit(offset));
             hooks.push(Hook { offset, kind: HookKind::Function { tag } });
         }
         hooks
@@ -84,7 +84,7 @@ impl Monitor<'_> {
         let is_end = matches!(hit.moment, Moment::Return { .. } | Moment::Unwound { .. });
         let number = (hit.tag & !OWN_TAG) + u32::from(is_end);
         let live = &mut *lock(&self.live);
-        let Some(probe) = live.planter.probes.get(number as usize) else { return };
+        let Some(probe) = live.probes.all.get(number as usize) else { return };
         let (arguments, text) = read_arguments(probe, hit);
         let what = What::Hit(Box::new(events::Hit { probe: number, arguments, text }));
         let time = live.origin + hit.time.as_nanos() as u64;

@@ -11,9 +11,5 @@ mod outcome;
 pub use elsewhere::*;
 pub use identity::{identify, verify};
 #[cfg(target_os = "linux")]
-pub use linux::{
-    available_memory, cached_bandwidth, can_drop_mapped, direct_bandwidth, run_with,
-    scratch_bandwidth,
-};
-
+pub use linux::*;
 pub use outcome::{PrefetchError, Traffic};

@@ -2,8 +2,9 @@
 //! breaks C++ exceptions and Go's stacks, so probes go on the return instructions where they can.
 
 use super::argument::Argument;
-use super::probe::{Exits, Function, Meaning, Probe};
+use super::probe::{Exits, Function, Probe};
 use super::usdt;
+use crate::timeline::Meaning;
 use iced_x86::{Decoder, DecoderOptions, FlowControl};
 use memlens_rows::{Text, ZoneKind};
 use memlens_symbols::section_table::part;

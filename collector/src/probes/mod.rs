@@ -7,9 +7,9 @@ pub mod survey;
 mod usdt;
 
 pub use argument::Argument;
-pub use probe::{Exits, Function, Meaning, Probe};
+pub use probe::{Exits, Function, Probe};
 
-use crate::PhaseOptions;
+use crate::{PhaseOptions, timeline::Meaning};
 use memlens_rows::{Text, ZoneKind};
 use memlens_symbols::section_table::SectionTable;
 use memlens_symbols::{Snapshot, functions_named};
@@ -51,8 +51,7 @@ pub fn find(file: &File, options: &PhaseOptions) -> Found {
     for (kind, names) in
         [(ZoneKind::Phase, &options.phase_functions), (ZoneKind::Operator, &options.op_functions)]
     {
-        let named = if names.is_empty() { Vec::new() } else { functions_named(file, names) };
-        for (index, range) in named {
+        for (index, range) in functions_named(file, names) {
             let name = &names[index];
             found.functions.extend(exits::function(&elf, file, range, kind, name.as_str().into()));
             found.matched.push(name.clone());

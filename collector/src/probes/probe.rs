@@ -1,8 +1,7 @@
 //! A place in a file that is watched, and what it means when the program gets there.
 
 use super::argument::Argument;
-use crate::timeline::Signal;
-use memlens_rows::{Text, ZoneKind};
+use crate::timeline::Meaning;
 
 #[derive(Debug, Clone)]
 pub struct Probe {
@@ -25,18 +24,6 @@ pub struct Semaphore {
     pub distance: u64,
 }
 
-#[derive(Debug, Clone)]
-pub enum Meaning {
-    /// The name serves if the probe gives none.
-    PhaseStart(Text),
-    PhaseEnd(Text),
-    OpStart,
-    OpEnd,
-    /// The first argument is the stack pointer, or zero where stacks move.
-    Enter(ZoneKind, Text),
-    Leave(ZoneKind, Text),
-}
-
 /// A named function.
 #[derive(Debug, Clone)]
 pub struct Function {
@@ -56,20 +43,6 @@ impl Probe {
     /// Which of its arguments points to a string.
     pub fn text_argument(&self) -> Option<usize> {
         self.arguments.iter().position(|argument| argument.is_text != 0)
-    }
-
-    /// `text` is the string that one of the arguments pointed to.
-    pub fn signal(&self, values: [u64; 3], text: Option<&str>) -> Signal {
-        let [first, second] = [0, 1].map(|index| self.arguments[index].narrow(values[index]));
-        let text = text.filter(|text| !text.is_empty()).map(Text::from);
-        match self.meaning.clone() {
-            Meaning::PhaseStart(name) => Signal::PhaseStart(text.unwrap_or(name)),
-            Meaning::PhaseEnd(name) => Signal::PhaseEnd(text.unwrap_or(name)),
-            Meaning::OpStart => Signal::OpStart,
-            Meaning::OpEnd => Signal::OpEnd { index: first, offset: second, mode: text },
-            Meaning::Enter(kind, name) => Signal::Enter { kind, name, stack: first },
-            Meaning::Leave(kind, name) => Signal::Leave { kind, name, stack: first },
-        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Guesses, before a command starts, which files it will run. Probes must be in place by then, and
 //! markers are looked for only in the output of a program that has them.
 
-use crate::timeline::markers::{WORDS, WordsSeen};
+use memlens_os::{launch::find_program, perf::Fields};
 use memlens_symbols::section_table::SectionTable;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -11,6 +11,10 @@ use std::path::{Path, PathBuf};
 
 const MAX_FILES: usize = 128;
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
+/// Of one script or argument. Each costs a few `stat` calls.
+const MAX_PATHS_TRIED: usize = 4096;
+/// Some file systems call every file executable, so a longer one must also lack an ending.
+const MAX_PROGRAM_WITH_ENDING_BYTES: u64 = 64 << 20;
 const SEARCH_BYTES: usize = 128 << 10;
 const SCRIPT_ENDINGS: [&str; 7] = ["py", "sh", "js", "mjs", "rb", "pl", "lua"];
 const INTERPRETERS: [&str; 7] = ["sh", "bash", "dash", "python", "perl", "ruby", "node"];
@@ -21,6 +25,32 @@ const SYSTEM_LIBRARIES: [&str; 5] = [
     "/usr/lib64",
     "/usr/lib",
 ];
+
+/// What a program or script holds that prints llm_rs2's markers. It may put an event's line
+/// together from the first two.
+const WORDS: [&str; 4] = ["[Profile]", "Event:", "TTFT:", "Avg TBT:"];
+
+/// Which of [`WORDS`] some text has.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct WordsSeen([bool; WORDS.len()]);
+
+impl WordsSeen {
+    pub fn search(mut self, bytes: &[u8]) -> Self {
+        for (is_seen, word) in self.0.iter_mut().zip(WORDS) {
+            *is_seen = *is_seen || memchr::memmem::find(bytes, word.as_bytes()).is_some();
+        }
+        self
+    }
+
+    /// Only events must be read as soon as they are printed. Results may come late.
+    pub fn name_events(self) -> bool {
+        self.0[0] && self.0[1]
+    }
+
+    pub fn name_markers(self) -> bool {
+        self.name_events() || self.0[2] || self.0[3]
+    }
+}
 
 pub struct Candidate {
     pub path: PathBuf,
@@ -36,7 +66,7 @@ pub struct Candidate {
 /// libraries. Data files are left untouched, since reading them would warm the page cache.
 pub fn survey(command: &[OsString], with_system_libraries: bool) -> Vec<Candidate> {
     let Some((program, arguments)) = command.split_first() else { return Vec::new() };
-    let mut queue: Vec<_> = in_path(program).map(|path| (path, true)).into_iter().collect();
+    let mut queue: Vec<_> = find_program(program).map(|path| (path, true)).into_iter().collect();
     let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
     if INTERPRETERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')) {
         let script = arguments.iter().find(|word| !word.as_encoded_bytes().starts_with(b"-"));
@@ -105,32 +135,23 @@ fn writes_lines_at_once(elf: &SectionTable<'_>) -> bool {
 fn is_program(path: &Path) -> bool {
     let ending = path.extension().and_then(OsStr::to_str);
     let is_script = ending.is_some_and(|ending| SCRIPT_ENDINGS.contains(&ending));
-    // Some file systems call every file executable, so a long one must also lack an ending.
     let runs = |file: &std::fs::Metadata| {
-        file.permissions().mode() & 0o111 != 0 && (ending.is_none() || file.len() < 64 << 20)
+        let may_be_program = ending.is_none() || file.len() < MAX_PROGRAM_WITH_ENDING_BYTES;
+        file.permissions().mode() & 0o111 != 0 && may_be_program
     };
     path.metadata().is_ok_and(|file| file.is_file() && (is_script || runs(&file)))
-}
-
-fn in_path(name: &OsStr) -> Option<PathBuf> {
-    if name.as_encoded_bytes().contains(&b'/') {
-        return Some(PathBuf::from(name)).filter(|path| path.is_file());
-    }
-    let search = std::env::var_os("PATH")?;
-    std::env::split_paths(&search)
-        .map(|directory| directory.join(name))
-        .find(|path| is_program(path))
 }
 
 /// The programs whose paths occur in some shell code. One may follow a variable, as in `$DIR/app`.
 fn named_in(text: &str, directory: &Path) -> Vec<PathBuf> {
     let words = text.split(|c: char| c.is_whitespace() || "\"'`;&|<>(){}=,[]".contains(c));
-    let paths = words.filter(|word| word.contains(['/', '.'])).take(4096).flat_map(|word| {
-        let tail = word.split_once('/').map_or(word, |(_, tail)| tail);
-        [word.into(), directory.join(word), directory.join(tail), tail.into()]
-            .into_iter()
-            .find(|path| is_program(path))
-    });
+    let paths =
+        words.filter(|word| word.contains(['/', '.'])).take(MAX_PATHS_TRIED).flat_map(|word| {
+            let tail = word.split_once('/').map_or(word, |(_, tail)| tail);
+            [word.into(), directory.join(word), directory.join(tail), tail.into()]
+                .into_iter()
+                .find(|path| is_program(path))
+        });
     paths.collect()
 }
 
@@ -138,31 +159,26 @@ fn libraries(elf: &SectionTable<'_>, origin: &Path, with_system: bool) -> Vec<Pa
     const NEEDED: u64 = 1;
     const SEARCH_PATHS: [u64; 2] = [15, 29];
     let (names, dynamic) = (elf.contents(".dynstr"), elf.contents(".dynamic"));
-    let strings = |tags: &[u64]| -> Vec<&str> {
-        let string = |entry: &[u8; 16]| {
-            let long = |at: usize| Some(u64::from_le_bytes(*entry[at..].first_chunk()?));
-            let name = names
-                .get(long(8)? as usize..)
-                .filter(|_| long(0).is_some_and(|tag| tags.contains(&tag)))?;
-            std::ffi::CStr::from_bytes_until_nul(name).ok()?.to_str().ok()
+    let strings = |tags: &[u64]| -> Vec<String> {
+        let string = |entry: &[u8]| {
+            let [tag, offset] = [0, 1].map(|index| Fields(entry).word_at(index));
+            let name = names.get(offset? as usize..)?;
+            tags.contains(&tag?).then(|| Fields(name).text())
         };
-        dynamic.as_chunks().0.iter().filter_map(string).collect()
+        dynamic.chunks(16).filter_map(string).collect()
     };
     let (origin, chosen) =
         (origin.to_string_lossy(), std::env::var("LD_LIBRARY_PATH").unwrap_or_default());
-    let lists = [&*chosen].into_iter().chain(strings(&SEARCH_PATHS));
-    let directories: Vec<_> = (lists
-        .flat_map(|list| list.split(':'))
-        .filter(|path| !path.is_empty()))
-    .chain(SYSTEM_LIBRARIES.into_iter().filter(|_| with_system))
-    .map(|path| PathBuf::from(path.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin)))
-    .collect();
-    let find = |name: &str| {
-        let by_path = name.contains('/').then(|| PathBuf::from(name));
-        by_path
-            .into_iter()
-            .chain(directories.iter().map(|path| path.join(name)))
-            .find(|path| path.is_file())
+    let list = [vec![chosen], strings(&SEARCH_PATHS)].concat().join(":");
+    let list = list.replace("${ORIGIN}", "$ORIGIN");
+    let listed = list.split(':').filter(|path| !path.is_empty());
+    let all = listed.chain(SYSTEM_LIBRARIES.into_iter().filter(|_| with_system));
+    let directories: Vec<PathBuf> =
+        all.map(|path| path.replace("$ORIGIN", &origin).into()).collect();
+    let find = |name: String| {
+        let by_path = name.contains('/').then(|| PathBuf::from(&name));
+        let searched = directories.iter().map(|path| path.join(&name));
+        by_path.into_iter().chain(searched).find(|path| path.is_file())
     };
     strings(&[NEEDED]).into_iter().filter_map(find).collect()
 }

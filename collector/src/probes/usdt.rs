@@ -1,11 +1,14 @@
 //! Reads the notes in which `sys/sdt.h` describes a file's probes.
 
 use super::argument::Argument;
-use super::probe::{Meaning, Probe, Semaphore};
+use super::probe::{Probe, Semaphore};
+use crate::timeline::Meaning;
 use memlens_os::perf::Fields;
 use object::read::elf::NoteIterator;
 use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol};
 use object::{LittleEndian, elf::FileHeader64};
+
+const ELF_HEADER_BYTES: u64 = 64;
 
 pub struct Note<'a> {
     pub provider: &'a str,
@@ -75,8 +78,8 @@ impl Note<'_> {
             let distance = address.wrapping_sub(self.address);
             Some(Semaphore { offset: file_offset(elf, address)?, distance })
         });
-        // The linker leaves the note of a function that it discarded.
-        let offset = file_offset(elf, self.address).filter(|&offset| offset >= 64)?;
+        // The linker leaves the note of a function that it discarded, and points it at the header.
+        let offset = file_offset(elf, self.address).filter(|&offset| offset >= ELF_HEADER_BYTES)?;
         Some(Probe { offset, semaphore, arguments, meaning })
     }
 }

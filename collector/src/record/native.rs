@@ -66,8 +66,7 @@ pub(crate) fn run(
             progress(&Progress { elapsed: start.elapsed(), threads, ..Progress::default() });
         }
     };
-    let end = options.duration.map(|time| time.saturating_add(options.delay.unwrap_or_default()));
-    let left = || end.map_or(TICK, |end| end.saturating_sub(start.elapsed()).min(TICK));
+    let left = || options.window().end.saturating_sub(start.elapsed()).min(TICK);
     let wall = if let Target::Command(_) = options.target {
         watch_over(pid);
         let mut has_ended = false;

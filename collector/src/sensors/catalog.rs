@@ -176,11 +176,8 @@ fn cores(files: &Snapshot) -> impl Iterator<Item = (String, String)> {
     paths.dedup_by_key(|path| number(path));
     paths.into_iter().filter_map(move |path| {
         let limit = files.number(&beside(path, "cpuinfo_max_freq"));
-        let kind = match limits
-            .iter()
-            .position(|&known| Some(known) == limit)
-            .filter(|_| limits.len() > 1)
-        {
+        let rank = limits.iter().position(|&known| Some(known) == limit);
+        let kind = match rank.filter(|_| limits.len() > 1) {
             None => "Core",
             Some(0) => "Little",
             Some(rank) if rank >= 2 && rank + 1 == limits.len() => "Gold",

@@ -21,10 +21,8 @@ const FIRST_LOOK: Duration = Duration::from_millis(10);
 
 /// Where the machine's `sys` and `proc` are: `MEMLENS_SYSTEM_ROOT`, or else `/`.
 pub fn system_root() -> PathBuf {
-    std::env::var_os("MEMLENS_SYSTEM_ROOT")
-        .filter(|root| !root.is_empty())
-        .unwrap_or("/".into())
-        .into()
+    let root = std::env::var_os("MEMLENS_SYSTEM_ROOT").filter(|root| !root.is_empty());
+    root.unwrap_or("/".into()).into()
 }
 
 fn read(root: &Path, paths: impl IntoIterator<Item = String>) -> Snapshot {
@@ -36,24 +34,22 @@ fn read(root: &Path, paths: impl IntoIterator<Item = String>) -> Snapshot {
     Snapshot(paths.into_iter().filter_map(read).collect())
 }
 
+/// The paths that may fit a pattern.
 fn expand(root: &Path, pattern: &str) -> Vec<String> {
-    pattern.split('/').skip(1).fold(vec![String::new()], |directories, part| {
-        let below = |directory: &String| -> Vec<String> {
-            if !part.contains('*') {
-                return vec![format!("{directory}/{part}")];
-            }
-            let entries = std::fs::read_dir(root.join(directory.trim_start_matches('/')));
-            let names = entries
-                .into_iter()
-                .flatten()
-                .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-            names
-                .filter(|name| fits(part, name))
-                .map(|name| format!("{directory}/{name}"))
-                .collect()
-        };
-        directories.iter().flat_map(below).collect()
-    })
+    let Some((above, last)) = pattern.rsplit_once('/') else { return vec![String::new()] };
+    let mut paths = Vec::new();
+    for directory in expand(root, above) {
+        if last.contains('*') {
+            let entries = root.join(directory.trim_start_matches('/')).read_dir().into_iter();
+            let names = entries.flatten().flatten().flat_map(|it| it.file_name().into_string());
+            paths.extend(
+                names.filter(|name| fits(last, name)).map(|it| format!("{directory}/{it}")),
+            );
+        } else {
+            paths.push(format!("{directory}/{last}"));
+        }
+    }
+    paths
 }
 
 fn discover(root: &Path) -> Readings {
@@ -73,7 +69,7 @@ enum SamplerRequest {
 }
 
 pub struct LocalSampler {
-    orders: Sender<SamplerRequest>,
+    requests: Sender<SamplerRequest>,
     thread: JoinHandle<Readings>,
 }
 
@@ -82,16 +78,13 @@ impl LocalSampler {
     pub fn start(options: &SystemOptions) -> Result<Self, RecordError> {
         let (root, epoch) = (system_root(), Instant::now());
         let mut readings = discover(&root);
-        let (paths, interval) = (readings.paths(), options.interval.unwrap_or(INTERVAL));
+        let interval = options.interval.unwrap_or(INTERVAL);
         let sample = move |readings: &mut Readings, program: Option<u32>| {
             let stat = |pid| ProcessStat::parse(&procfs::text(pid, "stat"));
             let program: Vec<_> =
                 program.into_iter().flat_map(procfs::family).filter_map(stat).collect();
-            readings.sample(
-                epoch.elapsed().as_nanos() as i64,
-                &read(&root, paths.iter().cloned()),
-                &program,
-            );
+            let time = epoch.elapsed().as_nanos() as i64;
+            readings.sample(time, &read(&root, readings.paths.clone()), &program);
         };
         sample(&mut readings, None);
         let usual = if readings.kinds().is_empty() { SHORT_BASELINE } else { BASELINE };
@@ -101,7 +94,7 @@ impl LocalSampler {
             std::thread::sleep(if left < interval * 3 / 2 { left } else { interval });
             sample(&mut readings, None);
         }
-        let (orders, inbox) = channel();
+        let (requests, inbox) = channel();
         let thread = std::thread::Builder::new().name("sensors".into()).spawn(move || {
             let (mut program, mut wait) = (None, interval);
             loop {
@@ -122,16 +115,16 @@ impl LocalSampler {
             sample(&mut readings, program);
             readings
         });
-        Ok(Self { orders, thread: thread.map_err(RecordError::SensorThread)? })
+        Ok(Self { requests, thread: thread.map_err(RecordError::SensorThread)? })
     }
 
     pub fn follow(&self, pid: u32, start: Instant) {
-        let _ = self.orders.send(SamplerRequest::Follow(pid, start));
+        let _ = self.requests.send(SamplerRequest::Follow(pid, start));
     }
 
     /// Takes a last sample.
     pub fn stop(&self) {
-        let _ = self.orders.send(SamplerRequest::Stop);
+        let _ = self.requests.send(SamplerRequest::Stop);
     }
 
     pub fn finish(self) -> Readings {

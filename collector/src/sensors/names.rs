@@ -12,11 +12,7 @@ pub fn channel_name(files: &Snapshot, path: &str) -> String {
 
 /// `name`, with a number after it if it is taken.
 pub fn distinct(name: String, is_taken: impl Fn(&str) -> bool) -> Text {
-    let numbered = (2..).map(|number| format!("{name} {number}"));
-    [name.clone()]
-        .into_iter()
-        .chain(numbered)
-        .find(|name| !is_taken(name))
-        .unwrap_or_default()
-        .into()
+    let mut numbered = (2..).map(|number| format!("{name} {number}"));
+    let free = if is_taken(&name) { numbered.find(|name| !is_taken(name)) } else { None };
+    free.as_ref().unwrap_or(&name).as_str().into()
 }

@@ -121,11 +121,8 @@ pub fn meters(files: &Snapshot) -> Vec<Meter> {
     let mut rails = Vec::new();
     for pattern in [RAIL_POWERS, RAIL_AVERAGES, RAIL_ENERGIES, RAIL_CURRENTS] {
         let earlier = rails.clone();
-        for path in files
-            .matching(pattern)
-            .into_iter()
-            .filter(|path| !earlier.contains(&beside(path, "name")))
-        {
+        let is_new_chip = |path: &&str| !earlier.contains(&beside(path, "name"));
+        for path in files.matching(pattern).into_iter().filter(is_new_chip) {
             let voltage = path.replace("/curr", "/in");
             let (paths, name, method) = match pattern {
                 RAIL_CURRENTS if files.number(&voltage).is_none() => continue,

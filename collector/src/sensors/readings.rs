@@ -5,7 +5,7 @@ use super::power::{Group, Meter, is_rapl_locked, meters};
 use super::snapshot::Snapshot;
 use super::usage::{self, ProcessStat, Units, Usage};
 use crate::timeline::Timeline;
-use crate::timeline::ledger::Curve;
+use crate::timeline::resource_use::Curve;
 use memlens_rows::{Batch, Counter, Sink, SinkError, Text};
 use std::collections::BTreeSet;
 
@@ -19,6 +19,8 @@ pub struct Readings {
     gauges: Vec<Gauge>,
     meters: Vec<Meter>,
     usage: Usage,
+    /// The files that each sample needs.
+    pub paths: BTreeSet<String>,
     is_rapl_locked: bool,
     /// Their times are on the sampler's own clock.
     counters: Vec<Counter>,
@@ -32,14 +34,11 @@ impl Readings {
     /// `files` are all that fit the patterns.
     pub fn discover(files: &Snapshot, units: Units) -> Self {
         let (gauges, meters, usage) = (gauges(files), meters(files), Usage::new(units));
-        Self { gauges, meters, usage, is_rapl_locked: is_rapl_locked(files), ..Self::default() }
-    }
-
-    /// The files that each sample needs.
-    pub fn paths(&self) -> BTreeSet<String> {
-        let meters = self.meters.iter().flat_map(|meter| meter.paths.iter().cloned());
-        let gauges = self.gauges.iter().map(|gauge| gauge.path.clone());
-        gauges.chain(meters).chain(usage::PATTERNS.iter().map(|&path| path.into())).collect()
+        let mut paths: BTreeSet<_> = usage::PATTERNS.iter().map(|&path| path.into()).collect();
+        paths.extend(gauges.iter().map(|gauge| gauge.path.clone()));
+        paths.extend(meters.iter().flat_map(|meter| meter.paths.clone()));
+        let is_rapl_locked = is_rapl_locked(files);
+        Self { gauges, meters, usage, paths, is_rapl_locked, ..Self::default() }
     }
 
     /// What there is beyond CPU load and memory, in words.
@@ -49,12 +48,8 @@ impl Readings {
         let has = |(start, _): &(&str, &str)| {
             self.gauges.iter().any(|gauge| gauge.name.starts_with(start))
         };
-        kinds
-            .into_iter()
-            .filter(has)
-            .map(|(_, words)| words)
-            .chain(self.meters.first().map(|_| "power"))
-            .collect()
+        let gauges = kinds.into_iter().filter(has).map(|(_, words)| words);
+        gauges.chain(self.meters.first().map(|_| "power")).collect()
     }
 
     pub fn sample(&mut self, time: i64, files: &Snapshot, program: &[ProcessStat]) {
@@ -65,12 +60,8 @@ impl Readings {
                 self.texts.insert(shared.clone());
                 shared
             };
-            self.counters.push(Counter {
-                name: shared(name),
-                time_ns: time,
-                value,
-                unit: Some(shared(unit)),
-            });
+            let (name, unit) = (shared(name), Some(shared(unit)));
+            self.counters.push(Counter { name, time_ns: time, value, unit });
         };
         for gauge in &self.gauges {
             gauge.read(files).into_iter().for_each(|value| add(&gauge.name, value, gauge.unit()));
@@ -147,13 +138,10 @@ impl Readings {
     ) -> Result<Option<Curve>, SinkError> {
         let powers = self.powers();
         let energy = self.energy(&powers, end);
-        let total =
-            Counter { name: TOTAL_POWER.into(), unit: Some("W".into()), ..Counter::default() };
-        self.counters.extend(powers.iter().map(|&(time_ns, value)| Counter {
-            time_ns,
-            value,
-            ..total.clone()
-        }));
+        let (name, unit) = (Text::from(TOTAL_POWER), Some(Text::from("W")));
+        for (time_ns, value) in powers {
+            self.counters.push(Counter { name: name.clone(), time_ns, value, unit: unit.clone() });
+        }
         self.counters.iter_mut().for_each(|row| row.time_ns -= self.start);
         for name in BASELINES {
             let idle: Vec<_> =

@@ -14,9 +14,7 @@ impl Snapshot {
     /// The number that a file starts with.
     pub fn number(&self, path: &str) -> Option<f64> {
         let text = self.text(path)?;
-        text[..text.find(|c: char| !c.is_ascii_digit() && !"-.".contains(c)).unwrap_or(text.len())]
-            .parse()
-            .ok()
+        text.split(|c: char| !c.is_ascii_digit() && !"-.".contains(c)).next()?.parse().ok()
     }
 
     /// The paths that fit a pattern, with `cpu2` before `cpu10`.

@@ -16,7 +16,7 @@ fn sampled(tree: &str, steps: &[&str]) -> Readings {
     let mut readings = Readings::discover(&all, Units { page_bytes: 4096, ticks_per_second: 100 });
     for (step, second) in steps.iter().zip(0..) {
         all.0.extend(files(step).0);
-        all.0.retain(|path, _| readings.paths().contains(path));
+        all.0.retain(|path, _| readings.paths.contains(path));
         readings.sample(second * SECOND, &all, &[]);
     }
     readings

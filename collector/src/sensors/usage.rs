@@ -1,6 +1,7 @@
 //! The load and memory of the machine and of the program, by llm_rs2's definitions.
 
 use super::snapshot::Snapshot;
+use memlens_os::load::Ticks;
 use memlens_os::processors::{ONLINE, parse_list};
 use memlens_os::procfs::{Status, parse_stat_field};
 
@@ -61,26 +62,18 @@ impl Usage {
         program: &[ProcessStat],
     ) -> Vec<(&'static str, f64, &'static str)> {
         let pages: f64 = program.iter().map(|process| process.resident_pages as f64).sum();
+        let resident = pages * self.units.page_bytes as f64 / MIB;
         let all = [
             ("cpu_load_percent", self.machine_load(files), "%"),
             ("mem_used_mb", memory_used(files), "MiB"),
             ("process_cpu_percent", self.program_load(time, files, program), "%"),
-            (
-                "process_mem_mb",
-                (pages > 0.0).then_some(pages * self.units.page_bytes as f64 / MIB),
-                "MiB",
-            ),
+            ("process_mem_mb", (pages > 0.0).then_some(resident), "MiB"),
         ];
         all.into_iter().filter_map(|(name, value, unit)| Some((name, value?, unit))).collect()
     }
 
     fn machine_load(&mut self, files: &Snapshot) -> Option<f64> {
-        let line = files.text("/proc/stat")?.lines().next()?.strip_prefix("cpu ")?;
-        // The guests' ticks, which follow, are part of these.
-        let ticks: Vec<f64> =
-            line.split_whitespace().take(8).filter_map(|field| field.parse().ok()).collect();
-        let all: f64 = ticks.iter().sum();
-        let busy = all - ticks.get(3)? - ticks.get(4).unwrap_or(&0.0);
+        let Ticks { busy, all, .. } = Ticks::parse(files.text("/proc/stat")?)?;
         let (busy_before, all_before) = self.machine.replace((busy, all))?;
         (all > all_before)
             .then(|| (100.0 * (busy - busy_before) / (all - all_before)).clamp(0.0, 100.0))

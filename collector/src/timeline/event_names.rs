@@ -1,12 +1,18 @@
 //! What the name of an event says about the phase that follows it.
 
-/// An event such as `End` or `LoadEnd` starts none.
-pub fn starts_phase(event: &str) -> bool {
-    without_word(event, &["end", "done", "stop"]).is_none()
+/// The name of the phase that an event starts. One such as `End` or `LoadEnd` starts none.
+pub fn phase_after(event: &str) -> Option<&str> {
+    match without_word(event, &["start", "begin"]) {
+        _ if without_word(event, &["end", "done", "stop"]).is_some() => None,
+        Some("ModelLoad") => Some("Load"),
+        Some("Decoding") => Some("Decode"),
+        Some("") | None => Some(event),
+        stem => stem,
+    }
 }
 
 /// What is left of `name` if its first or last word is one of `words`. `Backend` has no word `end`.
-pub fn without_word<'a>(name: &'a str, words: &[&str]) -> Option<&'a str> {
+fn without_word<'a>(name: &'a str, words: &[&str]) -> Option<&'a str> {
     let is_separator = |c: char| !c.is_alphanumeric();
     words.iter().find_map(|word| {
         let last = name.len().checked_sub(word.len()).and_then(|at| name.split_at_checked(at));

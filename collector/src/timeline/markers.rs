@@ -1,8 +1,6 @@
 //! Finds events and results in what a program prints.
 
-use super::event_names::starts_phase;
-#[cfg(target_os = "linux")]
-use memchr::memmem::find;
+use super::event_names::phase_after;
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -38,24 +36,11 @@ impl std::str::FromStr for Marker {
     }
 }
 
-impl PartialEq for Marker {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.as_str() == other.0.as_str()
-    }
-}
-
-impl Eq for Marker {}
-
 impl Marker {
     fn event<'a>(&self, line: &'a str) -> Option<&'a str> {
         let groups = self.0.captures(line)?;
-        Some(
-            groups
-                .name("name")
-                .or(groups.iter().skip(1).flatten().next())
-                .or(groups.get(0))?
-                .as_str(),
-        )
+        let first = groups.iter().skip(1).flatten().next();
+        Some(groups.name("name").or(first).or(groups.get(0))?.as_str())
     }
 }
 
@@ -71,42 +56,13 @@ pub enum PrintedFact {
     },
 }
 
-/// What a program or script holds that prints llm_rs2's markers. It may put an event's line
-/// together from the first two.
-#[cfg(target_os = "linux")]
-pub const WORDS: [&str; 4] = ["[Profile]", "Event:", "TTFT:", "Avg TBT:"];
-
-/// Which of [`WORDS`] some text has.
-#[derive(Debug, Clone, Copy, Default)]
-#[cfg(target_os = "linux")]
-pub struct WordsSeen([bool; WORDS.len()]);
-
-#[cfg(target_os = "linux")]
-impl WordsSeen {
-    pub fn search(mut self, bytes: &[u8]) -> Self {
-        for (is_seen, word) in self.0.iter_mut().zip(WORDS) {
-            *is_seen = *is_seen || find(bytes, word.as_bytes()).is_some();
-        }
-        self
-    }
-
-    /// Only events must be read as soon as they are printed. Results may come late.
-    pub fn name_events(self) -> bool {
-        self.0[0] && self.0[1]
-    }
-
-    pub fn name_markers(self) -> bool {
-        self.name_events() || self.0[2] || self.0[3]
-    }
-}
-
 /// Reads one stream, in whatever pieces it comes.
 #[derive(Default)]
 pub struct Scanner {
     markers: Vec<Marker>,
     line: Vec<u8>,
     latest: i64,
-    pub said: Vec<(i64, PrintedFact)>,
+    pub facts: Vec<(i64, PrintedFact)>,
     /// Findings beyond the limit.
     pub dropped: u64,
 }
@@ -125,10 +81,11 @@ impl Scanner {
     /// ends and the next starts. They count as held back if they hold a whole phase, or if a line
     /// follows an event and the writer `may_buffer`. That is asked whenever there is an event.
     pub fn feed_read(&mut self, time: i64, bytes: &[u8], may_buffer: impl FnOnce() -> bool) {
-        let first = self.said.len();
+        let first = self.facts.len();
         let line_follows_event = self.split_buffer(time, bytes);
         let may_buffer = self.events_from(first).next().is_some() && may_buffer();
-        let holds_whole_phase = self.events_from(first).rev().skip(1).any(starts_phase);
+        let holds_whole_phase =
+            self.events_from(first).rev().skip(1).find_map(phase_after).is_some();
         if holds_whole_phase || may_buffer && line_follows_event {
             self.forget_times_from(first);
         }
@@ -138,7 +95,7 @@ impl Scanner {
     /// call's only one and its last line; others waited in a buffer.
     #[cfg(target_os = "linux")]
     pub fn feed_write(&mut self, time: i64, bytes: &[u8], is_cut: bool) {
-        let first = self.said.len();
+        let first = self.facts.len();
         if self.split_buffer(time, bytes) || is_cut {
             self.forget_times_from(first);
         }
@@ -152,26 +109,26 @@ impl Scanner {
     #[cfg(target_os = "linux")]
     pub fn forget_time_of_exit_flush(&mut self, end: i64) {
         let first_timed =
-            self.said.iter().position(|(_, said)| matches!(said, PrintedFact::Event(_)));
+            self.facts.iter().position(|(_, fact)| matches!(fact, PrintedFact::Event(_)));
         if let Some(first) = first_timed
-            && self.said[first].0 == self.latest
+            && self.facts[first].0 == self.latest
             && end - self.latest < EXIT_NS
         {
             self.forget_times_from(first);
         }
     }
 
-    /// Makes the events from this index of `said` on untimed.
+    /// Makes the events from this index of `facts` on untimed.
     pub fn forget_times_from(&mut self, first: usize) {
-        for (_, said) in &mut self.said[first..] {
-            if let PrintedFact::Event(name) = said {
-                *said = PrintedFact::UntimedEvent(std::mem::take(name));
+        for (_, fact) in &mut self.facts[first..] {
+            if let PrintedFact::Event(name) = fact {
+                *fact = PrintedFact::UntimedEvent(std::mem::take(name));
             }
         }
     }
 
     fn events_from(&self, first: usize) -> impl DoubleEndedIterator<Item = &str> {
-        self.said[first..].iter().filter_map(|(_, said)| match said {
+        self.facts[first..].iter().filter_map(|(_, fact)| match fact {
             PrintedFact::Event(name) => Some(name.as_str()),
             _ => None,
         })
@@ -179,7 +136,7 @@ impl Scanner {
 
     /// Returns whether an event came before the last line.
     fn split_buffer(&mut self, time: i64, bytes: &[u8]) -> bool {
-        let first = self.said.len();
+        let first = self.facts.len();
         let last_line =
             memchr::memrchr2(b'\n', b'\r', bytes.trim_ascii_end()).map_or(0, |at| at + 1);
         self.split_lines(time, &bytes[..last_line]);
@@ -217,21 +174,27 @@ impl Scanner {
             let has_results = line.contains("TTFT") || line.contains("TBT");
             let metrics = has_results.then(|| METRICS.iter()).into_iter().flatten();
             let metrics = metrics.filter_map(|&(name, unit, ref pattern)| {
-                Some(PrintedFact::Metric {
-                    name,
-                    unit,
-                    value: pattern.captures(&line)?[1].parse().ok()?,
-                })
+                let value = pattern.captures(&line)?[1].parse().ok()?;
+                Some(PrintedFact::Metric { name, unit, value })
             });
-            for said in event.into_iter().chain(metrics) {
-                match self.said.len() {
+            for fact in event.into_iter().chain(metrics) {
+                match self.facts.len() {
                     MAX_FINDINGS.. => self.dropped += 1,
-                    _ => self.said.push((self.latest, said)),
+                    _ => self.facts.push((self.latest, fact)),
                 }
             }
         }
         self.line.clear();
     }
+}
+
+/// The facts of some streams that have ended, in order of time, and how many were dropped.
+pub fn merge(mut scanners: Vec<Scanner>) -> (Vec<(i64, PrintedFact)>, u64) {
+    scanners.iter_mut().for_each(Scanner::end_line);
+    let dropped = scanners.iter().map(|scanner| scanner.dropped).sum();
+    let mut facts: Vec<_> = scanners.into_iter().flat_map(|scanner| scanner.facts).collect();
+    facts.sort_by_key(|(time, _)| *time);
+    (facts, dropped)
 }
 
 /// A program that finds itself on a terminal may colour its lines.
@@ -260,7 +223,7 @@ mod tests {
                 scanner.feed_write(time, text.as_bytes(), false);
             }
             scanner.forget_time_of_exit_flush(writes.len() as i64 + until_end);
-            matches!(scanner.said.last(), Some((_, PrintedFact::Event(_))))
+            matches!(scanner.facts.last(), Some((_, PrintedFact::Event(_))))
         };
         assert!(!is_last_timed(&["text\n== sort\n"], 0));
         assert!(!is_last_timed(&["== load\ntext\n", "== sort\n"], 0));
@@ -280,8 +243,8 @@ mod tests {
             scanner.end_line();
             scanner.forget_times_from(0);
             let metric = |name, value, unit| PrintedFact::Metric { name, value, unit };
-            let said: Vec<_> = scanner.said.into_iter().map(|(_, said)| said).collect();
-            prop_assert_eq!(said, [
+            let facts: Vec<_> = scanner.facts.into_iter().map(|(_, fact)| fact).collect();
+            prop_assert_eq!(facts, [
                 PrintedFact::UntimedEvent("PrefillStart".into()),
                 PrintedFact::UntimedEvent("sort".into()),
                 metric("ttft_ms", 12.5, "ms"),

@@ -1,11 +1,11 @@
 //! Pairs what probes, named functions and markers report into the spans of phases and operators.
 
 mod event_names;
-pub mod ledger;
 pub mod markers;
+pub mod resource_use;
 mod rows;
 
-use event_names::{starts_phase, without_word};
+use event_names::phase_after;
 use markers::PrintedFact;
 use memlens_rows::{Mark, Metric, Text, ZoneKind};
 use rustc_hash::FxHashMap;
@@ -22,27 +22,19 @@ enum Origin {
     Marker,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Signal {
+/// What it means when the program reaches a probe.
+#[derive(Debug, Clone)]
+pub enum Meaning {
+    /// The name serves if the probe gives no text.
     PhaseStart(Text),
     PhaseEnd(Text),
     OpStart,
-    OpEnd {
-        index: u64,
-        offset: u64,
-        mode: Option<Text>,
-    },
-    /// `stack` tells a recursive call from the outermost. It is zero if it cannot.
-    Enter {
-        kind: ZoneKind,
-        name: Text,
-        stack: u64,
-    },
-    Leave {
-        kind: ZoneKind,
-        name: Text,
-        stack: u64,
-    },
+    /// The arguments are an index and an offset, and the text is a mode.
+    OpEnd,
+    /// The first argument is the stack pointer, which tells a recursive call from the outermost.
+    /// It is zero where stacks move.
+    Enter(ZoneKind, Text),
+    Leave(ZoneKind, Text),
 }
 
 #[derive(Debug, Clone, Default)]
@@ -66,7 +58,7 @@ impl Span {
     }
 }
 
-/// Takes signals, and what the program said, each in order of time.
+/// Takes hits of probes, and what the program printed, each in order of time.
 #[derive(Default)]
 pub struct Timeline {
     spans: Vec<Span>,
@@ -86,48 +78,58 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn signal(&mut self, time: i64, pid: u32, thread: u32, signal: Signal) {
+    /// `text` is the string that one of the arguments pointed to.
+    pub fn add_hit(
+        &mut self,
+        time: i64,
+        (pid, thread): (u32, u32),
+        meaning: Meaning,
+        arguments: [u64; 2],
+        text: Option<&str>,
+    ) {
+        let text = text.filter(|text| !text.is_empty());
         let span =
             |origin, name| Span { pid, thread: Some(thread), ..Span::phase(origin, name, time) };
-        match signal {
-            Signal::PhaseStart(name) => {
+        match meaning {
+            Meaning::PhaseStart(name) => {
                 if self.open_phases.len() == MAX_OPEN {
                     self.open_phases.remove(0);
                 }
                 self.open_phases.push(self.spans.len());
-                self.spans.push(span(Origin::Usdt, name));
+                self.spans.push(span(Origin::Usdt, text.map_or(name, Text::from)));
             }
-            Signal::PhaseEnd(name) => self.end_phase(time, pid, thread, &name),
-            Signal::OpStart => {
+            Meaning::PhaseEnd(name) => self.end_phase(time, pid, thread, text.unwrap_or(&name)),
+            Meaning::OpStart => {
                 let open = self.open_ops.entry(pid).or_default();
                 open.retain(|&(other, _)| other != thread);
                 open.push((thread, time));
             }
-            Signal::OpEnd { index, offset, mode } => {
+            Meaning::OpEnd => {
+                let [index, offset] = arguments;
                 let open = self.open_ops.entry(pid).or_default();
                 let own = open.iter().position(|&(other, _)| other == thread);
                 let Some(at) = own.or(open.len().checked_sub(1)) else {
                     return self.unmatched_ends += 1;
                 };
-                let name = format!("{}[{index},{offset}]", mode.as_deref().unwrap_or("op"));
+                let name = format!("{}[{index},{offset}]", text.unwrap_or("op"));
                 let (start, chunk) = (open.remove(at).1, Some((index, offset)));
                 let operator = Span { kind: ZoneKind::Operator, ..span(Origin::Usdt, name.into()) };
                 self.spans.push(Span { start, end: Some(time), chunk, ..operator });
             }
-            Signal::Enter { kind, name, stack } => {
-                let key = (thread, kind, name.clone());
-                // A call that is no deeper than an open one shows that the latter was unwound.
-                if self.open_calls.get(&key).is_none_or(|&(_, outer)| stack != 0 && stack >= outer)
-                {
-                    if let Some((index, _)) = self.open_calls.insert(key, (self.spans.len(), stack))
-                    {
-                        self.spans[index].is_unwound = true;
+            Meaning::Enter(kind, name) => {
+                let (key, stack) = ((thread, kind, name.clone()), arguments[0]);
+                if let Some(&(index, outer)) = self.open_calls.get(&key) {
+                    if stack == 0 || stack < outer {
+                        return;
                     }
-                    self.spans.push(Span { kind, ..span(Origin::Function, name) });
+                    // A call that is no deeper than an open one shows that the latter was unwound.
+                    self.spans[index].is_unwound = true;
                 }
+                self.open_calls.insert(key, (self.spans.len(), stack));
+                self.spans.push(Span { kind, ..span(Origin::Function, name) });
             }
-            Signal::Leave { kind, name, stack } => {
-                let key = (thread, kind, name);
+            Meaning::Leave(kind, name) => {
+                let (key, stack) = ((thread, kind, name), arguments[0]);
                 if let Some(&(index, _)) = self.open_calls.get(&key).filter(|call| stack >= call.1)
                 {
                     self.spans[index].end = Some(time);
@@ -149,16 +151,17 @@ impl Timeline {
         }
     }
 
-    pub fn hear(&mut self, time: i64, said: PrintedFact) {
-        let (event, time_ns) = match said {
+    pub fn add_fact(&mut self, time: i64, fact: PrintedFact) {
+        let (name, time_ns) = match fact {
             PrintedFact::Metric { name, value, unit } => return self.metric(name, value, unit),
             PrintedFact::Event(event) => (event, Some(time)),
             PrintedFact::UntimedEvent(event) => (event, None),
         };
-        self.mark_phase(time, time_ns.is_some(), &event);
+        self.close_marker(Some((time, time_ns.is_some())));
+        self.open_marker = phase_after(&name).map(|phase| (phase.into(), time, time_ns.is_some()));
         self.marks.push(Mark {
             kind: "event".into(),
-            name: event.into(),
+            name: name.into(),
             time_ns,
             ..Mark::default()
         });
@@ -170,32 +173,14 @@ impl Timeline {
         self.metrics.push(Metric { name: name.into(), value, unit: Some(unit.into()) });
     }
 
-    /// Each event ends the phase before it.
-    fn mark_phase(&mut self, time: i64, is_timed: bool, event: &str) {
-        match self.open_marker.take() {
-            Some((name, start, true)) if is_timed => self
-                .spans
-                .push(Span { end: Some(time), ..Span::phase(Origin::Marker, name, start) }),
-            Some((name, arrival, _)) => self.untimed_phases.push((arrival, name)),
-            None => {}
-        }
-        if starts_phase(event) {
-            let name = match without_word(event, &["start", "begin"]) {
-                Some("ModelLoad") => "Load",
-                Some("Decoding") => "Decode",
-                Some("") | None => event,
-                Some(stem) => stem,
-            };
-            self.open_marker = Some((name.into(), time, is_timed));
-        }
-    }
-
-    /// For the phase that no marker ended.
-    fn leave_marker_open(&mut self) {
-        match self.open_marker.take() {
-            Some((name, start, true)) => self.spans.push(Span::phase(Origin::Marker, name, start)),
-            Some((name, arrival, false)) => self.untimed_phases.push((arrival, name)),
-            None => {}
+    /// Each event ends the phase before it. `next` is when that arrived, and whether that is its time.
+    fn close_marker(&mut self, next: Option<(i64, bool)>) {
+        let Some((name, start, is_timed)) = self.open_marker.take() else { return };
+        let (end, is_end_timed) = next.unzip();
+        if is_timed && is_end_timed != Some(false) {
+            self.spans.push(Span { end, ..Span::phase(Origin::Marker, name, start) });
+        } else {
+            self.untimed_phases.push((start, name));
         }
     }
 }

@@ -115,7 +115,7 @@ impl Curve {
 
 /// Each is `None` if it was not recorded.
 #[derive(Debug, Default)]
-pub struct Ledger {
+pub struct ResourceUse {
     pub minor_faults: Option<Series>,
     pub major_faults: Option<Series>,
     pub read_bytes: Option<Series>,
@@ -125,7 +125,7 @@ pub struct Ledger {
     pub energy_j: Option<Curve>,
 }
 
-impl Ledger {
+impl ResourceUse {
     /// The figures of some spans that do not overlap.
     pub fn sum(&self, name: &str, spans: &[Range<i64>]) -> memlens_rows::Phase {
         let count = |series: &Option<Series>| {

@@ -1,6 +1,6 @@
 //! Turns the spans into zones, sums them by phase, and derives the run's energy figures.
 
-use super::ledger::{Curve, Ledger};
+use super::resource_use::{Curve, ResourceUse};
 use super::{Origin, Span, Timeline};
 use memlens_rows::{Batch, Phase, Sink, SinkError, Stat, StatCount, Text, Zone, ZoneKind, union};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -33,10 +33,10 @@ impl Timeline {
     pub fn finish(
         mut self,
         run: Range<i64>,
-        ledger: &Ledger,
+        used: &ResourceUse,
         sink: &mut dyn Sink,
     ) -> Result<(), SinkError> {
-        self.leave_marker_open();
+        self.close_marker(None);
         self.drop_duplicates(run.end);
         // Of spans that start together the outer leads. Markers follow each other, and keep their order.
         let end = |span: &Span| {
@@ -44,8 +44,8 @@ impl Timeline {
         };
         self.spans
             .sort_by_key(|span| (span.start, Reverse(end(span)), span.kind != ZoneKind::Phase));
-        self.add_energy(&run, ledger);
-        self.emit_zones(run.end, ledger, sink)?;
+        self.add_energy(&run, used);
+        self.emit_zones(run.end, used, sink)?;
 
         let mut order = Vec::new();
         let mut by_name: FxHashMap<&Text, Vec<_>> = FxHashMap::default();
@@ -64,7 +64,7 @@ impl Timeline {
             if untimed.contains(name) {
                 return Phase { name: name.to_string(), ..Phase::default() };
             }
-            ledger.sum(name, &union(by_name.remove(name).unwrap_or_default()))
+            used.sum(name, &union(by_name.remove(name).unwrap_or_default()))
         };
         sink.accept(Batch::Phases(&order.into_iter().map(sum).collect::<Vec<_>>()))?;
         sink.accept(Batch::Marks(&self.marks))?;
@@ -117,8 +117,8 @@ impl Timeline {
         }
     }
 
-    fn add_energy(&mut self, run: &Range<i64>, ledger: &Ledger) {
-        let Some(total) = ledger.energy_j.as_ref().and_then(|curve| curve.within(run)) else {
+    fn add_energy(&mut self, run: &Range<i64>, used: &ResourceUse) {
+        let Some(total) = used.energy_j.as_ref().and_then(|curve| curve.within(run)) else {
             return;
         };
         self.metric("energy_j", total, "J");
@@ -127,7 +127,7 @@ impl Timeline {
             span.kind == ZoneKind::Phase && span.end.is_some() && stem(&span.name) == "decod"
         };
         let spans: Vec<_> = self.spans.iter().filter(is_decode).collect();
-        let decode = ledger.sum("", &union(spans.iter().map(|span| span.range(run.end)).collect()));
+        let decode = used.sum("", &union(spans.iter().map(|span| span.range(run.end)).collect()));
         let gap_ms =
             self.metrics.iter().find(|metric| metric.name == "tbt_ms").map(|metric| metric.value);
         // A probe's span is one token. A marker's holds as many as the program's own timing implies.
@@ -143,7 +143,7 @@ impl Timeline {
     fn emit_zones(
         &self,
         run_end: i64,
-        ledger: &Ledger,
+        used: &ResourceUse,
         sink: &mut dyn Sink,
     ) -> Result<(), SinkError> {
         let (parents, inside) = self.nest(run_end);
@@ -157,7 +157,7 @@ impl Timeline {
                 duration_ns,
                 self_ns: duration_ns.map(|whole| whole.saturating_sub(inside[index])),
                 parent: parents[index].map(|parent| self.spans[parent].name.clone()),
-                args: Some(arguments(span, &ledger.sum("", &[span.range(run_end)])).into()),
+                args: Some(arguments(span, &used.sum("", &[span.range(run_end)])).into()),
                 ..Zone::default()
             }
         };

@@ -1,4 +1,4 @@
-use super::ledger::{Curve, Ledger};
+use super::resource_use::{Curve, ResourceUse};
 use super::*;
 use memlens_rows::{Batch, Sink, SinkError, Zone};
 
@@ -24,8 +24,8 @@ fn finish(timeline: Timeline) -> Kept {
     let (mut kept, mut energy) = (Kept::default(), Curve::default());
     energy.add(0, 0.0);
     energy.add(1_000_000_000, 10.0);
-    let ledger = Ledger { energy_j: Some(energy), ..Ledger::default() };
-    timeline.finish(0..1_000_000_000, &ledger, &mut kept).unwrap();
+    let used = ResourceUse { energy_j: Some(energy), ..ResourceUse::default() };
+    timeline.finish(0..1_000_000_000, &used, &mut kept).unwrap();
     kept
 }
 
@@ -35,7 +35,9 @@ fn spans(kept: &Kept) -> Vec<(&str, i64, Option<u64>)> {
 
 fn with_events(events: &[(i64, &str)]) -> Timeline {
     let mut timeline = Timeline::default();
-    events.iter().for_each(|&(time, name)| timeline.hear(time, PrintedFact::Event(name.into())));
+    events
+        .iter()
+        .for_each(|&(time, name)| timeline.add_fact(time, PrintedFact::Event(name.into())));
     timeline
 }
 
@@ -49,8 +51,8 @@ fn a_probe_wins_over_a_marker_of_the_same_span() {
     ]);
     for (name, start, end) in [("Prompt", 101, 199), ("Decode_0", 201, 250), ("Decode_1", 300, 350)]
     {
-        timeline.signal(start, 1, 1, Signal::PhaseStart(name.into()));
-        timeline.signal(end, 1, 2, Signal::PhaseEnd(name.into()));
+        timeline.add_hit(start, (1, 1), Meaning::PhaseStart(name.into()), [0; 2], None);
+        timeline.add_hit(end, (1, 2), Meaning::PhaseEnd(name.into()), [0; 2], None);
     }
     let expected = [
         ("Load", 0, Some(100)),
@@ -86,13 +88,8 @@ fn a_recursive_function_is_one_span_and_an_unwound_one_has_no_end() {
         (7, true, 90),
         (8, false, 98),
     ] {
-        let (kind, name) = (ZoneKind::Phase, "f".into());
-        let signal = if enters {
-            Signal::Enter { kind, name, stack }
-        } else {
-            Signal::Leave { kind, name, stack }
-        };
-        timeline.signal(time, 1, 1, signal);
+        let meaning = if enters { Meaning::Enter } else { Meaning::Leave };
+        timeline.add_hit(time, (1, 1), meaning(ZoneKind::Phase, "f".into()), [stack, 0], None);
     }
     assert_eq!(spans(&finish(timeline)), [("f", 1, Some(3)), ("f", 5, None), ("f", 7, Some(1))]);
 }

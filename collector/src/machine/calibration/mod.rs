@@ -6,6 +6,7 @@ mod probes;
 
 pub use load::is_busy_now;
 
+use super::system::describe;
 use arena::{Arena, Pages};
 use memlens_rows::{Cache, LINE_BYTES, Machine, Origin};
 use probes::LINE_WORDS;
@@ -13,23 +14,25 @@ use std::io;
 
 const ARENA_BYTES: usize = 256 << 20;
 const PAGE_WORDS: usize = 4096 / 8;
+/// The bounds of a provisional time, as multiples of the typical one.
+const LEAST_TIME: f64 = 0.5;
+const MOST_TIME: f64 = 1.25;
+/// Pages count as fitting the TLB while an access takes less than this share of a walk extra.
+const TLB_KNEE: f64 = 0.4;
 
 /// Takes a few seconds and 256 MiB. `progress` hears what is being measured.
 pub fn calibrate(progress: &mut dyn FnMut(&str)) -> io::Result<Machine> {
     let watch = load::Watch::start();
     let machine = measure(progress)?;
-    Ok(if watch.was_busy() {
-        provisional(&machine, &crate::machine::system::describe())
-    } else {
-        machine
-    })
+    Ok(if watch.was_busy() { provisional(&machine, &describe()) } else { machine })
 }
 
 /// Other work makes caches look small and everything slow. So sizes stay as `reported`, and a time
 /// may be only a little worse than the typical one.
 fn provisional(measured: &Machine, reported: &Machine) -> Machine {
-    let time =
-        |of: fn(&Machine) -> f64| of(measured).clamp(of(reported) / 2.0, of(reported) * 1.25);
+    let time = |of: fn(&Machine) -> f64| {
+        of(measured).clamp(of(reported) * LEAST_TIME, of(reported) * MOST_TIME)
+    };
     let cache = |size: Cache, latency, stream| Cache {
         latency_ns: time(latency),
         stream_ns: time(stream),
@@ -48,7 +51,7 @@ fn provisional(measured: &Machine, reported: &Machine) -> Machine {
 }
 
 fn measure(progress: &mut dyn FnMut(&str)) -> io::Result<Machine> {
-    let mut machine = Machine { origin: Origin::Calibrated, ..crate::machine::system::describe() };
+    let mut machine = Machine { origin: Origin::Calibrated, ..describe() };
     machine.cycle_ns = probes::cycle();
 
     progress("caches");
@@ -80,7 +83,7 @@ fn measure(progress: &mut dyn FnMut(&str)) -> io::Result<Machine> {
     };
     let walks: Vec<_> = halves_of_octaves(256, 8192).map(extra_time).collect();
     machine.near_walk_ns = walks[walks.len() - 1].1.max(machine.cycle_ns);
-    machine.tlb_entries = knee(&walks, machine.near_walk_ns * 0.4) as u32;
+    machine.tlb_entries = knee(&walks, machine.near_walk_ns * TLB_KNEE) as u32;
     let with_walks = dense_chase(words, ARENA_BYTES as u64 / LINE_BYTES);
     // Without huge pages both chases walk, and only the sum of walk and fetch is known.
     machine.far_walk_ns = (with_walks - without_walks).max(machine.near_walk_ns);

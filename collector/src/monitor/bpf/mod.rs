@@ -18,8 +18,8 @@ use definitions::Definitions;
 use error::Failure;
 use layout::OpenReadahead;
 use memlens_os::process::{CapabilitySet, has_capabilities};
+use memlens_os::procfs;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::MetadataExt;
 use std::thread::JoinHandle;
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("programs.bpf.o");
@@ -75,10 +75,8 @@ impl Bpf {
     fn try_load(io: bool, copies_output: bool) -> Result<Self, Failure> {
         let offsets = layout::ARGUMENT_OFFSETS.ok_or("this processor is not supported")?;
         std::fs::metadata("/sys/kernel/btf/vmlinux").map_err(|_| "the kernel has no BTF")?;
-        let namespace = match std::fs::metadata("/proc/self/ns/pid").map(|file| file.ino()) {
-            Ok(INITIAL_PID_NAMESPACE) | Err(_) => 0,
-            Ok(inode) => inode as u32,
-        };
+        let namespace = procfs::pid_namespace().filter(|&inode| inode != INITIAL_PID_NAMESPACE);
+        let namespace = namespace.unwrap_or(0) as u32;
         let page_shift = memlens_os::process::page_bytes().ilog2();
         let copies_output = u32::from(copies_output);
         let mut programs = EbpfLoader::new()

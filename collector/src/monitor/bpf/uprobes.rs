@@ -3,7 +3,7 @@
 use super::definitions::Definitions;
 use super::error::Failure;
 use super::{Bpf, layout};
-use crate::probes::Argument;
+use crate::probes::{Argument, Probe};
 use aya::maps::Array;
 use aya::programs::UProbe;
 use memlens_os::perf::{Attr, Descriptor, flag, pmu};
@@ -24,15 +24,12 @@ pub enum Reach {
 }
 
 pub struct Uprobe<'a> {
+    pub probe: &'a Probe,
     /// Comes back with each hit.
     pub number: u32,
     pub file: &'a File,
-    pub offset: u64,
-    /// The offset of a counter that the kernel raises while the probe is attached.
-    pub semaphore: Option<u64>,
-    /// It fires when the function at `offset` returns.
+    /// It fires when the function at the probe's offset returns.
     pub at_return: bool,
-    pub arguments: [Argument; 3],
     pub reach: Reach,
 }
 
@@ -55,34 +52,30 @@ impl Bpf {
         self.definitions.is_some()
     }
 
-    pub fn plant(&mut self, probe: &Uprobe<'_>) -> Result<(), Failure> {
-        if probe.number as usize >= layout::MAX_PROBES {
+    pub fn attach_uprobe(&mut self, uprobe: &Uprobe<'_>) -> Result<(), Failure> {
+        if uprobe.number as usize >= layout::MAX_PROBES {
             return Err(format!("there are more than {} probes", layout::MAX_PROBES).into());
         }
         let mut probes: Array<_, [Argument; 3]> =
             Array::try_from(self.programs.map_mut("probes").ok_or("no map")?)?;
-        probes.set(probe.number, probe.arguments, 0)?;
+        probes.set(uprobe.number, uprobe.probe.arguments, 0)?;
         let program: &mut UProbe =
             self.programs.program_mut("probe_hit").ok_or("no program")?.try_into()?;
         if program.fd().is_err() {
             program.load()?;
         }
-        let event = open_event(probe, self.definitions.as_mut())?;
+        let event = open_event(uprobe, self.definitions.as_mut())?;
         let attributes = LinkAttributes {
             program: program.fd()?.as_fd().as_raw_fd(),
             target: event.as_raw_fd(),
             attach_type: BPF_PERF_EVENT,
             flags: 0,
-            cookie: probe.number.into(),
+            cookie: uprobe.number.into(),
         };
         // SAFETY: the kernel reads only the attributes, and returns a new descriptor or an error.
         let link = unsafe {
-            let link = libc::syscall(
-                libc::SYS_bpf,
-                BPF_LINK_CREATE,
-                &attributes,
-                size_of_val(&attributes),
-            );
+            let size = size_of_val(&attributes);
+            let link = libc::syscall(libc::SYS_bpf, BPF_LINK_CREATE, &attributes, size);
             OwnedFd::from_raw_fd(checked(link)? as i32)
         };
         self.attached.extend([link, event]);
@@ -91,24 +84,25 @@ impl Bpf {
 }
 
 fn open_event(
-    probe: &Uprobe<'_>,
+    uprobe: &Uprobe<'_>,
     definitions: Option<&mut Definitions>,
 ) -> Result<OwnedFd, Failure> {
-    let path = procfs::own_path(probe.file);
+    let &Uprobe { probe, file, at_return, reach, .. } = uprobe;
+    // The kernel raises the semaphore while the probe is attached.
+    let (path, semaphore) = (procfs::own_path(file), probe.semaphore.map(|it| it.offset));
     let terminated_path = CString::new(path.clone())?;
-    let (pid, attr) = match probe.reach {
+    let (pid, attr) = match reach {
         Reach::Process(pid) => {
             let pmu = procfs::setting("/sys/bus/event_source/devices/uprobe/type");
             let pmu = pmu.ok_or("the kernel has no uprobes")?;
-            let config = probe.semaphore.unwrap_or(0) << 32 | u64::from(probe.at_return);
+            let config = semaphore.unwrap_or(0) << 32 | u64::from(at_return);
             let (config1, config2) = (terminated_path.as_ptr() as u64, probe.offset);
             (pid, Attr { pmu, config, config1, config2, ..Attr::default() })
         }
         Reach::Tree(root) => {
-            let semaphore =
-                probe.semaphore.map_or(String::new(), |offset| format!("({offset:#x})"));
+            let semaphore = semaphore.map_or(String::new(), |offset| format!("({offset:#x})"));
             let place = format!("{path}:{:#x}{semaphore}", probe.offset);
-            let config = definitions.ok_or("no tracefs")?.add(&place, probe.at_return)?;
+            let config = definitions.ok_or("no tracefs")?.add(&place, at_return)?;
             (root, Attr { pmu: pmu::TRACEPOINT, config, flags: flag::INHERIT, ..Attr::default() })
         }
     };

@@ -22,8 +22,7 @@ pub fn run_with(
     command: &mut Command,
     is_terminated: impl Fn() -> bool,
 ) -> Result<(u8, Traffic), PrefetchError> {
-    let mut prefetcher = Prefetcher::new(plan, memory)?;
-    prefetcher.begin();
+    let prefetcher = Prefetcher::start(plan, memory)?;
     let name = command.get_program().to_string_lossy().into_owned();
     let failed = |cause| PrefetchError::Run(name.clone(), cause);
     let restore = || {

@@ -16,11 +16,11 @@ use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
 /// How many steps the program may skip unnoticed, before a wider search finds it.
-const LOOKED_AT: usize = 6;
+const MAX_SKIPPED_STEPS: usize = 6;
 /// At most this much is asked for before the program's place is looked up again.
 const BATCH_BYTES: u64 = 4 << 20;
 const REFRESH: Duration = Duration::from_millis(50);
-const NAPS: (Duration, Duration) = (Duration::from_micros(500), Duration::from_millis(5));
+const SLEEPS: (Duration, Duration) = (Duration::from_micros(500), Duration::from_millis(5));
 
 /// A step that the program has yet to use.
 struct Pending {
@@ -50,7 +50,8 @@ pub struct Prefetcher {
 
 impl Prefetcher {
     /// `memory` replaces the plan's budget. Neither can exceed what the process is allowed.
-    pub fn new(plan: ReadPlan, memory: Option<u64>) -> Result<Self, PrefetchError> {
+    /// The first reads begin at once, which gives them a start on the program.
+    pub fn start(plan: ReadPlan, memory: Option<u64>) -> Result<Self, PrefetchError> {
         verify(&plan)?;
         let open = |path: &String| {
             let file =
@@ -59,17 +60,14 @@ impl Prefetcher {
         };
         let files = plan.files.iter().map(|file| open(&file.path)).collect::<Result<_, _>>()?;
         let memory = memory.or(plan.memory_bytes).unwrap_or(u64::MAX).min(available_memory());
+        let resident = plan.steps.iter().filter(|it| it.resident);
         let mut this = Self {
             files,
             memory,
             room: 0,
             is_held: vec![false; plan.steps.len()],
             held_bytes: 0,
-            resident_bytes: plan
-                .steps
-                .iter()
-                .filter(|it| it.resident)
-                .fold(0, |sum, it| sum.saturating_add(it.bytes)),
+            resident_bytes: resident.fold(0, |sum, it| sum.saturating_add(it.bytes)),
             next: 0,
             planned_reads: 0,
             pending: VecDeque::new(),
@@ -78,18 +76,14 @@ impl Prefetcher {
             plan,
         };
         this.fit(0);
+        this.ask(None);
         Ok(this)
-    }
-
-    /// Gives the first reads a start on the program.
-    pub fn begin(&mut self) {
-        self.ask(None);
     }
 
     /// Returns once `has_ended` says so.
     pub fn follow(mut self, pid: u32, mut has_ended: impl FnMut() -> bool) -> Traffic {
         let mut program = Program::new(pid, &self.files);
-        let (start, mut nap) = (Instant::now(), NAPS.0);
+        let (start, mut sleep) = (Instant::now(), SLEEPS.0);
         let [mut refreshed, mut moved, mut remapped, mut searched] = [start; 4];
         while !has_ended() {
             // A program that is starting, or maps its files piece by piece, needs a closer watch.
@@ -105,12 +99,12 @@ impl Prefetcher {
                 }
             }
             if self.advance(&program) {
-                (moved, nap) = (Instant::now(), NAPS.0);
+                (moved, sleep) = (Instant::now(), SLEEPS.0);
             }
             self.drop_passed(&program);
             if !self.ask(Some(&program)) {
-                std::thread::sleep(nap);
-                nap = (nap + nap / 8).min(NAPS.1);
+                std::thread::sleep(sleep);
+                sleep = (sleep + sleep / 8).min(SLEEPS.1);
             }
         }
         self.traffic
@@ -186,7 +180,7 @@ impl Prefetcher {
                 _ => *read_bytes.get_or_insert_with(|| program.read_bytes()) >= it.read_bytes,
             };
             let mut next =
-                self.pending.iter().enumerate().filter(|(_, it)| it.shows).take(LOOKED_AT);
+                self.pending.iter().enumerate().filter(|(_, it)| it.shows).take(MAX_SKIPPED_STEPS);
             match next.find(|(_, it)| is_used(it)) {
                 Some((position, _)) => self.pass(position + 1),
                 None => return self.pending.len() < before,

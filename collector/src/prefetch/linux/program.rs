@@ -5,10 +5,11 @@ use memlens_os::procfs::{self, Mapping, Status};
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 const MOST_PROCESSES: usize = 256;
+const PAGE_IS_PRESENT: u64 = 1 << 63;
 
 pub struct Program {
     root: u32,
@@ -35,13 +36,8 @@ impl Program {
             (file.metadata().map_or(0, |it| it.ino()), name)
         };
         let page_bytes = memlens_os::process::page_bytes();
-        Self {
-            root,
-            files: files.iter().map(identity).collect(),
-            pids: vec![root],
-            mappers: Vec::new(),
-            page_bytes,
-        }
+        let files = files.iter().map(identity).collect();
+        Self { root, files, pids: vec![root], mappers: Vec::new(), page_bytes }
     }
 
     /// Looks again for processes and mappings, and returns whether the mappings have changed.
@@ -61,7 +57,7 @@ impl Program {
         };
         let mappings: Vec<_> = procfs::mappings(pid).into_iter().filter_map(of_plan).collect();
         let pagemap =
-            mappings.first().and_then(|_| File::open(format!("/proc/{pid}/pagemap")).ok())?;
+            mappings.first().and_then(|_| File::open(procfs::path(pid, "pagemap")).ok())?;
         Some(Mapper { pagemap, handle: Handle::open(pid), mappings })
     }
 
@@ -69,12 +65,8 @@ impl Program {
     pub fn has_touched(&self, file: usize, offset: u64) -> bool {
         self.mappers.iter().any(|mapper| {
             mapper.addresses(file, offset..offset + 1).any(|at| {
-                let mut entry = [0; 8];
-                let is_read = mapper
-                    .pagemap
-                    .read_exact_at(&mut entry, at.start / self.page_bytes * 8)
-                    .is_ok();
-                is_read && u64::from_ne_bytes(entry) >> 63 == 1
+                let entry = procfs::read_words(&mapper.pagemap, at.start / self.page_bytes * 8, 1);
+                entry.is_some_and(|entry| entry[0] & PAGE_IS_PRESENT != 0)
             })
         })
     }
@@ -105,12 +97,10 @@ impl Program {
 
 impl Mapper {
     fn addresses(&self, file: usize, wanted: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-        self.mappings.iter().filter(move |it| it.0 == file).filter_map(
-            move |(_, mapped, address)| {
-                let (start, end) = (wanted.start.max(mapped.start), wanted.end.min(mapped.end));
-                (start < end)
-                    .then(|| address + (start - mapped.start)..address + (end - mapped.start))
-            },
-        )
+        let of_file = self.mappings.iter().filter(move |it| it.0 == file);
+        of_file.filter_map(move |(_, mapped, address)| {
+            let (start, end) = (wanted.start.max(mapped.start), wanted.end.min(mapped.end));
+            (start < end).then(|| address + (start - mapped.start)..address + (end - mapped.start))
+        })
     }
 }

@@ -1,16 +1,15 @@
 //! Copies the kernel's records to a temporary file while the program runs. Decoding waits until it
 //! has ended, and so takes none of its time or cache.
 
-use super::events::{OpenEvents, software};
+use super::events::OpenEvents;
 use super::spool::{SECTION_BYTES, Spool};
-use super::units::{Role, SamplingUnits};
+use super::units::{Choice, SamplingUnits};
 use crate::monitor::mappings;
 use crate::{RecordOptions, SamplerError};
 use memlens_import::Rows;
 use memlens_import::perf::Capture;
 use memlens_import::profile::Profile;
-use memlens_os::clock::now_ns;
-use memlens_os::{limits, lock, procfs};
+use memlens_os::{clock, limits, lock, procfs};
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
@@ -48,28 +47,24 @@ impl Sampler {
         is_traced: bool,
     ) -> Result<Self, SamplerError> {
         let is_launched = options.target.is_launched();
-        let family = if is_launched { vec![pid] } else { procfs::family(pid) };
+        let family = options.target.processes(pid);
         let threads: Vec<_> = family.iter().flat_map(|&pid| procfs::threads(pid)).collect();
         let mut choices = units.choices.clone();
-        choices.extend((!is_traced).then(|| software(Role::Clock)));
-        choices.push(software(Role::Notices));
-        let opens = options.delay.unwrap_or_default();
+        choices.extend((!is_traced).then(Choice::clock));
+        choices.push(Choice::notices());
+        let window = options.window();
         // Each thread takes several descriptors for each processor.
         limits::set_descriptors(0, None);
-        let events = OpenEvents::open(&choices, &threads, is_launched, !opens.is_zero())
+        let events = OpenEvents::open(&choices, &threads, is_launched, !window.start.is_zero())
             .map_err(|cause| SamplerError::Refused { technique: units.technique.name(), cause })?;
         let file = tempfile::tempfile().map_err(SamplerError::Spool)?;
-        let mut capture = Capture {
-            origin_ns: now_ns() - start.elapsed().as_nanos() as u64,
-            ..Capture::default()
-        };
+        let mut capture = Capture { origin_ns: clock::ns_at(start), ..Capture::default() };
         family.iter().filter(|_| !is_launched).for_each(|&pid| describe_running(pid, &mut capture));
         let shared = Arc::new(Mutex::new(Sampling {
             events,
             spool: Spool::new(file, SECTION_BYTES, is_traced),
-            window: opens
-                ..options.duration.map_or(Duration::MAX, |length| opens.saturating_add(length)),
-            is_sampling: is_launched && opens.is_zero(),
+            is_sampling: is_launched && window.start.is_zero(),
+            window,
             capture,
             lately_full: Vec::new(),
         }));
@@ -138,15 +133,14 @@ fn describe_running(pid: u32, capture: &mut Capture) {
     for mapping in mappings(pid).filter(|mapping| mapping.executable) {
         let path = mapping.file.map_or("//anon".into(), |(id, path)| {
             // In a container, the same path names another file than it does here.
-            let inside = format!("/proc/{pid}/root{path}");
+            let inside = procfs::path(pid, format!("root{path}")).display().to_string();
             let is_it =
                 |path: &str| std::fs::metadata(path).is_ok_and(|file| file.ino() == id.inode);
             if !is_it(&path) && is_it(&inside) { inside } else { path.to_string() }
         });
         capture.mappings.push((pid, mapping.range, mapping.offset, path));
     }
-    let names = procfs::threads(pid)
-        .into_iter()
-        .map(|thread| (pid, thread, procfs::thread_name(thread).unwrap_or_default()));
-    capture.names.extend(names);
+    for thread in procfs::threads(pid) {
+        capture.names.push((pid, thread, procfs::thread_name(thread).unwrap_or_default()));
+    }
 }

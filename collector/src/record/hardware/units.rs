@@ -1,5 +1,6 @@
 //! Finds the units that can sample memory accesses, from what their drivers publish in sysfs.
 
+use memlens_os::perf::{Attr, flag, has, software};
 use memlens_os::processors::parse_list;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,7 @@ const DEVICES_VARIABLE: &str = "MEMLENS_EVENT_SOURCES";
 const FOLLOWED_LOADS_PERIOD: u64 = 2003;
 const STORES_PERIOD: u64 = 200_003;
 const OPERATIONS_PERIOD: u64 = 1 << 18;
+const CLOCK_PERIOD_NS: u64 = 500_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Technique {
@@ -46,20 +48,42 @@ pub enum Role {
     Notices,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Choice {
     pub role: Role,
-    pub pmu: u32,
-    /// `config`, `config1` and `config2`
-    pub config: [u64; 3],
-    /// Zero for an event that is only counted.
-    pub period: u64,
+    /// Its period is zero if the event is only counted.
+    pub attr: Attr,
     /// `None` for all.
     pub cpus: Option<Vec<usize>>,
-    pub can_skip_kernel: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+impl Choice {
+    /// `event` needs only its unit, its configuration and its period.
+    fn new(role: Role, event: Attr, cpus: Option<Vec<usize>>) -> Self {
+        let memory = has::ADDR | has::WEIGHT | has::DATA_SRC;
+        let (fields, flags) = match role {
+            Role::Loads | Role::Stores => (memory, 0),
+            // Older kernels decode nothing, and give only the registers.
+            Role::Operations => (memory | has::RAW, 0),
+            Role::Notices => (0, flag::NOTICES),
+            _ => (0, 0),
+        };
+        let sample_type = has::IDENTIFIER | has::IP | has::TID | has::TIME | has::CPU | fields;
+        let flags = flags | flag::DISABLED | flag::INHERIT | flag::TRAILERS | flag::USER_ONLY;
+        Self { role, attr: Attr { sample_type, flags, ..event }.monotonic(), cpus }
+    }
+
+    pub fn clock() -> Self {
+        let event = Attr { period: CLOCK_PERIOD_NS, ..Attr::software(software::CPU_CLOCK) };
+        Self::new(Role::Clock, event, None)
+    }
+
+    pub fn notices() -> Self {
+        Self::new(Role::Notices, Attr { period: 1, ..Attr::software(software::DUMMY) }, None)
+    }
+}
+
+#[derive(Debug)]
 pub struct SamplingUnits {
     pub technique: Technique,
     pub choices: Vec<Choice>,
@@ -94,14 +118,10 @@ impl Device {
     fn choose(&self, role: Role, terms: &str, period: u64) -> Option<Choice> {
         let cpus =
             self.read("cpus").or_else(|| self.read("cpumask").filter(|_| role == Role::Trace));
-        Some(Choice {
-            role,
-            pmu: self.read("type")?.parse().ok()?,
-            config: self.encode(terms)?,
-            period,
-            cpus: cpus.map(|list| parse_list(&list)),
-            can_skip_kernel: true,
-        })
+        let (pmu, [config, config1, config2]) =
+            (self.read("type")?.parse().ok()?, self.encode(terms)?);
+        let event = Attr { pmu, config, config1, config2, period, ..Attr::default() };
+        Some(Choice::new(role, event, cpus.map(|list| parse_list(&list))))
     }
 
     /// Those of `terms` that this driver knows.
@@ -115,11 +135,8 @@ impl Device {
             let terms = self.read(&format!("events/{name}"))?;
             // As in perf, an event's last term may be its period.
             let (terms, own) = terms.split_once(",period=").unwrap_or((&terms, ""));
-            self.choose(
-                role,
-                terms,
-                period.filter(|_| role == Role::Loads).or(own.parse().ok()).unwrap_or(usual),
-            )
+            let period = period.filter(|_| role == Role::Loads).or(own.parse().ok());
+            self.choose(role, terms, period.unwrap_or(usual))
         };
         // A hypervisor may list the events and still withhold the precise sampling that they need.
         if self.read("caps/max_precise").is_some_and(|level| level == "0") {
@@ -132,7 +149,7 @@ impl Device {
             Some(loads.clone()),
             named(Role::Stores, "mem-stores", STORES_PERIOD),
             // Before Sandy Bridge, both had other numbers.
-            all_loads.filter(|_| matches!(loads.config[0] & 0xff, 0xcd | 0xd0)),
+            all_loads.filter(|_| matches!(loads.attr.config & 0xff, 0xcd | 0xd0)),
         ];
         Some(choices.into_iter().flatten().collect())
     }
@@ -142,7 +159,9 @@ impl Device {
         let terms = self.known(&["cnt_ctl", "swfilt"]);
         let period = period.unwrap_or(OPERATIONS_PERIOD).next_multiple_of(16);
         let choice = self.choose(Role::Operations, &terms, period)?;
-        Some(vec![Choice { can_skip_kernel: terms.contains("swfilt"), ..choice }])
+        // Only the driver's own filter can leave out the kernel.
+        let attr = choice.attr.with(flag::USER_ONLY, terms.contains("swfilt"));
+        Some(vec![Choice { attr, ..choice }])
     }
 
     fn spe(&self, period: Option<u64>) -> Option<Vec<Choice>> {
@@ -155,10 +174,8 @@ impl Device {
 
 impl SamplingUnits {
     pub fn of_this_machine(period: Option<u64>) -> Option<Self> {
-        Self::below(
-            &std::env::var_os(DEVICES_VARIABLE).map_or(DEVICES.into(), PathBuf::from),
-            period,
-        )
+        let folder = std::env::var_os(DEVICES_VARIABLE).unwrap_or(DEVICES.into());
+        Self::below(folder.as_ref(), period)
     }
 
     /// A processor with two kinds of core has a unit for each.
@@ -166,20 +183,18 @@ impl SamplingUnits {
         let mut paths: Vec<_> =
             folder.read_dir().ok()?.flatten().map(|entry| entry.path()).collect();
         paths.sort();
-        let found = paths.into_iter().filter_map(|path| {
-            let name = path.file_name()?.to_str()?.to_owned();
-            match &*name {
+        let units = paths.into_iter().filter_map(|path| {
+            let device = Device(path);
+            let (technique, choices) = match device.0.file_name()?.to_str()? {
                 "cpu" | "cpu_core" | "cpu_atom" | "cpu_lowpower" => {
-                    Some((Technique::Pebs, Device(path).pebs(period)?))
+                    (Technique::Pebs, device.pebs(period))
                 }
-                "ibs_op" => Some((Technique::Ibs, Device(path).ibs(period)?)),
-                _ if name.starts_with("arm_spe") => {
-                    Some((Technique::Spe, Device(path).spe(period)?))
-                }
-                _ => None,
-            }
+                "ibs_op" => (Technique::Ibs, device.ibs(period)),
+                name if name.starts_with("arm_spe") => (Technique::Spe, device.spe(period)),
+                _ => return None,
+            };
+            Some(Self { technique, choices: choices? })
         });
-        let units = found.map(|(technique, choices)| Self { technique, choices });
         units.reduce(|all, more| Self { choices: [all.choices, more.choices].concat(), ..all })
     }
 }
@@ -209,7 +224,10 @@ mod tests {
     }
 
     fn summary(units: &SamplingUnits) -> Vec<(Role, u32, [u64; 3])> {
-        units.choices.iter().map(|choice| (choice.role, choice.pmu, choice.config)).collect()
+        let of = |Choice { role, attr, .. }: &Choice| {
+            (*role, attr.pmu, [attr.config, attr.config1, attr.config2])
+        };
+        units.choices.iter().map(of).collect()
     }
 
     #[test]
@@ -247,7 +265,7 @@ mod tests {
             let found = units(&[cpu, ("ibs_op", &[ibs, more])], Some(1000)).unwrap();
             assert_eq!(summary(&found), [(Role::Operations, 11, [1 << 19, 0, config2])]);
             assert_eq!(
-                (found.choices[0].period, found.choices[0].can_skip_kernel),
+                (found.choices[0].attr.period, found.choices[0].attr.flags & flag::USER_ONLY != 0),
                 (1008, can_skip_kernel)
             );
         }
@@ -260,7 +278,7 @@ mod tests {
         let found = units(&[("arm_spe_0", &[spe])], Some(10)).unwrap();
         assert_eq!(summary(&found), [(Role::Trace, 8, [3 << 33 | 1 << 16, 0, 0])]);
         assert_eq!(
-            (found.choices[0].period, &found.choices[0].cpus),
+            (found.choices[0].attr.period, &found.choices[0].cpus),
             (1024, &Some(vec![4, 5, 6, 7]))
         );
     }
@@ -268,6 +286,6 @@ mod tests {
     #[test]
     fn a_virtual_machine_with_plain_counters_has_none() {
         let cpu = "type 4; caps/max_precise 0; events/mem-loads event=0xcd,umask=0x1,ldlat=3";
-        assert_eq!(units(&[("cpu", &[INTEL_FORMAT, cpu]), ("software", &["type 1"])], None), None);
+        assert!(units(&[("cpu", &[INTEL_FORMAT, cpu]), ("software", &["type 1"])], None).is_none());
     }
 }
