@@ -3,7 +3,7 @@
 use crate::{Error, Resource, Result};
 use duckdb::arrow::array::{Array, ArrowPrimitiveType, AsArray};
 use duckdb::arrow::datatypes::*;
-use duckdb::{Config, Connection};
+use duckdb::{Config, Connection, Statement};
 use memlens_os::address_space_left;
 use memlens_rows::table::{ColumnError, Datum, FromDatum, Record};
 use std::fmt::Display;
@@ -11,6 +11,12 @@ use std::path::Path;
 
 /// What DuckDB maps to start, to attach a run and to answer a small query, with some to spare.
 const LEAST_ADDRESS_SPACE: u64 = 96 << 20;
+
+const ONE_THREAD: &[(&str, &str)] = &[("threads", "1"), ("async_threads", "0")];
+
+pub(crate) fn connect_with_one_thread(settings: &[(&str, &str)]) -> Result<Connection> {
+    connect(&[ONE_THREAD, settings].concat())
+}
 
 /// An in-memory database that never fetches or loads an extension unasked.
 pub(crate) fn connect(settings: &[(&str, &str)]) -> Result<Connection> {
@@ -26,7 +32,7 @@ pub(crate) fn connect(settings: &[(&str, &str)]) -> Result<Connection> {
         return Err(Error::Exhausted { resource: Resource::Memory, cause });
     }
     // Each thread would take its stack and its allocator's reserves out of what is left.
-    let frugal = left.iter().flat_map(|_| &[("threads", "1"), ("async_threads", "0")]);
+    let frugal = left.iter().flat_map(|_| ONE_THREAD);
     let open = || {
         let mut config = Config::default().enable_autoload_extension(false)?;
         for (name, value) in frugal.chain(settings) {
@@ -65,11 +71,9 @@ pub(crate) fn sql_error(cause: duckdb::Error) -> Error {
 pub(crate) fn select<T>(
     database: &Connection,
     query: &str,
-    mut convert: impl FnMut(&Record<'_>) -> Result<T, ColumnError>,
+    convert: impl FnMut(&Record<'_>) -> Result<T, ColumnError>,
 ) -> duckdb::Result<Vec<T>> {
-    let mut rows = Vec::new();
-    visit(database, query, &mut |record| convert(record).map(|row| rows.push(row)))?;
-    Ok(rows)
+    read_rows(database.prepare(query)?, convert)
 }
 
 /// The result of a query that has one row and one column.
@@ -78,12 +82,11 @@ pub(crate) fn select_value<T: FromDatum>(database: &Connection, query: &str) -> 
     values.into_iter().next().ok_or(duckdb::Error::QueryReturnedNoRows)
 }
 
-fn visit(
-    database: &Connection,
-    query: &str,
-    visit: &mut dyn FnMut(&Record<'_>) -> Result<(), ColumnError>,
-) -> duckdb::Result<()> {
-    let mut statement = database.prepare(query)?;
+pub(crate) fn read_rows<T>(
+    mut statement: Statement<'_>,
+    mut convert: impl FnMut(&Record<'_>) -> Result<T, ColumnError>,
+) -> duckdb::Result<Vec<T>> {
+    let mut rows = Vec::new();
     statement.raw_execute()?;
     let names = statement.column_names();
     while let Some(chunk) = statement.step()? {
@@ -94,12 +97,12 @@ fn visit(
                 (Some(nulls), _) if nulls.is_null(row) => Datum::Null,
                 (_, read) => read(row),
             };
+            let converted = convert(&Record { names: &names, datum: &datum });
             // This is the one variant that shows its cause alone.
-            visit(&Record { names: &names, datum: &datum })
-                .map_err(|cause| duckdb::Error::ToSqlConversionFailure(cause.into()))?;
+            rows.push(converted.map_err(|it| duckdb::Error::ToSqlConversionFailure(it.into()))?);
         }
     }
-    Ok(())
+    Ok(rows)
 }
 
 /// Gives the value in a row.

@@ -2,10 +2,11 @@
 //! first connection, so the language server and `--help` never pay for it.
 
 use memlens_os::ownership::user;
+use rustix::fs::{MemfdFlags, memfd_create};
 use std::ffi::{CStr, CString, c_void};
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -54,13 +55,7 @@ fn from_the_cache() -> io::Result<()> {
 
 /// For a home that is missing, full or mounted `noexec`. It costs every start a third of a second.
 fn from_memory() -> io::Result<()> {
-    // SAFETY: the name is a C string, and a descriptor that comes back is ours alone.
-    let mut file = unsafe {
-        match libc::memfd_create(c"libduckdb.so".as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => return Err(io::Error::last_os_error()),
-            descriptor => File::from_raw_fd(descriptor),
-        }
-    };
+    let mut file = File::from(memfd_create("libduckdb.so", MemfdFlags::CLOEXEC)?);
     unpack(&mut file)?;
     bind(Path::new(&format!("/proc/self/fd/{}", file.as_raw_fd())))
 }

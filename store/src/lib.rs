@@ -13,7 +13,6 @@ mod error;
 pub mod fleet;
 mod index;
 mod packed_rows;
-mod partial;
 mod partitions;
 mod pending_views;
 pub mod queries;

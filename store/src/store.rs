@@ -2,8 +2,8 @@
 
 use crate::{Error, Result, RunId};
 use memlens_os::ownership::{
-    create_directories, give_to_sudo_user, have_one_owner, is_own, is_writable, make_private,
-    open_private,
+    create_directories, give_to_sudo_user, have_one_owner, inherit_owner, is_own, is_writable,
+    make_private, open_private,
 };
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -151,6 +151,24 @@ impl Store {
         if !self.catalog_path().exists() && crate::partitions::is_export(&self.root) {
             return Err(Error::NotAStore { path: self.root.clone() });
         }
+        Ok(())
+    }
+
+    /// Makes a finished file the run `id`.
+    pub(crate) fn put_in_place(&self, draft: &Path, id: RunId) -> Result<()> {
+        let path = self.run_path(id);
+        let failed = Error::io("write", &path);
+        File::options()
+            .write(true)
+            .open(draft)
+            .and_then(|file| file.sync_all())
+            .map_err(&failed)?;
+        // Some mounted file systems have no modes.
+        let _ = make_private(draft);
+        inherit_owner(draft);
+        fs::rename(draft, &path).map_err(&failed)?;
+        // Some systems cannot sync a directory. The run is whole either way.
+        let _ = File::open(self.runs_directory()).and_then(|directory| directory.sync_all());
         Ok(())
     }
 

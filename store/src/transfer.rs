@@ -4,14 +4,13 @@
 //! enters the store: it is opened with no access to anything else, must consist of plain tables, and
 //! its rows are written anew. That also reads every block, and so checks every checksum.
 
-use crate::catalog::Publisher;
-use crate::database::{connect, first_line, quote, select, select_value};
-use crate::partial::Partial;
+use crate::database::{connect_with_one_thread, first_line, quote, select, select_value};
 use crate::run_file::tables::{self, Table};
 use crate::run_file::{Output, RunPath, is_damage};
 use crate::scratch::Scratch;
-use crate::{Error, FORMAT_VERSION, Result, Run, RunFile, RunId, Store, fleet, writer};
+use crate::{Error, FORMAT_VERSION, Result, Run, RunFile, RunId, Store, catalog, fleet};
 use duckdb::Connection;
+use itertools::Itertools;
 use memlens_rows::RunInfo;
 use std::collections::HashSet;
 use std::fs::File;
@@ -75,9 +74,9 @@ pub fn import_run_file(
     name: Option<String>,
 ) -> Result<Run> {
     store.create()?;
-    let partial = Partial::create(store)?;
+    let scratch = Scratch::in_store(store)?;
     // Our own copy cannot change while it is checked, and has no log beside it to replay.
-    let copy = partial.run_path();
+    let copy = scratch.run_path();
     let copied = File::create(&copy).and_then(|mut copy| io::copy(file, &mut copy));
     copied.map_err(Error::io("copy a run to", store.path()))?;
     let copy = copy.to_string_lossy();
@@ -85,7 +84,7 @@ pub fn import_run_file(
         origin: origin.into(),
         cause: cause.replace(&*copy, origin),
     };
-    adopt(store, &partial, &copy, name).map_err(|failure| match failure {
+    adopt(store, &scratch, &copy, name).map_err(|failure| match failure {
         Failure::Store(error) => error,
         Failure::Refused(cause) => refused(cause),
         Failure::Reading(failure) => {
@@ -102,7 +101,7 @@ pub fn copy_without_arguments(store: &Store, run: RunId) -> Result<File> {
     let temporary = std::env::temp_dir();
     let scratch = Scratch::for_spilling().map_or_else(|| Scratch::create(&temporary), Ok);
     let scratch = scratch.map_err(Error::io("write to", &temporary))?;
-    let (file, draft) = (RunPath::of(store, run), scratch.path().join("run.duckdb"));
+    let (file, draft) = (RunPath::of(store, run), scratch.run_path());
     let rewrite = || {
         let incoming = Incoming::open(&file.path.to_string_lossy())?;
         incoming.rewrite(&incoming.description()?.without_arguments(), &draft, scratch.path())
@@ -117,7 +116,7 @@ pub fn copy_without_arguments(store: &Store, run: RunId) -> Result<File> {
 
 fn adopt(
     store: &Store,
-    partial: &Partial,
+    scratch: &Scratch,
     copy: &str,
     name: Option<String>,
 ) -> Result<Run, Failure> {
@@ -131,17 +130,12 @@ fn adopt(
     }
 
     // A store of its own, so that the run is read once in the usual way before anyone sees it.
-    let staging = Store::at(partial.run_path().with_extension("store"));
+    let staging = Store::at(scratch.run_path().with_extension("store"));
     staging.create()?;
     let draft = staging.run_path(RunId(1));
     incoming.rewrite(&info, &draft, store.path())?;
     let index = RunFile::open(&staging, RunId(1))?.index()?;
-
-    let mut catalog = Publisher::open(store)?;
-    let _id_is_ours = store.lock()?;
-    let pending = catalog.begin(info, &index)?;
-    writer::put_in_place(store, &draft, pending.id())?;
-    Ok(pending.commit())
+    Ok(catalog::publish(store, info, &index, &draft, || Ok(()))?)
 }
 
 struct Incoming {
@@ -152,8 +146,7 @@ struct Incoming {
 
 impl Incoming {
     fn open(path: &str) -> Result<Self, Failure> {
-        let database =
-            connect(&[("temp_directory", ""), ("threads", "1"), ("async_threads", "0")])?;
+        let database = connect_with_one_thread(&[("temp_directory", "")])?;
         let allowed = ["", ".wal", ".wal.checkpoint", ".wal.recovery"];
         database.execute_batch(&format!(
             "SET allowed_paths = [{}]; SET enable_external_access = false;
@@ -225,7 +218,7 @@ impl Incoming {
         let cast = |(column, kind)| {
             format!("{}::{kind}", if self.has(table.name, column) { column } else { "NULL" })
         };
-        let columns = table.schema().map(cast).collect::<Vec<_>>().join(", ");
+        let columns = table.schema().map(cast).join(", ");
         let query = format!("SELECT {columns} FROM incoming.main.{}", table.name);
         let mut rows = self.database.prepare(&query)?;
         let _ = rows.stream_arrow([])?;

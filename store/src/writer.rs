@@ -1,16 +1,12 @@
 //! Adds a run to a store.
 
-use crate::catalog::Publisher;
 use crate::index::Index;
-use crate::partial::Partial;
 use crate::run_file::Output;
 use crate::run_file::tables::{self, Converter};
-use crate::{Error, Resource, Result, Run, RunId, Store};
-use memlens_os::ownership::{inherit_owner, make_private};
+use crate::scratch::Scratch;
+use crate::{Error, Resource, Result, Run, Store, catalog};
 use memlens_rows::{Batch, RunInfo, Sink, SinkError};
-use std::fs::{self, File};
 use std::io;
-use std::path::Path;
 
 /// DuckDB aborts the process if its thread cannot open a file. A plain recording needs about half
 /// of these at once; the rest is for the relay and for the files of modules.
@@ -22,9 +18,9 @@ pub struct RunWriter {
     store: Store,
     index: Index,
     converter: Converter,
-    // Declared before `partial`, so that the file is closed before its directory is removed.
+    // Declared before `scratch`, so that the file is closed before its directory is removed.
     output: Output,
-    partial: Partial,
+    scratch: Scratch,
 }
 
 impl RunWriter {
@@ -33,17 +29,11 @@ impl RunWriter {
     pub fn create(store: &Store) -> Result<Self> {
         check_spare_descriptors()?;
         store.create()?;
-        let partial = Partial::create(store)?;
-        let output = Output::start(partial.run_path(), store.path())?;
-        let writer = Self {
-            store: store.clone(),
-            index: Index::default(),
-            converter: Converter::default(),
-            output,
-            partial,
-        };
-        Publisher::open(store)?;
-        Ok(writer)
+        let scratch = Scratch::in_store(store)?;
+        let output = Output::start(scratch.run_path(), store.path())?;
+        catalog::connect(store)?;
+        let (index, converter) = Default::default();
+        Ok(Self { store: store.clone(), index, converter, output, scratch })
     }
 
     pub fn finish(mut self, info: RunInfo) -> Result<Run> {
@@ -61,16 +51,9 @@ impl RunWriter {
     fn publish(&mut self, info: RunInfo) -> Result<Run> {
         self.output.append(tables::run(Some(&info)))?;
         self.output.begin_commit();
-
-        // The index is written while DuckDB compresses, and shows only once the file is in place.
-        let mut catalog = Publisher::open(&self.store)?;
-        // The catalog's own lock would not do: its file can be replaced while the id is in use.
-        let _id_is_ours = self.store.lock()?;
-        let pending = catalog.begin(info, &self.index)?;
-        self.output.wait()?;
-
-        put_in_place(&self.store, &self.partial.run_path(), pending.id())?;
-        Ok(pending.commit())
+        // The index is written while DuckDB compresses.
+        let draft = self.scratch.run_path();
+        catalog::publish(&self.store, info, &self.index, &draft, || self.output.wait())
     }
 }
 
@@ -80,20 +63,6 @@ fn check_spare_descriptors() -> Result<()> {
         resource: Resource::Descriptors,
         cause: format!("a new run needs {SPARE_DESCRIPTORS} to spare: {cause}"),
     })
-}
-
-/// Makes a finished file the run `id`.
-pub(crate) fn put_in_place(store: &Store, draft: &Path, id: RunId) -> Result<()> {
-    let path = store.run_path(id);
-    let failed = Error::io("write", &path);
-    File::options().write(true).open(draft).and_then(|file| file.sync_all()).map_err(&failed)?;
-    // Some mounted file systems have no modes.
-    let _ = make_private(draft);
-    inherit_owner(draft);
-    fs::rename(draft, &path).map_err(&failed)?;
-    // Some systems cannot sync a directory. The run is whole either way.
-    let _ = File::open(store.runs_directory()).and_then(|directory| directory.sync_all());
-    Ok(())
 }
 
 impl Sink for RunWriter {

@@ -1,5 +1,6 @@
 //! Sums up the zones of each source line as they stream past.
 
+use itertools::Itertools;
 use memlens_rows::{Text, Zone, row};
 use rustc_hash::FxHashMap;
 
@@ -80,13 +81,8 @@ impl ZoneTimes {
 
     /// Each with its file's path, in order of path and line.
     pub fn summaries(&self) -> Vec<(&str, ZoneSummary)> {
-        let mut groups: Vec<_> = self
-            .by_origin
-            .iter()
-            .map(|(origin, &index)| (origin, &self.durations[index]))
-            .collect();
-        groups.sort_unstable_by_key(|(origin, _)| *origin);
-        let summaries = groups.into_iter().map(|((file, line, name), durations)| {
+        let summaries = self.by_origin.iter().sorted().map(|((file, line, name), &index)| {
+            let durations = &self.durations[index];
             let (calls, p99_ns) = durations.count_and_p99();
             let (line, name, total_ns) = (*line, name.to_string(), durations.total_ns);
             (&**file, ZoneSummary { line, name, calls, total_ns, p99_ns })
@@ -100,18 +96,15 @@ impl Durations {
         let ns =
             |(power, digits): (u16, u16)| 10u64.pow(power.into()).saturating_mul(digits.into());
         let counts = self.rounded.iter().map(|(&key, &count)| (ns(key), u64::from(count)));
-        let mut counts = Vec::from_iter(counts);
-        counts.sort_unstable();
+        let counts = counts.sorted_unstable().collect_vec();
         let calls: u64 = counts.iter().map(|(_, count)| count).sum();
         let (rank, mut seen) = (calls - calls / 100, 0);
         let p99 = counts.into_iter().find(|(_, count)| {
             seen += count;
             seen >= rank
         });
-        (
-            calls.saturating_add(self.summed_calls),
-            p99.map(|(ns, _)| ns).filter(|_| self.summed_calls == 0),
-        )
+        let p99_ns = p99.map(|(ns, _)| ns).filter(|_| self.summed_calls == 0);
+        (calls.saturating_add(self.summed_calls), p99_ns)
     }
 }
 

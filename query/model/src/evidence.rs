@@ -41,7 +41,7 @@ impl<'a> Evidence<'a> {
                     misses::estimate(run, samples, &addresses, &footprints, &known)
                 });
                 for (site, misses) in misses.iter_mut().enumerate() {
-                    if let Some(Misses([.., walks])) = misses {
+                    if let Some([.., walks]) = misses {
                         *walks = huge_pages::tlb_misses(run, site, &footprints[site], *walks);
                     }
                     // Frame slots and globals are used too often to leave L1, and a burst cannot

@@ -49,13 +49,8 @@ impl Faults {
     pub fn add(&mut self, faults: &[Fault]) {
         for fault in faults {
             let Fault { location, ref path, major, duration_ns, .. } = *fault;
-            self.add_group(&FaultGroup {
-                location,
-                path: path.clone(),
-                major: major == Some(true),
-                count: 1,
-                duration_ns,
-            });
+            let (path, major) = (path.clone(), major == Some(true));
+            self.add_group(&FaultGroup { location, path, major, count: 1, duration_ns });
         }
     }
 

@@ -20,6 +20,7 @@ mod lists;
 pub mod locality;
 mod measures;
 mod misses;
+mod numbering;
 mod observed;
 mod pace;
 mod parallel;

@@ -1,5 +1,6 @@
 //! The measures of a group of sites: one site, a line or a function.
 
+use crate::code::Movement;
 use crate::cost::{self, Costs};
 use crate::evidence::Evidence;
 use crate::footprint::{ExactFootprints, Union};
@@ -81,7 +82,7 @@ impl<'a> Measurer<'a> {
         let footprint = footprint.filter(|_| is_shown);
         let costs = || sites().map(|site| &self.verdicts.costs.sites[site]);
         let misses = |level: usize| {
-            let misses = sum(sites().map(|site| evidence.misses[site].map(|m| m.0[level])));
+            let misses = sum(sites().map(|site| evidence.misses[site].map(|m| m[level])));
             misses.filter(|_| is_shown).map(|count| count.round() as u64)
         };
         let cost = sum(costs().map(|cost| cost.cost)).filter(|_| is_known);
@@ -184,12 +185,9 @@ impl<'a> Measurer<'a> {
         let Evidence { run, shapes, .. } = self.evidence;
         let outer =
             run.movement(site).filter(|_| shapes[site].pattern == Some(Pattern::Indirect))?.in_loop;
-        let copies = group.iter().map(|&other| other as usize).filter(|&other| {
-            run.sites[other].location == run.sites[site].location
-                && shapes[other].stride.is_some()
-                && run
-                    .movement(other)
-                    .is_some_and(|inner| run.code.loop_by_id(inner.in_loop).parent == Some(outer))
+        let is_inside = |moves: Movement| run.code.loop_by_id(moves.in_loop).parent == Some(outer);
+        let copies = run.copies(site, group).filter(|&other| {
+            shapes[other].stride.is_some() && run.movement(other).is_some_and(is_inside)
         });
         copies.max_by_key(|&other| run.accesses(other))
     }
@@ -197,11 +195,10 @@ impl<'a> Measurer<'a> {
     /// Whichever field of a node is read first takes the miss, but the chase is its cause.
     fn chase_behind(&self, site: usize, group: &[u32]) -> Option<usize> {
         let Evidence { run, shapes, .. } = self.evidence;
-        let its_loop = |site: usize| run.movement(site).map(|movement| movement.in_loop);
         group.iter().map(|&other| other as usize).find(|&other| {
             shapes[site].follows_chase
                 && shapes[other].pattern == Some(Pattern::Chase)
-                && its_loop(other) == its_loop(site)
+                && run.loop_of(other) == run.loop_of(site)
         })
     }
 }

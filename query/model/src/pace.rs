@@ -14,18 +14,17 @@ const LONGEST_RECORD: f64 = 1024.0;
 
 /// `group` holds the sites of one line, and `site` is its costliest.
 pub fn pace(evidence: &Evidence, costs: &[SiteCost], site: usize, group: &[u32]) -> Option<Pace> {
-    let (run, code) = (evidence.run, &evidence.run.code);
+    let (run, code, shape) = (evidence.run, &evidence.run.code, evidence.shapes[site]);
     costs[site].cost.filter(|&cost| cost >= LEAST_COST_NS && run.sites[site].loads > 0)?;
-    let (misses, stall) = (evidence.misses[site]?.0, costs[site].stall?);
+    let (misses, stall) = (evidence.misses[site]?, costs[site].stall?);
     let exposed = exposed(evidence, site, misses);
     let far_misses = misses[L2].max(misses[LLC]).max(1.0);
     let mut pace = Pace {
         latency_ns: (exposed / far_misses).round(),
         overlap: (exposed / stall.max(1.0) * 4.0).round() / 4.0,
-        follows_chase: evidence.shapes[site].follows_chase,
+        follows_chase: shape.follows_chase,
         is_written: group.iter().map(|&other| other as usize).any(|other| {
-            run.sites[other].stores > 0
-                && evidence.shapes[other].pattern == evidence.shapes[site].pattern
+            run.sites[other].stores > 0 && evidence.shapes[other].pattern == shape.pattern
         }),
         lines: 1,
         ..Pace::default()
@@ -33,9 +32,9 @@ pub fn pace(evidence: &Evidence, costs: &[SiteCost], site: usize, group: &[u32])
     let movement = run.movement(site);
     let inner = movement.map(|movement| code.loop_by_id(movement.in_loop));
     let trips = inner.and_then(Loop::trips);
-    let is_sweep = evidence.shapes[site].pattern == Some(Pattern::Strided)
+    let is_sweep = shape.pattern == Some(Pattern::Strided)
         || movement.is_some_and(|it| matches!(it.evolution, Evolution::Counted(Some(_))));
-    let swept = evidence.shapes[site].stride.zip(trips);
+    let swept = shape.stride.zip(trips);
     let swept = swept.map(|(stride, trips)| stride.unsigned_abs() as f64 * trips);
     // Records that follow one another in memory are one long sweep.
     let record = swept.filter(|&bytes| bytes <= LONGEST_RECORD && is_sweep).filter(|_| {
@@ -47,22 +46,20 @@ pub fn pace(evidence: &Evidence, costs: &[SiteCost], site: usize, group: &[u32])
     let outer_loop =
         || inner.and_then(|it| it.parent).or_else(|| calling_loop(code, run.instruction_of[site]?));
     let outer = if inner.is_none() || record.is_some() || is_short { outer_loop() } else { None };
-    let Some(id) = outer.or(movement.map(|it| it.in_loop)) else { return Some(pace) };
+    let Some(id) = outer.or(run.loop_of(site)) else { return Some(pace) };
     let its_loop = code.loop_by_id(id);
 
     // The compiler may have unrolled the loop: each copy of the load is an iteration of the source.
-    let is_copy = |&&other: &&u32| {
-        run.sites[other as usize].location == run.sites[site].location
-            && run.movement(other as usize).is_some_and(|moves| moves.in_loop == id)
-            && evidence.shapes[other as usize].pattern == evidence.shapes[site].pattern
+    let is_alike = |&other: &usize| {
+        run.loop_of(other) == Some(id) && evidence.shapes[other].pattern == shape.pattern
     };
-    let copies = if outer.is_some() { 1 } else { group.iter().filter(is_copy).count().max(1) };
-    let body = || code.loops.blocks_of(id).iter().flat_map(|&block| code.body(block));
+    let copies =
+        if outer.is_some() { 1 } else { run.copies(site, group).filter(is_alike).count().max(1) };
     pace.iterations = Some(its_loop.iterations.saturating_mul(copies as u64));
     pace.trips = its_loop.trips().map(|trips| (trips * copies as f64).round());
-    pace.loop_ns = body().map(|instruction| time_with_callee(code, instruction)).sum();
+    pace.loop_ns = code.loop_body(id).map(|instruction| time_with_callee(code, instruction)).sum();
     pace.is_outer = outer.is_some() && inner.is_some();
-    pace.has_prefetch = body().any(|at| at.semantics.hint == MemoryHint::Prefetch);
+    pace.has_prefetch = code.loop_body(id).any(|at| at.semantics.hint == MemoryHint::Prefetch);
     if let Some(bytes) = record.filter(|_| outer.is_some()) {
         pace.is_record = true;
         // A record of more than a line seldom begins on one.

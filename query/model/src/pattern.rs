@@ -5,6 +5,7 @@ use crate::code::Evolution;
 use crate::replay::Dependence;
 use crate::run::Run;
 use crate::samples::Addresses;
+use itertools::Itertools;
 use memlens_rows::{LoadClass, MemoryHint, Pattern};
 
 /// With fewer moves than this, the code knows better than the samples.
@@ -116,21 +117,14 @@ pub fn source_stride(
         Some((_, address)) => Some(address as i64),
         None => Some(run.instruction(site)?.semantics.operands[0]?.displacement),
     };
-    let kind = |site: usize| {
-        let its_loop = run.movement(site).map(|movement| movement.in_loop);
-        (shapes[site].stride, its_loop, run.sites[site].stores > 0)
-    };
+    let kind = |site: usize| (shapes[site].stride, run.loop_of(site), run.sites[site].stores > 0);
     let Some(own) = place(site) else { return Some(stride) };
-    let copies = group.iter().map(|&other| other as usize).filter(|&other| {
-        kind(other) == kind(site) && run.sites[other].location == run.sites[site].location
-    });
-    let mut offsets: Vec<i64> = copies
+    let copies = run.copies(site, group).filter(|&other| kind(other) == kind(site));
+    let offsets = copies
         .filter_map(|other| place(other)?.checked_sub(own))
         .filter(|distance| distance.unsigned_abs() / 4 <= stride.unsigned_abs())
-        .map(|distance| distance.rem_euclid(length))
-        .collect();
-    offsets.sort_unstable();
-    offsets.dedup();
+        .map(|distance| distance.rem_euclid(length));
+    let offsets = offsets.sorted_unstable().dedup().collect_vec();
     let copies = offsets.len().max(1) as i64;
     let is_even =
         length % copies == 0 && (0..).zip(&offsets).all(|(n, &at)| at == n * (length / copies));

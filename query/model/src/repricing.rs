@@ -105,11 +105,10 @@ fn model(run: &Run, samples: &Samples) -> FxHashMap<Place, Measures> {
     let evidence = Evidence::gather(run, samples, None);
     let verdicts = Verdicts::new(&evidence, None, Observed::default());
     let mut measurer = Measurer::new(&evidence, &verdicts);
-    let lines = rollup::lines(run, &mut measurer, Source::project_frame);
-    let lines = Vec::from_iter(lines);
     let functions = rollup::functions(run, &mut measurer).into_iter();
     let functions = functions.map(|row| (Place::of_function(&row), row.measures));
-    lines.into_iter().map(|row| (Place::of_line(&row), row.measures)).chain(functions).collect()
+    let lines = rollup::lines(run, &mut measurer, Source::project_frame);
+    lines.map(|row| (Place::of_line(&row), row.measures)).chain(functions).collect()
 }
 
 #[cfg(test)]

@@ -3,10 +3,10 @@
 use crate::faults::Faults;
 use crate::lists::Lists;
 use crate::measures::{Measure, Measurer};
+use crate::numbering::NumberedSet;
 use crate::run::Run;
 use crate::source::FrameOf;
 use memlens_rows::*;
-use rustc_hash::FxHashMap;
 use std::hash::Hash;
 
 pub const BATCH: usize = 8192;
@@ -18,15 +18,11 @@ enum LineKey {
     Function(ModuleId, Option<u32>),
 }
 
-/// The sites of each key, and the keys' numbers in order of first appearance.
-fn group<K: Hash + Eq>(run: &Run, key: impl Fn(&Site) -> K) -> (Lists<u32>, FxHashMap<K, u32>) {
-    let mut numbers = FxHashMap::default();
-    let number = |site: &Site| {
-        let next = numbers.len() as u32;
-        *numbers.entry(key(site)).or_insert(next)
-    };
-    let keys: Vec<u32> = run.sites.iter().map(number).collect();
-    (Lists::group(numbers.len(), keys.iter().copied().zip(0..)), numbers)
+/// The sites of each key, and the keys in the same order.
+fn group<K: Hash + Eq>(run: &Run, key: impl Fn(&Site) -> K) -> (Lists<u32>, NumberedSet<K>) {
+    let mut keys = NumberedSet::default();
+    let numbers = Vec::from_iter(run.sites.iter().map(|site| keys.insert_full(key(site)).0 as u32));
+    (Lists::group(keys.len(), numbers.iter().copied().zip(0..)), keys)
 }
 
 /// There can be a million, so they go out in batches.
@@ -95,7 +91,7 @@ fn function(run: &Run, measurer: &mut impl Measure, group: &[u32]) -> FunctionMe
 /// A function's measured time is that of all its instructions, also where no site is near.
 pub fn functions(run: &Run, measurer: &mut Measurer) -> Vec<FunctionMeasures> {
     let key = |module: ModuleId, location: LocationId| (module, run.source.function_at(location));
-    let (groups, mut numbers) = group(run, |site| key(site.module, site.location));
+    let (groups, mut keys) = group(run, |site| key(site.module, site.location));
     let mut rows: Vec<_> = groups.iter().map(|group| function(run, measurer, group)).collect();
     if !measurer.is_time_measured() {
         return rows;
@@ -103,17 +99,14 @@ pub fn functions(run: &Run, measurer: &mut Measurer) -> Vec<FunctionMeasures> {
     let mut timed = vec![(0u64, 0u64); rows.len()];
     for instruction in run.code.instructions.iter().filter(|i| i.time_ns > Some(0)) {
         let Some(location) = instruction.location else { continue };
-        let number = *numbers.entry(key(instruction.module, location)).or_insert_with(|| {
+        let (number, is_new) = keys.insert_full(key(instruction.module, location));
+        if is_new {
+            let function = run.source.function_name(location, None);
             let measures = Measures { cost_ns: Some(0), ..Measures::default() };
-            rows.push(FunctionMeasures {
-                function: run.source.function_name(location, None),
-                module: instruction.module,
-                measures,
-            });
+            rows.push(FunctionMeasures { function, module: instruction.module, measures });
             timed.push((0, 0));
-            rows.len() as u32 - 1
-        });
-        let (ns, samples) = &mut timed[number as usize];
+        }
+        let (ns, samples) = &mut timed[number];
         *ns = ns.saturating_add(instruction.time_ns.unwrap_or(0));
         *samples += u64::from(instruction.time_samples);
     }

@@ -37,7 +37,7 @@ impl SiteNumbers {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Facts {
     events: u64,
     hint: MemoryHint,
@@ -55,36 +55,18 @@ impl Run {
         let code = Code::new(instructions, |instruction| source.function_at(instruction.location?));
         let numbers = SiteNumbers::new(&sites);
         let mut instruction_of = vec![None; sites.len()];
-        let unknown = |site: &Site| Facts {
-            events: site.loads.saturating_add(site.stores),
-            hint: MemoryHint::None,
-            is_fixed: false,
-            class: None,
-        };
-        let mut facts: Vec<Facts> = sites.iter().map(unknown).collect();
+        let mut facts = Vec::from_iter(
+            sites.iter().map(|site| Facts { events: site.accesses(), ..Facts::default() }),
+        );
         for (at, instruction) in code.instructions.iter().enumerate() {
-            if let Some(number) = instruction.site.and_then(|id| numbers.get(id)) {
-                let number = number as usize;
-                instruction_of[number] = Some(at as u32);
-                let events = events(&sites[number], instruction);
-                facts[number] = Facts {
-                    events,
-                    hint: instruction.semantics.hint,
-                    is_fixed: code.is_fixed[at],
-                    class: None,
-                };
-            }
+            let Some(site) = instruction.site.and_then(|id| numbers.get(id)) else { continue };
+            let (site, hint) = (site as usize, instruction.semantics.hint);
+            instruction_of[site] = Some(at as u32);
+            let events = events(&sites[site], instruction);
+            facts[site] = Facts { events, hint, is_fixed: code.is_fixed[at], class: None };
         }
-        Self {
-            machine,
-            source,
-            code,
-            sites,
-            instruction_of,
-            numbers,
-            huge_shares: Vec::new(),
-            facts,
-        }
+        let huge_shares = Vec::new();
+        Self { machine, source, code, sites, instruction_of, numbers, huge_shares, facts }
     }
 
     /// Classes stand in for the machine code of the sites that have none. They say nothing if all
@@ -125,6 +107,17 @@ impl Run {
         self.code.movements[self.instruction_of[site]? as usize]
     }
 
+    /// The innermost loop in which its address changes.
+    pub fn loop_of(&self, site: usize) -> Option<u32> {
+        Some(self.movement(site)?.in_loop)
+    }
+
+    /// Those of `group` that were compiled from the same place as `site`, itself included.
+    pub fn copies(&self, site: usize, group: &[u32]) -> impl Iterator<Item = usize> {
+        let all = group.iter().map(|&other| other as usize);
+        all.filter(move |&other| self.sites[other].location == self.sites[site].location)
+    }
+
     /// Whether the site touches only frame slots and globals.
     pub fn is_fixed(&self, site: usize) -> bool {
         self.facts[site].is_fixed
@@ -135,7 +128,7 @@ impl Run {
     }
 
     pub fn accesses(&self, site: usize) -> u64 {
-        self.sites[site].loads.saturating_add(self.sites[site].stores)
+        self.sites[site].accesses()
     }
 
     /// How many [events](crate::samples::Event) the site had in the whole run.
@@ -145,7 +138,7 @@ impl Run {
 }
 
 fn events(site: &Site, instruction: &Instruction) -> u64 {
-    let accesses = site.loads.saturating_add(site.stores);
+    let accesses = site.accesses();
     let operands = || instruction.semantics.operands.iter().flatten();
     if matches!(instruction.semantics.hint, MemoryHint::Repeated | MemoryHint::Prefetch) {
         let ranges = instruction.executions.saturating_mul(operands().count() as u64);

@@ -1,6 +1,7 @@
 //! Which function and which line a location belongs to.
 
-use memlens_rows::{FileId, Frame, Location, LocationId, ModuleId, SourceFile};
+use crate::numbering::NumberedSet;
+use memlens_rows::{FileId, Frame, Location, LocationId, SourceFile};
 use rustc_hash::FxHashMap;
 
 /// Picks the frame of an inline chain that is charged.
@@ -17,11 +18,10 @@ pub struct Source {
 impl Source {
     pub fn new(files: Vec<SourceFile>, locations: Vec<Location>) -> Self {
         let mut index = vec![None; locations.iter().map(|l| l.id.index() + 1).max().unwrap_or(0)];
-        let mut functions: FxHashMap<(ModuleId, Option<&str>), u32> = FxHashMap::default();
+        let mut functions = NumberedSet::default();
         for (place, location) in (0..).zip(&locations) {
-            let next = functions.len() as u32;
-            let function = functions.entry((location.module, location.function.as_deref()));
-            index[location.id.index()] = Some((place, *function.or_insert(next)));
+            let function = functions.insert_full((location.module, location.function.as_deref())).0;
+            index[location.id.index()] = Some((place, function as u32));
         }
         let files = files.into_iter().map(|file| (file.id, (file.path, file.is_project))).collect();
         Self { files, locations, index }

@@ -117,9 +117,8 @@ impl ZoneBursts {
             Some(inside) => inside,
             None => self.names.entry(zone.name.clone()).or_default(),
         };
-        inside
-            .bursts
-            .extend(times[first..].iter().take_while(|time| time.0 < end).map(|time| time.1));
+        let during = times[first..].iter().take_while(|time| time.0 < end);
+        inside.bursts.extend(during.map(|time| time.1));
         inside.duration_ns = inside.duration_ns.saturating_add(end.abs_diff(start));
         Some(())
     }

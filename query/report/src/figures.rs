@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::wording::known_total;
+use memlens_rows::Metric;
 use memlens_store::{Run, RunFile};
 
 const MIB: f64 = (1 << 20) as f64;
@@ -24,7 +25,7 @@ pub struct RunFigures {
 
 impl RunFigures {
     pub fn read(run: &Run, file: &RunFile) -> Result<Self> {
-        let (metrics, counters) = (file.results()?, file.counter_summaries()?);
+        let (metrics, counters) = (file.table::<Metric>()?, file.counter_summaries()?);
         let metric = |name: &str| {
             metrics.iter().find(|it| it.name == name && it.value.is_finite()).map(|it| it.value)
         };

@@ -76,7 +76,7 @@ impl Slice {
     pub fn costliest_lines(
         &self,
         file: &RunFile,
-        kind: &str,
+        kind: ZoneKind,
         most: usize,
     ) -> Result<Vec<(String, Vec<LineMeasures>)>> {
         let of_site = |site: Site| (site.id, Place::of_site(&site, &self.source));

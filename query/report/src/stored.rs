@@ -20,7 +20,7 @@ pub fn source(files: impl IntoIterator<Item = IndexedFile>, locations: Vec<Locat
 
 /// Also returns in how many bursts one was read.
 fn read(catalog: &Catalog, id: RunId, file: &RunFile) -> Result<(Stored, u64)> {
-    let mut classes = file.site_classes()?;
+    let mut classes = file.table::<SiteClass>()?;
     if classes.is_empty() {
         classes.extend(file.site_patterns()?.into_iter().map(|(site, pattern)| {
             let class = match pattern {
@@ -36,10 +36,10 @@ fn read(catalog: &Catalog, id: RunId, file: &RunFile) -> Result<(Stored, u64)> {
         machine: Machine::of_run(&file.info()?),
         source: source(catalog.files(id)?, file.locations()?),
         sites: file.sites()?,
-        hot_code: file.hot_code()?,
+        hot_code: file.table()?,
         classes,
         bursts,
-        huge_pages: file.huge_pages()?,
+        huge_pages: file.table()?,
     };
     Ok((stored, one_in))
 }
@@ -59,7 +59,7 @@ pub fn locality(catalog: &Catalog, id: RunId, functions: &[String]) -> Result<Lo
         context_spans: file.context_spans()?,
         footprint_bytes: file.footprint_bytes()?,
         stats: catalog.stats(id)?,
-        is_classed: !file.site_classes()?.is_empty(),
+        is_classed: !file.table::<SiteClass>()?.is_empty(),
         one_in,
     };
     Locality::new(stored, extras, functions)?.ok_or(Error::NoAddresses(id))

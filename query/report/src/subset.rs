@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::pictures::Selection;
 use crate::wording::{duration, file_name};
 use itertools::Itertools;
-use memlens_rows::{Thread, union};
+use memlens_rows::{Phase, Thread, union};
 use memlens_store::{Catalog, Filter, Run, RunFile, RunId, ZoneFilter};
 use std::ops::Range;
 
@@ -86,7 +86,7 @@ impl Subset {
 
     /// The names of the phases that are asked for. An exact name wins over a like one.
     pub fn phase_names(&self, file: &RunFile, run: RunId) -> Result<Vec<String>> {
-        let known: Vec<_> = file.phases()?.into_iter().map(|phase| phase.name).collect();
+        let known: Vec<_> = file.table::<Phase>()?.into_iter().map(|phase| phase.name).collect();
         let mut names = Vec::new();
         for wanted in &self.phases {
             let is_like = |name: &&String| {

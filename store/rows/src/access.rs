@@ -23,6 +23,12 @@ row! {
     }
 }
 
+impl Site {
+    pub fn accesses(&self) -> u64 {
+        self.loads.saturating_add(self.stores)
+    }
+}
+
 /// Stored as its number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum AccessKind {

@@ -122,6 +122,12 @@ pub enum Flow {
     Trap,
 }
 
+impl Flow {
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Call(_) | Self::IndirectCall)
+    }
+}
+
 /// `constant` plus the sum of each input times its factor.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Linear {

@@ -79,13 +79,13 @@ row! {
 }
 
 impl Amount {
-    /// `is_timed` and `is_priced` say whether its time and its cost are known.
-    pub fn rounded(&self, is_timed: bool, is_priced: bool) -> Totals {
+    /// Its time and its cost are known if they are in `whole`, which it is a part of.
+    pub fn rounded(&self, whole: &Totals) -> Totals {
         Totals {
             loads: self.loads.round() as u64,
             stores: self.stores.round() as u64,
-            time_ns: is_timed.then_some(self.time_ns.round() as u64),
-            cost_ns: is_priced.then_some(self.cost_ns.round() as u64),
+            time_ns: whole.time_ns.map(|_| self.time_ns.round() as u64),
+            cost_ns: whole.cost_ns.map(|_| self.cost_ns.round() as u64),
             samples: self.samples,
             ..Totals::default()
         }

@@ -14,7 +14,7 @@ const SCHEMA: &str = include_str!("schema.sql");
 /// Readers never wait. A writer waits for another to finish its run.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-pub(super) fn open(store: &Store) -> Result<Connection> {
+pub(crate) fn open(store: &Store) -> Result<Connection> {
     let path = store.catalog_path();
     if let Some(connection) = open_current(&path)? {
         return Ok(connection);
@@ -106,11 +106,16 @@ pub(super) fn select<T>(
             Ok(value) => value.as_str().map_or(Datum::Other, |text| Datum::Text(text.into())),
             Err(_) => Datum::Other,
         };
-        // This is the one variant that shows its cause alone.
-        convert(&Record { names: &names, datum: &datum })
-            .map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))
+        convert(&Record { names: &names, datum: &datum }).map_err(unconvertible)
     });
     rows?.collect()
+}
+
+/// This is the one variant that shows its cause alone.
+pub(super) fn unconvertible(
+    cause: impl std::error::Error + Send + Sync + 'static,
+) -> rusqlite::Error {
+    rusqlite::Error::ToSqlConversionFailure(cause.into())
 }
 
 /// For `map_err`.

@@ -69,12 +69,8 @@ impl Catalog {
         let query = "SELECT col, measures FROM columns
                      WHERE run = ? AND file = ? AND line = ? ORDER BY col";
         self.select(query, [run.0, file.0, line], |row| {
-            Ok(ColumnMeasures {
-                file,
-                line,
-                column: row.get("col")?,
-                measures: row.json("measures")?,
-            })
+            let (column, measures) = (row.get("col")?, row.json("measures")?);
+            Ok(ColumnMeasures { file, line, column, measures })
         })
     }
 

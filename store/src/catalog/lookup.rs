@@ -4,23 +4,24 @@ use super::connection::{self, explain};
 use super::update::file_name;
 use super::{Catalog, Run};
 use crate::{Result, RunId, Scope};
-use memlens_rows::table::{ColumnError, Record};
+use memlens_rows::table::{ColumnError, Columns, Record};
 use memlens_rows::*;
 use rusqlite::{Params, params};
 use serde::de::DeserializeOwned;
 
-/// A [`SourceFile`] of some run, without its text.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct IndexedFile {
-    pub run: RunId,
-    pub id: FileId,
-    pub path: String,
-    pub is_project: bool,
-    pub has_text: bool,
+row! {
+    /// A [`SourceFile`] of some run, without its text.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct IndexedFile {
+        pub run: RunId,
+        pub id: FileId,
+        pub path: String,
+        pub is_project: bool,
+        pub has_text: bool,
+    }
 }
 
 const RUNS: &str = "SELECT id, info, totals FROM runs";
-const FILES: &str = "SELECT run, id, path, is_project, has_text FROM files";
 const LINES: &str =
     "SELECT file, line, function, module, measures FROM lines WHERE run = ? AND scopes & ?";
 const FUNCTIONS: &str = "SELECT function, module, measures FROM functions WHERE run = ?";
@@ -40,31 +41,35 @@ impl Catalog {
     fn run_of(&self, row: &Record<'_>) -> Result<Run, ColumnError> {
         let info: RunInfo = row.json("info")?;
         let info = if self.hides_arguments { info.without_arguments() } else { info };
-        Ok(Run { id: RunId(row.get("id")?), info, totals: row.json("totals")? })
+        Ok(Run { id: row.get("id")?, info, totals: row.json("totals")? })
     }
 
     pub fn files(&self, run: RunId) -> Result<Vec<IndexedFile>> {
-        self.select(&format!("{FILES} WHERE run = ? ORDER BY id"), [run.0], file)
+        self.files_where("run = ? ORDER BY id", [run.0])
     }
 
     pub fn file(&self, run: RunId, id: FileId) -> Result<Option<IndexedFile>> {
-        Ok(self.select(&format!("{FILES} WHERE run = ? AND id = ?"), [run.0, id.0], file)?.pop())
+        Ok(self.files_where("run = ? AND id = ?", [run.0, id.0])?.pop())
     }
 
     /// The file with exactly this path in each run that has it, latest run first.
     pub fn files_at(&self, path: &str) -> Result<Vec<IndexedFile>> {
-        self.select(&format!("{FILES} WHERE path = ? ORDER BY run DESC"), [path], file)
+        self.files_where("path = ? ORDER BY run DESC", [path])
     }
 
     /// The files whose paths end with these whole components, such as `src/main.c`, latest run
     /// first.
     pub fn files_ending_with(&self, suffix: &str) -> Result<Vec<IndexedFile>> {
-        let query = format!(
-            "{FILES} WHERE name = ?2 AND (path = ?1 OR substr(path, -length(?1) - 1, 1) IN ('/', '\\')
-                                         AND substr(path, -length(?1)) = ?1)
-             ORDER BY run DESC, id"
-        );
-        self.select(&query, [suffix, file_name(suffix)], file)
+        let condition =
+            "name = ?2 AND (path = ?1 OR substr(path, -length(?1) - 1, 1) IN ('/', '\\')
+                             AND substr(path, -length(?1)) = ?1) ORDER BY run DESC, id";
+        self.files_where(condition, [suffix, file_name(suffix)])
+    }
+
+    fn files_where(&self, condition: &str, parameters: impl Params) -> Result<Vec<IndexedFile>> {
+        let query =
+            format!("SELECT run, id, path, is_project, has_text FROM files WHERE {condition}");
+        self.select(&query, parameters, IndexedFile::from_record)
     }
 
     /// A file's text at the time of recording.
@@ -124,10 +129,8 @@ impl Catalog {
 
     pub(super) fn list<T: DeserializeOwned>(&self, run: RunId, name: &str) -> Result<Vec<T>> {
         let query = "SELECT rows FROM lists WHERE run = ? AND name = ?";
-        Ok(self
-            .select(query, params![run.0, name], |row| row.json("rows"))?
-            .pop()
-            .unwrap_or_default())
+        let mut lists = self.select(query, params![run.0, name], |row| row.json("rows"))?;
+        Ok(lists.pop().unwrap_or_default())
     }
 
     pub(super) fn select<T>(
@@ -139,16 +142,6 @@ impl Catalog {
         connection::select(&self.connection, query, parameters, convert)
             .map_err(explain(&self.path))
     }
-}
-
-fn file(row: &Record<'_>) -> Result<IndexedFile, ColumnError> {
-    Ok(IndexedFile {
-        run: RunId(row.get("run")?),
-        id: row.get("id")?,
-        path: row.get("path")?,
-        is_project: row.get("is_project")?,
-        has_text: row.get("has_text")?,
-    })
 }
 
 fn line(row: &Record<'_>) -> Result<LineMeasures, ColumnError> {

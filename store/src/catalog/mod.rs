@@ -7,13 +7,14 @@ mod lookup;
 mod top_lines;
 mod update;
 
+pub(crate) use connection::open as connect;
 pub use editor::IndexedLine;
 pub use lookup::IndexedFile;
 pub use top_lines::{TOP_LINES, TopLine};
-pub(crate) use update::Publisher;
+pub(crate) use update::publish;
 
 use crate::index::Index;
-use crate::{Error, Result, RunFile, RunId, Store, partial};
+use crate::{Error, Result, RunFile, RunId, Store, scratch};
 use connection::explain;
 use memlens_rows::table::Record;
 use memlens_rows::{RunInfo, Totals};
@@ -137,7 +138,7 @@ impl Catalog {
             return Ok(id);
         }
         let query = "SELECT id FROM runs WHERE name = ? ORDER BY id";
-        let mut named = self.select(query, [name], |row| row.only().map(RunId))?;
+        let mut named = self.select(query, [name], |row| row.only())?;
         named.pop().ok_or_else(|| self.no_such_run(name))
     }
 
@@ -154,7 +155,7 @@ impl Catalog {
             }
             _ => {}
         }
-        partial::sweep(&self.store);
+        scratch::sweep(&self.store);
         self.unreadable.remove(&run);
         match self.update(run, None) {
             // The run is gone with its file; a later reader brings the index up to date.
@@ -213,8 +214,6 @@ impl Catalog {
 
 /// Every indexed run, and the state of its file at the time.
 fn stamps(connection: &Connection) -> rusqlite::Result<BTreeMap<RunId, Option<String>>> {
-    let stamp = |row: &Record<'_>| Ok((RunId(row.get("id")?), row.get("stamp")?));
-    Ok(connection::select(connection, "SELECT id, stamp FROM runs", [], stamp)?
-        .into_iter()
-        .collect())
+    let stamp = |row: &Record<'_>| Ok((row.get("id")?, row.get("stamp")?));
+    connection::select(connection, "SELECT id, stamp FROM runs", [], stamp).map(BTreeMap::from_iter)
 }

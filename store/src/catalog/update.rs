@@ -1,62 +1,41 @@
 //! Puts runs into the catalog and takes them out.
 
 use super::Run;
-use super::connection::{self, explain};
-use super::top_lines::TopLines;
+use super::connection::{self, explain, unconvertible};
+use super::top_lines::{TopLine, top_lines};
 use crate::index::Index;
 use crate::packed_rows::IndexRow;
 use crate::{Result, RunId, Scope, Store};
-use memlens_rows::RunInfo;
+use memlens_rows::{FileId, RunInfo};
 use rusqlite::{Connection, Transaction, TransactionBehavior, params};
 use serde::Serialize;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
-/// The catalog as a writer sees it.
-pub(crate) struct Publisher {
-    connection: Connection,
-    store: Store,
-}
-
-/// A run that is indexed but not yet visible. It holds the catalog's write lock.
-pub(crate) struct Pending<'a> {
-    transaction: Transaction<'a>,
-    store: &'a Store,
-    run: Run,
-}
-
-impl Publisher {
-    pub fn open(store: &Store) -> Result<Self> {
-        Ok(Self { connection: connection::open(store)?, store: store.clone() })
-    }
-
-    pub fn begin(&mut self, info: RunInfo, index: &Index) -> Result<Pending<'_>> {
-        let path = self.store.catalog_path();
-        let failed = explain(&path);
-        let transaction = lock(&mut self.connection).map_err(&failed)?;
-        let used: u32 = transaction
-            .query_row("SELECT coalesce(max(seq), 0) AS used FROM sqlite_sequence", [], |row| {
-                row.get("used")
-            })
-            .map_err(&failed)?;
-        let on_disk = self.store.run_files()?.last().map_or(0, |run| run.0);
-        let id = RunId(used.max(on_disk).saturating_add(1));
-        let run = Run { id, info, totals: index.totals };
-        insert(&transaction, &run, index).map_err(&failed)?;
-        Ok(Pending { transaction, store: &self.store, run })
-    }
-}
-
-impl Pending<'_> {
-    pub fn id(&self) -> RunId {
-        self.run.id
-    }
-
-    /// The run exists once its file does. If the commit fails, the next reader indexes the file.
-    pub fn commit(self) -> Run {
-        let stamped = stamp(&self.transaction, self.store, self.run.id);
-        let _ = stamped.and_then(|()| self.transaction.commit());
-        self.run
-    }
+/// Adds the file `draft` under the store's next id. `finish_draft` must close that file. The index
+/// is written before that, and shows only once the file is in place.
+pub(crate) fn publish(
+    store: &Store,
+    info: RunInfo,
+    index: &Index,
+    draft: &Path,
+    finish_draft: impl FnOnce() -> Result<()>,
+) -> Result<Run> {
+    let (mut catalog, path) = (connection::open(store)?, store.catalog_path());
+    let failed = explain(&path);
+    // The catalog's own lock would not do: its file can be replaced while the id is in use.
+    let _id_is_ours = store.lock()?;
+    let transaction = lock(&mut catalog).map_err(&failed)?;
+    let query = "SELECT coalesce(max(seq), 0) AS used FROM sqlite_sequence";
+    let used: u32 = transaction.query_row(query, [], |row| row.get("used")).map_err(&failed)?;
+    let on_disk = store.run_files()?.last().map_or(0, |run| run.0);
+    let run = Run { id: RunId(used.max(on_disk).saturating_add(1)), info, totals: index.totals };
+    insert(&transaction, &run, index).map_err(&failed)?;
+    finish_draft()?;
+    store.put_in_place(draft, run.id)?;
+    // The run exists once its file does. If the commit fails, the next reader indexes the file.
+    let _ = stamp(&transaction, store, run.id).and_then(|()| transaction.commit());
+    Ok(run)
 }
 
 pub(super) fn lock(connection: &mut Connection) -> rusqlite::Result<Transaction<'_>> {
@@ -79,30 +58,28 @@ pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rus
         add.execute(params![id, file.id.0, file.path, name, file.is_project, has_text, file.text])?;
     }
     let mut add = catalog.prepare("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-    let (mut top, failed) = (TopLines::new(index), |cause: std::io::Error| {
-        rusqlite::Error::ToSqlConversionFailure(cause.into())
-    });
+    let project = index.files.iter().filter(|file| file.is_project).map(|file| file.id);
+    let (project, mut project_lines) = (HashSet::<FileId>::from_iter(project), Vec::new());
     let mut scopes = index.scopes.iter().copied();
-    index.lines.for_each(
-        failed,
-        |IndexRow { file, line, function, module, totals, measures }| {
-            let scopes = scopes.next().unwrap_or(0);
-            if scopes & Scope::Project.bit() != 0 {
-                top.consider(file, line, totals);
-            }
-            let [loads, stores] = [totals.loads, totals.stores].map(u64::cast_signed);
-            let cost = totals.cost_ns.map(u64::cast_signed);
-            let (file, module) = (file.map(|file| file.0), module.0);
-            let row =
-                params![id, file, line, scopes, function, module, loads, stores, cost, measures];
-            add.execute(row).map(drop)
+    index.lines.for_each(unconvertible, |row| {
+        let IndexRow { file, line, function, module, totals, measures } = row;
+        let scopes = scopes.next().unwrap_or(0);
+        let own = file.filter(|file| scopes & Scope::Project.bit() != 0 && project.contains(file));
+        project_lines.extend(own.zip(line).map(|(file, line)| TopLine { file, line, totals }));
+        let [loads, stores] = [totals.loads, totals.stores].map(u64::cast_signed);
+        let cost = totals.cost_ns.map(u64::cast_signed);
+        let (file, module) = (file.map(|file| file.0), module.0);
+        let row = params![id, file, line, scopes, function, module, loads, stores, cost, measures];
+        add.execute(row).map(drop)
+    })?;
+    let mut add = catalog.prepare("INSERT INTO functions VALUES (?, ?, ?, ?)")?;
+    index.functions.for_each(
+        unconvertible,
+        |IndexRow { function, module, measures, .. }| {
+            add.execute(params![id, function, module.0, measures]).map(drop)
         },
     )?;
-    let mut add = catalog.prepare("INSERT INTO functions VALUES (?, ?, ?, ?)")?;
-    index.functions.for_each(failed, |IndexRow { function, module, measures, .. }| {
-        add.execute(params![id, function, module.0, measures]).map(drop)
-    })?;
-    let top = json(&top.finish())?;
+    let top = json(&top_lines(project_lines))?;
     catalog.execute("INSERT INTO lists VALUES (?, 'top_lines', ?)", params![id, top])?;
     let mut add = catalog.prepare("INSERT INTO columns VALUES (?, ?, ?, ?, ?)")?;
     for row in &index.columns {
@@ -149,6 +126,5 @@ pub(super) fn delete(catalog: &Transaction<'_>, run: RunId) -> rusqlite::Result<
 }
 
 fn json(value: &impl Serialize) -> rusqlite::Result<String> {
-    serde_json::to_string(value)
-        .map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))
+    serde_json::to_string(value).map_err(unconvertible)
 }

@@ -43,12 +43,8 @@ impl Folder {
             }
         }
         let unfinished = begun.len().saturating_sub(homes.len());
-        (!homes.is_empty()).then(|| Self {
-            path: store.path().into(),
-            homes,
-            unfinished,
-            unreadable,
-        })
+        let path = store.path().into();
+        (!homes.is_empty()).then_some(Self { path, homes, unfinished, unreadable })
     }
 
     pub fn path(&self) -> &Path {

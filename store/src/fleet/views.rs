@@ -6,6 +6,7 @@ use crate::partitions::{PARTITION_PREFIX, RUNS};
 use crate::sql::VIEWS;
 use crate::{Error, Result};
 use duckdb::Connection;
+use itertools::Itertools;
 use memlens_rows::row;
 use memlens_rows::table::Columns;
 use std::path::PathBuf;
@@ -83,15 +84,14 @@ fn bind(database: &Connection, view: &str, files: &[PathBuf]) -> Result<()> {
     }
     let mut rows = format!("SELECT {shell} WHERE false");
     if !files.is_empty() {
-        let files: Vec<_> = files.iter().map(|file| quote(&literal_pattern(file))).collect();
+        let files = files.iter().map(|file| quote(&literal_pattern(file))).join(", ");
         // DuckDB's own reading of partitions would also take columns from the folders above.
         rows += &format!(
             " UNION ALL BY NAME SELECT
                 regexp_extract(memlens_path, '{PARTITION_PREFIX}(-?[0-9]+).[^/\\\\]*$', 1)::BIGINT AS run,
                 COLUMNS(lambda name: name NOT IN ('run', 'memlens_path'))
-             FROM read_parquet([{}], union_by_name = true, hive_partitioning = false,
-                 filename = 'memlens_path')",
-            files.join(", ")
+             FROM read_parquet([{files}], union_by_name = true, hive_partitioning = false,
+                 filename = 'memlens_path')"
         );
     }
     if view == RUNS {

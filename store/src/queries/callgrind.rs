@@ -1,7 +1,9 @@
 //! A run's figures by instruction, under the names that Callgrind's readers know.
 
 use crate::Result;
-use crate::sql::{Session, Stream, Value};
+use crate::database::quote;
+use crate::sql::{Session, Stream};
+use itertools::Itertools;
 
 /// Each with its meaning, and its value for a row of `sites`. The tools sort by the first. Where
 /// Cachegrind has a name for a figure, it is used; an instruction that loads has its misses as reads.
@@ -36,31 +38,31 @@ pub struct Event {
 /// Leaves out what the run does not know, since the format would show that as 0.
 pub fn events(session: &Session) -> Result<Vec<Event>> {
     let mut events: Vec<Event> = Vec::new();
-    let query = "SELECT name FROM events WHERE name <> 'calls' GROUP BY name ORDER BY sum(value) DESC, name";
-    for row in session.stream(query)?.take(MOST_IMPORTED_EVENTS) {
-        let meaning = row[0].to_string();
+    let query = format!(
+        "SELECT name FROM events WHERE name <> 'calls' GROUP BY name
+         ORDER BY sum(value) DESC, name LIMIT {MOST_IMPORTED_EVENTS}"
+    );
+    for meaning in session.select(&query, |row| row.only::<String>())? {
         let mut name: String = meaning.chars().filter(char::is_ascii_alphanumeric).collect();
         while !name.starts_with(char::is_alphabetic)
             || events.iter().any(|other| other.name == name)
         {
             name.insert(0, 'E');
         }
-        let sql = format!("if(name = '{}', value, 0)", meaning.replace('\'', "''"));
+        let sql = format!("if(name = {}, value, 0)", quote(&meaning));
         events.push(Event { name, meaning, sql, is_imported: true });
     }
-    let known = MEASURES.map(|(.., sql)| format!("count({sql}) > 0")).join(", ");
-    let known = session.stream(&format!("SELECT {known} FROM sites"))?.next().unwrap_or_default();
-    let own: Vec<_> = (MEASURES.into_iter().zip(known))
-        .filter(|((name, ..), known)| {
-            *known == Value::Bool(true) && events.iter().all(|other| other.name != *name)
-        })
-        .map(|((name, meaning, sql), _)| Event {
-            name: name.into(),
-            meaning: meaning.into(),
-            sql: sql.into(),
-            is_imported: false,
-        })
-        .collect();
+    let counts = MEASURES.map(|(name, _, sql)| format!("count({sql}) > 0 AS {name}")).join(", ");
+    let mut own = Vec::new();
+    let known = session.select(&format!("SELECT {counts} FROM sites"), |row| {
+        MEASURES.iter().map(|(name, ..)| row.get::<bool>(name)).collect::<Result<Vec<_>, _>>()
+    })?;
+    for ((name, meaning, sql), is_known) in MEASURES.into_iter().zip(known.concat()) {
+        if is_known && events.iter().all(|other| other.name != name) {
+            let (name, meaning, sql) = (name.into(), meaning.into(), sql.into());
+            own.push(Event { name, meaning, sql, is_imported: false });
+        }
+    }
     Ok(own.into_iter().chain(events).collect())
 }
 
@@ -70,7 +72,7 @@ pub fn counts<'a>(session: &'a Session, events: &[Event]) -> Result<Stream<'a>> 
         let sum = |it: &Event| {
             format!("sum({})", if it.is_imported == is_imported { &it.sql } else { "NULL::BIGINT" })
         };
-        Vec::from_iter(events.iter().map(sum)).join(", ")
+        events.iter().map(sum).join(", ")
     });
     session.stream(&format!(
         "SELECT {PLACE}, {own} FROM sites GROUP BY {PLACE}

@@ -1,7 +1,8 @@
 //! The rows of other tools' formats.
 
-use crate::sql::{Session, Stream, Value};
+use crate::sql::{Session, Stream};
 use crate::{Result, RunId};
+use itertools::Itertools;
 
 /// Each node once, with the columns of LiteRT's own tables.
 const LITERT_NODES: &str = r#"
@@ -28,7 +29,7 @@ pub fn plain_table<'a>(
     view: Option<&str>,
 ) -> Result<Option<Stream<'a>>> {
     if let Some(view) = view {
-        let ids = Vec::from_iter(runs.iter().map(RunId::to_string)).join(", ");
+        let ids = runs.iter().join(", ");
         return session.stream(&format!("FROM {view} WHERE run IN ({ids})")).map(Some);
     }
     let columns = if runs.len() == 1 { "* EXCLUDE (run)" } else { "*" };
@@ -56,17 +57,15 @@ pub type Reading = (i64, String, f64);
 
 /// The counters from the run's start on, the marks that are events, and the metrics.
 pub fn readings(session: &Session) -> Result<[Vec<Reading>; 3]> {
-    let reading = |row: Vec<Value>| {
-        let value = row[2].number().filter(|value: &f64| value.is_finite())?;
-        Some((row[0].number()?, row[1].text()?.into(), value))
-    };
-    let read = |query: &str| -> Result<Vec<Reading>> {
-        Ok(session.query(query)?.iter().flat_map(|it| it.rows()).filter_map(reading).collect())
+    let read = |query| {
+        session.select(query, |row| Ok((row.get("time_ns")?, row.get("name")?, row.get("value")?)))
     };
     Ok([
-        read("SELECT time_ns, name, value FROM counters WHERE time_ns >= 0 ORDER BY time_ns")?,
-        read("SELECT time_ns, name, 0 FROM marks WHERE kind = 'event' ORDER BY time_ns")?,
-        read("SELECT 0, name, value FROM metrics")?,
+        read("FROM counters WHERE time_ns >= 0 AND isfinite(value) ORDER BY time_ns")?,
+        read(
+            "SELECT *, 0 AS value FROM marks WHERE kind = 'event' AND time_ns NOTNULL ORDER BY time_ns",
+        )?,
+        read("SELECT *, 0 AS time_ns FROM metrics WHERE isfinite(value)")?,
     ])
 }
 
@@ -81,13 +80,13 @@ pub struct TraceEvents<'a> {
 
 pub fn trace_events(session: &Session) -> Result<TraceEvents<'_>> {
     session.query(include_str!("trace_events.sql"))?;
-    let extent = "SELECT min(time_ns), count(*) - count(time_ns) FROM trace_events";
-    let extent = session.stream(extent)?.next().unwrap_or_default();
+    let query = "SELECT coalesce(min(time_ns), 0) AS first_ns, count(*) - count(time_ns) AS untimed
+                 FROM trace_events";
+    let extent = session.select(query, |row| Ok((row.get("first_ns")?, row.get("untimed")?)))?;
+    let (first_ns, untimed) = extent.first().copied().unwrap_or_default();
     // A span that never ended is the longest.
     let rows = session.stream(
         "FROM trace_events WHERE time_ns IS NOT NULL ORDER BY track, time_ns, duration_ns DESC NULLS FIRST",
     )?;
-    let [first_ns, untimed] =
-        [0, 1].map(|at| extent.get(at).and_then(Value::number::<i64>).unwrap_or(0));
-    Ok(TraceEvents { first_ns, untimed: untimed.unsigned_abs(), rows })
+    Ok(TraceEvents { first_ns, untimed, rows })
 }

@@ -2,8 +2,10 @@
 
 use crate::Result;
 use crate::fleet::{FUNCTION_HOTSPOTS, HOTSPOTS};
-use crate::sql::{Session, Stream, Value};
-use memlens_rows::{Stat, StatCount, Totals};
+use crate::sql::{Session, Stream};
+use itertools::Itertools;
+use memlens_rows::table::Columns;
+use memlens_rows::{StatCount, Totals};
 
 /// What a row is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,7 +55,7 @@ pub fn ranking(session: &Session, of: Ranking) -> Result<Stream<'_>> {
         "footprint_bytes" | "bytes" => format!("max({name}) AS {name}"),
         _ => format!("sum({name}) AS {name}"),
     };
-    let figures = Vec::from_iter(figures.split(' ').map(of_all)).join(", ");
+    let figures = figures.split(' ').map(of_all).join(", ");
     session.stream(&format!(
         "SELECT {keys}, {figures}, count(DISTINCT run) AS runs FROM {view} GROUP BY {keys}
          ORDER BY {order} DESC NULLS LAST, {keys}"
@@ -62,21 +64,16 @@ pub fn ranking(session: &Session, of: Ranking) -> Result<Stream<'_>> {
 
 /// `None` if no run has lines.
 pub fn totals(session: &Session) -> Result<Option<Totals>> {
-    let query = "SELECT sum(loads), sum(stores), sum(time_ns), sum(cost_ns) FROM project_lines
-                 HAVING count(*) > 0";
-    Ok(session.stream(query)?.next().map(|sums| {
-        let [loads, stores, time_ns, cost_ns] = [0, 1, 2, 3].map(|at| sums[at].number());
-        let (loads, stores) = (loads.unwrap_or(0), stores.unwrap_or(0));
-        Totals { loads, stores, time_ns, cost_ns, ..Totals::default() }
-    }))
+    let sum = |name| format!("try_cast(sum({name}) AS BIGINT) AS {name}");
+    let sums = ["loads", "stores", "time_ns", "cost_ns"].map(sum).join(", ");
+    let query = format!("SELECT {sums}, 0 AS samples FROM project_lines HAVING count(*) > 0");
+    Ok(session.select(&query, Totals::from_record)?.pop())
 }
 
 pub fn stats(session: &Session) -> Result<Vec<StatCount>> {
-    let stat = |row: Vec<Value>| {
-        Some(StatCount { name: Stat::named(row[0].text()?), value: row[1].number()? })
-    };
-    let query = "SELECT name, sum(value) FROM stats GROUP BY name ORDER BY name";
-    Ok(session.stream(query)?.filter_map(stat).collect())
+    let query =
+        "SELECT name, try_cast(sum(value) AS BIGINT) AS value FROM stats GROUP BY 1 ORDER BY 1";
+    session.select(query, StatCount::from_record)
 }
 
 /// A sentence for each of the four costliest findings that have a hundredth of the cost.
@@ -87,7 +84,7 @@ pub fn findings(session: &Session) -> Result<Vec<String>> {
         FROM findings GROUP BY file, line, function, title
         HAVING sum(cost_ns) > (SELECT sum(cost_ns) / 100 FROM project_lines)
         ORDER BY sum(cost_ns) DESC, file, line LIMIT 4";
-    Ok(session.stream(query)?.flatten().map(|sentence| sentence.to_string()).collect())
+    session.select(query, |row| row.only())
 }
 
 pub fn runs(session: &Session) -> Result<Stream<'_>> {

@@ -1,6 +1,7 @@
 //! What a run saw of a model.
 
 use crate::Result;
+use crate::database::quote;
 use crate::sql::{Answer, Session};
 
 /// The operators inside each delegate node of a LiteRT profile.
@@ -16,7 +17,7 @@ pub fn delegates(session: &Session) -> Result<Option<Answer>> {
 /// The faults and accesses of each tensor of the model at `path`, or of any model. `None` if the
 /// run has no such model.
 pub fn tensor_use(session: &Session, path: Option<&str>) -> Result<Option<Answer>> {
-    let is_model = path.map_or("true".into(), |it| format!("path = '{}'", it.replace('\'', "''")));
+    let is_model = path.map_or("true".into(), |it| format!("path = {}", quote(it)));
     if session.stream(&format!("SELECT 1 FROM tensors WHERE {is_model} LIMIT 1"))?.is_empty() {
         return Ok(None);
     }

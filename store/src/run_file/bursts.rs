@@ -70,10 +70,6 @@ impl RunFile {
         Ok(StoredBursts { bursts, one_in })
     }
 
-    pub fn site_classes(&self) -> Result<Vec<SiteClass>> {
-        self.table()
-    }
-
     pub fn site_patterns(&self) -> Result<Vec<(SiteId, Pattern)>> {
         let query = "SELECT site, pattern FROM stored.site_outcomes m
                      JOIN stored.outcomes o ON o.id = m.outcome WHERE pattern IS NOT NULL";
@@ -82,17 +78,8 @@ impl RunFile {
         Ok(rows.into_iter().flatten().collect())
     }
 
-    pub fn huge_pages(&self) -> Result<Vec<HugePages>> {
-        self.table()
-    }
-
     /// The footprint of all sites together.
     pub fn footprint_bytes(&self) -> Result<Option<u64>> {
         self.value("SELECT bytes FROM stored.run_footprint")
-    }
-
-    /// The instructions of the busiest functions, without their times.
-    pub fn hot_code(&self) -> Result<Vec<Instruction>> {
-        self.table()
     }
 }

@@ -1,9 +1,9 @@
 //! Reads a bounded share of a run's sites and accesses, however many it has.
 
-use super::filter::list;
 use super::samples::LOADS_AND_STORES;
 use super::{Filter, RunFile};
 use crate::Result;
+use itertools::Itertools;
 use memlens_rows::{LocationId, Measures, SiteId, row};
 
 row! {
@@ -33,9 +33,10 @@ row! {
 impl RunFile {
     /// The `most` costliest sites of each location, of those whose instruction is known.
     pub fn sites_at(&self, locations: &[LocationId], most: usize) -> Result<Vec<MeasuredSite>> {
-        let Some(ids) = list(&Vec::from_iter(locations.iter().map(|id| id.0))) else {
+        if locations.is_empty() {
             return Ok(Vec::new());
-        };
+        }
+        let ids = locations.iter().map(|id| id.0).join(", ");
         let query = format!(
             "SELECT location, ip, instruction, loads, stores, o.*,
                  count(*) OVER (PARTITION BY location) AS peers

@@ -3,6 +3,7 @@
 use super::RunFile;
 use crate::Result;
 use crate::database::quote;
+use itertools::Itertools;
 use memlens_rows::FileUse;
 
 /// A burst's accesses to one page count as one.
@@ -47,15 +48,14 @@ impl RunFile {
     /// The start and the end of each wait for storage. If one thread alone used `paths`, also of
     /// the times that it waited for a processor.
     pub fn waits(&self, paths: &[&str]) -> Result<Vec<(i64, i64)>> {
-        let paths: Vec<_> = paths.iter().map(|path| quote(path)).chain(["NULL".into()]).collect();
+        let paths = paths.iter().map(|path| quote(path)).chain(["NULL".into()]).join(", ");
         let query = format!(
             "WITH users AS (
-                 SELECT thread FROM stored.faults WHERE path IN ({0})
-                 UNION SELECT thread FROM stored.io WHERE kind = 'read' AND path IN ({0}))
+                 SELECT thread FROM stored.faults WHERE path IN ({paths})
+                 UNION SELECT thread FROM stored.io WHERE kind = 'read' AND path IN ({paths}))
              SELECT time_ns, time_ns + duration_ns AS end_ns FROM stored.waits
              WHERE thread IN (FROM users)
-                 AND (reason = 'io' OR reason = 'preempted' AND (SELECT count(*) FROM users) = 1)",
-            paths.join(", ")
+                 AND (reason = 'io' OR reason = 'preempted' AND (SELECT count(*) FROM users) = 1)"
         );
         self.select(&query, |row| Ok((row.get("time_ns")?, row.get("end_ns")?)))
     }
@@ -80,9 +80,8 @@ impl RunFile {
         let query = "SELECT
             (SELECT min(start_ns) FROM stored.zones WHERE kind = 'phase' AND name ILIKE 'decod%') AS start_ns,
             (SELECT min(value) FROM stored.metrics WHERE name = 'tbt_ms' AND value > 0) AS token_ms";
-        Ok(self
-            .select(query, |row| Ok((row.get("start_ns")?, row.get("token_ms")?)))?
-            .pop()
-            .unwrap_or_default())
+        let mut rows =
+            self.select(query, |row| Ok((row.get("start_ns")?, row.get("token_ms")?)))?;
+        Ok(rows.pop().unwrap_or_default())
     }
 }

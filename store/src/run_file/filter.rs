@@ -1,5 +1,7 @@
 //! Chooses threads and times, in Rust and in SQL.
 
+use itertools::Itertools;
+
 /// A part of a run. The default is all of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Filter {
@@ -52,15 +54,15 @@ impl Filter {
     /// For a table with `time_ns` and `thread`.
     pub(super) fn event_condition(&self) -> String {
         let mut parts = vec![self.time_condition("time_ns")];
-        parts.extend(list(&self.threads).map(|ids| format!("thread IN ({ids})")));
-        parts.extend(list(&self.pids).map(|ids| {
-            format!("thread IN (SELECT thread FROM stored.threads WHERE pid IN ({ids}))")
-        }));
+        if !self.threads.is_empty() {
+            parts.push(format!("thread IN ({})", self.threads.iter().format(", ")));
+        }
+        if !self.pids.is_empty() {
+            let pids = self.pids.iter().format(", ");
+            parts.push(format!(
+                "thread IN (SELECT thread FROM stored.threads WHERE pid IN ({pids}))"
+            ));
+        }
         parts.join(" AND ")
     }
-}
-
-/// `None` for no ids.
-pub(super) fn list(ids: &[u32]) -> Option<String> {
-    (!ids.is_empty()).then(|| Vec::from_iter(ids.iter().map(u32::to_string)).join(", "))
 }

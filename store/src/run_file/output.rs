@@ -3,11 +3,12 @@
 
 use super::filled_columns::FilledColumns;
 use super::tables::{self, Table};
-use crate::database::{connect, first_line, quote};
+use crate::database::{connect_with_one_thread, first_line, quote};
 use crate::{Error, Result};
 use duckdb::arrow::array::Array;
 use duckdb::arrow::record_batch::RecordBatch;
 use duckdb::{Appender, Connection};
+use itertools::Itertools;
 use memlens_os::with_signals_blocked;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -127,21 +128,16 @@ fn bytes_of(rows: &Table) -> usize {
 }
 
 fn write(path: &str, messages: Receiver<Message>) -> Result<Option<Connection>, Failure> {
-    let spill = format!("{path}.tmp");
-    let settings = [
-        // A second thread spins while it waits, on a core that the analysis needs.
-        ("threads", "1"),
-        ("async_threads", "0"),
-        ("memory_limit", &format!("{MEMORY_BYTES}B")),
-        ("temp_directory", &spill),
-    ];
-    let database = connect(&settings)?;
+    let (limit, spill) = (format!("{MEMORY_BYTES}B"), format!("{path}.tmp"));
+    // A second thread spins while it waits, on a core that the analysis needs.
+    let database =
+        connect_with_one_thread(&[("memory_limit", &limit), ("temp_directory", &spill)])?;
     // Trying these two on each column takes a third of the time, and saves an eighth of the size.
     let mut script = String::from("SET disabled_compression_methods = 'fsst,rle';");
     script += &format!("ATTACH {} AS output ({OPTIONS}); USE output; BEGIN;", quote(path));
     for table in tables::all() {
-        let columns: Vec<_> = table.schema().map(|(name, kind)| format!("{name} {kind}")).collect();
-        script += &format!("CREATE TABLE {} ({});", table.name, columns.join(", "));
+        let columns = table.schema().map(|(name, kind)| format!("{name} {kind}")).join(", ");
+        script += &format!("CREATE TABLE {} ({columns});", table.name);
     }
     database.execute_batch(&script)?;
 

@@ -5,7 +5,7 @@ use super::{Filter, RunFile};
 use crate::Result;
 use crate::database::quote;
 use memlens_rows::table::Columns;
-use memlens_rows::{FaultGroup, Phase};
+use memlens_rows::{FaultGroup, ZoneKind};
 use std::ops::Range;
 
 /// The columns of a [`FaultGroup`].
@@ -13,7 +13,7 @@ const FAULT_SUMS: &str = "location, path, coalesce(major, false) AS major, count
     sum(duration_ns)::BIGINT AS duration_ns";
 
 /// The time in the zones of one kind, as `name, start, stop`. Spans of one name do not overlap.
-fn spans(kind: &str) -> String {
+fn spans(kind: ZoneKind) -> String {
     format!(
         "SELECT name, start, stop FROM (
              SELECT name, stop, greatest(start_ns, max(stop) OVER earlier) AS start
@@ -22,20 +22,16 @@ fn spans(kind: &str) -> String {
              WINDOW earlier AS (PARTITION BY name ORDER BY start_ns, stop ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
          ) WHERE start < stop",
         i64::MAX,
-        quote(kind)
+        quote(kind.as_str())
     )
 }
 
 impl RunFile {
-    pub fn phases(&self) -> Result<Vec<Phase>> {
-        self.table()
-    }
-
     /// In order of their starts.
     pub fn phase_spans(&self) -> Result<Vec<(String, Range<u64>)>> {
         let query = format!(
             "SELECT name, greatest(start, 0) AS since, greatest(stop, 0) AS until FROM ({}) ORDER BY start",
-            spans("phase")
+            spans(ZoneKind::Phase)
         );
         self.select(&query, |row| Ok((row.get("name")?, row.get("since")?..row.get("until")?)))
     }
@@ -54,7 +50,7 @@ impl RunFile {
     }
 
     /// The faults, of any thread, during the zones of each name.
-    pub fn faults_by_zone(&self, kind: &str) -> Result<Vec<(String, FaultGroup)>> {
+    pub fn faults_by_zone(&self, kind: ZoneKind) -> Result<Vec<(String, FaultGroup)>> {
         let query = format!(
             "SELECT {FAULT_SUMS}, name FROM stored.faults JOIN ({}) ON time_ns >= start AND time_ns < stop GROUP BY ALL",
             spans(kind)
@@ -62,7 +58,7 @@ impl RunFile {
         self.select(&query, |row| Ok((row.get("name")?, FaultGroup::from_record(row)?)))
     }
 
-    pub fn samples_by_zone(&self, kind: &str) -> Result<Vec<(String, SiteSamples)>> {
+    pub fn samples_by_zone(&self, kind: ZoneKind) -> Result<Vec<(String, SiteSamples)>> {
         let query = format!(
             "SELECT name, a.site, b.pid, b.thread, true AS inside, count(*) AS samples,
                  sum(b.weight) AS weight FROM stored.accesses a

@@ -37,14 +37,6 @@ impl RunFile {
         )
     }
 
-    pub fn site_measures(&self) -> Result<Vec<SiteMeasures>> {
-        self.rows(
-            "SELECT site, loads, stores, o.* FROM stored.site_outcomes m
-             JOIN stored.outcomes o ON o.id = m.outcome LEFT JOIN stored.sites s ON s.id = m.site
-             ORDER BY site",
-        )
-    }
-
     pub fn locations(&self) -> Result<Vec<Location>> {
         let mut chains: HashMap<LocationId, Vec<Frame>> = HashMap::new();
         self.select("FROM stored.frames ORDER BY depth", |row| {
@@ -88,7 +80,7 @@ impl RunFile {
     }
 
     /// All the rows of a table.
-    pub(crate) fn table<R: TableRow>(&self) -> Result<Vec<R>> {
+    pub fn table<R: TableRow>(&self) -> Result<Vec<R>> {
         self.rows(&format!("FROM stored.{}", R::TABLE))
     }
 

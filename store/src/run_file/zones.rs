@@ -3,7 +3,7 @@
 use super::{Filter, RunFile};
 use crate::Result;
 use crate::database::quote;
-use memlens_rows::{Metric, ZoneMeasures, row};
+use memlens_rows::{ZoneKind, row};
 
 /// Which zones to sum.
 #[derive(Debug, Clone, Default)]
@@ -38,7 +38,7 @@ row! {
     /// The zones of one kind and name.
     #[derive(Debug, Clone, PartialEq)]
     pub struct ZoneTotal {
-        pub kind: String,
+        pub kind: ZoneKind,
         pub name: String,
         /// Of the place, among those with this name, that has the most time.
         pub file: Option<String>,
@@ -105,12 +105,10 @@ impl RunFile {
             }
         };
         let (id, device) = (argument("id", "BIGINT"), argument("device", "BIGINT"));
-        let figures =
-            OPERATOR_FIGURES.map(|key| format!("sum({}) AS {key}", argument(key, "DOUBLE")));
-        let (figures, sums) = (
-            figures.join(", "),
-            OPERATOR_FIGURES.map(|key| format!("sum(z.{key}) AS {key}")).join(", "),
-        );
+        let figures = OPERATOR_FIGURES
+            .map(|key| format!("sum({}) AS {key}", argument(key, "DOUBLE")))
+            .join(", ");
+        let sums = OPERATOR_FIGURES.map(|key| format!("sum(z.{key}) AS {key}")).join(", ");
         let call = if filter.each_call { "row_number() OVER ()" } else { "0" };
         let condition = filter.condition();
         self.rows(&format!(
@@ -133,20 +131,12 @@ impl RunFile {
         ))
     }
 
-    pub fn zone_measures(&self) -> Result<Vec<ZoneMeasures>> {
-        self.table()
-    }
-
     pub fn counter_summaries(&self) -> Result<Vec<CounterSummary>> {
         self.rows(
             "SELECT name, unit, count(*) AS readings, arg_min(value, time_ns) AS first,
                  arg_max(value, time_ns) AS last, min(value) AS least, avg(value) AS mean, max(value) AS most
              FROM stored.counters GROUP BY ALL ORDER BY ALL",
         )
-    }
-
-    pub fn results(&self) -> Result<Vec<Metric>> {
-        self.table()
     }
 
     pub fn mark_count(&self) -> Result<u64> {

@@ -4,6 +4,7 @@ use duckdb::Statement;
 use duckdb::arrow::array::{Array, AsArray, StructArray, make_array};
 use duckdb::arrow::datatypes::DataType;
 use duckdb::arrow::util::display::{ArrayFormatter, FormatOptions};
+use itertools::Itertools;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Column {
@@ -121,14 +122,10 @@ impl std::fmt::Display for Value {
             Self::Null => formatter.write_str("NULL"),
             Self::Bool(value) => value.fmt(formatter),
             Self::Number(text) | Self::Text(text) => formatter.write_str(text),
-            Self::List(items) => {
-                let items: Vec<_> = items.iter().map(Self::to_string).collect();
-                write!(formatter, "[{}]", items.join(", "))
-            }
+            Self::List(items) => write!(formatter, "[{}]", items.iter().format(", ")),
             Self::Fields(fields) => {
-                let fields: Vec<_> =
-                    fields.iter().map(|(name, value)| format!("{name}: {value}")).collect();
-                write!(formatter, "{{{}}}", fields.join(", "))
+                let fields = fields.iter().map(|(name, value)| format!("{name}: {value}"));
+                write!(formatter, "{{{}}}", fields.format(", "))
             }
         }
     }

@@ -4,7 +4,7 @@
 //! files in the session's directory. The `stored` views read whatever files are there.
 
 use super::views::VIEWS;
-use crate::database::{connect, first_line, literal_pattern, quote};
+use crate::database::{connect_with_one_thread, first_line, literal_pattern, quote};
 use crate::pending_views::{PendingViews, names, views_behind};
 use crate::run_file::tables::{self, Table};
 use crate::run_file::{RunPath, attach, explain_among, no_rows};
@@ -75,12 +75,8 @@ impl ManyRuns {
     /// In a database of its own, which the user's settings and transactions do not reach.
     fn copy(&self, files: &[RunPath], tables: &[&Table], number: u32) -> Result<()> {
         let spill = self.directory.join("copy.tmp");
-        let database = connect(&[
-            ("threads", "1"),
-            ("async_threads", "0"),
-            ("memory_limit", "192MB"),
-            ("temp_directory", &spill.to_string_lossy()),
-        ])?;
+        let settings = [("memory_limit", "192MB"), ("temp_directory", &spill.to_string_lossy())];
+        let database = connect_with_one_thread(&settings)?;
         let views = attach(&database, files)?;
         for table in tables {
             let columns =

@@ -11,15 +11,16 @@ pub use statements::{Script, is_silent, split_statements};
 pub use stream::Stream;
 pub use views::{VIEWS, View};
 
-use crate::database::{connect, sql_error};
+use crate::database::{connect, read_rows, sql_error};
 use crate::fleet::{FleetRun, Folder, Unbound};
-use crate::partial::Partial;
 use crate::pending_views::PendingViews;
 use crate::run_file::{RunPath, attach};
 use crate::scratch::Scratch;
 use crate::{Catalog, Error, Result, Run, RunId, Store};
 use duckdb::{Connection, Statement, params};
+use itertools::Itertools;
 use many_runs::{MOST_ATTACHED, ManyRuns};
+use memlens_rows::table::{ColumnError, Record};
 use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::sync::Arc;
@@ -38,7 +39,7 @@ pub struct Session {
     /// A higher limit, for a statement that cannot do with the present one.
     spare_memory: Cell<Option<u64>>,
     /// Takes what a large query cannot keep in memory: in the store, or elsewhere if it is read-only.
-    _spill: (Option<Partial>, Option<Scratch>),
+    _spill: Option<Scratch>,
 }
 
 /// DuckDB cannot spill what each thread is working on, so a small memory limit needs few threads.
@@ -50,16 +51,14 @@ const BYTES_FOR_MANY_RUNS: u64 = 500_000_000;
 impl Session {
     /// The `runs` view lists the whole store; the others hold the rows of `runs`.
     pub fn open(catalog: &Catalog, runs: &[RunId]) -> Result<Self> {
-        let mut runs = runs.to_vec();
-        runs.sort();
-        runs.dedup();
-        let partial = Partial::create(catalog.store()).ok();
-        Self::with(catalog.store(), &runs, &catalog.runs()?, partial)
+        let runs = runs.iter().copied().sorted().dedup().collect_vec();
+        let scratch = Scratch::in_store(catalog.store()).ok();
+        Self::with(catalog.store(), &runs, &catalog.runs()?, scratch)
     }
 
     /// Even the `runs` view holds this run alone.
     pub fn of_run(store: &Store, run: &Run) -> Result<Self> {
-        Self::with(store, &[run.id], std::slice::from_ref(run), Partial::create(store).ok())
+        Self::with(store, &[run.id], std::slice::from_ref(run), Scratch::in_store(store).ok())
     }
 
     /// Those of several runs that were gone before the session began, and are left out.
@@ -89,10 +88,10 @@ impl Session {
         store: &Store,
         runs: &[RunId],
         listed: &[Run],
-        partial: Option<Partial>,
+        in_store: Option<Scratch>,
     ) -> Result<Self> {
-        let scratch = partial.is_none().then(Scratch::for_spilling).flatten();
-        let directory = partial.as_ref().map(Partial::path).or(scratch.as_ref().map(Scratch::path));
+        let scratch = in_store.or_else(Scratch::for_spilling);
+        let directory = scratch.as_ref().map(Scratch::path);
         let spill = directory.map(|directory| directory.join("spill"));
         let spill = spill.as_deref().and_then(Path::to_str).unwrap_or_default();
         let database = connect(&[("temp_directory", spill)])?;
@@ -126,7 +125,7 @@ impl Session {
             interrupted: Arc::default(),
             removed,
             spare_memory: Cell::default(),
-            _spill: (partial, scratch),
+            _spill: scratch,
         })
     }
 
@@ -177,6 +176,15 @@ impl Session {
     /// Like [`Session::query`], for a result of any size. The next statement ends the stream.
     pub fn stream(&self, query: &str) -> Result<Stream<'_>> {
         self.with_spare_memory(|| Stream::start(self.prepare(query)?))
+    }
+
+    /// Converts each row of a small result.
+    pub(crate) fn select<T>(
+        &self,
+        query: &str,
+        convert: impl Fn(&Record<'_>) -> Result<T, ColumnError>,
+    ) -> Result<Vec<T>> {
+        self.with_spare_memory(|| read_rows(self.prepare(query)?, &convert).map_err(sql_error))
     }
 
     fn prepare(&self, statement: &str) -> Result<Statement<'_>> {

@@ -1,6 +1,7 @@
 //! The list of public views.
 
 use crate::run_file::tables::column_names;
+use itertools::Itertools;
 use memlens_rows::table::TableRow;
 use memlens_rows::*;
 
@@ -51,7 +52,7 @@ fn with_measures(text: &str) -> String {
     let all = column_names::<Measures>();
     let after = |name| all.iter().skip_while(move |&&own| own != name).skip(1);
     let first = after("stores").take_while(|&&name| name != "basis");
-    let first = Vec::from_iter(first.map(|name| format!("m.{name}"))).join(", ");
+    let first = first.map(|name| format!("m.{name}")).join(", ");
     let added = String::from_iter(after("detail").map(|name| format!(", m.{name}")));
     text.replace("{measures}", &first).replace("{added_measures}", &added)
 }

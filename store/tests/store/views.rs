@@ -90,7 +90,7 @@ fn typed_reads_give_back_the_rows() {
     let file = RunFile::open(&store, add_run(&store, "a")).unwrap();
     assert_eq!(file.sites().unwrap(), sample::sites());
     assert_eq!(file.locations().unwrap(), sample::locations());
-    assert_eq!(file.site_measures().unwrap()[0].measures, sample::chase());
+    assert_eq!(file.sites_at(&[LocationId(0)], 1).unwrap()[0].measures, sample::chase());
     let sums = |filter| {
         let rows = file.site_samples(&filter).unwrap();
         rows.iter().map(|row| (row.thread, row.inside, row.samples, row.weight)).collect::<Vec<_>>()

@@ -1,6 +1,7 @@
 //! The accesses of one burst by one site to one object in one context, and what they stand for.
 
 use super::Attribution;
+use crate::numbering::NumberedMap;
 use crate::run::{Run, SiteNumbers};
 use memlens_rows::{
     AccessKind, Amount, Burst, BurstShare, ContextId, LINE_BYTES, Machine, ObjectId,
@@ -62,12 +63,11 @@ pub struct Cell {
 }
 
 pub fn sum(of: &Attribution, bursts: &[Burst], numbers: &SiteNumbers) -> Vec<Cell> {
-    let (mut cells, mut places) = (Vec::<Cell>::new(), FxHashMap::default());
+    let (mut cells, mut of_burst) = (Vec::<Cell>::new(), NumberedMap::default());
     for burst in bursts {
         let objects = of.burst_objects.get(&burst.id).map_or(&[][..], Vec::as_slice);
         let mut spans = of.spans.get(&burst.id).into_iter().flatten().peekable();
         let (mut context, mut recent) = (None, [u64::MAX; 512]);
-        places.clear();
         for (index, access) in burst.accesses.iter().enumerate() {
             while let Some(span) = spans.next_if(|span| span.first as usize <= index) {
                 context = Some(span.context).filter(|id| id.index() < of.contexts.len());
@@ -80,21 +80,11 @@ pub fn sum(of: &Attribution, bursts: &[Burst], numbers: &SiteNumbers) -> Vec<Cel
             let object = objects.get(index).copied().filter(|id| id.index() < of.objects.len());
             let start = access.addr.min(u64::MAX >> 1);
             let extent = Extent { start, end: start + u64::from(access.size), bursts: 1 };
-            let at = *places.entry((site, object, context)).or_insert_with(|| {
-                let (burst, weight, amount) = (burst.id, burst.weight, Amount::default());
-                cells.push(Cell {
-                    site,
-                    object,
-                    context,
-                    burst,
-                    weight,
-                    new_lines: 0.0,
-                    extent,
-                    amount,
-                });
-                cells.len() - 1
-            });
-            let (cell, line) = (&mut cells[at], start / LINE_BYTES);
+            let (burst, weight, amount) = (burst.id, burst.weight, Amount::default());
+            let blank =
+                || Cell { site, object, context, burst, weight, new_lines: 0.0, extent, amount };
+            let cell = of_burst.entry((site, object, context)).or_insert_with(blank);
+            let line = start / LINE_BYTES;
             // A string instruction has one access for its whole range.
             let lines = (u64::from(access.size) / LINE_BYTES).max(1) as f64;
             if std::mem::replace(&mut recent[line as usize % 512], line) != line {
@@ -107,6 +97,7 @@ pub fn sum(of: &Attribution, bursts: &[Burst], numbers: &SiteNumbers) -> Vec<Cel
             cell.amount.samples += 1;
             cell.extent = cell.extent.join(extent);
         }
+        cells.extend(of_burst.drain(..).map(|(_, cell)| cell));
     }
     cells.sort_unstable_by_key(|cell| (cell.site, cell.object, cell.context, cell.burst));
     cells
@@ -114,8 +105,7 @@ pub fn sum(of: &Attribution, bursts: &[Burst], numbers: &SiteNumbers) -> Vec<Cel
 
 /// What a new line costs among so many bytes. Only the ratios matter.
 fn penalty(machine: &Machine, bytes: f64) -> f64 {
-    let level =
-        [machine.l1, machine.l2, machine.llc].into_iter().find(|cache| bytes <= cache.bytes as f64);
+    let level = machine.caches().into_iter().find(|cache| bytes <= cache.bytes as f64);
     let latency = level.map_or(machine.memory_latency_ns, |cache| cache.latency_ns);
     (latency - machine.l1.latency_ns).max(0.05)
 }
@@ -135,11 +125,8 @@ pub fn share_out(of: &mut Attribution, run: &Run) {
             let bytes = of.bytes_of(group[0].object).map(|bytes| bytes as f64);
             let reach = bytes.unwrap_or((extent.end - extent.start) as f64).min(extent.limit());
             let each = penalty(&run.machine, reach);
-            blames.extend(
-                group
-                    .iter()
-                    .map(|cell| cell.weight.max(0.0) * (f64::from(cell.new_lines) + 0.01) * each),
-            );
+            let blame = |it: &Cell| it.weight.max(0.0) * (f64::from(it.new_lines) + 0.01) * each;
+            blames.extend(group.iter().map(blame));
         }
         let total = |part: fn(&Amount) -> f64| {
             cells.iter().map(|cell| cell.weight.max(0.0) * part(&cell.amount)).sum::<f64>()
@@ -187,10 +174,8 @@ pub fn footprint(of: &Attribution, part: &[Cell], of_site: &[Cell]) -> Option<f6
 pub fn burst_shares(cells: &[Cell]) -> Vec<BurstShare> {
     let mut sums = FxHashMap::<_, Amount>::default();
     for cell in cells {
-        for key in [(cell.object, None), (None, cell.context)]
-            .into_iter()
-            .filter(|&key| key != (None, None))
-        {
+        let keys = [(cell.object, None), (None, cell.context)];
+        for key in keys.into_iter().filter(|&key| key != (None, None)) {
             *sums.entry((cell.burst, key)).or_default() += cell.amount;
         }
     }

@@ -3,7 +3,7 @@
 use super::Attribution;
 use super::cells::{self, Extent};
 use super::objects::whole_lines;
-use memlens_rows::{Amount, Context, ContextId, ContextMeasures, ObjectId};
+use memlens_rows::{Amount, Context, ContextId, ContextMeasures, ObjectId, Totals};
 use rustc_hash::FxHashMap;
 
 /// For each object, the sum of the sites' footprints in it and the addresses that they span.
@@ -33,8 +33,11 @@ pub fn measures(of: &Attribution, footprints: &[Option<u64>]) -> Vec<ContextMeas
             }
         }
     }
-    let is_timed = of.outcomes.iter().any(|outcome| outcome.time_ns.is_some());
-    let is_priced = of.outcomes.iter().any(|outcome| outcome.cost_ns.is_some());
+    let whole: Totals = of
+        .outcomes
+        .iter()
+        .map(|it| Totals { time_ns: it.time_ns, cost_ns: it.cost_ns, ..Totals::default() })
+        .sum();
     let (mut all, mut rows) = (own.clone(), Vec::with_capacity(own.len()));
     // A parent touches at least what its child does.
     let mut least = vec![None; own.len()];
@@ -48,9 +51,9 @@ pub fn measures(of: &Attribution, footprints: &[Option<u64>]) -> Vec<ContextMeas
             reach.iter().map(touched).reduce(|a, b| a + b).map(whole_lines).max(least[index]);
         rows.push(ContextMeasures {
             context: ContextId(index as u32),
-            totals: amount.rounded(is_timed, is_priced),
+            totals: amount.rounded(&whole),
             footprint_bytes,
-            self_cost_ns: own[index].rounded(is_timed, is_priced).cost_ns,
+            self_cost_ns: own[index].rounded(&whole).cost_ns,
         });
         if let Some(parent) = parent(context) {
             all[parent] += amount;

@@ -2,8 +2,10 @@
 
 use super::Attribution;
 use super::objects::Use;
+use crate::numbering::NumberedMap;
 use crate::run::Run;
 use crate::source::FrameOf;
+use itertools::Itertools;
 use memlens_rows::*;
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
@@ -43,11 +45,8 @@ pub fn describe(
         let detail = &mut row.measures.detail;
         if let Some(uses) = by_line.get(&(row.file, row.line)) {
             detail.data = data(of, uses);
-            let is_own = |at| {
-                run.source
-                    .project_frame(at)
-                    .is_some_and(|it| (it.file, it.line) == (row.file, row.line))
-            };
+            let line_at = |at| run.source.project_frame(at).map(|it| (it.file, it.line));
+            let is_own = |at| line_at(at) == Some((row.file, row.line));
             detail.expressions = expressions(of, run, uses, is_own);
         }
         let place = row.file.and_then(|file| run.source.path(file)).zip(row.line);
@@ -73,15 +72,12 @@ fn ranked<'u, K: Hash + Eq>(
     uses: impl Iterator<Item = &'u Use>,
     key: impl Fn(&Use) -> K,
 ) -> Vec<(&'u Use, Amount, f64)> {
-    let (mut places, mut sums, mut whole) = (FxHashMap::default(), Vec::new(), Amount::default());
+    let (mut sums, mut whole) = (NumberedMap::default(), Amount::default());
     for each in uses {
-        let at = *places.entry(key(each)).or_insert_with(|| {
-            sums.push((each, Amount::default(), 0.0));
-            sums.len() - 1
-        });
-        sums[at].1 += each.amount;
+        sums.entry(key(each)).or_insert((each, Amount::default(), 0.0)).1 += each.amount;
         whole += each.amount;
     }
+    let mut sums = sums.into_values().collect_vec();
     for (_, amount, percent) in &mut sums {
         let share = if whole.cost_ns > NOTICEABLE_NS {
             amount.cost_ns / whole.cost_ns
@@ -141,14 +137,9 @@ fn expressions(
         .filter(|it| of.expressions.contains_key(&location(it)) && is_own(location(it)));
     let lists: Vec<_> =
         ranked(own, location).iter().map(|(first, ..)| &of.expressions[&location(first)]).collect();
-    let mut named: Vec<Expression> = Vec::new();
-    for each in lists.iter().filter_map(|list| list.first()).chain(lists.iter().copied().flatten())
-    {
-        if named.len() < MOST_NAMED && named.iter().all(|known| known.text != each.text) {
-            named.push(each.clone());
-        }
-    }
-    named
+    let likeliest = lists.iter().filter_map(|list| list.first());
+    let all = likeliest.chain(lists.iter().copied().flatten());
+    all.unique_by(|it| &it.text).take(MOST_NAMED).cloned().collect()
 }
 
 fn users<'u>(run: &Run, uses: impl Iterator<Item = &'u Use>) -> Vec<DataUser> {

@@ -45,9 +45,8 @@ pub fn contexts_inside(rows: &mut Vec<(Context, ContextMeasures)>, shares: &[Bur
         if let Some(parent) = parent(context) {
             all[parent] += sum;
         }
-        let known = measures.totals;
-        let rounded = |part: Amount| part.rounded(known.time_ns.is_some(), known.cost_ns.is_some());
-        (measures.totals, measures.self_cost_ns) = (rounded(sum), rounded(own).cost_ns);
+        measures.self_cost_ns = own.rounded(&measures.totals).cost_ns;
+        measures.totals = sum.rounded(&measures.totals);
         measures.footprint_bytes = None;
     }
     rows.retain(|row| row.1.totals.samples > 0);

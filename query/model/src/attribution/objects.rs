@@ -48,20 +48,12 @@ pub fn uses(of: &mut Attribution, run: &Run, sink: &mut dyn Sink) -> Result<Vec<
         let known = of.site_objects.get(&site.id).copied().filter(|&id| id < unsampled);
         let object = known.or_else(|| stack.filter(|_| is_frame_slot())).unwrap_or(unsampled);
         let cost_ns = of.outcome(number).cost_ns.unwrap_or(0) as f64;
-        let amount = Amount {
-            loads: site.loads as f64,
-            stores: site.stores as f64,
-            cost_ns,
-            ..Amount::default()
-        };
+        let (loads, stores) = (site.loads as f64, site.stores as f64);
+        let amount = Amount { loads, stores, cost_ns, ..Amount::default() };
         let footprint = known.map(|_| LINE_BYTES as f64);
-        uses.extend((amount.accesses() > 0.0).then_some(Use {
-            site: number,
-            object,
-            amount,
-            footprint,
-            extent: None,
-        }));
+        if site.accesses() > 0 {
+            uses.push(Use { site: number, object, amount, footprint, extent: None });
+        }
     }
     if uses.iter().any(|it| it.object == unsampled) {
         let row = Object {

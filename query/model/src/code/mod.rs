@@ -55,12 +55,8 @@ impl Code {
             || frames::fixed_operands(&code.instructions, &code.graph),
             || evolution::movements(&code),
         );
-        code.has_sites = (0..code.loops.loops.len() as u32)
-            .map(|id| {
-                let mut body = code.loops.blocks_of(id).iter().flat_map(|&block| code.body(block));
-                body.any(|instruction| instruction.site.is_some())
-            })
-            .collect();
+        let has_sites = |id| code.loop_body(id).any(|instruction| instruction.site.is_some());
+        code.has_sites = (0..code.loops.loops.len() as u32).map(has_sites).collect();
         code.calls = Calls::new(&code);
         code
     }
@@ -68,6 +64,11 @@ impl Code {
     pub fn body(&self, block: u32) -> &[Instruction] {
         let range = &self.graph.blocks[block as usize].instructions;
         &self.instructions[range.start as usize..range.end as usize]
+    }
+
+    /// With that of its inner loops.
+    pub fn loop_body(&self, id: u32) -> impl Iterator<Item = &Instruction> {
+        self.loops.blocks_of(id).iter().flat_map(|&block| self.body(block))
     }
 
     /// The innermost loop round an instruction.

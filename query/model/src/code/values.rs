@@ -3,6 +3,7 @@
 
 use super::Code;
 use crate::lists::Lists;
+use itertools::Itertools;
 use memlens_rows::{Flow, Input, MemoryOperand, Register, Registers, Semantics};
 use rustc_hash::FxHashMap;
 
@@ -52,7 +53,7 @@ impl Values {
         let start = code.loops.loops[nest as usize].blocks.start;
         let local = |block: u32| code.loops.position[block as usize].wrapping_sub(start) as usize;
         let mut builder =
-            Builder { kinds: vec![Kind::Unknown], inputs: Vec::new(), cells: cells(code, order) };
+            Builder { kinds: vec![Kind::Unknown], inputs: Vec::new(), cells: cells(code, nest) };
         let written: Vec<u128> = order
             .iter()
             .map(|&block| {
@@ -99,12 +100,11 @@ fn cell(operand: &MemoryOperand) -> Option<MemoryCell> {
     operand.index.is_none().then_some((operand.base, operand.displacement))
 }
 
-fn cells(code: &Code, order: &[u32]) -> FxHashMap<MemoryCell, Option<usize>> {
-    let instructions = || order.iter().flat_map(|&block| code.body(block));
-    let mut changing = Registers(instructions().fold(0, |set, i| set | i.semantics.writes.0));
+fn cells(code: &Code, nest: u32) -> FxHashMap<MemoryCell, Option<usize>> {
+    let mut changing = Registers(code.loop_body(nest).fold(0, |set, i| set | i.semantics.writes.0));
     changing.remove(Register::STACK);
     let mut stores: FxHashMap<MemoryCell, u64> = FxHashMap::default();
-    for instruction in instructions() {
+    for instruction in code.loop_body(nest) {
         let operands = instruction.semantics.operands.iter().flatten();
         for cell in operands.filter(|operand| operand.stores).filter_map(cell) {
             if !cell.0.is_some_and(|base| changing.contains(base)) {
@@ -113,10 +113,10 @@ fn cells(code: &Code, order: &[u32]) -> FxHashMap<MemoryCell, Option<usize>> {
             }
         }
     }
-    let mut ranked: Vec<(MemoryCell, u64)> = stores.into_iter().collect();
-    ranked.sort_unstable_by_key(|&(cell, count)| (std::cmp::Reverse(count), cell));
+    let ranked =
+        stores.into_iter().sorted_by_key(|&(cell, count)| (std::cmp::Reverse(count), cell));
     let variables = (Register::COUNT..).map(|variable| (variable < VARIABLES).then_some(variable));
-    ranked.into_iter().map(|(cell, _)| cell).zip(variables).collect()
+    ranked.map(|(cell, _)| cell).zip(variables).collect()
 }
 
 impl Builder {

@@ -4,6 +4,7 @@ use super::SiteCost;
 use super::stalls::{contention, exposed};
 use crate::evidence::Evidence;
 use crate::misses::{L1, LLC, conflicts, early_return};
+use itertools::Itertools;
 use memlens_rows::{Finding, LINE_BYTES, Pattern};
 
 /// A finding needs memory to take this share of its stretch's time, and this long in all.
@@ -22,7 +23,7 @@ const GOOD_OVERLAP: f64 = 4.0;
 
 pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Finding> {
     let (run, machine) = (evidence.run, &evidence.run.machine);
-    let (stall, misses) = (cost.stall?, evidence.misses[site]?.0);
+    let (stall, misses) = (cost.stall?, evidence.misses[site]?);
     let events = run.events(site) as f64;
     if cost.cost? < LEAST_COST_NS || stall < LEAST_STALL * machine.cycle_ns * events {
         return None;
@@ -49,7 +50,7 @@ pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Find
         && sweep.stride > LINE_BYTES
         && let Some(early) = early_return(sweep, None, LINE_BYTES as f64)
     {
-        let caches = [machine.l1, machine.l2, machine.llc];
+        let caches = machine.caches();
         let conflict = caches.iter().any(|cache| conflicts(sweep.stride, early.steps, cache));
         let fits_nearby = early.steps <= (machine.l2.bytes / LINE_BYTES / 4) as f64;
         if conflict && fits_nearby {
@@ -99,8 +100,6 @@ fn used_bytes(evidence: &Evidence, site: usize) -> u32 {
         *is_own |= event.site as usize == site;
         *bytes |= if event.lines() > 1 { !0 } else { event.bytes_of_line() };
     }
-    let mut used: Vec<u32> =
-        lines.values().filter(|line| line.0).map(|line| line.1.count_ones()).collect();
-    used.sort_unstable();
+    let used = lines.values().filter(|it| it.0).map(|it| it.1.count_ones()).sorted().collect_vec();
     used.get(used.len() / 2).copied().unwrap_or(0)
 }

@@ -13,7 +13,6 @@ pub use stalls::exposed;
 
 use crate::evidence::Evidence;
 use balance::{Balance, WORK_BIAS};
-use memlens_rows::Site;
 
 /// The cycles of an instruction that no replay has timed.
 const USUAL_CYCLES: f64 = 0.4;
@@ -80,8 +79,7 @@ pub fn costs(evidence: &Evidence) -> Costs {
         }
         let blame = stall.filter(|&stall| stall > 0.0).map_or(0.0, |stall| stall / stretch.stall);
         // One timer sample in code that ran a few times would give each access microseconds.
-        let Site { loads, stores, .. } = run.sites[site];
-        let most = loads.saturating_add(stores).max(run.events(site)) as f64 * SLOWEST_ACCESS_NS;
+        let most = run.accesses(site).max(run.events(site)) as f64 * SLOWEST_ACCESS_NS;
         let cost = |share: f64| (stretch.time * (share * blame)).min(most);
         let part = share.likely * blame + (1.0 - share.likely) * busy;
         SiteCost {

@@ -1,7 +1,7 @@
 //! The time that the model expects each site to lose, before the clock has had its say.
 
 use crate::evidence::Evidence;
-use crate::misses::{L1, L2, LLC, TLB};
+use crate::misses::{L1, L2, LLC, Misses, TLB};
 use crate::replay::{LONGEST_PREFETCHED_STRIDE, walk_ns};
 use crate::sharing::Sharing;
 use memlens_rows::{MemoryHint, Pattern};
@@ -17,44 +17,37 @@ const ACCESSES_PER_TRANSFER: f64 = 8.0;
 pub fn stall(evidence: &Evidence, site: usize) -> Option<f64> {
     let run = evidence.run;
     let timed = evidence.timing.stalls[site];
-    let misses = evidence.misses[site]?.0;
+    let misses = evidence.misses[site]?;
     let of_misses = match timed.mean().filter(|_| timed.count >= ENOUGH_EVENTS) {
         // Stalls that one burst happened to draw must not outgrow the misses of the whole run.
         Some(cycles) => (cycles * run.machine.cycle_ns * run.events(site) as f64)
             .min(2.0 * exposed(evidence, site, misses)),
         None => without_replay(evidence, site, misses),
     };
-    Some(
-        of_misses
-            + evidence.sharing[site].map_or(0.0, |sharing| contention(evidence, site, sharing)),
-    )
+    Some(of_misses + evidence.sharing[site].map_or(0.0, |it| contention(evidence, site, it)))
 }
 
-fn served(misses: [f64; 4]) -> [f64; 3] {
-    [(misses[L1] - misses[L2]).max(0.0), (misses[L2] - misses[LLC]).max(0.0), misses[LLC]]
+/// What the misses take beyond hits in L1, given the time of an access at each level.
+fn beyond_l1(misses: Misses, [l1_ns, outer_ns @ ..]: [f64; 4]) -> f64 {
+    let served =
+        [(misses[L1] - misses[L2]).max(0.0), (misses[L2] - misses[LLC]).max(0.0), misses[LLC]];
+    served.iter().zip(outer_ns).map(|(count, ns)| count * (ns - l1_ns).max(0.0)).sum()
 }
 
 /// The stall if no miss overlapped with anything.
-pub fn exposed(evidence: &Evidence, site: usize, misses: [f64; 4]) -> f64 {
-    let machine = &evidence.run.machine;
-    let latencies = [machine.l2.latency_ns, machine.llc.latency_ns, machine.memory_latency_ns];
-    let beyond_l1 = latencies.map(|ns| (ns - machine.l1.latency_ns).max(0.0));
-    let fetching: f64 = served(misses).iter().zip(beyond_l1).map(|(count, ns)| count * ns).sum();
-    fetching + misses[TLB] * walk_ns(evidence.run, site, &evidence.footprints[site])
+pub fn exposed(evidence: &Evidence, site: usize, misses: Misses) -> f64 {
+    let walk = walk_ns(evidence.run, site, &evidence.footprints[site]);
+    beyond_l1(misses, evidence.run.machine.latencies_ns()) + misses[TLB] * walk
 }
 
-fn without_replay(evidence: &Evidence, site: usize, misses: [f64; 4]) -> f64 {
-    let machine = &evidence.run.machine;
-    match evidence.shapes[site].pattern {
+fn without_replay(evidence: &Evidence, site: usize, misses: Misses) -> f64 {
+    let shape = evidence.shapes[site];
+    let is_prefetched =
+        shape.stride.is_none_or(|it| it.unsigned_abs() <= LONGEST_PREFETCHED_STRIDE);
+    match shape.pattern {
         Some(Pattern::Chase) => exposed(evidence, site, misses),
-        Some(Pattern::Strided)
-            if evidence.shapes[site]
-                .stride
-                .is_none_or(|s| s.unsigned_abs() <= LONGEST_PREFETCHED_STRIDE) =>
-        {
-            let times = [machine.l2.stream_ns, machine.llc.stream_ns, machine.memory_stream_ns];
-            let beyond_l1 = times.map(|ns| (ns - machine.l1.stream_ns).max(0.0));
-            served(misses).iter().zip(beyond_l1).map(|(count, ns)| count * ns).sum()
+        Some(Pattern::Strided) if is_prefetched => {
+            beyond_l1(misses, evidence.run.machine.stream_times_ns())
         }
         _ => exposed(evidence, site, misses) / USUAL_OVERLAP,
     }

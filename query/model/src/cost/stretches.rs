@@ -13,12 +13,7 @@ const SHORT_TRIPS: f64 = 8.0;
 /// By block: the number of its stretch. Also how many there are.
 pub fn stretches(code: &Code) -> (Vec<u32>, usize) {
     let loops = &code.loops.loops;
-    let is_small: Vec<bool> = (0..loops.len() as u32)
-        .map(|id| {
-            code.loops.blocks_of(id).iter().map(|&b| code.body(b).len()).sum::<usize>()
-                <= LARGE_LOOP
-        })
-        .collect();
+    let is_small = |id: u32| code.loop_body(id).nth(LARGE_LOOP).is_none();
     // By loop: the loop whose stretch it belongs to, if any.
     let mut owner: Vec<Option<u32>> = Vec::with_capacity(loops.len());
     for (id, its_loop) in loops.iter().enumerate() {
@@ -27,7 +22,7 @@ pub fn stretches(code: &Code) -> (Vec<u32>, usize) {
         owner.push(match outer {
             _ if !code.has_sites[id] => outer,
             Some(_) if is_short => outer,
-            _ => is_small[id].then_some(id as u32),
+            _ => Some(id as u32).filter(|&id| is_small(id)),
         });
     }
     // Other code is pooled in runs of neighbouring blocks.

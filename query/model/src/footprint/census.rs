@@ -2,6 +2,7 @@
 
 use super::unseen::Sighting;
 use crate::samples::Samples;
+use itertools::Itertools;
 
 pub struct Census {
     /// By line: the bursts that visit it.
@@ -12,8 +13,7 @@ pub struct Census {
 
 impl Census {
     pub fn new(samples: &Samples) -> Self {
-        let mut keys = samples.lines.keys.clone();
-        keys.sort_unstable();
+        let keys = samples.lines.keys.iter().copied().sorted_unstable().collect();
         Self { bursts: samples.lines.visit_counts(), keys }
     }
 

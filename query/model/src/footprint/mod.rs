@@ -17,9 +17,5 @@ use crate::samples::{Addresses, Samples};
 /// By site.
 pub fn estimate(run: &Run, samples: &Samples, addresses: &[Addresses]) -> Vec<SiteFootprint> {
     let mut estimator = site::Estimator::new(run, samples);
-    addresses
-        .iter()
-        .enumerate()
-        .map(|(site, addresses)| estimator.estimate(site, addresses))
-        .collect()
+    (0..addresses.len()).map(|site| estimator.estimate(site, &addresses[site])).collect()
 }

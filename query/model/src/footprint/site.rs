@@ -9,6 +9,7 @@ use crate::regions::{
 };
 use crate::run::Run;
 use crate::samples::{Addresses, Event, Samples};
+use itertools::Itertools;
 use memlens_rows::LINE_BYTES;
 
 const LINE: f64 = LINE_BYTES as f64;
@@ -56,14 +57,8 @@ pub struct Estimator<'a> {
 impl<'a> Estimator<'a> {
     pub fn new(run: &'a Run, samples: &'a Samples) -> Self {
         let visited = vec![(u32::MAX, 0); samples.lines.keys.len()];
-        Self {
-            run,
-            samples,
-            visited,
-            visits: Vec::new(),
-            census: Census::new(samples),
-            pieces: Vec::new(),
-        }
+        let census = Census::new(samples);
+        Self { run, samples, visited, visits: Vec::new(), census, pieces: Vec::new() }
     }
 
     pub fn estimate(&mut self, site: usize, addresses: &Addresses) -> SiteFootprint {
@@ -91,9 +86,7 @@ impl<'a> Estimator<'a> {
         let pieces: Vec<Piece> = self.pieces.iter().map(|piece| piece.0).collect();
         let mut rest = &self.visits[..];
         let mut widest_row = 0.0f64;
-        let mut starts: Vec<u64> =
-            pieces.iter().filter(|_| !is_long).map(|piece| piece.start).collect();
-        starts.dedup();
+        let starts = pieces.iter().filter(|_| !is_long).map(|it| it.start).dedup().collect_vec();
         let record =
             record_size(&starts).filter(|_| visits < 1.5 * pieces.len() as f64).unwrap_or(0) as f64;
         let regions = self.ranges(stride).into_iter().map(|range| {
@@ -169,8 +162,7 @@ impl<'a> Estimator<'a> {
         let mut found = Vec::new();
         for range in split_and_join(&self.pieces, LEAST_GAP, FEW_PIECES) {
             let pieces = &self.pieces[range.clone()];
-            let mut lines: Vec<u64> = pieces.iter().map(|piece| line_key(piece.0.start)).collect();
-            lines.dedup();
+            let lines = pieces.iter().map(|piece| line_key(piece.0.start)).dedup().collect_vec();
             let place = |index: usize| {
                 let line = lines.get(index).copied().unwrap_or(u64::MAX);
                 range.start + pieces.partition_point(|piece| line_key(piece.0.start) < line)
@@ -258,9 +250,8 @@ impl<'a> Estimator<'a> {
 /// How many bytes of each stride the passes of a sweep touch between them, as the columns that are
 /// read from the rows of a matrix.
 fn row_width(pieces: &[Piece], sweep: Sweep) -> f64 {
-    let mut offsets: Vec<u64> = pieces.iter().map(|piece| piece.start % sweep.stride).collect();
-    offsets.sort_unstable();
-    offsets.dedup();
+    let offsets = pieces.iter().map(|piece| piece.start % sweep.stride);
+    let offsets = offsets.sorted_unstable().dedup().collect_vec();
     let round = offsets[0] + sweep.stride - offsets[offsets.len() - 1];
     let widest_gap = offsets.windows(2).map(|pair| pair[1] - pair[0]).fold(round, u64::max);
     let seen = (sweep.stride - widest_gap) as f64;

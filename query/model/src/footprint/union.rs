@@ -4,6 +4,7 @@ use super::site::SiteFootprint;
 use crate::address_space::line_key;
 use crate::regions::Region;
 use crate::samples::{Occupied, Samples};
+use itertools::Itertools;
 use memlens_rows::LINE_BYTES;
 
 /// A region, and its lines apart from those that a larger site of the group was seen to touch.
@@ -91,11 +92,8 @@ fn overlapping(shares: &[RegionLines], occupied: &Occupied) -> f64 {
     let least_margin = regions().map(margin).fold(f64::MAX, f64::min).max(0.0);
     let mut room = widest.max(end - start + least_margin);
     if first.period > 1 && regions().all(|region| region.period == first.period) {
-        let mut phases: Vec<u64> =
-            regions().map(|r| line_key(r.seen.start) % first.period).collect();
-        phases.sort_unstable();
-        phases.dedup();
-        room *= phases.len() as f64 / first.period as f64;
+        let phases = regions().map(|region| line_key(region.seen.start) % first.period).unique();
+        room *= phases.count() as f64 / first.period as f64;
     }
     if !regions().all(|region| region.is_whole) {
         let (from, to) = regions()

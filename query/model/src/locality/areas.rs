@@ -8,6 +8,7 @@ use crate::regions::{
     split_by_density,
 };
 use crate::samples::runs;
+use itertools::Itertools;
 use memlens_rows::LINE_BYTES;
 
 /// With this many visits, those in the second halves of samples tell how fast new blocks come.
@@ -37,16 +38,12 @@ pub fn sightings(trace: &Trace, blocks: &Blocks, rows: &[u32]) -> Vec<Sighting> 
             is_late: row as usize - rows.start >= rows.len() / 2,
         })
     };
-    let mut found: Vec<Sighting> = rows.iter().filter_map(sighting).collect();
-    found.sort_unstable();
-    found
+    rows.iter().filter_map(sighting).sorted_unstable().collect()
 }
 
 /// Counts sorted sightings. The room is left for the caller to fill in.
 pub fn count_visits(trace: &Trace, sightings: &[Sighting]) -> VisitCounts {
-    let mut samples: Vec<u32> = sightings.iter().map(|sighting| sighting.burst).collect();
-    samples.sort_unstable();
-    samples.dedup();
+    let samples = sightings.iter().map(|sighting| sighting.burst).sorted_unstable().dedup().count();
     let stands_for = |sighting: &Sighting| {
         let sample = &trace.samples[sighting.burst as usize];
         let rows = sample.rows.len();
@@ -59,7 +56,7 @@ pub fn count_visits(trace: &Trace, sightings: &[Sighting]) -> VisitCounts {
         }
     };
     let all_visits = sightings.iter().map(stands_for).sum();
-    VisitCounts { all_visits, ..VisitCounts::of(sightings, samples.len() as f64) }
+    VisitCounts { all_visits, ..VisitCounts::of(sightings, samples as f64) }
 }
 
 /// In order of address, from sorted sightings of lines.
@@ -76,8 +73,7 @@ pub fn areas(trace: &Trace, sightings: &[Sighting]) -> Vec<Area> {
             areas.push(area(trace, inside, Some(region.extent)));
             continue;
         }
-        let mut keys: Vec<u64> = inside.iter().map(|sighting| sighting.key).collect();
-        keys.dedup();
+        let keys = inside.iter().map(|sighting| sighting.key).dedup().collect_vec();
         let place = |at: usize| {
             keys.get(at).map_or(inside.len(), |&key| inside.partition_point(|s| s.key < key))
         };

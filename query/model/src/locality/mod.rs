@@ -23,10 +23,7 @@ pub use views::{Footprint, IntervalTree, Neighbours, Region, ReuseProfile};
 
 use crate::run::Run;
 use crate::stored::Stored;
-use memlens_rows::{
-    Basis, Burst, Context, ContextMeasures, ContextSpan, FunctionMeasures, LINE_BYTES, LoadClass,
-    Site, Stat, StatCount,
-};
+use memlens_rows::*;
 use trace::{Trace, TraceSite};
 
 #[derive(Debug, thiserror::Error)]
@@ -68,10 +65,7 @@ pub struct Locality {
     trace: Trace,
     chosen: Vec<u32>,
     is_filtered: bool,
-    functions: Vec<FunctionMeasures>,
-    contexts: Vec<(Context, ContextMeasures)>,
-    /// The lines of all sites together, as the run's own analysis found them.
-    lines: Option<f64>,
+    extras: Extras,
     pub sampling: Sampling,
     /// Whether the run is a MemGaze trace, to which that tool's defaults apply.
     pub is_memgaze: bool,
@@ -108,20 +102,19 @@ impl Locality {
             trace,
             chosen: Vec::new(),
             is_filtered: !functions.is_empty(),
-            functions: extras.functions,
-            contexts: extras.contexts,
-            lines: extras.footprint_bytes.map(|bytes| (bytes / LINE_BYTES) as f64),
             sampling: Sampling::default(),
             is_memgaze: extras.is_classed,
+            extras,
         };
         functions.iter().try_for_each(|name| locality.choose(name))?;
         locality.chosen = locality.trace.chosen().collect();
-        let is_scaled = !extras.stats.iter().any(|stat| stat.name == Stat::TracesOfUnknownPeriod);
-        locality.sampling = locality.count(is_scaled, extras.one_in);
+        locality.sampling = locality.count();
         Ok(Some(locality))
     }
 
-    fn count(&self, is_scaled: bool, one_in: u64) -> Sampling {
+    fn count(&self) -> Sampling {
+        let Extras { ref stats, one_in, .. } = self.extras;
+        let is_scaled = !stats.iter().any(|stat| stat.name == Stat::TracesOfUnknownPeriod);
         let mut by_class = [0; 4];
         for &row in &self.chosen {
             by_class[match self.trace.site(row).class {
@@ -142,7 +135,6 @@ impl Locality {
     }
 
     fn is_exact(&self) -> bool {
-        let mut bases = self.functions.iter().map(|row| row.measures.basis);
-        bases.any(|basis| basis == Basis::Exact)
+        self.extras.functions.iter().any(|row| row.measures.basis == Basis::Exact)
     }
 }

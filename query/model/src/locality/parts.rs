@@ -2,6 +2,7 @@
 
 use super::{Locality, NoFunction};
 use crate::lists::Lists;
+use itertools::Itertools;
 use memlens_rows::{LINE_BYTES, ModuleId};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -24,7 +25,7 @@ pub struct CodeRows {
     pub lines: Option<f64>,
 }
 
-fn lines(bytes: Option<u64>) -> Option<f64> {
+pub fn lines(bytes: Option<u64>) -> Option<f64> {
     bytes.map(|bytes| (bytes / LINE_BYTES) as f64)
 }
 
@@ -46,9 +47,8 @@ impl Locality {
     /// Chooses the sites in the function of this name, or inlined from it. Only if there is none
     /// will a part of a name do.
     pub(super) fn choose(&mut self, name: &str) -> Result<(), NoFunction> {
-        let mut sampled: Vec<u32> = self.trace.rows.iter().map(|row| row.site).collect();
-        sampled.sort_unstable();
-        sampled.dedup();
+        let sampled =
+            self.trace.rows.iter().map(|row| row.site).sorted_unstable().dedup().collect_vec();
         let tests: [&dyn Fn(&str) -> bool; 3] = [
             &|function| function == name || plain(function) == name,
             &|function| {
@@ -56,7 +56,7 @@ impl Locality {
             },
             &|function| function.contains(name),
         ];
-        let known = self.functions.iter().filter_map(|row| row.function.as_deref());
+        let known = self.extras.functions.iter().filter_map(|row| row.function.as_deref());
         let is_whole_name = known.into_iter().any(tests[0]);
         for test in &tests[..if is_whole_name { 1 } else { 3 }] {
             let is_inside = |&&site: &&u32| {
@@ -67,9 +67,7 @@ impl Locality {
             };
             let found: Vec<&u32> = sampled.iter().filter(is_inside).collect();
             if !found.is_empty() {
-                found
-                    .into_iter()
-                    .for_each(|&site| self.trace.sites[site as usize].is_chosen = true);
+                found.iter().for_each(|&&site| self.trace.sites[site as usize].is_chosen = true);
                 return Ok(());
             }
         }
@@ -93,7 +91,7 @@ impl Locality {
         for row in (0..self.trace.rows.len() as u32).map(|row| self.trace.site(row)) {
             is_whole[row.function as usize] &= row.is_chosen;
         }
-        let stored: FxHashMap<_, _> = (self.functions.iter())
+        let stored: FxHashMap<_, _> = (self.extras.functions.iter())
             .map(|row| ((Some(row.module), &row.function), row.measures.footprint_bytes))
             .collect();
         let part = |(rows, is_whole): (&[u32], bool)| {
@@ -110,13 +108,14 @@ impl Locality {
     /// The `most` busiest, each with all that it calls, in pre-order. Also how many there are in all.
     pub(super) fn contexts(&self, most: usize) -> (impl Iterator<Item = CodeRows>, usize) {
         let places: FxHashMap<_, u32> =
-            self.contexts.iter().map(|row| row.0.id.0).zip(0..).collect();
+            self.extras.contexts.iter().map(|row| row.0.id.0).zip(0..).collect();
         let place_of = |row: u32| places.get(&self.trace.context_of[row as usize]?).copied();
-        let count = self.contexts.len();
+        let count = self.extras.contexts.len();
         let own =
             Lists::group(count, self.chosen.iter().filter_map(|&row| Some((place_of(row)?, row))));
         let parent_of = |at: u32| {
-            let parent = self.contexts[at as usize].0.parent.and_then(|id| places.get(&id.0));
+            let parent =
+                self.extras.contexts[at as usize].0.parent.and_then(|id| places.get(&id.0));
             parent.copied().filter(|&parent| parent < at)
         };
         let mut weights: Vec<f64> = own.iter().map(|rows| self.trace.weight(rows)).collect();
@@ -145,7 +144,7 @@ impl Locality {
                 below.extend_from_slice(children.get(at as usize));
             }
             rows.sort();
-            let (context, measures) = &self.contexts[at];
+            let (context, measures) = &self.extras.contexts[at];
             let label = Label {
                 function: context.function.clone(),
                 module: context.module,
@@ -153,11 +152,8 @@ impl Locality {
                 parent: context.parent.map(|parent| parent.0),
                 depth,
             };
-            Some(CodeRows {
-                label,
-                rows,
-                lines: lines(measures.footprint_bytes).filter(|_| !self.is_filtered),
-            })
+            let lines = lines(measures.footprint_bytes).filter(|_| !self.is_filtered);
+            Some(CodeRows { label, rows, lines })
         };
         (std::iter::from_fn(next), busiest.len())
     }

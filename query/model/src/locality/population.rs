@@ -121,11 +121,8 @@ impl<'a> Survey<'a> {
             }
             let counts =
                 VisitCounts { is_tour: area.counts.is_tour, ..count_visits(self.trace, inside) };
-            states.push(AreaState {
-                counts,
-                unseen: unseen(area, counts, inside, bits),
-                ..AreaState::default()
-            });
+            let unseen = unseen(area, counts, inside, bits);
+            states.push(AreaState { counts, unseen, ..AreaState::default() });
         }
         Population { trace: self.trace, of_row, blocks, areas: states, touched: Vec::new() }
     }

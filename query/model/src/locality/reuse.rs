@@ -3,6 +3,7 @@
 use super::stack::{Reused, Stack};
 use super::trace::{Blocks, Trace};
 use crate::lists::Lists;
+use itertools::Itertools;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Reuse {
@@ -100,10 +101,8 @@ impl Reuses {
                 distance: mean(means),
             })
         };
-        let mut found: Vec<_> =
-            Lists::group(blocks.keys.len(), pairs).iter().filter_map(block).collect();
-        found.sort_unstable_by_key(|block| (block.pid, block.address));
-        found
+        let lists = Lists::group(blocks.keys.len(), pairs);
+        lists.iter().filter_map(block).sorted_unstable_by_key(|it| (it.pid, it.address)).collect()
     }
 }
 

@@ -1,8 +1,8 @@
 //! A run's sampled accesses as one list of rows, cut into samples.
 
 use crate::address_space::{Space, Spaces};
+use crate::numbering::NumberedSet;
 use memlens_rows::{AccessKind, Burst, ContextSpan, LoadClass, SiteId};
-use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 #[derive(Debug, Clone, Copy)]
@@ -110,16 +110,13 @@ impl Trace {
     }
 
     pub fn blocks(&self, bits: u32) -> Blocks {
-        let (mut numbers, mut keys) = (FxHashMap::default(), Vec::new());
+        let mut keys = NumberedSet::default();
         let number = |row: &Row| {
             let key = self.samples[row.sample as usize].space.place(row.address) >> bits;
-            *numbers.entry(key).or_insert_with(|| {
-                keys.push(key);
-                keys.len() as u32 - 1
-            })
+            keys.insert_full(key).0 as u32
         };
         let of_row = self.rows.iter().map(number).collect();
-        Blocks { bits, keys, of_row }
+        Blocks { bits, keys: keys.into_iter().collect(), of_row }
     }
 }
 

@@ -52,13 +52,8 @@ pub fn levels(trace: &Trace, moving: &[u32], population: &mut Population) -> Vec
         let share = 1.0 / sums.nodes as f64;
         let [seen, estimate] =
             [sums.seen, sums.estimate].map(|sum| ByClass::default().plus(sum, share));
-        Level {
-            window: sums.window * share,
-            constant: sums.constant * share,
-            seen,
-            estimate,
-            ..sums
-        }
+        let (window, constant) = (sums.window * share, sums.constant * share);
+        Level { window, constant, seen, estimate, ..sums }
     };
     levels.into_iter().filter(|level| level.nodes > 0).map(mean).collect()
 }

@@ -3,13 +3,14 @@
 use super::Locality;
 use super::affinity::{Affinity, affinities};
 use super::curve::{MissRatio, curve};
-use super::parts::{CodeRows, Label};
+use super::parts::{CodeRows, Label, lines};
 use super::population::{ByClass, Population, Survey};
 use super::reuse::{BlockReuse, Distances, Reuse, Reuses, mean};
 use super::tree::{Level, levels};
 use super::zoom::{AddressRange, zoom};
 use crate::address_space::LINE_BITS;
 use crate::samples::Samples;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
@@ -92,7 +93,7 @@ impl Locality {
 
     fn chosen_lines(&self) -> Option<f64> {
         if !self.is_filtered {
-            return self.lines;
+            return lines(self.extras.footprint_bytes);
         }
         match &self.functions_of(&self.chosen)[..] {
             [only] => only.lines,
@@ -186,7 +187,8 @@ impl Locality {
     /// Up to a cache that holds all of the run's data twice over. `bits` is at least a line's.
     pub fn miss_ratios(&self, bits: u32) -> Vec<MissRatio> {
         let all: Vec<u32> = (0..self.trace.rows.len() as u32).collect();
-        let mut blocks = Survey::new(&self.trace, &all, self.lines).population(bits);
+        let mut blocks =
+            Survey::new(&self.trace, &all, lines(self.extras.footprint_bytes)).population(bits);
         let footprint = blocks.touched(&all, true).estimate.total();
         let samples = Samples::new(&self.run.numbers, self.run.sites.len(), self.bursts.clone());
         let largest = (2.0 * footprint).min((1u64 << (44 - bits.min(40))) as f64) as u64;
@@ -224,6 +226,7 @@ impl Locality {
                 .partition_point(|b| (b.pid, b.address) < (span.pid, span.start >> bits << bits));
             let inside =
                 blocks[first..].iter().take_while(|b| b.pid == span.pid && b.address <= span.last);
+            let room = ((span.last >> bits) - (span.start >> bits)) as f64 + 1.0;
             Region {
                 parent: span.parent,
                 depth: span.depth,
@@ -234,10 +237,7 @@ impl Locality {
                 accesses: span.weight,
                 share: span.weight / all,
                 seen: touched.seen,
-                whole: touched
-                    .estimate
-                    .total()
-                    .min(((span.last >> bits) - (span.start >> bits)) as f64 + 1.0),
+                whole: touched.estimate.total().min(room),
                 distance: mean(inside.filter_map(|block| block.distance)),
                 user: self.label_of(self.busiest_function(&span.rows)),
             }
@@ -252,10 +252,8 @@ impl Locality {
             weights.entry(self.trace.site(row).function).or_insert((0.0, row)).0 +=
                 self.trace.sample(row).weight;
         }
-        weights
-            .into_values()
-            .max_by_key(|&(weight, row)| (weight.to_bits(), row))
-            .map_or(0, |most| most.1)
+        let busiest = weights.into_values().max_by_key(|&(weight, row)| (weight.to_bits(), row));
+        busiest.map_or(0, |(_, row)| row)
     }
 
     /// Between the hottest leaves of the zoom, and then between the lines of each of the first few.
@@ -269,17 +267,12 @@ impl Locality {
         let mut found = vec![self.neighbours(None, of_regions)];
         for (at, span) in leaves.iter().take(LINED_REGIONS) {
             let line_of = |row: u32| self.trace.rows[row as usize].address >> bits;
-            let mut pages: FxHashMap<u64, u64> = FxHashMap::default();
-            span.rows
-                .iter()
-                .for_each(|&row| *pages.entry(line_of(row) >> PAGE_BITS).or_default() += 1);
-            let mut pages: Vec<_> = pages.into_iter().collect();
-            pages.sort_unstable_by_key(|&(page, accesses)| (Reverse(accesses), page));
-            pages.truncate(HOT_PAGES);
-            let hot = span
-                .rows
-                .iter()
-                .filter(|&&row| pages.iter().any(|page| page.0 == line_of(row) >> PAGE_BITS));
+            let page_of = |row: &u32| line_of(*row) >> PAGE_BITS;
+            let mut accesses: FxHashMap<u64, u64> = FxHashMap::default();
+            span.rows.iter().for_each(|row| *accesses.entry(page_of(row)).or_default() += 1);
+            let ranked = accesses.into_iter().map(|(page, accesses)| (Reverse(accesses), page));
+            let pages = ranked.k_smallest(HOT_PAGES).map(|(_, page)| page).collect_vec();
+            let hot = span.rows.iter().filter(|row| pages.contains(&page_of(row)));
             found.push(self.neighbours(Some(*at), hot.map(|&row| (row, line_of(row) << bits))));
         }
         found
@@ -290,9 +283,7 @@ impl Locality {
         region: Option<usize>,
         rows: impl Iterator<Item = (u32, u64)> + Clone,
     ) -> Neighbours {
-        let mut blocks: Vec<u64> = rows.clone().map(|(_, block)| block).collect();
-        blocks.sort_unstable();
-        blocks.dedup();
+        let blocks = rows.clone().map(|(_, block)| block).sorted_unstable().dedup().collect_vec();
         let mut block_of = vec![None; self.trace.rows.len()];
         for (row, block) in rows {
             block_of[row as usize] = blocks.binary_search(&block).ok().map(|at| at as u16);

@@ -87,11 +87,8 @@ pub fn estimate(
     };
     let pages = samples.lines.pages(&samples.events, run.machine.page_bytes.ilog2());
     let popular = [&samples.lines, &pages].map(|units| model.forecaster.popularity(units));
-    let caches = [run.machine.l1, run.machine.l2, run.machine.llc];
-    let mut capacities = [f64::from(run.machine.tlb_entries); 4];
-    for (capacity, cache) in capacities.iter_mut().zip(caches) {
-        *capacity = (cache.bytes / LINE_BYTES) as f64;
-    }
+    let [l1, l2, llc] = run.machine.caches().map(|cache| (cache.bytes / LINE_BYTES) as f64);
+    let capacities = [l1, l2, llc, f64::from(run.machine.tlb_entries)];
     for burst in 0..samples.bursts.len() {
         model.count_events(burst, &pages);
         model.judge(burst, &samples.lines, &popular[0], 0..TLB, &capacities);
@@ -151,7 +148,7 @@ impl Model<'_> {
         for level in levels.clone() {
             lifetimes[level] = traffic.lifetime(capacities[level]);
         }
-        let caches = [machine.l1, machine.l2, machine.llc];
+        let caches = machine.caches();
         for (visit, outlook) in visits.iter().zip(outlooks) {
             let (at, event) = (visit.event as usize, &samples.events[visit.event as usize]);
             if !event.counts {
@@ -186,13 +183,13 @@ impl Model<'_> {
         let early_weight = f64::from(late.events < ENOUGH_LATE_EVENTS);
         let scale = self.run.events(site) as f64 / (late.events + early_weight * early.events);
         let total = |early: f64, late: f64| (late + early_weight * early) * scale;
-        Some(Misses(std::array::from_fn(|level| {
+        Some(std::array::from_fn(|level| {
             // Each unit misses once, unless another site has brought it in.
             let kind = usize::from(level == TLB);
             let own_visits = total(early.unpooled[kind], late.unpooled[kind]);
             let is_led = self.forecaster.is_led(site);
             let first = if is_led { 0.0 } else { self.footprints[site].blocks(bits[kind]) };
             total(early.misses[level], late.misses[level]).max(first.min(own_visits))
-        })))
+        }))
     }
 }

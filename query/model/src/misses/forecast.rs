@@ -7,6 +7,7 @@ use super::windows::{Window, windows};
 use crate::footprint::SiteFootprint;
 use crate::run::Run;
 use crate::samples::{Addresses, Event, Samples, Units, Visit};
+use itertools::Itertools;
 use memlens_rows::LINE_BYTES;
 
 /// With this many events, a site's own footprint says how soon it comes back to a line.
@@ -57,11 +58,7 @@ impl<'a> Forecaster<'a> {
         footprints: &'a [SiteFootprint],
     ) -> Self {
         let spacing = |site: usize| match footprints[site].sweep {
-            Some(_) => {
-                let mut bursts: Vec<u32> = samples.of_site(site).map(|event| event.burst).collect();
-                bursts.dedup();
-                samples.spacing(bursts.into_iter())
-            }
+            Some(_) => samples.spacing(samples.of_site(site).map(|event| event.burst).dedup()),
             None => 1.0,
         };
         let pieces = |footprint: &SiteFootprint| {

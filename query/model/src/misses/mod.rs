@@ -23,5 +23,4 @@ pub const LLC: usize = 2;
 pub const TLB: usize = 3;
 
 /// A site's misses over the whole run, by level. A line that the hardware prefetches still counts.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Misses(pub [f64; 4]);
+pub type Misses = [f64; 4];

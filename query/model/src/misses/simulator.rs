@@ -100,7 +100,7 @@ impl Simulator {
         let footprints = self.footprints.finish(run);
         let misses = (0..).zip(&run.sites).map(|(number, site)| {
             let counts = self.outer.misses.get(site.id.index()).copied().unwrap_or_default();
-            footprints.lines(&[number]).map(|_| Misses(counts.map(|count| count as f64)))
+            footprints.lines(&[number]).map(|_| counts.map(|count| count as f64))
         });
         (misses.collect(), footprints)
     }

@@ -21,11 +21,7 @@ pub fn lags(run: &Run, addresses: &[Addresses], footprints: &[SiteFootprint]) ->
         .filter(|&site| footprints[site].sweep.is_some())
         .filter_map(|site| {
             let (stride, (burst, address)) = (addresses[site].stride?, addresses[site].anchor?);
-            Some((
-                (run.movement(site)?.in_loop, stride, burst),
-                address as i64 * stride.signum(),
-                site,
-            ))
+            Some(((run.loop_of(site)?, stride, burst), address as i64 * stride.signum(), site))
         })
         .collect();
     sweeps.sort_unstable();

@@ -17,7 +17,7 @@ const ENOUGH_SAMPLES: u64 = 20;
 /// The sampled sites speak for a group only if they make this share of its accesses.
 const LEAST_COVERAGE: f64 = 0.9;
 
-/// SampleSums the rows as they come, so that memory does not grow with the number of samples.
+/// Sums the rows as they come, so that memory does not grow with the number of samples.
 #[derive(Default)]
 pub struct Observed {
     is_observed: BySite<bool>,
@@ -98,7 +98,7 @@ impl Observed {
             return self;
         }
         self.lines.settle();
-        self.has_accesses = run.sites.iter().any(|site| site.loads > 0 || site.stores > 0);
+        self.has_accesses = run.sites.iter().any(|site| site.accesses() > 0);
         let has_accesses = self.has_accesses;
         let cycle_ns = self.cycle_ns.unwrap_or(run.machine.cycle_ns);
         for site in &run.sites {
@@ -140,7 +140,7 @@ impl Observed {
         let accesses = measures.accesses();
         measures.detail.latency_cycles = sums.mean_latency();
         if run.code.instructions.is_empty() && measures.samples == 0 {
-            self.stand_in(&seen, &sums, &mut measures);
+            self.stand_in(&seen, &mut measures);
         } else {
             let sampled: f64 = seen.iter().map(|s| s.loads as f64 + s.stores as f64).sum();
             if sums.with_level < ENOUGH_SAMPLES || sampled < LEAST_COVERAGE * accesses as f64 {
@@ -158,13 +158,14 @@ impl Observed {
     }
 
     /// For sites of which the model knows nothing.
-    fn stand_in(&self, seen: &[&Site], sums: &SampleSums, measures: &mut Measures) {
+    fn stand_in(&self, seen: &[&Site], measures: &mut Measures) {
         let total = |of: &dyn Fn(SiteId) -> Option<u64>| {
             seen.iter().filter_map(|site| of(site.id)).reduce(u64::saturating_add)
         };
         let accesses = measures.accesses();
         let cost = seen.iter().filter_map(|site| self.cost_ns.value(site.id)).reduce(|a, b| a + b);
         let footprint = self.lines.bytes(seen.iter().map(|site| site.id), accesses);
+        let lead_count = total(&|site| Some(self.lead_counts.value(site))).unwrap_or(0);
         let is_simulated = !measures.detail.estimated_counts;
         *measures = Measures {
             loads: measures.loads,
@@ -182,13 +183,8 @@ impl Observed {
                     (false, true) => Observer::Hardware,
                     (false, false) => Observer::Profiler,
                 }),
-                latency_cycles: sums.mean_latency(),
-                event: self.lead_event.as_ref().map(|name| {
-                    (
-                        name.to_string(),
-                        total(&|site| Some(self.lead_counts.value(site))).unwrap_or(0),
-                    )
-                }),
+                latency_cycles: measures.detail.latency_cycles,
+                event: self.lead_event.as_ref().map(|name| (name.to_string(), lead_count)),
                 time_samples: total(&|site| Some(self.time_samples.value(site)))
                     .filter(|_| self.is_timed),
                 estimated_counts: !is_simulated,

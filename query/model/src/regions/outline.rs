@@ -84,13 +84,6 @@ pub fn outline(pieces: &[Piece], first_burst: u32, sweep: Option<Sweep>) -> Regi
             (extent, is_whole) = (pass.max(span), true);
         }
     }
-    Region {
-        seen,
-        pieces: pieces.len() as u32,
-        extent,
-        is_whole,
-        lines: 0.0,
-        period: 1,
-        first_burst,
-    }
+    let pieces = pieces.len() as u32;
+    Region { seen, pieces, extent, is_whole, lines: 0.0, period: 1, first_burst }
 }

@@ -1,5 +1,6 @@
 //! Splits sampled addresses into the stretches of memory that they were drawn from.
 
+use itertools::{Itertools, chain};
 use memlens_rows::LINE_BYTES;
 use std::ops::Range;
 
@@ -32,17 +33,12 @@ struct Gap {
 /// Cuts the sorted pieces wherever a gap is too wide to be chance. Gaps up to `least` never are.
 pub fn split(pieces: &[Piece], least: u64) -> Vec<Range<usize>> {
     let (mut reach, mut last_start) = (0, 0);
-    let gaps: Vec<Gap> = pieces
-        .iter()
-        .map(|piece| {
-            let gap = Gap {
-                distance: piece.start - last_start,
-                empty: piece.start.saturating_sub(reach),
-            };
-            (reach, last_start) = (reach.max(piece.end), piece.start);
-            gap
-        })
-        .collect();
+    let gap_before = |&Piece { start, end }: &Piece| {
+        let gap = Gap { distance: start - last_start, empty: start.saturating_sub(reach) };
+        (reach, last_start) = (reach.max(end), start);
+        gap
+    };
+    let gaps = pieces.iter().map(gap_before).collect_vec();
     let mut regions = Vec::new();
     if !pieces.is_empty() {
         cut(&gaps, 0..pieces.len(), least, MAX_PASSES, &mut regions);
@@ -69,10 +65,8 @@ fn cut(gaps: &[Gap], range: Range<usize>, least: u64, passes: u32, out: &mut Vec
     if passes == 0 || cuts.is_empty() {
         return out.push(range);
     }
-    let mut start = range.start;
-    for end in cuts.into_iter().chain([range.end]) {
+    for (start, end) in chain!([range.start], cuts, [range.end]).tuple_windows() {
         cut(gaps, start..end, least, passes - 1, out);
-        start = end;
     }
 }
 
@@ -152,12 +146,8 @@ pub fn record_size(addresses: &[u64]) -> Option<u64> {
     const MOST_GAPS: usize = 256;
     let step = addresses.len().div_ceil(MOST_GAPS).max(1);
     let gaps: Vec<u64> = addresses.windows(2).step_by(step).map(|pair| pair[1] - pair[0]).collect();
-    let mut divisors: Vec<u64> = gaps.windows(2).map(|pair| gcd(pair[0], pair[1])).collect();
-    divisors.sort_unstable();
-    let size = divisors
-        .chunk_by(|a, b| a == b)
-        .filter(|same| same[0] > LINE_BYTES)
-        .max_by_key(|same| same.len())?[0];
+    let divisors = gaps.windows(2).map(|pair| gcd(pair[0], pair[1])).filter(|&it| it > LINE_BYTES);
+    let (_, size) = divisors.sorted_unstable().dedup_with_count().max()?;
     // Addresses are aligned, so a small size divides many gaps by chance.
     let chance = lattice(addresses.iter().copied()) as f64 / size as f64;
     let multiples = gaps.iter().filter(|&&gap| gap % size == 0).count() as f64;

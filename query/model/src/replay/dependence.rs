@@ -4,7 +4,7 @@
 use super::{Step, slot_of};
 use crate::run::Run;
 use crate::samples::Event;
-use memlens_rows::{Flow, Register, Registers};
+use memlens_rows::{Register, Registers};
 
 /// What the executions of a site that have a predecessor in their burst depended on.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -72,7 +72,7 @@ impl<'a> Tracker<'a> {
             let origin_of = |set: Registers| {
                 set.iter().fold(Origin::default(), |origin, r| origin.with(registers[r.index()]))
             };
-            let is_call = matches!(semantics.flow, Flow::Call(_) | Flow::IndirectCall);
+            let is_call = semantics.flow.is_call();
             let mut value = if is_call { Origin::default() } else { origin_of(semantics.reads) };
             for event in &events[step.events()] {
                 let operand = semantics.operands[usize::from(event.is_second_operand)];

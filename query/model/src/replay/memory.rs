@@ -47,21 +47,10 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(machine: &Machine, lines: usize, sites: usize) -> Self {
-        let Machine { l1, l2, llc, .. } = machine;
         let cycles = |ns: [f64; 4]| ns.map(|ns| ns / machine.cycle_ns);
         Self {
-            latency: cycles([
-                l1.latency_ns,
-                l2.latency_ns,
-                llc.latency_ns,
-                machine.memory_latency_ns,
-            ]),
-            line_time: cycles([
-                l1.stream_ns,
-                l2.stream_ns,
-                llc.stream_ns,
-                machine.memory_stream_ns,
-            ]),
+            latency: cycles(machine.latencies_ns()),
+            line_time: cycles(machine.stream_times_ns()),
             in_flight: vec![0.0; machine.parallel_misses as usize],
             stream: 0.0,
             arrival: vec![(u32::MAX, false, 0.0); lines],

@@ -175,7 +175,7 @@ fn odds(
         let open = events.iter().filter(|&&at| known[at as usize][0] != Known::Hit);
         let open: f64 = open.map(|&at| f64::from(samples.events[at as usize].lines())).sum();
         let open = open / events.len().max(1) as f64 * run.events(site) as f64;
-        let miss = misses[site].unwrap_or_default().0.map(|count| (count / open.max(1.0)) as f32);
+        let miss = misses[site].unwrap_or_default().map(|count| (count / open.max(1.0)) as f32);
         let walk = if miss[TLB] > 0.0 { walk_ns(run, site, &footprints[site]) } else { 0.0 };
         Odds { miss, walk_cycles: (walk / run.machine.cycle_ns) as f32 }
     };

@@ -102,8 +102,7 @@ impl<'a> Paths<'a> {
         let (graph, instructions) = (&self.code.graph, &self.code.instructions);
         let is_free = |at: &u32| {
             let instruction = &instructions[*at as usize];
-            instruction.site.is_none()
-                && !matches!(instruction.semantics.flow, Flow::Call(_) | Flow::IndirectCall)
+            instruction.site.is_none() && !instruction.semantics.flow.is_call()
         };
         let before = |&at: &u32| {
             let block = graph.block_of[at as usize] as usize;
@@ -114,12 +113,7 @@ impl<'a> Paths<'a> {
             let ways_in = graph.predecessors.get(block).iter().map(|&b| &graph.blocks[b as usize]);
             let lands = |range: &Range<u32>| {
                 let held = range.clone().rev().find(|at| !is_free(at));
-                held.is_none_or(|at| {
-                    matches!(
-                        instructions[at as usize].semantics.flow,
-                        Flow::Call(_) | Flow::IndirectCall
-                    )
-                })
+                held.is_none_or(|at| instructions[at as usize].semantics.flow.is_call())
             };
             let way =
                 ways_in.take(16).filter(|b| lands(&b.instructions)).max_by_key(|b| b.executions);

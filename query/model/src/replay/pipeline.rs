@@ -106,7 +106,7 @@ impl<'a> Pipeline<'a> {
             }
             let semantics = &self.run.code.instructions[step.instruction as usize].semantics;
             issue = issue.plus(ISSUE).max(window[oldest]);
-            let is_call = matches!(semantics.flow, Flow::Call(_) | Flow::IndirectCall);
+            let is_call = semantics.flow.is_call();
             let ready = |set: Registers, from: Times| {
                 set.iter().fold(from, |time, register| time.max(registers[register.index()]))
             };

@@ -13,6 +13,7 @@ pub use units::{Units, Visit};
 use crate::address_space::Spaces;
 use crate::lists::Lists;
 use crate::run::SiteNumbers;
+use itertools::Itertools;
 use memlens_rows::{AccessKind, Burst};
 
 /// A site with this many events in weighted bursts has no need of the biased ones.
@@ -98,14 +99,9 @@ impl Samples {
     /// The typical distance between those of a thread's bursts that are listed, in order of time.
     /// It tells data that is used now and then from data that is used throughout one phase.
     pub fn spacing(&self, bursts: impl Iterator<Item = u32>) -> f64 {
-        let mut spans: Vec<(u32, u32)> = bursts
-            .map(|b| &self.bursts[b as usize])
-            .map(|span| (span.thread, span.ordinal))
-            .collect();
-        spans.sort_unstable();
-        spans.dedup();
-        let same_thread = spans.windows(2).filter(|pair| pair[0].0 == pair[1].0);
-        let mut gaps: Vec<u32> = same_thread.map(|pair| pair[1].1 - pair[0].1).collect();
+        let spans = bursts.map(|at| &self.bursts[at as usize]).map(|it| (it.thread, it.ordinal));
+        let neighbours = spans.sorted_unstable().dedup().tuple_windows();
+        let mut gaps = neighbours.filter(|(a, b)| a.0 == b.0).map(|(a, b)| b.1 - a.1).collect_vec();
         if gaps.is_empty() {
             return 1.0;
         }

@@ -1,6 +1,6 @@
 //! The order in which a program first used the parts of its files.
 
-use memlens_rows::{FileUse, PlannedFile, ReadStep, UseKind};
+use memlens_rows::{FileUse, PlannedFile, ReadStep, UseKind, union};
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 use std::ops::Range;
@@ -33,13 +33,17 @@ impl Clock {
         let uses = || files.iter().flat_map(|(_, uses)| uses);
         let span = |it: &FileUse| {
             let wait = (it.wait_ns as f64 - it.bytes as f64 * COPY_NS) as i64;
-            (wait > 0).then(|| (it.time_ns, it.time_ns.saturating_add(wait)))
+            (wait > 0).then(|| it.time_ns..it.time_ns.saturating_add(wait))
         };
-        let mut spans: Vec<_> = uses().filter_map(span).collect();
-        let on_demand_ns =
-            merged(spans.clone()).last().map_or(0, |&(start, end, before)| before + end - start);
-        spans.extend(others);
-        Self { waits: merged(spans), on_demand_ns }
+        let on_demand = union(uses().filter_map(span).collect());
+        let on_demand_ns = on_demand.iter().map(|span| span.end - span.start).sum();
+        let others = others.iter().map(|&(start, end)| start..end).filter(|span| !span.is_empty());
+        let (mut waits, mut waited) = (Vec::new(), 0);
+        for Range { start, end } in union(others.chain(on_demand).collect()) {
+            waits.push((start, end, waited));
+            waited += end - start;
+        }
+        Self { waits, on_demand_ns }
     }
 
     /// Zero if the run fetched too little to tell. `planned` is the size of one pass.
@@ -67,19 +71,6 @@ impl Clock {
         let waited = before.map_or(0, |&(start, end, earlier)| earlier + time_ns.min(end) - start);
         (time_ns - waited) as f64 / 1e6
     }
-}
-
-fn merged(mut spans: Vec<(i64, i64)>) -> Vec<(i64, i64, i64)> {
-    spans.sort_unstable();
-    let (mut waits, mut total) = (Vec::<(i64, i64, i64)>::new(), 0);
-    for (start, end) in spans {
-        let start = waits.last().map_or(start, |last| start.max(last.1));
-        if end > start {
-            waits.push((start, end, total));
-            total += end - start;
-        }
-    }
-    waits
 }
 
 pub fn steps(files: &Files, clock: &Clock) -> Vec<ReadStep> {

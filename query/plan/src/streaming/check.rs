@@ -5,6 +5,7 @@ use super::grouping::Groups;
 use super::planner::FEWEST_PREFILL_GROUPS;
 use super::setting::{Plan, size};
 use super::table::{ChunkTable, Mode, label, parse_json, whole_number};
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
@@ -74,12 +75,9 @@ fn difference(plan: &ChunkTable, table: &ChunkTable) -> Option<String> {
         let key = |chunk: &super::Chunk| {
             (chunk.index, chunk.origin_offset, chunk.aligned_offset, chunk.aligned_size)
         };
-        let at = (0..ours.len().max(theirs.len()))
-            .find(|&at| ours.get(at).map(key) != theirs.get(at).map(key))?;
-        Some(format!(
-            "The plan and the table differ at {}.",
-            label(mode, theirs.get(at).or(ours.get(at))?)
-        ))
+        let mut pairs = theirs.iter().zip_longest(ours);
+        let differing = pairs.find(|pair| pair.both().is_none_or(|(a, b)| key(a) != key(b)))?;
+        Some(format!("The plan and the table differ at {}.", label(mode, differing.into_left())))
     })
 }
 
@@ -115,22 +113,16 @@ fn groups(
         let indices = entry["chunk_indices"].as_array().map_or(&[][..], Vec::as_slice);
         let position = |index: &Value| positions.get(&whole_number(index)?).copied();
         let stray = (start..).zip(indices).find(|&(at, index)| position(index) != Some(at));
-        if stray.is_some() || indices.is_empty() {
-            problems.push(
-                match stray.map(|(at, index)| (chunks.get(at), index, position(index))) {
-                    None => format!("{name} group {key} has no chunks."),
-                    Some((_, index, None)) => {
-                        format!("{name} group {key} has chunk {index}, which the table lacks.")
-                    }
-                    Some((Some(due), index, _)) => format!(
-                        "{name} group {key} has chunk {index} where {} is used next.",
-                        label(mode, due)
-                    ),
-                    Some((None, index, _)) => {
-                        format!("{name} group {key} has chunk {index} a second time.")
-                    }
-                },
-            );
+        let problem = match stray.map(|(at, index)| (chunks.get(at), index, position(index))) {
+            None => indices.is_empty().then(|| "no chunks".into()),
+            Some((_, index, None)) => Some(format!("chunk {index}, which the table lacks")),
+            Some((Some(due), index, _)) => {
+                Some(format!("chunk {index} where {} is used next", label(mode, due)))
+            }
+            Some((None, index, _)) => Some(format!("chunk {index} a second time")),
+        };
+        if let Some(problem) = problem {
+            problems.push(format!("{name} group {key} has {problem}."));
             return None;
         }
         let members = &chunks[start..start + indices.len()];

@@ -105,20 +105,14 @@ fn prefill_groups(
     };
     let mut groups = groups.unwrap_or_else(|| sequence.simple());
     while groups.len() < FEWEST_PREFILL_GROUPS.min(chunks.len()) {
-        let cuts = groups
-            .iter()
-            .enumerate()
-            .flat_map(|(at, group)| (group.start + 1..group.end).map(move |cut| (at, cut)));
+        let cuts =
+            (0..groups.len()).flat_map(|at| groups[at].clone().skip(1).map(move |cut| (at, cut)));
         let split = |(at, cut): (usize, usize)| {
-            let mut other = Plan {
-                groups: [groups.clone(), plan.groups[1].clone()],
-                resident: plan.resident.clone(),
-            };
-            other.groups[0].splice(at..=at, [groups[at].start..cut, cut..groups[at].end]);
-            (
-                score(table, &other, setting).prefill_ms.unwrap_or(0.0),
-                std::mem::take(&mut other.groups[0]),
-            )
+            let mut prefill = groups.clone();
+            prefill.splice(at..=at, [groups[at].start..cut, cut..groups[at].end]);
+            let mut other = plan.clone();
+            other.groups[Mode::Prefill as usize] = prefill.clone();
+            (score(table, &other, setting).prefill_ms.unwrap_or(0.0), prefill)
         };
         let Some((_, best)) = cuts.map(split).min_by(|a, b| a.0.total_cmp(&b.0)) else { break };
         groups = best;

@@ -38,9 +38,7 @@ pub fn add_profile(table: &mut ChunkTable, text: &str) -> Result<(), PlanError> 
         || start.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', ']']));
     let rows = if is_json { json_rows(&parse_json(text)?)? } else { log_rows(text)? };
     if rows.is_empty() {
-        let first =
-            Mode::ALL.into_iter().find_map(|mode| Some((mode, table.chunks(mode).first()?)));
-        let first = first.map(|(mode, chunk)| label(mode, chunk)).unwrap_or_default();
+        let first = table.all().next().map(|(mode, chunk)| label(mode, chunk)).unwrap_or_default();
         return Err(PlanError(format!(
             "it has no time for {first}, nor for any other. Expected rows such as `PREFILL[0,4096] \
              Count Avg Min Max Total`; a profile by operator name cannot be joined to a chunk table"

@@ -1,8 +1,10 @@
 //! The chunk table: which bytes each mode uses, in order.
 
 use super::PlanError;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value};
+use std::cmp::Reverse;
 
 /// In one mode. Real models have some hundreds.
 const MOST_CHUNKS: usize = 100_000;
@@ -28,8 +30,9 @@ impl Mode {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
 pub struct Chunk {
+    #[serde(rename = "chunk_index")]
     pub index: u64,
     pub origin_offset: u64,
     pub origin_size: u64,
@@ -38,6 +41,7 @@ pub struct Chunk {
     pub offset_adjust: u64,
     pub weights_id: u64,
     /// From its first use to that of the next chunk.
+    #[serde(skip)]
     pub compute_ms: Option<f64>,
 }
 
@@ -145,35 +149,28 @@ impl ChunkTable {
         self.metadata.get("model")?.as_str()
     }
 
+    /// All chunks in order of first use, each with its mode.
+    pub(super) fn all(&self) -> impl Iterator<Item = (Mode, &Chunk)> {
+        Mode::ALL.into_iter().flat_map(|mode| self.chunks(mode).iter().map(move |it| (mode, it)))
+    }
+
     /// The first chunk that has no compute time.
     pub fn untimed(&self) -> Option<String> {
-        Mode::ALL.into_iter().find_map(|mode| {
-            self.chunks(mode)
-                .iter()
-                .find(|chunk| chunk.compute_ms.is_none())
-                .map(|chunk| label(mode, chunk))
-        })
+        self.all().find(|(_, it)| it.compute_ms.is_none()).map(|(mode, chunk)| label(mode, chunk))
     }
 
     /// The two chunks in a row that need the most buffer: their names, and the bytes.
     pub fn largest_pair(&self) -> (String, u64) {
-        let named = |mode: Mode| self.chunks(mode).iter().map(move |chunk| (mode, chunk));
-        let [prefill, decode] = Mode::ALL.map(named);
-        let again = decode.clone().next().or(prefill.clone().next());
-        let all: Vec<_> = prefill.chain(decode).chain(again).collect();
-        let size = |pair: &[(Mode, &Chunk)]| {
-            if pair[0] == pair[1] {
-                pair[0].1.aligned_size
-            } else {
-                pair[0].1.aligned_size + pair[1].1.aligned_size
-            }
+        let again = self.all().find_or_first(|&(mode, _)| mode == Mode::Decode);
+        let sized = self
+            .all()
+            .chain(again)
+            .tuple_windows()
+            .map(|(a, b)| (a, b, a.1.aligned_size + if a == b { 0 } else { b.1.aligned_size }));
+        let Some((a, b, bytes)) = sized.min_by_key(|pair| Reverse(pair.2)) else {
+            return Default::default();
         };
-        all.windows(2).rev().max_by_key(|pair| size(pair)).map_or_else(Default::default, |pair| {
-            (
-                format!("{} and {}", label(pair[0].0, pair[0].1), label(pair[1].0, pair[1].1)),
-                size(pair),
-            )
-        })
+        (format!("{} and {}", label(a.0, a.1), label(b.0, b.1)), bytes)
     }
 }
 

@@ -25,17 +25,10 @@ pub fn table_json(table: &ChunkTable) -> Value {
 }
 
 fn chunk_json(mode: Mode, chunk: &Chunk) -> Value {
-    json!({
-        "chunk_index": chunk.index,
-        "origin_offset": chunk.origin_offset,
-        "origin_size": chunk.origin_size,
-        "aligned_offset": chunk.aligned_offset,
-        "aligned_size": chunk.aligned_size,
-        "offset_adjust": chunk.offset_adjust,
-        "weights_id": chunk.weights_id,
-        "prefetch_mode": mode as u8,
-        "prefetch_mode_str": mode.name(),
-    })
+    let mut entry = json!(chunk);
+    entry["prefetch_mode"] = json!(mode as u8);
+    entry["prefetch_mode_str"] = json!(mode.name());
+    entry
 }
 
 /// The runtime ignores the keys that say what is resident.

@@ -55,7 +55,7 @@ impl Profile {
         });
         let functions = catalog.functions(run.id)?.into_iter();
         let file = RunFile::open(catalog.store(), run.id)?;
-        let mut metrics = file.results()?;
+        let mut metrics = file.table::<Metric>()?;
         metrics.retain(|metric| metric.value.is_finite());
         metrics.extend(run.info.wall_ns.map(|ns| Metric {
             name: "wall_ns".into(),

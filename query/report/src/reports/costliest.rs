@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::slice::Slice;
 use crate::wording::{UNKNOWN, count, duration, fault_lines, file_and_line};
 use itertools::Itertools;
-use memlens_rows::{LineMeasures, Measures};
+use memlens_rows::{LineMeasures, Measures, ZoneKind};
 use memlens_store::{Catalog, Filter, Run, RunFile};
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ const EXPLAINED_ROWS: usize = 6;
 pub struct Costliest(HashMap<String, Vec<(String, String)>>);
 
 impl Costliest {
-    pub(super) fn read(catalog: &Catalog, run: &Run, kind: &str) -> Result<Self> {
+    pub(super) fn read(catalog: &Catalog, run: &Run, kind: ZoneKind) -> Result<Self> {
         if run.totals == Default::default() {
             return Ok(Self::default());
         }

@@ -9,7 +9,7 @@ use crate::slice::Slice;
 use crate::subset::Subset;
 use crate::wording::{duration, modelled_for, warnings};
 use memlens_model::repricing::Repricing;
-use memlens_rows::{Machine, Totals};
+use memlens_rows::{Machine, Totals, ZoneKind};
 use memlens_store::{RunFile, Scope, ZoneFilter};
 
 /// `each_call` gives zones and operators a row for each call.
@@ -37,7 +37,7 @@ pub fn of_run<'a>(
         }
         By::Phase if !subset.is_only_phases() => return Err(Error::PartsOfPhases),
         By::Phase => {
-            let costliest = Costliest::read(catalog, run, "phase")?;
+            let costliest = Costliest::read(catalog, run, ZoneKind::Phase)?;
             phases::sheet(request, &file()?, subset, costliest)?
         }
         By::Zone | By::Op => {

@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::sheet::Kind::{Count, Real, Text};
 use crate::sheet::{Audience, Cell, Sheet, Table, both};
 use crate::wording::{counted, run_title};
+use memlens_rows::Metric;
 use memlens_store::{RunFile, ZoneFilter};
 
 /// `None` if the run has none of these.
@@ -40,7 +41,7 @@ pub(super) fn sheet<'a>(
 }
 
 pub fn results(file: &RunFile) -> Result<Table<'static>> {
-    Ok(Table::of(file.results()?)
+    Ok(Table::of(file.table::<Metric>()?)
         .with(both("name", "result", Text), |it| it.name.clone())
         .with(both("value", "value", Real(figure)), |it| it.value)
         .with(both("unit", "unit", Text), |it| unit(&it.unit))

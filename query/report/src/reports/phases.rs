@@ -9,7 +9,7 @@ use crate::sheet::Kind::{Count, Nanoseconds, Text};
 use crate::sheet::{Sheet, Table, both, data};
 use crate::subset::Subset;
 use crate::wording::{duration, joules, run_title};
-use memlens_rows::{Measures, Metric, Phase};
+use memlens_rows::{Measures, Metric, Phase, ZoneKind, ZoneMeasures};
 use memlens_store::{Run, RunFile, ZoneFilter};
 use std::collections::HashMap;
 
@@ -57,24 +57,27 @@ pub fn sheet(
     if is_empty {
         return Ok(sheet.caveats([NO_PHASES]));
     }
-    let results = file.results()?.into_iter().filter_map(headline);
+    let results = file.table::<Metric>()?.into_iter().filter_map(headline);
     sheet.heading.extend(results.reduce(|all, next| format!("{all} · {next}")));
     Ok(sheet.with_provenance(provenance).remarks(remarks))
 }
 
 /// `only` are the phases to show, or none for all.
 fn read(file: &RunFile, only: &[String]) -> Result<Vec<Row>> {
-    let zones =
-        file.zone_totals(&ZoneFilter::default())?.into_iter().filter(|zone| zone.kind == "phase");
+    let zones = file
+        .zone_totals(&ZoneFilter::default())?
+        .into_iter()
+        .filter(|zone| zone.kind == ZoneKind::Phase);
     let spans: HashMap<_, _> = zones.map(|zone| (zone.name, zone.calls)).collect();
     let mut memory: HashMap<_, _> =
-        file.zone_measures()?.into_iter().map(|row| (row.name, row.measures)).collect();
+        file.table::<ZoneMeasures>()?.into_iter().map(|row| (row.name, row.measures)).collect();
     let row = |phase: Phase| Row {
         spans: spans.get(&phase.name).copied(),
         memory: memory.remove(&*phase.name),
         phase,
     };
-    let phases = file.phases()?.into_iter().filter(|it| only.is_empty() || only.contains(&it.name));
+    let phases =
+        file.table::<Phase>()?.into_iter().filter(|it| only.is_empty() || only.contains(&it.name));
     Ok(phases.map(row).collect())
 }
 

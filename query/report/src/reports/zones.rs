@@ -8,7 +8,7 @@ use crate::measures::{LOADS, MAJOR_FAULTS, MINOR_FAULTS, READ, SHARE, STORES, SY
 use crate::sheet::Kind::{Count, Nanoseconds, Number, Path, Text};
 use crate::sheet::{Cell, Column, Sheet, Table, both, data, people};
 use crate::wording::{counted, duration, file_and_line, run_title, short_path};
-use memlens_rows::Measures;
+use memlens_rows::{Measures, ZoneKind, ZoneMeasures};
 use memlens_store::{OPERATOR_FIGURES, RunFile, ZoneFilter, ZoneTotal};
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -83,11 +83,11 @@ impl Zones {
             && filter.spans.is_empty()
             && filter.from_ns.or(filter.to_ns).is_none();
         let measures =
-            if is_whole && !filter.each_call { file.zone_measures()? } else { Vec::new() };
+            if is_whole && !filter.each_call { file.table::<ZoneMeasures>()? } else { Vec::new() };
         let mut memory: HashMap<_, _> =
             measures.into_iter().map(|row| (row.name, row.measures)).collect();
         let row = |zone: ZoneTotal| {
-            let is_measured = ["zone", "op"].contains(&&*zone.kind);
+            let is_measured = matches!(zone.kind, ZoneKind::Zone | ZoneKind::Operator);
             Row { memory: is_measured.then(|| memory.remove(&*zone.name)).flatten(), zone }
         };
         let mut rows: Vec<_> = file.zone_totals(&filter)?.into_iter().map(row).collect();
@@ -105,7 +105,7 @@ impl Zones {
     }
 
     pub fn has_more_than_phases(&self) -> bool {
-        self.rows.iter().any(|row| row.zone.kind != "phase")
+        self.rows.iter().any(|row| row.zone.kind != ZoneKind::Phase)
     }
 
     pub fn calls(&self) -> u64 {
@@ -131,7 +131,9 @@ impl Zones {
         if operators && !each_call {
             let names =
                 Vec::from_iter(limit.first(&self.rows).iter().map(|it| it.zone.name.clone()));
-            let remarks = move || Ok(Costliest::read(catalog, run, "op")?.paragraphs(names.iter()));
+            let remarks = move || {
+                Ok(Costliest::read(catalog, run, ZoneKind::Operator)?.paragraphs(names.iter()))
+            };
             sheet.costly_remarks = Some(Box::new(remarks));
         }
         sheet.provenance = Some(self.provenance());
@@ -183,7 +185,7 @@ impl Zones {
             .with(time("start_ns", "start").optional(8).only_if(each_call), |row| {
                 row.zone.first_start_ns.map(|ns| Cell::worded(ns, duration(ns.unsigned_abs())))
             })
-            .with(data("kind").only_if(!operators), |row| row.zone.kind.clone())
+            .with(data("kind").only_if(!operators), |row| row.zone.kind.as_str())
             .with(data("file").only_if(!operators), |row| row.zone.file.clone())
             .with(data("line").only_if(!operators), |row| row.zone.line)
             .with(data("host_ns").only_if(operators), |row| row.zone.total_ns);
@@ -206,7 +208,9 @@ impl Zones {
             .with(FOOTPRINT.optional(7), |row| row.memory.as_ref()?.footprint_bytes)
             .with(COST.optional(8), |row| row.memory.as_ref()?.cost_ns)
             .with(data("basis"), |row| Some(row.memory.as_ref()?.basis.as_str()))
-            .with(people("kind", Text).optional(5).shown_if(has_kinds), |row| row.zone.kind.clone())
+            .with(people("kind", Text).optional(5).shown_if(has_kinds), |row| {
+                row.zone.kind.as_str()
+            })
             .with(people("line", Path).optional(4), Row::place)
             .order(TIMES_FIRST, &["kind", "operator", "zone", "line"])
             .hide_empty_columns(true)

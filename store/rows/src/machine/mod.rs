@@ -60,6 +60,22 @@ pub struct Machine {
     pub fault_ns: f64,
 }
 
+impl Machine {
+    pub fn caches(&self) -> [Cache; 3] {
+        [self.l1, self.l2, self.llc]
+    }
+
+    /// By the number of caches missed.
+    pub fn latencies_ns(&self) -> [f64; 4] {
+        [self.l1.latency_ns, self.l2.latency_ns, self.llc.latency_ns, self.memory_latency_ns]
+    }
+
+    /// The time for each line of a stream, by the number of caches missed.
+    pub fn stream_times_ns(&self) -> [f64; 4] {
+        [self.l1.stream_ns, self.l2.stream_ns, self.llc.stream_ns, self.memory_stream_ns]
+    }
+}
+
 impl Default for Machine {
     fn default() -> Self {
         Self {

@@ -64,6 +64,7 @@ pub trait FromDatum: Sized {
 }
 
 /// For each type: its column's type, how a value is written and read, and what NULL is read as.
+#[macro_export]
 macro_rules! scalars {
     ($($type:ty: $column:ident, |$value:ident| $write:expr, |$datum:ident| $read:expr $(, $unknown:expr)?;)*) => {$(
         impl $crate::table::ToDatum for $type {
@@ -86,7 +87,6 @@ macro_rules! scalars {
         }
     )*};
 }
-pub(crate) use scalars;
 
 scalars! {
     bool: Flag, |flag| Datum::Integer((*flag).into()), |datum| datum.integer::<i64>()? != 0;

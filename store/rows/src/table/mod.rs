@@ -7,8 +7,8 @@ mod columns;
 mod datum;
 mod record;
 
+pub use crate::scalars;
 pub use columns::{ColumnWriter, Columns, Layout, NotStored, TableRow};
-pub(crate) use datum::scalars;
 pub use datum::{ColumnType, Datum, FromDatum, Json, ToDatum, WrongType};
 pub use record::{ColumnError, Record};
 

@@ -45,14 +45,8 @@ impl ZoneForms {
             let Zone { kind, name, track, parent, file, line, .. } = zone;
             let texts = [Some(name), track.as_ref(), parent.as_ref(), file.as_ref()];
             let [name, track, parent, file] = texts.map(address);
-            let key = [
-                *kind as usize,
-                name,
-                track,
-                parent,
-                file,
-                line.map_or(0, |line| line as usize + 1),
-            ];
+            let line = line.map_or(0, |line| line as usize + 1);
+            let key = [*kind as usize, name, track, parent, file, line];
             let add = || {
                 self.count += 1;
                 new.push(zone);

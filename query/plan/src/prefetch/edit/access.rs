@@ -2,7 +2,9 @@
 
 use super::Refusal;
 use super::declarations::{Container, declaration_of, initializer};
-use super::syntax::{Language, Syntax, ancestors, bare, children, field, operand};
+use super::syntax::{
+    Language, Syntax, ancestors, bare, children, contains_any, descendants, field, operand,
+};
 use tree_sitter::Node;
 
 /// `a[i].x`, `p->x`, `*p`, or `r.x` where `r` is a reference.
@@ -34,16 +36,14 @@ pub fn is_load<'t>(syntax: &Syntax<'t>, node: Node<'t>) -> bool {
 
 /// The array or pointer of a load, and its index.
 pub fn parts<'t>(syntax: &Syntax<'t>, load: Node<'t>) -> Option<(Node<'t>, Option<Node<'t>>)> {
-    Some(match load.kind() {
-        "call_expression" => syntax
-            .call(load)
-            .and_then(|call| Some((call.receiver?, call.arguments.first().copied())))?,
-        "index_expression" => (operand(load)?, children(load).get(1).copied()),
-        _ => (
-            operand(load)?,
-            field(load, "index").or_else(|| children(field(load, "indices")?).first().copied()),
-        ),
-    })
+    if let Some(call) = syntax.call(load) {
+        return Some((call.receiver?, call.arguments.first().copied()));
+    }
+    let index = match load.kind() {
+        "index_expression" => children(load).get(1).copied(),
+        _ => field(load, "index").or_else(|| children(field(load, "indices")?).first().copied()),
+    };
+    Some((operand(load)?, index))
 }
 
 impl<'t> Access<'t> {
@@ -54,13 +54,10 @@ impl<'t> Access<'t> {
             });
         let (base, index) = if is_load(syntax, node) || is_get {
             parts(syntax, node)?
+        } else if node.kind() == "field_expression" {
+            (operand(node).filter(|&base| is_reference(syntax, base))?, None)
         } else {
-            (
-                operand(node).filter(|&base| {
-                    node.kind() == "field_expression" && is_reference(syntax, base)
-                })?,
-                None,
-            )
+            return None;
         };
         // In Rust, `*` on anything but a reference to an element says nothing about where that is.
         if syntax.is_rust() && node.kind() == "unary_expression" && !is_reference(syntax, base) {
@@ -96,19 +93,15 @@ impl<'t> Access<'t> {
             },
             Language::Rust => {
                 let written = syntax.rust_type(base).unwrap_or_default();
-                let is_slice =
-                    ["[", "Vec<", "Vec::", "to_vec"].iter().any(|mark| written.contains(mark));
-                let is_map =
-                    ["Map<", "Map::", "Set<", "Set::"].iter().any(|mark| written.contains(mark));
-                let is_key = |index: Node| {
-                    matches!(
-                        index.kind(),
-                        "reference_expression"
-                            | "tuple_expression"
-                            | "array_expression"
-                            | "string_literal"
-                    )
-                };
+                let is_slice = contains_any(written, &["[", "Vec<", "Vec::", "to_vec"]);
+                let is_map = contains_any(written, &["Map<", "Map::", "Set<", "Set::"]);
+                let keys = [
+                    "reference_expression",
+                    "tuple_expression",
+                    "array_expression",
+                    "string_literal",
+                ];
+                let is_key = |index: Node| keys.contains(&index.kind());
                 let has_own_index =
                     syntax.source.contains(" Index<") || syntax.source.contains("::Index<");
                 index.is_none_or(|index| !is_key(index) && !is_map && (is_slice || !has_own_index))
@@ -120,33 +113,24 @@ impl<'t> Access<'t> {
 
 /// Whether a local variable stands for memory elsewhere.
 pub fn is_reference<'t>(syntax: &Syntax<'t>, variable: Node<'t>) -> bool {
-    let name = Some(bare(variable)).filter(|node| node.kind() == "identifier");
-    name.and_then(|node| syntax.local(node)).is_some_and(|name| {
-        let declaration = declaration_of(name);
-        match declaration.kind() {
-            "declaration" => syntax.words_before(name).trim_end().ends_with('&'),
-            "let_declaration" => {
-                initializer(name).is_some_and(|it| it.kind() == "reference_expression")
-            }
-            // The items of a Rust loop are scattered if they are boxes or references.
-            "for_expression" | "closure_parameters" => {
-                variable.parent().is_some_and(|it| it.kind() == "field_expression") && {
-                    let mut sources = ancestors(name)
-                        .find_map(|it| field(it, "value").or(field(it, "function")))
-                        .into_iter()
-                        .flat_map(super::syntax::descendants);
-                    sources.any(|it| {
-                        syntax.rust_type(it).is_some_and(|written| {
-                            ["Box<", "Box::", "Rc<", "Arc<", "[&", "<&"]
-                                .iter()
-                                .any(|mark| written.contains(mark))
-                        })
-                    })
-                }
-            }
-            _ => false,
+    let used = Some(bare(variable)).filter(|node| node.kind() == "identifier");
+    let Some(name) = used.and_then(|node| syntax.local(node)) else { return false };
+    match declaration_of(name).kind() {
+        "declaration" => syntax.words_before(name).trim_end().ends_with('&'),
+        "let_declaration" => {
+            initializer(name).is_some_and(|it| it.kind() == "reference_expression")
         }
-    })
+        // The items of a Rust loop are scattered if they are boxes or references.
+        "for_expression" | "closure_parameters" => {
+            let source =
+                ancestors(name).find_map(|it| field(it, "value").or(field(it, "function")));
+            let mut types =
+                source.into_iter().flat_map(descendants).filter_map(|it| syntax.rust_type(it));
+            variable.parent().is_some_and(|it| it.kind() == "field_expression")
+                && types.any(|it| contains_any(it, &["Box<", "Box::", "Rc<", "Arc<", "[&", "<&"]))
+        }
+        _ => false,
+    }
 }
 
 /// Methods and bit-fields have no address, and a field of an unknown struct may be either.

@@ -1,8 +1,10 @@
 //! Finds where a name is declared, and as much of its type as a prefetch needs.
 
 use super::syntax::{
-    Syntax, ancestors, bare, field, is_function, is_within, names_declared_by, operand,
+    Syntax, ancestors, bare, ends_word, field, is_block, is_function, is_within, names_declared_by,
+    operand,
 };
+use itertools::Itertools;
 use tree_sitter::Node;
 
 const SEQUENCES: [&str; 5] = ["vector", "array", "span", "string", "string_view"];
@@ -36,18 +38,10 @@ impl<'t> Syntax<'t> {
     pub fn local(&self, used: Node<'t>) -> Option<Node<'t>> {
         let is_visible = |name: &&Node<'t>| {
             let declaration = declaration_of(**name);
-            let is_scope = |node: &Node| {
-                is_function(*node)
-                    || field(*node, "body").is_some()
-                    || matches!(
-                        node.kind(),
-                        "compound_statement"
-                            | "block"
-                            | "if_expression"
-                            | "match_arm"
-                            | "function_declarator"
-                    ) && (node.kind() != "function_declarator"
-                        || !ancestors(*node).any(is_function))
+            let is_scope = |&node: &Node| match node.kind() {
+                "if_expression" | "match_arm" => true,
+                "function_declarator" => !ancestors(node).any(is_function),
+                _ => is_block(node) || is_function(node) || field(node, "body").is_some(),
             };
             let is_later = declaration.kind() == "let_declaration" && is_within(used, declaration);
             name.start_byte() < used.start_byte()
@@ -72,9 +66,7 @@ impl<'t> Syntax<'t> {
             kind == "field_declaration"
                 || (used.kind() == "identifier"
                     && !kind.contains("parameter")
-                    && !ancestors(*name)
-                        .skip(1)
-                        .any(|node| matches!(node.kind(), "compound_statement" | "block")))
+                    && !ancestors(*name).skip(1).any(is_block))
         };
         self.declared(self.text(used)).iter().copied().filter(is_outside).collect()
     }
@@ -87,13 +79,12 @@ impl<'t> Syntax<'t> {
     pub fn container(&self, expression: Node<'t>) -> Option<Container> {
         let written = self.type_of(expression, 0)?;
         let template = written.split('<').next()?.rsplit("::").next()?;
-        match () {
-            () if written.ends_with('*') => Some(Container::Pointer),
-            () if SEQUENCES.contains(&template) && !written.contains("vector<bool") => {
-                Some(Container::Sequence)
-            }
-            () if OWNERS.contains(&template) => Some(Container::Owner),
-            () => None,
+        if written.ends_with('*') {
+            Some(Container::Pointer)
+        } else if SEQUENCES.contains(&template) && !written.contains("vector<bool") {
+            Some(Container::Sequence)
+        } else {
+            OWNERS.contains(&template).then_some(Container::Owner)
         }
     }
 
@@ -105,10 +96,9 @@ impl<'t> Syntax<'t> {
         match node.kind() {
             _ if depth > DEEPEST_TYPE => None,
             "identifier" | "field_identifier" => {
-                let mut types =
-                    self.candidates(node).into_iter().map(|name| self.declared_type(name, depth));
-                let first = types.next()?;
-                types.all(|other| other == first).then_some(first)?
+                let types =
+                    self.candidates(node).into_iter().map(|it| self.declared_type(it, depth));
+                types.dedup().exactly_one().ok()?
             }
             "this" | "new_expression" => Some("?*".into()),
             "field_expression" => of(field(node, "field")),
@@ -165,7 +155,7 @@ impl<'t> Syntax<'t> {
 
     /// Follows `typedef` and `using`.
     fn resolve(&self, written: &str, depth: u32) -> String {
-        let words = written.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
+        let words = written.split_inclusive(ends_word);
         let plain: String = words
             .filter(|word| word.trim() != "const")
             .flat_map(|word| word.split([' ', '&', '\n', '\t']))

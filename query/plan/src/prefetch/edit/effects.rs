@@ -1,7 +1,7 @@
 //! What a piece of code may change, by the names of variables and fields.
 
 use super::declarations::initializer;
-use super::syntax::{Language, Syntax, bare, descendants, field, is_within, operand};
+use super::syntax::{Language, Syntax, bare, descendants, ends_word, field, is_within, operand};
 use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
@@ -74,12 +74,8 @@ impl<'t> Effects<'t> {
                         || ["cout", "cerr", "cin"].iter().any(|name| text.starts_with(name))
                     {
                         effects.is_impure = true;
-                        effects.write(
-                            syntax,
-                            field(node, "right").filter(|_| syntax.operator(node) == ">>"),
-                            node,
-                            code,
-                        );
+                        let read = field(node, "right").filter(|_| syntax.operator(node) == ">>");
+                        effects.write(syntax, read, node, code);
                     }
                 }
                 _ => {}
@@ -137,7 +133,7 @@ impl<'t> Effects<'t> {
     /// A macro may do whatever its text says, to any name in that text.
     fn expand(&mut self, syntax: &Syntax<'t>, used: Node<'t>) {
         for body in syntax.macro_bodies(syntax.text(used)) {
-            let mut words = body.split(|c: char| !c.is_alphanumeric() && c != '_');
+            let mut words = body.split(ends_word);
             self.may_leave |= words.clone().any(|word| {
                 is_among(word, "break continue return goto throw") || is_among(word, ENDERS)
             });
@@ -178,12 +174,8 @@ impl<'t> Effects<'t> {
             || (syntax.language == Language::Cpp
                 && (callees.is_empty() || callees.iter().any(takes_reference)));
         for argument in call.arguments {
-            if may_assign
-                && matches!(
-                    argument.kind(),
-                    "identifier" | "field_expression" | "subscript_expression"
-                )
-            {
+            let places = ["identifier", "field_expression", "subscript_expression"];
+            if may_assign && places.contains(&argument.kind()) {
                 self.write(syntax, Some(argument), node, code);
             }
             // An element that is passed by value cannot be changed.

@@ -2,7 +2,7 @@
 
 use super::declarations::declaration_of;
 use super::syntax::{
-    Syntax, ancestors, children, descendants, field, is_function, names_declared_by,
+    Syntax, ancestors, children, contains_any, descendants, field, is_function, names_declared_by,
 };
 use tree_sitter::Node;
 
@@ -36,7 +36,7 @@ pub fn calls<'t>(syntax: &Syntax<'t>, inner: Node<'t>) -> Vec<Helper<'t>> {
         || function.has_error()
         || is_generic(function)
         || ancestors(function).any(is_generic)
-        || ["virtual", "impl ", "auto"].iter().any(|word| head.contains(word))
+        || contains_any(head, &["virtual", "impl ", "auto"])
         || syntax.text(function).contains("Self")
     {
         return Vec::new();

@@ -2,7 +2,7 @@
 
 use super::effects::Effects;
 use super::loop_kinds::Kind;
-use super::syntax::{Syntax, bare, children, field, names_in_pattern, operand};
+use super::syntax::{Syntax, bare, children, contains_any, field, names_in_pattern, operand};
 use tree_sitter::Node;
 
 /// A second iterator over these is slow, or takes the loop's items away.
@@ -38,16 +38,13 @@ fn again<'t>(
     let is_pure = |part: Node<'t>| !Effects::of(syntax, part).is_impure;
     let names = || pattern.into_iter().flat_map(names_in_pattern).map(|name| syntax.text(name));
     let pair = pattern.filter(|it| it.kind() == "tuple_pattern").map(|tuple| {
-        let mut cursor = tuple.walk();
-        tuple
-            .children(&mut cursor)
-            .filter(|it| it.is_named() || it.kind() == "_")
-            .collect::<Vec<_>>()
+        let is_part = |it: &Node| it.is_named() || it.kind() == "_";
+        tuple.children(&mut tuple.walk()).filter(is_part).collect::<Vec<_>>()
     });
     let part = |at: usize| pair.as_ref().and_then(|pair| pair.get(at).copied());
     let is_sequence = |place: Node<'t>| {
         let written = syntax.rust_type(place).unwrap_or_default();
-        is_pure(place) && !NO_SEQUENCES.iter().any(|mark| written.contains(mark))
+        is_pure(place) && !contains_any(written, &NO_SEQUENCES)
     };
     match node.kind() {
         "range_expression" if is_pure(node) => {
@@ -71,15 +68,12 @@ fn again<'t>(
             let call = syntax.call(node)?;
             let receiver = call.receiver?;
             let arguments = syntax.text(field(node, "arguments")?);
+            let is_text = || {
+                syntax.rust_type(receiver).is_some_and(|it| contains_any(it, &["str", "String"]))
+            };
             match call.name {
                 // A reader has `bytes` too.
-                "bytes"
-                    if !syntax
-                        .rust_type(receiver)
-                        .is_some_and(|it| it.contains("str") || it.contains("String")) =>
-                {
-                    None
-                }
+                "bytes" if !is_text() => None,
                 "iter" | "chunks" | "chunks_exact" | "windows" | "bytes" => {
                     (is_sequence(receiver) && is_pure(node)).then(|| syntax.text(node).into())
                 }
@@ -92,11 +86,8 @@ fn again<'t>(
                 "copied" | "cloned" | "rev" | "skip" | "take" | "step_by"
                     if call.arguments.iter().all(|&it| is_pure(it)) =>
                 {
-                    Some(format!(
-                        "{}.{}{arguments}",
-                        again(syntax, pattern, receiver, indexes)?,
-                        call.name
-                    ))
+                    let inner = again(syntax, pattern, receiver, indexes)?;
+                    Some(format!("{inner}.{}{arguments}", call.name))
                 }
                 "enumerate" => {
                     indexes.extend(part(0).map(|name| syntax.text(name)));
@@ -104,10 +95,8 @@ fn again<'t>(
                 }
                 "zip" => {
                     let first = again(syntax, part(0), receiver, indexes)?;
-                    Some(format!(
-                        "{first}.zip({})",
-                        again(syntax, part(1), *call.arguments.first()?, indexes)?
-                    ))
+                    let second = again(syntax, part(1), *call.arguments.first()?, indexes)?;
+                    Some(format!("{first}.zip({second})"))
                 }
                 _ => None,
             }

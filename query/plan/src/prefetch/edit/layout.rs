@@ -18,12 +18,8 @@ pub fn place(
     lines: &[(usize, String)],
 ) -> Vec<Edit> {
     let (source, body) = (syntax.source, counted.body);
-    let newline =
-        if source[body.start_byte()..].split('\n').next().is_some_and(|it| it.ends_with('\r')) {
-            "\r\n"
-        } else {
-            "\n"
-        };
+    let first_line = source[body.start_byte()..].split('\n').next().unwrap_or_default();
+    let newline = if first_line.ends_with('\r') { "\r\n" } else { "\n" };
     let outer = indentation(source, counted.node.start_byte());
     let first = if is_block(body) { children(body).first().copied().unwrap_or(body) } else { body };
     let usual = if outer.contains('\t') { "\t" } else { "    " };
@@ -38,11 +34,8 @@ pub fn place(
     let start = end_of_line(source, opening);
     if !is_block(body) {
         edits.push(insert(opening, " {".into(), OPEN));
-        edits.push(insert(
-            end_of_line(source, body.end_byte()),
-            format!("{newline}{outer}}}"),
-            OPEN,
-        ));
+        let end = end_of_line(source, body.end_byte());
+        edits.push(insert(end, format!("{newline}{outer}}}"), OPEN));
     }
     let indented = |(depth, line): &(usize, String)| {
         format!("{newline}{outer}{}{line}", unit.repeat(depth + 1))
@@ -67,11 +60,8 @@ pub fn place(
             edits.push(insert(at, "{ ".into(), OPEN));
             edits.push(insert(end_of_line(source, statement.end_byte()), " }".into(), REST));
         }
-        edits.push(insert(
-            at,
-            before.iter().map(|line| format!("{line}{newline}{margin}")).collect(),
-            LINES,
-        ));
+        let text = before.iter().map(|line| format!("{line}{newline}{margin}")).collect();
+        edits.push(insert(at, text, LINES));
     }
     edits
 }

@@ -7,8 +7,8 @@ use super::iterators;
 use super::loop_kinds::{Counter, Kind, Limit, caller, is_loop};
 use super::purity::is_steady;
 use super::syntax::{
-    Language, Syntax, ancestors, bare, children, descendants, field, is_block, is_function,
-    is_within, names_in_declarator, names_in_pattern, operand,
+    Language, Syntax, ancestors, bare, children, contains_any, descendants, field, is_block,
+    is_function, is_within, names_in_declarator, names_in_pattern, operand,
 };
 use tree_sitter::Node;
 
@@ -242,10 +242,9 @@ fn limit<'t>(syntax: &Syntax<'t>, condition: Node<'t>, counter: Counter<'t>) -> 
     let variable = if is_offset { field(moving, "left")? } else { moving };
     // A list's iterators have `!=` but no `-`, and fractions do not add up exactly.
     let written = syntax.type_of(variable, 0).unwrap_or_default();
-    let is_number = ["int", "size_t", "long", "unsigned", "short", "diff_t"]
-        .iter()
-        .any(|word| written.contains(word))
-        && !written.contains('<');
+    let is_number =
+        contains_any(&written, &["int", "size_t", "long", "unsigned", "short", "diff_t"])
+            && !written.contains('<');
     let is_measurable =
         syntax.language != Language::Cpp || operator != "!=" || is_number || written.ends_with('*');
     let is_fraction = syntax.local(variable).is_some_and(|name| {
@@ -253,11 +252,7 @@ fn limit<'t>(syntax: &Syntax<'t>, condition: Node<'t>, counter: Counter<'t>) -> 
         !written.ends_with('*')
             && ["float", "double"].iter().any(|word| declaration.starts_with(word))
     });
+    let may_equal = matches!(operator, "<=" | ">=");
     (is_counter(variable) && is_measurable && !is_fraction && !is_within(counter.update, condition))
-        .then_some(Limit {
-            counter,
-            low: Some(low),
-            high,
-            may_equal: operator.ends_with('=') && operator != "!=",
-        })
+        .then_some(Limit { counter, low: Some(low), high, may_equal })
 }

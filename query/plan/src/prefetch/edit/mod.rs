@@ -23,16 +23,17 @@ mod tests;
 mod write;
 
 use super::Prefetch;
+use itertools::Itertools;
 use search::{Ahead, find};
 use setting::Crate;
 use std::ops::Range;
 use std::path::Path;
-use syntax::{Language, Syntax};
+use syntax::{Language, Syntax, splice};
 
 const LARGEST_FILE: usize = 8 << 20;
 
 /// Replaces a range of bytes, which is often empty.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Edit {
     pub range: Range<usize>,
     pub text: String,
@@ -110,23 +111,10 @@ pub fn merge<'a>(fixes: impl IntoIterator<Item = &'a Fix>) -> Vec<Edit> {
 }
 
 fn in_order(edits: impl Iterator<Item = Edit>) -> Vec<Edit> {
-    let mut unique: Vec<Edit> = Vec::new();
-    for edit in edits {
-        if !unique.contains(&edit) {
-            unique.push(edit);
-        }
-    }
-    unique.sort_by_key(|edit| (edit.range.start, edit.order));
-    unique
+    edits.unique().sorted_by_key(|edit| (edit.range.start, edit.order)).collect()
 }
 
 /// `edits` are those of one fix, or come from [`merge`].
 pub fn apply(text: &str, edits: &[Edit]) -> String {
-    let (mut result, mut done) = (String::new(), 0);
-    for edit in edits {
-        result += &text[done..edit.range.start.max(done)];
-        result += &edit.text;
-        done = done.max(edit.range.end);
-    }
-    result + &text[done..]
+    splice(text, 0..text.len(), edits.iter().map(|edit| (edit.range.clone(), &edit.text)))
 }

@@ -43,13 +43,11 @@ pub fn steps_before<'t>(syntax: &Syntax<'t>, top: Node<'t>, target: Node<'t>) ->
         let is = |name: &str| field(parent, name) == Some(child);
         let guard =
             |name: &str, holds: bool| field(parent, name).map(|it| Step::Guard(bare(it), holds));
+        let earlier =
+            || children(parent).into_iter().rev().filter(|it| it.end_byte() <= child.start_byte());
         match parent.kind() {
             _ if is_block(parent) => {
-                for before in children(parent)
-                    .into_iter()
-                    .rev()
-                    .filter(|it| it.end_byte() <= child.start_byte())
-                {
+                for before in earlier() {
                     steps.push(statement(syntax, before));
                     if matches!(steps.last(), Some(Step::Unknown)) {
                         steps.push(Step::Statement(before));
@@ -68,21 +66,14 @@ pub fn steps_before<'t>(syntax: &Syntax<'t>, top: Node<'t>, target: Node<'t>) ->
                 steps.extend(field(parent, "left").map(Step::Statement))
             }
             "declaration" => {
-                let before = children(parent)
-                    .into_iter()
-                    .rev()
-                    .filter(|it| it.end_byte() <= child.start_byte());
                 steps.extend(
-                    before.filter(|it| it.kind() == "init_declarator").map(Step::Statement),
+                    earlier().filter(|it| it.kind() == "init_declarator").map(Step::Statement),
                 );
             }
             "for_statement" | "while_statement" | "while_expression" if !is("initializer") => {
                 if is("update") {
-                    steps.extend(
-                        [Step::Unknown]
-                            .into_iter()
-                            .chain(field(parent, "body").map(Step::Statement)),
-                    );
+                    steps.push(Step::Unknown);
+                    steps.extend(field(parent, "body").map(Step::Statement));
                 }
                 steps.extend(guard("condition", true).filter(|_| !is("condition")));
                 steps.extend(field(parent, "initializer").map(Step::Statement));
@@ -95,16 +86,12 @@ pub fn steps_before<'t>(syntax: &Syntax<'t>, top: Node<'t>, target: Node<'t>) ->
                 let range =
                     field(parent, "value").map(bare).filter(|it| it.kind() == "range_expression");
                 let variable = field(parent, "pattern").filter(|it| it.kind() == "identifier");
-                steps.extend(
-                    variable
-                        .zip(range.and_then(operand))
-                        .map(|(name, start)| Step::First(name, start)),
-                );
+                let start = range.and_then(operand);
+                steps.extend(variable.zip(start).map(|(name, start)| Step::First(name, start)));
             }
             "case_statement" => {
-                let before =
-                    children(parent).into_iter().filter(|it| it.end_byte() <= child.start_byte());
-                steps.extend([Step::Unknown].into_iter().chain(before.rev().map(Step::Statement)));
+                steps.push(Step::Unknown);
+                steps.extend(earlier().map(Step::Statement));
             }
             "for_range_loop" if is("body") => steps.push(Step::Unknown),
             kind if is_function(parent)

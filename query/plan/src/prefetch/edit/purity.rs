@@ -3,7 +3,8 @@
 use super::declarations::{declaration_of, initializer};
 use super::effects::{DEEPEST_CALL, Effects, is_among};
 use super::syntax::{
-    Call, Syntax, ancestors, children, descendants, field, is_function, is_within,
+    Call, Syntax, ancestors, children, contains_any, descendants, ends_word, field, is_function,
+    is_within,
 };
 use tree_sitter::Node;
 
@@ -46,7 +47,7 @@ impl<'t> Syntax<'t> {
                     continue;
                 };
                 let parameters = field(definition, "parameters").map(children).unwrap_or_default();
-                for word in self.text(body).split(|c: char| !c.is_alphanumeric() && c != '_') {
+                for word in self.text(body).split(ends_word) {
                     if !words.contains(&word) && !parameters.iter().any(|&it| self.text(it) == word)
                     {
                         words.push(word);
@@ -62,7 +63,7 @@ impl<'t> Syntax<'t> {
         let compared =
             ["==", "!=", "<=", ">="].iter().fold(body.to_owned(), |text, it| text.replace(it, ""));
         let is_plain = |piece: &str| {
-            let name = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_');
+            let name = piece.trim_end_matches(ends_word);
             let bodies = self.macro_bodies(name);
             if bodies.is_empty() {
                 !piece.ends_with('(')
@@ -75,9 +76,9 @@ impl<'t> Syntax<'t> {
             }
         };
         let tight = body.replace(" (", "(");
-        !["++", "--", "<<=", ">>=", ";", "volatile"].iter().any(|mark| body.contains(mark))
+        !contains_any(body, &["++", "--", "<<=", ">>=", ";", "volatile"])
             && !compared.contains('=')
-            && tight.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_').all(is_plain)
+            && tight.split_inclusive(ends_word).all(is_plain)
     }
 
     /// The definitions in this file that a call may reach.
@@ -101,9 +102,8 @@ impl<'t> Syntax<'t> {
     pub fn pure(&self, call: &Call<'t>, depth: u32) -> Option<Pure<'t>> {
         let bodies = self.macro_bodies(call.name);
         if !bodies.is_empty() {
-            let may_fail = bodies
-                .iter()
-                .any(|body| ["[", "->", "(*", "/", "%"].iter().any(|mark| body.contains(mark)));
+            let may_fail =
+                bodies.iter().any(|body| contains_any(body, &["[", "->", "(*", "/", "%"]));
             return bodies.iter().all(|body| self.is_plain_macro(body, 0)).then(|| Pure {
                 may_fail,
                 reads_memory: may_fail,
@@ -115,7 +115,7 @@ impl<'t> Syntax<'t> {
             let is_arithmetic = ["wrapping_", "saturating_", "checked_"]
                 .iter()
                 .any(|start| call.name.starts_with(start))
-                && !["div", "rem"].iter().any(|word| call.name.contains(word));
+                && !contains_any(call.name, &["div", "rem"]);
             // `get` may read from a stream in C++, and `take` may empty a queue or an `Option`.
             let is_reading = match call.name {
                 "take" if self.is_rust() => call.receiver.is_none() || call.arguments.is_empty(),
@@ -183,8 +183,7 @@ impl<'t> Syntax<'t> {
 
     /// Reading such a variable is an effect of its own.
     pub fn is_volatile(&self, used: Node<'t>) -> bool {
-        let is_marked =
-            |words: &str| ["volatile", "_Atomic", "atomic"].iter().any(|word| words.contains(word));
+        let is_marked = |words: &str| contains_any(words, &["volatile", "_Atomic", "atomic"]);
         self.candidates(used).into_iter().any(|name| {
             let aliases = field(declaration_of(name), "type")
                 .map_or(&[][..], |written| self.declared(self.text(written)));

@@ -6,7 +6,7 @@ use super::loop_kinds::is_loop;
 use super::loops::Counted;
 use super::path::last_value;
 use super::slice::Slice;
-use super::syntax::{Syntax, ancestors, descendants, is_function, is_within};
+use super::syntax::{Syntax, ancestors, descendants, ends_word, is_function, is_within};
 use super::{Prefetch, Refusal};
 use crate::prefetch::Hint;
 use std::rc::Rc;
@@ -80,11 +80,8 @@ pub fn find<'t>(
     if attempts.iter().any(Result::is_ok) {
         Ok(attempts.into_iter().flatten().flatten().collect())
     } else {
-        Err(attempts
-            .into_iter()
-            .filter_map(Result::err)
-            .find(|it| *it != Refusal::NoLoop)
-            .unwrap_or(reason))
+        let mut refusals = attempts.into_iter().filter_map(Result::err);
+        Err(refusals.find(|it| *it != Refusal::NoLoop).unwrap_or(reason))
     }
 }
 
@@ -143,7 +140,7 @@ impl<'t> Search<'_, 't> {
             return Err(reason.unwrap_or(Refusal::NoAccess));
         }
         let is_there = |line: &str| {
-            let mut words = line.split(|c: char| !c.is_alphanumeric() && c != '_');
+            let mut words = line.split(ends_word);
             let is_ours = |word: &str| {
                 word.contains("ahead")
                     || word == "address"

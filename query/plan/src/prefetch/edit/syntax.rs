@@ -1,6 +1,7 @@
 //! A parsed file, and the questions that hold for all three grammars.
 
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use tree_sitter::{Node, Parser, Tree};
 
@@ -16,8 +17,7 @@ pub enum Language {
 
 impl Language {
     pub fn of(path: &Path, text: &str) -> Option<Self> {
-        let looks_like_cpp =
-            || ["::", "template", "class ", "namespace"].iter().any(|word| text.contains(word));
+        let looks_like_cpp = || contains_any(text, &["::", "template", "class ", "namespace"]);
         match path.extension()?.to_str()? {
             "h" if looks_like_cpp() => Some(Self::Cpp),
             "c" | "h" => Some(Self::C),
@@ -129,17 +129,12 @@ impl<'t> Syntax<'t> {
 
     /// Whether the node reads or names a variable, and not a function or a part of a path.
     pub fn is_variable(&self, node: Node<'t>) -> bool {
-        node.kind() == "identifier"
-            && node.parent().is_some_and(|parent| {
-                ![
-                    "scoped_identifier",
-                    "qualified_identifier",
-                    "template_function",
-                    "macro_invocation",
-                ]
-                .contains(&parent.kind())
-                    && field(parent, "function") != Some(node)
-            })
+        let paths =
+            ["scoped_identifier", "qualified_identifier", "template_function", "macro_invocation"];
+        let is_value_in = |parent: Node| {
+            !paths.contains(&parent.kind()) && field(parent, "function") != Some(node)
+        };
+        node.kind() == "identifier" && node.parent().is_some_and(is_value_in)
     }
 
     /// The variable or field that an expression ends in: `slots` for `table->slots[i]`.
@@ -245,6 +240,29 @@ pub fn descendants(node: Node) -> impl Iterator<Item = Node> {
 
 pub fn is_within(inner: Node, outer: Node) -> bool {
     outer.start_byte() <= inner.start_byte() && inner.end_byte() <= outer.end_byte()
+}
+
+/// A part of `text` with some of its ranges replaced, which come in order.
+pub fn splice(
+    text: &str,
+    part: Range<usize>,
+    changes: impl Iterator<Item = (Range<usize>, impl AsRef<str>)>,
+) -> String {
+    let (mut result, mut done) = (String::new(), part.start);
+    for (range, new) in changes {
+        result += &text[done..range.start.max(done)];
+        result += new.as_ref();
+        done = done.max(range.end);
+    }
+    result + &text[done..part.end.max(done)]
+}
+
+pub fn contains_any(text: &str, marks: &[&str]) -> bool {
+    marks.iter().any(|mark| text.contains(mark))
+}
+
+pub fn ends_word(c: char) -> bool {
+    !c.is_alphanumeric() && c != '_'
 }
 
 pub fn is_block(node: Node) -> bool {

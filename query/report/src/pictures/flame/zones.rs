@@ -3,6 +3,7 @@
 use super::Stacks;
 use super::tree::{ROOT, Tree};
 use crate::pictures::spans::{Names, Placed, Tracks};
+use memlens_rows::ZoneKind;
 use memlens_store::{Result, RunFile, SpanSource, ZoneFilter};
 
 /// With more tracks than this, a tower for each would be too thin to read, so they are merged.
@@ -14,7 +15,7 @@ pub fn nested(file: &RunFile, filter: &ZoneFilter) -> Result<(Stacks, Tree)> {
     file.each_span(SpanSource::Zones(filter), |zone| {
         if !tracks.add(zone.track.unwrap_or(zone.kind), names.number(zone.name), &zone) {
             // A file of totals names at most the parent.
-            if zone.self_ns.is_none() && zone.kind == "zone" {
+            if zone.self_ns.is_none() && zone.kind == ZoneKind::Zone.as_str() {
                 stacks = Stacks::ZoneTotals;
             }
             let parent = zone.parent.map_or(ROOT, |parent| tree.child(ROOT, parent));

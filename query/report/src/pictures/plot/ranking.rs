@@ -6,7 +6,7 @@ use crate::pictures::canvas::Canvas;
 use crate::pictures::chart::{BarColumn, COLOURS};
 use crate::sheet::Kind::{Bytes, Count, Nanoseconds};
 use crate::wording::{UNKNOWN, file_name, provenance};
-use memlens_rows::{LineMeasures, Measures, Phase, Totals};
+use memlens_rows::{LineMeasures, Measures, Phase, Totals, ZoneKind};
 use memlens_store::{Catalog, Run, RunFile, Scope, ZoneFilter};
 use std::cmp::Reverse;
 
@@ -62,7 +62,7 @@ pub fn lines(canvas: &mut Canvas, catalog: &Catalog, run: &Run) -> Result<bool> 
 
 pub fn zones(canvas: &mut Canvas, file: &RunFile) -> Result<bool> {
     let mut rows = file.zone_totals(&ZoneFilter::default())?;
-    rows.retain(|row| row.kind != "phase" && row.total_ns.is_some());
+    rows.retain(|row| row.kind != ZoneKind::Phase && row.total_ns.is_some());
     rows.sort_by_cached_key(|row| (Reverse((row.self_ns, row.total_ns)), row.name.clone()));
     rows.truncate(MOST_ROWS);
     if rows.is_empty() {

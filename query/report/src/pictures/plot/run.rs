@@ -9,7 +9,7 @@ use crate::pictures::canvas::Canvas;
 use crate::pictures::chart::WIDTH;
 use crate::text::trim_end;
 use crate::wording::{bytes, duration, seconds_text};
-use memlens_rows::Stat;
+use memlens_rows::{Phase, Stat};
 use memlens_store::{Catalog, Run, RunFile};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -49,7 +49,7 @@ pub fn picture(
         view != PlotView::Hotspots && timeline(&mut canvas, catalog, run, file, view, window)?;
     let mut has_any = has_timeline;
     // Phases that come with no timeline, as in Flash-SLiM's reports, still have their waits.
-    let phases = file.phases()?;
+    let phases = file.table::<Phase>()?;
     let has_waits = phases.iter().any(|phase| phase.io_wait_ns.is_some());
     if view == PlotView::Auto && (has_waits || !has_timeline)
         || view == PlotView::Overlap && has_waits

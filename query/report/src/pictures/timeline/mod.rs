@@ -8,6 +8,7 @@ use super::Selection;
 use super::selection::last_name;
 use super::spans::{FARTHEST_NS, Names, Placed, Tracks, natural_order};
 use itertools::Itertools;
+use memlens_rows::ZoneKind;
 use memlens_store::{CounterOutline, Result, SpanSource};
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -87,7 +88,7 @@ impl Timeline {
             let Some(source) = source else { continue };
             run.file.each_span(source, |span| {
                 let (kind, title, name) = match (kind, span.name) {
-                    (Zones, name) if span.kind == "phase" => (Phases, "", name),
+                    (Zones, name) if span.kind == ZoneKind::Phase.as_str() => (Phases, "", name),
                     (Zones, name) => (kind, span.track.unwrap_or(span.kind), name),
                     (Marks, name) => (kind, span.kind, name),
                     (_, "") => (kind, span.kind, "no file"),

@@ -2,7 +2,7 @@
 
 use super::super::Refusal;
 use super::super::access::{Access, is_load, is_reference, parts};
-use super::super::syntax::{bare, children, descendants, field, is_within, operand};
+use super::super::syntax::{bare, children, contains_any, descendants, field, is_within, operand};
 use super::{Slicer, Use};
 use tree_sitter::Node;
 
@@ -16,12 +16,9 @@ impl<'t> Slicer<'_, 't> {
         match node.kind() {
             "identifier" | "self" => {
                 let name = syntax.text(node);
-                if syntax.is_volatile(node)
-                    || !syntax.macro_bodies(name).iter().all(|body| {
-                        syntax.is_plain_macro(body, 0)
-                            && !body.contains('[')
-                            && !body.contains("->")
-                    })
+                let is_plain =
+                    |body| syntax.is_plain_macro(body, 0) && !contains_any(body, &["[", "->"]);
+                if syntax.is_volatile(node) || !syntax.macro_bodies(name).into_iter().all(is_plain)
                 {
                     return effect();
                 }
@@ -36,18 +33,19 @@ impl<'t> Slicer<'_, 't> {
             }
             "pointer_expression" | "reference_expression" => match operand(node).map(bare) {
                 Some(inner) if is_load(syntax, inner) => self.reference(inner, usage),
-                inner => inner.map_or(Ok(()), |inner| self.expression(inner, usage)),
+                inner => self.expressions(inner, usage),
             },
             "call_expression" => self.call(node, usage),
             "update_expression" if syntax.text(node).ends_with(['+', '-']) => {
-                let is_counter = operand(node)
-                    .and_then(|it| self.counted.counter(syntax.text(it)))
-                    .is_some_and(|it| it.update == node);
-                match operand(node)
-                    .filter(|&it| is_counter && !self.needed.contains_key(syntax.text(it)))
-                {
-                    Some(variable) => self.expression(variable, usage),
-                    None => effect(),
+                let is_counter =
+                    |name| self.counted.counter(name).is_some_and(|it| it.update == node);
+                match operand(node).map(|it| (it, syntax.text(it))) {
+                    Some((variable, name))
+                        if is_counter(name) && !self.needed.contains_key(name) =>
+                    {
+                        self.expression(variable, usage)
+                    }
+                    _ => effect(),
                 }
             }
             "cast_expression" | "type_cast_expression"
@@ -56,15 +54,14 @@ impl<'t> Slicer<'_, 't> {
                 effect()
             }
             "cast_expression" | "type_cast_expression" => {
-                field(node, "value").map_or(Ok(()), |it| self.expression(it, usage))
+                self.expressions(field(node, "value"), usage)
             }
             "binary_expression" => {
                 let usage = self.arithmetic(node, usage);
-                children(node).into_iter().rev().try_for_each(|part| self.expression(part, usage))
+                self.expressions(children(node).into_iter().rev(), usage)
             }
             "conditional_expression" => {
-                let usage = Use { must_be_right: true, ..usage };
-                children(node).into_iter().try_for_each(|part| self.expression(part, usage))
+                self.expressions(children(node), Use { must_be_right: true, ..usage })
             }
             "block" | "unsafe_block" if children(node).len() > 1 => effect(),
             "parenthesized_expression"
@@ -76,9 +73,7 @@ impl<'t> Slicer<'_, 't> {
             | "block"
             | "unsafe_block"
             | "if_expression"
-            | "else_clause" => {
-                children(node).into_iter().try_for_each(|part| self.expression(part, usage))
-            }
+            | "else_clause" => self.expressions(children(node), usage),
             "sizeof_expression"
             | "scoped_identifier"
             | "qualified_identifier"
@@ -89,6 +84,14 @@ impl<'t> Slicer<'_, 't> {
             kind if kind.ends_with("_literal") => Ok(()),
             _ => effect(),
         }
+    }
+
+    pub(super) fn expressions(
+        &mut self,
+        nodes: impl IntoIterator<Item = Node<'t>>,
+        usage: Use,
+    ) -> Result<(), Refusal> {
+        nodes.into_iter().try_for_each(|node| self.expression(node, usage))
     }
 
     /// What is read through a reference to an element is loaded data.
@@ -133,7 +136,7 @@ impl<'t> Slicer<'_, 't> {
         self.may_fail |= !index.is_some_and(|index| self.counted.bounds(syntax, base, index));
         self.slice.loads.push(node);
         let usage = Use { must_be_right: true, is_scrambled: true, ..usage };
-        [index, Some(base)].into_iter().flatten().try_for_each(|part| self.expression(part, usage))
+        self.expressions(index.into_iter().chain([base]), usage)
     }
 
     /// The address of an element. Rust checks its bounds, and so may a C++ container.
@@ -144,7 +147,7 @@ impl<'t> Slicer<'_, 't> {
             self.may_fail = true;
             usage.must_be_right = true;
         }
-        [index, Some(base)].into_iter().flatten().try_for_each(|part| self.expression(part, usage))
+        self.expressions(index.into_iter().chain([base]), usage)
     }
 
     fn call(&mut self, node: Node<'t>, mut usage: Use) -> Result<(), Refusal> {
@@ -152,15 +155,12 @@ impl<'t> Slicer<'_, 't> {
         let effect = || Refusal::SideEffect(syntax.text(node).into());
         let call = syntax.call(node).ok_or_else(effect)?;
         // `(Index)(x)` is a cast, if `Index` is no variable.
-        let is_cast = call.function.kind() == "parenthesized_expression" && !syntax.is_rust() && {
-            let name = bare(call.function);
-            name.kind() == "identifier"
-                && (syntax.text(name).ends_with("_t")
-                    || syntax
-                        .declared(syntax.text(name))
-                        .iter()
-                        .any(|it| it.kind() == "type_identifier"))
-        };
+        let (name, is_type) = (bare(call.function), |it: &Node| it.kind() == "type_identifier");
+        let is_cast = call.function.kind() == "parenthesized_expression"
+            && !syntax.is_rust()
+            && name.kind() == "identifier"
+            && (syntax.text(name).ends_with("_t")
+                || syntax.declared(syntax.text(name)).iter().any(is_type));
         let pure = syntax.pure(&call, 0).or(is_cast.then(Default::default)).ok_or_else(effect)?;
         if pure.has_loop && !self.may_repeat_work {
             return Err(Refusal::Expensive(syntax.text(node).into()));
@@ -183,10 +183,7 @@ impl<'t> Slicer<'_, 't> {
         usage.must_be_right |= pure.may_fail;
         usage.is_scrambled |=
             !syntax.functions(&call).is_empty() || !syntax.macro_bodies(call.name).is_empty();
-        call.receiver
-            .into_iter()
-            .chain(call.arguments)
-            .try_for_each(|part| self.expression(part, usage))
+        self.expressions(call.receiver.into_iter().chain(call.arguments), usage)
     }
 
     fn check_field(&self, node: Node<'t>) -> Result<(), Refusal> {

@@ -97,9 +97,7 @@ impl<'t> Slice<'t> {
         {
             Access::check_type(syntax, access.base, access.index)?;
         }
-        for part in [Some(access.base), access.index].into_iter().flatten() {
-            slicer.expression(part, usage)?;
-        }
+        slicer.expressions([access.base].into_iter().chain(access.index), usage)?;
         if access.element == access.base
             && access.base.parent().is_some_and(|it| !is_load(syntax, it))
         {
@@ -177,8 +175,9 @@ impl<'t> Slicer<'_, 't> {
             if is_inner || is_shadowed || is_assigned || is_stand_in(indexes, name) {
                 return Err(Refusal::Changes(name.into()));
             }
-            if let (Kind::Range { sequence }, true) =
-                (&counted.kind, is_item && usage.must_be_right)
+            if let Kind::Range { sequence } = &counted.kind
+                && is_item
+                && usage.must_be_right
             {
                 self.check_unwritten(*sequence)?;
             }
@@ -287,11 +286,8 @@ impl<'t> Slicer<'_, 't> {
         // The constructor of a class may do anything, and copying a container is slow.
         let written = node.parent().and_then(|declaration| field(declaration, "type"));
         let is_copied = !syntax.text(node).starts_with(['&', '*']);
-        if is_copied
-            && written.is_some_and(|it| {
-                syntax.text(it).contains('<') || syntax.text(it).ends_with("string")
-            })
-        {
+        let written = written.map_or("", |it| syntax.text(it));
+        if is_copied && (written.contains('<') || written.ends_with("string")) {
             return Err(Refusal::Expensive(syntax.text(node).into()));
         }
         self.slice.steps.push(Step::Statement(node));
@@ -303,8 +299,7 @@ impl<'t> Slicer<'_, 't> {
             {
                 self.reference(bare(value), usage)
             }
-            Some(value) => self.expression(value, usage),
-            None => Ok(()),
+            value => self.expressions(value, usage),
         }
     }
 

@@ -2,7 +2,8 @@
 
 use super::super::access::{is_load, parts};
 use super::super::declarations::Container;
-use super::super::syntax::{Language, ancestors, bare, descendants, field};
+use super::super::loop_kinds::Counter;
+use super::super::syntax::{Language, ancestors, bare, contains_any, descendants, field, splice};
 use super::Writer;
 use std::ops::Range;
 use tree_sitter::Node;
@@ -18,16 +19,11 @@ impl<'t> Writer<'_, 't> {
             if let Some(name) = self.helper_name(inner) {
                 changes.push((inner.byte_range(), name));
             } else if syntax.is_rust() {
-                if inner.kind() == "mutable_specifier"
-                    && inner.parent().is_some_and(|it| {
-                        ["reference_expression", "reference_type"].contains(&it.kind())
-                    })
-                {
-                    changes.push((
-                        inner.start_byte()
-                            ..inner.next_sibling().map_or(inner.end_byte(), |it| it.start_byte()),
-                        String::new(),
-                    ));
+                let is_borrow =
+                    |it: Node| matches!(it.kind(), "reference_expression" | "reference_type");
+                if inner.kind() == "mutable_specifier" && inner.parent().is_some_and(is_borrow) {
+                    let end = inner.next_sibling().map_or(inner.end_byte(), |it| it.start_byte());
+                    changes.push((inner.start_byte()..end, String::new()));
                 } else if ["get_unchecked_mut", "get_mut"].contains(&text) {
                     changes.push((inner.byte_range(), text.replace("_mut", "")));
                 }
@@ -38,32 +34,25 @@ impl<'t> Writer<'_, 't> {
                 changes.push((inner.byte_range(), self.fresh(&format!("{text}_ahead"))));
             } else if let Some(counter) = self.counted.counter(text) {
                 let whole = inner.parent().filter(|&it| it == counter.update).unwrap_or(inner);
-                let is_alone = whole.parent().is_some_and(|it| {
-                    field(it, "index") == Some(whole)
-                        || [
-                            "subscript_argument_list",
-                            "init_declarator",
-                            "parenthesized_expression",
-                        ]
-                        .contains(&it.kind())
-                });
-                // A sum is wider than a small counter, and than any whose step is a variable.
-                let written = syntax.type_of(inner, 0).unwrap_or_default();
-                let is_widened = !written.ends_with('*')
-                    && (["char", "short", "8", "16"].iter().any(|mark| written.contains(mark))
-                        || counter.step.is_some_and(|step| syntax.literal(step).is_none()));
-                let later = if is_widened {
-                    format!("(__typeof__({text}))({})", self.later(counter))
-                } else {
-                    self.later(counter)
-                };
-                changes.push((
-                    whole.byte_range(),
-                    if is_alone { later } else { format!("({later})") },
-                ));
+                changes.push((whole.byte_range(), self.later_in_place(counter, inner, whole)));
             }
         }
-        self.spliced(node.byte_range(), changes)
+        self.spliced(node, changes)
+    }
+
+    /// What replaces `whole`, which is the counter's `variable` or its update.
+    fn later_in_place(&self, counter: &Counter<'t>, variable: Node<'t>, whole: Node<'t>) -> String {
+        let (syntax, mut later) = (self.syntax, self.later(counter));
+        // A sum is wider than a small counter, and than any whose step is a variable.
+        let written = syntax.type_of(variable, 0).unwrap_or_default();
+        let is_small = contains_any(&written, &["char", "short", "8", "16"]);
+        let has_variable_step = counter.step.is_some_and(|step| syntax.literal(step).is_none());
+        if !written.ends_with('*') && (is_small || has_variable_step) {
+            later = format!("(__typeof__({}))({later})", counter.name);
+        }
+        let groups = ["subscript_argument_list", "init_declarator", "parenthesized_expression"];
+        let encloses = |it: Node| field(it, "index") == Some(whole) || groups.contains(&it.kind());
+        if whole.parent().is_some_and(encloses) { later } else { format!("({later})") }
     }
 
     fn is_only_addressed(&self, load: Node<'t>) -> bool {
@@ -93,18 +82,8 @@ impl<'t> Writer<'_, 't> {
         ]
     }
 
-    pub(super) fn spliced(
-        &self,
-        range: Range<usize>,
-        mut changes: Vec<(Range<usize>, String)>,
-    ) -> String {
+    pub(super) fn spliced(&self, node: Node, mut changes: Vec<(Range<usize>, String)>) -> String {
         changes.sort_by_key(|change| change.0.start);
-        let (mut text, mut done) = (String::new(), range.start);
-        for (at, new) in changes {
-            text += &self.syntax.source[done..at.start.max(done)];
-            text += &new;
-            done = done.max(at.end);
-        }
-        text + &self.syntax.source[done..range.end.max(done)]
+        splice(self.syntax.source, node.byte_range(), changes.into_iter())
     }
 }

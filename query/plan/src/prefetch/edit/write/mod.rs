@@ -113,12 +113,9 @@ impl<'t> Writer<'_, 't> {
                     && !again.contains("zip")
                     && !again.contains("enumerate")
                     && !range.contains(char::is_alphabetic);
-                let typed = match (is_untyped, self.fresh("later")) {
-                    (true, later) => {
-                        format!(".filter(|&{later}| {later} != {})", syntax.text(*pattern))
-                    }
-                    (false, _) => String::new(),
-                };
+                let (later, own) = (self.fresh("later"), syntax.text(*pattern));
+                let filter = format!(".filter(|&{later}| {later} != {own})");
+                let typed = if is_untyped { &filter } else { "" };
                 let pattern = self.pattern(*pattern, &self.ahead.slice.inputs);
                 self.open(format!("if let Some({pattern}) = {cursor}.next(){typed}"));
                 vec![ONLY_X86.into(), format!("let mut {cursor} = {again}.skip({distance});")]
@@ -128,34 +125,24 @@ impl<'t> Writer<'_, 't> {
 
     /// With `_` for each name that is not used.
     fn pattern(&self, pattern: Node<'t>, used: &[&str]) -> String {
-        let unused = names_in_pattern(pattern)
-            .into_iter()
-            .filter(|&it| !used.contains(&self.syntax.text(it)));
-        let blank = |name: Node| match name.kind() {
-            "identifier" => (
-                name.parent().filter(|it| it.kind() == "mut_pattern").unwrap_or(name).byte_range(),
-                "_".to_owned(),
-            ),
-            _ => (name.byte_range(), format!("{}: _", self.syntax.text(name))),
+        let change = |name: Node<'t>| match self.syntax.text(name) {
+            text if used.contains(&text) => Some((name.byte_range(), self.helper_name(name)?)),
+            text if name.kind() != "identifier" => Some((name.byte_range(), format!("{text}: _"))),
+            _ => {
+                let whole = name.parent().filter(|it| it.kind() == "mut_pattern").unwrap_or(name);
+                Some((whole.byte_range(), "_".into()))
+            }
         };
-        let kept = names_in_pattern(pattern)
-            .into_iter()
-            .filter(|&it| used.contains(&self.syntax.text(it)));
-        let renamed = kept.filter_map(|it| Some((it.byte_range(), self.helper_name(it)?)));
-        self.spliced(pattern.byte_range(), unused.map(blank).chain(renamed).collect())
+        self.spliced(pattern, names_in_pattern(pattern).into_iter().filter_map(change).collect())
     }
 
     /// A difference cannot overflow where `i + 16` could.
     fn room(&self, limit: &Limit<'t>) -> String {
         let comparison = if limit.may_equal { ">=" } else { ">" };
-        let high = self.grouped(limit.high);
+        let (high, offset) = (self.grouped(limit.high), self.offset(&limit.counter));
         match limit.low.filter(|&low| self.syntax.text(low) != "0") {
-            Some(low) => format!(
-                "{high} - {} {comparison} {}",
-                self.grouped(low),
-                self.offset(&limit.counter)
-            ),
-            None => format!("{high} {comparison} {}", self.offset(&limit.counter)),
+            Some(low) => format!("{high} - {} {comparison} {offset}", self.grouped(low)),
+            None => format!("{high} {comparison} {offset}"),
         }
     }
 
@@ -172,12 +159,8 @@ impl<'t> Writer<'_, 't> {
     }
 
     fn later(&self, counter: &Counter<'t>) -> String {
-        format!(
-            "{} {} {}",
-            counter.name,
-            if counter.rises { '+' } else { '-' },
-            self.offset(counter)
-        )
+        let sign = if counter.rises { '+' } else { '-' };
+        format!("{} {sign} {}", counter.name, self.offset(counter))
     }
 
     /// In parentheses unless it is certain to bind tightly. A macro may be any expression.
@@ -228,43 +211,36 @@ impl<'t> Writer<'_, 't> {
                     None => self.line(self.declarator(node) + ";"),
                 }
             }
-            Step::Argument(name, argument) => {
-                let (parameter, new, value) =
-                    (declaration_of(name), self.copy(name), self.copy(argument));
-                self.line(match field(parameter, "type").map(|it| syntax.text(it)) {
-                    None if argument.kind() == "self" => format!("let {new} = &*self;"),
-                    None => format!("let {new} = &{value};"),
-                    Some(written) if syntax.is_rust() => {
-                        let is_assigned = |step: &Step<'t>| {
-                            step.node()
-                                .and_then(|it| field(it, "left"))
-                                .is_some_and(|it| syntax.text(it) == syntax.text(name))
-                        };
-                        let binding = if syntax.text(parameter).starts_with("mut ")
-                            && self.ahead.slice.steps.iter().any(is_assigned)
-                        {
-                            "mut "
-                        } else {
-                            ""
-                        };
-                        format!("let {binding}{new}: {} = {value};", written.replace("&mut ", "&"))
-                    }
-                    // An array parameter is a pointer.
-                    Some(_) => {
-                        let star = if syntax.text(parameter).ends_with(']') { "*" } else { "" };
-                        let rows = syntax.source[name.end_byte()..parameter.end_byte()]
-                            .split_once(']')
-                            .map_or("", |it| it.1);
-                        let declarator = if rows.is_empty() {
-                            format!("{star}{new}")
-                        } else {
-                            format!("(*{new}){rows}")
-                        };
-                        format!("{}{declarator} = {value};", syntax.words_before(name))
-                    }
-                });
-            }
+            Step::Argument(name, argument) => self.line(self.parameter(name, argument)),
             Step::Unknown => {}
+        }
+    }
+
+    /// Declares the copy of a called function's parameter.
+    fn parameter(&self, name: Node<'t>, argument: Node<'t>) -> String {
+        let (syntax, parameter) = (self.syntax, declaration_of(name));
+        let (new, value) = (self.copy(name), self.copy(argument));
+        match field(parameter, "type").map(|it| syntax.text(it)) {
+            None if argument.kind() == "self" => format!("let {new} = &*self;"),
+            None => format!("let {new} = &{value};"),
+            Some(written) if syntax.is_rust() => {
+                let mut assigned =
+                    self.ahead.slice.steps.iter().filter_map(|it| field(it.node()?, "left"));
+                let is_assigned = assigned.any(|it| syntax.text(it) == syntax.text(name));
+                let is_mutable = is_assigned && syntax.text(parameter).starts_with("mut ");
+                let binding = if is_mutable { "mut " } else { "" };
+                format!("let {binding}{new}: {} = {value};", written.replace("&mut ", "&"))
+            }
+            // An array parameter is a pointer.
+            Some(_) => {
+                let declarator =
+                    match syntax.source[name.end_byte()..parameter.end_byte()].split_once(']') {
+                        Some((_, "")) => format!("*{new}"),
+                        Some((_, rows)) => format!("(*{new}){rows}"),
+                        None => new,
+                    };
+                format!("{}{declarator} = {value};", syntax.words_before(name))
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use super::super::access::is_load;
 use super::super::declarations::{Container, initializer};
 use super::super::path::Step;
-use super::super::syntax::{Language, ancestors, children, operand};
+use super::super::syntax::{Language, ancestors, children, contains_any, operand};
 use super::Writer;
 use crate::prefetch::Hint;
 use memlens_rows::LINE_BYTES;
@@ -18,16 +18,17 @@ impl Writer<'_, '_> {
             && syntax.container(access.base) == Some(Container::Owner);
         let is_iterator = || {
             let value = syntax.local(access.base).and_then(initializer).unwrap_or(access.base);
-            ["begin()", "end()"].iter().any(|call| syntax.text(value).contains(call))
+            contains_any(syntax.text(value), &["begin()", "end()"])
         };
-        let address = match (is_pointer, is_owner) {
-            (_, true) if access.index.is_none() => format!("{}.get()", self.copy(access.base)),
+        let address = if is_owner && access.index.is_none() {
+            format!("{}.get()", self.copy(access.base))
+        } else if !is_pointer {
+            format!("&{}", self.copy(access.whole))
+        } else if syntax.language == Language::Cpp && is_iterator() {
             // An iterator is no pointer.
-            (true, _) if syntax.language == Language::Cpp && is_iterator() => {
-                format!("&*{}", self.copy(access.base))
-            }
-            (true, _) => self.copy(access.base),
-            (false, _) => format!("&{}", self.copy(access.whole)),
+            format!("&*{}", self.copy(access.base))
+        } else {
+            self.copy(access.base)
         };
         let intent = if advice.hint == Hint::Write { ", 1" } else { "" };
         if advice.lines == 1 {
@@ -43,19 +44,12 @@ impl Writer<'_, '_> {
         let fields = &syntax.source[access.element.end_byte()..access.whole.end_byte()];
         let holder = match access.index {
             Some(index) => {
-                let name = self.fresh("element");
-                self.open(format!(
-                    "if let Some({name}) = {}.get({})",
-                    self.copy(access.base),
-                    self.copy(index)
-                ));
+                let (name, base) = (self.fresh("element"), self.copy(access.base));
+                self.open(format!("if let Some({name}) = {base}.get({})", self.copy(index)));
                 name
             }
-            None => self.copy(
-                operand(access.element)
-                    .filter(|_| access.element != access.base)
-                    .unwrap_or(access.base),
-            ),
+            None if access.element == access.base => self.copy(access.base),
+            None => self.copy(operand(access.element).unwrap_or(access.base)),
         };
         let library = if syntax.has_no_std { "core" } else { "std" };
         let place =
@@ -64,10 +58,8 @@ impl Writer<'_, '_> {
         self.line(format!("let address = {library}::ptr::addr_of!({place}).cast::<i8>();"));
         let mut address = "address";
         if lines > 1 {
-            self.open(format!(
-                "for byte in (0..{}).step_by({LINE_BYTES})",
-                u64::from(lines) * LINE_BYTES
-            ));
+            let end = u64::from(lines) * LINE_BYTES;
+            self.open(format!("for byte in (0..{end}).step_by({LINE_BYTES})"));
             address = "address.wrapping_add(byte)";
         }
         let call = format!("_mm_prefetch({address}, _MM_HINT_T0)");
