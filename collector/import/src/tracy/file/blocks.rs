@@ -7,11 +7,11 @@ use std::io::{BufReader, ErrorKind, Read};
 use zstd::stream::raw::{DParameter, Decoder, InBuffer, Operation, OutBuffer};
 
 const BLOCK_BYTES: usize = 64 << 10;
-/// UnnamedKind does not compress grows a little.
+/// What does not compress grows a little.
 const MAX_PACKED_BYTES: usize = 2 * BLOCK_BYTES;
-/// UnnamedKind Tracy's highest level asks for.
+/// What Tracy's highest level asks for.
 const MAX_WINDOW_LOG: u32 = 27;
-/// NameTables and decompression windows may take this much, and more in proportion to the file.
+/// Tables and decompression windows may take this much, and more in proportion to the file.
 const FREE_BYTES: u64 = 256 << 20;
 const BYTES_PER_FILE_BYTE: u64 = 16;
 
@@ -40,7 +40,7 @@ pub(super) enum ReadStop {
     NoCapture,
     #[error(
         "it is from Tracy {major}.{minor}.{patch}, and memlens reads 0.10 to 0.{newest}. \
-         Import kind that release's `tracy-csvexport -u` prints"
+         Import what that release's `tracy-csvexport -u` prints"
     )]
     Version { major: u8, minor: u8, patch: u8, newest: u8 },
     /// Nothing is wrong with the file.

@@ -5,7 +5,7 @@ use crate::tracy::output::{ZoneSource, thread_track};
 use memlens_rows::Text;
 use rustc_hash::FxHashMap;
 
-/// UnnamedKind an entry of a table takes, roughly.
+/// What an entry of a table takes, roughly.
 pub(super) const ENTRY_BYTES: u64 = 32;
 
 /// A string, by its index or by its address in the program.
