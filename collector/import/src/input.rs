@@ -56,12 +56,12 @@ impl Input {
     /// `-` is standard input. The format is not detected yet.
     pub fn new(path: &Path) -> Result<Self> {
         if path == Path::new("-") {
-            return Ok(Self::pipe("standard input", Box::new(io::stdin())));
+            return Ok(Self::of("standard input", InputBytes::Pipe(Some(Box::new(io::stdin())))));
         }
         let name = path.display().to_string();
         let file = File::open(path).map_err(|cause| ImportError::at(&name, cause))?;
         if !file.metadata().is_ok_and(|metadata| metadata.is_file()) {
-            return Ok(Self::pipe(&name, Box::new(file)));
+            return Ok(Self::of(&name, InputBytes::Pipe(Some(Box::new(file)))));
         }
         Ok(Self::of(&name, InputBytes::Stored(Stored::File(path.into()))))
     }
@@ -78,10 +78,6 @@ impl Input {
 
     fn of(name: &str, source: InputBytes) -> Self {
         Self { name: name.into(), format: None, source, broken_at: Arc::default() }
-    }
-
-    fn pipe(name: &str, stream: Stream) -> Self {
-        Self::of(name, InputBytes::Pipe(Some(stream)))
     }
 
     pub(crate) fn detect(&mut self) -> Result<&'static Format> {

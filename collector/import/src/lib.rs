@@ -29,6 +29,7 @@ pub use format::{Family, Format, Head, Reader};
 pub use input::Input;
 use input::ReadSeek;
 pub use plan::{Job, Plan, plan};
+use rows::BATCH_ROWS;
 pub use rows::{Imported, Options, Rows};
 
 use memlens_rows::{Batch, Sink, SinkError};

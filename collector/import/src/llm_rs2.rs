@@ -1,7 +1,7 @@
 //! The profiles of llm_rs2's sampler. Names and units are those of `record --system`.
 
 use super::text::Json;
-use super::{Format, Input, Reader, Result, Rows};
+use super::{BadRow, Format, Input, Reader, Result, Rows};
 use chrono::NaiveDateTime;
 use memlens_rows::{Batch, Counter, Mark, Phase, Stat, Zone, ZoneKind};
 use serde_json::{Map, Value};
@@ -107,20 +107,22 @@ fn parse(text: &[u8]) -> Option<Value> {
 }
 
 impl SamplerLog {
-    fn note(&mut self, key: &str, value: Option<Value>) -> Result<(), &'static str> {
-        let value = value.ok_or("this is no well-formed JSON value of up to 1 MiB")?;
+    fn note(&mut self, key: &str, value: Option<Value>) -> Result<(), BadRow> {
+        let value =
+            value.ok_or(BadRow::other("this is no well-formed JSON value of up to 1 MiB"))?;
         if METRICS.iter().any(|metric| metric.0 == key) {
             self.parts.insert(key.into(), value);
         } else if ["events", "timeseries"].contains(&key) && !value.is_null() {
-            let time = timestamp(&value).ok_or("its timestamp is no ISO date and time")?;
+            let time =
+                timestamp(&value).ok_or(BadRow::other("its timestamp is no ISO date and time"))?;
             self.last = self.last.max(Some(time));
             if key == "timeseries" {
                 self.first_sample = Some(self.first_sample.unwrap_or(time).min(time));
             } else if self.events.len() < MAX_EVENTS {
-                let name = value["name"].as_str().ok_or("the event has no name")?;
+                let name = value["name"].as_str().ok_or(BadRow::other("the event has no name"))?;
                 self.events.push((time, format!("{name:.256}")));
             } else {
-                return Err("there are too many events");
+                return Err(BadRow::other("there are too many events"));
             }
         }
         Ok(())

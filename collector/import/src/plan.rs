@@ -1,7 +1,7 @@
 //! Decides which files make which runs.
 
 use super::{FORMATS, Family, ImportError, Imported, Input, Options, Reader, Result, Rows};
-use memlens_rows::Sink;
+use memlens_rows::{Sink, Stat};
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
@@ -135,7 +135,8 @@ impl Job {
             Reader::Together(family) => (family.read)(&mut self.inputs, &mut rows)?,
         }
         for input in &self.inputs {
-            if let Some(bytes) = input.broken_at().filter(|_| !rows.is_cut_off()) {
+            if let Some(bytes) = input.broken_at().filter(|_| rows.counted(Stat::CutOffFiles) == 0)
+            {
                 rows.cut_off(super::Place::Byte(&input.name, bytes));
             }
         }

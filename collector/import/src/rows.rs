@@ -1,6 +1,7 @@
 //! Where an importer puts its rows, and what it has to say about those that it could not read.
 
 use super::{ImportError, Result};
+use memlens_os::clock::unix_ns;
 use memlens_rows::*;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
@@ -8,8 +9,9 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-/// So many zones stay in the second-level cache between their making and their conversion.
-const BATCH_ROWS: usize = 4096;
+/// So many zones stay in the second-level cache between their making and their conversion. The
+/// store compresses whenever its rows pause, and sees no pause between such batches.
+pub const BATCH_ROWS: usize = 4096;
 /// A batch is sent early once its rows' own text is this long.
 const BATCH_TEXT_BYTES: usize = 512 << 10;
 /// Further bad rows are only counted.
@@ -49,7 +51,8 @@ pub struct Rows<'a> {
     waiting_text_bytes: usize,
     texts: FxHashSet<Text>,
     text_bytes: usize,
-    stats: BTreeMap<Stat, u64>,
+    /// By [`Stat`], so that importers can count in their innermost loops.
+    stats: Vec<Option<StatCount>>,
     warnings: Vec<String>,
     counts: BTreeMap<&'static str, u64>,
     has_rows: bool,
@@ -59,10 +62,9 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(options: &'a Options, store: &'a mut dyn Sink, analysis: &'a mut dyn Sink) -> Self {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Self {
             options,
-            info: RunInfo { started_unix_ns: now.as_nanos() as i64, ..RunInfo::default() },
+            info: RunInfo { started_unix_ns: unix_ns(SystemTime::now()), ..RunInfo::default() },
             store,
             analysis,
             zones: Vec::new(),
@@ -72,7 +74,7 @@ impl<'a> Rows<'a> {
             waiting_text_bytes: 0,
             texts: FxHashSet::default(),
             text_bytes: 0,
-            stats: BTreeMap::new(),
+            stats: vec![None; Stat::Unknown as usize + 1],
             warnings: Vec::new(),
             counts: BTreeMap::new(),
             has_rows: false,
@@ -155,9 +157,14 @@ impl<'a> Rows<'a> {
     #[inline]
     pub fn count(&mut self, stat: Stat, amount: u64) {
         if amount > 0 {
-            let total = self.stats.entry(stat).or_default();
-            *total = total.saturating_add(amount);
+            let value = self.counted(stat).saturating_add(amount);
+            self.stats[stat as usize] = Some(StatCount { name: stat, value });
         }
+    }
+
+    #[inline]
+    pub(super) fn counted(&self, stat: Stat) -> u64 {
+        self.stats[stat as usize].map_or(0, |count| count.value)
     }
 
     pub fn warn(&mut self, warning: impl Display) {
@@ -169,7 +176,7 @@ impl<'a> Rows<'a> {
     /// For a row that is left out.
     pub(crate) fn bad_row(&mut self, place: impl Display, cause: impl Display) {
         self.count(Stat::BadRows, 1);
-        if self.stats[&Stat::BadRows] <= NAMED_BAD_ROWS {
+        if self.counted(Stat::BadRows) <= NAMED_BAD_ROWS {
             let cause: String = cause.to_string().chars().take(MAX_CAUSE_CHARS).collect();
             self.warn(format_args!("{place}: {cause}; the row is left out"));
         }
@@ -186,10 +193,6 @@ impl<'a> Rows<'a> {
         self.info.wall_ns = self.info.wall_ns.max(end_ns.try_into().ok());
     }
 
-    pub(super) fn is_cut_off(&self) -> bool {
-        self.stats.contains_key(&Stat::CutOffFiles)
-    }
-
     pub(super) fn require_some(&mut self, files: &str) -> Result<()> {
         self.flush()?;
         match self.warnings.first() {
@@ -201,10 +204,11 @@ impl<'a> Rows<'a> {
 
     pub fn finish(mut self) -> Result<Imported> {
         self.flush()?;
-        if let Some(bad) = self.stats.get(&Stat::BadRows).filter(|&&bad| bad > NAMED_BAD_ROWS) {
+        let bad = self.counted(Stat::BadRows);
+        if bad > NAMED_BAD_ROWS {
             self.warnings.push(format!("{bad} bad rows were left out in all"));
         }
-        let stats: Vec<_> = self.stats.clone().into_iter().map(StatCount::from).collect();
+        let stats: Vec<_> = self.stats.iter().flatten().copied().collect();
         self.store_only(Batch::Stats(&stats))?;
         Ok(Imported {
             info: self.info,

@@ -19,6 +19,15 @@ pub fn ns_at(instant: std::time::Instant) -> u64 {
     now_ns() - instant.elapsed().as_nanos() as u64
 }
 
+/// `CLOCK_MONOTONIC_RAW`, which Tracy's clients may use. Zero on other systems.
+pub fn raw_ns() -> i64 {
+    #[cfg(target_os = "linux")]
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::MonotonicRaw).try_into().ok();
+    #[cfg(not(target_os = "linux"))]
+    let time = None;
+    time.map_or(0, |time: std::time::Duration| time.as_nanos() as i64)
+}
+
 /// Zero for a time before 1970.
 pub fn unix_ns(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)

@@ -2,7 +2,7 @@
 
 use super::row::{decimal, fields, has_prefix, mostly};
 use crate::text::{Lines, hex};
-use crate::{Head, Input, Result, Rows};
+use crate::{BadRow, Head, Input, Result, Rows};
 use memlens_rows::LoadClass;
 use rustc_hash::FxHashMap;
 
@@ -28,22 +28,23 @@ pub fn detect(head: &Head<'_>) -> bool {
     })
 }
 
-fn parse(line: &str) -> Result<(u64, Class), &'static str> {
+fn parse(line: &str) -> Result<(u64, Class), BadRow> {
     let mut words = fields(line);
-    let ip = words.next().and_then(hex).ok_or("the instruction address is not hexadecimal")?;
+    let not_hex = |what| BadRow::other(format!("the {what} is not hexadecimal"));
+    let ip = words.next().and_then(hex).ok_or_else(|| not_hex("instruction address"))?;
     let class = match words.next().filter(|&word| word == b"-1" || decimal(word).is_some()) {
         Some(b"0") => LoadClass::Constant,
         Some(b"1") => LoadClass::Strided,
         Some(b"2") => LoadClass::Indirect,
         Some(b"90") => LoadClass::Store,
         Some(_) => LoadClass::Unknown,
-        None => return Err("the class is not a number"),
+        None => return Err(BadRow::other("the class is not a number")),
     };
-    let displacement = words.next().and_then(hex).ok_or("the displacement is not hexadecimal")?;
+    let displacement = words.next().and_then(hex).ok_or_else(|| not_hex("displacement"))?;
     let displacement = i64::from(displacement as i32);
-    let scale = words.next().and_then(hex).ok_or("the scale is not hexadecimal")?;
+    let scale = words.next().and_then(hex).ok_or_else(|| not_hex("scale"))?;
     let skipped = words.next().map_or(Some(0), |word| u32::try_from(hex(word)?).ok());
-    let skipped = skipped.ok_or("the count of skipped loads is not hexadecimal")?;
+    let skipped = skipped.ok_or_else(|| not_hex("count of skipped loads"))?;
     // A name may hold spaces and commas, so it is all the rest.
     let rest = (0..6).try_fold(line, |rest, _| Some(rest.trim_start().split_once([' ', '\t'])?.1));
     let function = rest.map(str::trim).filter(|name| !name.is_empty()).map(Box::from);

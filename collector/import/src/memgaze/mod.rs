@@ -1,10 +1,10 @@
 //! MemGaze's address traces, with the side files that give classes, source lines and call paths.
 
-mod beside;
 mod call_paths;
 mod classes;
 mod row;
 mod samples;
+mod side_files;
 mod sites;
 mod structure;
 #[cfg(test)]
@@ -12,14 +12,9 @@ mod tests;
 mod trace;
 
 use super::{Family, Format, Input, Reader, Result, Rows};
-pub(super) use {
-    beside::Beside,
-    call_paths::CallPaths,
-    classes::Classes,
-    row::{Row, Touch},
-    samples::Samples,
-    sites::Sites,
-};
+use call_paths::CallPaths;
+use classes::Classes;
+pub(super) use {row::Row, row::Touch, samples::Samples, side_files::SideFiles};
 
 pub static TRACE: Format = Format {
     name: "memgaze",
@@ -52,27 +47,34 @@ pub static STRUCTURE: Format = Format {
 static FAMILY: Family = Family { name: "memgaze", read };
 
 fn read(inputs: &mut [Input], rows: &mut Rows<'_>) -> Result<()> {
-    let [mut trace, mut classes, mut paths, mut structure] = [None, None, None, None];
-    for input in inputs {
-        let slot = match input {
-            _ if input.is(&CLASSES) => &mut classes,
-            _ if input.is(&CALL_PATHS) => &mut paths,
-            _ if input.is(&STRUCTURE) => &mut structure,
-            _ => &mut trace,
-        };
-        *slot = Some(input);
-    }
-    let Some(trace) = trace else {
+    let Some((trace, given)) = inputs.split_first_mut() else { return Ok(()) };
+    if !trace.is(&TRACE) {
         let cause = "it only describes a trace. Import the trace, and this file is found beside it";
-        return classes.or(paths).or(structure).map_or(Ok(()), |input| Err(input.error(cause)));
-    };
+        return Err(trace.error(cause));
+    }
     rows.info.command = vec![trace.name.clone()];
-    let beside = Beside::new(trace);
-    let [mut own_classes, mut own_paths, mut own_structure] =
-        [&CLASSES, &CALL_PATHS, &STRUCTURE].map(|format| beside.file(format.name));
-    let classes = classes.or(own_classes.as_mut()).map(|input| Classes::read(input, rows));
-    let paths = paths.or(own_paths.as_mut()).map(|input| CallPaths::read(input, rows));
-    let (classes, paths) = (classes.transpose()?, paths.transpose()?.unwrap_or_default());
-    let sites = trace::read(trace, classes.unwrap_or_default(), paths, beside.period(), rows)?;
-    sites.describe(trace, structure.or(own_structure.as_mut()), rows)
+    let side_files = SideFiles::new(trace);
+    let sites = trace::read(trace, begin(&side_files, given, rows)?, rows)?;
+    let mut found = side_files.file(STRUCTURE.name);
+    let structure = given.iter_mut().find(|input| input.is(&STRUCTURE));
+    sites.describe(trace, structure.or(found.as_mut()), rows)
+}
+
+/// A trace that has no rows yet. A side file that is given goes before one that is found.
+pub(super) fn begin(
+    side_files: &SideFiles,
+    given: &mut [Input],
+    rows: &mut Rows<'_>,
+) -> Result<Samples> {
+    let mut samples = Samples::default();
+    samples.period = side_files.period();
+    let [mut classes, mut paths] =
+        [&CLASSES, &CALL_PATHS].map(|format| side_files.file(format.name));
+    if let Some(input) = given.iter_mut().find(|input| input.is(&CLASSES)).or(classes.as_mut()) {
+        samples.sites.classes = Classes::read(input, rows)?;
+    }
+    if let Some(input) = given.iter_mut().find(|input| input.is(&CALL_PATHS)).or(paths.as_mut()) {
+        samples.paths = CallPaths::read(input, rows)?;
+    }
+    Ok(samples)
 }

@@ -11,14 +11,14 @@ use memlens_rows::*;
 const WEIGHED_TOGETHER: usize = 1 << 20;
 const BURST_COST: usize = 3;
 /// A longer sample, as of a complete trace, makes several bursts.
-const LONGEST_BURST: usize = 1 << 16;
+const MAX_BURST_ROWS: usize = 1 << 16;
 /// Without sample ids, a pause of this many nanoseconds ends a sample.
 const PAUSE_NS: u64 = 20_000;
 
 #[derive(Default)]
 pub struct Samples {
     pub sites: Sites,
-    paths: CallPaths,
+    pub paths: CallPaths,
     pub period: Option<u64>,
     /// Whether the processor picked each row by itself, as for load latencies.
     pub are_single: bool,
@@ -38,10 +38,6 @@ pub struct Samples {
 }
 
 impl Samples {
-    pub fn new(sites: Sites, paths: CallPaths, period: Option<u64>) -> Self {
-        Self { sites, paths, period, ..Self::default() }
-    }
-
     pub fn last_sample(&self) -> Option<u64> {
         self.last?.0
     }
@@ -59,7 +55,7 @@ impl Samples {
             }
         });
         let fits =
-            |burst: &Burst| burst.thread == self.task.1 && burst.accesses.len() < LONGEST_BURST;
+            |burst: &Burst| burst.thread == self.task.1 && burst.accesses.len() < MAX_BURST_ROWS;
         if !goes_on || !self.waiting.last().is_some_and(fits) {
             if self.size >= WEIGHED_TOGETHER {
                 self.flush(rows)?;

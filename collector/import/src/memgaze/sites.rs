@@ -27,7 +27,7 @@ pub struct TracedSite {
 
 #[derive(Default)]
 pub struct Sites {
-    classes: Classes,
+    pub classes: Classes,
     ids: FxHashMap<(Option<u32>, u64), SiteId>,
     /// By [`SiteId`].
     pub sites: Vec<TracedSite>,
@@ -36,10 +36,6 @@ pub struct Sites {
 }
 
 impl Sites {
-    pub fn new(classes: Classes) -> Self {
-        Self { classes, ..Self::default() }
-    }
-
     /// Counts a row of this instruction.
     #[inline]
     pub fn visit(&mut self, module: Option<u32>, ip: u64) -> Result<SiteId, TooManySites> {

@@ -68,7 +68,7 @@ impl<'a> Structure<'a> {
 fn ranges(list: &str) -> impl Iterator<Item = (u64, u64)> {
     list.split('[').filter_map(|range| {
         let (start, end) = range.split_once(')')?.0.split_once('-')?;
-        Some((hex(start.as_bytes())?, hex(end.as_bytes())?)).filter(|(start, end)| start < end)
+        Some((hex(start)?, hex(end)?)).filter(|(start, end)| start < end)
     })
 }
 

@@ -1,7 +1,6 @@
 //! Reads a trace of any variant. Its first row says which.
 
-use super::call_paths::{self, CallPaths};
-use super::classes::Classes;
+use super::call_paths;
 use super::row::{MODULES_HEADING, ROWS_HEADING, Row, fields, has_prefix, is_raw};
 use super::samples::Samples;
 use super::sites::Sites;
@@ -12,21 +11,8 @@ use memlens_rows::Stat;
 const MAX_MODULES: usize = 1 << 16;
 const MAX_PATH_BYTES: usize = 4096;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Columns {
-    sample: bool,
-    module: bool,
-}
-
-pub fn read(
-    input: &mut Input,
-    classes: Classes,
-    paths: CallPaths,
-    period: Option<u64>,
-    rows: &mut Rows<'_>,
-) -> Result<Sites> {
+pub fn read(input: &mut Input, mut samples: Samples, rows: &mut Rows<'_>) -> Result<Sites> {
     let mut lines = Lines::open(input)?;
-    let mut samples = Samples::new(Sites::new(classes), paths, period);
     let (mut columns, mut lists_modules) = (None, false);
     while let Some(line) = lines.read()? {
         let row = match Row::parse(line.text) {
@@ -36,19 +22,19 @@ pub fn read(
                 continue;
             }
         };
-        let own = Columns { sample: row.sample.is_some(), module: row.module.is_some() };
-        let first = *columns.get_or_insert_with(|| {
+        let (has_sample, has_module) = (row.sample.is_some(), row.module.is_some());
+        let (with_samples, with_modules) = *columns.get_or_insert_with(|| {
             // Of the variants with four fields, only the load-latency script omits the `0x`.
-            let is_bare = !own.sample && row.second.is_none() && !has_prefix(line.text);
-            samples.are_single = is_bare;
-            let without_ids = if is_bare { "ldlat" } else { "memcamera" };
-            rows.info.source = if own.sample { "memgaze" } else { without_ids }.into();
-            own
+            samples.are_single = !has_sample && row.second.is_none() && !has_prefix(line.text);
+            let without_ids = if samples.are_single { "ldlat" } else { "memcamera" };
+            rows.info.source = if has_sample { "memgaze" } else { without_ids }.into();
+            (has_sample, has_module)
         });
         lists_modules = false;
-        if own.sample != first.sample {
+        let is_short = || has_module != with_modules || row.sample < samples.last_sample();
+        if has_sample != with_samples {
             line.reject(rows, "its number of fields differs from the first row's");
-        } else if !line.is_ended && (own != first || row.sample < samples.last_sample()) {
+        } else if !line.is_ended && is_short() {
             rows.cut_off(line.place());
         } else {
             let site =

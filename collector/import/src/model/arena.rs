@@ -6,7 +6,7 @@ use memlens_rows::{Storage, Tensor};
 /// LiteRT's alignment of tensors.
 const ALIGNMENT: u64 = 64;
 /// Placing is quadratic. A subgraph with more tensors in its arena gets only lifetimes and a peak.
-const MOST_PLACED: usize = 20_000;
+const MAX_PLACED: usize = 20_000;
 
 /// Without kernels' scratch space, called subgraphs, and what a delegate allocates for itself.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -68,7 +68,7 @@ fn place(tensors: &mut [Tensor]) -> Option<u64> {
         .iter_mut()
         .filter(|it| it.storage == Storage::Arena && it.bytes > Some(0))
         .collect();
-    if waiting.len() > MOST_PLACED {
+    if waiting.len() > MAX_PLACED {
         return None;
     }
     let whole = waiting.iter().filter_map(|it| it.lifetime).map(|life| (0, life.1)).max();

@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 /// Tables may be shared, so a small file could describe an endless model.
-const MOST_BYTES_DECODED: usize = 256 << 20;
+const MAX_BYTES_DECODED: usize = 256 << 20;
 /// What is made of one table takes about this much.
 const TABLE_BYTES: usize = 128;
 
@@ -18,7 +18,7 @@ pub struct FlatBuffer<'a> {
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
     buffer: &'a FlatBuffer<'a>,
-    at: usize,
+    pub at: usize,
     /// Where the list begins that says where each field is, in two bytes.
     slots: usize,
     fields: usize,
@@ -26,7 +26,7 @@ pub struct Table<'a> {
 
 impl<'a> FlatBuffer<'a> {
     pub fn new(source: &'a ModelBytes) -> Self {
-        Self { source, budget: Cell::new(MOST_BYTES_DECODED) }
+        Self { source, budget: Cell::new(MAX_BYTES_DECODED) }
     }
 
     pub fn root(&'a self) -> Result<Table<'a>> {
@@ -43,7 +43,7 @@ impl<'a> FlatBuffer<'a> {
     }
 
     fn spend(&self, at: usize, bytes: usize) -> Result<()> {
-        let too_large = ModelError::StructureTooLarge { at, limit: MOST_BYTES_DECODED };
+        let too_large = ModelError::StructureTooLarge { at, limit: MAX_BYTES_DECODED };
         self.budget.set(self.budget.get().checked_sub(bytes).ok_or(too_large)?);
         Ok(())
     }
@@ -61,10 +61,6 @@ impl<'a> FlatBuffer<'a> {
 }
 
 impl Table<'_> {
-    pub fn offset(&self) -> usize {
-        self.at
-    }
-
     fn place(&self, field: usize) -> Result<Option<usize>> {
         if field >= self.fields {
             return Ok(None);

@@ -12,12 +12,12 @@ pub static FORMAT: Format = Format {
 };
 
 /// A compressed or piped model cannot be read in parts, and is held in memory.
-const LARGEST_STREAM: u64 = 256 << 20;
+const MAX_STREAM_BYTES: u64 = 256 << 20;
 
 fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     let model = match input.path().filter(|path| ModelFormat::begins(path)) {
         Some(path) => Model::read(path),
-        None => Model::parse(input.read_all(LARGEST_STREAM)?, &input.name),
+        None => Model::parse(input.read_all(MAX_STREAM_BYTES)?, &input.name),
     };
     let model = model.map_err(|cause| input.error(cause))?;
     model.subgraphs.iter().try_for_each(|it| rows.store_only(Batch::Tensors(&it.tensors)))

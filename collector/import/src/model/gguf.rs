@@ -1,6 +1,6 @@
 //! GGUF, versions 1 to 3, in either byte order.
 
-use super::{MOST_DIMENSIONS, MOST_TENSORS, Model, ModelError, ModelFormat, Result, Subgraph};
+use super::{MAX_DIMENSIONS, MAX_TENSORS, Model, ModelError, ModelFormat, Result, Subgraph};
 use super::{ModelBytes, elements, excerpt};
 use memlens_rows::Tensor;
 use std::ops::Range;
@@ -23,8 +23,8 @@ const TYPES: [(u64, &str, u64, u64); 34] = [
 const VALUE_BYTES: [u64; 13] = [1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8];
 const STRING: u64 = 8;
 const ARRAY: u64 = 9;
-const DEEPEST_ARRAY: u32 = 16;
-const LONGEST_NAME: usize = 4096;
+const MAX_ARRAY_DEPTH: u32 = 16;
+const MAX_NAME_BYTES: usize = 4096;
 const HEADER: &str = "the header";
 
 struct HeaderReader<'a> {
@@ -45,8 +45,8 @@ pub fn parse(source: &ModelBytes) -> Result<Model> {
         _ => return Err(ModelError::GgufVersion(version)),
     }
     let (tensors, keys) = (reader.count()?, reader.count()?);
-    if tensors.max(keys) > MOST_TENSORS {
-        return Err(ModelError::TooManyTensors { tensors, keys, limit: MOST_TENSORS });
+    if tensors.max(keys) > MAX_TENSORS {
+        return Err(ModelError::TooManyTensors { tensors, keys, limit: MAX_TENSORS });
     }
     let mut metadata = vec![("version".to_owned(), version.to_string())];
     for _ in 0..keys {
@@ -61,9 +61,9 @@ pub fn parse(source: &ModelBytes) -> Result<Model> {
 
     let start = (reader.at as u64).next_multiple_of(alignment.into());
     metadata.push(("data_offset".into(), start.to_string()));
-    tensors
-        .iter_mut()
-        .for_each(|it| it.file_offset = it.file_offset.map(|at| at.saturating_add(start)));
+    for tensor in &mut tensors {
+        tensor.file_offset = tensor.file_offset.map(|at| at.saturating_add(start));
+    }
     // A type that is newer than this code reaches to the next tensor.
     let mut starts: Vec<_> = tensors.iter().filter_map(|tensor| tensor.file_offset).collect();
     starts.sort_unstable();
@@ -103,14 +103,14 @@ impl HeaderReader<'_> {
 
     fn name(&mut self) -> Result<String> {
         let place = self.string()?;
-        let bytes = self.source.read(HEADER, place.start, place.len().min(LONGEST_NAME))?;
+        let bytes = self.source.read(HEADER, place.start, place.len().min(MAX_NAME_BYTES))?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     fn value(&mut self, kind: u64, depth: u32) -> Result<String> {
         let at = self.at;
         let width = |kind: u64| {
-            let known = VALUE_BYTES.get(kind as usize).copied().filter(|_| depth < DEEPEST_ARRAY);
+            let known = VALUE_BYTES.get(kind as usize).copied().filter(|_| depth < MAX_ARRAY_DEPTH);
             known.ok_or(ModelError::ValueType { at, kind })
         };
         let bytes = width(kind)?;
@@ -146,7 +146,7 @@ impl HeaderReader<'_> {
     fn tensor(&mut self) -> Result<Tensor> {
         let (at, name, dimensions) = (self.at, self.name()?, self.number(4)?);
         let damaged = || ModelError::ImpossibleShape { name: excerpt(&name), at };
-        if dimensions > MOST_DIMENSIONS as u64 {
+        if dimensions > MAX_DIMENSIONS as u64 {
             return Err(damaged());
         }
         let shape = (0..dimensions)

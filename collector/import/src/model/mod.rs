@@ -25,8 +25,8 @@ use std::io::Read;
 use std::path::Path;
 
 /// Real models have some thousands.
-const MOST_TENSORS: u64 = 1_000_000;
-const MOST_DIMENSIONS: usize = 64;
+const MAX_TENSORS: u64 = 1_000_000;
+const MAX_DIMENSIONS: usize = 64;
 /// The length of a safetensors header, and its opening brace.
 const SHORTEST_HEADER: usize = 9;
 

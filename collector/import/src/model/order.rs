@@ -52,9 +52,8 @@ impl Model {
             for (step, operator) in top.operators.iter().enumerate() {
                 let mut pending = vec![(top, operator)];
                 while let Some((graph, operator)) = pending.pop() {
-                    used.extend(
-                        operator.inputs.iter().map(|&input| (step, &graph.tensors[input as usize])),
-                    );
+                    let inputs = operator.inputs.iter().map(|&it| &graph.tensors[it as usize]);
+                    used.extend(inputs.map(|tensor| (step, tensor)));
                     for &called in operator.calls.iter().rev().filter(|&&it| visited.insert(it)) {
                         let inner = &self.subgraphs[called as usize];
                         pending.extend(inner.operators.iter().rev().map(|it| (inner, it)));

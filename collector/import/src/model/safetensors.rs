@@ -1,15 +1,14 @@
 //! safetensors: the length of a JSON header, the header, then the data.
 
 use super::{
-    MOST_DIMENSIONS, Model, ModelBytes, ModelError, ModelFormat, Result, Subgraph, elements,
-    excerpt,
+    MAX_DIMENSIONS, Model, ModelBytes, ModelError, ModelFormat, Result, Subgraph, elements, excerpt,
 };
 use memlens_rows::Tensor;
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 
 /// The format's own limit.
-const LARGEST_HEADER: u64 = 100_000_000;
+const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 #[derive(serde::Deserialize)]
 struct TensorEntry {
@@ -22,8 +21,8 @@ pub fn parse(source: &ModelBytes) -> Result<Model> {
     let mut length = [0; 8];
     source.fill("the header", 0, &mut length)?;
     let length = u64::from_le_bytes(length);
-    if length > LARGEST_HEADER {
-        return Err(ModelError::HeaderTooLarge { length, limit: LARGEST_HEADER });
+    if length > MAX_HEADER_BYTES {
+        return Err(ModelError::HeaderTooLarge { length, limit: MAX_HEADER_BYTES });
     }
     let start = 8 + length;
     let header = source.read("the header", 8, length as usize)?;
@@ -41,7 +40,7 @@ pub fn parse(source: &ModelBytes) -> Result<Model> {
         let damaged = |cause| ModelError::DamagedTensor(excerpt(&name), cause);
         let TensorEntry { dtype: data_type, shape, data_offsets: (from, to) } =
             serde_json::from_str(entry.get()).map_err(damaged)?;
-        let count = elements(&shape).filter(|_| shape.len() <= MOST_DIMENSIONS);
+        let count = elements(&shape).filter(|_| shape.len() <= MAX_DIMENSIONS);
         let fits =
             |count: u64, bytes| bits(&data_type).is_none_or(|it| (count * it).div_ceil(8) == bytes);
         let bytes = to.checked_sub(from).filter(|&bytes| count.is_some_and(|it| fits(it, bytes)));

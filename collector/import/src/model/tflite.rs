@@ -1,7 +1,7 @@
 //! TFLite, after LiteRT's `schema.fbs`. A field's number is its place in that schema's table.
 
 use super::flatbuffer::{FlatBuffer, Table};
-use super::{MOST_DIMENSIONS, Model, ModelError, ModelFormat, Operator, Result, Subgraph};
+use super::{MAX_DIMENSIONS, Model, ModelError, ModelFormat, Operator, Result, Subgraph};
 use super::{arena, elements, excerpt};
 use memlens_rows::{Storage, Tensor};
 
@@ -100,15 +100,15 @@ fn subgraph(table: &Table, kinds: &[String], buffers: &Buffers, count: usize) ->
 }
 
 fn within(table: &Table, what: &'static str, number: u32, count: usize) -> Result<u32> {
-    let missing = ModelError::NoSuchIndex { at: table.offset(), what, number, count };
+    let missing = ModelError::NoSuchIndex { at: table.at, what, number, count };
     if (number as usize) < count { Ok(number) } else { Err(missing) }
 }
 
 /// Also the tensors that hold its block scales and zero points.
 fn tensor(table: &Table, buffers: &Buffers) -> Result<(Tensor, Vec<i32>)> {
     let shape: Vec<i64> = table.numbers(0)?.into_iter().map(i64::from).collect();
-    if shape.len() > MOST_DIMENSIONS {
-        return Err(ModelError::TooManyDimensions { at: table.offset(), limit: MOST_DIMENSIONS });
+    if shape.len() > MAX_DIMENSIONS {
+        return Err(ModelError::TooManyDimensions { at: table.at, limit: MAX_DIMENSIONS });
     }
     let code = table.u8(1)?;
     let known = TYPES.get(usize::from(code));

@@ -33,7 +33,6 @@ pub struct AuxArea {
     /// By processor: when each thread began to run.
     running: FxHashMap<u32, VecDeque<(u64, u32)>>,
     switches: usize,
-    pub undecoded_bytes: u64,
 }
 
 #[derive(Default)]
@@ -128,11 +127,7 @@ impl AuxArea {
     pub fn put_stream(&mut self, key: u32, mut stream: TraceDecoders, rows: &mut Rows<'_>) {
         rows.count(Stat::TraceGaps, std::mem::take(&mut stream.pt.errors));
         rows.count(Stat::PtwritesWithoutIp, std::mem::take(&mut stream.pt.writes_without_ip));
-        self.undecoded_bytes += std::mem::take(&mut stream.spe.bad_bytes);
+        rows.count(Stat::UndecodedTraceBytes, std::mem::take(&mut stream.spe.bad_bytes));
         self.streams.insert(key, stream);
-    }
-
-    pub fn finish(self, rows: &mut Rows<'_>) {
-        rows.count(Stat::UndecodedTraceBytes, self.undecoded_bytes);
     }
 }

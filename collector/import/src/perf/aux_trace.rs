@@ -6,6 +6,7 @@ use super::{pt, spe};
 use crate::profile::{Moment, Observation};
 use crate::{Result, Rows};
 use memlens_os::perf::{Fields, Sample, known};
+use memlens_rows::Stat;
 
 /// Keeps what is decoded at a time small.
 const SLICE_BYTES: usize = 64 << 10;
@@ -33,7 +34,7 @@ impl RecordingState {
     pub fn sampled_trace(&mut self, sample: &Sample<'_>, rows: &mut Rows<'_>) -> Result<()> {
         let key = sample.thread.unwrap_or(0);
         let mut stream = self.aux.take_stream(key);
-        self.ptwrites.note_sample(sample.period);
+        self.ptwrites.note_sample(sample.period, rows);
         self.decode(&mut stream, sample.aux, false, moment(sample), rows)?;
         self.aux.put_stream(key, stream, rows);
         self.ptwrites.end_piece(rows)
@@ -65,7 +66,7 @@ impl RecordingState {
                 Some(ARM_SPE) => stream.spe.decode(&stream.rest, &mut records).len(),
                 _ if self.aux.has_ptwrites => stream.pt.decode(&stream.rest, &mut items).len(),
                 _ => {
-                    self.aux.undecoded_bytes += slice.len() as u64;
+                    rows.count(Stat::UndecodedTraceBytes, slice.len() as u64);
                     0
                 }
             };
@@ -83,7 +84,7 @@ impl RecordingState {
         let thread = context.or_else(running).or(stream.thread);
         let pid = stream.pid.or(thread.and_then(|thread| self.tasks.process_of(thread))).or(thread);
         let at = Moment { pid, thread, cpu: stream.cpu, time_ns };
-        self.introduce(at);
+        self.list_thread(at);
         at
     }
 
@@ -94,10 +95,10 @@ impl RecordingState {
         rows: &mut Rows<'_>,
     ) -> Result<()> {
         let Some(access) = record.access(self.aux.is_arm_core) else {
-            self.counts.other_operations += 1;
+            rows.count(Stat::SamplesOfOtherOperations, 1);
             return Ok(());
         };
-        self.counts.selective += u64::from(self.aux.is_spe_filtered);
+        rows.count(Stat::SamplesOfSelectedAccesses, self.aux.is_spe_filtered.into());
         let at = self.moment(stream, record.ticks, record.context);
         let site = self.tasks.site(at.pid, record.ip.unwrap_or(0), &mut self.profile.code)?;
         let weight = self.aux.spe_period.saturating_mul(self.thinning);

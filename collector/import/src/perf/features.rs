@@ -17,6 +17,7 @@ pub const WANTED: [u64; 5] = [BUILD_IDS, PROCESSOR, PROCESSOR_ID, COMMAND, EVENT
 const HAS_ID_LENGTH: u16 = 1 << 15;
 const NAME_UPDATE: u64 = 2;
 const MAX_WORDS: u32 = 4096;
+const PLAUSIBLE_GHZ: std::ops::Range<f64> = 0.1..100.0;
 
 impl RecordingState {
     /// Nothing here is essential, so what is damaged is left out.
@@ -30,18 +31,10 @@ impl RecordingState {
                 }
             }
             PROCESSOR => {
-                // `Intel(R) Xeon(R) CPU E5-2650 v2 @ 2.60GHz`
-                let name = fields.counted_text().unwrap_or_default();
-                let clock =
-                    name.rsplit_once('@').and_then(|(_, end)| end.trim().strip_suffix("GHz"));
-                let value = clock.and_then(|ghz| ghz.parse().ok());
-                if let Some(value) = value.filter(|ghz| (0.1..100.0).contains(ghz)) {
-                    let unit = Some("GHz".into());
-                    rows.analyze_only(Batch::Metrics(&[Metric {
-                        name: CLOCK_METRIC.into(),
-                        value,
-                        unit,
-                    }]))?;
+                if let Some(value) = fields.counted_text().and_then(|name| clock_ghz(&name)) {
+                    let clock =
+                        Metric { name: CLOCK_METRIC.into(), value, unit: Some("GHz".into()) };
+                    rows.analyze_only(Batch::Metrics(&[clock]))?;
                 }
             }
             PROCESSOR_ID => {
@@ -90,7 +83,13 @@ impl RecordingState {
     }
 }
 
+/// Of `Intel(R) Xeon(R) CPU E5-2650 v2 @ 2.60GHz`.
+fn clock_ghz(processor: &str) -> Option<f64> {
+    let ghz = processor.rsplit_once('@')?.1.trim().strip_suffix("GHz")?;
+    ghz.parse().ok().filter(|ghz| PLAUSIBLE_GHZ.contains(ghz))
+}
+
 /// Whether the text of the `MIDR_EL1` register names Arm itself as the core's designer.
 pub fn is_arm_core(id: &str) -> bool {
-    crate::profile::hex(id.trim()).is_some_and(|id| id >> 24 & 0xff == 0x41)
+    crate::text::hex(id.trim()).is_some_and(|id| id >> 24 & 0xff == 0x41)
 }

@@ -16,6 +16,8 @@ use std::io::{Read, SeekFrom};
 const MAGIC: &[u8] = b"PERFILE2";
 const PIPE_HEADER_BYTES: u64 = 16;
 const FILE_HEADER_BYTES: u64 = 104;
+/// From the first release of an event's attributes with the place of its ids, to a page.
+const EVENT_ENTRY_BYTES: std::ops::RangeInclusive<u64> = 80..=4096;
 const MAX_SECTION_BYTES: u64 = 64 << 20;
 const MAX_FOLDER_FILES: usize = 512;
 
@@ -39,20 +41,20 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
             input.error("it is big-endian, or older than Linux 3.4. Import its `perf script` text")
         );
     }
-    let (start, size, is_folder) = match fields.u64() {
-        Some(PIPE_HEADER_BYTES) => (PIPE_HEADER_BYTES, None, false),
+    let (start, size) = match fields.u64() {
+        Some(PIPE_HEADER_BYTES) => (PIPE_HEADER_BYTES, None),
         _ => file.describe(fields, &mut session, rows)?,
     };
     file.file.seek(SeekFrom::Start(start)).map_err(|cause| input.error(cause))?;
     let mut streams = vec![Stream::new(&input.name, file.file, start, size)];
-    for number in (0..MAX_FOLDER_FILES).filter(|_| is_folder) {
+    for number in (0..MAX_FOLDER_FILES).filter(|_| session.is_folder) {
         let Some(mut part) = input.beside(&format!("data.{number}")) else { break };
         let bytes = part.open()?;
         streams.push(Stream::new(&part.name, bytes, 0, None));
     }
     // The files of a folder were written side by side, so the one that is furthest behind goes next.
     while let Some(next) = (0..streams.len()).min_by_key(|&index| streams[index].time) {
-        if !streams[next].advance(&mut session, !is_folder, rows)? {
+        if !streams[next].advance(&mut session, rows)? {
             streams.remove(next);
         }
     }
@@ -77,14 +79,13 @@ impl Sections<'_> {
         Ok(bytes)
     }
 
-    /// Reads the events and features. Returns where the records begin, their size if it is known,
-    /// and whether there are more in other files.
+    /// Reads the events and features. Returns where the records begin, and their size if known.
     fn describe(
         &mut self,
         mut header: Fields<'_>,
         session: &mut RecordDecoder,
         rows: &mut Rows<'_>,
-    ) -> Result<(u64, Option<u64>, bool)> {
+    ) -> Result<(u64, Option<u64>)> {
         let name = self.name;
         let damaged = |at, what| {
             ImportError::at(Place::Byte(name, at), format_args!("{what} is cut off or damaged"))
@@ -96,7 +97,7 @@ impl Sections<'_> {
         let [entry_bytes, events_at, events_bytes, start, size, _, _, present] =
             words.map(u64::from_le_bytes);
         let entries = self.read(events_at, events_bytes)?;
-        if !(80..=4096).contains(&entry_bytes)
+        if !EVENT_ENTRY_BYTES.contains(&entry_bytes)
             || entries.len() as u64 != events_bytes
             || events_bytes < entry_bytes
         {
@@ -112,12 +113,12 @@ impl Sections<'_> {
             }
             session.add_event(Event::parse(attr), ids.as_chunks().0)?;
         }
-        let is_folder = present >> features::FOLDER & 1 != 0;
-        if size == 0 && !is_folder {
+        session.is_folder = present >> features::FOLDER & 1 != 0;
+        if size == 0 && !session.is_folder {
             rows.warn(format_args!(
                 "{name}: perf did not end properly, so its last samples may be missing"
             ));
-            return Ok((start, None, false));
+            return Ok((start, None));
         }
         let table = self.read(start.saturating_add(size), 16 * u64::from(present.count_ones()))?;
         let ids = (0..64).filter(|id| present >> id & 1 != 0);
@@ -137,7 +138,7 @@ impl Sections<'_> {
         if start > length {
             return Err(damaged(length, "the file"));
         }
-        Ok((start, Some(size), is_folder))
+        Ok((start, Some(size)))
     }
 
     /// The section whose offset and size come next.

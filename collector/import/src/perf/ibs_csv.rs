@@ -2,8 +2,8 @@
 
 use super::ibs::Operation;
 use super::places::FIXED_CODE_END;
-use crate::profile::{Address, Moment, Observation, Profile, Spot, UNKNOWN_MODULE, add, hex};
-use crate::text::{Column, Csv, Header, Record, integer};
+use crate::profile::{Address, Moment, Observation, Profile, Spot, UNKNOWN_MODULE, add};
+use crate::text::{Column, Csv, Header, Record, hex, integer};
 use crate::{BadRow, Format, Input, Reader, Result, Rows};
 use memlens_rows::{Basis, Level, SiteId, Stat};
 use rustc_hash::FxHashMap;
@@ -68,25 +68,17 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     let columns = Columns::of(&csv.header);
     let mut profile = Profile::new(rows.options.binary.as_deref());
     let mut sites: FxHashMap<u64, SiteId> = FxHashMap::default();
-    let (mut others, mut without_address, mut without_period) = (0, 0, 0);
-    while let Some(record) = csv.read()? {
-        let Row { at, ip, period, operation } = match columns.parse(&record) {
-            Ok(Some(row)) => row,
-            Ok(None) => {
-                others += 1;
-                continue;
-            }
-            Err(cause) => {
-                record.line.reject(rows, cause);
-                continue;
-            }
+    csv.each_record(rows, |record, rows| {
+        let Some(Row { at, ip, period, operation }) = columns.parse(record)? else {
+            rows.count(Stat::SamplesOfOtherOperations, 1);
+            return Ok(());
         };
-        let Some(access) = operation.access() else { continue };
+        let Some(access) = operation.access() else { return Ok(()) };
         let site = match sites.get(&ip) {
             Some(&site) => site,
-            None => *sites.entry(ip).or_insert(columns.site(&record, ip, &mut profile, rows)?),
+            None => *sites.entry(ip).or_insert(columns.site(record, ip, &mut profile, rows)?),
         };
-        without_period += u64::from(period.is_none());
+        rows.count(Stat::SamplesWithoutPeriod, period.is_none().into());
         let weight = period.unwrap_or(1);
         let (entry, is_listed) = (profile.code.entry(site), access.addr.is_some());
         entry.is_site = true;
@@ -100,12 +92,10 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         if is_listed {
             profile.sample(at, (site, None), weight, Observation::Access(access), rows)?;
         } else {
-            without_address += 1;
+            rows.count(Stat::OperationsWithoutAddress, 1);
         }
-    }
-    rows.count(Stat::SamplesOfOtherOperations, others);
-    rows.count(Stat::OperationsWithoutAddress, without_address);
-    rows.count(Stat::SamplesWithoutPeriod, without_period);
+        Ok(())
+    })?;
     profile.finish(Basis::Hardware, rows)
 }
 
@@ -175,7 +165,7 @@ impl Columns {
         profile: &mut Profile,
         rows: &mut Rows<'_>,
     ) -> Result<SiteId> {
-        let offset = hex(&record.text(self.offset));
+        let offset = hex(&*record.text(self.offset));
         let is_program = offset.map_or(ip < FIXED_CODE_END, |offset| offset == ip) && ip != 0;
         let program = rows.options.binary.as_ref().filter(|_| is_program);
         let module = program.map_or(UNKNOWN_MODULE.into(), |path| path.to_string_lossy());
@@ -189,7 +179,7 @@ impl Columns {
             spot.line = line.parse().ok().map(|line| (rows.text(file), line));
         }
         let (site, instruction) = (profile.code.site(spot)?, record.text(self.instruction));
-        profile.code.charge(place.len() + instruction.len())?;
+        profile.code.keep_text(place.len() + instruction.len())?;
         profile.code.entry(site).instruction = instruction.into();
         Ok(site)
     }

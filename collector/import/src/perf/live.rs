@@ -3,13 +3,12 @@
 use super::code_caches::CodeCaches;
 use super::event::Event;
 use super::meaning::Meaning;
-use super::places::Mapped;
 use super::ptwrite::Ptwrites;
 use super::session::RecordDecoder;
 use super::stream::Stream;
 use crate::profile::Profile;
 use crate::{Result, Rows};
-use memlens_os::perf::Attr;
+use memlens_os::perf::{Attr, MappingNotice};
 use std::io::Read;
 use std::ops::Range;
 
@@ -52,12 +51,13 @@ impl Capture {
                 (super::features::is_arm_core(&id), true);
         }
         for (pid, Range { start, end }, offset, path) in self.mappings {
-            let mapped = Mapped { pid: Some(pid), start, length: end - start, offset, path: &path };
-            state.tasks.announce(mapped, &mut state.profile.code)?;
+            let length = end - start;
+            let notice = MappingNotice { pid, start, length, offset, path, ..Default::default() };
+            state.tasks.add_mapping(&notice, &mut state.profile.code)?;
         }
         self.names.iter().for_each(|(pid, thread, name)| state.tasks.rename(*pid, *thread, name));
         let mut stream = Stream::new(NAME, records, 0, None);
-        while stream.advance(&mut session, true, rows)? {}
+        while stream.advance(&mut session, rows)? {}
         Ok(session.finish(rows)?.0)
     }
 }

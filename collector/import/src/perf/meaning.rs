@@ -1,7 +1,8 @@
 //! What an event's samples are of, and what its period counts.
 
 use crate::Rows;
-use crate::profile::{EventId, Observation, hex};
+use crate::profile::{EventId, Observation};
+use crate::text::hex;
 use memlens_rows::{AccessKind, SampledAccess, Stat};
 
 /// In the `config` of AMD's `ibs_op`.
@@ -10,7 +11,7 @@ pub const IBS_L3_MISSES_ONLY: u64 = 1 << 16;
 
 /// A selective event counts only some accesses: misses, say, or the few whose latency Intel's
 /// processors follow.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Meaning {
     /// The period counts accesses of this kind.
     Access {
@@ -27,6 +28,7 @@ pub enum Meaning {
         major: Option<bool>,
     },
     Clock,
+    #[default]
     Other,
 }
 
@@ -103,42 +105,29 @@ impl Meaning {
         }
     }
 
-    /// For an event that is no clock and no fault.
-    pub fn observation(
+    /// For an event that is no clock and no fault. `is_described` says that the sample tells what
+    /// its operation was. `None` if the sample is of no use.
+    #[inline]
+    pub(super) fn observation(
         self,
         access: Option<SampledAccess>,
+        is_described: bool,
         event: impl FnOnce() -> EventId,
-    ) -> Observation {
-        match (self, access) {
-            (Self::Access { .. } | Self::Operation { .. }, Some(it)) => Observation::Access(it),
-            (Self::Cycles, _) => Observation::Cycles(event(), access),
-            _ => Observation::Event(event(), access),
-        }
-    }
-}
-
-/// Counted here, since a row of `stats` is slow to find.
-#[derive(Default)]
-pub struct SampleCounts {
-    pub selective: u64,
-    pub other_operations: u64,
-}
-
-impl SampleCounts {
-    /// Returns whether the sample is of use. `is_no_access` says that it tells of another operation.
-    pub fn note(&mut self, meaning: Meaning, is_no_access: bool) -> bool {
+        rows: &mut Rows<'_>,
+    ) -> Option<Observation> {
         use Meaning::{Access, Cycles, Operation};
-        let is_other = is_no_access && matches!(meaning, Operation { .. } | Cycles);
-        let is_selective =
-            matches!(meaning, Access { is_selective: true, .. } | Operation { is_selective: true });
-        self.other_operations += u64::from(is_other);
-        self.selective += u64::from(is_selective && !is_other);
-        !is_other || meaning == Cycles
-    }
-
-    pub fn report(&self, rows: &mut Rows<'_>) {
-        rows.count(Stat::SamplesOfSelectedAccesses, self.selective);
-        rows.count(Stat::SamplesOfOtherOperations, self.other_operations);
+        if access.is_none() && is_described && matches!(self, Operation { .. } | Cycles) {
+            rows.count(Stat::SamplesOfOtherOperations, 1);
+            return (self == Cycles).then(|| Observation::Cycles(event(), None));
+        }
+        if let Access { is_selective: true, .. } | Operation { is_selective: true } = self {
+            rows.count(Stat::SamplesOfSelectedAccesses, 1);
+        }
+        Some(match (self, access) {
+            (Access { .. } | Operation { .. }, Some(access)) => Observation::Access(access),
+            (Cycles, _) => Observation::Cycles(event(), access),
+            _ => Observation::Event(event(), access),
+        })
     }
 }
 

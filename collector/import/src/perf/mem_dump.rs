@@ -2,9 +2,9 @@
 
 use super::data_source::DataSource;
 use super::printed::{Printed, PrintedPlaces};
-use crate::profile::{Moment, Observation, Profile, hex};
-use crate::text::{Lines, MAX_TITLE_LINES, integer};
-use crate::{Format, Input, Reader, Result, Rows};
+use crate::profile::{Moment, Observation, Profile};
+use crate::text::{Lines, MAX_TITLE_LINES, hex, integer};
+use crate::{BadRow, Format, Input, Reader, Result, Rows};
 use memlens_rows::{AccessKind, Basis, SampledAccess, SiteId, Stat};
 use rustc_hash::FxHashMap;
 
@@ -68,15 +68,7 @@ fn skip_separators(text: &str) -> &str {
     &text[text.bytes().position(|byte| !is_separator(byte)).unwrap_or(text.len())..]
 }
 
-#[derive(Debug, thiserror::Error)]
-enum BadField<'a> {
-    #[error("the {0} is missing")]
-    Missing(&'static str),
-    #[error("`{0}` is no {1}")]
-    Wrong(&'a str, &'static str),
-}
-
-fn parse<'a>(line: &'a str, columns: &[Column]) -> Result<Row<'a>, BadField<'a>> {
+fn parse<'a>(line: &'a str, columns: &[Column]) -> Result<Row<'a>, BadRow> {
     let (mut row, mut rest) = (Row::default(), line);
     for (number, &column) in (1..).zip(columns) {
         rest = skip_separators(rest);
@@ -88,8 +80,9 @@ fn parse<'a>(line: &'a str, columns: &[Column]) -> Result<Row<'a>, BadField<'a>>
         };
         let field;
         (field, rest) = rest.split_at(length);
-        let wrong = |what| {
-            if field.is_empty() { BadField::Missing(what) } else { BadField::Wrong(field, what) }
+        let wrong = |what| match field {
+            "" => BadRow::Missing(format!("the {what}").into()),
+            _ => BadRow::unreadable(field, what),
         };
         let id = || integer(field).map(|id| u32::try_from(id).ok());
         match column {
@@ -124,33 +117,31 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     // A sample with no operation and no address is a load if no sample says more, and else one of
     // the other operations that AMD's processors sample too.
     let mut undecided: FxHashMap<(SiteId, Option<u32>, Option<u32>), u64> = FxHashMap::default();
-    let (mut samples, mut guessed, mut has_kinds) = (0, 0, false);
+    let mut has_kinds = false;
     while let Some(line) = lines.read()? {
         let text = skip_separators(line.text);
         let row = match parse(text, &header) {
             Ok(row) if !header.is_empty() && (line.is_ended || !row.place.symbol.is_empty()) => row,
             outcome => {
-                match columns(line.text) {
-                    Some(columns) => header = columns,
-                    None if header.is_empty() || text.is_empty() || line.text.starts_with("# ") => {
-                    }
-                    None => line
-                        .reject(rows, outcome.err().map_or(String::new(), |bad| bad.to_string())),
+                if let Some(columns) = columns(line.text) {
+                    header = columns;
+                } else if !header.is_empty() && !text.is_empty() && !line.text.starts_with("# ") {
+                    line.reject(rows, outcome.err().map_or(String::new(), |bad| bad.to_string()));
                 }
                 continue;
             }
         };
         let site = places.site(row.place, &mut profile.code, rows)?;
-        let access =
-            row.source.access(row.source.kind().unwrap_or(AccessKind::Load), row.addr, row.weight);
-        has_kinds |= row.source.kind().is_some();
+        let kind = row.source.kind();
+        let access = row.source.access(kind.unwrap_or(AccessKind::Load), row.addr, row.weight);
+        has_kinds |= kind.is_some();
         profile.new_thread(row.at);
-        if row.source.kind().is_none() && access.addr.is_none() && undecided.len() < MAX_UNDECIDED {
+        if kind.is_none() && access.addr.is_none() && undecided.len() < MAX_UNDECIDED {
             *undecided.entry((site, row.at.pid, row.at.thread)).or_default() += 1;
             continue;
         }
-        samples += 1;
-        guessed += u64::from(row.source.kind().is_none());
+        rows.count(Stat::SamplesWithoutPeriod, 1);
+        rows.count(Stat::SamplesTakenForLoads, kind.is_none().into());
         profile.sample(row.at, (site, None), 1, Observation::Access(access), rows)?;
     }
     for ((site, pid, thread), count) in undecided {
@@ -158,14 +149,11 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
             rows.count(Stat::SamplesOfOtherOperations, count);
             continue;
         }
-        (samples, guessed) = (samples + count, guessed + count);
-        let (at, load) =
-            (Moment { pid, thread, ..Moment::default() }, SampledAccess::of(AccessKind::Load));
-        (0..count).try_for_each(|_| {
-            profile.sample(at, (site, None), 1, Observation::Access(load), rows)
-        })?;
+        rows.count(Stat::SamplesWithoutPeriod, count);
+        rows.count(Stat::SamplesTakenForLoads, count);
+        let at = Moment { pid, thread, ..Moment::default() };
+        let load = Observation::Access(SampledAccess::of(AccessKind::Load));
+        (0..count).try_for_each(|_| profile.sample(at, (site, None), 1, load.clone(), rows))?;
     }
-    rows.count(Stat::SamplesWithoutPeriod, samples);
-    rows.count(Stat::SamplesTakenForLoads, guessed);
     profile.finish(Basis::Hardware, rows)
 }

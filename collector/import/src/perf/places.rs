@@ -1,26 +1,21 @@
 //! From an address in a process to a place in a module.
 
-use super::tasks::{MAX_MAPPINGS, MAX_TASKS, Mapping, Tasks};
-use crate::profile::{Address, Code, KERNEL_MODULE, Spot, UNKNOWN_MODULE, is_file, is_library};
-use crate::{ImportError, Result};
+use super::tasks::{Mapping, Tasks};
+use crate::Result;
+use crate::profile::{Address, Code, KERNEL_MODULE, Spot, is_file, is_library};
+use memlens_os::perf::{MappingNotice, known};
 use memlens_rows::{ModuleId, SiteId};
 
 /// Position-independent code is never loaded this low.
 pub const FIXED_CODE_END: u64 = 1 << 28;
-
-/// As a record or a line of text announces it.
-pub struct Mapped<'a> {
-    /// `None` for the kernel.
-    pub pid: Option<u32>,
-    pub start: u64,
-    pub length: u64,
-    pub offset: u64,
-    pub path: &'a str,
-}
+/// Files are mapped at multiples of this.
+pub const PAGE: u64 = 4096;
 
 impl Tasks {
-    pub fn announce(&mut self, mapped: Mapped<'_>, code: &mut Code) -> Result<ModuleId> {
-        let Mapped { pid, start, length, offset, path } = mapped;
+    pub fn add_mapping(&mut self, notice: &MappingNotice<'_>, code: &mut Code) -> Result<()> {
+        let MappingNotice { start, length, offset, .. } = *notice;
+        // The kernel's mappings have no process.
+        let (pid, path) = (known(notice.pid), &*notice.path);
         let module = match (pid, path) {
             (None, _) if path.starts_with(KERNEL_MODULE) => {
                 // Its offset is the address of the symbol that ends its name.
@@ -42,13 +37,8 @@ impl Tasks {
             (Some(file_start), None) => file_start,
         };
         self.map(pid, start..start.saturating_add(length), Mapping { module, file_start, bias });
-        self.check().map(|()| module)
-    }
-
-    pub fn check(&self) -> Result<()> {
-        let cause =
-            format_args!("it has more than {MAX_MAPPINGS} mappings or {MAX_TASKS} threads at once");
-        if self.is_over_limit() { Err(ImportError::at("the profile", cause)) } else { Ok(()) }
+        notice.build_id.inspect(|id| code.binaries.set_build_id(module, id));
+        self.check()
     }
 
     pub fn site(&self, pid: Option<u32>, ip: u64, code: &mut Code) -> Result<SiteId> {
@@ -63,8 +53,7 @@ impl Tasks {
                 ..Spot::default()
             },
             None => {
-                let module =
-                    code.module(if ip >> 63 == 1 { KERNEL_MODULE } else { UNKNOWN_MODULE })?;
+                let module = code.unnamed_module(ip, None)?;
                 Spot { module, ip, address: Address::Linked, ..Spot::default() }
             }
         };

@@ -1,14 +1,14 @@
 //! Places in code as perf prints them: an address, a symbol and a module, without the mappings.
 
-use super::places::FIXED_CODE_END;
-use crate::profile::{Address, Code, KERNEL_MODULE, Spot, UNKNOWN_MODULE, hex, is_library};
+use super::places::{FIXED_CODE_END, PAGE};
+use crate::profile::{Address, Code, Spot, is_library};
+use crate::text::hex;
 use crate::{Result, Rows};
 use memlens_rows::{ModuleId, SiteId};
 use memlens_symbols::functions_named;
 use rustc_hash::FxHashMap;
 use std::fs::File;
 
-const PAGE: u64 = 4096;
 /// Each costs a pass over a module's symbols.
 const MAX_LOOKUPS: u32 = 64;
 /// Addresses beyond this many are looked up afresh.
@@ -64,12 +64,8 @@ impl PrintedPlaces {
             _ => (place.symbol, None),
         };
         let name = Some(name).filter(|name| !is_unknown(name));
-        let mut spot = Spot {
-            module,
-            ip: place.ip,
-            function: name.map(|name| rows.text(name)),
-            ..Spot::default()
-        };
+        let function = name.map(|name| rows.text(name));
+        let mut spot = Spot { module, ip: place.ip, function, ..Spot::default() };
         if let Some(offset) = self.file_offset(module, place.ip, name, within, code) {
             let offset = offset.saturating_sub(place.is_return.into());
             (spot.ip, spot.address) = (offset, Address::FileOffset(offset));
@@ -86,12 +82,8 @@ impl PrintedPlaces {
 
     fn module(&mut self, place: Printed<'_>, code: &mut Code, rows: &Rows<'_>) -> Result<ModuleId> {
         if is_unknown(place.module) {
-            let given = rows.options.binary.as_ref().filter(|_| place.module.is_empty());
-            return match given.map(|path| path.to_string_lossy()) {
-                _ if place.ip >> 63 == 1 => code.module(KERNEL_MODULE),
-                Some(path) => code.module(&path),
-                None => code.module(UNKNOWN_MODULE),
-            };
+            let given = rows.options.binary.as_deref().filter(|_| place.module.is_empty());
+            return code.unnamed_module(place.ip, given);
         }
         match &self.last_module {
             Some((path, id)) if path == place.module => Ok(*id),
@@ -114,12 +106,8 @@ impl PrintedPlaces {
         let (path, is_given) = (found.file.as_ref()?, found.is_given);
         let length = path.metadata().ok()?.len();
         let placing = self.modules.entry(module).or_default();
-        let known = placing
-            .starts
-            .iter()
-            .rev()
-            .map(|start| ip.wrapping_sub(*start))
-            .find(|&at| at < length);
+        let mut offsets = placing.starts.iter().rev().map(|start| ip.wrapping_sub(*start));
+        let known = offsets.find(|&at| at < length);
         // Without the distance from the symbol, another build of a system library could pass.
         let can_tell = within.is_some() || is_given || !is_library;
         if known.is_some() || !can_tell || placing.lookups >= MAX_LOOKUPS {
@@ -137,16 +125,9 @@ impl PrintedPlaces {
                 .filter(|&at| at < range.end),
         });
         let offset = offsets.find(|offset| offset % PAGE == ip % PAGE);
-        match offset {
-            Some(offset) => placing.starts.push(ip.wrapping_sub(offset)),
-            None if within.is_some()
-                && !ranges.is_empty()
-                && placing.starts.is_empty()
-                && !is_library =>
-            {
-                code.binaries.disown(module);
-            }
-            None => {}
+        placing.starts.extend(offset.map(|offset| ip.wrapping_sub(offset)));
+        if placing.starts.is_empty() && within.is_some() && !ranges.is_empty() && !is_library {
+            code.binaries.mark_other_build(module);
         }
         offset
     }

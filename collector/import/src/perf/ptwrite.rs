@@ -1,7 +1,7 @@
 //! Turns the register values that MemGaze's instrumentation writes to Intel PT into addresses.
 
-use super::places::FIXED_CODE_END;
-use crate::memgaze::{Beside, CallPaths, Classes, Row, Samples, Sites, Touch};
+use super::places::{FIXED_CODE_END, PAGE};
+use crate::memgaze::{self, Row, Samples, SideFiles, Touch};
 use crate::profile::{Moment, Profile};
 use crate::{ImportError, Input, Result, Rows};
 use memlens_rows::{Basis, ModuleId, SiteId, Stat};
@@ -9,7 +9,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An access with two registers has a `ptwrite` for each, base first, and one is this long.
 const PAIR_DISTANCE: u64 = 5;
-const PAGE: u64 = 4096;
 
 #[derive(Clone, Copy)]
 struct Write {
@@ -21,7 +20,7 @@ struct Write {
 
 #[derive(Default)]
 pub struct Ptwrites {
-    beside: Beside,
+    side_files: SideFiles,
     /// From the first write on.
     trace: Option<Samples>,
     /// By instruction, from `.binanlys`: the displacement and the scale.
@@ -33,18 +32,14 @@ pub struct Ptwrites {
     /// The instructions that have been seen to begin a pair.
     firsts: FxHashSet<u64>,
     period: Option<u64>,
-    /// The pieces of the trace so far, and how many of them came with samples.
+    /// Of the trace so far.
     pieces: u64,
-    samples: u64,
     writes: u64,
-    pairs: u64,
-    broken: u64,
-    guessed: u64,
 }
 
 impl Ptwrites {
     pub fn beside(input: &Input) -> Self {
-        Self { beside: Beside::new(input), ..Self::default() }
+        Self { side_files: SideFiles::new(input), ..Self::default() }
     }
 
     pub fn has_writes(&self) -> bool {
@@ -52,9 +47,9 @@ impl Ptwrites {
     }
 
     /// Counts a sample that holds a piece of the trace. `period` is in loads.
-    pub fn note_sample(&mut self, period: Option<u64>) {
+    pub fn note_sample(&mut self, period: Option<u64>, rows: &mut Rows<'_>) {
         self.period = self.period.or(period);
-        self.samples += 1;
+        rows.count(Stat::TraceSamples, 1);
         // In text, a sample follows its writes.
         self.trace.iter_mut().for_each(|trace| trace.period = self.period.or(trace.period));
     }
@@ -63,7 +58,7 @@ impl Ptwrites {
     pub fn gap(&mut self, rows: &mut Rows<'_>) -> Result<()> {
         let Some(last) = self.held.take() else { return Ok(()) };
         if self.operands.get(&last.ip).is_some_and(|&(_, scale)| scale > 1) {
-            self.broken += 1;
+            rows.count(Stat::BrokenPtwritePairs, 1);
             return Ok(());
         }
         self.single(last, rows)
@@ -82,17 +77,9 @@ impl Ptwrites {
         profile: &mut Profile,
         rows: &mut Rows<'_>,
     ) -> Result<()> {
-        if self.trace.is_none() {
-            self.begin(rows)?;
-        }
         let (module, ip) = (profile.code.entry(site).spot.module, profile.code.ip(site));
-        if let Some(trace) = &mut self.trace {
-            trace
-                .sites
-                .modules
-                .entry(module.0)
-                .or_insert_with(|| profile.code.binaries.get(module).path.clone());
-        }
+        let path = || profile.code.binaries.get(module).path.clone();
+        self.trace(rows)?.sites.modules.entry(module.0).or_insert_with(path);
         let write = Write { module, ip: self.linked(ip), payload, at };
         self.writes += 1;
         match self.held.take() {
@@ -100,7 +87,7 @@ impl Ptwrites {
                 if first.ip.wrapping_add(PAIR_DISTANCE) == write.ip
                     && first.at.thread == at.thread =>
             {
-                self.pairs += 1;
+                rows.count(Stat::PtwritePairs, 1);
                 self.firsts.insert(first.ip);
                 let scale = self.operands.get(&first.ip).map_or(1, |&(_, scale)| scale.max(1));
                 self.access(first, first.payload.wrapping_add(payload.wrapping_mul(scale)), rows)
@@ -112,20 +99,21 @@ impl Ptwrites {
         }
     }
 
-    fn begin(&mut self, rows: &mut Rows<'_>) -> Result<()> {
-        let classes = self.beside.file("binanlys").map(|mut input| Classes::read(&mut input, rows));
-        let paths = self.beside.file("callpath").map(|mut input| CallPaths::read(&mut input, rows));
-        let mut classes = classes.transpose()?.unwrap_or_default();
-        // The scale is applied here, so the trace need not warn that it is missing.
-        let operands = classes
-            .0
-            .iter_mut()
-            .map(|(&ip, class)| (ip, (class.displacement, std::mem::take(&mut class.scale))));
-        self.operands = operands.collect();
-        let period = self.period.or(self.beside.period());
-        self.trace =
-            Some(Samples::new(Sites::new(classes), paths.transpose()?.unwrap_or_default(), period));
-        Ok(())
+    /// Begins the trace, if this is its first write.
+    fn trace(&mut self, rows: &mut Rows<'_>) -> Result<&mut Samples> {
+        match &mut self.trace {
+            Some(trace) => Ok(trace),
+            none => {
+                let trace = none.insert(memgaze::begin(&self.side_files, &mut [], rows)?);
+                trace.period = self.period.or(trace.period);
+                // The scale is applied here, so the trace need not warn that it is missing.
+                for (&ip, class) in &mut trace.sites.classes.0 {
+                    self.operands
+                        .insert(ip, (class.displacement, std::mem::take(&mut class.scale)));
+                }
+                Ok(trace)
+            }
+        }
     }
 
     /// A program is loaded at a multiple of the page size, so one sure match of low bits places it.
@@ -153,7 +141,7 @@ impl Ptwrites {
         let is_second = self.firsts.contains(&before)
             || (self.operands.contains_key(&before) && !self.operands.contains_key(&write.ip));
         if is_second || self.firsts.contains(&write.ip) {
-            self.broken += 1;
+            rows.count(Stat::BrokenPtwritePairs, 1);
             return Ok(());
         }
         self.access(write, write.payload, rows)
@@ -162,21 +150,14 @@ impl Ptwrites {
     fn access(&mut self, write: Write, sum: u64, rows: &mut Rows<'_>) -> Result<()> {
         let Some(trace) = &mut self.trace else { return Ok(()) };
         let operand = self.operands.get(&write.ip);
-        self.guessed += u64::from(operand.is_none());
+        rows.count(Stat::AccessesOfUnknownOperand, operand.is_none().into());
         let address = sum.wrapping_add_signed(operand.map_or(0, |operand| operand.0));
         let Moment { pid, thread, cpu, time_ns } = write.at;
         let first = Touch { address, cpu, time_ns: time_ns.unwrap_or(0) };
-        let row = Row {
-            ip: write.ip,
-            first,
-            second: None,
-            sample: Some(self.pieces),
-            module: Some(write.module.0),
-        };
-        let site = trace
-            .sites
-            .visit(row.module, row.ip)
-            .map_err(|cause| ImportError::at("the trace", cause))?;
+        let (sample, module) = (Some(self.pieces), Some(write.module.0));
+        let row = Row { ip: write.ip, first, second: None, sample, module };
+        let site = trace.sites.visit(module, row.ip);
+        let site = site.map_err(|cause| ImportError::at("the trace", cause))?;
         trace.task = (pid.or(thread).unwrap_or(0), thread.unwrap_or(0));
         trace.add(site, &row, rows)
     }
@@ -190,7 +171,6 @@ impl Ptwrites {
         rows: &mut Rows<'_>,
     ) -> Result<()> {
         self.gap(rows)?;
-        rows.count(Stat::TraceSamples, self.samples);
         let Some(trace) = self.trace else {
             if self.pieces > 0 {
                 rows.warn(format_args!(
@@ -202,10 +182,7 @@ impl Ptwrites {
             return profile.finish(Basis::Hardware, rows);
         };
         rows.count(Stat::Ptwrites, self.writes);
-        rows.count(Stat::PtwritePairs, self.pairs);
-        rows.count(Stat::BrokenPtwritePairs, self.broken);
-        rows.count(Stat::AccessesOfUnknownOperand, self.guessed);
         profile.send_threads(rows)?;
-        trace.finish(rows)?.describe(input, self.beside.file("hpcstruct").as_mut(), rows)
+        trace.finish(rows)?.describe(input, self.side_files.file("hpcstruct").as_mut(), rows)
     }
 }

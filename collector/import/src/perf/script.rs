@@ -1,14 +1,14 @@
 //! The samples as `perf script` prints them, with or without call chains.
 
 use super::data_source::DataSource;
-use super::meaning::{Meaning, SampleCounts};
-use super::places::Mapped;
+use super::meaning::Meaning;
 use super::printed::{Printed, PrintedPlaces};
 use super::ptwrite::Ptwrites;
-use super::script_line::{Body, Lead, bare_lead, body, frame, is_comment, lead, next_column};
+use super::script_line::{Body, LEAST_CODE_ADDRESS, Lead};
+use super::script_line::{bare_lead, body, frame, is_comment, lead, mapping, next_column};
 use super::tasks::Tasks;
-use crate::profile::{EventId, MAX_DEPTH, Moment, Observation, Profile, UNKNOWN_MODULE, hex};
-use crate::text::{Line, Lines, MAX_TITLE_LINES};
+use crate::profile::{EventId, MAX_DEPTH, Moment, Observation, Profile, UNKNOWN_MODULE};
+use crate::text::{Line, Lines, MAX_TITLE_LINES, hex};
 use crate::{Format, Head, Input, Reader, Result, Rows};
 use memlens_rows::{AccessKind, Fault, SiteId, Stat};
 
@@ -26,7 +26,8 @@ fn detect(head: &Head<'_>) -> bool {
         head.lines().filter(|line| !is_comment(line)).take(MAX_TITLE_LINES).collect();
     let is_sample = |(number, line): (usize, &&str)| {
         let Some((lead, rest)) = lead(line) else { return line.contains("|LCK ") };
-        let is_place = |place: Printed<'_>| !place.module.is_empty() || place.ip > 0xffff;
+        let is_place =
+            |place: Printed<'_>| !place.module.is_empty() || place.ip >= LEAST_CODE_ADDRESS;
         let has_chain = || lines.get(number + 1).and_then(|next| frame(next)).is_some_and(is_place);
         let has_place = || body(rest, false).and_then(|body| body.place).is_some_and(is_place);
         let is_known =
@@ -50,6 +51,7 @@ fn is_bare(head: &Head<'_>) -> bool {
     lines.len() > 1 && lines.iter().enumerate().all(fits)
 }
 
+#[derive(Default)]
 struct Script {
     profile: Profile,
     places: PrintedPlaces,
@@ -66,28 +68,11 @@ struct Script {
     has_leads: bool,
     inlined: Option<u64>,
     last_site: Option<SiteId>,
-    counts: SampleCounts,
-    guessed: u64,
-    without_period: u64,
 }
 
 fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
-    let mut script = Script {
-        profile: Profile::new(rows.options.binary.as_deref()),
-        places: PrintedPlaces::default(),
-        tasks: Tasks::default(),
-        ptwrites: Ptwrites::beside(input),
-        event: (ANY_SAMPLE.into(), Meaning::Other, None),
-        pending: None,
-        frames: Vec::new(),
-        is_skipping: false,
-        has_leads: false,
-        inlined: None,
-        last_site: None,
-        counts: SampleCounts::default(),
-        guessed: 0,
-        without_period: 0,
-    };
+    let profile = Profile::new(rows.options.binary.as_deref());
+    let mut script = Script { profile, ptwrites: Ptwrites::beside(input), ..Script::default() };
     let mut lines = Lines::open(input)?;
     // A line with no symbol ends either in the instruction's address or before a call chain.
     let mut held: Option<(String, u64)> = None;
@@ -113,13 +98,10 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         }
     }
     if let Some((text, number)) = held {
-        let last = Line { text: &text, number, is_ended: true, file: lines.name() };
+        let last = Line { text: &text, number, is_ended: true, file: &lines.name };
         script.line(last, false, rows)?;
     }
     script.end_chain(rows)?;
-    script.counts.report(rows);
-    rows.count(Stat::SamplesTakenForLoads, script.guessed);
-    rows.count(Stat::SamplesWithoutPeriod, script.without_period);
     drop((script.places, script.tasks));
     script.ptwrites.finish(script.profile, input, rows)
 }
@@ -146,7 +128,8 @@ impl Script {
         if lead.event.is_none() && rest.trim_ascii_start().starts_with("PERF_RECORD_")
             || lead.event.is_some_and(|name| name.starts_with("PERF_RECORD_"))
         {
-            return self.record(line.text);
+            let Some(notice) = mapping(line.text) else { return Ok(()) };
+            return self.tasks.add_mapping(&notice, &mut self.profile.code);
         }
         if let Some(row) = self.profile.new_thread(lead.at).filter(|_| !lead.command.is_empty()) {
             row.name = Some(lead.command.chars().take(64).collect());
@@ -158,7 +141,7 @@ impl Script {
         // The sample that a piece of the trace came with.
         if self.ptwrites.has_writes() || lead.event.is_some_and(|name| name.contains("aux-sample"))
         {
-            self.ptwrites.note_sample(lead.period);
+            self.ptwrites.note_sample(lead.period, rows);
             self.ptwrites.end_piece(rows)?;
             if self.ptwrites.has_writes() {
                 self.is_skipping = true;
@@ -182,11 +165,11 @@ impl Script {
             line.reject(rows, "this is no sample");
             return Ok(());
         };
-        let Some(observation) = self.observe(lead.event.unwrap_or(ANY_SAMPLE), &body) else {
+        let Some(observation) = self.observe(lead.event.unwrap_or(ANY_SAMPLE), &body, rows) else {
             self.is_skipping = true;
             return Ok(());
         };
-        self.without_period += u64::from(lead.period.is_none());
+        rows.count(Stat::SamplesWithoutPeriod, lead.period.is_none().into());
         let weight = lead.period.unwrap_or(1);
         // Without its period, a tick of the clock is only a count.
         let observation = match (observation, lead.period) {
@@ -207,7 +190,12 @@ impl Script {
     }
 
     /// `None` for a sample that says nothing.
-    fn observe(&mut self, event: &str, body: &Body<'_>) -> Option<Observation> {
+    fn observe(
+        &mut self,
+        event: &str,
+        body: &Body<'_>,
+        rows: &mut Rows<'_>,
+    ) -> Option<Observation> {
         if self.event.0 != event {
             self.event = (event.into(), Meaning::of(event), None);
         }
@@ -223,15 +211,14 @@ impl Script {
         let source = DataSource(body.source.unwrap_or(0));
         let kind = meaning.kind(source.kind()).or_else(|| {
             body.addr.filter(|&addr| addr != 0)?;
-            self.guessed += 1;
+            rows.count(Stat::SamplesTakenForLoads, 1);
             Some(AccessKind::Load)
         });
         let access = kind.map(|kind| source.access(kind, body.addr, body.weight));
-        self.counts.note(meaning, access.is_none() && body.source.is_some()).then_some(())?;
-        Some(match access.filter(|_| event == ANY_SAMPLE) {
-            Some(access) => Observation::Access(access),
-            None => meaning.observation(access, || self.event_id()),
-        })
+        match access.filter(|_| event == ANY_SAMPLE) {
+            Some(access) => Some(Observation::Access(access)),
+            None => meaning.observation(access, body.source.is_some(), || self.event_id(), rows),
+        }
     }
 
     fn site(&mut self, at: Moment, place: Printed<'_>, rows: &mut Rows<'_>) -> Result<SiteId> {
@@ -291,29 +278,11 @@ impl Script {
         if let Some((file, line)) =
             line.filter(|_| self.profile.code.entry(site).spot.line.is_none())
         {
-            self.profile.code.charge(file.len())?;
+            self.profile.code.keep_text(file.len())?;
             self.profile.code.entry(site).spot.line = Some((rows.text(file), line));
         }
         // Without a line, it is `module[address]` or `symbol+offset`.
         Ok(line.is_some() || !place.contains(' '))
-    }
-
-    /// `PERF_RECORD_MMAP2 7/7: [0x5000(0x1000) @ 0x3000 08:13 30 19]: r-xp /bin/true`
-    fn record(&mut self, text: &str) -> Result<()> {
-        let mapped = || {
-            let (task, rest) = text.split_once("PERF_RECORD_MMAP")?.1.split_once(": [")?;
-            let (start, rest) = rest.split_once('(')?;
-            let (length, rest) = rest.split_once(") @ ")?;
-            Some(Mapped {
-                pid: task.rsplit(' ').next()?.split('/').next()?.parse().ok(),
-                start: hex(start)?,
-                length: hex(length)?,
-                offset: hex(rest.split([' ', ']']).next()?)?,
-                path: rest.split_once("]: ")?.1.split_once(' ')?.1.trim_end(),
-            })
-        };
-        mapped()
-            .map_or(Ok(()), |mapped| self.tasks.announce(mapped, &mut self.profile.code).map(drop))
     }
 
     /// ` IP: 1 payload: 0x2621 !&      559dabab98dc [unknown] (/a.out)`. A payload that could be
@@ -326,16 +295,13 @@ impl Script {
         rows: &mut Rows<'_>,
     ) -> Result<()> {
         let fields = rest.split_once("payload: ").and_then(|(_, rest)| {
-            let payload = hex(rest.split(' ').next()?)?;
-            let column = next_column(rest)?;
-            let place = body(column, false)?.place?;
-            Some((payload, place))
+            Some((hex(rest.split(' ').next()?)?, body(next_column(rest)?, false)?.place?))
         });
         let Some((payload, place)) = fields else {
             line.reject(rows, "a ptwrite needs its payload and its instruction's address");
             return Ok(());
         };
-        if self.profile.has_streamed() {
+        if self.profile.has_streamed {
             rows.count(Stat::PtwritesBesideSamples, 1);
             return Ok(());
         }

@@ -2,12 +2,18 @@
 //! order is fixed and most have a shape of their own.
 
 use super::printed::Printed;
-use crate::profile::{Moment, hex};
-use crate::text::scaled;
+use crate::profile::Moment;
+use crate::text::{hex, scaled};
 use memchr::{memchr, memrchr};
+use memlens_os::perf::MappingNotice;
 
 /// No data lies in the first page, so a smaller number is a weight.
 const LEAST_ADDRESS: u64 = 4096;
+/// Linux maps nothing lower by default.
+pub const LEAST_CODE_ADDRESS: u64 = 1 << 16;
+/// The widths of perf's columns. A thread's is narrower than both.
+const ADDRESS_WIDTH: usize = 16;
+const PERIOD_WIDTH: usize = 10;
 
 /// `comm pid/tid [cpu] time: period event:`
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -67,7 +73,7 @@ pub fn lead(line: &str) -> Option<(Lead<'_>, &str)> {
         let (name, after) = if period.is_some() { word(after) } else { (next, after) };
         if let Some(name) = name.strip_suffix(':') {
             (lead.period, lead.event, rest) = (period, Some(name), after);
-        } else if period.is_some() && rest.len() - word(rest).1.len() == 11 {
+        } else if period.is_some() && rest.len() - word(rest).1.len() == PERIOD_WIDTH + 1 {
             // Without an event's name, only its width tells a period from an address.
             (lead.period, rest) = (period, word(rest).1);
         }
@@ -75,8 +81,7 @@ pub fn lead(line: &str) -> Option<(Lead<'_>, &str)> {
         lead.event = Some(last).filter(|name| name.contains(char::is_alphabetic));
         lead.event?;
         let (earlier, period) = last_word(before);
-        // A period's column is 10 wide, and a thread's is narrower.
-        if before.trim_ascii_end().len() - earlier.trim_ascii_end().len() >= 10 {
+        if before.trim_ascii_end().len() - earlier.trim_ascii_end().len() >= PERIOD_WIDTH {
             lead.period = period.parse().ok();
             before = if lead.period.is_some() { earlier } else { before };
         }
@@ -100,8 +105,8 @@ pub fn bare_lead(line: &str, has_chain: bool) -> Option<(Lead<'_>, &str)> {
     loop {
         let (next, after) = word(rest);
         // A command fills a column too, and may be called `cc1`.
-        let is_address = rest.len() - after.len() >= 16
-            && hex(next).is_some_and(|address| address == 0 || address > 0xffff);
+        let is_address = rest.len() - after.len() >= ADDRESS_WIDTH
+            && hex(next).is_some_and(|address| address == 0 || address >= LEAST_CODE_ADDRESS);
         if is_address || next.is_empty() {
             let lead = with_task(Lead::default(), &line[..line.len() - rest.len()]);
             return (is_address || has_chain && lead.at.thread.is_some()).then_some((lead, rest));
@@ -143,9 +148,11 @@ fn numbers(text: &str) -> Numbers<'_> {
     loop {
         let (next, after) = word(found.rest);
         // A function may be called `add` or `face`, but does not fill a column as a number does.
-        let is_name =
-            || found.rest.len() - after.len() < 16 && !next.contains(|c: char| c.is_ascii_digit());
-        if !(1..=16).contains(&next.len())
+        let is_name = || {
+            found.rest.len() - after.len() < ADDRESS_WIDTH
+                && !next.contains(|c: char| c.is_ascii_digit())
+        };
+        if !(1..=ADDRESS_WIDTH).contains(&next.len())
             || !next.bytes().all(|b| b.is_ascii_hexdigit())
             || is_name()
         {
@@ -180,12 +187,15 @@ pub fn frame(text: &str) -> Option<Printed<'_>> {
     Some(symbol(hex(ip)?, rest))
 }
 
-/// The text from the next column of numbers on, which is 16 wide.
+/// The text from the next column of numbers on.
 pub fn next_column(text: &str) -> Option<&str> {
     let mut rest = word(text).1;
     while !rest.is_empty() {
         let (next, after) = word(rest);
-        if rest.len() - after.len() >= 16 && next.len() <= 16 && hex(next).is_some() {
+        if rest.len() - after.len() >= ADDRESS_WIDTH
+            && next.len() <= ADDRESS_WIDTH
+            && hex(next).is_some()
+        {
             return Some(rest);
         }
         rest = after;
@@ -243,6 +253,22 @@ pub fn body(text: &str, has_chain: bool) -> Option<Body<'_>> {
     };
     body.place = hex(found.last).filter(|_| !has_chain).map(|ip| symbol(ip, found.rest));
     Some(body)
+}
+
+/// `PERF_RECORD_MMAP2 7/7: [0x5000(0x1000) @ 0x3000 08:13 30 19]: r-xp /bin/true`
+pub fn mapping(line: &str) -> Option<MappingNotice<'_>> {
+    let (task, rest) = line.split_once("PERF_RECORD_MMAP")?.1.split_once(": [")?;
+    let (start, rest) = rest.split_once('(')?;
+    let (length, rest) = rest.split_once(") @ ")?;
+    Some(MappingNotice {
+        // The kernel is -1.
+        pid: task.rsplit(' ').next()?.split('/').next()?.parse().unwrap_or(u32::MAX),
+        start: hex(start)?,
+        length: hex(length)?,
+        offset: hex(rest.split([' ', ']']).next()?)?,
+        path: rest.split_once("]: ")?.1.split_once(' ')?.1.trim_end().into(),
+        ..MappingNotice::default()
+    })
 }
 
 #[cfg(test)]

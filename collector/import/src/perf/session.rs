@@ -5,27 +5,25 @@ use super::event::{Event, Events};
 use super::ibs::Operation;
 use super::meaning::Meaning;
 use super::order::{END_OF_ROUND, TimeOrder};
-use super::places::Mapped;
 use super::ptwrite::Ptwrites;
 use super::state::{RecordingState, moment, names};
 use crate::profile::{MAX_DEPTH, Observation, Profile};
 use crate::{ImportError, Place, Result, Rows};
-use memlens_os::perf::{AUX_COLLISION, AUX_TRUNCATED, HEADER_BYTES, has, header, kind, known, pmu};
-use memlens_os::perf::{Fields, MappingNotice, Notice, Sample};
+use memlens_os::perf::{AUX_COLLISION, AUX_TRUNCATED, HEADER_BYTES, has, header, kind, pmu};
+use memlens_os::perf::{Fields, Notice, Sample};
 use memlens_rows::{Fault, Stat};
 
 pub struct RecordDecoder {
     pub state: RecordingState,
     order: TimeOrder,
+    /// The files of a folder each have their own rounds, which say nothing of the others.
+    pub is_folder: bool,
 }
-
-/// `None` if a record is shorter than its fields.
-type Outcome = Option<Result<()>>;
 
 impl RecordDecoder {
     pub fn new(name: &str, profile: Profile, ptwrites: Ptwrites) -> Self {
-        let state = RecordingState::new(name, profile, ptwrites);
-        Self { state, order: TimeOrder::default() }
+        let state = RecordingState { name: name.into(), profile, ptwrites, ..Default::default() };
+        Self { state, order: TimeOrder::default(), is_folder: false }
     }
 
     pub fn add_event(&mut self, event: Event, ids: &[[u8; 8]]) -> Result<()> {
@@ -65,10 +63,8 @@ impl RecordDecoder {
 
     pub fn finish(mut self, rows: &mut Rows<'_>) -> Result<(Profile, Ptwrites)> {
         self.order.finish(&mut |record, position| self.state.take(record, position, rows))?;
-        let RecordingState { profile, ptwrites, aux, lost, counts, .. } = self.state;
-        aux.finish(rows);
+        let RecordingState { profile, ptwrites, lost, .. } = self.state;
         rows.count(Stat::LostSamples, lost[0].max(lost[1]));
-        counts.report(rows);
         Ok((profile, ptwrites))
     }
 }
@@ -78,9 +74,11 @@ impl RecordingState {
         let Some((kind, flags, _)) = header(record) else { return Ok(()) };
         let body = &record[HEADER_BYTES..];
         self.thinning = 1 << position.checked_div(self.section_bytes).unwrap_or(0).min(63);
+        // `None` if the record is shorter than its fields.
         let outcome = match kind {
             kind::SAMPLE => match self.events.of_sample(body) {
-                Some(event) => self.sample(event, body, rows),
+                Some(index) => Sample::parse(&self.events.list[index].attr, body)
+                    .map(|sample| self.sample(index, &sample, rows)),
                 None => {
                     let place = Place::Byte(&self.name, position);
                     rows.bad_row(place, "the sample is of no known event");
@@ -89,7 +87,9 @@ impl RecordingState {
             },
             kind::AUXTRACE => self.trace(Fields(body), rows),
             _ => Notice::parse(kind, flags, body).and_then(|notice| match notice {
-                Notice::Mapped(mapping) => Some(self.mmap(mapping)),
+                Notice::Mapped(mapping) => {
+                    Some(self.tasks.add_mapping(&mapping, &mut self.profile.code))
+                }
                 _ => self.notice(notice, kind, body, rows).map(|()| self.tasks.check()),
             }),
         };
@@ -98,15 +98,6 @@ impl RecordingState {
             rows.bad_row(Place::Byte(&self.name, position), cause);
             Ok(())
         })
-    }
-
-    fn mmap(&mut self, mapping: MappingNotice<'_>) -> Result<()> {
-        let MappingNotice { pid, start, length, offset, ref path, build_id, .. } = mapping;
-        let (mapped, code) =
-            (Mapped { pid: known(pid), start, length, offset, path }, &mut self.profile.code);
-        let module = self.tasks.announce(mapped, code)?;
-        build_id.inspect(|id| code.binaries.set_build_id(module, id));
-        Ok(())
     }
 
     fn notice(
@@ -161,16 +152,29 @@ impl RecordingState {
         Some(())
     }
 
-    fn sample(&mut self, index: usize, body: &[u8], rows: &mut Rows<'_>) -> Outcome {
-        let sample = Sample::parse(&self.events.list[index].attr, body)?;
-        if self.events.list[index].attr.has(has::AUX)
-            && self.aux.has_ptwrites
-            && let Err(error) = self.sampled_trace(&sample, rows)
-        {
-            return Some(Err(error));
+    fn sample(&mut self, index: usize, sample: &Sample<'_>, rows: &mut Rows<'_>) -> Result<()> {
+        if self.events.list[index].attr.has(has::AUX) && self.aux.has_ptwrites {
+            self.sampled_trace(sample, rows)?;
         }
-        let Some(observation) = self.observe(index, &sample, rows) else { return Some(Ok(())) };
-        Some(self.record(&sample, observation, rows))
+        let Some(observation) = self.observe(index, sample, rows) else { return Ok(()) };
+        let Some(ip) = self.caches.program_ip(sample) else {
+            rows.count(Stat::HardwareSamplesInTracer, 1);
+            return Ok(());
+        };
+        let site = self.tasks.site(sample.pid, ip, &mut self.profile.code)?;
+        self.followers.add(sample, site, &self.events, &mut self.profile);
+        let (code, callers) = (&mut self.profile.code, sample.callers());
+        let has_chain = callers.is_some();
+        self.callers.clear();
+        for ip in callers.into_iter().flatten().take(MAX_DEPTH + 1) {
+            self.callers.push(self.tasks.site(sample.pid, ip, code)?);
+        }
+        rows.count(Stat::StacksNotUnwound, sample.has_stack.into());
+        rows.count(Stat::SamplesWithoutPeriod, sample.period.is_none().into());
+        self.list_thread(moment(sample));
+        let place = (site, has_chain.then_some(&self.callers[..]));
+        let weight = sample.period.unwrap_or(1).saturating_mul(self.thinning);
+        self.profile.sample(moment(sample), place, weight, observation, rows)
     }
 
     /// `None` for a sample that says nothing.
@@ -210,34 +214,6 @@ impl RecordingState {
             _ => registers.and_then(|operation| operation.access()),
         };
         let is_described = registers.is_some() || sample.data_source.is_some();
-        self.counts
-            .note(*meaning, access.is_none() && is_described)
-            .then(|| meaning.observation(access, id))
-    }
-
-    fn record(
-        &mut self,
-        sample: &Sample<'_>,
-        observation: Observation,
-        rows: &mut Rows<'_>,
-    ) -> Result<()> {
-        let Some(ip) = self.caches.program_ip(sample) else {
-            rows.count(Stat::HardwareSamplesInTracer, 1);
-            return Ok(());
-        };
-        let site = self.tasks.site(sample.pid, ip, &mut self.profile.code)?;
-        self.followers.add(sample, site, &self.events, &mut self.profile);
-        let (code, callers) = (&mut self.profile.code, sample.callers());
-        let has_chain = callers.is_some();
-        self.callers.clear();
-        for ip in callers.into_iter().flatten().take(MAX_DEPTH + 1) {
-            self.callers.push(self.tasks.site(sample.pid, ip, code)?);
-        }
-        rows.count(Stat::StacksNotUnwound, sample.has_stack.into());
-        rows.count(Stat::SamplesWithoutPeriod, sample.period.is_none().into());
-        self.introduce(moment(sample));
-        let place = (site, has_chain.then_some(&self.callers[..]));
-        let weight = sample.period.unwrap_or(1).saturating_mul(self.thinning);
-        self.profile.sample(moment(sample), place, weight, observation, rows)
+        meaning.observation(access, is_described, id, rows)
     }
 }

@@ -4,13 +4,14 @@ use super::aux_area::AuxArea;
 use super::code_caches::CodeCaches;
 use super::event::Events;
 use super::followers::Followers;
-use super::meaning::{Meaning, SampleCounts};
+use super::meaning::Meaning;
 use super::ptwrite::Ptwrites;
 use super::tasks::Tasks;
 use crate::profile::{EventId, Moment, Profile};
 use memlens_os::perf::Sample;
 use memlens_rows::SiteId;
 
+#[derive(Default)]
 pub struct RecordingState {
     pub events: Events,
     pub profile: Profile,
@@ -30,31 +31,11 @@ pub struct RecordingState {
     pub callers: Vec<SiteId>,
     /// From the kernel's notices, and from perf's totals, which tell of the same samples.
     pub lost: [u64; 2],
-    pub counts: SampleCounts,
 }
 
 impl RecordingState {
-    pub fn new(name: &str, profile: Profile, ptwrites: Ptwrites) -> Self {
-        Self {
-            events: Events::default(),
-            profile,
-            tasks: Tasks::default(),
-            caches: CodeCaches::default(),
-            aux: AuxArea::default(),
-            ptwrites,
-            section_bytes: 0,
-            thinning: 1,
-            name: name.into(),
-            meanings: Vec::new(),
-            followers: Followers::default(),
-            callers: Vec::new(),
-            lost: [0; 2],
-            counts: SampleCounts::default(),
-        }
-    }
-
     /// Lists the thread, if it is new.
-    pub fn introduce(&mut self, at: Moment) {
+    pub fn list_thread(&mut self, at: Moment) {
         if let Some(row) = self.profile.new_thread(at) {
             (row.name, row.process) = names(&self.tasks, row.pid, row.thread);
         }

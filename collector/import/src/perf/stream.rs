@@ -19,6 +19,7 @@ pub struct Stream {
     name: String,
     bytes: io::Take<BufReader<Box<dyn Read + Send>>>,
     position: u64,
+    record_start: u64,
     is_sized: bool,
     /// Of the last record that had one.
     pub time: u64,
@@ -34,20 +35,20 @@ struct Inflater {
 }
 
 /// Why a file is read no further. Only a failure loses the records before.
-enum Halt {
+enum ReadStop {
     End,
     CutOff,
     Damaged(String),
     Failed(ImportError),
 }
 
-impl From<ImportError> for Halt {
+impl From<ImportError> for ReadStop {
     fn from(error: ImportError) -> Self {
         Self::Failed(error)
     }
 }
 
-type Step = std::result::Result<(), Halt>;
+type Step<T = ()> = Result<T, ReadStop>;
 
 impl Stream {
     pub fn new(name: &str, bytes: Box<dyn Read + Send>, position: u64, size: Option<u64>) -> Self {
@@ -55,6 +56,7 @@ impl Stream {
             name: name.into(),
             bytes: BufReader::with_capacity(BUFFER_BYTES, bytes).take(size.unwrap_or(u64::MAX)),
             position,
+            record_start: position,
             is_sized: size.is_some(),
             time: 0,
             record: Vec::new(),
@@ -80,30 +82,21 @@ impl Stream {
     }
 
     /// Reads some records. False at the end.
-    pub fn advance(
-        &mut self,
-        session: &mut RecordDecoder,
-        has_rounds: bool,
-        rows: &mut Rows<'_>,
-    ) -> Result<bool> {
+    pub fn advance(&mut self, session: &mut RecordDecoder, rows: &mut Rows<'_>) -> Result<bool> {
         for _ in 0..RECORDS_PER_TURN {
-            let at = self.position;
-            let Err(halt) = self
-                .read_record()
-                .and_then(|kind| self.dispatch(kind, at, session, has_rounds, rows))
-            else {
-                continue;
-            };
-            let place = Place::Byte(&self.name, at);
-            match halt {
-                Halt::End => {}
-                Halt::CutOff => rows.cut_off(place),
-                Halt::Damaged(cause) => {
+            self.record_start = self.position;
+            let outcome = self.read_record().and_then(|kind| self.dispatch(kind, session, rows));
+            let Err(stop) = outcome else { continue };
+            let place = Place::Byte(&self.name, self.record_start);
+            match stop {
+                ReadStop::End => {}
+                ReadStop::CutOff => rows.cut_off(place),
+                ReadStop::Damaged(cause) => {
                     rows.count(Stat::CutOffFiles, 1);
                     let kept = "so the rest cannot be read; the records before are kept";
                     rows.warn(format_args!("{place}: {cause}, {kept}"));
                 }
-                Halt::Failed(error) => return Err(error),
+                ReadStop::Failed(error) => return Err(error),
             }
             return Ok(false);
         }
@@ -111,57 +104,54 @@ impl Stream {
     }
 
     /// Returns its type.
-    fn read_record(&mut self) -> std::result::Result<u32, Halt> {
+    fn read_record(&mut self) -> Step<u32> {
         self.record.clear();
         self.fill(HEADER_BYTES as u64)?;
         let Some((kind, _, size)) = header(&self.record) else {
             let lacks_bytes = !self.record.is_empty()
                 || self.is_sized && self.bytes.limit() > 0
                 || self.inflater.as_ref().is_some_and(|inflater| inflater.filled > 0);
-            return Err(if lacks_bytes { Halt::CutOff } else { Halt::End });
+            return Err(if lacks_bytes { ReadStop::CutOff } else { ReadStop::End });
         };
         let rest = size
             .checked_sub(HEADER_BYTES)
-            .ok_or_else(|| Halt::Damaged("a record has no size".into()))?;
-        self.fill(rest as u64)?.then_some(kind).ok_or(Halt::CutOff)
+            .ok_or_else(|| ReadStop::Damaged("a record has no size".into()))?;
+        self.fill(rest as u64)?.then_some(kind).ok_or(ReadStop::CutOff)
     }
 
-    fn dispatch(
-        &mut self,
-        kind: u32,
-        at: u64,
-        session: &mut RecordDecoder,
-        has_rounds: bool,
-        rows: &mut Rows<'_>,
-    ) -> Step {
+    fn dispatch(&mut self, kind: u32, session: &mut RecordDecoder, rows: &mut Rows<'_>) -> Step {
         let mut body = Fields(&self.record[HEADER_BYTES..]);
         match kind {
             kind::ATTR => {
                 let size = Fields(body.0).u64().map_or(0, |word| word >> 32).max(64);
-                let attr =
-                    body.bytes(size).ok_or_else(|| Halt::Damaged("an event is damaged".into()))?;
+                let attr = body
+                    .bytes(size)
+                    .ok_or_else(|| ReadStop::Damaged("an event is damaged".into()))?;
                 session.add_event(Event::parse(attr), body.0.as_chunks().0)?;
             }
             kind::FEATURE => session.state.feature(body.u64().unwrap_or(0), body, rows)?,
             kind::BUILD_ID => session.state.build_id(&self.record)?,
             kind::EVENT_UPDATE => _ = session.state.update_event(body),
-            kind::FINISHED_ROUND if has_rounds => session.end_round(rows)?,
+            kind::FINISHED_ROUND if !session.is_folder => session.end_round(rows)?,
             kind::TRACING_DATA => {
                 let size = u64::from(body.u32().unwrap_or(0));
                 let skipped =
                     io::copy(&mut self.bytes.by_ref().take(size), &mut io::sink()).unwrap_or(0);
                 self.position += skipped;
-                return if skipped == size { Ok(()) } else { Err(Halt::CutOff) };
+                return if skipped == size { Ok(()) } else { Err(ReadStop::CutOff) };
             }
-            kind::AUXTRACE => return self.trace(at, session, rows),
-            kind::COMPRESSED | kind::COMPRESSED2 => return self.inflate(kind, at, session, rows),
-            _ => self.time = session.push(&self.record, at, rows)?.unwrap_or(self.time),
+            kind::AUXTRACE => return self.trace(session, rows),
+            kind::COMPRESSED | kind::COMPRESSED2 => return self.inflate(kind, session, rows),
+            _ => {
+                self.time =
+                    session.push(&self.record, self.record_start, rows)?.unwrap_or(self.time)
+            }
         }
         Ok(())
     }
 
     /// The trace follows its record and can be of any size, so it goes on in pieces.
-    fn trace(&mut self, at: u64, session: &mut RecordDecoder, rows: &mut Rows<'_>) -> Step {
+    fn trace(&mut self, session: &mut RecordDecoder, rows: &mut Rows<'_>) -> Step {
         const RECORD_BYTES: usize = 48;
         self.record.resize(RECORD_BYTES, 0);
         let mut body = Fields(&self.record[HEADER_BYTES..]);
@@ -171,24 +161,18 @@ impl Stream {
             self.record.truncate(RECORD_BYTES);
             self.record[16..24].copy_from_slice(&offset.to_le_bytes());
             let is_whole = self.fill(piece)?;
-            session.push(&self.record, at, rows)?;
+            session.push(&self.record, self.record_start, rows)?;
             if !is_whole {
-                return Err(Halt::CutOff);
+                return Err(ReadStop::CutOff);
             }
             (left, offset) = (left - piece, offset.wrapping_add(piece));
         }
         Ok(())
     }
 
-    fn inflate(
-        &mut self,
-        kind: u32,
-        at: u64,
-        session: &mut RecordDecoder,
-        rows: &mut Rows<'_>,
-    ) -> Step {
+    fn inflate(&mut self, kind: u32, session: &mut RecordDecoder, rows: &mut Rows<'_>) -> Step {
         let damaged = |cause: &dyn std::fmt::Display| {
-            Halt::Damaged(format!("the compressed data is damaged ({cause})"))
+            ReadStop::Damaged(format!("the compressed data is damaged ({cause})"))
         };
         let mut body = Fields(&self.record[HEADER_BYTES..]);
         // The second form is padded, and says how much of it is data.
@@ -215,7 +199,8 @@ impl Stream {
                 if size < HEADER_BYTES {
                     return Err(damaged(&"a record has no size"));
                 }
-                self.time = session.push(&rest[..size], at, rows)?.unwrap_or(self.time);
+                self.time =
+                    session.push(&rest[..size], self.record_start, rows)?.unwrap_or(self.time);
                 rest = &rest[size..];
             }
             inflater.filled = rest.len();

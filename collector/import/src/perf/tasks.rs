@@ -1,5 +1,6 @@
 //! What each process has mapped, and what its threads are called.
 
+use crate::{ImportError, Result};
 use memlens_os::AddressMap;
 use memlens_rows::{ModuleId, Text};
 use rustc_hash::FxHashMap;
@@ -10,8 +11,8 @@ use std::sync::Arc;
 /// A trace is decoded after the records that follow it, so a process is kept a while after its end.
 const ENDED_TASKS_KEPT: usize = 1024;
 /// In all processes together.
-pub const MAX_MAPPINGS: usize = 2 << 20;
-pub const MAX_TASKS: usize = 2 << 20;
+const MAX_MAPPINGS: usize = 2 << 20;
+const MAX_TASKS: usize = 2 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Mapping {
@@ -42,8 +43,14 @@ struct Task {
 }
 
 impl Tasks {
-    pub fn is_over_limit(&self) -> bool {
-        self.mapping_count > MAX_MAPPINGS || self.threads.len() + self.mappings.len() > MAX_TASKS
+    pub fn check(&self) -> Result<()> {
+        if self.mapping_count > MAX_MAPPINGS || self.threads.len() + self.mappings.len() > MAX_TASKS
+        {
+            let cause =
+                format!("it has more than {MAX_MAPPINGS} mappings or {MAX_TASKS} threads at once");
+            return Err(ImportError::at("the profile", cause));
+        }
+        Ok(())
     }
 
     pub fn find(&self, pid: Option<u32>, address: u64) -> Option<&Mapping> {

@@ -1,12 +1,15 @@
 //! Finds the files of the modules that a profile names, and refuses those of another build.
 
-use super::{KERNEL_MODULE, kernel};
+use super::kernel;
 use crate::Rows;
 use memlens_rows::{ModuleId, Stat};
 use memlens_symbols::{Contents, ModuleSymbols, Snapshot, perf_map};
 use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+
+pub const KERNEL_MODULE: &str = "[kernel.kallsyms]";
+pub const UNKNOWN_MODULE: &str = "[unknown]";
 
 #[derive(Default)]
 pub struct Binaries {
@@ -99,7 +102,7 @@ impl Binaries {
     }
 
     /// For a module whose file here has turned out to be another build.
-    pub(crate) fn disown(&mut self, id: ModuleId) {
+    pub(crate) fn mark_other_build(&mut self, id: ModuleId) {
         let module = &mut self.modules[id.index()];
         let file =
             module.found.replace(without_file(&module.path, None)).and_then(|found| found.file);

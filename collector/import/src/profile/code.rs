@@ -1,13 +1,13 @@
 //! The places in code that a profile names. They are resolved to source when it has been read.
 
-use super::BATCH_ROWS;
-use super::binaries::{Binaries, is_file};
+use super::binaries::{Binaries, KERNEL_MODULE, UNKNOWN_MODULE, is_file};
 use super::disassembler::Disassembler;
-use crate::{ImportError, Result, Rows};
+use crate::{BATCH_ROWS, ImportError, Result, Rows};
 use memlens_rows::*;
 use memlens_symbols::{FileOffset, SourceMap, demangle, is_mangled};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
+use std::path::Path;
 
 /// Five times the memory instructions of a large compiler.
 const MAX_PLACES: usize = 2 << 20;
@@ -62,7 +62,7 @@ pub struct Code {
     pub sources: SourceMap,
     entries: Vec<Entry>,
     /// By site, up to the last that has one. They are apart, so that they can go before the rest.
-    tallies: Vec<ReportedMeasures>,
+    pub(super) tallies: Vec<ReportedMeasures>,
     /// By hash, because a second copy of each place would take most of the memory.
     ids: FxHashMap<u64, SiteId>,
     name_bytes: usize,
@@ -73,12 +73,21 @@ impl Code {
         let known = self.binaries.count();
         let id = self.binaries.id(path);
         if self.binaries.count() > known {
-            self.charge(2 * path.len())?;
+            self.keep_text(2 * path.len())?;
         }
         if known > MAX_MODULES {
             return Err(too_many(MAX_MODULES, "modules"));
         }
         Ok(id)
+    }
+
+    /// For an address whose module the profile does not name. It may be known to be the program's.
+    pub(crate) fn unnamed_module(&mut self, ip: u64, program: Option<&Path>) -> Result<ModuleId> {
+        match program {
+            _ if is_kernel_address(ip) => self.module(KERNEL_MODULE),
+            Some(path) => self.module(&path.to_string_lossy()),
+            None => self.module(UNKNOWN_MODULE),
+        }
     }
 
     pub(crate) fn site(&mut self, spot: Spot) -> Result<SiteId> {
@@ -92,7 +101,7 @@ impl Code {
         if self.entries.len() >= MAX_PLACES {
             return Err(too_many(MAX_PLACES, "places in code"));
         }
-        self.charge(spot.function.as_deref().map_or(0, str::len))?;
+        self.keep_text(spot.function.as_deref().map_or(0, str::len))?;
         let id = SiteId(self.entries.len() as u32);
         self.ids.insert(hash, id);
         self.entries.push(Entry { spot, ..Entry::default() });
@@ -100,7 +109,7 @@ impl Code {
     }
 
     /// Counts text that is kept to the end.
-    pub(crate) fn charge(&mut self, bytes: usize) -> Result<()> {
+    pub(crate) fn keep_text(&mut self, bytes: usize) -> Result<()> {
         self.name_bytes += bytes;
         let is_over = self.name_bytes > MAX_NAME_BYTES;
         if is_over { Err(too_many(MAX_NAME_BYTES, "bytes of names")) } else { Ok(()) }
@@ -108,10 +117,6 @@ impl Code {
 
     pub fn entry(&mut self, site: SiteId) -> &mut Entry {
         &mut self.entries[site.index()]
-    }
-
-    pub(crate) fn tallies(&mut self) -> impl Iterator<Item = &mut ReportedMeasures> {
-        self.tallies.iter_mut()
     }
 
     pub(crate) fn tally(&mut self, site: SiteId) -> &mut ReportedMeasures {
@@ -131,7 +136,7 @@ impl Code {
     }
 
     pub(crate) fn is_kernel(&self, site: SiteId) -> bool {
-        self.entries[site.index()].spot.ip >> 63 == 1
+        is_kernel_address(self.entries[site.index()].spot.ip)
     }
 
     /// The address that `objdump` shows.
@@ -223,6 +228,10 @@ impl Code {
         }
         rows.send(Batch::Sites(&sites))
     }
+}
+
+fn is_kernel_address(ip: u64) -> bool {
+    ip >> 63 == 1
 }
 
 fn too_many(limit: usize, what: &str) -> ImportError {

@@ -1,7 +1,6 @@
 //! Another tool's counts, by event and site.
 
-use super::BATCH_ROWS;
-use crate::{Result, Rows};
+use crate::{BATCH_ROWS, Result, Rows};
 use memlens_rows::{Batch, EventCount, SiteId, Stat, Text};
 use rustc_hash::FxHashMap;
 

@@ -1,6 +1,6 @@
 //! Names for the kernel's code, if the profile is of the kernel that is running.
 
-use super::hex;
+use crate::text::hex;
 use std::fmt::Write;
 
 /// The symbols as a perf map. `text` is where the profiled kernel began, which every boot changes.

@@ -8,12 +8,13 @@ mod disassembler;
 mod events;
 mod kernel;
 
-pub(crate) use binaries::{is_file, is_library};
+pub use binaries::UNKNOWN_MODULE;
+pub(crate) use binaries::{KERNEL_MODULE, is_file, is_library};
 pub(crate) use calls::MAX_DEPTH;
 pub use code::{Address, Code, Spot};
 pub(crate) use events::EventId;
 
-use super::{Result, Rows};
+use super::{BATCH_ROWS, Result, Rows};
 use binaries::Binaries;
 use calls::Calls;
 use cycle_rate::CycleRate;
@@ -23,10 +24,6 @@ use memlens_symbols::{ModuleSymbols, SourceMap};
 use rustc_hash::FxHashMap;
 use std::path::Path;
 
-pub(crate) const KERNEL_MODULE: &str = "[kernel.kallsyms]";
-pub const UNKNOWN_MODULE: &str = "[unknown]";
-/// Small enough that the store, which compresses whenever its rows pause, sees no pause.
-pub(crate) const BATCH_ROWS: usize = 4096;
 /// Further threads are counted but not listed.
 const MAX_THREADS: usize = 1 << 18;
 
@@ -73,7 +70,8 @@ pub struct Profile {
     time_unit: Option<TimeUnit>,
     uncounted_accesses: u64,
     has_accesses: bool,
-    has_streamed: bool,
+    /// Rows have been sent that name its sites.
+    pub(crate) has_streamed: bool,
 }
 
 impl Profile {
@@ -196,11 +194,6 @@ impl Profile {
         Ok(())
     }
 
-    /// Whether rows have been sent that name its sites.
-    pub(crate) fn has_streamed(&self) -> bool {
-        self.has_streamed
-    }
-
     /// `basis` says whether the sites' loads and stores were counted.
     pub fn finish(self, basis: Basis, rows: &mut Rows<'_>) -> Result<()> {
         self.finish_with(basis, rows, |_, _| {})
@@ -240,7 +233,7 @@ impl Profile {
         let Some(TimeUnit::Cycles(rate)) = self.time_unit.take() else { return };
         let ghz = rate.ghz();
         let ns = |cycles: Option<u64>| Some((cycles? as f64 / ghz?).round() as u64);
-        self.code.tallies().for_each(|tally| tally.time_ns = ns(tally.time_ns));
+        self.code.tallies.iter_mut().for_each(|tally| tally.time_ns = ns(tally.time_ns));
         self.threads.values_mut().for_each(|thread| thread.time_ns = ns(thread.time_ns));
         self.calls.shares().for_each(|share| share.time_ns = ns(Some(share.time_ns)).unwrap_or(0));
     }
@@ -255,9 +248,4 @@ impl Profile {
 /// Stops where the store's signed columns do.
 pub fn add(sum: &mut u64, amount: u64) {
     *sum = sum.saturating_add(amount).min(i64::MAX as u64);
-}
-
-/// With or without `0x`.
-pub(crate) fn hex(text: &str) -> Option<u64> {
-    crate::text::hex(text.as_bytes())
 }

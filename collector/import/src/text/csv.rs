@@ -1,10 +1,11 @@
 //! Tables with a header: columns by name, any usual separator, title lines above.
 //!
-//! The `csv` crate takes twice as long to split a row, and puts no bound on an unclosed quote.
+//! The `csv` crate splits `a, "x,y"` in three, drops quotes from Tracy's `"say "hi" now"`, and puts
+//! no bound on an unclosed quote.
 
 use super::lines::{Line, Lines, MAX_LINE_BYTES};
 use super::number::{integer_field, unformatted};
-use crate::{BadRow, Input, Result};
+use crate::{BadRow, Input, Result, RowError, Rows};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -107,26 +108,28 @@ impl Csv {
         line.bytes().all(is_empty) || line == self.header_line
     }
 
-    /// The next row that is not filler. A quoted field may span lines.
-    pub fn read(&mut self) -> Result<Option<Record<'_>>> {
-        loop {
-            if !self.lines.advance()? {
-                return Ok(None);
-            }
-            if !self.is_filler(self.lines.current().text) {
-                break;
-            }
-        }
+    /// Gives `take` each row that is not filler, and rejects those that it finds bad. A quoted
+    /// field may span lines.
+    pub fn each_record(
+        &mut self,
+        rows: &mut Rows<'_>,
+        mut take: impl FnMut(&Record<'_>, &mut Rows<'_>) -> Result<(), RowError>,
+    ) -> Result<()> {
         let separator = self.header.separator;
-        let line = if split(self.lines.current().text, separator, &mut self.fields) {
-            self.lines.current()
-        } else {
-            let number = self.lines.current().number;
-            let is_ended = self.join()?;
-            split(&self.joined, separator, &mut self.fields);
-            Line { text: &self.joined, number, is_ended, file: self.lines.name() }
-        };
-        Ok(Some(Record { line, fields: &self.fields, header: &self.header }))
+        while self.lines.advance()? {
+            let mut line = self.lines.current();
+            if self.is_filler(line.text) {
+                continue;
+            }
+            if !split(line.text, separator, &mut self.fields) {
+                let (number, is_ended) = (line.number, self.join()?);
+                split(&self.joined, separator, &mut self.fields);
+                line = Line { text: &self.joined, number, is_ended, file: &self.lines.name };
+            }
+            let record = Record { line, fields: &self.fields, header: &self.header };
+            line.report(take(&record, rows), rows)?;
+        }
+        Ok(())
     }
 
     /// Gathers lines until the open quote closes. False if the file ends first.
@@ -266,9 +269,5 @@ impl<'a> Record<'a> {
 
     pub fn unsigned(&self, column: Column<'_>) -> Result<u64, BadRow> {
         self.integer(column)?.try_into().map_err(|_| BadRow::Negative(column.name.into()))
-    }
-
-    pub fn real(&self, column: Column<'_>) -> Result<Option<f64>, BadRow> {
-        self.optional(column, |text| text.parse().ok().filter(|value: &f64| value.is_finite()))
     }
 }

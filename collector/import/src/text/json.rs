@@ -9,7 +9,7 @@ const MAX_VALUE_BYTES: usize = 64 << 20;
 const BLOCK_BYTES: u64 = 256 << 10;
 
 pub struct Json {
-    name: String,
+    pub name: String,
     stream: Box<dyn Read + Send>,
     buffer: Vec<u8>,
     position: usize,

@@ -9,7 +9,7 @@ pub const MAX_LINE_BYTES: usize = 16 << 20;
 const BLOCK_BYTES: u64 = 256 << 10;
 
 pub struct Lines {
-    name: String,
+    pub name: String,
     stream: Box<dyn Read + Send>,
     /// Whole lines, checked for UTF-8 all at once.
     block: String,
@@ -67,10 +67,6 @@ impl Lines {
             number: 0,
             last_start: 0,
         })
-    }
-
-    pub fn name(&self) -> &str {
-        &self.name
     }
 
     /// The next line, blank or not. LF, CRLF and CR all end one.

@@ -1,5 +1,5 @@
-//! Splits a JSON object into its members, in about a quarter of the time that serde takes to fill
-//! a structure with them.
+//! Splits a JSON object into its members, in under half the time that serde takes to fill a
+//! structure with them. With serde, importing a Chrome trace takes 15 % longer.
 
 use serde::de::IgnoredAny;
 use std::ops::Range;

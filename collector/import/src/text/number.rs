@@ -71,8 +71,8 @@ pub fn integer_field(text: &str, separator: u8) -> Option<i64> {
 
 /// Up to 16 digits, with or without `0x`.
 #[inline]
-pub fn hex(text: &[u8]) -> Option<u64> {
-    let ([b'0', b'x' | b'X', digits @ ..] | digits) = text;
+pub fn hex<T: AsRef<[u8]> + ?Sized>(text: &T) -> Option<u64> {
+    let ([b'0', b'x' | b'X', digits @ ..] | digits) = text.as_ref();
     let add = |sum: u64, &c: &u8| Some(sum << 4 | u64::from(char::from(c).to_digit(16)?));
     (1..=16).contains(&digits.len()).then(|| digits.iter().try_fold(0, add))?
 }

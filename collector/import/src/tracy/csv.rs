@@ -186,13 +186,9 @@ pub(super) fn messages(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operato
     let [name, time] = MESSAGES.map(|name| csv.header.column(name));
     // Only a spreadsheet moves or adds columns, and it writes proper CSV.
     if name.index != Some(0) || csv.header.names.iter().skip(2).any(|name| !name.is_empty()) {
-        while let Some(record) = csv.read()? {
-            match record.integer(time) {
-                Ok(time) => send(record.untrimmed(name).into(), time, rows)?,
-                Err(cause) => record.line.reject(rows, cause),
-            }
-        }
-        return Ok(());
+        return csv.each_record(rows, |record, rows| {
+            Ok(send(record.untrimmed(name).into(), record.integer(time)?, rows)?)
+        });
     }
     let (mut message, mut first) = (String::new(), 0);
     while csv.lines.advance()? {

@@ -8,15 +8,14 @@ pub(super) struct Lz4Stream {
 }
 
 impl Lz4Stream {
-    /// Replaces `output`. False if the block is damaged or larger than `max_bytes`.
-    #[must_use]
-    pub fn unpack(&mut self, block: &[u8], max_bytes: usize, output: &mut Vec<u8>) -> bool {
+    /// Replaces `output`. `None` if the block is damaged or larger than `max_bytes`.
+    pub fn unpack(&mut self, block: &[u8], max_bytes: usize, output: &mut Vec<u8>) -> Option<()> {
         output.resize(max_bytes, 0);
         let length = lz4_flex::block::decompress_into_with_dict(block, output, &self.history);
-        output.truncate(*length.as_ref().unwrap_or(&0));
+        output.truncate(length.ok()?);
         let new = &output[output.len().saturating_sub(WINDOW_BYTES)..];
         self.history.drain(..(self.history.len() + new.len()).saturating_sub(WINDOW_BYTES));
         self.history.extend_from_slice(new);
-        length.is_ok()
+        Some(())
     }
 }

@@ -47,6 +47,13 @@ impl OpenZone {
     }
 }
 
+/// The open zones of a thread or a fiber, innermost last.
+#[derive(Default)]
+pub(super) struct ZoneStack {
+    pub track: Text,
+    pub open: Vec<OpenZone>,
+}
+
 /// The JSON of a zone's own name and text.
 #[inline]
 pub(super) fn arguments(name: Option<&str>, text: Option<&str>, json: &mut Vec<u8>) {
@@ -65,6 +72,13 @@ pub(super) fn thread_track(name: Option<&str>, id: u64) -> Text {
     match name.filter(|name| *name != id.to_string()) {
         Some(name) => format!("{name:.200} ({id})").into(),
         None => id.to_string().into(),
+    }
+}
+
+pub(super) fn device_track(name: Option<&str>, context: u64, thread: u64) -> String {
+    match name {
+        Some(name) => format!("{name:.200} ({thread})"),
+        None => format!("GPU {context} ({thread})"),
     }
 }
 
@@ -100,19 +114,14 @@ impl<'a, 'r> Output<'a, 'r> {
 
     /// Closes the innermost zone, if there is one.
     #[inline]
-    pub fn close(
-        &mut self,
-        stack: &mut Vec<OpenZone>,
-        track: &Text,
-        end: Option<i64>,
-    ) -> Result<()> {
-        let Some(OpenZone { place, start_ns, children_ns, name, text }) = stack.pop() else {
+    pub fn close(&mut self, stack: &mut ZoneStack, end: Option<i64>) -> Result<()> {
+        let Some(OpenZone { place, start_ns, children_ns, name, text }) = stack.open.pop() else {
             self.rows.count(Stat::EndsWithoutBegin, 1);
             return Ok(());
         };
         let duration_ns = end.map(|end| end.max(start_ns).abs_diff(start_ns));
         self.rows.count(Stat::UnendedZones, duration_ns.is_none().into());
-        let parent = stack.last_mut().map(|parent| {
+        let parent = stack.open.last_mut().map(|parent| {
             parent.children_ns = parent.children_ns.saturating_add(duration_ns.unwrap_or(0));
             parent.place.name.clone()
         });
@@ -123,7 +132,7 @@ impl<'a, 'r> Output<'a, 'r> {
         self.rows.zone(Zone {
             kind: ZoneKind::Zone,
             name: place.name,
-            track: Some(track.clone()),
+            track: Some(stack.track.clone()),
             start_ns: Some(start_ns),
             duration_ns,
             self_ns: duration_ns.map(|whole| whole.saturating_sub(children_ns)),
@@ -155,17 +164,13 @@ impl<'a, 'r> Output<'a, 'r> {
     }
 
     pub fn section(&mut self, name: Option<Text>, category: u64, times: Times) -> Result<()> {
-        self.span(
-            ZoneKind::Section,
-            &ZoneSource::named(name),
-            &format!("sections {category}"),
-            times,
-        )
+        let track = format!("sections {category}");
+        self.span(ZoneKind::Section, &ZoneSource::named(name), &track, times)
     }
 
     /// For the zones that never ended.
-    pub fn close_all(&mut self, mut stack: Vec<OpenZone>, track: &Text) -> Result<()> {
-        (0..stack.len()).try_for_each(|_| self.close(&mut stack, track, None))
+    pub fn close_all(&mut self, stack: &mut ZoneStack) -> Result<()> {
+        (0..stack.open.len()).try_for_each(|_| self.close(stack, None))
     }
 
     pub fn mark(&mut self, kind: &str, name: Text, track: Option<Text>, time: i64) -> Result<()> {

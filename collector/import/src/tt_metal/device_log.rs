@@ -50,10 +50,17 @@ pub fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) -> Resu
         ..DeviceLog::default()
     };
     rows.metric("device_clock_mhz", log.megahertz, Some("MHz"))?;
-    let columns = Columns::of(&csv);
-    while let Some(record) = csv.read()? {
-        record.line.report(log.marker(&record, &columns), rows)?;
-    }
+    let header = &csv.header;
+    let columns = Columns {
+        place: ["PCIe slot", "core_x", "core_y", PROCESSOR].map(|name| header.column(name)),
+        cycles: header.column(CYCLES),
+        program: header.any_column(&["run host ID", "run ID"]),
+        name: header.column("zone name"),
+        kind: header.any_column(&["type", "zone phase"]),
+        source: ["source file", "source line"].map(|name| header.column(name)),
+        data: [header.any_column(&["data", "stat value"]), header.column("meta data")],
+    };
+    csv.each_record(rows, |record, _| log.marker(record, &columns))?;
     log.pair(rows)?;
     for (key, figures) in log.executions.figures(|cycles| log.nanoseconds(cycles)) {
         ops.execution(key, figures, rows);
@@ -69,20 +76,6 @@ struct Columns {
     kind: Column<'static>,
     source: [Column<'static>; 2],
     data: [Column<'static>; 2],
-}
-
-impl Columns {
-    fn of(Csv { header, .. }: &Csv) -> Self {
-        Self {
-            place: ["PCIe slot", "core_x", "core_y", PROCESSOR].map(|name| header.column(name)),
-            cycles: header.column(CYCLES),
-            program: header.any_column(&["run host ID", "run ID"]),
-            name: header.column("zone name"),
-            kind: header.any_column(&["type", "zone phase"]),
-            source: ["source file", "source line"].map(|name| header.column(name)),
-            data: [header.any_column(&["data", "stat value"]), header.column("meta data")],
-        }
-    }
 }
 
 fn unsigned<T: TryFrom<i64>>(text: &str) -> Option<T> {
@@ -137,10 +130,8 @@ impl DeviceLog {
             return Err(BadRow::other("its names are too long").into());
         }
         if self.series.len() == MAX_TRACKS {
-            return Err(record
-                .line
-                .error("there are too many kinds of zones and processors")
-                .into());
+            let cause = "there are too many kinds of zones and processors";
+            return Err(record.line.error(cause).into());
         }
         let (processor, number) = (record.text(processor), self.series.len() as u32);
         let name = record.text(columns.name);

@@ -1,7 +1,7 @@
 //! `ops_perf_results.csv`, and the report of devices alone from which newer releases make it.
 
 use super::operators::{Figures, Operators, operator_zone};
-use crate::text::{Column, Csv, Record, is_sum_name, json_number, scaled};
+use crate::text::{Column, Csv, is_sum_name, json_number, scaled};
 use crate::{BadRow, Input, Result, Rows};
 use memlens_rows::Mark;
 use rustc_hash::FxHashMap;
@@ -46,26 +46,23 @@ pub fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) -> Resu
     ops.is_reported = name.index.is_some();
 
     let mut executions = FxHashMap::<_, u64>::default();
-    while let Some(record) = csv.read()? {
-        let parsed = record.require_whole().and_then(|()| {
-            if record.text(kind).is_empty() && is_sum_name(&record.text(name)) {
-                return Err(BadRow::Sum);
-            }
-            // A row of units or remarks names no call.
-            let is_named = record.text(name).contains(char::is_alphanumeric);
-            let figures = figures(&record, &shared)?;
-            if !is_named && !figures.contains_key("id") {
-                return Err(BadRow::other(format!("it has no {NAME} and no {ID}")));
-            }
-            Ok((record.optional(start, |time| scaled(time, 0))?, figures))
-        });
-        let (start_ns, mut args) = match parsed {
-            Ok(parsed) => parsed,
-            Err(cause) => {
-                record.line.reject(rows, cause);
-                continue;
-            }
-        };
+    csv.each_record(rows, |record, rows| {
+        record.require_whole()?;
+        let (name, kind) = (record.text(name), record.text(kind));
+        if kind.is_empty() && is_sum_name(&name) {
+            return Err(BadRow::Sum.into());
+        }
+        // An empty cell is unknown, and is left out.
+        let mut args = Figures::new();
+        for (column, key) in shared {
+            let value = record.optional(column, |text| scaled(text, 0))?;
+            args.extend(value.map(|value| (key.to_owned(), value.into())));
+        }
+        // A row of units or remarks names no call.
+        if !name.contains(char::is_alphanumeric) && !args.contains_key("id") {
+            return Err(BadRow::other(format!("it has no {NAME} and no {ID}")).into());
+        }
+        let start_ns = record.optional(start, |time| scaled(time, 0))?;
         let [id, device, host_ns] = ["id", "device", "host_ns"].map(|key| args.get(key)?.as_u64());
         if !ops.is_reported {
             let (id, device) = (id.unwrap_or(0), device.unwrap_or(0));
@@ -73,29 +70,18 @@ pub fn read(input: &mut Input, rows: &mut Rows<'_>, ops: &mut Operators) -> Resu
             let order = executions.entry((id, device)).or_default();
             ops.execution((id, device, *order), args, rows);
             *order += 1;
-            continue;
+            return Ok(());
         }
-        let name = rows.text(&record.text(name));
-        if record.text(kind) == "signpost" {
+        let name = rows.text(&name);
+        if kind == "signpost" {
             rows.mark(Mark { kind: "signpost".into(), name, track: None, time_ns: start_ns })?;
-            continue;
+            return Ok(());
         }
         let cells = others.iter().map(|&column| (column.name, record.text(column)));
         for (name, text) in cells.filter(|(_, text)| !text.is_empty()) {
             args.insert(name.into(), json_number(&text).unwrap_or_else(|| text.into()));
         }
         let args = Value::Object(args).to_string();
-        rows.zone(operator_zone(name, device, (start_ns, host_ns), args))?;
-    }
-    Ok(())
-}
-
-/// An empty cell is unknown, and is left out.
-fn figures(record: &Record<'_>, columns: &[(Column<'_>, &str)]) -> Result<Figures, BadRow> {
-    let mut figures = Figures::new();
-    for &(column, key) in columns {
-        let value = record.optional(column, |text| scaled(text, 0))?;
-        figures.extend(value.map(|value| (key.to_owned(), value.into())));
-    }
-    Ok(figures)
+        Ok(rows.zone(operator_zone(name, device, (start_ns, host_ns), args))?)
+    })
 }

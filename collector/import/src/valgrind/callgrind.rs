@@ -1,7 +1,7 @@
 //! Callgrind's format, and Cachegrind's, which is a subset of it.
 
-use crate::profile::{Address, EventId, Profile, Spot, UNKNOWN_MODULE, add, hex};
-use crate::text::{Line, Lines};
+use crate::profile::{Address, EventId, Profile, Spot, UNKNOWN_MODULE, add};
+use crate::text::{Line, Lines, hex};
 use crate::{BadRow, Format, Head, Input, Place, Reader, Result, RowError, Rows};
 use memlens_rows::{Basis, SiteId, Text};
 use rustc_hash::FxHashMap;
@@ -68,10 +68,8 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     let mut profile = Profile::new(rows.options.binary.as_deref());
     let is_callgrind = input.is(&CALLGRIND);
     // Cachegrind names no modules. Sources are looked for near the program.
-    let program = rows.options.binary.as_ref().filter(|_| !is_callgrind);
-    let module = profile
-        .code
-        .module(&program.map_or(UNKNOWN_MODULE.into(), |path| path.to_string_lossy()))?;
+    let program = rows.options.binary.as_deref().filter(|_| !is_callgrind);
+    let module = profile.code.unnamed_module(0, program)?;
     let (positions, spot) = (vec![("line".into(), 0)], Spot { module, ..Spot::default() });
     let mut parser = Parser { profile, positions, spot, is_callgrind, ..Parser::default() };
     let (mut lines, mut last, mut has_totals) = (Lines::open(input)?, 0, false);
@@ -94,7 +92,7 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
         }
     }
     if parser.needs_totals && !has_totals {
-        rows.cut_off(Place::Line(lines.name(), last));
+        rows.cut_off(Place::Line(&lines.name, last));
     }
     drop(parser.names);
     parser.profile.finish(Basis::Exact, rows)
@@ -179,7 +177,7 @@ impl Parser {
         let name = match numbered.and_then(|(id, name)| Some((number(id)?, name.trim_ascii()))) {
             Some((id, "")) => names.get(&id).cloned(),
             Some((id, name)) if names.len() < MAX_NAMES => {
-                self.profile.code.charge(name.len())?;
+                self.profile.code.keep_text(name.len())?;
                 Some(names.entry(id).insert_entry(name.into()).get().clone())
             }
             Some((_, name)) => Some(name.into()),

@@ -2,9 +2,9 @@
 
 use super::command;
 use super::dhat_frame::{StackFrame, short};
-use crate::profile::{BATCH_ROWS, MAX_DEPTH, add};
+use crate::profile::{MAX_DEPTH, add};
 use crate::text::Json;
-use crate::{Format, Input, Reader, Result, Rows};
+use crate::{BATCH_ROWS, BadRow, Format, ImportError, Input, Reader, Result, Rows};
 use memlens_rows::*;
 use memlens_symbols::{Contents, ModuleSymbols, SourceMap};
 use serde::Deserialize;
@@ -12,11 +12,7 @@ use serde::Deserialize;
 pub static FORMAT: Format = Format {
     name: "dhat",
     title: "DHAT JSON, from Valgrind or the dhat crate",
-    detect: |head| {
-        head.has_json_key("dhatFileVersion")
-            || head.has_json_key("ftbl")
-            || head.has_json_key("tbk")
-    },
+    detect: |head| ["dhatFileVersion", "ftbl", "tbk"].iter().any(|key| head.has_json_key(key)),
     reader: Reader::Alone(read),
 };
 
@@ -55,7 +51,7 @@ struct Document {
 
 fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
     let (mut json, mut document) = (Json::open(input)?, Document::default());
-    if !json.each_member(|key, json| document.member(key, json, input, rows))? {
+    if !json.each_member(|key, json| document.member(key, json, rows))? {
         rows.cut_off(json.place());
     }
     if document.points.is_empty() {
@@ -67,39 +63,29 @@ fn read(input: &mut Input, rows: &mut Rows<'_>) -> Result<()> {
 
 impl Document {
     /// False if the file is cut off.
-    fn member(
-        &mut self,
-        key: &str,
-        json: &mut Json,
-        input: &Input,
-        rows: &mut Rows<'_>,
-    ) -> Result<bool> {
+    fn member(&mut self, key: &str, json: &mut Json, rows: &mut Rows<'_>) -> Result<bool> {
         // Version 1 has `aps` where version 2 has `pps`.
         if matches!(key, "pps" | "aps" | "ftbl") && json.eat(b'[')? {
-            return self.list(key == "ftbl", json, input, rows);
+            return self.list(key == "ftbl", json, rows);
         }
         let Some(value) = json.value()? else { return Ok(false) };
         let text = || serde_json::from_slice::<String>(value).unwrap_or_default();
-        match key {
+        if key == "cmd" {
+            rows.info.command = command(text().split(' '));
+        }
+        let cause = match key {
             "dhatFileVersion" if !matches!(value, b"1" | b"2" | b"2.0" | b"\"2\"") => {
-                return Err(input.error("its dhatFileVersion is neither 1 nor 2"));
+                "its dhatFileVersion is neither 1 nor 2"
             }
             "mode" if !text().ends_with("heap") => {
-                return Err(input.error("it is no heap profile. Run DHAT with --mode=heap"));
+                "it is no heap profile. Run DHAT with --mode=heap"
             }
-            "cmd" => rows.info.command = command(text().split(' ')),
-            _ => {}
-        }
-        Ok(true)
+            _ => return Ok(true),
+        };
+        Err(ImportError::at(&json.name, cause))
     }
 
-    fn list(
-        &mut self,
-        is_frames: bool,
-        json: &mut Json,
-        input: &Input,
-        rows: &mut Rows<'_>,
-    ) -> Result<bool> {
+    fn list(&mut self, is_frames: bool, json: &mut Json, rows: &mut Rows<'_>) -> Result<bool> {
         while !json.eat(b']')? {
             if !is_frames && let Some(point) = json.buffered_object()? {
                 self.add_point(point);
@@ -114,26 +100,26 @@ impl Document {
                 || self.kept_bytes > MAX_KEPT_BYTES
             {
                 let mebibytes = MAX_KEPT_BYTES >> 20;
-                return Err(input.error(format_args!(
-                    "it has more than {MAX_POINTS} stacks, {MAX_FRAMES} frames or {mebibytes} MiB of them"
-                )));
+                let limits = format!("{MAX_POINTS} stacks, {MAX_FRAMES} frames or {mebibytes} MiB");
+                return Err(ImportError::at(
+                    &json.name,
+                    format!("it has more than {limits} of them"),
+                ));
             }
         }
         Ok(true)
     }
 
-    fn add(&mut self, is_frame: bool, text: &str) -> Result<(), &'static str> {
+    fn add(&mut self, is_frame: bool, text: &str) -> Result<(), BadRow> {
         if is_frame {
             // Stacks go by position, so a bad frame keeps its place.
-            let frame =
-                serde_json::from_str::<String>(text).map_err(|_| "a frame must be a string");
+            let frame = serde_json::from_str::<String>(text).ok();
             self.kept_bytes += text.len();
             self.frames.push(frame.clone().unwrap_or_default());
-            return frame.map(drop);
+            return frame.map(drop).ok_or(BadRow::other("a frame must be a string"));
         }
-        let point = serde_json::from_str(text);
-        self.add_point(point.map_err(|_| "an allocation site needs the numbers tb, tbk and fs")?);
-        Ok(())
+        let point = serde_json::from_str(text).map(|point| self.add_point(point));
+        point.map_err(|_| BadRow::other("an allocation site needs the numbers tb, tbk and fs"))
     }
 
     fn add_point(&mut self, mut point: Point) {

@@ -128,9 +128,8 @@ impl Blocks {
         let streams = self.streams.len();
         match &mut self.streams[self.count % streams] {
             Decompressor::Lz4(chain) => {
-                if !chain.unpack(&self.packed, BLOCK_BYTES, &mut self.block) {
-                    return Err(ReadStop::DamagedBlock);
-                }
+                let outcome = chain.unpack(&self.packed, BLOCK_BYTES, &mut self.block);
+                outcome.ok_or(ReadStop::DamagedBlock)?;
             }
             Decompressor::Zstd(decoder) => {
                 self.block.resize(BLOCK_BYTES, 0);

@@ -138,11 +138,10 @@ impl CaptureReader<'_, '_> {
             for index in 0..data.u64()? {
                 data.keep(2 * ENTRY_BYTES)?;
                 let start = data.time(&mut time)?;
-                let end = if is_continuous { None } else { Some(data.time(&mut time)?) };
-                let kind = if is_continuous {
-                    UnnamedKind::FrameMark(name)
+                let (kind, end) = if is_continuous {
+                    (UnnamedKind::FrameMark(name), None)
                 } else {
-                    UnnamedKind::Frame(name)
+                    (UnnamedKind::Frame(name), Some(data.time(&mut time)?))
                 };
                 data.skip(4)?;
                 unnamed.extend((index >= synthetic).then_some(Unnamed { kind, start, end }));

@@ -4,8 +4,8 @@ use super::blocks::{ReadStop, Step};
 use super::tables::{ENTRY_BYTES, StringRef};
 use super::{CaptureReader, Message};
 use crate::timeline::MAX_DEPTH;
-use crate::tracy::output::OpenZone;
-use memlens_rows::{Stat, Text, ZoneKind};
+use crate::tracy::output::{OpenZone, ZoneStack, device_track};
+use memlens_rows::{Stat, ZoneKind};
 use rustc_hash::FxHashMap;
 
 /// The numbers of a zone's own text and name among the strings.
@@ -42,14 +42,14 @@ impl CaptureReader<'_, '_> {
             let track = self.tables.track(self.data.u64()?);
             // Two counts, whether it is a fiber, and in newer files its group.
             self.data.skip(if self.version >= [0, 11, 1] { 21 } else { 17 })?;
-            let mut stack = Vec::new();
-            let outcome = self.tree(&track, &extras, &mut stack);
+            let mut stack = ZoneStack { track, open: Vec::new() };
+            let outcome = self.tree(&extras, &mut stack);
             // Only a file that is cut off leaves any.
-            self.out.close_all(stack, &track)?;
+            self.out.close_all(&mut stack)?;
             outcome?;
             for _ in 0..self.data.u64()? {
                 if let Some(&at) = messages.get(&self.data.u64()?) {
-                    self.messages[at].track = Some(track.clone());
+                    self.messages[at].track = Some(stack.track.clone());
                 }
             }
             // Call stack samples at context switches, and the others.
@@ -60,19 +60,19 @@ impl CaptureReader<'_, '_> {
         Ok(())
     }
 
-    fn tree(&mut self, track: &Text, extras: &[Extra], stack: &mut Vec<OpenZone>) -> Step {
+    fn tree(&mut self, extras: &[Extra], stack: &mut ZoneStack) -> Step {
         let (mut time, mut unread) = (0, vec![self.data.uint::<4>()?]);
         while let Some(siblings) = unread.last_mut() {
             if *siblings == 0 {
                 unread.pop();
-                if !stack.is_empty() {
+                if !stack.open.is_empty() {
                     let end = self.data.time(&mut time)?;
-                    self.out.close(stack, track, (end >= 0).then_some(end))?;
+                    self.out.close(stack, (end >= 0).then_some(end))?;
                 }
                 continue;
             }
             *siblings -= 1;
-            check_depth(stack.len())?;
+            check_depth(stack.open.len())?;
             let place = self.tables.place(self.data.uint::<2>()?);
             let mut zone = OpenZone::new(place, self.data.time(&mut time)?);
             if let extra @ 1.. = self.data.uint::<4>()? {
@@ -81,7 +81,7 @@ impl CaptureReader<'_, '_> {
                 [zone.text, zone.name] = numbers.map(text);
             }
             unread.push(self.data.uint::<4>()?);
-            stack.push(zone);
+            stack.open.push(zone);
         }
         Ok(())
     }
@@ -93,13 +93,12 @@ impl CaptureReader<'_, '_> {
             // Its thread, calibration, count, period and type; after the name, its clock's range.
             self.data.skip(8 + 1 + 8 + 4 + 1)?;
             let name = self.tables.numbered(self.data.uint::<3>()?).cloned();
-            let name = name.unwrap_or_else(|| format!("GPU {context}").into());
             self.data.skip(8)?;
             if has_notes {
                 self.data.skip_list(11)?;
             }
             for _ in 0..self.data.u64()? {
-                let track = format!("{name:.200} ({})", self.data.u64()?);
+                let track = device_track(name.as_deref(), context, self.data.u64()?);
                 self.device_tree(&track, has_notes)?;
             }
             for _ in 0..if has_notes { self.data.u64()? } else { 0 } {

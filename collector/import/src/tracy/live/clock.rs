@@ -1,5 +1,6 @@
 //! From a client's timer to nanoseconds.
 
+use memlens_os::clock;
 use std::time::{Instant, SystemTime};
 
 #[derive(Debug, Clone, Copy)]
@@ -16,25 +17,12 @@ pub struct Instants([i64; 3], Instant);
 
 impl Instants {
     pub fn now() -> Self {
-        let unix_ns = || SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as i64);
+        let unix_ns = || clock::unix_ns(SystemTime::now());
         // The thread can be preempted between two readings, so the quickest round counts.
-        let round = |_| (Self([unix_ns(), raw_ns(), counter()], Instant::now()), unix_ns());
+        let round = |_| (Self([unix_ns(), clock::raw_ns(), counter()], Instant::now()), unix_ns());
         let quickest = (0..5).map(round).min_by_key(|(instants, after)| after - instants.0[0]);
         quickest.map_or(Self([0; 3], Instant::now()), |(instants, _)| instants)
     }
-}
-
-#[cfg(target_os = "linux")]
-fn raw_ns() -> i64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call writes only to `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut time) };
-    std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32).as_nanos() as i64
-}
-
-#[cfg(not(target_os = "linux"))]
-fn raw_ns() -> i64 {
-    0
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -29,14 +29,33 @@ pub struct Welcome {
     pub program: String,
 }
 
-pub enum Greeting {
-    Welcome(Connection, Welcome),
-    /// Nothing listens, it hung up, or the caller stopped waiting.
-    Absent,
-    /// Its data went to an earlier connection.
+/// Why what listens at an address cannot be captured.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error(
+        "the program has already sent its data to another connection. \
+         Start it again, or build it with TRACY_ON_DEMAND"
+    )]
     AlreadyCaptured,
+    #[error(
+        "the client speaks Tracy protocol {0}, and memlens knows {known}. Start the program \
+         again, and save a capture with its own release's `tracy-capture`",
+        known = PROTOCOLS.map(|(number, release)| format!("{number} ({release})")).join(", ")
+    )]
     Unknown(u32),
+    #[error("what listens there is no Tracy client")]
     NotTracy,
+}
+
+/// Why a capture ends before its client has.
+#[derive(Debug, thiserror::Error)]
+pub enum EarlyEnd {
+    #[error("the client sent something that is no event")]
+    Damaged,
+    #[error("TMPDIR can take no more of its events")]
+    NoSpace,
+    #[error("the connection dropped")]
+    Dropped,
 }
 
 pub struct Connection {
@@ -46,27 +65,26 @@ pub struct Connection {
 }
 
 /// A client does not say which protocol it has. It refuses the others, and goes on listening.
-pub fn greet(address: SocketAddr, go_on: &mut dyn FnMut() -> bool) -> Greeting {
+/// `None` if nothing listens, it hung up, or the caller stopped waiting.
+pub fn greet(
+    address: SocketAddr,
+    go_on: &mut dyn FnMut() -> bool,
+) -> Result<Option<(Welcome, Connection)>, Refusal> {
     let is_known = |protocol: &u32| PROTOCOLS.iter().any(|known| known.0 == *protocol);
     let unknown = (PROTOCOLS[0].0..=LAST_PROBED).chain((1..PROTOCOLS[0].0).rev());
     let known = PROTOCOLS.iter().map(|known| known.0);
     for protocol in known.chain(unknown.filter(|protocol| !is_known(protocol))) {
-        let Ok(mut connection) = Connection::open(address, protocol) else {
-            return Greeting::Absent;
-        };
+        let Ok(mut connection) = Connection::open(address, protocol) else { return Ok(None) };
         match connection.wait_for(1, go_on).map(|status| status[0]) {
-            None => return Greeting::Absent,
+            None => return Ok(None),
             Some(OTHER_PROTOCOL) => {}
-            Some(NOT_AVAILABLE) => return Greeting::AlreadyCaptured,
-            Some(WELCOME) if !is_known(&protocol) => return Greeting::Unknown(protocol),
-            Some(WELCOME) => {
-                let welcome = connection.welcome(protocol, go_on);
-                return welcome.map_or(Greeting::Absent, |it| Greeting::Welcome(connection, it));
-            }
+            Some(NOT_AVAILABLE) => return Err(Refusal::AlreadyCaptured),
+            Some(WELCOME) if !is_known(&protocol) => return Err(Refusal::Unknown(protocol)),
+            Some(WELCOME) => return Ok(connection.welcome(protocol, go_on).zip(Some(connection))),
             Some(_) => break,
         }
     }
-    Greeting::NotTracy
+    Err(Refusal::NotTracy)
 }
 
 impl Connection {
@@ -135,17 +153,15 @@ impl Connection {
     }
 
     /// The next whole frame that has been received, packed and with its length before it.
-    pub fn frame(&mut self) -> Result<Option<&[u8]>, Oversized> {
+    pub fn frame(&mut self) -> Result<Option<&[u8]>, EarlyEnd> {
         let waiting = &self.received[self.taken..];
         let Some(&length) = waiting.first_chunk() else { return Ok(None) };
         let length = u32::from_le_bytes(length) as usize;
         if length > MAX_PACKED_BYTES {
-            return Err(Oversized);
+            return Err(EarlyEnd::Damaged);
         }
         let frame = waiting.get(..4 + length);
         self.taken += frame.map_or(0, <[u8]>::len);
         Ok(frame)
     }
 }
-
-pub struct Oversized;

@@ -4,7 +4,7 @@
 use super::client::{Client, MAX_OPEN, too_many};
 use super::protocol::{Event, Kind};
 use crate::Result;
-use crate::tracy::output::ZoneSource;
+use crate::tracy::output::{ZoneSource, device_track};
 use memlens_rows::{Stat, Text, ZoneKind};
 use rustc_hash::FxHashMap;
 
@@ -28,7 +28,7 @@ pub(super) struct Devices {
 struct DeviceContext {
     name: Option<Text>,
     /// Its place among the contexts.
-    number: usize,
+    number: u64,
     /// One thread owns it, so its zones do not tell threads apart.
     has_owner: bool,
     ns_per_tick: f64,
@@ -77,7 +77,7 @@ impl Devices {
             _ => 14,
         };
         let (id, after) = client.protocol.context(event, at);
-        let number = self.contexts.len();
+        let number = self.contexts.len() as u64;
         let context =
             self.contexts.entry(id).or_insert(DeviceContext { number, ..DeviceContext::default() });
         let thread = if context.has_owner { 0 } else { event.uint::<4>(8) };
@@ -129,10 +129,7 @@ impl Devices {
             client.out.rows.count(Stat::SkippedEvents, 1);
             return Ok(());
         };
-        let track = match &context.name {
-            Some(name) => format!("{name:.200} ({})", zone.thread),
-            None => format!("GPU {} ({})", context.number, zone.thread),
-        };
+        let track = device_track(context.name.as_deref(), context.number, zone.thread);
         client.out.span(ZoneKind::Device, &zone.place, &track, (start, end))
     }
 

@@ -21,7 +21,7 @@ pub use protocol::PROTOCOLS;
 use super::lz4::Lz4Stream;
 use crate::timeline::temporary_file_error;
 use crate::{ImportError, Result, Rows};
-use connection::{Connection, Greeting, Welcome};
+use connection::{Connection, EarlyEnd, Welcome};
 use memlens_rows::{Stat, Text};
 use names::{Names, Query, packet};
 use protocol::{FRAME_BYTES, Protocol};
@@ -48,8 +48,7 @@ pub struct Capture {
     names: Names,
     frames: File,
     bytes: u64,
-    /// Why it ended early.
-    problem: Option<&'static str>,
+    problem: Option<EarlyEnd>,
 }
 
 /// Waits for a client at any of the addresses, and captures until it ends. `go_on` is asked many
@@ -60,37 +59,18 @@ pub fn capture(
 ) -> Result<Option<Capture>> {
     while go_on(Progress::Waiting) {
         for &address in addresses {
-            let cause = match connection::greet(address, &mut || go_on(Progress::Waiting)) {
-                Greeting::Absent => continue,
-                Greeting::Welcome(connection, welcome) => {
-                    let (names, frames) =
-                        (Names::default(), tempfile::tempfile().map_err(temporary_file_error)?);
-                    let mut capture = Capture { welcome, names, frames, bytes: 0, problem: None };
-                    capture.problem = capture.receive(connection, go_on);
-                    return Ok(Some(capture));
-                }
-                Greeting::AlreadyCaptured => {
-                    "the program has already sent its data to another connection. \
-                    Start it again, or build it with TRACY_ON_DEMAND"
-                        .into()
-                }
-                Greeting::NotTracy => "what listens there is no Tracy client".into(),
-                Greeting::Unknown(protocol) => unknown_protocol(protocol),
-            };
-            return Err(ImportError::at(address, cause));
+            let greeted = connection::greet(address, &mut || go_on(Progress::Waiting));
+            let greeted = greeted.map_err(|cause| ImportError::at(address, cause))?;
+            let Some((welcome, connection)) = greeted else { continue };
+            let frames = tempfile::tempfile().map_err(temporary_file_error)?;
+            let names = Names::default();
+            let mut capture = Capture { welcome, names, frames, bytes: 0, problem: None };
+            capture.problem = capture.receive(connection, go_on).err();
+            return Ok(Some(capture));
         }
         std::thread::sleep(Duration::from_millis(10));
     }
     Ok(None)
-}
-
-fn unknown_protocol(protocol: u32) -> String {
-    let known = PROTOCOLS.map(|(number, release)| format!("{number} ({release})"));
-    format!(
-        "the client speaks Tracy protocol {protocol}, and memlens knows {}. Start the program \
-         again, and save a capture with its own release's `tracy-capture`",
-        known.join(", ")
-    )
 }
 
 impl Capture {
@@ -98,23 +78,17 @@ impl Capture {
         &mut self,
         mut connection: Connection,
         go_on: &mut dyn FnMut(Progress<'_>) -> bool,
-    ) -> Option<&'static str> {
-        const DAMAGED: Option<&str> = Some("the client sent something that is no event");
+    ) -> Result<(), EarlyEnd> {
         let mut protocol = Protocol::new(self.welcome.protocol);
         let (mut chain, mut events) = (Lz4Stream::default(), Vec::new());
         let (mut stopped, mut heard) = (None::<Instant>, Instant::now());
         loop {
-            while let Some(frame) = connection.frame().transpose() {
-                let Ok(frame) = frame else { return DAMAGED };
-                if !chain.unpack(&frame[4..], FRAME_BYTES, &mut events) {
-                    return DAMAGED;
-                }
-                if self.frames.write_all(frame).is_err() {
-                    return Some("TMPDIR can take no more of its events");
-                }
+            while let Some(frame) = connection.frame()? {
+                chain.unpack(&frame[4..], FRAME_BYTES, &mut events).ok_or(EarlyEnd::Damaged)?;
+                self.frames.write_all(frame).map_err(|_| EarlyEnd::NoSpace)?;
                 (self.bytes, heard) = (self.bytes + frame.len() as u64, Instant::now());
                 if !self.names.scan(&mut protocol, &events) {
-                    return DAMAGED;
+                    return Err(EarlyEnd::Damaged);
                 }
             }
             connection.send(&self.names.queries());
@@ -124,7 +98,7 @@ impl Capture {
                 || stopped.is_some_and(is_late)
             {
                 connection.send(&Vec::from_iter(packet(Query::Terminate as u8, 0)));
-                return None;
+                return Ok(());
             }
             let (program, zones) = (&*self.welcome.program, self.names.zones);
             if !go_on(Progress::Capturing { program, zones, bytes: self.bytes })
@@ -138,7 +112,7 @@ impl Capture {
                 }
             }
             if !connection.receive() {
-                return Some("the connection dropped");
+                return Err(EarlyEnd::Dropped);
             }
         }
     }
@@ -177,7 +151,7 @@ impl Capture {
             packed.resize(u32::from_le_bytes(length) as usize, 0);
             let (read, mut events) = (file.read_exact(&mut packed), Vec::new());
             // Each was unpacked once before it was kept.
-            let _ = chain.unpack(&packed, FRAME_BYTES, &mut events);
+            chain.unpack(&packed, FRAME_BYTES, &mut events);
             Some(read.map(|()| events).map_err(temporary_file_error))
         });
         replay(*protocol, (&self.names, clock), frames, rows)

@@ -19,7 +19,7 @@ pub fn release_clients(addresses: &[SocketAddr], recorder: u32) {
     while let Some(process) = process_with(&setting).or_else(look_again) {
         while has(process, &setting) {
             for &address in addresses {
-                greet(address, &mut || has(process, &setting));
+                let _ = greet(address, &mut || has(process, &setting));
             }
             std::thread::sleep(4 * TICK);
         }

@@ -7,7 +7,7 @@ use super::names::Names;
 use super::protocol::{Event, Kind, Protocol, Queue};
 use super::readings::Readings;
 use crate::timeline::MAX_DEPTH;
-use crate::tracy::output::{DEFAULT_FRAMES, OpenZone, Output, ZoneSource, thread_track};
+use crate::tracy::output::{DEFAULT_FRAMES, OpenZone, Output, ZoneSource, ZoneStack, thread_track};
 use crate::tt_metal::Operators;
 use crate::{ImportError, Result, Rows};
 use memlens_rows::{Stat, Text};
@@ -17,20 +17,14 @@ const MAX_TEXT_BYTES: usize = 1 << 16;
 /// Sets the address of a fiber's name apart from a thread's id.
 const FIBER: u64 = 1 << 63;
 
-/// A thread or a fiber.
-#[derive(Default)]
-struct ZoneStack {
-    track: Text,
-    stack: Vec<OpenZone>,
-}
-
 #[derive(Default)]
 struct Replay {
     devices: Devices,
     readings: Readings,
     thread: u64,
-    /// The stack of the running thread or fiber, with its id, is kept out of `stacks`.
-    current: (u64, ZoneStack),
+    /// The stack of the running thread or fiber is kept out of `stacks`.
+    current: ZoneStack,
+    current_id: u64,
     stacks: FxHashMap<u64, ZoneStack>,
     /// The fiber that each thread is running.
     fibers: FxHashMap<u64, u64>,
@@ -95,8 +89,7 @@ impl Replay {
             }
             Kind::ZoneEnd(width) => {
                 let end = client.step(Queue::Thread, client.protocol.zone_step(event, width));
-                let ZoneStack { track, stack } = &mut self.current.1;
-                return client.out.close(stack, track, Some(end));
+                return client.out.close(&mut self.current, Some(end));
             }
             Kind::Text => client.text = client.out.rows.text(&String::from_utf8_lossy(event.text)),
             Kind::PlacePayload => client.dynamic_place = payload(event.text, client.out.rows),
@@ -105,7 +98,7 @@ impl Replay {
                 self.add_text(format!("{0} [{0:#x}]", event.uint::<8>(0)).into(), client.out.rows)
             }
             Kind::ZoneName => {
-                if let Some(zone) = self.current.1.stack.last_mut() {
+                if let Some(zone) = self.current.open.last_mut() {
                     zone.name = Some(client.text.clone());
                 }
             }
@@ -147,22 +140,22 @@ impl Replay {
             Kind::FrameStart | Kind::FrameEnd => return self.frame_edge(event, client),
             _ => return self.readings.event(event, client),
         };
-        let (time, track) = (client.time(event.i64(0)), self.current.1.track.clone());
+        let (time, track) = (client.time(event.i64(0)), self.current.track.clone());
         client.out.mark(kind, name, (kind != "frame").then_some(track), time)
     }
 
     #[inline]
     fn begin(&mut self, place: ZoneSource, start_ns: i64) -> Result<()> {
-        if self.current.1.stack.len() == MAX_DEPTH {
+        if self.current.open.len() == MAX_DEPTH {
             let cause = format!("zones are nested more than {MAX_DEPTH} deep");
-            return Err(ImportError::at(format!("thread {}", self.current.1.track), cause));
+            return Err(ImportError::at(format!("thread {}", self.current.track), cause));
         }
-        self.current.1.stack.push(OpenZone::new(place, start_ns));
+        self.current.open.push(OpenZone::new(place, start_ns));
         Ok(())
     }
 
     fn add_text(&mut self, text: Text, rows: &mut Rows<'_>) {
-        match self.current.1.stack.last_mut().map(|zone| &mut zone.text) {
+        match self.current.open.last_mut().map(|zone| &mut zone.text) {
             Some(slot @ None) => *slot = Some(text),
             Some(Some(known)) if known.len() < MAX_TEXT_BYTES => {
                 *known = format!("{known}\n{text}").into();
@@ -177,12 +170,11 @@ impl Replay {
             0 => names.track(id),
             _ => thread_track(names.string(id ^ FIBER).as_deref(), id ^ FIBER),
         };
-        if id != self.current.0 {
-            let current = self
-                .stacks
-                .remove(&id)
-                .unwrap_or_else(|| ZoneStack { track: new(), stack: vec![] });
-            self.stacks.extend([std::mem::replace(&mut self.current, (id, current))]);
+        if id != self.current_id {
+            let next = self.stacks.remove(&id);
+            let next = next.unwrap_or_else(|| ZoneStack { track: new(), open: Vec::new() });
+            self.stacks.insert(self.current_id, std::mem::replace(&mut self.current, next));
+            self.current_id = id;
         }
     }
 
@@ -214,8 +206,8 @@ impl Replay {
     }
 
     fn finish(self, mut client: Client) -> Result<()> {
-        for ZoneStack { track, stack } in self.stacks.into_values().chain([self.current.1]) {
-            client.out.close_all(stack, &track)?;
+        for mut stack in self.stacks.into_values().chain([self.current]) {
+            client.out.close_all(&mut stack)?;
         }
         for (set, start) in self.frames {
             client.out.frame(client.names.string_or_address(set), (start, None))?;

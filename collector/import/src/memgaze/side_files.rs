@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 const MAX_CONFIG_BYTES: u64 = 64 << 10;
 
 #[derive(Default)]
-pub struct Beside {
+pub struct SideFiles {
     folder: Option<PathBuf>,
     /// The trace's name without its extensions.
     stem: String,
@@ -14,7 +14,7 @@ pub struct Beside {
     config: String,
 }
 
-impl Beside {
+impl SideFiles {
     pub fn new(trace: &Input) -> Self {
         let Some(path) = trace.path().and_then(|path| std::path::absolute(path).ok()) else {
             return Self::default();
@@ -23,15 +23,15 @@ impl Beside {
         let name = uncompressed(&name);
         let config =
             trace.beside("memgaze.config").and_then(|mut c| c.read_all(MAX_CONFIG_BYTES).ok());
-        let mut beside = Self {
+        let mut side_files = Self {
             folder: path.parent().map(Path::to_owned),
             stem: name.rsplit_once('.').map_or(name, |(stem, _)| stem).into(),
             config: String::from_utf8_lossy(&config.unwrap_or_default()).into_owned(),
         };
-        if beside.setting("-t").is_some_and(|trace| !Path::new(trace).ends_with(name)) {
-            beside.config.clear();
+        if side_files.setting("-t").is_some_and(|trace| !Path::new(trace).ends_with(name)) {
+            side_files.config.clear();
         }
-        beside
+        side_files
     }
 
     fn setting(&self, option: &str) -> Option<&str> {
