@@ -17,7 +17,7 @@ const MAX_SERIES_KEY_BYTES: usize = 200;
 /// The zones of one name on one processor, whose markers pair up in order of time.
 struct Series {
     track: Track,
-    role: Option<SeriesFigures>,
+    adds_to: Option<SeriesFigures>,
     name: String,
     file: String,
     line: Option<u32>,
@@ -137,7 +137,7 @@ impl DeviceLog {
         let name = record.text(columns.name);
         self.series.push(Series {
             track: self.timeline.track(&format!("chip {chip} core {x},{y} {processor:.64}"))?,
-            role: self.executions.role(&name, chip, (x, y), &processor),
+            adds_to: self.executions.adds_to(&name, chip, (x, y), &processor),
             name: name.into(),
             file: record.text(columns.source[0]).chars().take(1024).collect(),
             line: unsigned(&record.text(columns.source[1])).filter(|&line| line > 0),
@@ -176,8 +176,8 @@ impl DeviceLog {
         self.scratch.push(b'}');
         let (start_ns, args) = (self.nanoseconds(start.time), str::from_utf8(&self.scratch));
         self.timeline.span(series.track, label, start_ns, duration, args.unwrap_or_default())?;
-        if let Some(role) = &series.role {
-            let is_kept = self.executions.add(start.track, role, program, Extent(start.time, end));
+        if let Some(adds_to) = &series.adds_to {
+            let is_kept = self.executions.add(start.track, adds_to, program, Extent(start.time, end));
             rows.count(Stat::OperatorsLeftOut, (!is_kept).into());
         }
         Ok(())

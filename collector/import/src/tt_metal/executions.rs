@@ -40,7 +40,7 @@ fn number<K: Eq + std::hash::Hash>(known: &mut FxHashMap<K, u32>, key: K) -> u32
 
 impl Executions {
     /// `None` for zones of the program's own.
-    pub fn role(
+    pub fn adds_to(
         &mut self,
         zone: &str,
         chip: u64,
@@ -58,15 +58,15 @@ impl Executions {
     }
 
     /// The zones must come series by series. False if there is no room for this one.
-    pub fn add(&mut self, series: u32, role: &SeriesFigures, program: u64, new: Extent) -> bool {
+    pub fn add(&mut self, series: u32, adds_to: &SeriesFigures, program: u64, new: Extent) -> bool {
         if self.all.len() == MAX_CALLS {
             return false;
         }
         let (seen_in, order) = self.repeats.entry(program).or_insert((u32::MAX, 0));
         *order = if std::mem::replace(seen_in, series) == series { *order + 1 } else { 0 };
         let Execution { extents, cores } =
-            self.all.entry((program, role.chip, *order)).or_default();
-        for &figure in &role.figures {
+            self.all.entry((program, adds_to.chip, *order)).or_default();
+        for &figure in &adds_to.figures {
             match extents.iter_mut().find(|extent| extent.0 == figure) {
                 Some((_, known)) => {
                     *known = Extent(known.0.min(new.0), known.1.zip(new.1).map(|(a, b)| a.max(b)));
@@ -74,10 +74,10 @@ impl Executions {
                 None => extents.push((figure, new)),
             }
         }
-        if cores.last() < Some(&role.core) {
-            cores.push(role.core);
-        } else if let Err(at) = cores.binary_search(&role.core) {
-            cores.insert(at, role.core);
+        if cores.last() < Some(&adds_to.core) {
+            cores.push(adds_to.core);
+        } else if let Err(at) = cores.binary_search(&adds_to.core) {
+            cores.insert(at, adds_to.core);
         }
         true
     }

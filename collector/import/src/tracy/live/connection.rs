@@ -13,6 +13,10 @@ const MAX_PACKED_BYTES: usize = FRAME_BYTES + FRAME_BYTES / 255 + 16;
 /// The protocols that are tried, to name one that is not known.
 const LAST_PROBED: u32 = 200;
 
+/// The sizes of the messages before the first frame. Only a client on demand sends the second.
+const WELCOME_BYTES: usize = 1170;
+const ON_DEMAND_BYTES: usize = 16;
+
 const WELCOME: u8 = 1;
 const OTHER_PROTOCOL: u8 = 2;
 const NOT_AVAILABLE: u8 = 3;
@@ -105,7 +109,7 @@ impl Connection {
     fn welcome(&mut self, protocol: u32, go_on: &mut dyn FnMut() -> bool) -> Option<Welcome> {
         // Older clients add the queue's delay.
         let shift = if protocol < 76 { 8 } else { 0 };
-        let bytes = self.wait_for(1170 + shift, go_on)?;
+        let bytes = self.wait_for(WELCOME_BYTES + shift, go_on)?;
         let word =
             |at: usize| bytes[at..].first_chunk().map_or(0, |word| i64::from_le_bytes(*word));
         let program = bytes[82 + shift..][..64].split(|&byte| byte == 0).next()?;
@@ -119,7 +123,7 @@ impl Connection {
         };
         let is_on_demand = bytes[64 + shift] & 1 != 0;
         if is_on_demand {
-            self.wait_for(16, go_on)?;
+            self.wait_for(ON_DEMAND_BYTES, go_on)?;
         }
         Some(welcome)
     }
