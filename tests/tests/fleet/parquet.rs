@@ -33,6 +33,7 @@ fn the_exports_of_several_stores_add_up_once() {
     let is_sum = |row: &&serde_json::Value| row["function"] == "main" && row["line"] == 4;
     let line = report.iter().find(is_sum).unwrap();
     assert_eq!(json!([line["loads"], line["runs"]]), json!([800_000, 2]));
+    assert_eq!(over_fleet(&["report", "--limit", "1"]), report[..1]);
     let table = sandbox.memlens(&["report", "--parquet", FLEET, "-n", "0"]).success().stdout;
     assert!(table.starts_with("2 runs from 1 host") && table.contains("sum.c:4"), "{table}");
 

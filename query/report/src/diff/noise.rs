@@ -2,7 +2,7 @@
 
 use super::measure::Measure;
 use crate::measures::Variation::{Clock, Counted, Footprint, OuterMisses, TlbMisses};
-use memlens_rows::{Basis, Measures, Observer, Pattern};
+use memlens_rows::{Basis, LINE_BYTES, Measures, Observer, Pattern};
 
 /// Standard deviations.
 const CONFIDENCE: f64 = 3.0;
@@ -23,6 +23,8 @@ const CLOCK: f64 = 0.5;
 const BURST_DRAWS: f64 = 64.0;
 /// A stack or a block that lies elsewhere straddles other cache lines.
 const STRADDLED_LINES: f64 = 4.0;
+/// About what one such line costs, if it comes from memory.
+const MISS_NS: f64 = 100.0;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Noise {
@@ -84,11 +86,11 @@ impl Noise {
                 let part = (value / row.time_ns.unwrap_or(0).max(1) as f64).min(1.0);
                 sampled(samples as f64, 1.0 - (1.0 - CLOCK) * part)
             }
-            (Clock, None) if is_exact => simulated(100.0),
+            (Clock, None) if is_exact => simulated(MISS_NS),
             (Clock, None) => sampled(draws, CLOCK),
             _ if row.detail.estimated_counts => sampled(draws / BURST_DRAWS, CLOCK),
             (Counted, _) => Self::default(),
-            (Footprint, _) if is_exact => Self { drift: 0.0, ..simulated(64.0) },
+            (Footprint, _) if is_exact => Self { drift: 0.0, ..simulated(LINE_BYTES as f64) },
             (Footprint, _) => sampled(draws, if is_sweep { SWEEP } else { WANDERING }),
             (TlbMisses, _) if is_exact => Self { drift: value * PAGE_LAYOUT, ..simulated(1.0) },
             _ if is_exact => simulated(1.0),

@@ -5,7 +5,10 @@ use itertools::Itertools;
 
 /// A stretch with more pairs of lines than this was rewritten rather than edited.
 const MAX_PAIRS: usize = 600;
+/// Lines are alike if they share half of their words.
 const MIN_LIKENESS: f64 = 0.5;
+/// Where no line came or went, staying in place adds just enough likeness to break a tie.
+const IN_PLACE: f64 = 0.001;
 
 /// Looks only within stretches that lie between the same two linked lines in both texts.
 pub fn link(old: &[String], new: &[String], links: &mut Links) {
@@ -35,8 +38,7 @@ fn pairs(old: &[Vec<&str>], new: &[Vec<&str>]) -> Vec<(usize, usize)> {
     if let ([_], [replacement]) = (old, new) {
         return Vec::from_iter((!replacement.is_empty()).then_some((0, 0)));
     }
-    // Where no line came or went, staying in place breaks a tie.
-    let in_place = |from, to| if old.len() == new.len() && from == to { 0.001 } else { 0.0 };
+    let in_place = |from, to| if old.len() == new.len() && from == to { IN_PLACE } else { 0.0 };
     let row = |from: usize| {
         (0..new.len()).map(|to| likeness(&old[from], &new[to]) + in_place(from, to)).collect()
     };

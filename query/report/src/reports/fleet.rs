@@ -5,8 +5,8 @@ use crate::error::Result;
 use crate::measures::{COST, ENERGY, KERNEL_TIME, MAJOR_FAULTS, MEASURES};
 use crate::measures::{COST_FIRST, MINOR_FAULTS, READ, SELF_COST, SHARE};
 use crate::sheet::Kind::{Bytes, Count, Nanoseconds, Path, Text};
-use crate::sheet::{Cell, Column, Limit, Sheet, Table, both, data};
-use crate::wording::{UNKNOWN, counted, file_name, totals_text, warnings};
+use crate::sheet::{Cell, Column, Limit, Sheet, Table, both};
+use crate::wording::{counted, file_name, totals_text, warnings};
 use memlens_store::fleet::{FleetRun, Folder};
 use memlens_store::queries::fleet::{self, Ranking};
 use memlens_store::sql::{self, Session, Stream, Value};
@@ -61,6 +61,7 @@ pub fn streamed(session: &Session, by: By) -> Result<(Stream<'_>, Vec<String>)> 
     Ok((fleet::ranking(session, ranking(by, totals.is_some()))?, warnings))
 }
 
+/// For people.
 pub fn sheet<'a>(
     session: &'a Session,
     folder: &Folder,
@@ -94,14 +95,14 @@ fn table(columns: &[sql::Column], rows: Vec<Vec<Value>>, cost: Option<u64>) -> T
     // The line, or the module for code that has none.
     let place = move |row: &Vec<Value>| {
         let line = || Some(format!("{}:{}", row[file?].text()?, row[line?]));
-        line().or_else(|| Some(file_name(row[module?].text()?).into())).unwrap_or(UNKNOWN.into())
+        line().or_else(|| Some(file_name(row[module?].text()?).into()))
     };
     let known = || COLUMNS.into_iter().chain(MEASURES.iter().map(|entry| entry.column().clone()));
     let mut table = Table::of(rows);
     for (at, sql::Column { name, .. }) in columns.iter().enumerate() {
-        let column = known().find(|known| known.name == *name).unwrap_or(data("").named(name));
+        let Some(column) = known().find(|known| known.name == *name) else { continue };
         table = if Some(at) == line.or(module) {
-            table.with(column, move |row| Cell::worded(row[at].clone(), place(row)))
+            table.with(column, place)
         } else {
             table.with(column.shown_if(Some(at) != module), move |row| row[at].clone())
         };

@@ -4,12 +4,15 @@ use super::{bytes, count, duration, file_name, percent};
 use itertools::Itertools;
 use memlens_rows::{Allocation, DataUse, DataUser, Detail, Expression, Object, ObjectKind};
 
+/// The percentage of a line's accesses from which an object is named without its share.
+const NEARLY_ALL: u8 = 95;
+
 /// A line for the objects, one for the variables, and two for an allocation.
 pub fn data_lines(detail: &Detail, total_cost_ns: u64) -> Vec<String> {
     let mut lines = Vec::new();
     if !detail.data.is_empty() {
         let shared = |DataUse { object, percent }: &DataUse| match percent {
-            95.. => object_text(object),
+            NEARLY_ALL.. => object_text(object),
             _ => format!("{} ({percent} %)", object_text(object)),
         };
         lines.push(format!("Data: {}", detail.data.iter().map(shared).join("; ")));
