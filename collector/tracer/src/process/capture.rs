@@ -55,6 +55,10 @@ impl Session<'_, '_> {
     pub(super) fn on_syscall(&mut self, thread: u32, was_interrupted: bool) {
         if is_entering_call(thread) {
             self.fail_owed_call(thread);
+            // One that came after the thread had stopped is still pending, and will cut this call.
+            if was_interrupted {
+                self.interrupt(thread);
+            }
         } else {
             let has_signal = |status: Status| {
                 (status.bits("SigPnd") | status.bits("ShdPnd")) & !status.bits("SigBlk") != 0
