@@ -5,7 +5,7 @@
 //! operator's column. Tokens and brackets tell enough, in any language and on half a statement.
 
 use memlens_rows::tokens::{MAX_LINE_BYTES, Tokens, is_word, nesting};
-use memlens_rows::{ColumnMeasures, Pattern};
+use memlens_rows::{ColumnMeasures, Counts, Pattern};
 use std::ops::{Deref, Range};
 
 const KEYWORDS: [&str; 11] =
@@ -47,7 +47,7 @@ pub fn part_at<'a>(
 }
 
 fn accesses(part: &ColumnMeasures) -> u64 {
-    part.measures.loads.saturating_add(part.measures.stores)
+    part.measures.accesses()
 }
 
 /// The offset in `to` of the character at `offset` in `from`, for lines that differ in spacing.
@@ -179,8 +179,9 @@ impl Syntax<'_> {
             end = self.link_end(end).unwrap_or(end + 1);
         }
         let (start, measures) = (self.value_start(operator), &part.measures);
-        let is_update = self.text(operator) != "=" && measures.loads <= measures.stores;
-        match (measures.loads, measures.stores) {
+        let Counts { loads, stores } = measures.counts.unwrap_or_default();
+        let is_update = self.text(operator) != "=" && loads <= stores;
+        match (loads, stores) {
             (_, 0) if self.text(operator) == "=" || !self.is_memory(&(start..operator)) => {
                 operator + 1..end
             }

@@ -48,14 +48,14 @@ impl Rows {
     fn new(sites: u32, bursts: u32) -> Self {
         let random = |seed: u32| u64::from(seed).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 36;
         let measures = |seed| Measures {
-            loads: random(seed),
+            counts: Some(Counts { loads: random(seed), stores: 0 }),
             pattern: Some(Pattern::Strided),
             l1_misses: Some(random(seed) / 9),
             cost_ns: Some(random(seed) / 3),
             ..Measures::default()
         };
         let access = |seed| Access {
-            addr: 0x7f00_0000_0000 + random(seed),
+            addr: RuntimeAddress(0x7f00_0000_0000 + random(seed)),
             site: SiteId(random(seed) as u32 % sites),
             size: 8,
             kind: AccessKind::Load,
@@ -86,7 +86,7 @@ impl Rows {
         let site = |id| Site {
             id: SiteId(id),
             module,
-            ip: u64::from(id) * 7,
+            ip: ModuleAddress(u64::from(id) * 7),
             instruction: format!("mov rax, [rbx+{:#x}]", random(id) % 4096),
             location: LocationId(id / 3),
             loads: random(id),

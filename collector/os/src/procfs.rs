@@ -115,6 +115,11 @@ pub fn huge_page_policy() -> Option<String> {
     Some(choices.split(['[', ']']).nth(1)?.into())
 }
 
+/// Whether `/proc` is mounted, and numbers processes as this one does.
+pub fn is_of_own_namespace() -> bool {
+    fs::read_link("/proc/self").ok() == Some(std::process::id().to_string().into())
+}
+
 /// The inode of this process's PID namespace.
 #[cfg(unix)]
 pub fn pid_namespace() -> Option<u64> {

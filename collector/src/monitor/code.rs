@@ -2,7 +2,7 @@
 
 use super::executables::Image;
 use memlens_import::profile::UNKNOWN_MODULE;
-use memlens_rows::{LocationId, Module, ModuleId};
+use memlens_rows::{FileOffset, LocationId, Module, ModuleId};
 use memlens_symbols::{Contents, ModuleSymbols, RunSources, SourceMap};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ pub struct Code<'a> {
     pub(super) run: Option<Arc<RunSources>>,
     /// By image.
     modules: FxHashMap<u32, usize>,
-    places: FxHashMap<(u32, u64), LocationId>,
+    places: FxHashMap<(u32, FileOffset), LocationId>,
     unknown: Option<LocationId>,
 }
 
@@ -27,7 +27,7 @@ impl<'a> Code<'a> {
         Self { known, added, sources, images, run, modules, places, unknown: None }
     }
 
-    pub(super) fn locate(&mut self, image: u32, offset: u64) -> LocationId {
+    pub(super) fn locate(&mut self, image: u32, offset: FileOffset) -> LocationId {
         if let Some(&place) = self.places.get(&(image, offset)) {
             return place;
         }

@@ -1,5 +1,6 @@
 //! What the kernel reports. Times are those of [`memlens_os::clock`].
 
+use memlens_rows::FileOffset;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::sync::Arc;
@@ -97,7 +98,7 @@ impl Mapping {
 
     /// The file, and the offset in it that one of its addresses shows.
     pub fn file_at(&self, address: u64) -> Option<(&(FileId, Arc<str>), u64)> {
-        Some((self.file.as_ref()?, self.offset + (address - self.range.start)))
+        Some((self.file.as_ref()?, FileOffset(self.offset + (address - self.range.start)).0))
     }
 }
 
@@ -122,7 +123,7 @@ pub enum TransferKind {
 pub struct Transfer {
     pub kind: TransferKind,
     pub file: Option<FileId>,
-    pub offset: Option<u64>,
+    pub offset: Option<FileOffset>,
     pub bytes: u64,
     pub duration: Option<u64>,
 }

@@ -6,6 +6,7 @@
 use super::events::Mapping;
 use super::rewrites::Rewrites;
 use memlens_os::{clock::now_ns, perf::Fields, procfs};
+use memlens_rows::FileOffset;
 use memlens_symbols::{
     Contents, FileStamp, Loader, ModuleImage, ModuleSymbols, RunSources, Snapshot,
 };
@@ -213,7 +214,7 @@ impl Image {
     }
 
     /// A string constant of a program.
-    pub fn string(&self, offset: u64) -> Option<String> {
+    pub fn string(&self, FileOffset(offset): FileOffset) -> Option<String> {
         let mut buffer = [0; MAX_STRING_BYTES];
         let bytes = self.snapshot.as_ref()?.copied_from(offset).or_else(|| {
             let (file, stamp) = self.file.as_ref()?;

@@ -7,6 +7,7 @@ use crate::probes::Probe;
 use memlens_import::perf::CodeCache;
 use memlens_os::perf::Fields;
 use memlens_os::{clock::now_ns, lock};
+use memlens_rows::FileOffset;
 use memlens_tracer::{ClosingCache, Contents, Hit, Hook, HookKind, Module, Moment, Placed};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -49,14 +50,14 @@ impl Monitor<'_> {
         let mut hooks = Vec::new();
         for probe in &found.probes {
             let tag = OWN_TAG | live.probes.register(probe.clone());
-            hooks.push(Hook { offset: probe.offset, kind: HookKind::Point { tag } });
+            hooks.push(Hook { offset: FileOffset(probe.offset), kind: HookKind::Point { tag } });
         }
         for function in &found.functions {
             // The probe for its return has the next number.
             let (offset, tag) =
                 (function.entry.offset, OWN_TAG | live.probes.register(function.entry.clone()));
             live.probes.register(function.exit(offset));
-            hooks.push(Hook { offset, kind: HookKind::Function { tag } });
+            hooks.push(Hook { offset: FileOffset(offset), kind: HookKind::Function { tag } });
         }
         hooks
     }

@@ -53,7 +53,13 @@ pub fn find(file: &File, options: &PhaseOptions) -> Found {
     {
         for (index, range) in functions_named(file, names) {
             let name = &names[index];
-            found.functions.extend(exits::function(&elf, file, range, kind, name.as_str().into()));
+            found.functions.extend(exits::function(
+                &elf,
+                file,
+                range.start.0..range.end.0,
+                kind,
+                name.as_str().into(),
+            ));
             found.matched.push(name.clone());
         }
     }

@@ -1,8 +1,9 @@
 //! What a module tells of its code without debug info, which is slow to load.
 
 use super::bytes;
-use super::elf::{Elf, FileOffset, Layout, extent};
+use super::elf::{Elf, Layout, extent};
 use super::named::symbol_file;
+use memlens_rows::{FileOffset, ModuleAddress};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use std::fs::File;
 use std::ops::Range;
@@ -40,7 +41,7 @@ impl CodeTables {
     }
 
     /// The name and the offsets of each function.
-    pub fn each_function(&self, mut take: impl FnMut(&[u8], Range<u64>)) {
+    pub fn each_function(&self, mut take: impl FnMut(&[u8], Range<FileOffset>)) {
         for object in self.elf.iter().chain(&self.symbols).filter_map(Elf::object) {
             for symbol in object.symbols().chain(object.dynamic_symbols()) {
                 if symbol.kind() == SymbolKind::Text
@@ -49,13 +50,13 @@ impl CodeTables {
                     && let Some(offsets) =
                         self.layout.offsets_of(extent(symbol.address(), symbol.size().max(1)))
                 {
-                    take(name, offsets.start.0..offsets.end.0);
+                    take(name, offsets);
                 }
             }
         }
     }
 
-    pub fn address_of(&self, offset: FileOffset) -> u64 {
+    pub fn address_of(&self, offset: FileOffset) -> ModuleAddress {
         self.layout.address_of(offset)
     }
 

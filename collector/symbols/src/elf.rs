@@ -3,17 +3,13 @@
 use super::bytes::{self, Reader};
 use super::error::{ReadError, Result};
 use super::snapshot::Snapshot;
+use memlens_rows::{FileOffset, ModuleAddress};
 use object::{CompressionFormat, Object, ObjectSection, ObjectSegment, SectionKind};
 use std::{fs::File, ops::Range, path::Path, sync::Arc, thread::ScopedJoinHandle};
 
 /// A section that is larger than this when compressed gets a thread of its own.
 const PARALLEL_BYTES: u64 = 256 << 10;
 const MAX_INFLATED_BYTES: u64 = 4 << 30;
-
-/// A position in a module's file. Every other address in this crate is the ELF address that
-/// `objdump` shows, which only [`Layout`] can convert to and from it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FileOffset(pub u64);
 
 /// Bytes that are known to start with valid ELF headers.
 #[derive(Debug, Clone)]
@@ -159,15 +155,15 @@ impl Layout {
 
     /// A mapping starts on a page boundary, which can lie before its segment and inside the one
     /// before. Callers ask about code, so the pages of executable segments come first.
-    pub fn address_of(&self, FileOffset(offset): FileOffset) -> u64 {
+    pub fn address_of(&self, FileOffset(offset): FileOffset) -> ModuleAddress {
         const PAGE: u64 = 4096;
         let holds = |segment: &&Segment| {
             let end = segment.offset.saturating_add(segment.size);
             (segment.offset / PAGE * PAGE..end).contains(&offset)
         };
         let segment = self.segments.iter().find(holds).or(self.segments.first());
-        segment
-            .map_or(offset, |found| offset.wrapping_sub(found.offset).wrapping_add(found.address))
+        let shift = segment.map_or(0, |found| found.address.wrapping_sub(found.offset));
+        ModuleAddress(offset).plus(shift)
     }
 
     pub fn offsets_of(&self, addresses: Range<u64>) -> Option<Range<FileOffset>> {

@@ -4,6 +4,7 @@ use super::{
     demangle::demangle,
     elf::{Elf, extent},
 };
+use memlens_rows::ModuleAddress;
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 use rangemap::RangeMap;
 use std::ops::Range;
@@ -11,7 +12,8 @@ use std::ops::Range;
 /// A symbol, or a section for what no symbol covers.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Global {
-    pub addresses: Range<u64>,
+    pub start: ModuleAddress,
+    pub bytes: u64,
     pub name: String,
     pub is_section: bool,
 }
@@ -50,8 +52,8 @@ impl<'a> GlobalTable<'a> {
         Self { all, ranges }
     }
 
-    /// Numbers the global at an ELF address.
-    pub fn find(&self, address: u64) -> Option<usize> {
+    /// Numbers the global at an address.
+    pub fn find(&self, ModuleAddress(address): ModuleAddress) -> Option<usize> {
         self.ranges.get(&address).copied()
     }
 
@@ -59,6 +61,7 @@ impl<'a> GlobalTable<'a> {
         let (addresses, name, is_section) = self.all[index].clone();
         let name =
             if is_section { name.into() } else { demangle(name.split('@').next().unwrap_or(name)) };
-        Global { addresses, name, is_section }
+        let (start, bytes) = (ModuleAddress(addresses.start), addresses.end - addresses.start);
+        Global { start, bytes, name, is_section }
     }
 }

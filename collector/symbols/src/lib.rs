@@ -34,7 +34,6 @@ pub use code_tables::{CodeTables, SectionBytes};
 pub use debug_files::hex;
 pub use demangle::{demangle, is_mangled};
 pub use dwarf::Variables;
-pub use elf::FileOffset;
 pub use globals::GlobalTable;
 pub use module::ModuleSymbols;
 pub use module_files::{Contents, ModuleImage};

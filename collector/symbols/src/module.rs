@@ -5,14 +5,14 @@ use super::{
     code_symbols::code_symbols,
     debug_files::{DebugFileSearch, hex},
     dwarf::{DebugInfo, SplitFiles, Variables},
-    elf::{Elf, FileOffset, Layout},
+    elf::{Elf, Layout},
     function_table::{Function, FunctionTable},
     globals::GlobalTable,
     go_table::{GoBuild, GoTable},
     module_files::{Contents, DebugFiles, ModuleFiles, ModuleImage},
     root::Root,
 };
-use memlens_rows::{Module, ModuleId};
+use memlens_rows::{FileOffset, Module, ModuleAddress, ModuleId};
 use rustc_hash::FxHashSet;
 use std::{
     path::{Path, PathBuf},
@@ -112,9 +112,8 @@ impl ModuleSymbols {
         self.source_paths.get_or_init(all).contains(path)
     }
 
-    /// The ELF address of the code at this offset of the file.
-    pub fn address_of(&self, file_offset: u64) -> u64 {
-        self.layout.address_of(FileOffset(file_offset))
+    pub fn address_of(&self, code: FileOffset) -> ModuleAddress {
+        self.layout.address_of(code)
     }
 
     pub fn row(&self, id: ModuleId) -> Module {
@@ -149,7 +148,7 @@ impl ModuleSymbols {
         &self.problems
     }
 
-    pub(super) fn resolve(&self, address: u64) -> Resolved<'_> {
+    pub(super) fn resolve(&self, ModuleAddress(address): ModuleAddress) -> Resolved<'_> {
         let mut resolved =
             self.dwarf.as_ref().map(|dwarf| dwarf.resolve(address)).unwrap_or_default();
         if resolved.frames.is_empty()

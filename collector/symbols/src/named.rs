@@ -8,13 +8,14 @@ use super::{
     go_table::GoTable,
     root::Root,
 };
+use memlens_rows::FileOffset;
 use std::{fs::File, ops::Range, path::PathBuf};
 
 /// The code of each function that one of `names` means, as the name's index and file offsets.
 ///
 /// A name is a symbol, or a demangled name with or without its leading namespaces, generic
 /// arguments, parameters and hash. It includes the pieces and copies that the compiler made.
-pub fn functions_named(file: &File, names: &[String]) -> Vec<(usize, Range<u64>)> {
+pub fn functions_named(file: &File, names: &[String]) -> Vec<(usize, Range<FileOffset>)> {
     let elf = (!names.is_empty()).then(|| Elf::of(file));
     let Some(Ok(elf)) = elf else { return Vec::new() };
     let debug = symbol_file(file, &elf);
@@ -29,7 +30,7 @@ pub fn functions_named(file: &File, names: &[String]) -> Vec<(usize, Range<u64>)
         let go = go.iter().flat_map(GoTable::functions).filter(|(_, name)| wanted.is_go(name));
         let ranges = native.map(|symbol| symbol.range.clone()).chain(go.map(|(range, _)| range));
         let offsets = ranges.filter_map(|range| layout.offsets_of(range));
-        found.extend(offsets.map(|offsets| (index, offsets.start.0..offsets.end.0)));
+        found.extend(offsets.map(|offsets| (index, offsets)));
     }
     found.sort_unstable_by_key(|(index, range)| (*index, range.start, range.end));
     found.dedup_by_key(|(index, range)| (*index, range.start));

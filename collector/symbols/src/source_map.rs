@@ -3,7 +3,7 @@
 use super::source_text::{Counts, NamedBy, SourceReader};
 use super::{ModuleSymbols, RawFrame, Resolved, project, readable};
 use memlens_rows::{
-    FileId, Frame, Location, LocationId, ModuleId, SourceFile, Stat, StatCount, Text,
+    FileId, Frame, Location, LocationId, ModuleAddress, ModuleId, SourceFile, Stat, StatCount, Text,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
@@ -25,8 +25,13 @@ pub struct SourceMap {
 }
 
 impl SourceMap {
-    /// The place in the source of the instruction at the ELF address `ip`.
-    pub fn locate(&mut self, module: ModuleId, symbols: &ModuleSymbols, ip: u64) -> LocationId {
+    /// The place in the source of the instruction at `ip`.
+    pub fn locate(
+        &mut self,
+        module: ModuleId,
+        symbols: &ModuleSymbols,
+        ip: ModuleAddress,
+    ) -> LocationId {
         if self.modules.insert(module) {
             self.counts.add(Stat::DebugInfoProblems, symbols.problems().len() as u64);
         }
@@ -91,7 +96,7 @@ impl SourceMap {
         &mut self,
         module: ModuleId,
         symbols: &ModuleSymbols,
-        ip: Option<u64>,
+        ip: Option<ModuleAddress>,
         function: Option<&str>,
         line: Option<(&str, u32)>,
     ) -> LocationId {

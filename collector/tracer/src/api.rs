@@ -1,7 +1,7 @@
 //! What the tracer is asked, and what it reports.
 
-use crate::{Callers, Data, Hit, Hook, Owner, Placed, Unwinder};
-use memlens_rows::{Burst, HugePages, Stat, Thread};
+use crate::{Callers, CodePlace, Data, Hit, Hook, Owner, Placed, Unwinder};
+use memlens_rows::{Burst, FileOffset, HugePages, ModuleId, Stat, Thread};
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::ffi::OsString;
@@ -69,8 +69,7 @@ impl Options {
 /// Code that the program has begun to run.
 #[derive(Debug)]
 pub struct Module {
-    /// Counts up from zero.
-    pub id: u32,
+    pub id: ModuleId,
     /// As the process sees it, or a name in brackets.
     pub path: String,
     /// Where the process's root is, if it is not the recorder's. Valid while the [`Trace`] lives.
@@ -116,7 +115,7 @@ pub trait Observer: Sync {
     }
 
     /// Returns the offsets at which to record, or `None` for all.
-    fn module(&self, _module: Module) -> Option<Vec<Range<u64>>> {
+    fn module(&self, _module: Module) -> Option<Vec<Range<FileOffset>>> {
         None
     }
 
@@ -155,9 +154,7 @@ pub struct Progress {
 /// An instruction that was translated; some never ran.
 #[derive(Debug, Clone, Default)]
 pub struct Instruction {
-    pub module: u32,
-    /// In the module's file.
-    pub offset: u64,
+    pub place: CodePlace,
     pub(crate) encoding: [u8; 15],
     pub(crate) length: u8,
     /// Has a memory operand, even if only to prefetch it.

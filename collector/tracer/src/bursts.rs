@@ -4,7 +4,7 @@
 
 use crate::data::Attribution;
 use crate::{Callers, Options, Owner, Period};
-use memlens_rows::{Access, SiteId};
+use memlens_rows::{Access, RuntimeAddress, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::Duration;
 
@@ -221,7 +221,7 @@ mod tests {
                 return bursts.finish(length);
             }
             let access = Access {
-                addr: 0,
+                addr: RuntimeAddress(0),
                 site: SiteId(site_at(position)),
                 size: 8,
                 kind: AccessKind::Load,

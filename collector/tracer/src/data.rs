@@ -1,6 +1,7 @@
 //! What the tracer tells of the data and the calling context of sampled accesses.
 
 use memlens_os::lock;
+use memlens_rows::{FileOffset, ModuleId, RuntimeAddress};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex};
 
@@ -30,11 +31,16 @@ pub enum Style {
     Remaps,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct CodePlace {
-    pub module: u32,
-    /// In the module's file.
-    pub offset: u64,
+    pub module: ModuleId,
+    pub offset: FileOffset,
+}
+
+impl CodePlace {
+    pub fn plus(self, bytes: u64) -> Self {
+        Self { offset: self.offset.plus(bytes), ..self }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -122,13 +128,13 @@ pub enum Region {
     /// Part of a module, or the zeroed memory that follows one, and where some of its code lies.
     Image {
         code: CodePlace,
-        code_address: u64,
+        code_address: RuntimeAddress,
     },
     File {
         path: String,
         bytes: u64,
         /// Where the file's first byte would be. It may wrap.
-        base: u64,
+        base: RuntimeAddress,
         mapped_by: Option<u32>,
     },
     Stack,

@@ -4,13 +4,14 @@
 //! light mode, where most code runs natively.
 
 use crate::x86::abi::ARGUMENTS;
+use memlens_rows::{FileOffset, ModuleId};
 use std::fs::File;
 use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Hook {
-    /// Of an instruction, in the module's file.
-    pub offset: u64,
+    /// Of an instruction.
+    pub offset: FileOffset,
     pub kind: HookKind,
 }
 
@@ -65,7 +66,7 @@ impl Hit<'_> {
 /// again in a forked child, and if the code's mapping changes.
 #[derive(Debug, Clone, Copy)]
 pub struct Placed<'a> {
-    pub module: u32,
+    pub module: ModuleId,
     pub pid: u32,
     /// Added to a hook's offset, with wrapping, gives its address.
     pub offset_to_address: u64,

@@ -1,6 +1,6 @@
 //! The memory for which the program has asked for huge pages, and when.
 
-use memlens_rows::HugePages;
+use memlens_rows::{HugePages, RuntimeAddress};
 
 const HUGE_PAGE: u64 = 2 << 20;
 /// Later requests are not noted.
@@ -15,8 +15,9 @@ pub struct Advice(pub Vec<HugePages>);
 impl Advice {
     /// Only the whole huge pages inside a range can be had. Returns false if there is no room.
     pub fn give(&mut self, pid: u32, start: u64, length: u64, now_ns: u64) -> bool {
-        let addresses = start.saturating_add(HUGE_PAGE - 1) & !(HUGE_PAGE - 1)
-            ..start.saturating_add(length) & !(HUGE_PAGE - 1);
+        let boundary = |address: u64| RuntimeAddress(address & !(HUGE_PAGE - 1));
+        let addresses =
+            boundary(start.saturating_add(HUGE_PAGE - 1))..boundary(start.saturating_add(length));
         let is_known = |known: &HugePages| {
             known.pid == pid && known.addresses == addresses && known.times_ns.end == NEVER
         };
@@ -33,11 +34,9 @@ impl Advice {
         for HugePages { addresses, times_ns, .. } in
             self.0.iter_mut().filter(|range| range.pid == pid)
         {
-            let lost = addresses
-                .end
-                .min(start.saturating_add(length))
-                .saturating_sub(addresses.start.max(start));
-            if lost > (addresses.end - addresses.start) / 2 {
+            let (from, to) = (addresses.start.0, addresses.end.0);
+            let lost = to.min(start.saturating_add(length)).saturating_sub(from.max(start));
+            if lost > (to - from) / 2 {
                 times_ns.end = times_ns.end.min(now_ns);
             }
         }

@@ -2,6 +2,7 @@
 
 use crate::{Contents, Hook, Module, Observer};
 use memlens_os::procfs::{self, Mapping};
+use memlens_rows::{FileOffset, ModuleId};
 use rustc_hash::FxHashMap;
 use std::fs::{self, File};
 use std::ops::Range;
@@ -31,11 +32,11 @@ enum Key {
 
 #[derive(Clone)]
 pub struct Known {
-    pub id: u32,
+    pub id: ModuleId,
     /// Its offsets are run-time addresses.
     pub generated: bool,
     /// The offsets at which to record, if not all.
-    pub recorded: Option<Arc<[Range<u64>]>>,
+    pub recorded: Option<Arc<[Range<FileOffset>]>>,
     pub hooks: Arc<[Hook]>,
 }
 
@@ -99,7 +100,8 @@ impl Modules {
                 (key, format!("[generated code of {pid}]"), Contents::Generated { perf_map, user })
             }
         };
-        let (id, generated) = (self.known.len() as u32, matches!(key, Key::Generated { .. }));
+        let (id, generated) =
+            (ModuleId(self.known.len() as u32), matches!(key, Key::Generated { .. }));
         let module = Module { id, path, root, contents };
         let hooks = observer.hooks(&module).into();
         let recorded = observer.module(module).map(Arc::from);
@@ -107,18 +109,18 @@ impl Modules {
     }
 
     fn root(&mut self, thread: u32) -> Option<PathBuf> {
-        let identity = |process: &str| {
-            let root = fs::metadata(format!("/proc/{process}/root")).ok()?;
-            Some((root.dev(), root.ino(), fs::read_link(format!("/proc/{process}/ns/mnt")).ok()))
+        let identity = |pid| {
+            let root = fs::metadata(procfs::path(pid, "root")).ok()?;
+            Some((root.dev(), root.ino(), procfs::path(pid, "ns/mnt").read_link().ok()))
         };
-        let theirs = identity(&thread.to_string())
-            .filter(|theirs| Some(theirs) != identity("self").as_ref())?;
+        let ours = identity(std::process::id());
+        let theirs = identity(thread).filter(|theirs| Some(theirs) != ours.as_ref())?;
         if !self.root_paths.contains_key(&theirs) {
-            let root = File::open(format!("/proc/{thread}/root")).ok()?;
+            let root = File::open(procfs::path(thread, "root")).ok()?;
             self.root_paths.insert(theirs.clone(), procfs::own_path(&root).into());
             self.roots.push(root);
             // Holding the namespace keeps its mounts in place.
-            self.roots.extend(File::open(format!("/proc/{thread}/ns/mnt")));
+            self.roots.extend(File::open(procfs::path(thread, "ns/mnt")));
         }
         self.root_paths.get(&theirs).cloned()
     }
@@ -126,16 +128,17 @@ impl Modules {
 
 /// The mapped file itself where the kernel allows that, since its path may name a newer one.
 fn open_elf(thread: u32, mapping: &Mapping) -> Option<File> {
-    let executable = format!("/proc/{thread}/exe");
+    let executable = procfs::path(thread, "exe");
     let is_executable =
         fs::read_link(&executable).is_ok_and(|path| path == Path::new(&mapping.path));
+    let Range { start, end } = mapping.range;
     let candidates = [
-        Some(format!("/proc/{thread}/map_files/{:x}-{:x}", mapping.range.start, mapping.range.end)),
+        Some(procfs::path(thread, format!("map_files/{start:x}-{end:x}"))),
         is_executable.then_some(executable),
-        Some(format!("/proc/{thread}/root{}", mapping.path)),
-        Some(mapping.path.clone()),
+        Some(procfs::path(thread, format!("root{}", mapping.path))),
+        Some(PathBuf::from(&mapping.path)),
     ];
-    let is_regular = |path: &String| fs::metadata(path).is_ok_and(|metadata| metadata.is_file());
+    let is_regular = |path: &PathBuf| path.is_file();
     let file = candidates
         .into_iter()
         .flatten()

@@ -1,7 +1,8 @@
 //! The counts of every instruction, summed over threads, processes and translations.
 
-use crate::Instruction;
 use crate::x86::instruction::{self, Shape, ShapeFinder};
+use crate::{CodePlace, Instruction};
+use memlens_rows::ModuleId;
 use rustc_hash::FxHashMap;
 
 const LINE: usize = 32;
@@ -17,36 +18,40 @@ pub struct AccessCounts {
 #[derive(Default)]
 pub struct Profile {
     pub instructions: Vec<Instruction>,
-    /// By module and offset. Nothing is known of them but their time.
-    pub unvisited: FxHashMap<(u32, u64), Instruction>,
+    /// Nothing is known of them but their time.
+    pub unvisited: FxHashMap<CodePlace, Instruction>,
     shapes: Vec<Shape>,
     /// The latest instruction at each offset of each module; generated code may have had others.
     /// Neighbours share an entry of `lines`, because a million single ones would all miss the cache.
     latest: Vec<[u32; LINE]>,
-    lines: FxHashMap<(u32, u64), u32>,
-    replaced: FxHashMap<(u32, u64, [u8; 15]), u32>,
+    lines: FxHashMap<(ModuleId, u64), u32>,
+    replaced: FxHashMap<(CodePlace, [u8; 15]), u32>,
     shape_finder: ShapeFinder,
 }
 
+fn line_of(CodePlace { module, offset }: CodePlace) -> ((ModuleId, u64), usize) {
+    ((module, offset.0 / LINE as u64), offset.0 as usize % LINE)
+}
+
 impl Profile {
-    /// Appends the index of each instruction in `code`, which lies at `offset` of `module`.
-    pub fn intern(&mut self, module: u32, offset: u64, code: &[u8], indices: &mut Vec<u32>) {
+    /// Appends the index of each instruction in `code`, which starts at `first`.
+    pub fn intern(&mut self, first: CodePlace, code: &[u8], indices: &mut Vec<u32>) {
         for decoded in instruction::Instruction::all_in(code) {
             let (start, length) = (decoded.range().start, decoded.range().len());
             let mut encoding = [0; 15];
             encoding[..length].copy_from_slice(&code[start..start + length]);
-            let (offset, new) = (offset.wrapping_add(start as u64), self.instructions.len() as u32);
-            let line = *self.lines.entry((module, offset / LINE as u64)).or_insert_with(|| {
+            let (place, new) = (first.plus(start as u64), self.instructions.len() as u32);
+            let (line, within) = line_of(place);
+            let line = *self.lines.entry(line).or_insert_with(|| {
                 self.latest.push([NONE; LINE]);
                 self.latest.len() as u32 - 1
             });
-            let latest = &mut self.latest[line as usize][offset as usize % LINE];
+            let latest = &mut self.latest[line as usize][within];
             match self.instructions.get(*latest as usize) {
                 None => *latest = new,
                 Some(before) if before.encoding != encoding => {
-                    self.replaced.insert((module, offset, before.encoding), *latest);
-                    *latest =
-                        self.replaced.get(&(module, offset, encoding)).copied().unwrap_or(new);
+                    self.replaced.insert((place, before.encoding), *latest);
+                    *latest = self.replaced.get(&(place, encoding)).copied().unwrap_or(new);
                 }
                 Some(_) => {}
             }
@@ -57,8 +62,7 @@ impl Profile {
                 self.shapes.push(shape.unwrap_or_default());
                 let (length, is_site) = (length as u8, shape.is_some());
                 self.instructions.push(Instruction {
-                    module,
-                    offset,
+                    place,
                     encoding,
                     length,
                     is_site,
@@ -68,9 +72,9 @@ impl Profile {
         }
     }
 
-    pub fn find(&self, module: u32, offset: u64) -> Option<u32> {
-        let line = *self.lines.get(&(module, offset / LINE as u64))?;
-        Some(self.latest[line as usize][offset as usize % LINE]).filter(|&index| index != NONE)
+    pub fn find(&self, place: CodePlace) -> Option<u32> {
+        let (line, within) = line_of(place);
+        Some(self.latest[*self.lines.get(&line)? as usize][within]).filter(|&index| index != NONE)
     }
 
     pub fn add_executions(&mut self, index: u32, count: i64, counts: &mut AccessCounts) {
@@ -94,9 +98,9 @@ impl Profile {
         }
     }
 
-    pub fn add_unvisited_time(&mut self, module: u32, offset: u64, nanoseconds: f64, samples: u32) {
-        let new = || Instruction { module, offset, ..Instruction::default() };
-        let instruction = self.unvisited.entry((module, offset)).or_insert_with(new);
+    pub fn add_unvisited_time(&mut self, place: CodePlace, nanoseconds: f64, samples: u32) {
+        let new = || Instruction { place, ..Instruction::default() };
+        let instruction = self.unvisited.entry(place).or_insert_with(new);
         instruction.time_ns += nanoseconds;
         instruction.time_samples += samples;
     }

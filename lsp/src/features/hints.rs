@@ -34,11 +34,11 @@ pub fn hints(view: &View<'_>, range: Range) -> Vec<InlayHint> {
 }
 
 pub(super) fn label(view: &View<'_>, placed: &Placed<'_>) -> String {
-    let Measures { loads, stores, cost_ns, pattern, .. } = placed.row.measures_once();
+    let Measures { counts, cost_ns, pattern, .. } = placed.row.measures_once();
     let cost_ns = cost_ns.filter(|_| view.settings.metric == Metric::Cost);
     // "stale" takes the pattern's place, since editors give all servers few characters a line.
     let pattern = pattern.filter(|_| !placed.is_stale);
-    let mut bare = Measures { loads, stores, cost_ns, pattern, ..Measures::default() };
+    let mut bare = Measures { counts, cost_ns, pattern, ..Measures::default() };
     bare.detail.faults = placed.row.measures().detail.faults.clone();
     let label = inlay_hint(&bare);
     if placed.is_stale { format!("{label} stale") } else { label }

@@ -30,7 +30,8 @@ fn an_exposed_miss_gets_a_prefetch_where_its_line_is_now() {
     let pace =
         Pace { latency_ns, overlap, iterations, trips, loop_ns, lines: 1, ..Pace::default() };
     let measures = &mut load.measures;
-    (measures.loads, measures.l2_misses, measures.llc_misses) = (2_000_000, iterations, iterations);
+    measures.counts = Some(Counts { loads: 2_000_000, stores: 0 });
+    (measures.l2_misses, measures.llc_misses) = (iterations, iterations);
     (measures.time_ns, measures.detail.pace) = (loop_ns, Some(pace.into()));
     (recording.files[0].text, recording.project_lines) = (Some(GATHER.into()), vec![load]);
     recording.write(&editor.store());

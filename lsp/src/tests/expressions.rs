@@ -3,7 +3,7 @@ use crate::expressions::part_at;
 use proptest::prelude::*;
 
 fn part(column: usize, loads: u64, stores: u64) -> ColumnMeasures {
-    let measures = Measures { loads, stores, ..Measures::default() };
+    let measures = Measures { counts: Some(Counts { loads, stores }), ..Measures::default() };
     ColumnMeasures { file: FileId(0), line: CHASE + 1, column: column as u32 + 1, measures }
 }
 

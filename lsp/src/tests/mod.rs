@@ -45,7 +45,13 @@ fn row(line: u32, cost_ns: u64, pattern: Pattern, finding: Option<Finding>) -> L
         line: Some(line + 1),
         function: Some("walk".into()),
         module: ModuleId(0),
-        measures: Measures { loads: 1000, pattern, cost_ns, detail, ..Measures::default() },
+        measures: Measures {
+            counts: Some(Counts { loads: 1000, stores: 0 }),
+            pattern,
+            cost_ns,
+            detail,
+            ..Measures::default()
+        },
     }
 }
 

@@ -40,11 +40,6 @@ impl FaultSums {
     }
 }
 
-/// The measures of code whose accesses nobody counted.
-fn uncounted() -> Measures {
-    Measures { detail: Detail { unknown_counts: true, ..Detail::default() }, ..Measures::default() }
-}
-
 impl Faults {
     pub fn add(&mut self, faults: &[Fault]) {
         for fault in faults {
@@ -84,7 +79,13 @@ impl Faults {
             let frame = frame_of(source, location.id);
             let (file, line) = frame.and_then(|frame| frame.file.zip(frame.line)).unzip();
             let function = source.function_name(location.id, frame);
-            LineMeasures { file, line, function, module: location.module, measures: uncounted() }
+            LineMeasures {
+                file,
+                line,
+                function,
+                module: location.module,
+                measures: Measures::default(),
+            }
         };
         self.charge(source, rows, row_at, Place::of_line, |row| &mut row.measures);
     }
@@ -93,7 +94,7 @@ impl Faults {
         let row_at = |location: &Location| FunctionMeasures {
             function: source.function_name(location.id, None),
             module: location.module,
-            measures: uncounted(),
+            measures: Measures::default(),
         };
         self.charge(source, rows, row_at, Place::of_function, |row| &mut row.measures);
     }

@@ -93,8 +93,7 @@ impl<'a> Measurer<'a> {
             self.chase_behind(site, group).or_else(|| self.loop_behind(site, group)).unwrap_or(site)
         });
         Measures {
-            loads: total(&|site| run.sites[site].loads),
-            stores: total(&|site| run.sites[site].stores),
+            counts: Some(sites().map(|site| run.sites[site].counts()).sum()),
             pattern: lead.and_then(|site| evidence.shapes[site].pattern),
             stride: lead
                 .and_then(|s| source_stride(run, &evidence.shapes, &evidence.addresses, s, group)),

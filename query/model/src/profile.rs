@@ -17,13 +17,11 @@ struct Observing<'a> {
 
 impl Measure for Observing<'_> {
     fn measure(&mut self, group: &[u32]) -> Measures {
-        let mut counts = Measures::default();
-        for site in group.iter().map(|&site| &self.run.sites[site as usize]) {
-            counts.loads = counts.loads.saturating_add(site.loads);
-            counts.stores = counts.stores.saturating_add(site.stores);
-            counts.detail.estimated_counts |= site.basis != Basis::Exact;
-        }
-        self.observed.refine(self.run, group, counts)
+        let sites = || group.iter().map(|&site| &self.run.sites[site as usize]);
+        let counts = Some(sites().map(Site::counts).sum());
+        let mut counted = Measures { counts, ..Measures::default() };
+        counted.detail.estimated_counts = sites().any(|site| site.basis != Basis::Exact);
+        self.observed.refine(self.run, group, counted)
     }
 }
 

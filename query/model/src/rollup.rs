@@ -102,7 +102,11 @@ pub fn functions(run: &Run, measurer: &mut Measurer) -> Vec<FunctionMeasures> {
         let (number, is_new) = keys.insert_full(key(instruction.module, location));
         if is_new {
             let function = run.source.function_name(location, None);
-            let measures = Measures { cost_ns: Some(0), ..Measures::default() };
+            let measures = Measures {
+                counts: Some(Counts::default()),
+                cost_ns: Some(0),
+                ..Measures::default()
+            };
             rows.push(FunctionMeasures { function, module: instruction.module, measures });
             timed.push((0, 0));
         }

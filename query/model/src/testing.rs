@@ -1,5 +1,6 @@
 //! What the tests of this crate share.
 
+use memlens_rows::RuntimeAddress;
 use proptest::test_runner::{Config, RngSeed};
 
 /// The same cases on every run, so that a failure is never luck.
@@ -16,7 +17,7 @@ pub fn seeded(cases: u32) -> Config {
 pub fn burst(id: u32, loads: impl IntoIterator<Item = (u32, u64)>) -> memlens_rows::Burst {
     use memlens_rows::{Access, AccessKind, Burst, SiteId};
     let load = |(site, addr)| Access {
-        addr,
+        addr: RuntimeAddress(addr),
         site: SiteId(site),
         size: 8,
         kind: AccessKind::Load,

@@ -242,13 +242,15 @@ fn sum(
         Some((whole * time - (whole - cost) * accesses).clamp(0.0, cost))
     };
     let weigh = |(site, share): &&SiteShare| {
-        (cost(&sites[site], *share).unwrap_or(0.0) as u64, sites[site].loads)
+        (cost(&sites[site], *share).unwrap_or(0.0) as u64, sites[site].loads())
     };
     let lead = &sites[&shares.iter().max_by_key(weigh)?.0];
     let time_ns = total(&|site, [_, time]| Some(site.time_ns? as f64 * time));
     let measures = Measures {
-        loads: by_accesses(|site| Some(site.loads))?,
-        stores: by_accesses(|site| Some(site.stores))?,
+        counts: Some(Counts {
+            loads: by_accesses(Measures::loads)?,
+            stores: by_accesses(Measures::stores)?,
+        }),
         pattern: lead.pattern,
         stride: lead.stride,
         time_ns: time_ns.map(|time| time.min(duration_ns)),

@@ -10,7 +10,7 @@ use synthetic::*;
 const RUN: u64 = 400_000;
 
 fn footprint(accesses: &[Access]) -> u64 {
-    accesses.iter().map(|access| access.addr / 64).collect::<HashSet<_>>().len() as u64 * 64
+    accesses.iter().map(|access| access.addr.0 / 64).collect::<HashSet<_>>().len() as u64 * 64
 }
 
 #[track_caller]
@@ -25,7 +25,7 @@ fn assert_same_misses(found: &Measures, simulated: &Measures, tolerance: f64) {
     let misses =
         |m: &Measures| [m.l1_misses, m.l2_misses, m.llc_misses, m.tlb_misses].map(Option::unwrap);
     let (found, expected) = (misses(found), misses(simulated));
-    let limit = tolerance * expected[0].max(simulated.loads / 50) as f64;
+    let limit = tolerance * expected[0].max(simulated.accesses() / 50) as f64;
     let agree = found.iter().zip(expected).all(|(a, b)| a.abs_diff(b) as f64 <= limit);
     assert!(agree, "estimated {found:?}, simulated {expected:?}");
 }
@@ -191,8 +191,9 @@ fn library_frames_are_charged_to_the_projects_line() {
         ],
         &[],
     );
-    let summary =
-        |rows: &[LineMeasures]| rows.iter().map(|r| (r.line, r.measures.loads)).collect::<Vec<_>>();
+    let summary = |rows: &[LineMeasures]| {
+        rows.iter().map(|r| (r.line, r.measures.accesses())).collect::<Vec<_>>()
+    };
     assert_eq!(summary(&results.lines), [(Some(1), 12)]);
     assert_eq!(summary(&results.project_lines), [(Some(2), 12)]);
 }
@@ -225,9 +226,9 @@ fn any_instruction() -> impl Strategy<Value = (u64, Option<u64>, Semantics)> {
             constant,
         });
     let flow = (0..12u8, 0..30u64).prop_map(|(kind, to)| match kind {
-        0 => Flow::Jump(to),
-        1..=3 => Flow::Branch(to),
-        4 => Flow::Call(to),
+        0 => Flow::Jump(ModuleAddress(to)),
+        1..=3 => Flow::Branch(ModuleAddress(to)),
+        4 => Flow::Call(ModuleAddress(to)),
         5 => Flow::IndirectJump,
         6 => Flow::Return,
         _ => Flow::Next,
@@ -263,7 +264,7 @@ proptest! {
     ) {
         let code: Vec<_> = (0..).zip(code).map(|(ip, (executions, time_ns, semantics))| Instruction {
             module: ModuleId(0),
-            ip,
+            ip: ModuleAddress(ip),
             length: 1,
             executions,
             time_ns,
@@ -274,7 +275,7 @@ proptest! {
         }).collect();
         let sites: Vec<_> = code.iter().filter_map(|i| Some(site(i.site?.0, i.executions))).collect();
         let bursts: Vec<_> = (0..).zip(&runs).map(|(id, &(site, start, step, count, size))| {
-            let access = |n: u64| Access { addr: start.wrapping_add(step.wrapping_mul(n)), size: size as u32, ..load(site % 8, 0) };
+            let access = |n: u64| Access { addr: RuntimeAddress(start.wrapping_add(step.wrapping_mul(n))), size: size as u32, ..load(site % 8, 0) };
             Burst { id, pid: id % 2, thread: id % 3, cpu: None, time_ns: None, weight, accesses: (0..count).map(access).collect() }
         }).collect();
         let results = analyse(&[Batch::Bursts(&bursts), Batch::Sites(&sites)], &[AnalysisInput::Instructions(&code)]);

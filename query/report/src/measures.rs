@@ -57,8 +57,8 @@ use MeasureColumn::{Amount, Detail};
 
 /// In the order of the data.
 pub static MEASURES: &[MeasureColumn] = &[
-    Amount(LOADS, |it| known_count(it, it.loads), Variation::Counted, 1.0),
-    Amount(STORES, |it| known_count(it, it.stores), Variation::Counted, 1.0),
+    Amount(LOADS, Measures::loads, Variation::Counted, 1.0),
+    Amount(STORES, Measures::stores, Variation::Counted, 1.0),
     Detail(PATTERN, |it| it.pattern.map(Pattern::as_str).into()),
     Detail(data("stride"), |it| it.stride.into()),
     Amount(FOOTPRINT, |it| it.footprint_bytes, Variation::Footprint, 0.0),
@@ -111,10 +111,6 @@ impl<'a, R: 'a> Builder<'a, R> {
     pub fn with_cost(self, whole: Option<u64>, of: fn(&R) -> Option<u64>) -> Self {
         self.with(COST, of).with(SHARE, move |row| Cell::share(of(row), whole))
     }
-}
-
-pub fn known_count(row: &Measures, count: u64) -> Option<u64> {
-    (!row.detail.unknown_counts).then_some(count)
 }
 
 fn miss_rate(row: &Measures, misses: Option<u64>) -> Cell {

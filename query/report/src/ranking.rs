@@ -19,7 +19,7 @@ pub fn rank(totals: Totals) -> impl Ord {
 /// did give ranks them.
 pub fn code_rank(measures: &Measures) -> impl Ord + use<> {
     let Measures { cost_ns, llc_misses, l1_misses, time_ns, detail, .. } = measures;
-    let event = detail.event.as_ref().filter(|_| detail.unknown_counts).map(|event| event.1);
+    let event = detail.event.as_ref().filter(|_| measures.counts.is_none()).map(|event| event.1);
     let weighed = llc_misses.map(|llc| llc.saturating_mul(MEMORY_MISS_WEIGHT));
     let misses = weighed.map(|weighed| weighed.saturating_add(l1_misses.unwrap_or(0)));
     let figures = [*cost_ns, misses, *l1_misses, *time_ns, event].map(Option::unwrap_or_default);

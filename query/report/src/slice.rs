@@ -239,8 +239,9 @@ fn scale(measures: &Measures, part: SampleWeight, whole: SampleWeight) -> Measur
     detail.faults = None;
     detail.event = detail.event.map(|(name, value)| (name, scaled(value)));
     Measures {
-        loads: scaled(measures.loads),
-        stores: scaled(measures.stores),
+        counts: measures
+            .counts
+            .map(|it| Counts { loads: scaled(it.loads), stores: scaled(it.stores) }),
         // Half of the accesses may touch all of the data, or half of it.
         footprint_bytes: measures.footprint_bytes.filter(|_| part.samples == whole.samples),
         time_ns: measures.time_ns.map(scaled),
@@ -266,7 +267,7 @@ mod tests {
             function: None,
             module: ModuleId(0),
             measures: Measures {
-                loads,
+                counts: Some(Counts { loads, stores: 0 }),
                 cost_ns: Some(loads * 8),
                 footprint_bytes: Some(64),
                 basis: Basis::Exact,
@@ -303,14 +304,14 @@ mod tests {
     fn a_line_is_scaled_by_weight_not_by_number_of_samples() {
         let slice = slice(second_thread(), [10.0, 30.0]);
         let [LineMeasures { measures, .. }] = &slice.lines()[..] else { panic!("one line") };
-        assert_eq!((measures.loads, measures.cost_ns, measures.samples), (750, Some(6000), 5));
+        assert_eq!((measures.accesses(), measures.cost_ns, measures.samples), (750, Some(6000), 5));
         assert_eq!((measures.basis, measures.footprint_bytes), (Basis::Sampled, None));
         assert_eq!(slice.unplaced().loads, 7);
     }
 
     #[test]
     fn weightless_samples_place_a_rare_line() {
-        assert_eq!(slice(second_thread(), [0.0, 0.0]).lines()[0].measures.loads, 500);
+        assert_eq!(slice(second_thread(), [0.0, 0.0]).lines()[0].measures.accesses(), 500);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Memory instructions and the accesses that they made.
 
-use super::{Basis, LocationId, ModuleId, SiteId};
+use super::{Basis, Counts, LocationId, ModuleAddress, ModuleId, RuntimeAddress, SiteId};
 use crate::row;
 use crate::table::{Datum, scalars};
 
@@ -10,8 +10,7 @@ row! {
     pub struct Site in "sites" {
         pub id: SiteId => narrow,
         pub module: ModuleId,
-        /// The address in the module, as `objdump` shows it.
-        pub ip: u64,
+        pub ip: ModuleAddress,
         pub instruction: String,
         pub location: LocationId => narrow,
         /// An instruction that reads and writes counts as both. A repeated string instruction counts
@@ -24,8 +23,12 @@ row! {
 }
 
 impl Site {
+    pub fn counts(&self) -> Counts {
+        Counts { loads: self.loads, stores: self.stores }
+    }
+
     pub fn accesses(&self) -> u64 {
-        self.loads.saturating_add(self.stores)
+        self.counts().accesses()
     }
 }
 
@@ -50,8 +53,7 @@ row! {
     #[derive(Debug, Clone, Copy, PartialEq, Eq)]
     pub struct Access in "accesses" {
         pub site: SiteId => narrow,
-        /// The address in the running process.
-        pub addr: u64,
+        pub addr: RuntimeAddress,
         /// In bytes. A repeated string instruction gives one access for each whole range.
         pub size: u32 => narrow,
         pub kind: AccessKind,
@@ -87,7 +89,7 @@ row! {
     #[derive(Debug, Clone, PartialEq, Eq)]
     pub struct HugePages in "huge_pages" {
         pub pid: u32 => narrow,
-        pub addresses: std::ops::Range<u64> as ["start_addr", "end_addr"],
+        pub addresses: std::ops::Range<RuntimeAddress> as ["start_addr", "end_addr"],
         pub times_ns: std::ops::Range<u64> as ["from_ns", "until_ns"],
     }
 }

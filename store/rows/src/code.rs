@@ -1,6 +1,6 @@
 //! Executed machine code, in terms that hold for any processor.
 
-use super::{LocationId, ModuleId, SiteId};
+use super::{LocationId, ModuleAddress, ModuleId, SiteId};
 use crate::row;
 
 row! {
@@ -8,7 +8,7 @@ row! {
     #[derive(Debug, Clone, PartialEq)]
     pub struct Instruction in "hot_code" {
         pub module: ModuleId => narrow,
-        pub ip: u64,
+        pub ip: ModuleAddress,
         pub length: u8 => narrow,
         pub executions: u64,
         /// The program's own CPU time, from the timer samples that landed here. `None` if the run has
@@ -112,11 +112,11 @@ impl MemoryOperand {
 pub enum Flow {
     #[default]
     Next,
-    Jump(u64),
+    Jump(ModuleAddress),
     /// To the target, or to the next instruction.
-    Branch(u64),
+    Branch(ModuleAddress),
     IndirectJump,
-    Call(u64),
+    Call(ModuleAddress),
     IndirectCall,
     Return,
     Trap,

@@ -1,6 +1,6 @@
 //! Page faults and transfers.
 
-use super::{LocationId, Text};
+use super::{FileOffset, LocationId, RuntimeAddress, Text};
 use crate::row;
 
 row! {
@@ -9,12 +9,12 @@ row! {
         pub time_ns: Option<i64>,
         pub pid: Option<u32>,
         pub thread: Option<u32>,
-        pub addr: Option<u64>,
+        pub addr: Option<RuntimeAddress>,
         /// Whether it had to wait for a read.
         pub major: Option<bool>,
         /// The file that is mapped at the address.
         pub path: Option<Text>,
-        pub file_offset: Option<u64>,
+        pub file_offset: Option<FileOffset>,
         /// The code that faulted.
         pub location: Option<LocationId>,
         pub duration_ns: Option<u64>,
@@ -55,7 +55,7 @@ row! {
         pub time_ns: Option<i64>,
         pub thread: Option<u32>,
         pub path: Option<Text>,
-        pub file_offset: Option<u64>,
+        pub file_offset: Option<FileOffset>,
         pub bytes: Option<u64>,
         /// Tells a block request's direction.
         pub is_write: Option<bool>,

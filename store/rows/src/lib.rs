@@ -1,8 +1,10 @@
 //! The normalized rows. Times are nanoseconds from the run's start, and unknown is `None`.
 
 mod access;
+mod addresses;
 mod code;
 mod contexts;
+mod counts;
 mod ids;
 mod io;
 mod locality;
@@ -26,8 +28,10 @@ pub mod tokens;
 mod totals;
 
 pub use access::*;
+pub use addresses::*;
 pub use code::*;
 pub use contexts::*;
+pub use counts::*;
 pub use ids::*;
 pub use io::*;
 pub use locality::*;

@@ -1,6 +1,6 @@
 //! What the analyses conclude about a site, a line or a function.
 
-use super::{Allocation, DataUse, Expression, FileId, ModuleId, Pace, SiteId};
+use super::{Allocation, Counts, DataUse, Expression, FileId, ModuleId, Pace, SiteId};
 use crate::row;
 use crate::table::{ColumnError, ColumnWriter, Columns, Datum, Json, Layout, Record};
 use crate::table::{named_enum, scalars, stored_by_name};
@@ -38,8 +38,7 @@ row! {
     #[derive(Debug, Clone, Default, PartialEq, Hash, Serialize, Deserialize)]
     #[serde(default)]
     pub struct Measures {
-        pub loads: u64,
-        pub stores: u64,
+        pub counts: Option<Counts>,
         pub pattern: Option<Pattern>,
         pub stride: Option<i64>,
         pub footprint_bytes: Option<u64>,
@@ -71,8 +70,17 @@ impl Measures {
         }
     }
 
+    pub fn loads(&self) -> Option<u64> {
+        Some(self.counts?.loads)
+    }
+
+    pub fn stores(&self) -> Option<u64> {
+        Some(self.counts?.stores)
+    }
+
+    /// Those that were counted or estimated.
     pub fn accesses(&self) -> u64 {
-        self.loads.saturating_add(self.stores)
+        self.counts.map_or(0, Counts::accesses)
     }
 }
 
@@ -110,9 +118,6 @@ pub struct Detail {
     /// Whether `loads` and `stores` are estimates rather than counts.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub estimated_counts: bool,
-    /// Whether nobody counted `loads` and `stores`, which are then zero and mean nothing.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub unknown_counts: bool,
     /// Set if the figures are not the model's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observer: Option<Observer>,
@@ -133,7 +138,6 @@ impl Columns for Detail {
     ) {
         let each = || details.clone();
         let kind = |finding| Some(serde_json::to_value(finding).ok()?["kind"].as_str()?.to_owned());
-        writer.column("unknown_counts", each().map(|it| it.unknown_counts));
         writer.column("cost_low_ns", each().map(|it| it.cost_interval_ns.unzip().0));
         writer.column("cost_high_ns", each().map(|it| it.cost_interval_ns.unzip().1));
         writer.column("time_samples", each().map(|it| it.time_samples));

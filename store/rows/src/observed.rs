@@ -1,6 +1,6 @@
 //! What a processor or another tool observed at a site, as opposed to what memlens models.
 
-use super::{AccessKind, ContextId, SiteId, Text};
+use super::{AccessKind, ContextId, RuntimeAddress, SiteId, Text};
 use crate::row;
 use crate::table::{Datum, WrongType, named_enum, scalars};
 
@@ -52,7 +52,7 @@ row! {
     #[derive(Debug, Clone, Copy, PartialEq, Eq)]
     pub struct SampledAccess {
         pub kind: AccessKind,
-        pub addr: Option<u64>,
+        pub addr: Option<RuntimeAddress>,
         pub size: Option<u32> => narrow,
         pub latency_cycles: Option<u32> => narrow,
         pub level: Option<Level>,

@@ -1,6 +1,7 @@
 //! An instruction's semantics as a few words, which cost a recording far less than JSON would.
 //! The layout is part of the file format.
 
+use crate::ModuleAddress;
 use crate::code::*;
 use crate::table::{ColumnError, ColumnWriter, Columns, Layout, Record};
 
@@ -50,10 +51,10 @@ fn pack(semantics: &Semantics) -> [u64; 9] {
     });
     let (flow, target) = match semantics.flow {
         Flow::Next => (0, 0),
-        Flow::Jump(target) => (1, target),
-        Flow::Branch(target) => (2, target),
+        Flow::Jump(target) => (1, target.0),
+        Flow::Branch(target) => (2, target.0),
         Flow::IndirectJump => (3, 0),
-        Flow::Call(target) => (4, target),
+        Flow::Call(target) => (4, target.0),
         Flow::IndirectCall => (5, 0),
         Flow::Return => (6, 0),
         Flow::Trap => (7, 0),
@@ -104,10 +105,10 @@ fn unpack(words: [u64; 9]) -> Semantics {
         operands: [operand(form, first), operand(form >> 32, second)],
         flow: match flow {
             0 => Flow::Next,
-            1 => Flow::Jump(target),
-            2 => Flow::Branch(target),
+            1 => Flow::Jump(ModuleAddress(target)),
+            2 => Flow::Branch(ModuleAddress(target)),
             3 => Flow::IndirectJump,
-            4 => Flow::Call(target),
+            4 => Flow::Call(ModuleAddress(target)),
             5 => Flow::IndirectCall,
             6 => Flow::Return,
             _ => Flow::Trap,
@@ -136,7 +137,12 @@ mod tests {
             stores: false,
         };
         let terms = [Some((Input::Memory, -1)), Some((Input::Register(Register(0)), 5))];
-        let flows = [Flow::Jump(1), Flow::Branch(u64::MAX), Flow::Call(3), Flow::Return];
+        let flows = [
+            Flow::Jump(ModuleAddress(1)),
+            Flow::Branch(ModuleAddress(u64::MAX)),
+            Flow::Call(ModuleAddress(3)),
+            Flow::Return,
+        ];
         for (flow, hint) in flows.into_iter().zip(&HINTS[1..]) {
             let full = Semantics {
                 reads: Registers(u64::MAX),

@@ -1,6 +1,6 @@
 //! The tensors of a model, and where a program has mapped its data files.
 
-use super::Text;
+use super::{FileOffset, RuntimeAddress, Text};
 use crate::row;
 use crate::table::{named_enum, stored_by_name};
 
@@ -59,10 +59,10 @@ row! {
     #[derive(Debug, Clone, Default, PartialEq, Eq)]
     pub struct FileMapping in "file_mappings" {
         pub burst: u32 => narrow,
-        pub addr: u64,
+        pub addr: RuntimeAddress,
         pub bytes: u64,
         pub path: Text,
         /// Of `addr`.
-        pub file_offset: u64,
+        pub file_offset: FileOffset,
     }
 }

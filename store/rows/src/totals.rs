@@ -1,6 +1,6 @@
 //! Sums of measures.
 
-use crate::{Measures, row};
+use crate::{Counts, Measures, row};
 use serde::{Deserialize, Serialize};
 
 row! {
@@ -23,7 +23,8 @@ row! {
 impl Totals {
     pub fn of<'a>(rows: impl IntoIterator<Item = &'a Measures>) -> Self {
         let totals = |measures: &Measures| {
-            let Measures { loads, stores, time_ns, cost_ns, samples, .. } = *measures;
+            let Measures { counts, time_ns, cost_ns, samples, .. } = *measures;
+            let Counts { loads, stores } = counts.unwrap_or_default();
             let mut totals = Self { loads, stores, time_ns, cost_ns, samples, ..Self::default() };
             if let Some(faults) = &measures.detail.faults {
                 (totals.minor_faults, totals.major_faults) = (faults.minor, faults.major);

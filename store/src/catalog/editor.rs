@@ -25,8 +25,7 @@ impl IndexedLine {
 
     /// Keeps nothing, for a caller that may come to every line of the file.
     pub fn measures_once(&self) -> Measures {
-        let Totals { loads, stores, cost_ns, .. } = self.totals;
-        let bare = |_| Measures { loads, stores, cost_ns, ..Measures::default() };
+        let bare = |_| Measures { cost_ns: self.totals.cost_ns, ..Measures::default() };
         serde_json::from_str(&self.json).unwrap_or_else(bare)
     }
 

@@ -4,13 +4,13 @@ use super::samples::LOADS_AND_STORES;
 use super::{Filter, RunFile};
 use crate::Result;
 use itertools::Itertools;
-use memlens_rows::{LocationId, Measures, SiteId, row};
+use memlens_rows::{LocationId, Measures, ModuleAddress, RuntimeAddress, SiteId, row};
 
 row! {
     #[derive(Debug, Clone, PartialEq)]
     pub struct MeasuredSite {
         pub location: LocationId,
-        pub ip: u64,
+        pub ip: ModuleAddress,
         pub instruction: String,
         pub measures: Measures,
         /// The sites of its location, with those that were not read.
@@ -20,7 +20,7 @@ row! {
     #[derive(Debug, Clone, Copy, Default, PartialEq)]
     pub struct SampledAddress {
         pub pid: u32,
-        pub addr: u64,
+        pub addr: RuntimeAddress,
         pub site: SiteId,
         pub time_ns: Option<i64>,
         /// Of its burst, or of the hardware sample, among the others.

@@ -36,8 +36,7 @@ pub fn info(name: &str) -> RunInfo {
 
 pub fn chase() -> Measures {
     let mut measures = Measures {
-        loads: 100,
-        stores: 1,
+        counts: Some(Counts { loads: 100, stores: 1 }),
         pattern: Some(Pattern::Chase),
         stride: Some(-64),
         footprint_bytes: Some(6400),
@@ -55,7 +54,7 @@ pub fn chase() -> Measures {
 }
 
 fn unknown() -> Measures {
-    Measures { loads: 7, ..Measures::default() }
+    Measures { counts: Some(Counts { loads: 7, stores: 0 }), ..Measures::default() }
 }
 
 /// The chase is inlined from line 40 of a header into line 2 of the project's file.
@@ -91,11 +90,11 @@ pub fn sites() -> Vec<Site> {
     let site = |id, measures: Measures| Site {
         id: SiteId(id),
         module: ModuleId(id),
-        ip: 0x1000 + u64::from(id),
+        ip: ModuleAddress(0x1000 + u64::from(id)),
         instruction: "mov rax, [rax]".into(),
         location: LocationId(id),
-        loads: measures.loads,
-        stores: measures.stores,
+        loads: measures.loads().unwrap(),
+        stores: measures.stores().unwrap(),
         basis: Basis::Exact,
     };
     vec![site(0, chase()), site(1, unknown())]
@@ -103,8 +102,13 @@ pub fn sites() -> Vec<Site> {
 
 fn bursts() -> Vec<Burst> {
     use AccessKind::*;
-    let access =
-        |&(addr, kind): &(u64, _)| Access { addr, site: SiteId(0), size: 8, kind, operand: 0 };
+    let access = |&(addr, kind): &(u64, _)| Access {
+        addr: RuntimeAddress(addr),
+        site: SiteId(0),
+        size: 8,
+        kind,
+        operand: 0,
+    };
     let burst = |id, weight, accesses: &[_]| Burst {
         id,
         pid: 10,

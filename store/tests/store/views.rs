@@ -114,7 +114,7 @@ fn bursts_of_any_length_survive_chunking() {
         cpu: None,
         time_ns: None,
         weight: 1.0,
-        accesses: (0..length).map(access).collect(),
+        accesses: (0..length).map(RuntimeAddress).map(access).collect(),
     };
     let bursts: Vec<_> = (0..).zip([10_000, 0, 10_000, 130_000, 1]).map(burst).collect();
     let mut writer = RunWriter::create(&store).unwrap();

@@ -1,11 +1,11 @@
 //! Source text with figures in its margin, and an explanation under each costly line.
 
 use crate::render::Output;
-use memlens_report::measures::{COST, LOADS, PATTERN, STORES, known_count, text_of};
+use memlens_report::measures::{COST, LOADS, PATTERN, STORES, text_of};
 use memlens_report::ranking::is_notable;
 use memlens_report::sheet::{Cell, Kind};
 use memlens_report::{text, wording};
-use memlens_rows::{LineMeasures, Measures, Totals};
+use memlens_rows::{Counts, LineMeasures, Measures, Totals};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
@@ -82,7 +82,7 @@ impl Listing<'_> {
         let [cost, loads, stores, pattern] =
             [COST, LOADS, STORES, PATTERN].map(|it| text_of(&it, row));
         let share = Cell::share(row.cost_ns, self.whole.cost_ns).text(Kind::Share);
-        let accesses = Cell::from(known_count(row, row.accesses())).text(Kind::Count);
+        let accesses = Cell::from(row.counts.map(Counts::accesses)).text(Kind::Count);
         [cost, share, loads, stores, accesses, pattern]
     }
 

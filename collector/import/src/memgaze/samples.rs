@@ -71,7 +71,13 @@ impl Samples {
         // A thread that moves in the middle of a sample is on no one processor.
         burst.cpu.take_if(|&mut cpu| Some(cpu) != touch.cpu);
         for (operand, touch) in (0..).zip(std::iter::once(touch).chain(row.second)) {
-            burst.accesses.push(Access { addr: touch.address, site, size: 0, kind, operand });
+            burst.accesses.push(Access {
+                addr: RuntimeAddress(touch.address),
+                site,
+                size: 0,
+                kind,
+                operand,
+            });
             (self.size, self.loads) = (self.size + 1, self.loads + 1);
             self.end_ns = self.end_ns.max(touch.time_ns);
         }

@@ -93,14 +93,25 @@ impl Sites {
                     let (function, frames) = structure::place(statement);
                     map.place(module, &symbols, function, frames)
                 }
-                None if is_main && binary.is_some() => map.locate(module, &symbols, site.ip),
+                None if is_main && binary.is_some() => {
+                    map.locate(module, &symbols, ModuleAddress(site.ip))
+                }
                 None => map.place(module, &symbols, site.class.function.as_deref(), Vec::new()),
             };
             let count = site.weight.round() as u64;
             let (loads, stores) =
                 if site.class.class == LoadClass::Store { (0, count) } else { (count, 0) };
             let (ip, instruction, basis) = (site.ip, String::new(), Basis::Sampled);
-            sites.push(Site { id, module, ip, instruction, location, loads, stores, basis });
+            sites.push(Site {
+                id,
+                module,
+                ip: ModuleAddress(ip),
+                instruction,
+                location,
+                loads,
+                stores,
+                basis,
+            });
         }
         let (files, locations, stats) = map.finish();
         for location in &locations {

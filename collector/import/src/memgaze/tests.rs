@@ -30,7 +30,7 @@ struct Addresses(Vec<u64>);
 impl Sink for Addresses {
     fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
         if let Batch::Bursts(bursts) = batch {
-            self.0.extend(bursts.iter().flat_map(|burst| &burst.accesses).map(|a| a.addr));
+            self.0.extend(bursts.iter().flat_map(|burst| &burst.accesses).map(|a| a.addr.0));
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! `perf_mem_data_src`: the kernel's word for what an access was and what served it.
 
-use memlens_rows::{AccessKind, Level, SampledAccess};
+use memlens_rows::{AccessKind, Level, RuntimeAddress, SampledAccess};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct DataSource(pub u64);
@@ -19,7 +19,7 @@ impl DataSource {
     pub fn access(self, kind: AccessKind, addr: Option<u64>, weight: Option<u64>) -> SampledAccess {
         SampledAccess {
             kind,
-            addr: addr.filter(|&addr| addr != 0),
+            addr: addr.filter(|&addr| addr != 0).map(RuntimeAddress),
             size: None,
             latency_cycles: weight.filter(|&w| w != 0).map(|w| w.try_into().unwrap_or(u32::MAX)),
             level: self.level(),

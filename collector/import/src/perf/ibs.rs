@@ -1,7 +1,7 @@
 //! An operation that AMD's instruction-based sampling tagged.
 
 use memlens_os::perf::Fields;
-use memlens_rows::{AccessKind, Level, SampledAccess};
+use memlens_rows::{AccessKind, Level, RuntimeAddress, SampledAccess};
 
 /// The fields of the `IbsOpData2` and `IbsOpData3` registers that bear on memory.
 #[derive(Debug, Clone, Copy, Default)]
@@ -87,7 +87,7 @@ impl Operation {
         let Some(addr) = self.addr else { return Some(SampledAccess::of(kind)) };
         Some(SampledAccess {
             kind,
-            addr: Some(addr),
+            addr: Some(RuntimeAddress(addr)),
             size: self.size,
             latency_cycles: Some(self.miss_cycles).filter(|&cycles| cycles > 0),
             level: self.level(),

@@ -4,7 +4,7 @@ use super::tasks::{Mapping, Tasks};
 use crate::Result;
 use crate::profile::{Address, Code, KERNEL_MODULE, Spot, is_file, is_library};
 use memlens_os::perf::{MappingNotice, known};
-use memlens_rows::{ModuleId, SiteId};
+use memlens_rows::{FileOffset, ModuleId, SiteId};
 
 /// Position-independent code is never loaded this low.
 pub const FIXED_CODE_END: u64 = 1 << 28;
@@ -47,7 +47,7 @@ impl Tasks {
                 module: mapping.module,
                 ip: ip.wrapping_sub(mapping.bias),
                 address: match mapping.file_start {
-                    Some(start) => Address::FileOffset(ip.wrapping_sub(start)),
+                    Some(start) => Address::InFile(FileOffset(ip.wrapping_sub(start))),
                     None => Address::Linked,
                 },
                 ..Spot::default()

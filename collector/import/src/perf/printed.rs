@@ -4,7 +4,7 @@ use super::places::{FIXED_CODE_END, PAGE};
 use crate::profile::{Address, Code, Spot, is_library};
 use crate::text::hex;
 use crate::{Result, Rows};
-use memlens_rows::{ModuleId, SiteId};
+use memlens_rows::{FileOffset, ModuleId, SiteId};
 use memlens_symbols::functions_named;
 use rustc_hash::FxHashMap;
 use std::fs::File;
@@ -68,7 +68,7 @@ impl PrintedPlaces {
         let mut spot = Spot { module, ip: place.ip, function, ..Spot::default() };
         if let Some(offset) = self.file_offset(module, place.ip, name, within, code) {
             let offset = offset.saturating_sub(place.is_return.into());
-            (spot.ip, spot.address) = (offset, Address::FileOffset(offset));
+            (spot.ip, spot.address) = (offset, Address::InFile(FileOffset(offset)));
         } else if place.ip < FIXED_CODE_END && code.binaries.found(module).is_given {
             spot.address = Address::Linked;
         }
@@ -116,13 +116,13 @@ impl PrintedPlaces {
         let name = name?.split('@').next()?.to_owned();
         placing.lookups += 1;
         let ranges = functions_named(&File::open(path).ok()?, &[name]);
-        let mut offsets = ranges.iter().filter_map(|(_, range)| match within {
-            Some(within) => range.start.checked_add(within),
-            None if range.end - range.start > PAGE => None,
-            None => range
-                .start
-                .checked_add(ip.wrapping_sub(range.start) % PAGE)
-                .filter(|&at| at < range.end),
+        let mut offsets = ranges.iter().filter_map(|(_, range)| {
+            let (start, end) = (range.start.0, range.end.0);
+            match within {
+                Some(within) => start.checked_add(within),
+                None if end - start > PAGE => None,
+                None => start.checked_add(ip.wrapping_sub(start) % PAGE).filter(|&at| at < end),
+            }
         });
         let offset = offsets.find(|offset| offset % PAGE == ip % PAGE);
         placing.starts.extend(offset.map(|offset| ip.wrapping_sub(offset)));

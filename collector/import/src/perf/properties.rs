@@ -14,7 +14,7 @@ struct Addresses(Vec<u64>);
 impl Sink for Addresses {
     fn accept(&mut self, batch: Batch<'_>) -> Result<(), SinkError> {
         if let Batch::HardwareSamples(samples) = batch {
-            self.0.extend(samples.iter().filter_map(|sample| sample.access.addr));
+            self.0.extend(samples.iter().filter_map(|sample| Some(sample.access.addr?.0)));
         }
         Ok(())
     }

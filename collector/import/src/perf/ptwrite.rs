@@ -80,7 +80,7 @@ impl Ptwrites {
         let (module, ip) = (profile.code.entry(site).spot.module, profile.code.ip(site));
         let path = || profile.code.binaries.get(module).path.clone();
         self.trace(rows)?.sites.modules.entry(module.0).or_insert_with(path);
-        let write = Write { module, ip: self.linked(ip), payload, at };
+        let write = Write { module, ip: self.linked(ip.0), payload, at };
         self.writes += 1;
         match self.held.take() {
             Some(first)

@@ -10,7 +10,7 @@ use super::tasks::Tasks;
 use crate::profile::{EventId, MAX_DEPTH, Moment, Observation, Profile, UNKNOWN_MODULE};
 use crate::text::{Line, Lines, MAX_TITLE_LINES, hex};
 use crate::{Format, Head, Input, Reader, Result, Rows};
-use memlens_rows::{AccessKind, Fault, SiteId, Stat};
+use memlens_rows::{AccessKind, Fault, RuntimeAddress, SiteId, Stat};
 
 pub static FORMAT: Format = Format {
     name: "perf-script",
@@ -203,7 +203,8 @@ impl Script {
         match meaning {
             Meaning::Clock => return Some(Observation::Time),
             Meaning::Fault { major } => {
-                let fault = Fault { addr: body.addr, major, ..Fault::default() };
+                let fault =
+                    Fault { addr: body.addr.map(RuntimeAddress), major, ..Fault::default() };
                 return Some(Observation::Fault(self.event_id(), fault));
             }
             _ => {}

@@ -11,7 +11,7 @@ use crate::profile::{MAX_DEPTH, Observation, Profile};
 use crate::{ImportError, Place, Result, Rows};
 use memlens_os::perf::{AUX_COLLISION, AUX_TRUNCATED, HEADER_BYTES, has, header, kind, pmu};
 use memlens_os::perf::{Fields, Notice, Sample};
-use memlens_rows::{Fault, Stat};
+use memlens_rows::{Fault, FileOffset, RuntimeAddress, Stat};
 
 pub struct RecordDecoder {
     pub state: RecordingState,
@@ -199,7 +199,13 @@ impl RecordingState {
                 let file = addr.and_then(|addr| self.tasks.file_at(sample.pid, addr));
                 let path = file.map(|file| rows.text(&self.profile.code.binaries.get(file.0).path));
                 let file_offset = file.map(|file| file.1);
-                let fault = Fault { addr, major, path, file_offset, ..Fault::default() };
+                let fault = Fault {
+                    addr: addr.map(RuntimeAddress),
+                    major,
+                    path,
+                    file_offset: file_offset.map(FileOffset),
+                    ..Fault::default()
+                };
                 return Some(Observation::Fault(id, fault));
             }
             _ => {}

@@ -1,7 +1,7 @@
 //! Arm's Statistical Profiling Extension: a stream of packets, several to a sampled operation.
 
 use memlens_os::perf::Fields;
-use memlens_rows::{AccessKind, Level, SampledAccess};
+use memlens_rows::{AccessKind, Level, RuntimeAddress, SampledAccess};
 
 /// The event of an operation that was not just speculated.
 pub const RETIRED: u64 = 1 << 1;
@@ -100,7 +100,7 @@ impl Record {
             _ => happened(2).then_some(Level::L1),
         };
         Some(SampledAccess {
-            addr: self.addr,
+            addr: self.addr.map(RuntimeAddress),
             latency_cycles: self.cycles.filter(|&cycles| cycles > 0),
             level,
             tlb_miss: (happened(4) || happened(5)).then_some(happened(5)),

@@ -4,7 +4,7 @@ use super::binaries::{Binaries, KERNEL_MODULE, UNKNOWN_MODULE, is_file};
 use super::disassembler::Disassembler;
 use crate::{BATCH_ROWS, ImportError, Result, Rows};
 use memlens_rows::*;
-use memlens_symbols::{FileOffset, SourceMap, demangle, is_mangled};
+use memlens_symbols::{SourceMap, demangle, is_mangled};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 use std::path::Path;
@@ -42,7 +42,7 @@ pub enum Address {
     Unknown,
     /// By `ip`, which is an ELF address.
     Linked,
-    FileOffset(u64),
+    InFile(FileOffset),
 }
 
 #[derive(Default)]
@@ -140,9 +140,10 @@ impl Code {
     }
 
     /// The address that `objdump` shows.
-    pub(crate) fn ip(&mut self, site: SiteId) -> u64 {
+    pub(crate) fn ip(&mut self, site: SiteId) -> ModuleAddress {
         let Spot { module, ip, address, .. } = self.entries[site.index()].spot;
-        let Address::FileOffset(offset) = address else { return ip };
+        let ip = ModuleAddress(ip);
+        let Address::InFile(offset) = address else { return ip };
         let found = self.binaries.found(module);
         if found.file.is_some() { found.symbols.address_of(offset) } else { ip }
     }
@@ -219,7 +220,7 @@ impl Code {
             let Entry { spot: Spot { module, address, .. }, loads, stores, .. } = *entry;
             if entry.is_site {
                 let decoded = match (address, &mut *disassembler) {
-                    (Address::FileOffset(offset), Some(file)) => file.text(FileOffset(offset), ip),
+                    (Address::InFile(offset), Some(file)) => file.text(offset, ip),
                     _ => None,
                 };
                 let instruction = decoded.unwrap_or(std::mem::take(&mut entry.instruction));

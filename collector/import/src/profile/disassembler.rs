@@ -2,7 +2,7 @@
 
 use super::binaries::open;
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
-use memlens_symbols::FileOffset;
+use memlens_rows::{FileOffset, ModuleAddress};
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
@@ -22,7 +22,11 @@ impl Disassembler {
             .then_some(Self { file, formatter })
     }
 
-    pub fn text(&mut self, FileOffset(offset): FileOffset, ip: u64) -> Option<String> {
+    pub fn text(
+        &mut self,
+        FileOffset(offset): FileOffset,
+        ModuleAddress(ip): ModuleAddress,
+    ) -> Option<String> {
         let (mut bytes, mut text) = ([0; 15], String::new());
         self.file.seek(SeekFrom::Start(offset)).ok()?;
         let length = self.file.read(&mut bytes).ok()?;

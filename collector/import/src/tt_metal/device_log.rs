@@ -177,7 +177,8 @@ impl DeviceLog {
         let (start_ns, args) = (self.nanoseconds(start.time), str::from_utf8(&self.scratch));
         self.timeline.span(series.track, label, start_ns, duration, args.unwrap_or_default())?;
         if let Some(adds_to) = &series.adds_to {
-            let is_kept = self.executions.add(start.track, adds_to, program, Extent(start.time, end));
+            let is_kept =
+                self.executions.add(start.track, adds_to, program, Extent(start.time, end));
             rows.count(Stat::OperatorsLeftOut, (!is_kept).into());
         }
         Ok(())

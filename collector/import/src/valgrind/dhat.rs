@@ -229,7 +229,6 @@ impl Point {
         add(&mut allocation.bytes, self.bytes);
         add(&mut allocation.blocks, self.blocks);
         detail.event = Some(("bytes allocated".into(), allocation.bytes));
-        (*basis, detail.observer, detail.unknown_counts) =
-            (Basis::Exact, Some(Observer::HeapProfiler), true);
+        (*basis, detail.observer) = (Basis::Exact, Some(Observer::HeapProfiler));
     }
 }

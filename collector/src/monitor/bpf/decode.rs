@@ -5,6 +5,7 @@ use crate::monitor::events::{Event, Hit, Transfer, TransferKind, What, Written};
 use crate::monitor::log::Log;
 use crate::monitor::syscalls;
 use memlens_os::perf::Fields;
+use memlens_rows::FileOffset;
 
 fn event(head: &Head, what: What) -> Event {
     Event { time: head.time, pid: head.pid, thread: head.thread, what }
@@ -12,6 +13,7 @@ fn event(head: &Head, what: What) -> Event {
 
 fn transfer(head: &Head, kind: TransferKind, offset: Option<u64>, bytes: u64) -> Event {
     let duration = (kind != TransferKind::Readahead).then_some(head.duration);
+    let offset = offset.map(FileOffset);
     let transfer = Transfer { kind, file: head.file(), offset, bytes, duration };
     event(head, What::Transfer(Box::new(transfer)))
 }

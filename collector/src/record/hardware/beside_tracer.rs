@@ -111,16 +111,16 @@ impl<'a> BesideTracer<'a> {
         // A sample names only a path, so it has no site in a file that was overwritten.
         let is_alone = |id: &ModuleId| own_ids.iter().filter(|other| *other == id).count() == 1;
         let are_alone: Vec<_> = own_ids.iter().map(is_alone).collect();
-        let sites = (0..)
-            .map(SiteId)
-            .zip(&trace.instructions)
-            .filter(|(_, each)| each.loads + each.stores > 0 && are_alone[each.module as usize]);
-        let sites: FxHashMap<_, _> =
-            sites.map(|(id, each)| ((own_ids[each.module as usize], each.offset), id)).collect();
+        let sites = (0..).map(SiteId).zip(&trace.instructions).filter(|(_, each)| {
+            each.loads + each.stores > 0 && are_alone[each.place.module.index()]
+        });
+        let sites: FxHashMap<_, _> = sites
+            .map(|(id, each)| ((own_ids[each.place.module.index()], each.place.offset), id))
+            .collect();
         let decoded = kept.samples.len();
         kept.samples.retain_mut(|sample| {
             let spot = &profile.code.entry(sample.site).spot;
-            let Address::FileOffset(offset) = spot.address else { return false };
+            let Address::InFile(offset) = spot.address else { return false };
             sample.weight = sample.weight.saturating_mul(1 << kept.halvings);
             sites.get(&(spot.module, offset)).map(|&site| sample.site = site).is_some()
         });

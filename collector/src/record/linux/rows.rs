@@ -3,12 +3,12 @@
 use super::data::DataRows;
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use memlens_rows::{
-    AnalysisInput, Basis, Batch, Instruction, LocationId, ModuleId, ReportedMeasures, Sink,
-    SinkError, Site, SiteId, StatCount,
+    AnalysisInput, Basis, Batch, Instruction, LocationId, ModuleAddress, ModuleId,
+    ReportedMeasures, Sink, SinkError, Site, SiteId, StatCount,
 };
 use memlens_symbols::assembly::formatter;
 use memlens_symbols::{ModuleSymbols, SourceMap};
-use memlens_tracer::{self as tracer, Trace, describe};
+use memlens_tracer::{self as tracer, CodePlace, Trace, describe};
 use std::sync::mpsc::{channel, sync_channel};
 
 /// Small enough that a batch is still in the cache when the sinks read it.
@@ -54,9 +54,9 @@ fn emit_times(
     sink: &mut dyn Sink,
 ) -> Result<(), SinkError> {
     let rows = |(each, id): (&tracer::Instruction, u32)| {
-        let (id, module, symbols) =
-            (SiteId(id), ModuleId(each.module), &modules[each.module as usize]);
-        let ip = symbols.address_of(each.offset);
+        let (id, CodePlace { module, offset }) = (SiteId(id), each.place);
+        let symbols = &modules[module.index()];
+        let ip = symbols.address_of(offset);
         let (location, instruction) = (sources.locate(module, symbols, ip), String::new());
         let (time_ns, time_samples) = (Some(each.time_ns as u64), each.time_samples.into());
         (
@@ -117,20 +117,22 @@ fn emit_accesses(
 }
 
 /// An instruction's module, its address there, and its index in the trace.
-type Executed = (u32, u64, u32);
+type Executed = (ModuleId, ModuleAddress, u32);
 
 /// The instructions that ran, in order.
 fn executed(all: &[tracer::Instruction], modules: &[ModuleSymbols]) -> Vec<Executed> {
-    let ip = |each: &tracer::Instruction| modules[each.module as usize].address_of(each.offset);
+    let ip = |each: &tracer::Instruction| {
+        modules[each.place.module.index()].address_of(each.place.offset)
+    };
     let follows = |a: &tracer::Instruction, b: &tracer::Instruction| {
-        (a.module, a.offset.wrapping_add(a.bytes().len() as u64)) == (b.module, b.offset)
+        a.place.plus(a.bytes().len() as u64) == b.place
     };
     // Neighbours are translated together, so sorting their stretches does nearly all the work.
     let mut next = 0;
     let number = |stretch: &[tracer::Instruction]| {
         let first = next;
         next += stretch.len() as u32;
-        (stretch[0].module, ip(&stretch[0]), first..next)
+        (stretch[0].place.module, ip(&stretch[0]), first..next)
     };
     let mut stretches: Vec<_> = all.chunk_by(follows).map(number).collect();
     stretches.sort_unstable_by_key(|(module, ip, _)| (*module, *ip));
@@ -138,7 +140,7 @@ fn executed(all: &[tracer::Instruction], modules: &[ModuleSymbols]) -> Vec<Execu
     for index in stretches.into_iter().flat_map(|(_, _, indices)| indices) {
         let each = &all[index as usize];
         if each.executions > 0 || each.loads + each.stores > 0 {
-            places.push((each.module, ip(each), index));
+            places.push((each.place.module, ip(each), index));
         }
     }
     // Stretches overlap where code was replaced, or entered in the middle of an instruction. A
@@ -175,8 +177,8 @@ impl<'a> Lifter<'a> {
         batch.instructions.reserve(places.len());
         self.spare_texts.extend(batch.sites.drain(..).map(|site| site.instruction));
         for &(module, ip, index) in places {
-            let (each, module) = (&self.all[index as usize], ModuleId(module));
-            let decoded = Decoder::with_ip(64, each.bytes(), ip, DecoderOptions::NONE).decode();
+            let each = &self.all[index as usize];
+            let decoded = Decoder::with_ip(64, each.bytes(), ip.0, DecoderOptions::NONE).decode();
             if each.is_site {
                 let mut instruction =
                     self.spare_texts.pop().unwrap_or_else(|| String::with_capacity(40));
@@ -185,7 +187,7 @@ impl<'a> Lifter<'a> {
                 batch.sites.push(Site {
                     id: SiteId(index),
                     module,
-                    ip,
+                    ip: ModuleAddress(ip.0),
                     instruction,
                     location: LocationId::default(),
                     loads: each.loads,
@@ -195,7 +197,7 @@ impl<'a> Lifter<'a> {
             }
             batch.instructions.push(Instruction {
                 module,
-                ip,
+                ip: ModuleAddress(ip.0),
                 length: decoded.len() as u8,
                 executions: each.executions,
                 time_ns: self.is_timed.then_some(each.time_ns as u64),

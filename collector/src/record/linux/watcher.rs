@@ -5,7 +5,7 @@ use super::sanitizers;
 use crate::monitor::Monitor;
 use crate::record::hardware::BesideTracer;
 use memlens_os::lock;
-use memlens_rows::{AnalysisInput, Sink, SinkError};
+use memlens_rows::{AnalysisInput, FileOffset, Sink, SinkError};
 use memlens_symbols::{
     Contents, Loader, ModuleImage, ModuleSymbols, Snapshot, functions_named, perf_map,
 };
@@ -121,7 +121,7 @@ impl Observer for Watcher<'_> {
         self.monitor.hit(hit);
     }
 
-    fn module(&self, module: tracer::Module) -> Option<Vec<Range<u64>>> {
+    fn module(&self, module: tracer::Module) -> Option<Vec<Range<FileOffset>>> {
         let named = match &module.contents {
             _ if self.functions.is_empty() => None,
             tracer::Contents::File(file) => Some(functions_named(file, self.functions)),

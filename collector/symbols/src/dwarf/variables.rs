@@ -5,6 +5,7 @@ use super::scopes::code_ranges;
 use super::types::{Shape, Type};
 use super::{DebugInfo, Position};
 use gimli::{AttributeValue, Operation, Section};
+use memlens_rows::ModuleAddress;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -48,7 +49,11 @@ impl<'a> Variables<'a> {
     }
 
     /// The unit and the function of the frame that is `outer` calls inside the outermost.
-    fn function(&self, address: u64, outer: usize) -> Option<(usize, usize, Entry<'a>)> {
+    fn function(
+        &self,
+        ModuleAddress(address): ModuleAddress,
+        outer: usize,
+    ) -> Option<(usize, usize, Entry<'a>)> {
         let unit = *self.debug.unit_at.get(&address)?;
         let scopes = &self.debug.tables(unit).scopes;
         let chain: Vec<_> = scopes.chain(scopes.at(address)?, Position::default()).collect();
@@ -58,7 +63,12 @@ impl<'a> Variables<'a> {
 
     /// Whether a frame's function is shaped like an allocator: it returns a pointer and either
     /// `is_named_so`, or takes a number and returns memory of no particular type.
-    pub fn is_like_allocator(&self, address: u64, outer: usize, is_named_so: bool) -> bool {
+    pub fn is_like_allocator(
+        &self,
+        address: ModuleAddress,
+        outer: usize,
+        is_named_so: bool,
+    ) -> bool {
         let Some((.., function)) = self.function(address, outer) else { return is_named_so };
         let Some(result) = Type::of(function) else { return false };
         let is_number = |(tag, entry): (_, Entry)| {
@@ -72,7 +82,12 @@ impl<'a> Variables<'a> {
     }
 
     /// The type of what `name` means in a frame, and whether it is a global.
-    pub fn find(&mut self, address: u64, outer: usize, name: &str) -> Option<(Type<'a>, bool)> {
+    pub fn find(
+        &mut self,
+        address: ModuleAddress,
+        outer: usize,
+        name: &str,
+    ) -> Option<(Type<'a>, bool)> {
         let (unit, scope, function) = self.function(address, outer)?;
         let locals = self.locals.entry((unit, scope)).or_insert_with(|| {
             let mut locals = Vec::new();
@@ -85,14 +100,14 @@ impl<'a> Variables<'a> {
             locals
         });
         let named = locals.iter().filter(|local| local.name == name);
-        let covers = |local: &&Local| local.code.iter().any(|code| code.contains(&address));
+        let covers = |local: &&Local| local.code.iter().any(|code| code.contains(&address.0));
         if let Some(local) = named.max_by_key(|local| (covers(local), local.code.is_empty())) {
             return Some((Type::of(local.entry)?, false));
         }
         Some((Type::of(*self.globals(unit).by_name.get(name)?)?, true))
     }
 
-    pub fn global_at(&mut self, address: u64) -> Option<Declaration<'a>> {
+    pub fn global_at(&mut self, ModuleAddress(address): ModuleAddress) -> Option<Declaration<'a>> {
         let debug = self.debug;
         let defined_in = self.defined_in.take().unwrap_or_else(|| {
             let is_small =

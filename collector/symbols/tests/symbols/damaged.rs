@@ -1,7 +1,7 @@
 //! No input makes the readers panic, and what they return still refers to rows that exist.
 
 use crate::workshop::{Reading, Workshop};
-use memlens_rows::{ModuleId, Stat};
+use memlens_rows::{FileOffset, ModuleId, Stat};
 use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, functions_named};
 use object::{Object, ObjectSection};
 use proptest::{
@@ -22,7 +22,7 @@ fn check(shop: &Workshop, contents: Contents, addresses: &[u64]) {
     let path = shop.path.join("mutant").display().to_string();
     let symbols = ModuleSymbols::load(ModuleImage { path: path.clone(), root: None, contents });
     assert_eq!(symbols.row(ModuleId(0)).path, path);
-    let extremes = [0, u64::MAX].map(|offset| symbols.address_of(offset));
+    let extremes = [0, u64::MAX].map(|offset| symbols.address_of(FileOffset(offset)).0);
     let reading = Reading::of(&symbols, &[addresses, &extremes].concat());
     for frame in reading.locations.iter().flat_map(|location| &location.frames) {
         assert!(frame.file.is_none_or(|file| file.index() < reading.files.len()));

@@ -1,7 +1,7 @@
 //! Each language, compiler, DWARF version and linker.
 
 use crate::workshop::Workshop;
-use memlens_rows::{ModuleId, Stat};
+use memlens_rows::{FileOffset, ModuleAddress, ModuleId, Stat};
 
 #[test]
 fn c_agrees_with_llvm_for_each_compiler_and_version() {
@@ -81,7 +81,11 @@ fn file_offsets_become_addresses_with_each_linker() {
         for head in shop.run("objdump -dF walk | grep '^0.*File Offset'").lines() {
             let address = hex(head.split(' ').next().unwrap());
             let offset = hex(head.rsplit(' ').next().unwrap().trim_end_matches("):"));
-            assert_eq!(symbols.address_of(offset), address, "{linker}: {head}");
+            assert_eq!(
+                symbols.address_of(FileOffset(offset)),
+                ModuleAddress(address),
+                "{linker}: {head}"
+            );
         }
     }
 }

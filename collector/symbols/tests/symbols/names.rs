@@ -1,7 +1,7 @@
 //! Names for code without debug info, and code for the names that people type.
 
 use crate::workshop::{Reading, Workshop};
-use memlens_rows::{ModuleId, Stat};
+use memlens_rows::{FileOffset, ModuleAddress, ModuleId, Stat};
 use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, functions_named};
 use std::fs::File;
 
@@ -46,7 +46,7 @@ fn generated_code_takes_the_latest_name_in_the_perf_map() {
     let perf_map = "1000 100 JS:~old app.js:1\n0x1040 0x20 JS:*new app.js:9\r\n20".to_owned();
     let contents = Contents::Generated { perf_map: Some(perf_map) };
     let symbols = ModuleSymbols::load(ModuleImage { path: "[jit]".into(), root: None, contents });
-    assert_eq!(symbols.address_of(0x1040), 0x1040);
+    assert_eq!(symbols.address_of(FileOffset(0x1040)), ModuleAddress(0x1040));
     let reading = Reading::of(&symbols, &[0xfff, 0x103f, 0x1040, 0x1060, 0x1100]);
     let expected = ["?", "JS:~old app.js:1", "JS:*new app.js:9", "JS:~old app.js:1", "?"];
     assert_eq!(reading.functions(), expected);
@@ -66,7 +66,8 @@ fn the_vdso_is_read_from_memory() {
     File::open("/proc/self/mem").unwrap().read_exact_at(&mut image, start).unwrap();
     let contents = Contents::Bytes(image);
     let symbols = ModuleSymbols::load(ModuleImage { path: "[vdso]".into(), root: None, contents });
-    let addresses: Vec<_> = (0..end - start).map(|offset| symbols.address_of(offset)).collect();
+    let addresses: Vec<_> =
+        (0..end - start).map(|offset| symbols.address_of(FileOffset(offset)).0).collect();
     assert!(Reading::of(&symbols, &addresses).functions().contains(&"clock_gettime"));
 }
 
@@ -78,8 +79,8 @@ fn assert_selects(shop: &Workshop, binary: &str, reference: &str, name: &str, la
     let symbols = shop.load(binary);
     let is_selected = |address: &u64| {
         found.iter().any(|(_, offsets)| {
-            (symbols.address_of(offsets.start)..=symbols.address_of(offsets.end - 1))
-                .contains(address)
+            (symbols.address_of(offsets.start)..=symbols.address_of(offsets.end.minus(1)))
+                .contains(&ModuleAddress(*address))
         })
     };
     let selected: Vec<_> = shop.addresses(reference, "").into_iter().filter(is_selected).collect();

@@ -1,7 +1,7 @@
 //! The text of the project's files.
 
 use crate::workshop::{Reading, Workshop};
-use memlens_rows::{ModuleId, Stat};
+use memlens_rows::{ModuleAddress, ModuleId, Stat};
 use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, SourceMap};
 use std::fs::{self, File};
 
@@ -94,7 +94,7 @@ fn locations_are_shared_within_a_module_and_files_across_modules() {
     shop.run("gcc -O2 -g walk.c -o walk");
     let (symbols, main) = (shop.load("walk"), shop.addresses("walk", "<main>")[0]);
     let mut map = SourceMap::default();
-    let ids = [0, 0, 1].map(|module| map.locate(ModuleId(module), &symbols, main).0);
+    let ids = [0, 0, 1].map(|module| map.locate(ModuleId(module), &symbols, ModuleAddress(main)).0);
     assert_eq!(ids, [0, 0, 1]);
     let (files, locations, _) = map.finish();
     assert_eq!((files.len(), locations.len()), (1, 2));

@@ -1,6 +1,6 @@
 //! A directory in which to build programs, and two readings of each: ours and LLVM's.
 
-use memlens_rows::{Location, ModuleId, SourceFile, Stat, StatCount};
+use memlens_rows::{Location, ModuleAddress, ModuleId, SourceFile, Stat, StatCount};
 use memlens_symbols::{Contents, ModuleImage, ModuleSymbols, SourceMap};
 use std::{
     fs::{self, File},
@@ -141,8 +141,10 @@ pub struct Reading {
 impl Reading {
     pub fn of(symbols: &ModuleSymbols, addresses: &[u64]) -> Self {
         let mut map = SourceMap::default();
-        let ids: Vec<_> =
-            addresses.iter().map(|&ip| map.locate(ModuleId(0), symbols, ip)).collect();
+        let ids: Vec<_> = addresses
+            .iter()
+            .map(|&ip| map.locate(ModuleId(0), symbols, ModuleAddress(ip)))
+            .collect();
         let (files, locations, stats) = map.finish();
         Self {
             files,

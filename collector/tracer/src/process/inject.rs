@@ -141,7 +141,7 @@ impl<'a> Injector<'a> {
         let file = File::options()
             .read(true)
             .write(true)
-            .open(format!("/proc/{}/fd/{descriptor}", self.thread))?;
+            .open(procfs::path(self.thread, format!("fd/{descriptor}")))?;
         // Just below a position-independent executable, its RIP-relative operands stay in reach.
         let lowest = self.mappings.first().map_or(0, |mapping| mapping.range.start);
         let top =

@@ -8,7 +8,7 @@ use memlens_os::launch::{Invocation, LaunchError};
 use memlens_os::procfs::{self, Status};
 use memlens_os::ptrace;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
 use std::path::Path;
 
@@ -58,7 +58,7 @@ pub fn check_system() -> Result<(), Error> {
         return Err(Error::OldProcessor);
     }
     // That of another PID namespace would show other processes under our children's ids.
-    if fs::read_link("/proc/self").ok() != Some(std::process::id().to_string().into()) {
+    if !procfs::is_of_own_namespace() {
         return Err(Error::NoProc);
     }
     Ok(())
@@ -141,7 +141,7 @@ pub fn attach(any_thread: u32, harmless_filters: u32) -> Result<(u32, Vec<u32>),
     let missing = || Error::from(LaunchError::NoProcess(any_thread));
     let status = Status::of(any_thread).ok_or_else(missing)?;
     let pid = status.number("Tgid").ok_or_else(missing)?;
-    refuse_foreign(Path::new(&format!("/proc/{pid}/exe")), format!("process {pid}"))?;
+    refuse_foreign(&procfs::path(pid, "exe"), format!("process {pid}"))?;
     let refusal = |thread| restrictions::refusal(&Status::of(thread)?, harmless_filters);
     if let Some(reason) = procfs::threads(pid).into_iter().find_map(refusal) {
         return Err(Error::Refused { pid, reason: reason.into() });

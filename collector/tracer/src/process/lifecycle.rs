@@ -39,7 +39,7 @@ impl Session<'_, '_> {
     }
 
     fn check_executable(&mut self, pid: u32) {
-        let executable = File::open(format!("/proc/{pid}/exe"));
+        let executable = File::open(procfs::path(pid, "exe"));
         if let Some(reason) =
             executable.ok().and_then(|file| self.recorder.observer.objection(&file))
         {

@@ -18,7 +18,7 @@ use std::path::Path;
 impl Session<'_, '_> {
     /// For a process that has just returned from `exec`. `Some` if it was let go.
     pub(super) fn execute_again_if_privileged(&mut self, pid: u32) -> Option<()> {
-        let executable = format!("/proc/{pid}/exe");
+        let executable = procfs::path(pid, "exe");
         (gains_privileges(executable.as_ref()) && self.may_inject(pid)).then_some(())?;
         let (registers, memory) = (Registers::of(pid).ok()?, procfs::memory(pid).ok()?);
         // The stack holds the number of arguments, then the two arrays.
@@ -29,7 +29,7 @@ impl Session<'_, '_> {
             let mut bytes = vec![0; libc::PATH_MAX as usize];
             let _ = memory.read_at(&mut bytes, name);
             let name = CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_bytes();
-            let path = Path::new(&format!("/proc/{pid}/cwd")).join(OsStr::from_bytes(name));
+            let path = procfs::path(pid, "cwd").join(OsStr::from_bytes(name));
             let identity = |path: &Path| path.metadata().map(|file| (file.dev(), file.ino())).ok();
             identity(&path) == identity(executable.as_ref())
         };

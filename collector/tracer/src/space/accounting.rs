@@ -3,10 +3,10 @@
 use super::own_time::Time;
 use super::visits::Covered;
 use super::{Space, ThreadHandle};
-use crate::Mode;
 use crate::x86::cache::Counter;
 use crate::x86::marks::{NO_BLOCK, SETTLED, State};
 use crate::x86::pacing;
+use crate::{CodePlace, Mode};
 use memlens_os::lock;
 use memlens_rows::Stat;
 use rustc_hash::FxHashMap;
@@ -22,8 +22,7 @@ pub struct PendingFigures {
     passes: Vec<u64>,
     /// By block and instruction.
     cached_time: FxHashMap<(u32, u8), Time>,
-    /// By module and offset.
-    native_time: FxHashMap<(u32, u64), Time>,
+    native_time: FxHashMap<CodePlace, Time>,
     /// Times that a thread was sent to native code and did not fault there.
     pub escapes: u64,
     pub covered: Covered,
@@ -37,8 +36,8 @@ impl Space<'_> {
         if figures.starts[index as usize] == NOT_INTERNED {
             figures.starts[index as usize] = figures.sites.len() as u32;
             let origin = &self.text.origins[block.origin as usize];
-            let (offset, code) = (origin.offset(block.address), self.cache.block_bytes(block));
-            lock(&self.recorder.profile).intern(origin.module.id, offset, code, &mut figures.sites);
+            let (place, code) = (origin.place(block.address), self.cache.block_bytes(block));
+            lock(&self.recorder.profile).intern(place, code, &mut figures.sites);
         }
         let start = figures.starts[index as usize] as usize;
         start..start + usize::from(block.instructions)
@@ -162,7 +161,7 @@ impl Space<'_> {
                 if !origin.is_recorded(address) {
                     return None;
                 }
-                let place = (origin.module.id, origin.offset(address));
+                let place = origin.place(address);
                 self.figures.native_time.entry(place).or_default().add(nanoseconds, true);
             }
             self.thread_mut(handle).stretch.native_ns += nanoseconds;
@@ -200,12 +199,12 @@ impl Space<'_> {
             lock(&self.recorder.profile).add_time(site, nanoseconds, time.samples);
         }
         let mut profile = lock(&self.recorder.profile);
-        for ((module, offset), time) in self.figures.native_time.drain() {
-            match profile.find(module, offset) {
+        for (place, time) in self.figures.native_time.drain() {
+            match profile.find(place) {
                 Some(site) => profile.add_time(site, time.total_ns(), time.samples),
                 None => {
                     self.figures.covered.unvisited_ns += time.total_ns();
-                    profile.add_unvisited_time(module, offset, time.total_ns(), time.samples);
+                    profile.add_unvisited_time(place, time.total_ns(), time.samples);
                 }
             }
         }

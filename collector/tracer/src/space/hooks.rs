@@ -7,7 +7,7 @@ use super::{CachedThread, Space, ThreadHandle};
 use crate::layout::{CodeOffset, slot};
 use crate::x86::marks::{State, owes};
 use crate::{Hit, HookKind, Mode, Moment, Placed, Size};
-use memlens_rows::Stat;
+use memlens_rows::{ModuleId, Stat};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -24,7 +24,7 @@ pub struct Hooks {
     /// How many origins have had their hooks set.
     origins: usize,
     /// Where modules lie, by start: the end, the module, and what is added to its offsets.
-    placed: BTreeMap<u64, (u64, u32, u64)>,
+    placed: BTreeMap<u64, (u64, ModuleId, u64)>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ impl Space<'_> {
         while let Some(origin) = self.text.origins.get(self.hooks.origins) {
             self.hooks.origins += 1;
             let (range, module) = (origin.range.clone(), origin.module.clone());
-            let offset_to_address = origin.offset(0).wrapping_neg();
+            let offset_to_address = origin.place(0).offset.0.wrapping_neg();
             if !module.generated {
                 self.forget_replaced(&range, module.id, offset_to_address);
             }
@@ -72,7 +72,7 @@ impl Space<'_> {
                 memory,
             });
             for hook in module.hooks.iter() {
-                let address = hook.offset.wrapping_add(offset_to_address);
+                let address = hook.offset.plus(offset_to_address).0;
                 if !range.contains(&address) {
                     continue;
                 }
@@ -88,7 +88,7 @@ impl Space<'_> {
     }
 
     /// Forgets what is known of the other modules that lay where this one does now.
-    fn forget_replaced(&mut self, range: &Range<u64>, module: u32, offset_to_address: u64) {
+    fn forget_replaced(&mut self, range: &Range<u64>, module: ModuleId, offset_to_address: u64) {
         let placed = &mut self.hooks.placed;
         let overlapping = placed.range(..range.end).rev().take_while(|old| old.1.0 > range.start);
         let gone: Vec<_> = overlapping.map(|(&start, &old)| (start, old)).collect();

@@ -264,7 +264,7 @@ impl Space<'_> {
             None if directory == libc::AT_FDCWD => ("cwd".into(), &path[..]),
             None => (format!("fd/{directory}"), &path[..]),
         };
-        let mut resolved = PathBuf::from(format!("/proc/{thread}/{start}"));
+        let mut resolved = procfs::path(thread, start);
         resolved.extend(
             Path::new(OsStr::from_bytes(path)).components().filter(|part| part.as_os_str() != "/"),
         );

@@ -1,12 +1,13 @@
 //! Reads a process's code, and knows which module each stretch of it belongs to.
 
-use crate::Mode;
 use crate::modules::Known;
 use crate::recorder::Recorder;
 use crate::x86::discover::Text;
+use crate::{CodePlace, Mode};
 use memlens_os::lock;
 use memlens_os::maps::Maps;
 use memlens_os::procfs;
+use memlens_rows::FileOffset;
 use rustc_hash::{FxHashMap, FxHasher};
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -30,13 +31,15 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn offset(&self, address: u64) -> u64 {
-        address.wrapping_add(self.to_offset)
+    pub fn place(&self, address: u64) -> CodePlace {
+        CodePlace { module: self.module.id, offset: FileOffset(address).plus(self.to_offset) }
     }
 
     pub fn is_recorded(&self, address: u64) -> bool {
         let ranges = self.module.recorded.as_ref();
-        ranges.is_none_or(|ranges| ranges.iter().any(|range| range.contains(&self.offset(address))))
+        ranges.is_none_or(|ranges| {
+            ranges.iter().any(|range| range.contains(&self.place(address).offset))
+        })
     }
 }
 

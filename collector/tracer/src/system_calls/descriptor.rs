@@ -6,6 +6,7 @@ use memlens_os::procfs;
 use rustix::termios::{LocalModes, SpecialCodeIndex, tcgetattr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
 use std::time::Duration;
 
 /// The kernel reads a terminal in such pieces, and waits only for the first.
@@ -54,7 +55,7 @@ pub struct Socket {
 
 impl Descriptor {
     pub fn of(pid: u32, thread: u32, number: i32) -> Option<Self> {
-        let path = format!("/proc/{thread}/fd/{number}");
+        let path = procfs::path(thread, format!("fd/{number}"));
         let metadata = std::fs::metadata(&path).ok()?;
         let kind = match (metadata.file_type(), libc::major(metadata.rdev())) {
             (kind, _) if kind.is_fifo() => Kind::Pipe,
@@ -102,7 +103,7 @@ impl Terminal {
 }
 
 impl Socket {
-    fn of(pid: u32, thread: u32, number: i32, path: &str) -> Self {
+    fn of(pid: u32, thread: u32, number: i32, path: &Path) -> Self {
         let Some(copy) = copy_descriptor(pid, number) else {
             // Containers often forbid the copy. The protocol's name still tells a stream.
             let name = protocol_name(path);
@@ -150,7 +151,7 @@ fn option(socket: &OwnedFd, name: i32) -> [u64; 2] {
     value
 }
 
-fn protocol_name(path: &str) -> String {
+fn protocol_name(path: &Path) -> String {
     let mut name = [0u8; 32];
     let _ = rustix::fs::getxattr(path, "system.sockprotoname", &mut name[..]);
     String::from_utf8_lossy(&name).trim_end_matches('\0').into()

@@ -6,7 +6,7 @@
 //! a gather.
 
 use super::operands::{Extent, Lanes, Operand, Spread};
-use memlens_rows::{Access, AccessKind, SiteId};
+use memlens_rows::{Access, AccessKind, RuntimeAddress, SiteId};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub const LONG: u32 = 0xffff;
@@ -65,8 +65,13 @@ impl Unusual {
             let base = if operand.thread_local { fs_base } else { 0 };
             let address = record[1 + index].load(Relaxed).wrapping_add(base);
             let mut push = |address: u64, size: u32| {
-                let access =
-                    |kind| Access { addr: address, site, size, kind, operand: index as u8 };
+                let access = |kind| Access {
+                    addr: RuntimeAddress(address),
+                    site,
+                    size,
+                    kind,
+                    operand: index as u8,
+                };
                 if operand.loads {
                     into.push(access(AccessKind::Load));
                 }

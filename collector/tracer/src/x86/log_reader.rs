@@ -1,7 +1,7 @@
 //! Turns a log into accesses. In exact mode its speed is the recording's.
 
 use super::log::{Form, LONG, Probe};
-use memlens_rows::{Access, AccessKind, SiteId, TOUCH_SITE_SHIFT, touch};
+use memlens_rows::{Access, AccessKind, RuntimeAddress, SiteId, TOUCH_SITE_SHIFT, touch};
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -37,7 +37,7 @@ impl Short {
     fn access(self, address: u64, is_load: bool) -> Access {
         let kind = if is_load { AccessKind::Load } else { AccessKind::Store };
         Access {
-            addr: address,
+            addr: RuntimeAddress(address),
             site: self.site,
             size: self.size.into(),
             kind,
@@ -170,8 +170,8 @@ impl Reader {
                 // An access that both loads and stores touches its lines once.
                 accesses.dedup_by_key(|access| (access.addr, access.operand));
                 for access in accesses.iter().filter(|access| access.kind != AccessKind::Prefetch) {
-                    let last = access.addr.saturating_add(u64::from(access.size.max(1)) - 1);
-                    for line in access.addr >> LINE_SHIFT..=last >> LINE_SHIFT {
+                    let last = access.addr.0.saturating_add(u64::from(access.size.max(1)) - 1);
+                    for line in access.addr.0 >> LINE_SHIFT..=last >> LINE_SHIFT {
                         if count == PIECE {
                             stream(&touches[..std::mem::take(&mut count)]);
                         }

@@ -6,7 +6,7 @@ use iced_x86::{
     Register as X86,
 };
 use memlens_rows::{
-    Flow, Input, Linear, MemoryHint, MemoryOperand, Register, Registers, Semantics,
+    Flow, Input, Linear, MemoryHint, MemoryOperand, ModuleAddress, Register, Registers, Semantics,
 };
 use std::cell::RefCell;
 
@@ -145,9 +145,9 @@ fn flow(instruction: &Instruction) -> Flow {
     let target =
         (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch_target());
     match (instruction.flow_control(), target) {
-        (FlowControl::UnconditionalBranch, Some(target)) => Flow::Jump(target),
-        (FlowControl::ConditionalBranch, Some(target)) => Flow::Branch(target),
-        (FlowControl::Call, Some(target)) => Flow::Call(target),
+        (FlowControl::UnconditionalBranch, Some(target)) => Flow::Jump(ModuleAddress(target)),
+        (FlowControl::ConditionalBranch, Some(target)) => Flow::Branch(ModuleAddress(target)),
+        (FlowControl::Call, Some(target)) => Flow::Call(ModuleAddress(target)),
         (FlowControl::IndirectBranch, _) => Flow::IndirectJump,
         (FlowControl::IndirectCall, _) => Flow::IndirectCall,
         (FlowControl::Return, _) => Flow::Return,
@@ -290,8 +290,8 @@ mod tests {
 
     #[test]
     fn flow_and_hints() {
-        assert_eq!(lift(&[0x75, 0xfe]).flow, Flow::Branch(0x1000));
-        assert_eq!(lift(&[0xe8, 1, 0, 0, 0]).flow, Flow::Call(0x1006));
+        assert_eq!(lift(&[0x75, 0xfe]).flow, Flow::Branch(ModuleAddress(0x1000)));
+        assert_eq!(lift(&[0xe8, 1, 0, 0, 0]).flow, Flow::Call(ModuleAddress(0x1006)));
         assert_eq!(lift(&[0x0f, 0x05]).flow, Flow::Next); // syscall
         assert_eq!(lift(&[0x0f, 0x18, 0x08]).hint, MemoryHint::Prefetch);
         assert_eq!(lift(&[0x48, 0x0f, 0xc3, 0x07]).hint, MemoryHint::NonTemporal);

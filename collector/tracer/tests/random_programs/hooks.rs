@@ -2,6 +2,7 @@
 
 use crate::program::Program;
 use crate::{counts, first_difference, traced};
+use memlens_rows::FileOffset;
 use memlens_tracer::*;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -25,7 +26,7 @@ impl Unwinder for Counter {
     }
 
     fn rule(&self, call: CodePlace) -> Option<FrameRule> {
-        Some(FrameRule { from_bp: call.offset.is_multiple_of(2), bytes: 8, bp_at: 0 })
+        Some(FrameRule { from_bp: call.offset.0.is_multiple_of(2), bytes: 8, bp_at: 0 })
     }
 
     fn worth(&self, _: CodePlace) -> u8 {
@@ -62,13 +63,16 @@ pub fn report_each_execution(seed: u64) {
     let stormy = Program::new(seed, ROUNDS, 1000);
     let points = expected.keys().skip(seed as usize % 11).step_by(11);
     let mut hooks: Vec<Hook> = points
-        .map(|&offset| Hook { offset, kind: HookKind::Point { tag: offset as u32 } })
+        .map(|&offset| Hook {
+            offset: FileOffset(offset),
+            kind: HookKind::Point { tag: offset as u32 },
+        })
         .collect();
     let allocator = HookKind::Allocator(Allocator { size: Size::Fixed(8), style: Style::Returns });
     let allocators = expected.keys().skip(seed as usize % 5).step_by(5);
-    hooks.extend(allocators.map(|&offset| Hook { offset, kind: allocator }));
+    hooks.extend(allocators.map(|&offset| Hook { offset: FileOffset(offset), kind: allocator }));
     let tag = stormy.handler as u32;
-    hooks.push(Hook { offset: stormy.handler, kind: HookKind::Function { tag } });
+    hooks.push(Hook { offset: FileOffset(stormy.handler), kind: HookKind::Function { tag } });
 
     let mode = if seed.is_multiple_of(3) { Mode::Exact } else { Mode::Counting };
     let options = Options::new(Target::Command(vec![stormy.path.clone().into()]), mode);
@@ -78,10 +82,10 @@ pub fn report_each_execution(seed: u64) {
     assert_eq!(first_difference(&expected, &counts(&stormy, &trace)), None, "{stormy}");
     let hits = counter.hits.into_inner().unwrap();
     for Hook { offset, kind } in counter.hooks.into_iter().filter(|hook| hook.kind != allocator) {
-        let ran = trace.instructions.iter().find(|each| each.offset == offset);
+        let ran = trace.instructions.iter().find(|each| each.place.offset == offset);
         let ran = ran.map_or(0, |each| each.executions);
         let returns = if matches!(kind, HookKind::Function { .. }) { ran } else { 0 };
-        let seen = hits.get(&offset).copied().unwrap_or_default();
+        let seen = hits.get(&offset.0).copied().unwrap_or_default();
         assert_eq!(seen, (ran, returns), "{stormy} at {offset:#x}");
     }
 }

@@ -40,7 +40,7 @@ fn traced(program: &Program, mode: Mode, period: Option<u64>, burst: u32) -> Out
     assert_eq!((trace.exit_code, &trace.warnings[..]), (Some(0), &[][..]), "{program} in {mode:?}");
     let unpack = |touch: u64| {
         let site = &trace.instructions[(touch >> TOUCH_SITE_SHIFT) as usize];
-        (site.offset, touch % (1 << TOUCH_SITE_SHIFT))
+        (site.place.offset.0, touch % (1 << TOUCH_SITE_SHIFT))
     };
     let stream = log.0.into_inner().unwrap().into_iter().map(unpack);
     let stream = stream.filter(|(at, _)| program.body.contains(at)).collect();
@@ -49,8 +49,8 @@ fn traced(program: &Program, mode: Mode, period: Option<u64>, burst: u32) -> Out
 
 fn in_body(program: &Program, trace: &Trace, accesses: &[Access]) -> Vec<Seen> {
     let seen = |access: &Access| {
-        let at = trace.instructions[access.site.index()].offset;
-        (at, access.addr, access.size.into(), access.kind == AccessKind::Store)
+        let at = trace.instructions[access.site.index()].place.offset.0;
+        (at, access.addr.0, access.size.into(), access.kind == AccessKind::Store)
     };
     let real = accesses.iter().filter(|access| access.kind != AccessKind::Prefetch).map(seen);
     real.filter(|seen| program.body.contains(&seen.0)).collect()
@@ -78,8 +78,8 @@ fn counts(program: &Program, trace: &Trace) -> BTreeMap<u64, [u64; 3]> {
     let ran = trace
         .instructions
         .iter()
-        .filter(|each| each.executions > 0 && program.body.contains(&each.offset));
-    ran.map(|each| (each.offset, [each.executions, each.loads, each.stores])).collect()
+        .filter(|each| each.executions > 0 && program.body.contains(&each.place.offset.0));
+    ran.map(|each| (each.place.offset.0, [each.executions, each.loads, each.stores])).collect()
 }
 
 fn first_difference<T: PartialEq>(
@@ -147,7 +147,7 @@ fn survives_signals(seed: u64) {
     assert_eq!(first_difference(&state, &translated), None, "state of {stormy}");
     assert_eq!(first_difference(&expected, &counts(&stormy, &trace)), None, "counts of {stormy}");
     assert_eq!(trace.stats.get(&Stat::DamagedLogs), None, "{stormy}");
-    let handled = trace.instructions.iter().find(|each| each.offset == stormy.handler);
+    let handled = trace.instructions.iter().find(|each| each.place.offset.0 == stormy.handler);
     assert!(handled.is_some_and(|handler| handler.executions > 0), "{stormy} got no signal");
 }
 

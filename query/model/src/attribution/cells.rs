@@ -78,7 +78,7 @@ pub fn sum(of: &Attribution, bursts: &[Burst], numbers: &SiteNumbers) -> Vec<Cel
                 continue;
             };
             let object = objects.get(index).copied().filter(|id| id.index() < of.objects.len());
-            let start = access.addr.min(u64::MAX >> 1);
+            let start = access.addr.0.min(u64::MAX >> 1);
             let extent = Extent { start, end: start + u64::from(access.size), bursts: 1 };
             let (burst, weight, amount) = (burst.id, burst.weight, Amount::default());
             let blank =

@@ -33,7 +33,7 @@ pub fn falls_through(instructions: &[Instruction], at: usize) -> bool {
     );
     goes_on
         && instructions.get(at + 1).is_some_and(|next| {
-            next.module == this.module && next.ip == this.ip.wrapping_add(u64::from(this.length))
+            next.module == this.module && next.ip == this.ip.plus(u64::from(this.length))
         })
 }
 
@@ -127,7 +127,7 @@ fn targets(instructions: &[Instruction]) -> Vec<Option<u32>> {
     for module in instructions.chunk_by(|a, b| a.module == b.module) {
         let first = found.len();
         // Searching the addresses alone keeps the search within the caches.
-        let ips: Vec<u64> = module.iter().map(|instruction| instruction.ip).collect();
+        let ips: Vec<_> = module.iter().map(|instruction| instruction.ip).collect();
         found.extend(module.iter().map(|instruction| match instruction.semantics.flow {
             Flow::Jump(ip) | Flow::Branch(ip) | Flow::Call(ip) => {
                 ips.binary_search(&ip).ok().map(|at| (first + at) as u32)

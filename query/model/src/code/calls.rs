@@ -1,13 +1,13 @@
 //! Who calls a function most, and how long each takes.
 
 use super::Code;
-use memlens_rows::{Flow, ModuleId};
+use memlens_rows::{Flow, ModuleAddress, ModuleId};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
 pub struct Calls {
     /// By the callee's module and address: the direct call of it that ran most often.
-    pub busiest: FxHashMap<(ModuleId, u64), u32>,
+    pub busiest: FxHashMap<(ModuleId, ModuleAddress), u32>,
     /// By routine, without its callees.
     pub time_ns: FxHashMap<u32, u64>,
 }

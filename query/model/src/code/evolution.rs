@@ -97,10 +97,8 @@ impl<'a> Solver<'a> {
         });
         let mut solver = Self { values, id, range, solved: vec![None; count] };
         for members in ordered.iter() {
-            let evolution = match members {
-                &[only] if solver.inputs(only).all(|input| input.0.is_some()) => {
-                    solver.single(only)
-                }
+            let evolution = match members[..] {
+                [only] if solver.inputs(only).all(|input| input.0.is_some()) => solver.single(only),
                 _ => solver.cycle(members),
             };
             for &member in members {

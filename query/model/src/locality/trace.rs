@@ -61,7 +61,7 @@ impl Trace {
                 if let Some(site) =
                     number(access.site).filter(|_| access.kind != AccessKind::Prefetch)
                 {
-                    rows.push(Row { address: access.addr, site, sample });
+                    rows.push(Row { address: access.addr.0, site, sample });
                     context_of.push(context);
                 }
             }

@@ -1,6 +1,6 @@
 //! Footprints from isolated samples: how often lines come again says how many were never seen.
 
-use memlens_rows::{LINE_BYTES, SiteId};
+use memlens_rows::{LINE_BYTES, RuntimeAddress, SiteId};
 use rustc_hash::FxHashMap;
 
 /// Beyond this many pairs of site and line, only a random half of the lines is followed, and so on.
@@ -23,8 +23,8 @@ fn is_followed(line: u64, halvings: u32) -> bool {
 }
 
 impl LinesSeen {
-    pub fn add(&mut self, site: SiteId, addr: u64) {
-        let line = addr / LINE_BYTES;
+    pub fn add(&mut self, site: SiteId, addr: RuntimeAddress) {
+        let line = addr.0 / LINE_BYTES;
         if !is_followed(line, self.halvings) {
             return;
         }

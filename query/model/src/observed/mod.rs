@@ -168,8 +168,7 @@ impl Observed {
         let lead_count = total(&|site| Some(self.lead_counts.value(site))).unwrap_or(0);
         let is_simulated = !measures.detail.estimated_counts;
         *measures = Measures {
-            loads: measures.loads,
-            stores: measures.stores,
+            counts: measures.counts.filter(|_| self.has_accesses),
             footprint_bytes: footprint.filter(|_| self.has_accesses),
             l1_misses: total(&|site| self.l1_misses.value(site)),
             llc_misses: total(&|site| self.llc_misses.value(site)),
@@ -188,7 +187,6 @@ impl Observed {
                 time_samples: total(&|site| Some(self.time_samples.value(site)))
                     .filter(|_| self.is_timed),
                 estimated_counts: !is_simulated,
-                unknown_counts: !self.has_accesses,
                 ..Detail::default()
             },
             ..Measures::default()

@@ -14,8 +14,12 @@ impl Sink for Functions {
 
 fn sample(level: Level, latency_cycles: Option<u32>, addr: u64) -> HardwareSample {
     let (level, addr) = (Some(level), Some(addr));
-    let access =
-        SampledAccess { level, latency_cycles, addr, ..SampledAccess::of(AccessKind::Load) };
+    let access = SampledAccess {
+        level,
+        latency_cycles,
+        addr: addr.map(RuntimeAddress),
+        ..SampledAccess::of(AccessKind::Load)
+    };
     let site = SiteId(0);
     HardwareSample { site, pid: None, thread: None, cpu: None, time_ns: None, weight: 100, access }
 }
@@ -26,7 +30,7 @@ fn measure(samples: &[HardwareSample], time_ns: Option<u64>) -> Measures {
     let site = Site {
         id: SiteId(0),
         module,
-        ip: 1,
+        ip: ModuleAddress(1),
         instruction: String::new(),
         location,
         loads: samples.iter().map(|sample| sample.weight).sum(),

@@ -49,7 +49,7 @@ impl Samples {
                     continue;
                 };
                 let (address, stores) =
-                    (space.place(access.addr), access.kind == AccessKind::Store);
+                    (space.place(access.addr.0), access.kind == AccessKind::Store);
                 match events[first..].last_mut() {
                     Some(last)
                         if stores

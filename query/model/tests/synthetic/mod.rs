@@ -67,14 +67,20 @@ pub fn analyse(batches: &[Batch<'_>], inputs: &[AnalysisInput<'_>]) -> Results {
 /// A load of eight bytes, at an offset into the heap.
 pub fn load(site: u32, offset: u64) -> Access {
     let addr = 0x7000_0000_0000 + offset;
-    Access { addr, site: SiteId(site), size: 8, kind: AccessKind::Load, operand: 0 }
+    Access {
+        addr: RuntimeAddress(addr),
+        site: SiteId(site),
+        size: 8,
+        kind: AccessKind::Load,
+        operand: 0,
+    }
 }
 
 pub fn site(id: u32, loads: u64) -> Site {
     Site {
         id: SiteId(id),
         module: ModuleId(0),
-        ip: id.into(),
+        ip: ModuleAddress(id.into()),
         instruction: String::new(),
         location: LocationId(0),
         loads,
@@ -115,7 +121,7 @@ pub fn sampled(accesses: &[Access], code: &[Instruction], bursts: usize, seed: u
 pub fn touches(accesses: &[Access]) -> Vec<u64> {
     let real = accesses.iter().filter(|access| access.kind != AccessKind::Prefetch);
     let lines =
-        |access: &Access| access.addr / 64..=(access.addr + u64::from(access.size) - 1) / 64;
+        |access: &Access| access.addr.0 / 64..=(access.addr.0 + u64::from(access.size) - 1) / 64;
     real.flat_map(|access| lines(access).map(|line| touch(access.site, line))).collect()
 }
 
@@ -144,14 +150,14 @@ pub fn nest(passes: u64, shift: u64, steps: u64, stride: u64) -> (Vec<Access>, V
         (passes, add(at, start, 0)),
         (passes * steps, Semantics { operands: [Some(operand), None], ..Semantics::default() }),
         (passes * steps, add(at, at, stride)),
-        (passes * steps, branch(2)),
+        (passes * steps, branch(ModuleAddress(2))),
         (passes, add(start, start, shift)),
-        (passes, branch(1)),
+        (passes, branch(ModuleAddress(1))),
         (1, Semantics::default()),
     ];
     let instruction = |(ip, (executions, semantics)): (u64, (u64, Semantics))| Instruction {
         module: ModuleId(0),
-        ip,
+        ip: ModuleAddress(ip),
         length: 1,
         executions,
         time_ns: None,

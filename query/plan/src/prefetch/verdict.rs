@@ -73,7 +73,7 @@ pub fn is_worth_a_verdict(measures: &Measures, whole: &Totals) -> bool {
         part.zip(whole).is_some_and(|(part, whole)| part > 0 && part >= whole / 100)
     };
     let streams = measures.llc_misses.is_some_and(|misses| misses >= 1 << 20);
-    measures.loads > 0
+    measures.loads() > Some(0)
         && (has_part(measures.cost_ns, whole.cost_ns)
             || (has_part(measures.time_ns, whole.time_ns)
                 && measures.pattern != Some(Pattern::Constant))
@@ -94,7 +94,7 @@ pub fn advise(measures: &Measures, machine: &Machine) -> Verdict {
     let Some(far_misses) = measures.l2_misses.or(measures.llc_misses) else {
         return Verdict::Unknown;
     };
-    if far_misses.saturating_mul(500) < measures.loads {
+    if Some(far_misses.saturating_mul(500)) < measures.loads() {
         return Verdict::Cached;
     }
     let is_followed = measures.pattern == Some(Pattern::Strided)
@@ -108,7 +108,7 @@ pub fn advise(measures: &Measures, machine: &Machine) -> Verdict {
             verdict => verdict,
         },
         (None, Some(cost)) if cost < 1_000_000 => Verdict::Minor,
-        (None, _) if measures.stores > 0 => Verdict::Overlapped(None),
+        (None, _) if measures.stores() > Some(0) => Verdict::Overlapped(None),
         _ => Verdict::Unknown,
     }
 }
@@ -129,7 +129,8 @@ fn weigh(line: &Measures, pace: &Pace, cost: f64, misses: u64, machine: &Machine
     let time = (pace.loop_ns.or(line.time_ns).unwrap_or(0) as f64).max(cost);
     let lines = f64::from(pace.lines.max(1));
     // A load that only some iterations reach may be prefetched in all of them.
-    let fetched = if line.loads as f64 >= iterations { misses } else { iterations * lines };
+    let fetched =
+        if line.loads().unwrap_or(0) as f64 >= iterations { misses } else { iterations * lines };
     let work = time - cost + iterations * (PREFETCH_CYCLES + lines) * machine.cycle_ns;
     let hidden = work.max(fetched * per_miss);
     let wanted = (MARGIN * pace.latency_ns * iterations / hidden).ceil().min(1e6) as u32;
@@ -167,7 +168,7 @@ mod tests {
     fn verdict(work_ns: u64, stall_ns: u64, trips: f64) -> Verdict {
         let count = 1_000_000;
         let mut line = Measures {
-            loads: count,
+            counts: Some(Counts { loads: count, stores: 0 }),
             pattern: Some(Pattern::Indirect),
             l2_misses: Some(count),
             cost_ns: Some(stall_ns * count),

@@ -142,8 +142,8 @@ fn evidence(measure: Measure, rows: [Option<&Measures>; 2]) -> f64 {
 /// A loop that runs a tenth longer is found so, though its miss rate is known only roughly.
 fn by_counts(measure: Measure, rows: [Option<&Measures>; 2]) -> f64 {
     let counted = |row: Option<&Measures>| {
-        let row = row.filter(|it| !it.detail.estimated_counts && !it.detail.unknown_counts)?;
-        let accesses = row.loads as f64 + row.stores as f64;
+        let row = row.filter(|it| !it.detail.estimated_counts)?;
+        let accesses = row.counts?.accesses() as f64;
         Some((accesses, measure.of(row)? / accesses)).filter(|_| accesses > 0.0)
     };
     match rows.map(counted) {

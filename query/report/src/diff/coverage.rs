@@ -48,9 +48,9 @@ impl Diff<'_> {
         let any = |test: fn(&Measures) -> bool| {
             self.profiles.map(|profile| profile.lines.iter().any(|line| test(&line.measures)))
         };
-        let has_counts = any(|row| !row.detail.unknown_counts && row.loads.max(row.stores) > 0);
+        let has_counts = any(|row| row.accesses() > 0);
         // A line that has only page faults has no counts in any run.
-        let has_unknown = any(|row| row.detail.unknown_counts && row.detail.faults.is_none());
+        let has_unknown = any(|row| row.counts.is_none() && row.detail.faults.is_none());
         let has_estimates = any(|row| row.detail.estimated_counts);
         let loss = match (has_counts, has_unknown, has_estimates) {
             ([false, _], ..) => return None,
@@ -73,7 +73,7 @@ impl Diff<'_> {
             whole += measure.of(before).unwrap_or(0.0);
             // A line that became cold needs no samples.
             let is_still_busy = |after: &&Measures| {
-                after.detail.unknown_counts || after.accesses() >= before.accesses() / 2
+                after.counts.is_none() || after.accesses() >= before.accesses() / 2
             };
             let Some(after) = after.filter(is_still_busy) else { continue };
             let lost = measure.parts().filter(|(part, _)| part.of(after).is_none());

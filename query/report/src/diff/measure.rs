@@ -70,6 +70,6 @@ impl Measure {
             return amount(row).map(|amount| amount as f64);
         }
         let known = self.parts().filter_map(|(part, price)| Some(part.of(row)? * price));
-        (!row.detail.unknown_counts).then(|| known.sum())
+        row.counts.map(|_| known.sum())
     }
 }

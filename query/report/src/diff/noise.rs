@@ -96,7 +96,7 @@ impl Noise {
             _ if is_exact => simulated(1.0),
             _ => {
                 // A share of the draws missed. That none did leaves room for a few.
-                let accesses = (row.loads as f64 + row.stores as f64).max(value).max(1.0);
+                let accesses = (row.accesses() as f64).max(value).max(1.0);
                 let rate = value / accesses;
                 let variance = (rate * (1.0 - rate) + 1.0 / draws) / draws;
                 Self {

@@ -1,4 +1,5 @@
 use super::*;
+use memlens_rows::Counts;
 use proptest::prelude::*;
 
 /// Each file's lines are separated by `|`. Every line runs, and is in the function `f`.
@@ -58,7 +59,12 @@ fn every_spelling_of_a_measure_is_understood() {
 }
 
 fn row(loads: u64, l1_misses: Option<u64>, samples: u64) -> Measures {
-    Measures { loads, l1_misses, samples, ..Measures::default() }
+    Measures {
+        counts: Some(Counts { loads, stores: 0 }),
+        l1_misses,
+        samples,
+        ..Measures::default()
+    }
 }
 
 fn sum(measure: Measure, rows: &[[Measures; 2]]) -> Change {

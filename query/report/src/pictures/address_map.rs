@@ -2,7 +2,7 @@
 
 use super::Selection;
 use itertools::Itertools;
-use memlens_rows::SiteId;
+use memlens_rows::{RuntimeAddress, SiteId};
 use memlens_store::{Result, SampledAddress};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -73,13 +73,13 @@ impl AddressMap {
             let count = LEAST_ROWS + (SHARED_ROWS as f64 * bulk(part) / all_bulk) as usize;
             let mut rows = vec![vec![0.0; columns]; count];
             for sample in part {
-                let row = step(sample.addr - part[0].addr, extent(part), count);
+                let row = step(sample.addr.bytes_since(part[0].addr), extent(part), count);
                 let column = step(moment(sample).abs_diff(first), last.abs_diff(first), columns);
                 rows[row][column] += sample.weight;
             }
             regions.push(Region {
                 pid: part[0].pid,
-                addresses: part[0].addr..=part[0].addr + extent(part),
+                addresses: part[0].addr.0..=part[0].addr.0 + extent(part),
                 share: weight(part) / all,
                 function: function_of(busiest_site(part))?,
                 rows,
@@ -96,7 +96,7 @@ fn step(value: u64, last: u64, steps: usize) -> usize {
 }
 
 fn extent(region: &[SampledAddress]) -> u64 {
-    region[region.len() - 1].addr - region[0].addr
+    region[region.len() - 1].addr.bytes_since(region[0].addr)
 }
 
 fn weight(samples: &[SampledAddress]) -> f64 {
@@ -106,7 +106,8 @@ fn weight(samples: &[SampledAddress]) -> f64 {
 fn busiest_regions(sorted: &[SampledAddress]) -> Vec<&[SampledAddress]> {
     let (mut regions, all) = (Vec::new(), weight(sorted));
     for gap in GAPS {
-        regions = sorted.chunk_by(|a, b| a.pid == b.pid && b.addr - a.addr <= gap).collect();
+        regions =
+            sorted.chunk_by(|a, b| a.pid == b.pid && b.addr.bytes_since(a.addr) <= gap).collect();
         regions.sort_by_cached_key(|region| Reverse(weight(region).to_bits()));
         regions.truncate(MOST_REGIONS);
         if regions.iter().map(|region| weight(region)).sum::<f64>() >= ENOUGH_COVERED * all {
@@ -137,7 +138,9 @@ mod tests {
             weight: 3.0,
             ..SampledAddress::default()
         };
-        let steps = (0..4000).map(|at| [sample(at, 4096 * at as u64), sample(at, u64::MAX)]);
+        let steps = (0..4000).map(|at| {
+            [sample(at, RuntimeAddress(4096 * at as u64)), sample(at, RuntimeAddress(u64::MAX))]
+        });
         let map = AddressMap::new(steps.flatten().collect(), |_| Ok(None)).unwrap().unwrap();
         let [heap, stack] = &map.regions[..] else { panic!("two regions") };
         assert_eq!((heap.addresses.clone(), stack.share), (0..=4096 * 3999, 0.5));

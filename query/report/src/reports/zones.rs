@@ -203,8 +203,8 @@ impl Zones {
             .with(people("busiest chip", Nanoseconds).optional(4), |row| {
                 row.zone.busiest_device_ns.filter(|_| row.zone.devices > 1)
             })
-            .with(LOADS.optional(7), |row| Some(row.memory.as_ref()?.loads))
-            .with(STORES.titled(""), |row| Some(row.memory.as_ref()?.stores))
+            .with(LOADS.optional(7), |row| row.memory.as_ref()?.loads())
+            .with(STORES.titled(""), |row| row.memory.as_ref()?.stores())
             .with(FOOTPRINT.optional(7), |row| row.memory.as_ref()?.footprint_bytes)
             .with(COST.optional(8), |row| row.memory.as_ref()?.cost_ns)
             .with(data("basis"), |row| Some(row.memory.as_ref()?.basis.as_str()))

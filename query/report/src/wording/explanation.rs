@@ -4,7 +4,7 @@ use super::faults::{FAULT_PROVENANCE, fault_hint, fault_lines, fault_remedy};
 use super::observed::{self, event_figure, lead_figure};
 use super::units::fractional_duration;
 use super::{bytes, counted, data_lines, duration, finding_text, finding_title, percent};
-use memlens_rows::{Basis, Measures, Pattern};
+use memlens_rows::{Basis, Counts, Measures, Pattern};
 
 /// Below this many, sampled addresses or timer samples say little.
 const FEW_SAMPLES: u64 = 5;
@@ -44,7 +44,7 @@ pub fn explain(measures: &Measures, total_cost_ns: u64) -> Explanation {
     };
     let Some(faults) = &measures.detail.faults else { return words };
     let mut lines = fault_lines(faults);
-    if measures.detail.unknown_counts && measures.detail.observer.is_none() && !lines.is_empty() {
+    if measures.counts.is_none() && measures.detail.observer.is_none() && !lines.is_empty() {
         (words.headline, words.provenance) = (lines.remove(0), FAULT_PROVENANCE.into());
     }
     words.data.splice(..0, lines);
@@ -64,8 +64,11 @@ pub fn inlay_hint(measures: &Measures) -> String {
     match (measures.cost_ns, measures.pattern) {
         (Some(cost @ 1..), Some(pattern)) => format!("{} {}", duration(cost), pattern.as_str()),
         (Some(cost @ 1..), None) => duration(cost),
-        _ if measures.stores > measures.loads => counted(measures.stores, "store"),
-        _ => counted(measures.loads, "load"),
+        _ => match measures.counts {
+            Some(Counts { loads, stores }) if stores > loads => counted(stores, "store"),
+            Some(Counts { loads, .. }) => counted(loads, "load"),
+            None => "cost unknown".into(),
+        },
     }
 }
 
@@ -80,7 +83,7 @@ fn headline(measures: &Measures, total_cost_ns: u64) -> String {
     };
     match measures.cost_ns {
         None if measures.detail.observer.is_some() => match lead_figure(measures) {
-            Some(figure) if measures.detail.unknown_counts => figure,
+            Some(figure) if measures.counts.is_none() => figure,
             Some(figure) => format!("{title} · {figure}"),
             None => format!("{title} · cost unknown"),
         },
@@ -96,13 +99,12 @@ fn headline(measures: &Measures, total_cost_ns: u64) -> String {
 fn figures(measures: &Measures) -> String {
     let about = if measures.detail.estimated_counts { "about " } else { "" };
     let mut parts = Vec::new();
-    if measures.detail.unknown_counts {
+    if let Some(Counts { loads, stores }) = measures.counts {
+        let text = |count, word| format!("{about}{}", counted(count, word));
+        parts.extend((loads > 0 || stores == 0).then(|| text(loads, "load")));
+        parts.extend((stores > 0).then(|| text(stores, "store")));
+    } else {
         parts.push("loads and stores unknown".to_owned());
-    } else if measures.loads > 0 || measures.stores == 0 {
-        parts.push(format!("{about}{}", counted(measures.loads, "load")));
-    }
-    if measures.stores > 0 {
-        parts.push(format!("{about}{}", counted(measures.stores, "store")));
     }
     parts.extend(measures.pattern.map(|pattern| match measures.stride {
         Some(stride) => {
@@ -186,7 +188,7 @@ mod tests {
     #[test]
     fn a_chase_is_explained_in_full() {
         let measures = Measures {
-            loads: 4_194_304,
+            counts: Some(Counts { loads: 4_194_304, stores: 0 }),
             pattern: Some(Pattern::Chase),
             footprint_bytes: Some(256 << 20),
             l1_misses: Some(4_194_304),
@@ -214,7 +216,8 @@ mod tests {
 
     #[test]
     fn what_is_unknown_does_not_read_as_zero() {
-        let measures = Measures { stores: 1, ..Measures::default() };
+        let measures =
+            Measures { counts: Some(Counts { loads: 0, stores: 1 }), ..Measures::default() };
         let text = explain(&measures, 0);
         assert_eq!(text.headline, "Memory access · cost unknown: too few samples");
         assert_eq!((text.figures.as_str(), text.levels), ("1 store", None));

@@ -32,7 +32,7 @@ pub(super) fn lead_figure(measures: &Measures) -> Option<String> {
     let misses =
         |misses| format!("{} L1 miss{}", count(misses), if misses == 1 { "" } else { "es" });
     let time = || measures.time_ns.map(|ns| format!("{} of CPU time", duration(ns)));
-    let event = || event_figure(measures).filter(|_| measures.detail.unknown_counts);
+    let event = || event_figure(measures).filter(|_| measures.counts.is_none());
     measures.l1_misses.map(misses).or_else(time).or_else(event)
 }
 

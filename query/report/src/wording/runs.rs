@@ -44,7 +44,7 @@ pub fn provenance<'a>(rows: impl Iterator<Item = &'a Measures> + Clone) -> Strin
         return observer_text(observer, Totals::of(rows).samples);
     }
     let any = |test: fn(&Measures) -> bool| rows.clone().any(test);
-    if any(|row| row.detail.faults.is_some()) && !any(|row| !row.detail.unknown_counts) {
+    if any(|row| row.detail.faults.is_some()) && !any(|row| row.counts.is_some()) {
         return format!("{}.", FAULT_PROVENANCE);
     }
     let counts = if any(|row| row.detail.estimated_counts) { "estimated" } else { "counted" };

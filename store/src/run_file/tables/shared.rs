@@ -76,7 +76,8 @@ impl Shared {
             self.forget_outcomes();
         }
         self.outcomes.number(rows, |row, key| {
-            Measures { loads: 0, stores: 0, ..row.measures.clone() }.hash(key);
+            let counts = row.measures.counts.map(|_| Counts::default());
+            Measures { counts, ..row.measures.clone() }.hash(key);
         })
     }
 
@@ -92,7 +93,7 @@ mod tests {
     #[test]
     fn outcomes_differ_in_all_but_the_counts_and_last_across_batches() {
         let row = |change: fn(&mut Measures)| {
-            let mut measures = Measures::default();
+            let mut measures = Measures { counts: Some(Counts::default()), ..Measures::default() };
             change(&mut measures);
             SiteMeasures { site: SiteId(0), measures }
         };
@@ -101,7 +102,7 @@ mod tests {
             row(|measures| measures.cost_ns = Some(0)),
             row(|measures| measures.time_ns = Some(0)),
             row(|measures| measures.detail.time_samples = Some(0)),
-            row(|measures| measures.loads = 5),
+            row(|measures| measures.counts = Some(Counts { loads: 5, stores: 0 })),
         ];
         let mut shared = Shared::default();
         for expected_new in [4, 0] {
@@ -115,7 +116,7 @@ mod tests {
         let site = |instruction: &str, module, basis| Site {
             id: SiteId(0),
             module: ModuleId(module),
-            ip: 0,
+            ip: ModuleAddress(0),
             instruction: instruction.into(),
             location: LocationId(0),
             loads: 0,

@@ -161,7 +161,7 @@ impl Namer<'_, '_> {
             self.is_project(level).then(|| self.places.receiver(level.spot, level.depth)).flatten();
         let function = self.function(level).map(str::to_owned);
         let (name, type_name) = receiver.map(|it| (it.text, it.type_name)).unzip();
-        let module = || self.places.modules[level.spot.module as usize].file_name();
+        let module = || self.places.modules[level.spot.module.index()].file_name();
         let words = |level: StackLevel| {
             let place = self.line(level).map(|(path, line)| {
                 format!(" at {}:{line}", path.rsplit('/').next().unwrap_or_default())

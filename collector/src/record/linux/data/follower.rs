@@ -94,7 +94,7 @@ impl Unwinder for Follower<'_> {
         is_innermost: bool,
         read_stack: &mut dyn FnMut(u64) -> Option<u64>,
     ) -> Option<FrameRegisters> {
-        lock(&self.state).modules.get_mut(place.module as usize)?.caller(
+        lock(&self.state).modules.get_mut(place.module.index())?.caller(
             place.offset,
             frame,
             is_innermost,
@@ -103,11 +103,11 @@ impl Unwinder for Follower<'_> {
     }
 
     fn rule(&self, call: CodePlace) -> Option<FrameRule> {
-        lock(&self.state).modules.get_mut(call.module as usize)?.rule(call.offset)
+        lock(&self.state).modules.get_mut(call.module.index())?.rule(call.offset)
     }
 
     fn worth(&self, call: CodePlace) -> u8 {
         let mut state = lock(&self.state);
-        state.modules.get_mut(call.module as usize).map_or(0, |module| module.worth(call.offset))
+        state.modules.get_mut(call.module.index()).map_or(0, |module| module.worth(call.offset))
     }
 }

@@ -1,6 +1,6 @@
 //! Where in their files the sampled accesses to mapped files lie.
 
-use memlens_rows::{Access, FileMapping, Text};
+use memlens_rows::{Access, FileMapping, FileOffset, Text};
 use memlens_tracer::{Owner, Region, Trace};
 use std::collections::BTreeMap;
 
@@ -27,9 +27,9 @@ pub(super) fn of_bursts(trace: &Trace) -> Vec<FileMapping> {
             Some(FileMapping {
                 burst: burst.id,
                 addr,
-                bytes: high - addr + 1,
+                bytes: high.bytes_since(addr) + 1,
                 path,
-                file_offset: addr.wrapping_sub(base),
+                file_offset: FileOffset(addr.bytes_since(base)),
             })
         }));
     }

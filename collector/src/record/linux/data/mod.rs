@@ -35,7 +35,7 @@ impl<'a> DataRows<'a> {
     pub fn add_sites(&mut self, instructions: &[Instruction]) {
         for each in instructions {
             if let Some((site, location)) = each.site.zip(each.location) {
-                let (module, ip, executions) = (each.module.0, each.ip, each.executions);
+                let (module, ip, executions) = (each.module, each.ip, each.executions);
                 self.sites[site.index()] = Some(SiteFacts { module, ip, location, executions });
             }
         }

@@ -3,7 +3,10 @@
 use super::blocks::name_blocks;
 use super::places::{Places, SiteFacts};
 use iced_x86::{Decoder, DecoderOptions, OpKind, Register};
-use memlens_rows::{Access, Object, ObjectId, ObjectKind, SiteId, SiteObject};
+use memlens_rows::{
+    Access, ModuleAddress, ModuleId, Object, ObjectId, ObjectKind, RuntimeAddress, SiteId,
+    SiteObject,
+};
 use memlens_symbols::GlobalTable;
 use memlens_tracer::{self as tracer, Callers, Data, Owner, Region};
 use rustc_hash::FxHashMap;
@@ -20,7 +23,7 @@ enum Key<'r> {
     /// An index into the named blocks.
     Blocks(usize),
     Global {
-        module: u32,
+        module: ModuleId,
         index: usize,
     },
     File {
@@ -74,14 +77,16 @@ impl<'r, 'a> Objects<'r, 'a> {
         let mut fixed = |(site, instruction): (&Option<SiteFacts>, &tracer::Instruction)| {
             let SiteFacts { module, ip, .. } = (*site)?;
             let decoded =
-                Decoder::with_ip(64, instruction.bytes(), ip, DecoderOptions::NONE).decode();
+                Decoder::with_ip(64, instruction.bytes(), ip.0, DecoderOptions::NONE).decode();
             let has_operand = decoded.op_kinds().any(|kind| kind == OpKind::Memory);
             let key = match decoded.memory_base() {
                 _ if decoded.segment_prefix() == Register::FS => THREAD_LOCALS,
                 Register::RSP => STACK,
                 // With another operand it touches two objects.
                 _ if decoded.is_stack_instruction() => Some(STACK).filter(|_| !has_operand)?,
-                Register::RIP => self.global(module, decoded.ip_rel_memory_address())?,
+                Register::RIP => {
+                    self.global(module, ModuleAddress(decoded.ip_rel_memory_address()))?
+                }
                 _ => return None,
             };
             Some(self.id(key))
@@ -108,7 +113,7 @@ impl<'r, 'a> Objects<'r, 'a> {
         accesses.iter().enumerate().map(object).collect()
     }
 
-    fn key(&mut self, owner: Owner, address: u64) -> Key<'r> {
+    fn key(&mut self, owner: Owner, address: RuntimeAddress) -> Key<'r> {
         let blocks = |allocation: u32| self.block_indices[allocation as usize];
         let region = match owner {
             Owner::Unknown => return UNMAPPED,
@@ -119,8 +124,8 @@ impl<'r, 'a> Objects<'r, 'a> {
         };
         match region {
             Region::Image { code, code_address } => {
-                let start = self.places.modules[code.module as usize].address_of(code.offset);
-                let address = address.wrapping_sub(*code_address).wrapping_add(start);
+                let start = self.places.modules[code.module.index()].address_of(code.offset);
+                let address = start.plus(address.bytes_since(*code_address));
                 self.global(code.module, address).unwrap_or(ANONYMOUS)
             }
             Region::File { path, mapped_by, .. } => {
@@ -133,10 +138,10 @@ impl<'r, 'a> Objects<'r, 'a> {
         }
     }
 
-    fn global(&mut self, module: u32, address: u64) -> Option<Key<'r>> {
-        let symbols = &self.places.modules[module as usize];
+    fn global(&mut self, module: ModuleId, address: ModuleAddress) -> Option<Key<'r>> {
+        let symbols = &self.places.modules[module.index()];
         let index =
-            self.globals[module as usize].get_or_insert_with(|| symbols.globals()).find(address)?;
+            self.globals[module.index()].get_or_insert_with(|| symbols.globals()).find(address)?;
         Some(Key::Global { module, index })
     }
 
@@ -169,18 +174,16 @@ impl<'r, 'a> Objects<'r, 'a> {
         Object { kind, name, bytes, blocks: None, largest_bytes: None, type_name: None, ..call }
     }
 
-    fn describe_global(&mut self, module: u32, index: usize) -> Object {
-        let symbols = &self.places.modules[module as usize];
-        let global = self.globals[module as usize].as_ref().expect("it gave the index").get(index);
-        let bytes = Some(global.addresses.end - global.addresses.start);
+    fn describe_global(&mut self, module: ModuleId, index: usize) -> Object {
+        let symbols = &self.places.modules[module.index()];
+        let global = self.globals[module.index()].as_ref().expect("it gave the index").get(index);
+        let bytes = Some(global.bytes);
         let mut object =
             Object { kind: ObjectKind::Global, name: global.name, bytes, ..Object::default() };
         if global.is_section {
             object.name = format!("{} of {}", object.name, symbols.file_name());
-        } else if let Some(declared) = self
-            .places
-            .variables(module)
-            .and_then(|variables| variables.global_at(global.addresses.start))
+        } else if let Some(declared) =
+            self.places.variables(module).and_then(|variables| variables.global_at(global.start))
         {
             // A static of a function has a symbol such as `table.0`.
             if let Some(name) = declared.name.filter(|_| object.name.contains('.')) {

@@ -1,6 +1,8 @@
 //! The source of places in the code: their lines, and the variables that those lines name.
 
-use memlens_rows::{Expression, FileId, Frame, LocationExpressions, LocationId, ModuleId};
+use memlens_rows::{
+    Expression, FileId, Frame, LocationExpressions, LocationId, ModuleAddress, ModuleId,
+};
 use memlens_symbols::{ModuleSymbols, SourceMap, Variables, expressions};
 use memlens_tracer::CodePlace;
 use rustc_hash::FxHashMap;
@@ -20,16 +22,16 @@ pub struct Places<'a> {
 /// An address in a module.
 #[derive(Clone, Copy)]
 pub struct LocatedIp {
-    pub module: u32,
-    pub ip: u64,
+    pub module: ModuleId,
+    pub ip: ModuleAddress,
     pub location: LocationId,
 }
 
 /// What is kept of a site that ran.
 #[derive(Clone, Copy)]
 pub struct SiteFacts {
-    pub module: u32,
-    pub ip: u64,
+    pub module: ModuleId,
+    pub ip: ModuleAddress,
     pub location: LocationId,
     pub executions: u64,
 }
@@ -50,14 +52,14 @@ impl<'a> Places<'a> {
 
     pub fn locate(&mut self, place: CodePlace) -> LocatedIp {
         *self.located.entry(place).or_insert_with(|| {
-            let (module, symbols) = (place.module, &self.modules[place.module as usize]);
+            let (module, symbols) = (place.module, &self.modules[place.module.index()]);
             let ip = symbols.address_of(place.offset);
-            LocatedIp { module, ip, location: self.sources.locate(ModuleId(module), symbols, ip) }
+            LocatedIp { module, ip, location: self.sources.locate(module, symbols, ip) }
         })
     }
 
-    pub fn variables(&mut self, module: u32) -> Option<&mut Variables<'a>> {
-        self.variables[module as usize].as_mut()
+    pub fn variables(&mut self, module: ModuleId) -> Option<&mut Variables<'a>> {
+        self.variables[module.index()].as_mut()
     }
 
     pub fn frames(&self, location: LocationId) -> &[Frame] {
@@ -86,7 +88,7 @@ impl<'a> Places<'a> {
             std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect()
         });
         let line = text[*starts.get((frame.line? as usize).checked_sub(1)?)?..].lines().next()?;
-        let variables = self.variables[spot.module as usize].as_mut()?;
+        let variables = self.variables[spot.module.index()].as_mut()?;
         Some(reading(line, frame.column, &mut |name| variables.find(spot.ip, outer, name)))
     }
 

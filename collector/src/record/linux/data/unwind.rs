@@ -4,7 +4,8 @@
 use super::allocators::{allocator, is_allocation_helper};
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
-use memlens_symbols::{CodeTables, FileOffset, SectionBytes};
+use memlens_rows::{FileOffset, ModuleAddress};
+use memlens_symbols::{CodeTables, SectionBytes};
 use memlens_tracer::{Allocator, ENOUGH_TO_NAME, FrameRegisters, FrameRule};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -14,9 +15,9 @@ use std::ops::Range;
 pub struct ModuleFrames {
     code: CodeTables,
     tables: Option<Box<UnwindTables>>,
-    /// By offset. framehop's own cache is too small for a large program.
-    rules: FxHashMap<u64, Option<FrameRule>>,
-    allocation_helpers: Option<Vec<Range<u64>>>,
+    /// framehop's own cache is too small for a large program.
+    rules: FxHashMap<FileOffset, Option<FrameRule>>,
+    allocation_helpers: Option<Vec<Range<FileOffset>>>,
 }
 
 struct UnwindTables {
@@ -31,7 +32,7 @@ impl ModuleFrames {
     }
 
     /// The well-known allocators, by the offset of their entry.
-    pub fn allocators(&self) -> Vec<(u64, Allocator)> {
+    pub fn allocators(&self) -> Vec<(FileOffset, Allocator)> {
         let mut found = Vec::new();
         self.code.each_function(|name, offsets| {
             found.extend(allocator(name).map(|it| (offsets.start, it)))
@@ -40,7 +41,7 @@ impl ModuleFrames {
     }
 
     /// Whether a function that can be called starts here, as opposed to a piece split off one.
-    pub fn is_entry(&self, offset: u64) -> bool {
+    pub fn is_entry(&self, offset: FileOffset) -> bool {
         let mut is_piece = false;
         self.code.each_function(|name, offsets| {
             is_piece |= offsets.start == offset && memchr::memmem::find(name, b".cold").is_some();
@@ -50,12 +51,12 @@ impl ModuleFrames {
 
     /// Four frames of a module's own are enough for a wrapper or two, the line that wants the
     /// memory, and its caller. A program without lines has less to tell.
-    pub fn worth(&mut self, offset: u64) -> u8 {
+    pub fn worth(&mut self, offset: FileOffset) -> u8 {
         let frames = if self.code.is_bare_program { 3 } else { 4 };
         if self.is_allocation_helper(offset) { 0 } else { ENOUGH_TO_NAME / frames }
     }
 
-    fn is_allocation_helper(&mut self, offset: u64) -> bool {
+    fn is_allocation_helper(&mut self, offset: FileOffset) -> bool {
         let ranges = self.allocation_helpers.take().unwrap_or_else(|| {
             let mut ranges = Vec::new();
             self.code.each_function(|name, offsets| {
@@ -74,13 +75,13 @@ impl ModuleFrames {
     /// See [`memlens_tracer::Unwinder::caller`].
     pub fn caller(
         &mut self,
-        offset: u64,
+        offset: FileOffset,
         frame: FrameRegisters,
         is_innermost: bool,
         read: &mut dyn FnMut(u64) -> Option<u64>,
     ) -> Option<FrameRegisters> {
         // In an epilogue, the tables may place a saved register below the stack pointer.
-        let rule = if is_innermost { None } else { self.rule(offset.wrapping_sub(1)) };
+        let rule = if is_innermost { None } else { self.rule(offset.minus(1)) };
         let Some(FrameRule { from_bp, bytes, bp_at }) = rule else {
             return self.unwind(offset, frame, is_innermost, read);
         };
@@ -91,7 +92,7 @@ impl ModuleFrames {
 
     /// framehop keeps its rules to itself, so this watches one work on a stack whose every word
     /// holds its own address.
-    pub fn rule(&mut self, offset: u64) -> Option<FrameRule> {
+    pub fn rule(&mut self, offset: FileOffset) -> Option<FrameRule> {
         const SP: u64 = 1 << 40;
         const BP: u64 = 2 << 40;
         if !self.tables().has_rules {
@@ -115,12 +116,12 @@ impl ModuleFrames {
 
     fn unwind(
         &mut self,
-        offset: u64,
+        offset: FileOffset,
         frame: FrameRegisters,
         is_innermost: bool,
         read: &mut dyn FnMut(u64) -> Option<u64>,
     ) -> Option<FrameRegisters> {
-        let ip = self.code.address_of(FileOffset(offset));
+        let ModuleAddress(ip) = self.code.address_of(offset);
         let address = if is_innermost {
             FrameAddress::from_instruction_pointer(ip)
         } else {

@@ -142,13 +142,13 @@ impl Space<'_> {
         let blocks: Vec<_> = {
             let data = lock(&self.recorder.data);
             let block = |access: &Access| {
-                let id = self.data.blocks.get(access.addr)?;
+                let id = self.data.blocks.get(access.addr.0)?;
                 Some((u32::from(id), data.allocations[usize::from(id)].kind))
             };
             accesses.iter().map(block).collect()
         };
         for (access, block) in accesses.iter().zip(blocks) {
-            owners.push(self.owner(handle, access.addr, block, sp));
+            owners.push(self.owner(handle, access.addr.0, block, sp));
         }
     }
 }

@@ -4,6 +4,7 @@ use crate::space::{Space, ThreadHandle};
 use crate::{BlockKind, CodePlace, Owner, Region};
 use memlens_os::lock;
 use memlens_os::procfs::Mapping;
+use memlens_rows::RuntimeAddress;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -95,7 +96,7 @@ impl Space<'_> {
         let (pid, thread) = (self.thread(handle).pid, self.thread(handle).id);
         let origin = self.text.origin(address, pid, thread, self.recorder)?;
         let origin = &self.text.origins[origin as usize];
-        Some(CodePlace { module: origin.module.id, offset: origin.offset(address) })
+        Some(origin.place(address))
     }
 
     /// The owner of an address whose latest block, if any, has this number and kind.
@@ -184,7 +185,7 @@ impl Space<'_> {
         if let Some(code_address) = is_file(&of).then(|| self.code_beside(&of)).flatten()
             && let Some(code) = self.code_place(handle, code_address)
         {
-            return Region::Image { code, code_address };
+            return Region::Image { code, code_address: RuntimeAddress(code_address) };
         }
         match mapping.path.as_str() {
             _ if is_file(&mapping) => file(&mapping, None),
@@ -198,6 +199,6 @@ impl Space<'_> {
 
 fn file(mapping: &Mapping, mapped_by: Option<u32>) -> Region {
     let path = mapping.path.strip_suffix(" (deleted)").unwrap_or(&mapping.path).to_owned();
-    let base = mapping.range.start.wrapping_sub(mapping.offset);
+    let base = RuntimeAddress(mapping.range.start).minus(mapping.offset);
     Region::File { path, bytes: mapping.range.end - mapping.range.start, base, mapped_by }
 }

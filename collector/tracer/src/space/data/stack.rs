@@ -81,7 +81,7 @@ impl Space<'_> {
             let back = u64::from(!is_innermost);
             let Some(call) = self.code_place(handle, caller.ip.wrapping_sub(back)) else { break };
             stack.frames.push(Frame { place: call, is_exact: true, slot });
-            (place, frame) = (CodePlace { offset: call.offset.wrapping_add(back), ..call }, caller);
+            (place, frame) = (call.plus(back), caller);
         }
         stack.frames.reverse();
         stack
@@ -128,10 +128,7 @@ impl Space<'_> {
     ) -> Vec<(usize, bool, Frame)> {
         let profile = lock(&self.recorder.profile);
         self.data.transfers.resize(profile.instructions.len(), None);
-        let place = |access: &Access| {
-            let instruction = &profile.instructions[access.site.index()];
-            CodePlace { module: instruction.module, offset: instruction.offset }
-        };
+        let place = |access: &Access| profile.instructions[access.site.index()].place;
         let mut steps = Vec::new();
         for (index, access) in accesses.iter().enumerate() {
             let site = access.site.index();
@@ -143,7 +140,7 @@ impl Space<'_> {
                 Transfer::Return => (false, accesses.get(index + 1).map(place).or(end)),
                 _ => continue,
             };
-            let frame = place.map(|place| Frame { place, is_exact: is_call, slot: access.addr });
+            let frame = place.map(|place| Frame { place, is_exact: is_call, slot: access.addr.0 });
             steps.extend(frame.map(|frame| (index, is_call, frame)));
         }
         steps

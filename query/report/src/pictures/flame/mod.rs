@@ -59,7 +59,7 @@ impl Weight {
         let value = match self {
             Self::Cost => measures.cost_ns,
             Self::Time => measures.time_ns,
-            Self::Loads => Some(measures.loads),
+            Self::Loads => measures.loads(),
             Self::Faults => detail.faults.as_ref().map(|it| it.minor.saturating_add(it.major)),
             Self::Events => detail.event.as_ref().map(|event| event.1),
         };

@@ -1,7 +1,6 @@
 //! Bars for the lines, zones or phases that take the most.
 
 use crate::error::Result;
-use crate::measures::known_count;
 use crate::pictures::canvas::Canvas;
 use crate::pictures::chart::{BarColumn, COLOURS};
 use crate::sheet::Kind::{Bytes, Count, Nanoseconds};
@@ -20,8 +19,7 @@ pub fn lines(canvas: &mut Canvas, catalog: &Catalog, run: &Run) -> Result<bool> 
     let provenance = provenance(rows.iter().map(|row| &row.measures));
     let weight = |it: &Measures| {
         let waited = Totals::of([it]).fault_time_ns;
-        [it.cost_ns, it.l1_misses, it.time_ns, Some(waited), Some(it.loads)]
-            .map(|it| it.unwrap_or(0))
+        [it.cost_ns, it.l1_misses, it.time_ns, Some(waited), it.loads()].map(|it| it.unwrap_or(0))
     };
     rows.sort_by_key(|row| Reverse(weight(&row.measures)));
     let largest = |at: usize| rows.iter().map(|row| weight(&row.measures)[at]).max().unwrap_or(0);
@@ -51,7 +49,7 @@ pub fn lines(canvas: &mut Canvas, catalog: &Catalog, run: &Run) -> Result<bool> 
             BarColumn::of("Memory cost", COLOURS[1], Nanoseconds, &rows, |it| it.cost_ns),
             BarColumn::of("CPU time", COLOURS[0], Nanoseconds, &rows, |it| it.time_ns),
             BarColumn::of("In page faults", COLOURS[1], Nanoseconds, &rows, in_faults),
-            BarColumn::of("Loads", COLOURS[3], Count, &rows, |it| known_count(it, it.loads)),
+            BarColumn::of("Loads", COLOURS[3], Count, &rows, |it| it.loads()),
             BarColumn::of("L1 misses", COLOURS[4], Count, &rows, |it| it.l1_misses),
             BarColumn::of("Footprint", COLOURS[2], Bytes, &rows, |it| it.footprint_bytes),
         ],

@@ -64,7 +64,7 @@ pub fn table(loads: &[Load], shows_reasons: bool) -> Table<'_> {
             load.row.function.as_deref().map(|name| Cell::worded(name, trim_end(name, 40)))
         })
         .with(PATTERN.titled(""), |load| load.row.measures.pattern.map(Pattern::as_str))
-        .with(LOADS.titled(""), |load| load.row.measures.loads)
+        .with(LOADS.titled(""), |load| load.row.measures.loads())
         .with(COST, |load| load.row.measures.cost_ns)
         .with(both("verdict", "verdict", Word), |load| verdict_name(&load.verdict))
         .with(both("distance", "distance", Number), advice(|it| it.distance.into()))
