@@ -97,8 +97,8 @@ impl Mapping {
     }
 
     /// The file, and the offset in it that one of its addresses shows.
-    pub fn file_at(&self, address: u64) -> Option<(&(FileId, Arc<str>), u64)> {
-        Some((self.file.as_ref()?, FileOffset(self.offset + (address - self.range.start)).0))
+    pub fn file_at(&self, address: u64) -> Option<(&(FileId, Arc<str>), FileOffset)> {
+        Some((self.file.as_ref()?, FileOffset(self.offset + (address - self.range.start))))
     }
 }
 

@@ -9,7 +9,7 @@ use super::threads::Threads;
 use crate::timeline::Timeline;
 use crate::timeline::resource_use::{Edges, Sums};
 use memlens_os::AddressMap;
-use memlens_rows::{Batch, Fault, FileOffset, Io, RuntimeAddress, Sink, SinkError, Syscall, Text};
+use memlens_rows::{Batch, Fault, Io, RuntimeAddress, Sink, SinkError, Syscall, Text};
 use rustc_hash::FxHashMap;
 
 const ROWS_PER_BATCH: usize = 16 << 10;
@@ -182,8 +182,7 @@ impl<'a, 'code> Replay<'a, 'code> {
                     let address = hit.arguments[probe.text_argument()?];
                     let ((id, _), offset) =
                         self.files.mapped.get(&pid)?.at(address)?.file_at(address)?;
-                    self.code.images[*self.files.images.get(id)? as usize]
-                        .string(FileOffset(offset))
+                    self.code.images[*self.files.images.get(id)? as usize].string(offset)
                 });
                 let values = [0, 1].map(|at| probe.arguments[at].narrow(hit.arguments[at]));
                 let meaning = probe.meaning.clone();
@@ -223,7 +222,7 @@ impl<'a, 'code> Replay<'a, 'code> {
             let end = began.map_or(start + duration.unwrap_or(0) as i64, |_| time);
             file_faults[usize::from(!is_slow)].extend([start, end]);
         }
-        let location = code.map(|(image, (_, offset))| self.code.locate(image, FileOffset(offset)));
+        let location = code.map(|(image, (_, offset))| self.code.locate(image, offset));
         self.faults.push(Fault {
             time_ns: Some(start),
             pid: Some(pid),
@@ -231,7 +230,7 @@ impl<'a, 'code> Replay<'a, 'code> {
             addr: Some(RuntimeAddress(addr)),
             major: Some(major),
             path: data.map(|((_, path), _)| path.clone()),
-            file_offset: data.map(|(_, offset)| offset).map(FileOffset),
+            file_offset: data.map(|(_, offset)| offset),
             location: Some(location.unwrap_or_else(|| self.code.unknown())),
             duration_ns: duration.or(began.map(|began| time.abs_diff(began))),
         });

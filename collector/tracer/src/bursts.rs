@@ -4,7 +4,7 @@
 
 use crate::data::Attribution;
 use crate::{Callers, Options, Owner, Period};
-use memlens_rows::{Access, RuntimeAddress, SiteId};
+use memlens_rows::{Access, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::Duration;
 

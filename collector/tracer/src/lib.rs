@@ -2,7 +2,7 @@
 //! their addresses. It needs no performance counters, no privileges and no rebuild.
 //!
 //! - `x86` turns machine code into counting and tracing copies in a shared code cache. No other
-//!   folder names a register.
+//!   folder decodes or encodes an instruction.
 //! - `space` serves the threads of one address space as they run in that cache.
 //! - `process` holds the program under ptrace: threads, children, signals and timers.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]

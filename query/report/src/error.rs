@@ -34,6 +34,8 @@ pub enum Error {
     NoTrack { run: RunId, wanted: String },
     #[error("run {run} has no phase `{wanted}`. It has {known}")]
     NoPhase { run: RunId, wanted: String, known: String },
+    #[error("over Parquet, there is no such report. Use the run's own store")]
+    NotOverFleets,
     #[error("zones do not know their process; use --thread")]
     ZonesByProcess,
     #[error("--by phase sums whole phases, and takes no filter but --phase")]

@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 
 /// A row is worth a paragraph above this share of the cost. It takes less with a remedy to offer.
 const NOTABLE_PERCENT: u64 = 10;
-const NOTABLE_PERCENT_WITH_FINDING: u64 = 1;
+pub const NOTABLE_PERCENT_WITH_FINDING: u64 = 1;
+pub const MOST_FINDINGS: usize = 4;
 /// A line from memory takes about as long as this many from the outer caches.
 const MEMORY_MISS_WEIGHT: u64 = 10;
 

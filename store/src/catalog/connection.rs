@@ -27,7 +27,7 @@ pub(crate) fn open(store: &Store) -> Result<Connection> {
     let fresh = store.runs_directory().join(".catalog");
     remove(&fresh);
     open_private(&fresh).map_err(Error::io("create", &path))?;
-    create(&fresh).map_err(explain(&path))?;
+    create(&fresh, last_id(&path).unwrap_or(0)).map_err(explain(&path))?;
     remove(&path);
     std::fs::rename(&fresh, &path).map_err(Error::io("create", &path))?;
     connect(&path).map_err(explain(&path))
@@ -75,10 +75,16 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-fn create(path: &Path) -> rusqlite::Result<()> {
+/// The highest that a run has had, which an older catalog hands on so that it is not used again.
+fn last_id(path: &Path) -> rusqlite::Result<i64> {
+    connect(path)?.query_row("SELECT seq FROM sqlite_sequence", [], |row| row.get("seq"))
+}
+
+fn create(path: &Path, last_id: i64) -> rusqlite::Result<()> {
     Connection::open(path)?.execute_batch(&format!(
         "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; PRAGMA auto_vacuum = FULL;
-         BEGIN; {SCHEMA} PRAGMA user_version = {VERSION}; COMMIT; PRAGMA journal_mode = WAL"
+         BEGIN; {SCHEMA} INSERT INTO sqlite_sequence VALUES ('runs', {last_id});
+         PRAGMA user_version = {VERSION}; COMMIT; PRAGMA journal_mode = WAL"
     ))
 }
 

@@ -5,7 +5,7 @@ use crate::fleet::{FUNCTION_HOTSPOTS, HOTSPOTS};
 use crate::sql::{Session, Stream};
 use itertools::Itertools;
 use memlens_rows::table::Columns;
-use memlens_rows::{StatCount, Totals};
+use memlens_rows::{StatCount, Totals, row};
 
 /// What a row is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,15 +76,27 @@ pub fn stats(session: &Session) -> Result<Vec<StatCount>> {
     session.select(query, StatCount::from_record)
 }
 
-/// A sentence for each of the four costliest findings that have a hundredth of the cost.
-pub fn findings(session: &Session) -> Result<Vec<String>> {
-    let query = "
-        SELECT concat(coalesce(parse_filename(file) || ':' || line, function, '?'), ': ', title, ', in ',
-            count(DISTINCT run), ' of the runs. In the costliest: ', arg_max(advice, cost_ns))
-        FROM findings GROUP BY file, line, function, title
-        HAVING sum(cost_ns) > (SELECT sum(cost_ns) / 100 FROM project_lines)
-        ORDER BY sum(cost_ns) DESC, file, line LIMIT 4";
-    session.select(query, |row| row.only())
+row! {
+    /// One finding at one place, over all runs.
+    pub struct SharedFinding {
+        pub file: Option<String>,
+        pub line: Option<u32>,
+        pub function: Option<String>,
+        pub title: String,
+        /// That of the run in which it costs most.
+        pub advice: String,
+        pub runs: u64,
+    }
+}
+
+/// Those that cost more than `least_ns`, costliest first.
+pub fn findings(session: &Session, least_ns: u64, most: usize) -> Result<Vec<SharedFinding>> {
+    let query = format!(
+        "SELECT file, line, function, title, arg_max(advice, cost_ns) AS advice, count(DISTINCT run) AS runs
+         FROM findings GROUP BY file, line, function, title HAVING sum(cost_ns) > {least_ns}
+         ORDER BY sum(cost_ns) DESC, file, line LIMIT {most}"
+    );
+    session.select(&query, SharedFinding::from_record)
 }
 
 pub fn runs(session: &Session) -> Result<Stream<'_>> {

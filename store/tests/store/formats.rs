@@ -51,6 +51,20 @@ fn a_run_of_a_newer_format_is_refused() {
 }
 
 #[test]
+fn an_older_catalog_is_rebuilt_and_hands_on_its_last_id() {
+    let (_directory, store) = empty_store();
+    add_run(&store, "kept");
+    add_run(&store, "removed");
+    Catalog::open(&store).unwrap().remove(RunId(2)).unwrap();
+    let catalog = rusqlite::Connection::open(store.catalog_path()).unwrap();
+    catalog.pragma_update(None, "user_version", 2).unwrap();
+    drop(catalog);
+    add_run(&store, "new");
+    let runs = Catalog::open(&store).unwrap().runs().unwrap();
+    assert_eq!(Vec::from_iter(runs.iter().map(|run| run.id.0)), [1, 3]);
+}
+
+#[test]
 fn a_catalog_of_a_newer_format_is_refused_and_left_alone() {
     let (_directory, store) = empty_store();
     add_run(&store, "a");

@@ -155,6 +155,18 @@ impl Csv {
 pub fn split(line: &str, separator: u8, fields: &mut Vec<Range<usize>>) -> bool {
     let (bytes, mut start, mut at) = (line.as_bytes(), 0, 0);
     fields.clear();
+    // Fields are too short for `memchr` to pay, so a line without quotes goes a word at a time.
+    if bytes.len() < MAX_FIELDS && memchr::memchr(b'"', bytes).is_none() {
+        for &word in bytes.as_chunks().0 {
+            let mut found = matching_bytes(word, separator);
+            while found != 0 {
+                let end = at + found.trailing_zeros() as usize / 8;
+                fields.push(start..end);
+                (start, found) = (end + 1, found & (found - 1));
+            }
+            at += word.len();
+        }
+    }
     while at < bytes.len() && fields.len() < MAX_FIELDS {
         if bytes[at] == separator {
             fields.push(start..at);
@@ -173,6 +185,14 @@ pub fn split(line: &str, separator: u8, fields: &mut Vec<Range<usize>>) -> bool 
     }
     fields.push(start..bytes.len());
     true
+}
+
+/// The top bit of each byte that is `wanted`.
+#[inline]
+fn matching_bytes(word: [u8; 8], wanted: u8) -> u64 {
+    const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
+    let differs = u64::from_le_bytes(word) ^ u64::from_le_bytes([wanted; 8]);
+    !(((differs & LOW_BITS) + LOW_BITS) | differs | LOW_BITS)
 }
 
 /// A doubled quote stands for itself.

@@ -187,7 +187,7 @@ impl<'a> Lifter<'a> {
                 batch.sites.push(Site {
                     id: SiteId(index),
                     module,
-                    ip: ModuleAddress(ip.0),
+                    ip,
                     instruction,
                     location: LocationId::default(),
                     loads: each.loads,
@@ -197,7 +197,7 @@ impl<'a> Lifter<'a> {
             }
             batch.instructions.push(Instruction {
                 module,
-                ip: ModuleAddress(ip.0),
+                ip,
                 length: decoded.len() as u8,
                 executions: each.executions,
                 time_ns: self.is_timed.then_some(each.time_ns as u64),

@@ -1,7 +1,7 @@
 //! Decides whether a prefetch would help a line, and if so how far ahead.
 
-use memlens_rows::Machine;
 use memlens_rows::Totals;
+use memlens_rows::{Counts, Machine};
 use memlens_rows::{Finding, Measures, Pace, Pattern};
 
 /// Stride prefetchers follow steps up to about this size.

@@ -2,7 +2,7 @@
 
 use super::Selection;
 use itertools::Itertools;
-use memlens_rows::{RuntimeAddress, SiteId};
+use memlens_rows::SiteId;
 use memlens_store::{Result, SampledAddress};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;

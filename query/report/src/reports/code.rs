@@ -3,7 +3,7 @@
 use super::request::Request;
 use crate::error::Result;
 use crate::measures::{COST_FIRST, MAJOR_FAULTS, MINOR_FAULTS, SHARE};
-use crate::ranking::{code_rank, is_notable, is_slowed_by_faults};
+use crate::ranking::{MOST_FINDINGS, code_rank, is_notable, is_slowed_by_faults};
 use crate::sheet::Kind::{Count, Nanoseconds, Path, Real, Text};
 use crate::sheet::{Cell, Limit, Note, Sheet, Table, both, data, people};
 use crate::text::trim_end;
@@ -17,7 +17,6 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-const MOST_FINDINGS: usize = 4;
 const MOST_HINTS: usize = 3;
 /// Code is named in a hint if it has this share of the cost, the accesses or the time.
 const HINT_PERCENT: u64 = 5;

@@ -1,14 +1,15 @@
 //! The report over a folder of Parquet: the rows of many runs, summed.
 
 use super::request::By;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::measures::{COST, ENERGY, KERNEL_TIME, MAJOR_FAULTS, MEASURES};
 use crate::measures::{COST_FIRST, MINOR_FAULTS, READ, SELF_COST, SHARE};
+use crate::ranking::{MOST_FINDINGS, NOTABLE_PERCENT_WITH_FINDING};
 use crate::sheet::Kind::{Bytes, Count, Nanoseconds, Path, Text};
 use crate::sheet::{Cell, Column, Limit, Sheet, Table, both};
 use crate::wording::{counted, file_name, totals_text, warnings};
 use memlens_store::fleet::{FleetRun, Folder};
-use memlens_store::queries::fleet::{self, Ranking};
+use memlens_store::queries::fleet::{self, Ranking, SharedFinding};
 use memlens_store::sql::{self, Session, Stream, Value};
 use std::collections::BTreeSet;
 
@@ -41,24 +42,25 @@ const COLUMNS: [Column; 20] = [
 const LAST_TITLES: &[&str] =
     &["runs", "pattern", "kind", "process", "name", "path", "line", "function", "module"];
 
-fn ranking(by: By, has_lines: bool) -> Ranking {
-    match by {
-        By::Line if has_lines => Ranking::Lines,
-        By::Line | By::Zone => Ranking::Zones,
-        By::Function => Ranking::Functions,
-        By::Object => Ranking::Objects,
-        By::Context => Ranking::Contexts,
-        By::Thread => Ranking::Threads,
-        By::Process => Ranking::Processes,
-        By::Phase => Ranking::Phases,
-        By::Op => Ranking::Operators,
-    }
+fn ranking(by: By, has_lines: bool) -> Result<Ranking> {
+    let rankings = [
+        (By::Line, if has_lines { Ranking::Lines } else { Ranking::Zones }),
+        (By::Function, Ranking::Functions),
+        (By::Object, Ranking::Objects),
+        (By::Context, Ranking::Contexts),
+        (By::Thread, Ranking::Threads),
+        (By::Process, Ranking::Processes),
+        (By::Phase, Ranking::Phases),
+        (By::Zone, Ranking::Zones),
+        (By::Op, Ranking::Operators),
+    ];
+    Ok(rankings.into_iter().find(|it| it.0 == by).ok_or(Error::NotOverFleets)?.1)
 }
 
 /// The rows for CSV and JSON, and the warnings. Unlike a sheet's, they need not fit in memory.
 pub fn streamed(session: &Session, by: By) -> Result<(Stream<'_>, Vec<String>)> {
     let (totals, warnings) = (fleet::totals(session)?, warnings(&fleet::stats(session)?));
-    Ok((fleet::ranking(session, ranking(by, totals.is_some()))?, warnings))
+    Ok((fleet::ranking(session, ranking(by, totals.is_some())?)?, warnings))
 }
 
 /// For people.
@@ -70,7 +72,7 @@ pub fn sheet<'a>(
     limit: Limit,
 ) -> Result<Sheet<'a>> {
     let (totals, warnings) = (fleet::totals(session)?, warnings(&fleet::stats(session)?));
-    let ranking = ranking(by, totals.is_some());
+    let ranking = ranking(by, totals.is_some())?;
     let mut stream = fleet::ranking(session, ranking)?;
     let rows = stream.by_ref().take(limit.rows()).collect();
     let mut table = table(&stream.columns, rows, totals.and_then(|totals| totals.cost_ns));
@@ -84,9 +86,20 @@ pub fn sheet<'a>(
     let none = (table.row_count == 0).then_some("The runs have no such rows. Try another --by.");
     let mut sheet = Sheet::new(heading, table).with_provenance(PROVENANCE);
     if ranking == Ranking::Lines {
-        sheet.costly_remarks = Some(Box::new(|| Ok(fleet::findings(session)?)));
+        let cost = totals.and_then(|totals| totals.cost_ns).unwrap_or(0);
+        sheet.costly_remarks = Some(Box::new(move || findings(session, cost)));
     }
     Ok(sheet.remarks(none).caveats(warnings))
+}
+
+fn findings(session: &Session, cost: u64) -> Result<Vec<String>> {
+    let sentence = |SharedFinding { file, line, function, title, advice, runs }| {
+        let line = file.zip(line).map(|(file, line)| format!("{}:{line}", file_name(&file)));
+        let place = line.or(function).unwrap_or("?".into());
+        format!("{place}: {title}, in {runs} of the runs. In the costliest: {advice}")
+    };
+    let least = cost / 100 * NOTABLE_PERCENT_WITH_FINDING;
+    Ok(fleet::findings(session, least, MOST_FINDINGS)?.into_iter().map(sentence).collect())
 }
 
 fn table(columns: &[sql::Column], rows: Vec<Vec<Value>>, cost: Option<u64>) -> Table<'static> {

@@ -15,7 +15,7 @@ use table::Choice;
 
 /// Rises only when an older memlens would misread a file. New tables and columns do not raise it:
 /// a reader ignores those that it does not know, and reads those that a file lacks as empty.
-pub const FORMAT_VERSION: i64 = 1;
+pub const FORMAT_VERSION: i64 = 2;
 
 /// Bounds the memory of rows on their way to DuckDB, and keeps text within Arrow's 32-bit offsets.
 const CHUNK_ROWS: usize = 16 * 1024;

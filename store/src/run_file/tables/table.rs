@@ -144,8 +144,11 @@ fn numbers<A: ArrowPrimitiveType>(
     count: usize,
     values: impl Iterator<Item = Option<A::Native>>,
 ) -> ArrayRef {
-    let mut numbers = PrimitiveBuilder::<A>::with_capacity(count);
+    let (mut numbers, mut nulls) = (Vec::with_capacity(count), NullBufferBuilder::new(count));
     // Unlike a loop, this is quick for a flattened iterator too.
-    values.for_each(|value| numbers.append_option(value));
-    Arc::new(numbers.finish())
+    values.for_each(|value| {
+        nulls.append(value.is_some());
+        numbers.push(value.unwrap_or_default());
+    });
+    Arc::new(PrimitiveArray::<A>::new(numbers.into(), nulls.finish()))
 }

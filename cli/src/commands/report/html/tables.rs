@@ -15,13 +15,13 @@ const MOST_PATCH_LINES: usize = 400;
 /// The tab that `--by` opens.
 fn title(by: By) -> &'static str {
     match by {
-        By::Line | By::Object | By::Context => "lines",
         By::Function => "functions",
         By::Thread => "threads",
         By::Process => "processes",
         By::Phase => "phases",
         By::Zone => "zones",
         By::Op => "operators",
+        _ => "lines",
     }
 }
 
