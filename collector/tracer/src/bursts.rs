@@ -208,7 +208,7 @@ fn cost(burst: &Burst) -> usize {
 mod tests {
     use super::*;
     use crate::{Mode, Target};
-    use memlens_rows::AccessKind;
+    use memlens_rows::{AccessKind, RuntimeAddress};
 
     /// Samples a run of `length` accesses, the one at each position made by the site `site_at` it.
     fn sample(length: u64, site_at: impl Fn(u64) -> u32) -> Vec<Burst> {

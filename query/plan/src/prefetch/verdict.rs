@@ -1,7 +1,7 @@
 //! Decides whether a prefetch would help a line, and if so how far ahead.
 
+use memlens_rows::Machine;
 use memlens_rows::Totals;
-use memlens_rows::{Counts, Machine};
 use memlens_rows::{Finding, Measures, Pace, Pattern};
 
 /// Stride prefetchers follow steps up to about this size.
@@ -163,6 +163,7 @@ fn weigh(line: &Measures, pace: &Pace, cost: f64, misses: u64, machine: &Machine
 #[cfg(test)]
 mod tests {
     use super::*;
+    use memlens_rows::Counts;
 
     /// A million iterations, each with one miss of 160 ns.
     fn verdict(work_ns: u64, stall_ns: u64, trips: f64) -> Verdict {

@@ -129,6 +129,7 @@ fn busiest_site(region: &[SampledAddress]) -> SiteId {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use memlens_rows::RuntimeAddress;
 
     #[test]
     fn a_sweep_is_a_diagonal_and_a_far_stack_a_region_of_its_own() {
