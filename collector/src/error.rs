@@ -13,6 +13,10 @@ pub enum RecordError {
         "the tracer does not run on this system. Record on x86-64 Linux, and read the store here."
     )]
     NoTracer,
+    #[error(
+        "--function: neither {program} nor its libraries have a function named `{name}`. `memlens report --by function` prints the names. An inlined one needs debug info (-g)."
+    )]
+    NoFunction { name: String, program: String },
     #[error("hardware sampling needs Linux. Record there, and read the store here.")]
     SamplingNeedsLinux,
     #[error("{0}. {1}")]

@@ -1,7 +1,8 @@
-//! Finds where a file's functions are defined. A run has only the lines that access memory.
+//! Finds where a file's functions are defined. A run has only the lines that access memory or call.
 
 use crate::text::Text;
 use memlens_rows::Totals;
+use memlens_rows::names::short_name;
 use memlens_store::IndexedLine;
 use std::collections::BTreeMap;
 
@@ -18,6 +19,8 @@ pub struct Definition {
     pub line: usize,
     pub lines: Vec<usize>,
     pub totals: Totals,
+    /// With all that it calls, if any of its lines has a total.
+    pub total_cost_ns: Option<u64>,
 }
 
 pub fn find(rows: &BTreeMap<usize, IndexedLine>, text: &Text) -> Vec<Definition> {
@@ -36,7 +39,18 @@ pub fn find(rows: &BTreeMap<usize, IndexedLine>, text: &Text) -> Vec<Definition>
         let (line, identifier) = heading.unzip();
         let line = line.unwrap_or(lines[0]);
         let totals = lines.iter().map(|line| rows[line].totals).sum();
-        Some(Definition { function: function.into(), identifier, line, lines, totals })
+        let calling =
+            lines.iter().map(|line| &rows[line]).filter(|row| row.total_cost_ns.is_some());
+        let costliest = calling.max_by_key(|row| row.total_cost_ns);
+        let total_cost_ns = costliest.and_then(|row| row.measures_once().detail.function_total_ns);
+        Some(Definition {
+            function: short_name(function),
+            identifier,
+            line,
+            lines,
+            totals,
+            total_cost_ns,
+        })
     };
     functions.into_iter().filter_map(define).collect()
 }

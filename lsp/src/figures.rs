@@ -7,7 +7,7 @@ use crate::{
     tracking::Tracker,
     zones,
 };
-use memlens_rows::{Detail, Totals};
+use memlens_rows::{Detail, Measures, Totals};
 use memlens_store::{Catalog, IndexedFile, IndexedLine, Result, Run, Scope, Store, ZoneSummary};
 use std::{cell::OnceCell, collections::BTreeMap};
 use tower_lsp_server::ls_types::Range;
@@ -39,10 +39,10 @@ pub struct Baseline {
 
 impl Baseline {
     /// The earlier figures of a line of the later run.
-    pub fn totals(&self, catalog: &Catalog, line: usize) -> Option<Totals> {
+    pub fn measures(&self, catalog: &Catalog, line: usize) -> Option<Measures> {
         let number = self.tracker.origin(line)?.line as u32 + 1;
         let row = catalog.line(self.run.id, scope(&self.file), self.file.id, number).ok()??;
-        Some(Totals::of([&row.measures]))
+        Some(row.measures)
     }
 }
 
@@ -93,6 +93,7 @@ impl Figures {
         let reaching = |threshold| {
             rows.iter().filter(move |(_, row)| {
                 is_costly(&row.totals, run, settings, threshold)
+                    || calls_much(row.total_cost_ns, run, settings, threshold)
                     || is_slowed_by_faults(row, run, threshold)
             })
         };
@@ -154,9 +155,16 @@ fn scope(file: &IndexedFile) -> Scope {
 
 fn rows_of(catalog: &Catalog, file: &IndexedFile) -> Result<Rows> {
     let rows = catalog.indexed_lines(file.run, scope(file), file.id)?;
-    // A line without accesses may still allocate, or fault.
-    let has_news =
-        |row: &IndexedLine| row.totals.accesses() > 0 || row.measures().detail != Detail::default();
+    // A line without accesses may still call, allocate or fault.
+    let has_news = |row: &IndexedLine| {
+        row.totals.accesses() > 0
+            || row.totals.cost_ns > Some(0)
+            || row.total_cost_ns.is_some()
+            || {
+                let Detail { allocation, faults, total, observer, .. } = &row.measures().detail;
+                allocation.is_some() || faults.is_some() || total.is_some() || observer.is_some()
+            }
+    };
     Ok(rows.into_iter().filter(has_news).map(|row| (row.line as usize - 1, row)).collect())
 }
 
@@ -168,10 +176,30 @@ pub fn weight(totals: &Totals, run: &Run, settings: &Settings) -> u64 {
     }
 }
 
+/// Like [`weight`], but with all that the line calls.
+pub fn whole_weight(row: &IndexedLine, run: &Run, settings: &Settings) -> u64 {
+    weight(
+        &Totals { cost_ns: row.total_cost_ns.or(row.totals.cost_ns), ..row.totals },
+        run,
+        settings,
+    )
+}
+
 /// `threshold` is a percentage of the run's total.
 pub fn is_costly(totals: &Totals, run: &Run, settings: &Settings, threshold: f64) -> bool {
     let [part, whole] = [totals, &run.totals].map(|totals| weight(totals, run, settings) as f64);
-    totals.accesses() > 0 && part * 100.0 >= whole * threshold
+    (totals.accesses() > 0 || part > 0.0) && part * 100.0 >= whole * threshold
+}
+
+/// Whether a total cost reaches the threshold.
+pub fn calls_much(
+    total_cost_ns: Option<u64>,
+    run: &Run,
+    settings: &Settings,
+    threshold: f64,
+) -> bool {
+    let reaches = |(total, whole): (u64, u64)| total as f64 * 100.0 >= whole as f64 * threshold;
+    settings.metric == Metric::Cost && total_cost_ns.zip(run.totals.cost_ns).is_some_and(reaches)
 }
 
 fn is_slowed_by_faults(row: &IndexedLine, run: &Run, threshold: f64) -> bool {

@@ -7,6 +7,7 @@ use crate::{
     workspace::Workspace,
 };
 use memlens_report::wording::{explain, inlay_hint};
+use memlens_rows::names::short_name;
 use memlens_store::{Scope, TOP_LINES, TopLine};
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -43,7 +44,7 @@ pub fn hotspots(workspace: &mut Workspace, near: Option<&Uri>) -> Vec<Hotspot> {
             range,
             label: inlay_hint(&row.measures),
             message: explain(&row.measures, run.totals.cost_ns.unwrap_or(0)).headline,
-            function: row.function,
+            function: row.function.as_deref().map(short_name),
             stale: place.is_stale,
         })
     };

@@ -81,6 +81,7 @@ impl Rows {
             id: LocationId(id),
             module,
             function: frame(id).function,
+            function_file: None,
             frames: vec![frame(id)],
         };
         let site = |id| Site {

@@ -3,14 +3,14 @@
 use crate::packed_rows::PackedRows;
 use crate::zone_times::ZoneTimes;
 use memlens_rows::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 
 /// Which line is charged for code that was inlined.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Scope {
-    /// The innermost frame, as in the `lines` view.
+    /// The innermost frame, as in the `lines` view. Only the files of libraries are indexed so.
     Innermost,
     /// The user's own line, as in the `project_lines` view.
     Project,
@@ -56,8 +56,8 @@ impl Index {
                 self.add_lines(rows, Scope::Project)?;
             }
             Batch::Functions(rows) => {
-                for FunctionMeasures { function, module, measures } in rows {
-                    self.functions.push(None, None, function.as_deref(), *module, measures)?;
+                for FunctionMeasures { file, function, module, measures } in rows {
+                    self.functions.push(*file, None, function.as_deref(), *module, measures)?;
                 }
             }
             Batch::Columns(rows) => self.columns.extend_from_slice(rows),
@@ -68,7 +68,12 @@ impl Index {
     }
 
     fn add_lines(&mut self, rows: &[LineMeasures], scope: Scope) -> io::Result<()> {
+        let project =
+            FxHashSet::from_iter(self.files.iter().filter(|it| it.is_project).map(|it| it.id));
         for row @ LineMeasures { file, line, function, module, measures } in rows {
+            if scope == Scope::Innermost && file.is_some_and(|file| project.contains(&file)) {
+                continue;
+            }
             let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(row);
             let number = *self.line_numbers.entry(hash).or_insert(self.scopes.len());
             if number == self.scopes.len() {

@@ -33,8 +33,8 @@ pub use index::Scope;
 pub use retention::{DEFAULT_BUDGET, StoredRun};
 pub use run_file::{
     Absence, CounterOutline, CounterSummary, FORMAT_VERSION, Filter, MeasuredSite,
-    OPERATOR_FIGURES, Readings, RunFile, SampledAddress, SiteSamples, Span, SpanSource,
-    StoredBursts, ThreadLife, Traffic, ZoneFilter, ZoneTotal,
+    OPERATOR_FIGURES, Readings, RunFile, SampledAddress, Span, SpanSource, StoredBursts,
+    ThreadCell, ThreadLife, Traffic, ZoneFilter, ZoneTotal,
 };
 pub use run_id::RunId;
 pub use store::Store;

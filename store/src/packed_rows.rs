@@ -13,7 +13,9 @@ pub(crate) struct IndexRow<'a> {
     pub line: Option<u32>,
     pub function: Option<&'a str>,
     pub module: ModuleId,
+    /// Of its [charged](Measures::charged) measures.
     pub totals: Totals,
+    pub total_cost_ns: Option<u64>,
     /// As JSON.
     pub measures: &'a str,
 }
@@ -35,8 +37,10 @@ impl PackedRows {
         module: ModuleId,
         measures: &Measures,
     ) -> io::Result<()> {
-        let (totals, measures) = (Totals::of([measures]), &serde_json::to_string(measures)?);
-        let row = IndexRow { file, line, function, module, totals, measures };
+        let (totals, total_cost_ns) =
+            (Totals::of([measures.charged()]), measures.distinct_total_ns());
+        let measures = &serde_json::to_string(measures)?;
+        let row = IndexRow { file, line, function, module, totals, total_cost_ns, measures };
         self.recent =
             postcard::to_extend(&row, std::mem::take(&mut self.recent)).map_err(invalid)?;
         if self.recent.len() >= BLOCK_BYTES {

@@ -19,6 +19,9 @@ pub struct Args {
     /// What a frame's width stands for [default: the first of these that the run has]
     #[arg(long, short, visible_alias = "by", value_enum)]
     weight: Option<Weight>,
+    /// Start from the functions that do the work, with their callers above them
+    #[arg(long, aliases = ["invert", "reverse"])]
+    inverted: bool,
     #[command(flatten)]
     chosen: ChosenRun,
     /// folded is a line for each stack, as other flame graph tools read [default: by FILE's extension, else svg]
@@ -44,6 +47,7 @@ pub fn run(args: Args, store: &Store) -> Result<()> {
     let (catalog, run) = args.chosen.read(None, store)?;
     let (selection, only) = subset.select(&catalog, &run)?;
     let flame = Flame::choose(&selection, args.weight, run.id, only.is_some())?;
+    let flame = if args.inverted { flame.inverted() } else { flame };
     if args.weight.is_none() && flame.weight != Weight::Cost {
         tell(&format!("the run has no memory cost, so the widths are {}", flame.measure));
     }

@@ -10,7 +10,7 @@ use super::run_probes::RunProbes;
 use super::storage_reads::StorageReads;
 use memlens_import::perf::CodeCaches;
 use memlens_os::{clock::now_ns, procfs};
-use memlens_rows::ModuleId;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub struct Live {
     pub caches: CodeCaches,
     /// By the tracer's module id.
     #[cfg(target_arch = "x86_64")]
-    pub semaphores: FxHashMap<ModuleId, std::sync::Arc<crate::probes::Found>>,
+    pub semaphores: FxHashMap<memlens_rows::ModuleId, std::sync::Arc<crate::probes::Found>>,
     pub faults_seen: u64,
     /// What `getrusage` counted, if the run covers all of it.
     pub faults_expected: Option<u64>,

@@ -57,6 +57,8 @@ pub struct Candidate {
     pub file: File,
     /// The command itself or a library of it, as opposed to what a wrapper may start.
     pub is_direct: bool,
+    /// It needs a library that was not found.
+    pub lacks_library: bool,
     pub has_markers: bool,
     /// It has events to print, and holds them back unless its output is a terminal.
     pub needs_terminal: bool,
@@ -89,10 +91,12 @@ pub fn survey(command: &[OsString], with_system_libraries: bool) -> Vec<Candidat
         seen.push(path.clone());
         let Ok(file) = File::open(&path) else { continue };
         let directory = path.parent().unwrap_or(Path::new("/"));
+        let mut lacks_library = false;
         let (words, needs_terminal) = match SectionTable::read(&file) {
             Ok(elf) => {
                 let needed = libraries(&elf, directory, with_system_libraries);
-                queue.extend(needed.into_iter().map(|library| (library, is_direct)));
+                lacks_library = needed.contains(&None);
+                queue.extend(needed.into_iter().flatten().map(|library| (library, is_direct)));
                 let words = elf.reader(".rodata").map(words_in).unwrap_or_default();
                 (words, words.name_events() && !writes_lines_at_once(&elf))
             }
@@ -106,7 +110,7 @@ pub fn survey(command: &[OsString], with_system_libraries: bool) -> Vec<Candidat
             }
         };
         let has_markers = words.name_markers();
-        found.push(Candidate { path, file, is_direct, has_markers, needs_terminal });
+        found.push(Candidate { path, file, is_direct, lacks_library, has_markers, needs_terminal });
     }
     found
 }
@@ -155,7 +159,8 @@ fn named_in(text: &str, directory: &Path) -> Vec<PathBuf> {
     paths.collect()
 }
 
-fn libraries(elf: &SectionTable<'_>, origin: &Path, with_system: bool) -> Vec<PathBuf> {
+/// `None` for each that is not found.
+fn libraries(elf: &SectionTable<'_>, origin: &Path, with_system: bool) -> Vec<Option<PathBuf>> {
     const NEEDED: u64 = 1;
     const SEARCH_PATHS: [u64; 2] = [15, 29];
     let (names, dynamic) = (elf.contents(".dynstr"), elf.contents(".dynamic"));
@@ -180,5 +185,5 @@ fn libraries(elf: &SectionTable<'_>, origin: &Path, with_system: bool) -> Vec<Pa
         let searched = directories.iter().map(|path| path.join(&name));
         by_path.into_iter().chain(searched).find(|path| path.is_file())
     };
-    strings(&[NEEDED]).into_iter().filter_map(find).collect()
+    strings(&[NEEDED]).into_iter().map(find).collect()
 }

@@ -2,6 +2,7 @@
 
 use super::bytes;
 use super::elf::{Elf, Layout, extent};
+use super::go_table::GoTable;
 use super::named::symbol_file;
 use memlens_rows::{FileOffset, ModuleAddress};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
@@ -16,6 +17,8 @@ pub struct CodeTables {
     layout: Layout,
     /// It is a program, and has neither a debug file nor lines of its own.
     pub is_bare_program: bool,
+    /// Names the functions of a Go program, even a stripped one.
+    go: Option<GoTable>,
 }
 
 /// The contents of a section.
@@ -28,7 +31,8 @@ impl CodeTables {
         let symbols = symbol_file(file, elf);
         // glibc can be run too, but as a library it has versions.
         let is_program = elf.has_section(".interp") && !elf.has_section(".gnu.version_d");
-        let is_bare_program = is_program && symbols.is_none() && !elf.has_section(".debug_info");
+        let is_bare_program =
+            is_program && symbols.is_none() && !elf.has_section(".debug_info") && !tables.is_go();
         Self { symbols, is_bare_program, ..tables }
     }
 
@@ -37,11 +41,20 @@ impl CodeTables {
     }
 
     fn new(elf: Option<Elf>) -> Self {
-        Self { layout: elf.as_ref().map(Layout::of).unwrap_or_default(), elf, ..Self::default() }
+        let (layout, go) = (elf.as_ref().map(Layout::of), elf.as_ref().and_then(GoTable::new));
+        Self { layout: layout.unwrap_or_default(), go, elf, ..Self::default() }
+    }
+
+    pub fn is_go(&self) -> bool {
+        self.go.is_some()
     }
 
     /// The name and the offsets of each function.
     pub fn each_function(&self, mut take: impl FnMut(&[u8], Range<FileOffset>)) {
+        let stripped_go = self.go.iter().filter(|_| self.section_addresses(".symtab").is_none());
+        for (range, name) in stripped_go.flat_map(GoTable::functions) {
+            self.layout.offsets_of(range).into_iter().for_each(|code| take(name.as_bytes(), code));
+        }
         for object in self.elf.iter().chain(&self.symbols).filter_map(Elf::object) {
             for symbol in object.symbols().chain(object.dynamic_symbols()) {
                 if symbol.kind() == SymbolKind::Text

@@ -13,20 +13,20 @@ const MAX_TEXT_BYTES: usize = 60;
 pub type Names<'n, 'a> = &'n mut dyn FnMut(&str) -> Option<(Type<'a>, bool)>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Step<'t> {
+pub(super) enum Step<'t> {
     Field(&'t str),
     Index,
 }
 
 /// A name and what follows it, such as `rows[i]->cells`. Each part comes with its end in the line.
 #[derive(Debug, PartialEq, Eq)]
-struct Chain<'t> {
-    start: usize,
-    root: &'t str,
+pub(super) struct Chain<'t> {
+    pub start: usize,
+    pub root: &'t str,
     steps: Vec<(Step<'t>, usize)>,
 }
 
-fn chains(line: &str) -> Vec<Chain<'_>> {
+pub(super) fn chains(line: &str) -> Vec<Chain<'_>> {
     let tokens = Tokens::of(line);
     let chain = |at: usize| {
         let (root, start) = (tokens.text(at), tokens.spans[at].start);
@@ -57,17 +57,17 @@ fn steps<'t>(tokens: &Tokens<'t>, mut last: usize) -> Vec<(Step<'t>, usize)> {
 
 /// A chain, as far as the types could be followed.
 #[derive(Clone)]
-struct Typed<'a> {
+pub(super) struct Typed<'a> {
     start: usize,
-    end: usize,
-    of: Type<'a>,
-    field: Option<Field>,
+    pub end: usize,
+    pub of: Type<'a>,
+    pub field: Option<Field>,
     /// It cannot be held in a register.
     is_in_memory: bool,
 }
 
 impl Typed<'_> {
-    fn expression(self, line: &str) -> Expression {
+    pub(super) fn expression(self, line: &str) -> Expression {
         let text = &line[self.start..self.end];
         let shown = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
         let text = if shown.len() < text.len() { format!("{shown}…") } else { text.into() };
@@ -75,13 +75,13 @@ impl Typed<'_> {
     }
 
     /// Whether it is a container or another record, or a reference to one.
-    fn is_record(&self) -> bool {
+    pub(super) fn is_record(&self) -> bool {
         self.of.target().unwrap_or(self.of).shape() == Shape::Record
     }
 }
 
 /// The chain's root, and what each further step makes of it.
-fn follow<'a>(chain: &Chain<'_>, names: Names<'_, 'a>) -> Vec<Typed<'a>> {
+pub(super) fn follow<'a>(chain: &Chain<'_>, names: Names<'_, 'a>) -> Vec<Typed<'a>> {
     let (start, end) = (chain.start, chain.start + chain.root.len());
     let root = match names(chain.root) {
         Some((of, is_global)) if !is_global => Some((of, None, false)),
@@ -149,42 +149,6 @@ pub fn accessed(line: &str, column: Option<u32>, names: Names<'_, '_>) -> Vec<Ex
     found.into_iter().map(|typed| typed.expression(line)).collect()
 }
 
-/// The variable that gets the memory which is allocated at `column`: the pointer or container that
-/// is assigned, constructed or added to.
-pub fn receiver(line: &str, column: Option<u32>, names: Names<'_, '_>) -> Option<Expression> {
-    let at = column.map_or(line.len(), |column| column as usize - 1);
-    let statement = line.get(..at).and_then(|before| before.rfind(';')).unwrap_or(0);
-    let mut best = None;
-    for chain in chains(line).iter().filter(|chain| chain.start >= statement) {
-        let is_filled = line[..chain.start].ends_with('&') && line.contains("posix_memalign");
-        if chain.start > at && !is_filled {
-            continue;
-        }
-        let is_declared =
-            ["let", "let mut"].iter().any(|word| line[..chain.start].trim_end().ends_with(word));
-        let rank = |typed: &Typed<'_>| {
-            let after = line[typed.end..].trim_start();
-            let is_assigned = after.starts_with('=') && !after.starts_with("==") || is_declared;
-            let is_used =
-                after.starts_with(['.', '(', '{', '[', ';', '+']) || after.starts_with("->");
-            // Pointers of C have nothing to add to, and pointers of Rust have names.
-            let is_container = typed.is_record() && !typed.of.name().ends_with('*');
-            match typed.of.shape() {
-                Shape::Scalar | Shape::Array => None,
-                _ if is_assigned || is_filled => Some(1),
-                _ => (is_used && is_container).then_some(0),
-            }
-        };
-        let ranked =
-            follow(chain, names).into_iter().rev().find_map(|typed| Some((rank(&typed)?, typed)));
-        // Of several assignments the last is meant, and of several containers the first.
-        if let Some((rank, typed)) = ranked.filter(|(rank, _)| *rank == 1 || best.is_none()) {
-            best = Some((rank, typed));
-        }
-    }
-    best.map(|(_, typed)| typed.expression(line))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -209,14 +173,15 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
-        #[test]
-        fn any_text_is_taken(line in r#"[a1é_.\->\[\]("/*; ]{0,24}"#, column in 1..30u32) {
-            for chain in chains(&line) {
-                prop_assert!(line[chain.start..].starts_with(chain.root));
-                prop_assert!(chain.steps.iter().all(|step| line.is_char_boundary(step.1)));
+            #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+            #[test]
+            fn any_text_is_taken(line in r#"[a1é_.\->\[\]("/*; ]{0,24}"#, column in 1..30u32) {
+                for chain in chains(&line) {
+                    prop_assert!(line[chain.start..].starts_with(chain.root));
+                    prop_assert!(chain.steps.iter().all(|step| line.is_char_boundary(step.1)));
+                }
+                let found = crate::receiver::receiver(&line, Some(column), None, &mut |_| None);
+    prop_assert!(found.is_none_or(|it| line.contains(&it.name)));
             }
-            prop_assert_eq!(receiver(&line, Some(column), &mut |_| None), None);
         }
-    }
 }

@@ -84,6 +84,11 @@ impl FunctionTable {
         self.functions.get(*self.ranges.get(&address)?)
     }
 
+    pub fn with_range(&self, address: u64) -> Option<(Range<u64>, &Function)> {
+        let (range, &index) = self.ranges.get_key_value(&address)?;
+        Some((range.clone(), &self.functions[index]))
+    }
+
     fn add(&mut self, range: Range<u64>, function: Function) {
         if !range.is_empty() {
             self.ranges.insert(range, self.functions.len());

@@ -18,11 +18,13 @@ mod go_table;
 mod loader;
 mod module;
 mod module_files;
+pub mod multiple_assignment;
 mod named;
 pub mod perf_map;
 mod plt;
 mod project;
 mod readable;
+pub mod receiver;
 mod root;
 mod run_sources;
 pub mod section_table;
@@ -37,7 +39,7 @@ pub use dwarf::Variables;
 pub use globals::GlobalTable;
 pub use module::ModuleSymbols;
 pub use module_files::{Contents, ModuleImage};
-pub use named::functions_named;
+pub use named::{code_named, functions_named};
 pub use readable::may_show_from_disk;
 pub use run_sources::RunSources;
 pub use snapshot::Snapshot;
@@ -58,6 +60,7 @@ pub struct RawFrame<'a> {
 #[derive(Debug, Default)]
 struct Resolved<'a> {
     function: Option<&'a str>,
+    function_file: Option<&'a str>,
     /// Innermost first.
     frames: Vec<RawFrame<'a>>,
     /// The compiler gave line 0, so the line is a neighbour's.

@@ -15,6 +15,7 @@ use super::{
 use memlens_rows::{FileOffset, Module, ModuleAddress, ModuleId};
 use rustc_hash::FxHashSet;
 use std::{
+    ops::Range,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
     time::SystemTime,
@@ -85,7 +86,7 @@ impl ModuleSymbols {
         self
     }
 
-    fn parse(files: ModuleFiles) -> Self {
+    pub(super) fn parse(files: ModuleFiles) -> Self {
         let ModuleFiles { path, root, perf_map, elf, debug, problems } = files;
         let origin = Origin { path, root, ..Origin::default() };
         let mut module = Self { origin, problems, ..Self::default() };
@@ -114,6 +115,27 @@ impl ModuleSymbols {
 
     pub fn address_of(&self, code: FileOffset) -> ModuleAddress {
         self.layout.address_of(code)
+    }
+
+    /// The name and the code of the symbol at an address.
+    pub fn symbol_at(&self, address: ModuleAddress) -> Option<(&str, Range<ModuleAddress>)> {
+        let (Range { start, end }, function) = self.functions.with_range(address.0)?;
+        Some((function.name(), ModuleAddress(start)..ModuleAddress(end)))
+    }
+
+    /// The code of the functions, inlined or not, for whose symbols `which` gives a number.
+    pub(super) fn code_of(
+        &self,
+        which: &dyn Fn(&str) -> Option<usize>,
+    ) -> Vec<(usize, Range<FileOffset>)> {
+        let code = self.dwarf.iter().flat_map(|dwarf| dwarf.code_of(which));
+        code.filter_map(|(number, range)| Some((number, self.layout.offsets_of(range)?))).collect()
+    }
+
+    /// Of the function that is called `sub_` and this address.
+    pub(super) fn code_of_unnamed(&self, start: u64) -> Option<Range<FileOffset>> {
+        let (code, function) = self.functions.with_range(start)?;
+        self.layout.offsets_of(code).filter(|_| function.name() == format!("sub_{start:x}"))
     }
 
     pub fn row(&self, id: ModuleId) -> Module {

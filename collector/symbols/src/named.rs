@@ -6,9 +6,12 @@ use super::{
     demangle::{demangle, is_mangled, without_suffixes},
     elf::{Elf, Layout},
     go_table::GoTable,
+    module::ModuleSymbols,
+    module_files::{Contents, ModuleFiles, ModuleImage},
     root::Root,
 };
 use memlens_rows::FileOffset;
+use memlens_rows::names::{outlined_from, short_name, without_generics, without_parameters};
 use std::{fs::File, ops::Range, path::PathBuf};
 
 /// The code of each function that one of `names` means, as the name's index and file offsets.
@@ -16,6 +19,42 @@ use std::{fs::File, ops::Range, path::PathBuf};
 /// A name is a symbol, or a demangled name with or without its leading namespaces, generic
 /// arguments, parameters and hash. It includes the pieces and copies that the compiler made.
 pub fn functions_named(file: &File, names: &[String]) -> Vec<(usize, Range<FileOffset>)> {
+    symbols_named(file, names, |symbol| symbol)
+}
+
+/// The same, with the copies that were inlined and the OpenMP bodies that were moved out.
+pub fn code_named(file: &File, names: &[String]) -> Vec<(usize, Range<FileOffset>)> {
+    let mut found = functions_named(file, names);
+    found.extend(symbols_named(file, names, |symbol| outlined_from(symbol).unwrap_or_default()));
+    let Ok(contents) = file.try_clone().map(Contents::File) else { return found };
+    let path = path_of(file).unwrap_or_default().to_string_lossy().into_owned();
+    let files = ModuleFiles::take(ModuleImage { path, root: None, contents });
+    let unnamed = names.iter().enumerate().filter_map(|(index, name)| {
+        Some((index, u64::from_str_radix(name.strip_prefix("sub_")?, 16).ok()?))
+    });
+    if files.own_lines_bytes().is_some() || unnamed.clone().next().is_some() {
+        let wanted = Vec::from_iter(names.iter().map(|name| WantedName::new(name)));
+        let which = |name: &str| {
+            let is_meant = |it: &WantedName| {
+                it.is_symbol(name) || !is_mangled(name) && (it.is_go(name) || it.is_local(name))
+            };
+            wanted.iter().position(is_meant)
+        };
+        let module = ModuleSymbols::parse(files);
+        found.extend(module.code_of(&which));
+        found.extend(
+            unnamed.filter_map(|(index, start)| Some((index, module.code_of_unnamed(start)?))),
+        );
+    }
+    found
+}
+
+/// `stem` gives the part of a symbol that is compared.
+fn symbols_named(
+    file: &File,
+    names: &[String],
+    stem: fn(&str) -> &str,
+) -> Vec<(usize, Range<FileOffset>)> {
     let elf = (!names.is_empty()).then(|| Elf::of(file));
     let Some(Ok(elf)) = elf else { return Vec::new() };
     let debug = symbol_file(file, &elf);
@@ -26,8 +65,9 @@ pub fn functions_named(file: &File, names: &[String]) -> Vec<(usize, Range<FileO
     let mut found = Vec::new();
     for (index, name) in names.iter().enumerate() {
         let wanted = WantedName::new(name);
-        let native = symbols.iter().filter(|symbol| wanted.is_symbol(symbol.name));
-        let go = go.iter().flat_map(GoTable::functions).filter(|(_, name)| wanted.is_go(name));
+        let native = symbols.iter().filter(|symbol| wanted.is_symbol(stem(symbol.name)));
+        let go =
+            go.iter().flat_map(GoTable::functions).filter(|(_, name)| wanted.is_go(stem(name)));
         let ranges = native.map(|symbol| symbol.range.clone()).chain(go.map(|(range, _)| range));
         let offsets = ranges.filter_map(|range| layout.offsets_of(range));
         found.extend(offsets.map(|offsets| (index, offsets)));
@@ -79,13 +119,17 @@ impl<'a> WantedName<'a> {
     }
 
     fn is_symbol(&self, symbol: &str) -> bool {
-        if symbol == self.name || without_suffixes(symbol) == self.name {
-            return true;
-        }
-        if !is_mangled(symbol) || !symbol.contains(&self.identifier) {
+        let is_spelled_out = symbol == self.name || symbol.contains(&self.identifier);
+        if symbol.is_empty() || !is_spelled_out {
             return false;
         }
         let full = demangle(symbol);
+        if [symbol, without_suffixes(symbol), &full, &short_name(&full)].contains(&self.name) {
+            return true;
+        }
+        if !is_mangled(symbol) {
+            return false;
+        }
         let short = without_parameters(&full);
         [
             &full,
@@ -98,9 +142,18 @@ impl<'a> WantedName<'a> {
         .any(|form| ends_with_path(&form.replace(' ', ""), &self.compact, &["::"]))
     }
 
+    /// An inlined template for a lambda has no symbol, and its debug info names no namespace.
+    fn is_local(&self, name: &str) -> bool {
+        name.contains('<')
+            && !self.identifier.is_empty()
+            && without_generics(name) == self.identifier
+    }
+
     fn is_go(&self, name: &str) -> bool {
         let is_match = |form: &str| ends_with_path(form, self.name, &[".", "/"]);
-        is_match(name) || is_match(&name.replace("[...]", "").replace(['(', '*', ')'], ""))
+        is_match(name)
+            || short_name(name) == self.name
+            || is_match(&name.replace("[...]", "").replace(['(', '*', ')'], ""))
     }
 }
 
@@ -108,44 +161,6 @@ fn ends_with_path(name: &str, tail: &str, separators: &[&str]) -> bool {
     name.strip_suffix(tail).is_some_and(|head| {
         !tail.is_empty() && (head.is_empty() || separators.iter().any(|end| head.ends_with(end)))
     })
-}
-
-/// Drops a final parameter list and the qualifiers after it.
-fn without_parameters(name: &str) -> &str {
-    let Some(close) = name.rfind(')').filter(|&at| !name[at..].contains([':', '>'])) else {
-        return name;
-    };
-    let mut depth = 0;
-    for (at, byte) in name.bytes().enumerate().take(close + 1).rev() {
-        depth += i32::from(byte == b')') - i32::from(byte == b'(');
-        if depth == 0 {
-            return if name[..at].ends_with("operator") { name } else { &name[..at] };
-        }
-    }
-    name
-}
-
-/// Drops generic arguments and ABI tags, and reads Rust's `<Type as Trait>::f` as `Type::f`.
-fn without_generics(name: &str) -> String {
-    let mut plain = String::new();
-    let is_qualified = name.starts_with('<');
-    let (mut depth, mut in_trait) = (0usize, false);
-    // Whether we are still inside the leading angle brackets.
-    let mut in_self_type = is_qualified;
-    for (at, character) in name.char_indices().skip(is_qualified.into()) {
-        let is_operator = plain.trim_end_matches(['<', '>', '=', '-', '[']).ends_with("operator");
-        match character {
-            '<' | '>' | '[' | ']' if depth == 0 && is_operator => plain.push(character),
-            '>' if name[..at].ends_with('-') => {}
-            '<' | '[' => depth += 1,
-            '>' if depth == 0 && in_self_type => (in_self_type, in_trait) = (false, false),
-            '>' | ']' => depth = depth.saturating_sub(1),
-            ' ' if depth == 0 && in_self_type && name[at..].starts_with(" as ") => in_trait = true,
-            _ if depth == 0 && !in_trait => plain.push(character),
-            _ => {}
-        }
-    }
-    plain.replace("::::", "::").trim_end_matches("::").to_owned()
 }
 
 #[cfg(test)]
@@ -162,20 +177,5 @@ mod tests {
         for name in ["um", "Grid", "other::sum", "sum(int)", "Grid<long>::sum", ""] {
             assert!(!WantedName::new(name).is_symbol(symbol), "{name}");
         }
-    }
-
-    #[test]
-    fn generics_go_and_operators_stay() {
-        for (name, expected) in [
-            ("<app::List<T> as core::ops::Drop>::drop", "app::List::drop"),
-            ("<app::List>::walk::<fn() -> u8>", "app::List::walk"),
-            ("Grid<int>::operator[]", "Grid::operator[]"),
-            ("Grid<int>::operator<<", "Grid::operator<<"),
-            ("label[abi:cxx11]", "label"),
-        ] {
-            assert_eq!(without_generics(name), expected);
-        }
-        assert_eq!(without_parameters("Less::operator()(int, int) const"), "Less::operator()");
-        assert_eq!(without_parameters("Less::operator()"), "Less::operator()");
     }
 }

@@ -69,7 +69,12 @@ impl SourceMap {
         resolved: &Resolved<'_>,
         naming: NamedBy,
     ) -> LocationId {
-        let hash = FxBuildHasher.hash_one((module, resolved.function, &resolved.frames));
+        let hash = FxBuildHasher.hash_one((
+            module,
+            resolved.function,
+            resolved.function_file,
+            &resolved.frames,
+        ));
         if let Some(&id) = self.location_ids.get(&hash)
             && self.is_same(id, module, resolved)
         {
@@ -86,7 +91,8 @@ impl SourceMap {
         frames.extend(resolved.frames.iter().map(convert));
         let id = LocationId(self.locations.len() as u32);
         let function = resolved.function.map(|name| self.name(name));
-        self.locations.push(Location { id, module, function, frames });
+        let function_file = resolved.function_file.map(|path| self.file_id(path, symbols, naming));
+        self.locations.push(Location { id, module, function, function_file, frames });
         self.location_ids.insert(hash, id);
         id
     }
@@ -143,6 +149,8 @@ impl SourceMap {
         };
         (known.module, known.function.as_deref(), known.frames.len())
             == (module, *function, frames.len())
+            && known.function_file.as_ref()
+                == resolved.function_file.and_then(|path| self.file_ids.get(path))
             && known.frames.iter().zip(frames).all(is_same_frame)
     }
 

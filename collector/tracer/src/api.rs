@@ -1,6 +1,6 @@
 //! What the tracer is asked, and what it reports.
 
-use crate::{Callers, CodePlace, Data, Hit, Hook, Owner, Placed, Unwinder};
+use crate::{Callers, CodePlace, Data, Hit, Hook, Owner, Placed, TimeSample, Unwinder};
 use memlens_rows::{Burst, FileOffset, HugePages, ModuleId, Stat, Thread};
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -190,6 +190,8 @@ pub struct Trace {
     pub bursts: Vec<Burst>,
     /// For each burst, the owner and the callers of each access. Empty without an [`Unwinder`].
     pub attributions: Vec<Vec<(Owner, Callers)>>,
+    /// They say when and for whom the time was spent. The instructions have its amount.
+    pub time_samples: Vec<TimeSample>,
     pub data: Data,
     pub threads: Vec<Thread>,
     pub huge_pages: Vec<HugePages>,

@@ -4,7 +4,7 @@
 
 use crate::data::Attribution;
 use crate::{Callers, Options, Owner, Period};
-use memlens_rows::{Access, SiteId};
+use memlens_rows::{Access, LONG_COPY_BYTES, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::Duration;
 
@@ -26,6 +26,9 @@ const MAX_RARE: usize = 1024;
 /// Extra bursts are rationed, since each needs code translated for tracing.
 const EXTRA_EVERY: Duration = Duration::from_millis(10);
 const EXTRAS_AT_ONCE: u32 = 16;
+
+/// A long copy is kept whatever the ration, if it has one such part of all their bytes so far.
+const LARGE_COPY_PARTS: u64 = 64;
 
 pub struct Burst {
     pub pid: u32,
@@ -58,6 +61,8 @@ pub struct Bursts {
     random: u64,
     /// The time by which the extra bursts so far have been earned.
     extras_paid: Duration,
+    /// Of the long copies that bursts have seen.
+    long_copy_bytes: u64,
     pub taken: u64,
     pub thinned: u64,
 }
@@ -80,6 +85,7 @@ impl Bursts {
             interval: interval.unwrap_or(FIRST_INTERVAL),
             random: 0x9e37_79b9_7f4a_7c15,
             extras_paid: Duration::ZERO,
+            long_copy_bytes: 0,
             taken: 0,
             thinned: 0,
         }
@@ -108,6 +114,7 @@ impl Bursts {
 
     pub fn add(&mut self, burst: Burst) {
         self.taken += 1;
+        self.long_copy_bytes += long_copy_bytes(&burst);
         self.used += cost(&burst);
         self.kept.push(burst);
         if self.used >= self.room {
@@ -125,6 +132,22 @@ impl Bursts {
             self.extras_paid = paid;
         }
         may
+    }
+
+    /// For a burst that a long copy began. More such copies may follow in it.
+    pub fn add_long_copy(&mut self, mut burst: Burst) {
+        self.long_copy_bytes += long_copy_bytes(&burst);
+        let last_large = burst.accesses.iter().rposition(|access| self.is_large_copy(access));
+        burst.accesses.truncate(last_large.map_or(0, |at| at + 1).max(RARE_LENGTH));
+        if last_large.is_some() && self.rare.len() < 2 * MAX_RARE || self.may_take_extra(burst.time)
+        {
+            self.add_rare(burst);
+        }
+    }
+
+    fn is_large_copy(&self, access: &Access) -> bool {
+        access.size >= LONG_COPY_BYTES
+            && u64::from(access.size) >= self.long_copy_bytes / LARGE_COPY_PARTS
     }
 
     pub fn add_rare(&mut self, burst: Burst) {
@@ -163,6 +186,18 @@ impl Bursts {
         }
         let mut rescued = FxHashSet::default();
         for burst in dropped {
+            let is_large = |access| self.is_large_copy(access);
+            let large = burst
+                .accesses
+                .iter()
+                .position(is_large)
+                .zip(burst.accesses.iter().rposition(is_large));
+            if let Some((first, last)) = large.filter(|_| self.rare.len() < 2 * MAX_RARE) {
+                let (accesses, attribution) =
+                    (burst.accesses[first..=last].to_vec(), burst.attribution.skip(first));
+                self.rare.push(Burst { weight: 0.0, accesses, attribution, ..burst });
+                continue;
+            }
             let mut repeats = FxHashMap::<SiteId, (usize, u32)>::default();
             let start = burst.accesses.iter().enumerate().find_map(|(index, access)| {
                 if shown.get(access.site.index()) == Some(&true) || rescued.contains(&access.site) {
@@ -198,6 +233,16 @@ impl Bursts {
         bursts.sort_by_key(|burst| burst.time);
         bursts
     }
+}
+
+fn long_copy_bytes(burst: &Burst) -> u64 {
+    burst
+        .accesses
+        .iter()
+        .map(|it| it.size)
+        .filter(|&size| size >= LONG_COPY_BYTES)
+        .map(u64::from)
+        .sum()
 }
 
 fn cost(burst: &Burst) -> usize {

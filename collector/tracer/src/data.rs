@@ -15,6 +15,8 @@ pub struct Allocator {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Size {
     Argument(u8),
+    /// Go has its own convention. Only the first two arguments are known.
+    GoArgument(u8),
     Product(u8, u8),
     Fixed(u64),
     /// The first argument that is no address, at the first call.
@@ -29,6 +31,8 @@ pub enum Style {
     /// Takes the flags of `mmap` as its fourth argument.
     Maps,
     Remaps,
+    /// Returns one of Go's spans, which holds the block's address.
+    ReturnsSpan,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -90,9 +94,8 @@ pub struct CallId(pub u32);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Call {
     pub caller: Callers,
-    /// In the call instruction if `is_exact`, and else somewhere after it in its function.
+    /// In the call instruction, or at the one that a signal interrupted.
     pub place: CodePlace,
-    pub is_exact: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -23,6 +23,7 @@ mod setuid;
 mod shared_memory;
 mod space;
 mod system_calls;
+mod time_samples;
 mod x86;
 
 pub use api::*;
@@ -30,4 +31,5 @@ pub use data::*;
 pub use error::Error;
 pub use hooks::*;
 pub use process::{probe_ptrace, probe_timer, trace};
+pub use time_samples::TimeSample;
 pub use x86::semantics::describe;

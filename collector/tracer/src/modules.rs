@@ -35,7 +35,7 @@ pub struct Known {
     pub id: ModuleId,
     /// Its offsets are run-time addresses.
     pub generated: bool,
-    /// The offsets at which to record, if not all.
+    /// The offsets at which to record, if not all. They are sorted, and do not overlap.
     pub recorded: Option<Arc<[Range<FileOffset>]>>,
     pub hooks: Arc<[Hook]>,
 }
@@ -104,7 +104,7 @@ impl Modules {
             (ModuleId(self.known.len() as u32), matches!(key, Key::Generated { .. }));
         let module = Module { id, path, root, contents };
         let hooks = observer.hooks(&module).into();
-        let recorded = observer.module(module).map(Arc::from);
+        let recorded = observer.module(module).map(memlens_rows::union).map(Arc::from);
         self.known.entry(key).or_insert(Known { id, generated, recorded, hooks }).clone()
     }
 

@@ -20,6 +20,8 @@ pub struct Profile {
     pub instructions: Vec<Instruction>,
     /// Nothing is known of them but their time.
     pub unvisited: FxHashMap<CodePlace, Instruction>,
+    /// By instruction: the program's share of the time of the samples that follow counting code.
+    pub own_shares: FxHashMap<u32, f64>,
     shapes: Vec<Shape>,
     /// The latest instruction at each offset of each module; generated code may have had others.
     /// Neighbours share an entry of `lines`, because a million single ones would all miss the cache.

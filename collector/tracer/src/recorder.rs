@@ -5,6 +5,7 @@
 use crate::bursts::Bursts;
 use crate::modules::Modules;
 use crate::profile::Profile;
+use crate::time_samples::TimeSamples;
 use crate::{Data, Mode, Observer, Options, Target, Trace};
 use memlens_os::lock;
 use memlens_rows::{Stat, Thread};
@@ -55,6 +56,7 @@ pub struct Recorder<'a> {
     pub modules: Mutex<Modules>,
     pub profile: Mutex<Profile>,
     pub bursts: Mutex<Bursts>,
+    pub time_samples: Mutex<TimeSamples>,
     pub data: Mutex<Data>,
     pub notes: Mutex<Notes>,
 }
@@ -74,6 +76,7 @@ impl<'a> Recorder<'a> {
             modules: Mutex::default(),
             profile: Mutex::default(),
             bursts: Mutex::new(Bursts::new(options)),
+            time_samples: Mutex::default(),
             data: Mutex::default(),
             notes: Mutex::default(),
         }
@@ -160,6 +163,12 @@ impl<'a> Recorder<'a> {
                 *count = count.filter(|_| has_counts).map(settled);
             }
         }
+        let mut time_samples = std::mem::take(&mut lock(&self.time_samples).kept);
+        let own_shares = std::mem::take(&mut lock(&self.profile).own_shares);
+        for sample in time_samples.iter_mut().filter(|sample| !sample.follows_own) {
+            sample.nanoseconds *= own_shares.get(&sample.instruction).unwrap_or(&0.0);
+        }
+        time_samples.retain(|sample| sample.nanoseconds > 0.0);
         let accesses = instructions
             .iter()
             .fold(0u64, |sum, i| sum.saturating_add(i.loads).saturating_add(i.stores));
@@ -181,6 +190,7 @@ impl<'a> Recorder<'a> {
             instructions,
             bursts,
             attributions,
+            time_samples,
             data,
             threads,
             huge_pages: huge_pages.0,

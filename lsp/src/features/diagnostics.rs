@@ -76,7 +76,7 @@ fn origins(view: &View<'_>, measures: &Measures) -> Vec<DiagnosticRelatedInforma
             message: format!("Data: {}", object_text(object)),
         })
     };
-    measures.detail.data.iter().filter_map(origin).collect()
+    measures.explained().detail.data.iter().filter_map(origin).collect()
 }
 
 /// A finding names the other thread's file without its directory. Of several such files, the one

@@ -34,12 +34,13 @@ pub fn hints(view: &View<'_>, range: Range) -> Vec<InlayHint> {
 }
 
 pub(super) fn label(view: &View<'_>, placed: &Placed<'_>) -> String {
-    let Measures { counts, cost_ns, pattern, .. } = placed.row.measures_once();
-    let cost_ns = cost_ns.filter(|_| view.settings.metric == Metric::Cost);
+    let (row, shows_cost) = (placed.row.measures_once(), view.settings.metric == Metric::Cost);
+    let Measures { counts, cost_ns, pattern, .. } = *row.charged();
     // "stale" takes the pattern's place, since editors give all servers few characters a line.
-    let pattern = pattern.filter(|_| !placed.is_stale);
+    let (cost_ns, pattern) = (cost_ns.filter(|_| shows_cost), pattern.filter(|_| !placed.is_stale));
     let mut bare = Measures { counts, cost_ns, pattern, ..Measures::default() };
-    bare.detail.faults = placed.row.measures().detail.faults.clone();
+    bare.detail.total_cost_ns = row.detail.total_cost_ns.filter(|_| shows_cost);
+    bare.detail.faults = row.detail.faults;
     let label = inlay_hint(&bare);
     if placed.is_stale { format!("{label} stale") } else { label }
 }

@@ -4,14 +4,15 @@ use super::{View, actions::advice, lenses::summary, markup::Markup};
 use crate::{
     definitions::{Definition, mentions},
     expressions::{part_at, respaced},
-    figures::weight,
+    figures::whole_weight,
     overview::{name, when},
     tracking::Origin,
 };
 use itertools::Itertools;
 use memlens_plan::prefetch::Verdict;
 use memlens_report::wording::{
-    count, data_lines, duration, fault_lines, inlay_hint, percent, verdict_text, zone_figures,
+    caller_lines, count, data_lines, duration, fault_lines, inlay_hint, percent, verdict_text,
+    zone_figures,
 };
 use memlens_rows::{Detail, Measures, Totals};
 use std::cmp::Reverse;
@@ -39,7 +40,12 @@ pub fn hover(view: &View<'_>, position: Position) -> Option<Hover> {
     if let Some(definition) = definition_at(view, origin, position) {
         describe_function(view, definition, &mut markup);
     } else {
-        let expression = expression_at(view, origin, position);
+        // The columns know only the line's own instructions.
+        let is_call = view.figures.rows.get(&origin.line).is_some_and(|row| {
+            let row = row.measures();
+            row.explained().cost_ns > row.cost_ns.map(|own| own.saturating_mul(2)).or(Some(0))
+        });
+        let expression = (!is_call).then(|| expression_at(view, origin, position)).flatten();
         range = expression.as_ref().map_or(range, |expression| expression.range);
         describe_line(view, origin, expression, &mut markup)?;
     }
@@ -67,7 +73,7 @@ fn describe_line(
         let whole = part.map(|_| view.explain(row.measures())).into_iter().flat_map(|whole| {
             [format!("Whole line: {}", whole.headline)].into_iter().chain(whole.data)
         });
-        let change = change(view, origin.line, row.totals, part.is_some());
+        let change = change(view, origin.line, row.measures(), part.is_some());
         let lines = explanation.details().chain(&explanation.finding).cloned().chain(whole);
         let advice = advice(view, row.measures()).map(Verdict::Prefetch);
         let advice = advice.map(|verdict| verdict_text(&verdict, row.measures()));
@@ -98,7 +104,8 @@ fn mere_allocation(view: &View<'_>, measures: &Measures) -> Option<Vec<String>> 
     let allocation = measures.detail.allocation.as_ref()?;
     let accesses = measures.accesses();
     let is_mere = accesses <= allocation.blocks.max(1).saturating_mul(ACCESSES_OF_A_CALL)
-        && measures.cost_ns.unwrap_or(0) <= allocation.cost_ns.unwrap_or(0) / DATA_OUTWEIGHS;
+        && measures.explained().cost_ns.unwrap_or(0)
+            <= allocation.cost_ns.unwrap_or(0) / DATA_OUTWEIGHS;
     let detail = Detail { allocation: Some(allocation.clone()), ..Detail::default() };
     is_mere.then(|| data_lines(&detail, view.figures.run.totals.cost_ns.unwrap_or(0)))
 }
@@ -147,20 +154,36 @@ fn describe_function(view: &View<'_>, definition: &Definition, markup: &mut Mark
     let figures = view.figures;
     markup.bold(&definition.function);
     markup.line(&summary(view, definition));
+    let rows = definition.lines.iter().map(|line| &figures.rows[line]);
+    let costliest = rows.max_by_key(|row| row.totals.cost_ns);
     let placed = |line: &usize| Some((figures.tracker.position(*line)?, &figures.rows[line]));
     let mut lines: Vec<_> = definition.lines.iter().filter_map(placed).collect();
-    lines.sort_by_key(|(_, row)| Reverse(weight(&row.totals, &figures.run, view.settings)));
+    lines.sort_by_key(|(_, row)| Reverse(whole_weight(row, &figures.run, view.settings)));
     for ((line, is_stale), row) in lines.into_iter().take(COSTLIEST_LINES) {
         let stale = if is_stale { " (stale)" } else { "" };
         markup.line(&format!("Line {}: {}{stale}", line + 1, inlay_hint(row.measures())));
     }
+    if let Some(row) = costliest.filter(|row| !row.measures().detail.callers.is_empty()) {
+        markup.line("Its costliest line, by caller:");
+        caller_lines(row.measures()).for_each(|line| markup.line(&line));
+    }
     markup.italic(&format!("Costs modelled · {}", when(&figures.run)));
 }
 
+/// A line's figures in two runs, with as much of its callees as its hover has, if both runs know them.
+fn comparable(rows: [&Measures; 2]) -> [Totals; 2] {
+    let have_stacks = rows.iter().all(|row| row.detail.library_cost_ns.is_some());
+    let is_total = rows[1].detail.total.as_deref() == Some(rows[1].explained());
+    rows.map(|row| {
+        let total = row.detail.total.as_deref().filter(|_| is_total);
+        Totals::of([if have_stacks { total.unwrap_or(row.charged()) } else { row }])
+    })
+}
+
 /// `Since run 6: cost 1.2 s → 780 ms (−35 %) · same accesses`
-fn change(view: &View<'_>, line: usize, now: Totals, is_for_part: bool) -> Option<String> {
+fn change(view: &View<'_>, line: usize, now: &Measures, is_for_part: bool) -> Option<String> {
     let baseline = view.figures.baseline.as_ref()?;
-    let before = baseline.totals(view.catalog?, line)?;
+    let [before, now] = comparable([&baseline.measures(view.catalog?, line)?, now]);
     let compare = |what: &str, before: u64, now: u64, show: fn(u64) -> String| {
         let sign = if now < before { '−' } else { '+' };
         let (from, to) = (show(before), show(now));

@@ -1,6 +1,8 @@
 //! The sink that gathers a run's rows, and in the end turns them into measures.
 
 use crate::attribution::Attribution;
+use crate::chains::Chains;
+use crate::code::Code;
 use crate::evidence::Evidence;
 use crate::faults::Faults;
 use crate::hot_code::hot_code;
@@ -15,6 +17,7 @@ use crate::rollup;
 use crate::run::{Run, SiteNumbers};
 use crate::samples::Samples;
 use crate::source::Source;
+use crate::split::{Split, event_weights, share_counts};
 use crate::zones::ZoneBursts;
 use memlens_rows::*;
 
@@ -75,7 +78,7 @@ impl Analysis {
 
     /// A sink for zones, once the bursts have come. `threads` gives the thread of each track.
     pub fn zone_bursts(&self, threads: impl Iterator<Item = (Text, u32)>) -> ZoneBursts {
-        ZoneBursts::new(self.bursts.kept(), threads)
+        ZoneBursts::new(self.bursts.kept(), &self.attribution.time_samples, threads)
     }
 
     pub fn measure_zones(&mut self, zones: ZoneBursts) {
@@ -84,7 +87,11 @@ impl Analysis {
 
     /// Emits site measures, lines, project lines, functions and stats.
     pub fn finish(mut self, sink: &mut dyn Sink) -> Result<(), SinkError> {
-        self.zones.add_across_threads(self.bursts.kept(), &self.spans);
+        self.zones.add_across_threads(
+            self.bursts.kept(),
+            &self.attribution.time_samples,
+            &self.spans,
+        );
         let source = Source::new(self.files, self.locations);
         let is_modelled = !self.bursts.kept().is_empty()
             || !self.instructions.is_empty()
@@ -93,52 +100,70 @@ impl Analysis {
             let run = Run::new(self.machine, source, self.sites, Vec::new());
             return send_profile(&run, &self.observed.settle(&run), &self.faults, sink);
         }
-        let (numbers, count) = (SiteNumbers::new(&self.sites), self.sites.len());
-        let left_out = self.bursts.left_out();
-        let huge_shares = huge_pages::shares(&self.huge_pages, self.bursts.kept(), &numbers, count);
-        let mut attribution = self.attribution;
-        let (samples, mut run) = join(
+        let (left_out, mut attribution, mut sites) =
+            (self.bursts.left_out(), self.attribution, self.sites);
+        let ((chains, split, huge_shares, samples), code) = join(
             || {
-                let bursts = self.bursts.into_bursts();
-                attribution.sum_bursts(&bursts, &numbers);
-                Samples::new(&numbers, count, bursts)
+                let chains = Chains::new(std::mem::take(&mut attribution.calls), &source);
+                let mut bursts = self.bursts.into_bursts();
+                let split =
+                    Split::new(&source, &chains, &mut sites, &mut bursts, &attribution.origins);
+                let (numbers, count) = (SiteNumbers::new(&sites), sites.len());
+                let huge_shares = huge_pages::shares(&self.huge_pages, &bursts, &numbers, count);
+                (chains, split, huge_shares, Samples::new(&numbers, count, bursts))
             },
-            || Run::new(self.machine, source, self.sites, self.instructions).classed(&self.classes),
+            || Code::of_source(self.instructions, &source),
         );
-        run.huge_shares = huge_shares;
+        let mut run =
+            Run::of_parts(self.machine, source, code, sites, split).classed(&self.classes);
+        let weights = event_weights(&run, &samples);
+        share_counts(&mut run, &samples, &weights);
+        (run.huge_shares, run.timed) = (huge_shares, attribution.timed_callers(&run, &chains));
         let (misses, footprints) =
             self.simulator.map(|simulator| simulator.end().finish(&run)).unzip();
-        let evidence = Evidence::gather(&run, &samples, misses);
+        let sum_bursts = |chances| attribution.sum_bursts(&run, &samples, weights, chances);
+        let evidence = Evidence::gather(&run, &samples, misses, sum_bursts);
         let verdicts = Verdicts::new(&evidence, footprints, self.observed.settle(&run));
         let measurer = || Measurer::new(&evidence, &verdicts);
-
-        let ((mut lines, mut project_lines, footprint), functions) = join(
+        let ((mut lines, mut project_lines, uses), rest) = join(
             || {
                 let lines_at = |frame_of| {
                     let mut lines = rollup::lines(&run, &mut measurer(), frame_of).collect();
                     self.faults.charge_lines(&run.source, &mut lines, frame_of);
                     lines
                 };
-                let lines = lines_at(Source::innermost_frame);
+                let lines: Vec<_> = lines_at(Source::innermost_frame);
                 let differ = rollup::scopes_differ(&run, &self.faults);
-                let project_lines = differ.then(|| lines_at(Source::project_frame));
-                (lines, project_lines, measurer().whole_footprint())
+                let project_lines =
+                    if differ { lines_at(Source::project_frame) } else { lines.clone() };
+                attribution.make_table(&run, &measurer(), chains);
+                let uses = attribution.uses(&run, &mut measurer());
+                (lines, project_lines, uses)
             },
             || {
                 sink.accept(Batch::HotCode(&hot_code(&evidence)))?;
-                rollup::sites(&run, &mut measurer(), &mut (&mut *sink, &mut attribution))?;
+                rollup::sites(&run, &mut measurer(), sink)?;
                 sink.accept(Batch::Columns(&crate::columns::columns(&run, &mut measurer())))?;
-                Ok::<_, SinkError>(rollup::functions(&run, &mut measurer()))
+                Ok::<_, SinkError>((
+                    rollup::functions(&run, &mut measurer()),
+                    measurer().whole_footprint(),
+                ))
             },
         );
-        let mut functions = functions?;
+        let (mut functions, footprint) = rest?;
         self.faults.charge_functions(&run.source, &mut functions);
-        attribution.finish(&run, &mut measurer(), &mut lines, project_lines.as_mut(), sink)?;
+        attribution.finish(&run, &uses, &mut measurer(), [&mut lines, &mut project_lines], sink)?;
         sink.accept(Batch::Lines(&lines))?;
-        sink.accept(Batch::ProjectLines(project_lines.as_ref().unwrap_or(&lines)))?;
+        sink.accept(Batch::ProjectLines(&project_lines))?;
         sink.accept(Batch::Functions(&functions))?;
         sink.accept(Batch::ContextMeasures(&verdicts.observed.contexts(&run)))?;
-        sink.accept(Batch::ZoneMeasures(&self.zones.measures(&evidence, &mut measurer())))?;
+        let like = crate::callers::blank(lines.iter().map(|row| &row.measures));
+        sink.accept(Batch::ZoneMeasures(&self.zones.measures(
+            &run,
+            &attribution,
+            &like,
+            &mut measurer(),
+        )))?;
         footprint.map_or(Ok(()), |bytes| sink.accept(Batch::RunFootprint(bytes)))?;
         sink.accept(Batch::Stats(&stats(&evidence, &verdicts.observed, left_out)))
     }

@@ -2,7 +2,7 @@
 
 use crate::footprint::{self, SiteFootprint};
 use crate::huge_pages;
-use crate::misses::{self, Misses};
+use crate::misses::{self, Chances, Misses};
 use crate::parallel::join;
 use crate::pattern::{Shape, shape};
 use crate::replay::{self, Timing};
@@ -11,35 +11,40 @@ use crate::samples::{Addresses, Samples, addresses};
 use crate::sharing::{Sharing, sharing};
 use memlens_rows::MemoryHint;
 
-/// The vectors are by site.
+/// Most vectors are by site.
 pub struct Evidence<'a> {
     pub run: &'a Run,
     pub samples: &'a Samples,
     pub addresses: Vec<Addresses>,
     pub footprints: Vec<SiteFootprint>,
     pub misses: Vec<Option<Misses>>,
+
     pub timing: Timing,
     pub shapes: Vec<Shape>,
     pub sharing: Vec<Option<Sharing>>,
 }
 
 impl<'a> Evidence<'a> {
-    /// `simulated` are the misses of a complete stream, which leave nothing to estimate.
+    /// `simulated` are the misses of a complete stream. Estimates then only share them out.
+    /// `use_chances` gets those of each event, and runs beside the replay.
     pub fn gather(
         run: &'a Run,
         samples: &'a Samples,
         simulated: Option<Vec<Option<Misses>>>,
+        use_chances: impl FnOnce(Vec<Chances>) + Send,
     ) -> Self {
         let addresses = addresses(samples);
-        let ((script, sharing), (footprints, known, misses)) = join(
+        let ((script, sharing), (footprints, known, misses, chances)) = join(
             || (replay::script(run, samples), sharing(samples)),
             || {
                 let footprints = footprint::estimate(run, samples, &addresses);
                 let known = misses::simulate_bursts(run, samples);
                 let is_estimated = simulated.is_none();
-                let mut misses = simulated.unwrap_or_else(|| {
-                    misses::estimate(run, samples, &addresses, &footprints, &known)
-                });
+                let (mut misses, chances) =
+                    misses::estimate(run, samples, &addresses, &footprints, &known);
+                if let Some(simulated) = simulated {
+                    misses = among_parts(run, simulated, &misses);
+                }
                 for (site, misses) in misses.iter_mut().enumerate() {
                     if let Some([.., walks]) = misses {
                         *walks = huge_pages::tlb_misses(run, site, &footprints[site], *walks);
@@ -52,14 +57,42 @@ impl<'a> Evidence<'a> {
                         *misses = Some(Misses::default());
                     }
                 }
-                (footprints, known, misses)
+                (footprints, known, misses, chances)
             },
         );
         let shape_of = |site| shape(run, site, &addresses[site], script.dependence[site]);
         let (shapes, timing) = join(
-            || (0..run.sites.len()).map(shape_of).collect(),
+            || {
+                use_chances(chances);
+                (0..run.sites.len()).map(shape_of).collect()
+            },
             || replay::time(run, samples, &script, &known, &misses, &footprints),
         );
         Self { run, samples, addresses, footprints, misses, timing, shapes, sharing }
     }
+}
+
+/// The simulator knows only whole sites.
+fn among_parts(
+    run: &Run,
+    mut simulated: Vec<Option<Misses>>,
+    estimated: &[Option<Misses>],
+) -> Vec<Option<Misses>> {
+    /// Decides where no part is expected to miss.
+    const LEAST_RATE: f64 = 1e-9;
+    for parts in run.split.all_parts() {
+        let Some(whole) = simulated[parts[0] as usize] else { continue };
+        let expected = |part: u32, level: usize| {
+            let events = run.events(part as usize).max(1) as f64;
+            estimated[part as usize].map_or(0.0, |misses| misses[level]) + LEAST_RATE * events
+        };
+        let all: Misses =
+            std::array::from_fn(|level| parts.iter().map(|&part| expected(part, level)).sum());
+        for &part in parts {
+            simulated[part as usize] = Some(std::array::from_fn(|level| {
+                whole[level] * expected(part, level) / all[level]
+            }));
+        }
+    }
+    simulated
 }

@@ -1,6 +1,6 @@
 //! Charges measured page faults to lines and functions.
 
-use crate::place::Place;
+use crate::place::{Place, function_row, line_row};
 use crate::source::{FrameOf, Source};
 use memlens_rows::*;
 use rustc_hash::FxHashMap;
@@ -75,28 +75,12 @@ impl Faults {
 
     /// A line that has only faults gets a row of its own.
     pub fn charge_lines(&self, source: &Source, rows: &mut Vec<LineMeasures>, frame_of: FrameOf) {
-        let row_at = |location: &Location| {
-            let frame = frame_of(source, location.id);
-            let (file, line) = frame.and_then(|frame| frame.file.zip(frame.line)).unzip();
-            let function = source.function_name(location.id, frame);
-            LineMeasures {
-                file,
-                line,
-                function,
-                module: location.module,
-                measures: Measures::default(),
-            }
-        };
+        let row_at = |location: &Location| line_row(source, location, frame_of);
         self.charge(source, rows, row_at, Place::of_line, |row| &mut row.measures);
     }
 
     pub fn charge_functions(&self, source: &Source, rows: &mut Vec<FunctionMeasures>) {
-        let row_at = |location: &Location| FunctionMeasures {
-            function: source.function_name(location.id, None),
-            module: location.module,
-            measures: Measures::default(),
-        };
-        self.charge(source, rows, row_at, Place::of_function, |row| &mut row.measures);
+        self.charge(source, rows, function_row, Place::of_function, |row| &mut row.measures);
     }
 
     /// `row_at` makes a location's row, which is added unless `rows` has one for its place.

@@ -1,15 +1,20 @@
 //! Patterns, footprints, costs and hotspots.
 //!
-//! [`Analysis`] gathers a run's rows. `code` finds loops and data flow in the machine code,
-//! `samples` indexes the bursts, and `evidence` takes both through `footprint`, `misses`, `replay`
-//! and `pattern`. `cost` then shares out the measured time, and `rollup` makes the rows.
+//! [`Analysis`] gathers a run's rows. `code` finds loops and data flow in the machine code, `split`
+//! tells the callers of a site apart, and `samples` indexes the bursts. `evidence` takes these
+//! through `footprint`, `misses`, `replay` and `pattern`. `cost` then shares out the measured time,
+//! and `rollup` makes the rows. `attribution` makes the cells, and `callers` sums them up the stacks.
 
 mod address_space;
 mod analysis;
 pub mod attribution;
+pub mod callers;
+pub mod cell_table;
+mod chains;
 mod code;
 mod columns;
 mod cost;
+mod data_uses;
 mod evidence;
 pub mod faults;
 mod footprint;
@@ -20,7 +25,7 @@ mod lists;
 pub mod locality;
 mod measures;
 mod misses;
-mod numbering;
+pub mod numbering;
 mod observed;
 mod pace;
 mod parallel;
@@ -35,6 +40,7 @@ mod run;
 mod samples;
 mod sharing;
 pub mod source;
+mod split;
 mod stored;
 #[cfg(test)]
 mod testing;

@@ -8,7 +8,10 @@ use crate::misses::{L1, L2, LLC, TLB};
 use crate::observed::Observed;
 use crate::pace::pace;
 use crate::pattern::source_stride;
-use memlens_rows::{Basis, Detail, Finding, LINE_BYTES, Measures, MemoryHint, Pattern};
+use itertools::Itertools;
+use memlens_rows::{
+    Amount, Basis, Detail, Finding, LINE_BYTES, Measures, MemoryHint, Pattern, SitePart,
+};
 
 /// A stall of less than this many cycles for each access does not make a site the costliest.
 const NOTICEABLE_CYCLES: f64 = 0.02;
@@ -66,6 +69,42 @@ impl<'a> Measurer<'a> {
 
     pub fn is_time_measured(&self) -> bool {
         self.verdicts.costs.is_measured
+    }
+
+    pub fn stretch_at(&self, instruction: u32) -> u32 {
+        self.verdicts.costs.stretches
+            [self.evidence.run.code.graph.block_of[instruction as usize] as usize]
+    }
+
+    /// Whether the model knows a site's cost.
+    pub fn has_cost(&self, site: usize) -> bool {
+        self.verdicts.costs.sites[site].cost.is_some()
+    }
+
+    /// What cells take shares of. It has no id yet. `neighbours` are the sites of its location.
+    pub fn part(&self, site: usize, neighbours: &[u32]) -> SitePart {
+        let (Evidence { run, shapes, .. }, cost) = (self.evidence, self.verdicts.costs.sites[site]);
+        SitePart {
+            id: 0,
+            location: run.sites[site].location,
+            stretch: run.instruction_of[site].map(|at| self.stretch_at(at)),
+            amount: Amount {
+                loads: run.sites[site].loads as f64,
+                stores: run.sites[site].stores as f64,
+                misses: self.evidence.misses[site].unwrap_or_default(),
+                time_ns: cost.time.unwrap_or(0.0),
+                time_samples: cost.samples.unwrap_or(0.0),
+                cost_ns: cost.cost.unwrap_or(0.0),
+                samples: self.evidence.addresses[site].events.into(),
+            },
+            pattern: if shapes[site].follows_chase {
+                Some(Pattern::Chase)
+            } else {
+                shapes[site].pattern
+            },
+            stride: source_stride(run, shapes, &self.evidence.addresses, site, neighbours),
+            finding: self.verdicts.findings[site].clone(),
+        }
     }
 
     fn model(&mut self, group: &[u32]) -> Measures {
@@ -153,9 +192,12 @@ impl<'a> Measurer<'a> {
         unseen.map(|site| run.accesses(site) / LINE_BYTES).max().unwrap_or(0)
     }
 
-    fn footprint(&mut self, group: &[u32]) -> Option<u64> {
+    /// In lines.
+    pub fn footprint(&mut self, group: &[u32]) -> Option<u64> {
+        let split = &self.evidence.run.split;
         match &self.verdicts.exact {
-            Some(exact) => exact.lines(group),
+            Some(exact) => exact
+                .lines(&group.iter().map(|&part| split.whole(part)).sorted().dedup().collect_vec()),
             None => self.union.lines(group).map(|lines| lines.round() as u64).or_else(|| {
                 group.iter().any(|&site| self.evidence.run.is_fixed(site as usize)).then_some(1)
             }),
@@ -198,6 +240,7 @@ impl<'a> Measurer<'a> {
             shapes[site].follows_chase
                 && shapes[other].pattern == Some(Pattern::Chase)
                 && run.loop_of(other) == run.loop_of(site)
+                && run.split.have_same_callers(site, other)
         })
     }
 }

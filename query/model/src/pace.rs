@@ -83,11 +83,9 @@ fn calling_loop(code: &Code, at: u32) -> Option<u32> {
 fn time_with_callee(code: &Code, instruction: &Instruction) -> Option<u64> {
     let own = instruction.time_ns?;
     let Flow::Call(target) = instruction.semantics.flow else { return Some(own) };
-    let key = (instruction.module, target);
-    let Ok(entry) = code.instructions.binary_search_by_key(&key, |at| (at.module, at.ip)) else {
-        return Some(own);
-    };
-    let time = code.calls.time_ns.get(&code.routine_at(entry as u32)).copied().unwrap_or(0);
-    let share = instruction.executions as f64 / code.instructions[entry].executions.max(1) as f64;
+    let Some(entry) = code.find((instruction.module, target)) else { return Some(own) };
+    let time = code.calls.time_ns.get(&code.routine_at(entry)).copied().unwrap_or(0);
+    let share =
+        instruction.executions as f64 / code.instructions[entry as usize].executions.max(1) as f64;
     Some(own + (time as f64 * share.min(1.0)) as u64)
 }

@@ -28,11 +28,11 @@ fn group<K: Hash + Eq>(run: &Run, key: impl Fn(&Site) -> K) -> (Lists<u32>, Numb
 /// There can be a million, so they go out in batches.
 pub fn sites(run: &Run, measurer: &mut impl Measure, sink: &mut dyn Sink) -> Result<(), SinkError> {
     let mut rows = Vec::new();
-    for (first, sites) in (0..).step_by(BATCH).zip(run.sites.chunks(BATCH)) {
+    for (first, sites) in (0..).step_by(BATCH).zip(run.whole_sites().chunks(BATCH)) {
         rows.clear();
         rows.extend((first..).zip(sites).map(|(number, site)| SiteMeasures {
             site: site.id,
-            measures: measurer.measure(&[number]),
+            measures: measurer.measure(run.split.parts_of(&number)),
         }));
         sink.accept(Batch::SiteMeasures(&rows))?;
     }
@@ -82,6 +82,7 @@ pub fn each_function(
 fn function(run: &Run, measurer: &mut impl Measure, group: &[u32]) -> FunctionMeasures {
     let site = &run.sites[group[0] as usize];
     FunctionMeasures {
+        file: run.source.location(site.location).and_then(|location| location.function_file),
         function: run.source.function_name(site.location, None),
         module: site.module,
         measures: measurer.measure(group),
@@ -107,7 +108,8 @@ pub fn functions(run: &Run, measurer: &mut Measurer) -> Vec<FunctionMeasures> {
                 cost_ns: Some(0),
                 ..Measures::default()
             };
-            rows.push(FunctionMeasures { function, module: instruction.module, measures });
+            let file = run.source.location(location).and_then(|location| location.function_file);
+            rows.push(FunctionMeasures { file, function, module: instruction.module, measures });
             timed.push((0, 0));
         }
         let (ns, samples) = &mut timed[number];

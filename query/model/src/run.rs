@@ -2,6 +2,7 @@
 
 use crate::code::{Code, Movement};
 use crate::source::Source;
+use crate::split::Split;
 use memlens_rows::{Instruction, LoadClass, Machine, MemoryHint, Site, SiteClass, SiteId};
 
 pub const HUGE_PAGE_BITS: u32 = 21;
@@ -10,7 +11,11 @@ pub struct Run {
     pub machine: Machine,
     pub source: Source,
     pub code: Code,
+    /// With the parts of those that are split.
     pub sites: Vec<Site>,
+    pub split: Split,
+    /// The timer samples that have a stack.
+    pub timed: Vec<TimedCaller>,
     /// By site: its place in the code. Imported traces have none.
     pub instruction_of: Vec<Option<u32>>,
     pub numbers: SiteNumbers,
@@ -18,6 +23,13 @@ pub struct Run {
     pub huge_shares: Vec<f32>,
     /// By site. They are asked for all the time, and instructions are large and far apart.
     facts: Vec<Facts>,
+}
+
+/// CPU time at an instruction, under a [group](Split::group) of callers.
+pub struct TimedCaller {
+    pub instruction: u32,
+    pub group: u32,
+    pub cpu_ns: f64,
 }
 
 /// By [`SiteId`].
@@ -30,6 +42,10 @@ impl SiteNumbers {
             numbers[site.id.index()] = Some(number);
         }
         Self(numbers)
+    }
+
+    pub fn first_unused(&self) -> u32 {
+        self.0.len() as u32
     }
 
     pub fn get(&self, id: SiteId) -> Option<u32> {
@@ -52,7 +68,17 @@ impl Run {
         sites: Vec<Site>,
         instructions: Vec<Instruction>,
     ) -> Self {
-        let code = Code::new(instructions, |instruction| source.function_at(instruction.location?));
+        let code = Code::of_source(instructions, &source);
+        Self::of_parts(machine, source, code, sites, Split::default())
+    }
+
+    pub fn of_parts(
+        machine: Machine,
+        source: Source,
+        code: Code,
+        sites: Vec<Site>,
+        split: Split,
+    ) -> Self {
         let numbers = SiteNumbers::new(&sites);
         let mut instruction_of = vec![None; sites.len()];
         let mut facts = Vec::from_iter(
@@ -65,8 +91,50 @@ impl Run {
             let events = events(&sites[site], instruction);
             facts[site] = Facts { events, hint, is_fixed: code.is_fixed[at], class: None };
         }
-        let huge_shares = Vec::new();
-        Self { machine, source, code, sites, instruction_of, numbers, huge_shares, facts }
+        for (part, &whole) in (sites.len() - split.wholes().len()..).zip(split.wholes()) {
+            instruction_of[part] = instruction_of[whole as usize];
+            facts[part] = Facts { events: 0, ..facts[whole as usize] };
+        }
+        let (huge_shares, timed) = Default::default();
+        Self {
+            machine,
+            source,
+            code,
+            sites,
+            split,
+            timed,
+            instruction_of,
+            numbers,
+            huge_shares,
+            facts,
+        }
+    }
+
+    /// The sites that the run has rows for.
+    pub fn whole_sites(&self) -> &[Site] {
+        &self.sites[..self.sites.len() - self.split.wholes().len()]
+    }
+
+    /// The sum of a figure over all parts of the site that `part` belongs to.
+    pub fn of_whole(&self, part: usize, figure: fn(&Self, usize) -> u64) -> u64 {
+        let whole = self.split.whole(part as u32);
+        self.split.parts_of(&whole).iter().map(|&part| figure(self, part as usize)).sum()
+    }
+
+    /// Gives each part its shares of a site's events and of its accesses. The site keeps the rest.
+    pub fn divide(&mut self, site: usize, parts: impl Iterator<Item = (usize, [f64; 2])>) {
+        let (counts, events) = (self.sites[site].counts(), self.events(site));
+        let take = |left: &mut u64, all: u64, share: f64| {
+            let taken = ((all as f64 * share).round() as u64).min(*left);
+            *left -= taken;
+            taken
+        };
+        for (part, [of_events, of_accesses]) in parts {
+            self.facts[part].events = take(&mut self.facts[site].events, events, of_events);
+            self.sites[part].loads = take(&mut self.sites[site].loads, counts.loads, of_accesses);
+            self.sites[part].stores =
+                take(&mut self.sites[site].stores, counts.stores, of_accesses);
+        }
     }
 
     /// Classes stand in for the machine code of the sites that have none. They say nothing if all
@@ -115,7 +183,10 @@ impl Run {
     /// Those of `group` that were compiled from the same place as `site`, itself included.
     pub fn copies(&self, site: usize, group: &[u32]) -> impl Iterator<Item = usize> {
         let all = group.iter().map(|&other| other as usize);
-        all.filter(move |&other| self.sites[other].location == self.sites[site].location)
+        all.filter(move |&other| {
+            self.sites[other].location == self.sites[site].location
+                && self.split.have_same_callers(site, other)
+        })
     }
 
     /// Whether the site touches only frame slots and globals.

@@ -20,7 +20,8 @@ impl Source {
         let mut index = vec![None; locations.iter().map(|l| l.id.index() + 1).max().unwrap_or(0)];
         let mut functions = NumberedSet::default();
         for (place, location) in (0..).zip(&locations) {
-            let function = functions.insert_full((location.module, location.function.as_deref())).0;
+            let key = (location.module, location.function.as_deref(), location.function_file);
+            let function = functions.insert_full(key).0;
             index[location.id.index()] = Some((place, function as u32));
         }
         let files = files.into_iter().map(|file| (file.id, (file.path, file.is_project))).collect();
@@ -42,17 +43,26 @@ impl Source {
         self.location(id)?.frames.iter().find(|frame| has_line(frame))
     }
 
+    pub fn has_project(&self) -> bool {
+        self.files.values().any(|(_, is_project)| *is_project)
+    }
+
     pub fn is_project(&self, file: FileId) -> bool {
         self.files.get(&file).is_some_and(|(_, is_project)| *is_project)
     }
 
+    /// The frames that are lines of the project, innermost first, each with its depth.
+    pub fn project_frames(&self, id: LocationId) -> impl Iterator<Item = (usize, &Frame)> {
+        let frames =
+            self.location(id).into_iter().flat_map(|location| location.frames.iter().enumerate());
+        frames.filter(|(_, frame)| {
+            has_line(frame) && frame.file.is_some_and(|file| self.is_project(file))
+        })
+    }
+
     /// The innermost frame in a project file, or else the innermost of all.
     pub fn project_frame(&self, id: LocationId) -> Option<&Frame> {
-        let is_project = |file| self.is_project(file);
-        let mut frames = self.location(id)?.frames.iter();
-        frames
-            .find(|frame| has_line(frame) && frame.file.is_some_and(is_project))
-            .or_else(|| self.innermost_frame(id))
+        self.project_frames(id).next().map(|(_, frame)| frame).or_else(|| self.innermost_frame(id))
     }
 
     pub fn path(&self, file: FileId) -> Option<&str> {

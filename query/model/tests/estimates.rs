@@ -182,7 +182,13 @@ fn library_frames_are_charged_to_the_projects_line() {
         column: None,
     };
     let frames = vec![frame(0, 1), frame(1, 2), frame(1, 3)];
-    let location = Location { id: LocationId(0), module: ModuleId(0), function: None, frames };
+    let location = Location {
+        id: LocationId(0),
+        module: ModuleId(0),
+        function: None,
+        function_file: None,
+        frames,
+    };
     let results = analyse(
         &[
             Batch::Files(&[file(0, false), file(1, true)]),

@@ -2,13 +2,16 @@
 
 use crate::sheet::Kind::{Bytes, Count, Nanoseconds, Real, Share, Word};
 use crate::sheet::{Builder, Cell, Column, both, data, people};
-use crate::wording::{finding_title, joules};
+use crate::wording::{duration, finding_title, joules};
 use memlens_rows::{Measures, Pattern};
 
 pub const COST: Column = both("cost_ns", "cost", Nanoseconds);
 /// Of the cost of all rows.
 pub const SHARE: Column = people("share", Share).optional(7);
 pub const SELF_COST: Column = both("self_cost_ns", "self", Nanoseconds).optional(5);
+/// Of a project line. People see them only where some row has one to speak of.
+pub const LIBRARY_COST: Column = both("library_cost_ns", "library", Nanoseconds).optional(5);
+pub const TOTAL_COST: Column = both("total_cost_ns", "total", Nanoseconds).optional(8);
 pub const TIME: Column = both("time_ns", "time", Nanoseconds).optional(4);
 pub const LOADS: Column = both("loads", "loads", Count).optional(8);
 pub const STORES: Column = both("stores", "stores", Count).optional(5);
@@ -29,7 +32,7 @@ pub const SYSCALLS: Column = both("syscalls", "syscalls", Count).optional(2);
 pub const ENERGY: Column = both("energy_j", "energy", Real(joules)).optional(6);
 
 /// The titles that lead a ranking by cost.
-pub const COST_FIRST: &[&str] = &["cost", "share", "self", "time"];
+pub const COST_FIRST: &[&str] = &["cost", "share", "library", "total", "self", "time"];
 
 /// What makes an amount differ between two recordings of the same code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -107,10 +110,34 @@ impl<'a, R: 'a> Builder<'a, R> {
         })
     }
 
+    /// Adds the library cost and the total of a line. People see blanks where those say nothing new.
+    pub fn with_call_costs(self, by_line: bool, of: fn(&R) -> &Measures) -> Self {
+        let (library, total) = (
+            move |row: &R| distinct_library_ns(of(row)),
+            move |row: &R| of(row).distinct_total_ns(),
+        );
+        let (has_library, has_total) =
+            (self.any(|row| library(row).is_some()), self.any(|row| total(row).is_some()));
+        let cell = |value: Option<u64>, shown: Option<u64>| {
+            Cell::worded(value, shown.map(duration).unwrap_or_default())
+        };
+        self.with(LIBRARY_COST.shown_if(has_library).only_if(by_line), move |row| {
+            cell(of(row).detail.library_cost_ns, library(row))
+        })
+        .with(TOTAL_COST.shown_if(has_total).only_if(by_line), move |row| {
+            cell(of(row).detail.total_cost_ns, total(row))
+        })
+    }
+
     /// Adds the cost, and its share of `whole`.
     pub fn with_cost(self, whole: Option<u64>, of: fn(&R) -> Option<u64>) -> Self {
         self.with(COST, of).with(SHARE, move |row| Cell::share(of(row), whole))
     }
+}
+
+/// If it is at least a hundredth of what the line is charged.
+fn distinct_library_ns(row: &Measures) -> Option<u64> {
+    row.detail.library_cost_ns.filter(|&ns| ns > row.charged().cost_ns.unwrap_or(0) / 100)
 }
 
 fn miss_rate(row: &Measures, misses: Option<u64>) -> Cell {

@@ -17,21 +17,27 @@ pub fn rank(totals: Totals) -> impl Ord {
 }
 
 /// The order of lines and functions. Where another tool gave no cost, the nearest thing that it
-/// did give ranks them.
-pub fn code_rank(measures: &Measures) -> impl Ord + use<> {
+/// did give ranks them. A line counts with the library code that it calls.
+pub fn code_rank(row: &Measures) -> impl Ord + use<> {
+    let measures = row.charged();
     let Measures { cost_ns, llc_misses, l1_misses, time_ns, detail, .. } = measures;
     let event = detail.event.as_ref().filter(|_| measures.counts.is_none()).map(|event| event.1);
     let weighed = llc_misses.map(|llc| llc.saturating_mul(MEMORY_MISS_WEIGHT));
     let misses = weighed.map(|weighed| weighed.saturating_add(l1_misses.unwrap_or(0)));
     let figures = [*cost_ns, misses, *l1_misses, *time_ns, event].map(Option::unwrap_or_default);
-    (Reverse(detail.observer.map(|_| figures)), rank(Totals::of([measures])))
+    let totals = Totals::of([measures]);
+    let waited = totals.cost_ns.unwrap_or(0).saturating_add(totals.fault_time_ns);
+    (Reverse((detail.observer.map(|_| figures), waited, row.distinct_total_ns())), rank(totals))
 }
 
 pub fn is_notable(measures: &Measures, whole: &Totals) -> bool {
     let has_finding = measures.detail.finding.is_some();
     let percent = if has_finding { NOTABLE_PERCENT_WITH_FINDING } else { NOTABLE_PERCENT };
     let least = whole.cost_ns.unwrap_or(0) / 100 * percent;
-    measures.cost_ns.is_some_and(|cost| cost > least) || is_slowed_by_faults(measures, whole)
+    // A line may have the finding of a helper that it calls.
+    let cost = if has_finding { measures.explained().cost_ns } else { None };
+    cost.max(measures.charged().cost_ns).is_some_and(|cost| cost > least)
+        || is_slowed_by_faults(measures, whole)
 }
 
 /// Whether its faults take a notable share of the time, or are most of the major ones.

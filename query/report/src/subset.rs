@@ -125,7 +125,7 @@ impl Subset {
     }
 
     pub fn describe(&self) -> Option<String> {
-        let scaled = "each row's accesses are scaled by its share of samples there";
+        let scaled = "each row has the share of its samples that lie there";
         self.parts().map(|parts| format!("Only {parts}: {scaled}."))
     }
 

@@ -93,3 +93,6 @@ row! {
         pub times_ns: std::ops::Range<u64> as ["from_ns", "until_ns"],
     }
 }
+
+/// A string instruction that goes through so much begins a burst of its own.
+pub const LONG_COPY_BYTES: u32 = 2 << 20;

@@ -94,6 +94,7 @@ impl FromIterator<Register> for Registers {
 pub struct MemoryOperand {
     pub base: Option<Register>,
     pub index: Option<Register>,
+    /// A string instruction has no index, and the size of its elements here.
     pub scale: u8,
     pub displacement: i64,
     /// A prefetch neither loads nor stores.

@@ -34,11 +34,10 @@ row! {
         pub self_cost_ns: Option<u64>,
     }
 
-    /// The part of the run that a burst's accesses to one object, or in one context, stand for. It
-    /// lets a report be narrowed to some threads or times.
+    /// What some sampled accesses to one object, or in one context, stand for. Format 1 stores these
+    /// for each burst, in place of cells.
     #[derive(Debug, Clone, Copy, Default, PartialEq)]
     pub struct BurstShare in "burst_shares" {
-        pub burst: u32 => narrow,
         pub object: Option<ObjectId>,
         pub context: Option<ContextId>,
         pub amount: Amount,

@@ -33,6 +33,8 @@ row_id! {
     SiteId,
     /// Names an [`Object`](crate::Object).
     ObjectId,
+    /// Names a [`Call`](crate::Call).
+    CallId,
     /// Names a [`Context`](crate::Context).
     ContextId,
 }

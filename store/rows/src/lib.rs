@@ -2,6 +2,8 @@
 
 mod access;
 mod addresses;
+mod callers;
+mod cells;
 mod code;
 mod contexts;
 mod counts;
@@ -10,6 +12,7 @@ mod io;
 mod locality;
 mod machine;
 mod measures;
+pub mod names;
 mod objects;
 mod observed;
 mod pace;
@@ -29,6 +32,8 @@ mod totals;
 
 pub use access::*;
 pub use addresses::*;
+pub use callers::*;
+pub use cells::*;
 pub use code::*;
 pub use contexts::*;
 pub use counts::*;

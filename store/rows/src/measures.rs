@@ -1,6 +1,8 @@
 //! What the analyses conclude about a site, a line or a function.
 
-use super::{Allocation, Counts, DataUse, Expression, FileId, ModuleId, Pace, SiteId};
+use super::{
+    Allocation, Callee, Caller, Counts, DataUse, Expression, FileId, ModuleId, Pace, SiteId,
+};
 use crate::row;
 use crate::table::{ColumnError, ColumnWriter, Columns, Datum, Json, Layout, Record};
 use crate::table::{named_enum, scalars, stored_by_name};
@@ -57,6 +59,9 @@ row! {
     }
 }
 
+/// What a line calls is passed over while it costs less than one such part of the line itself.
+const SLIGHT_PARTS: u64 = 20;
+
 impl Measures {
     /// Sets each measure that grows in step with the accesses. `derive` is given the function that
     /// reads it. Slices, zones and repricing treat all of these alike.
@@ -68,6 +73,32 @@ impl Measures {
             tlb_misses: derive(|it| it.tlb_misses),
             ..self
         }
+    }
+
+    /// What lines are ranked by. A project line takes on the library code that it calls, and a
+    /// library's line keeps what no project line called. So these too add up to the run's.
+    pub fn charged(&self) -> &Self {
+        self.detail.charged.as_deref().unwrap_or(self)
+    }
+
+    /// What a line's explanation is about: the whole call, if it is little else.
+    pub fn explained(&self) -> &Self {
+        let cost = |it: &Self| it.cost_ns.unwrap_or(0);
+        let charged = self.charged();
+        match self.detail.total.as_deref() {
+            Some(total) if cost(total) / 2 > cost(charged) || charged.accesses() == 0 => total,
+            _ if self.detail.library_cost_ns > Some(cost(self) / SLIGHT_PARTS) => charged,
+            _ => self,
+        }
+    }
+
+    /// A line's total cost, if that is noticeably more than what it is charged.
+    pub fn distinct_total_ns(&self) -> Option<u64> {
+        const LEAST_EXCESS_NS: u64 = 1000;
+        let charged = self.charged().cost_ns.unwrap_or(0);
+        self.detail
+            .total_cost_ns
+            .filter(|&total| total > charged + (charged / SLIGHT_PARTS).max(LEAST_EXCESS_NS))
     }
 
     pub fn loads(&self) -> Option<u64> {
@@ -127,6 +158,28 @@ pub struct Detail {
     /// The run's first [event](super::EventCount), and its count here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event: Option<(String, u64)>,
+    /// The cost in library code that a project line calls out of line, down to the next project
+    /// frame. `None` for other rows, and if the run has no stacks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub library_cost_ns: Option<u64>,
+    /// All that is done on a project line's behalf. Recursion counts once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_cost_ns: Option<u64>,
+    /// The same of the line's whole function, if that calls anything with a cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function_total_ns: Option<u64>,
+    /// See [`Measures::charged`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub charged: Option<Box<Measures>>,
+    /// The measures that go with `total_cost_ns`, if the line calls the project's own code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total: Option<Box<Measures>>,
+    /// Where the cost arises, costliest first. Only in `charged` and `total`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub callees: Vec<Callee>,
+    /// Set if several lines call the line's function. Costliest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub callers: Vec<Caller>,
 }
 
 /// What the views show of it has columns of its own beside the JSON.
@@ -142,6 +195,8 @@ impl Columns for Detail {
         writer.column("cost_high_ns", each().map(|it| it.cost_interval_ns.unzip().1));
         writer.column("time_samples", each().map(|it| it.time_samples));
         writer.column("fault_ns", each().map(|it| it.fault_ns));
+        writer.column("library_cost_ns", each().map(|it| it.library_cost_ns));
+        writer.column("total_cost_ns", each().map(|it| it.total_cost_ns));
         writer.column("finding", each().map(|it| &it.finding));
         writer.column("finding_kind", each().map(|it| it.finding.as_ref().and_then(kind)));
         writer.column("detail", each().map(Json));
@@ -243,6 +298,8 @@ row! {
 
     #[derive(Debug, Clone, PartialEq)]
     pub struct FunctionMeasures in "functions" {
+ /// The file that defines it.
+ pub file: Option<FileId>,
         pub function: Option<String>,
         pub module: ModuleId,
         pub measures: Measures,

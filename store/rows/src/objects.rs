@@ -64,13 +64,6 @@ row! {
     }
 }
 
-/// The object of each access of a burst.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct BurstObjects {
-    pub burst: u32,
-    pub objects: Vec<ObjectId>,
-}
-
 /// An object that a site is known to touch from its machine code alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct SiteObject {

@@ -73,13 +73,70 @@ row! {
     pub struct Amount {
         pub loads: f64,
         pub stores: f64,
-        pub time_ns: f64,
+ pub misses: [f64; 4] as ["l1_misses", "l2_misses", "llc_misses", "tlb_misses"],
+ pub time_ns: f64,
+ pub time_samples: f64,
         pub cost_ns: f64,
         pub samples: u64 => narrow,
     }
 }
 
 impl Amount {
+    /// What is unknown counts as nothing.
+    pub fn of(measures: &Measures) -> Self {
+        let real = |figure: Option<u64>| figure.unwrap_or(0) as f64;
+        let Measures { l1_misses, l2_misses, llc_misses, tlb_misses, .. } = *measures;
+        Self {
+            loads: real(measures.loads()),
+            stores: real(measures.stores()),
+            misses: [l1_misses, l2_misses, llc_misses, tlb_misses].map(real),
+            time_ns: real(measures.time_ns),
+            time_samples: real(measures.detail.time_samples),
+            cost_ns: real(measures.cost_ns),
+            samples: measures.samples,
+        }
+    }
+
+    /// Combines each figure with the same of `other`, but for the count of samples.
+    pub fn zip_with(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
+        Self {
+            loads: combine(self.loads, other.loads),
+            stores: combine(self.stores, other.stores),
+            misses: std::array::from_fn(|at| combine(self.misses[at], other.misses[at])),
+            time_ns: combine(self.time_ns, other.time_ns),
+            time_samples: combine(self.time_samples, other.time_samples),
+            cost_ns: combine(self.cost_ns, other.cost_ns),
+            samples: self.samples,
+        }
+    }
+
+    pub fn times(self, factors: Self) -> Self {
+        self.zip_with(factors, |figure, factor| figure * factor)
+    }
+
+    /// Each figure as a share of that of `whole`, or 0 where that has none.
+    pub fn over(self, whole: Self) -> Self {
+        self.zip_with(whole, |part, whole| if whole > 0.0 { part / whole } else { 0.0 })
+    }
+
+    /// Puts its figures in the place of those that `measures` knows.
+    pub fn fill(&self, measures: &mut Measures) {
+        let set =
+            |figure: &mut Option<u64>, value: f64| *figure = figure.map(|_| value.round() as u64);
+        let Totals { loads, stores, .. } = self.rounded(&Totals::default());
+        measures.counts = measures.counts.map(|_| Counts { loads, stores });
+        let Measures { l1_misses, l2_misses, llc_misses, tlb_misses, .. } = measures;
+        for (figure, value) in
+            [l1_misses, l2_misses, llc_misses, tlb_misses].into_iter().zip(self.misses)
+        {
+            set(figure, value);
+        }
+        set(&mut measures.time_ns, self.time_ns);
+        set(&mut measures.detail.time_samples, self.time_samples);
+        set(&mut measures.cost_ns, self.cost_ns);
+        measures.samples = self.samples;
+    }
+
     /// Its time and its cost are known if they are in `whole`, which it is a part of.
     pub fn rounded(&self, whole: &Totals) -> Totals {
         Totals {
@@ -99,10 +156,15 @@ impl Amount {
 
 impl std::ops::AddAssign for Amount {
     fn add_assign(&mut self, other: Self) {
-        self.loads += other.loads;
-        self.stores += other.stores;
-        self.time_ns += other.time_ns;
-        self.cost_ns += other.cost_ns;
-        self.samples += other.samples;
+        *self =
+            Self { samples: self.samples + other.samples, ..self.zip_with(other, |a, b| a + b) };
+    }
+}
+
+impl std::iter::Sum for Amount {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut sum = Self::default();
+        parts.for_each(|part| sum += part);
+        sum
     }
 }

@@ -12,8 +12,10 @@ use std::cell::OnceCell;
 pub struct IndexedLine {
     pub line: u32,
     pub function: Option<String>,
-    /// Only the counts and the cost.
+    /// Only the counts and the cost, of its [charged](Measures::charged) measures.
     pub totals: Totals,
+    /// As [`Measures::distinct_total_ns`].
+    pub total_cost_ns: Option<u64>,
     json: Box<str>,
     measures: OnceCell<Box<Measures>>,
 }
@@ -42,7 +44,8 @@ impl Catalog {
         scope: Scope,
         file: FileId,
     ) -> Result<Vec<IndexedLine>> {
-        let query = "SELECT line, function, loads, stores, cost_ns, measures FROM lines
+        let query =
+            "SELECT line, function, loads, stores, cost_ns, total_cost_ns, measures FROM lines
                      WHERE run = ? AND file = ? AND line > 0 AND scopes & ?
                      ORDER BY line";
         self.select(query, params![run.0, file.0, scope.bit()], |row| {
@@ -54,7 +57,15 @@ impl Catalog {
             };
             let (line, function) = (row.get("line")?, row.get("function")?);
             let json = row.get::<String>("measures")?.into();
-            Ok(IndexedLine { line, function, totals, json, measures: OnceCell::new() })
+            let total_cost_ns = row.get("total_cost_ns")?;
+            Ok(IndexedLine {
+                line,
+                function,
+                totals,
+                total_cost_ns,
+                json,
+                measures: OnceCell::new(),
+            })
         })
     }
 

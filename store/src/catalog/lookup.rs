@@ -24,7 +24,7 @@ row! {
 const RUNS: &str = "SELECT id, info, totals FROM runs";
 const LINES: &str =
     "SELECT file, line, function, module, measures FROM lines WHERE run = ? AND scopes & ?";
-const FUNCTIONS: &str = "SELECT function, module, measures FROM functions WHERE run = ?";
+const FUNCTIONS: &str = "SELECT file, function, module, measures FROM functions WHERE run = ?";
 
 impl Catalog {
     /// Oldest first, without those that are [unreadable](Catalog::unreadable).
@@ -102,7 +102,7 @@ impl Catalog {
 
     /// In order of name.
     pub fn functions(&self, run: RunId) -> Result<Vec<FunctionMeasures>> {
-        self.select(&format!("{FUNCTIONS} ORDER BY function"), [run.0], function)
+        self.select(&format!("{FUNCTIONS} ORDER BY function, file"), [run.0], function)
     }
 
     pub fn function(
@@ -145,11 +145,11 @@ impl Catalog {
 }
 
 fn line(row: &Record<'_>) -> Result<LineMeasures, ColumnError> {
-    let FunctionMeasures { function, module, measures } = function(row)?;
-    Ok(LineMeasures { file: row.get("file")?, line: row.get("line")?, function, module, measures })
+    let FunctionMeasures { file, function, module, measures } = function(row)?;
+    Ok(LineMeasures { file, line: row.get("line")?, function, module, measures })
 }
 
 fn function(row: &Record<'_>) -> Result<FunctionMeasures, ColumnError> {
-    let (function, module) = (row.get("function")?, row.get("module")?);
-    Ok(FunctionMeasures { function, module, measures: row.json("measures")? })
+    let (file, function, module) = (row.get("file")?, row.get("function")?, row.get("module")?);
+    Ok(FunctionMeasures { file, function, module, measures: row.json("measures")? })
 }

@@ -41,10 +41,12 @@ CREATE TABLE lines (
     scopes INTEGER NOT NULL,
     function TEXT,
     module INTEGER NOT NULL,
-    -- Copies from the measures, so that lines can be ranked without parsing those.
+    -- Copies from the measures, so that lines can be ranked without parsing those. The first three
+    -- include the library code that a line calls.
     loads INTEGER NOT NULL,
     stores INTEGER NOT NULL,
     cost_ns INTEGER,
+    total_cost_ns INTEGER,
     measures TEXT NOT NULL
 );
 CREATE INDEX lines_by_place ON lines (run, file, line);
@@ -73,6 +75,7 @@ CREATE INDEX zones_by_place ON zones (run, file);
 
 CREATE TABLE functions (
     run INTEGER NOT NULL,
+    file INTEGER,
     function TEXT,
     module INTEGER NOT NULL,
     measures TEXT NOT NULL

@@ -57,26 +57,28 @@ pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rus
         let (name, has_text) = (file_name(&file.path), file.text.is_some());
         add.execute(params![id, file.id.0, file.path, name, file.is_project, has_text, file.text])?;
     }
-    let mut add = catalog.prepare("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut add = catalog.prepare("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     let project = index.files.iter().filter(|file| file.is_project).map(|file| file.id);
     let (project, mut project_lines) = (HashSet::<FileId>::from_iter(project), Vec::new());
     let mut scopes = index.scopes.iter().copied();
     index.lines.for_each(unconvertible, |row| {
-        let IndexRow { file, line, function, module, totals, measures } = row;
+        let IndexRow { file, line, function, module, totals, total_cost_ns, measures } = row;
         let scopes = scopes.next().unwrap_or(0);
         let own = file.filter(|file| scopes & Scope::Project.bit() != 0 && project.contains(file));
         project_lines.extend(own.zip(line).map(|(file, line)| TopLine { file, line, totals }));
         let [loads, stores] = [totals.loads, totals.stores].map(u64::cast_signed);
-        let cost = totals.cost_ns.map(u64::cast_signed);
+        let [cost, total] = [totals.cost_ns, total_cost_ns].map(|ns| ns.map(u64::cast_signed));
         let (file, module) = (file.map(|file| file.0), module.0);
-        let row = params![id, file, line, scopes, function, module, loads, stores, cost, measures];
+        let row =
+            params![id, file, line, scopes, function, module, loads, stores, cost, total, measures];
         add.execute(row).map(drop)
     })?;
-    let mut add = catalog.prepare("INSERT INTO functions VALUES (?, ?, ?, ?)")?;
+    let mut add = catalog.prepare("INSERT INTO functions VALUES (?, ?, ?, ?, ?)")?;
     index.functions.for_each(
         unconvertible,
-        |IndexRow { function, module, measures, .. }| {
-            add.execute(params![id, function, module.0, measures]).map(drop)
+        |IndexRow { file, function, module, measures, .. }| {
+            add.execute(params![id, file.map(|file| file.0), function, module.0, measures])
+                .map(drop)
         },
     )?;
     let top = json(&top_lines(project_lines))?;

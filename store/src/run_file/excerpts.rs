@@ -1,6 +1,6 @@
 //! Reads a bounded share of a run's sites and accesses, however many it has.
 
-use super::samples::LOADS_AND_STORES;
+use super::cells::LOADS_AND_STORES;
 use super::{Filter, RunFile};
 use crate::Result;
 use itertools::Itertools;

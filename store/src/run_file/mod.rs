@@ -2,6 +2,7 @@
 
 mod attach;
 mod bursts;
+mod cells;
 mod excerpts;
 mod file_uses;
 mod filled_columns;
@@ -11,7 +12,7 @@ mod output;
 mod phases;
 mod read;
 mod run_path;
-mod samples;
+
 mod spans;
 pub(crate) mod tables;
 mod timelines;
@@ -19,12 +20,13 @@ mod zones;
 
 pub(crate) use attach::{attach, no_rows};
 pub use bursts::StoredBursts;
+pub use cells::ThreadCell;
 pub use excerpts::{MeasuredSite, SampledAddress};
 pub use filter::Filter;
 pub(crate) use output::Output;
 pub use read::RunFile;
 pub(crate) use run_path::{RunPath, explain_among, is_damage};
-pub use samples::SiteSamples;
+
 pub use spans::{CounterOutline, Span, SpanSource};
 pub use tables::FORMAT_VERSION;
 pub use timelines::{Absence, Readings, ThreadLife, Traffic};

@@ -1,6 +1,5 @@
-//! Reads phases back, and sums faults and samples by place and by zone.
+//! Reads phases back, and sums faults by place and by zone.
 
-use super::samples::{LOADS_AND_STORES, SiteSamples};
 use super::{Filter, RunFile};
 use crate::Result;
 use crate::database::quote;
@@ -13,7 +12,7 @@ const FAULT_SUMS: &str = "location, path, coalesce(major, false) AS major, count
     sum(duration_ns)::BIGINT AS duration_ns";
 
 /// The time in the zones of one kind, as `name, start, stop`. Spans of one name do not overlap.
-fn spans(kind: ZoneKind) -> String {
+pub(super) fn spans(kind: ZoneKind) -> String {
     format!(
         "SELECT name, start, stop FROM (
              SELECT name, stop, greatest(start_ns, max(stop) OVER earlier) AS start
@@ -56,16 +55,5 @@ impl RunFile {
             spans(kind)
         );
         self.select(&query, |row| Ok((row.get("name")?, FaultGroup::from_record(row)?)))
-    }
-
-    pub fn samples_by_zone(&self, kind: ZoneKind) -> Result<Vec<(String, SiteSamples)>> {
-        let query = format!(
-            "SELECT name, a.site, b.pid, b.thread, true AS inside, count(*) AS samples,
-                 sum(b.weight) AS weight FROM stored.accesses a
-             JOIN (FROM stored.bursts JOIN ({}) ON time_ns >= start AND time_ns < stop) b ON a.burst = b.id
-             WHERE a.kind IN {LOADS_AND_STORES} GROUP BY ALL",
-            spans(kind)
-        );
-        self.select(&query, |row| Ok((row.get("name")?, SiteSamples::from_record(row)?)))
     }
 }

@@ -11,15 +11,18 @@ fn alter(store: &Store, script: &str) {
     fs::remove_file(store.catalog_path()).unwrap();
 }
 
-/// The file is the sample as the first release wrote it. Never write it again: add another.
+/// Each file is the sample as it was first written in its format. Never write one again: add another.
 #[test]
-fn format_1_stays_readable() {
-    let (_directory, store) = empty_store();
-    store.create().unwrap();
-    let mut packed = flate2::read::GzDecoder::new(&include_bytes!("format-1.duckdb.gz")[..]);
-    std::io::copy(&mut packed, &mut fs::File::create(store.run_path(RunId(1))).unwrap()).unwrap();
-    add_run(&store, "beside a run of today");
-    assert_shows_the_sample(&session(&store));
+fn every_format_stays_readable() {
+    for packed in [&include_bytes!("format-1.duckdb.gz")[..], include_bytes!("format-2.duckdb.gz")]
+    {
+        let (_directory, store) = empty_store();
+        store.create().unwrap();
+        let mut file = fs::File::create(store.run_path(RunId(1))).unwrap();
+        std::io::copy(&mut flate2::read::GzDecoder::new(packed), &mut file).unwrap();
+        add_run(&store, "beside a run of today");
+        assert_shows_the_sample(&session(&store));
+    }
 }
 
 #[test]

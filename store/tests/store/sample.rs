@@ -81,8 +81,20 @@ pub fn locations() -> Vec<Location> {
     };
     let frames = vec![frame("at", HEADER, 40), frame("main", MAIN, 2)];
     vec![
-        Location { id: LocationId(0), module: ModuleId(0), function: Some("main".into()), frames },
-        Location { id: LocationId(1), module: ModuleId(1), function: None, frames: Vec::new() },
+        Location {
+            id: LocationId(0),
+            module: ModuleId(0),
+            function: Some("main".into()),
+            function_file: None,
+            frames,
+        },
+        Location {
+            id: LocationId(1),
+            module: ModuleId(1),
+            function: None,
+            function_file: None,
+            frames: Vec::new(),
+        },
     ]
 }
 
@@ -153,7 +165,12 @@ pub fn writer(store: &Store) -> RunWriter {
         Batch::SiteMeasures(&[SiteMeasures { site: SiteId(0), measures: chase() }]),
         Batch::Lines(&lines(HEADER, 40, "at")),
         Batch::ProjectLines(&lines(MAIN, 2, "main")),
-        Batch::Functions(&[FunctionMeasures { function, module: ModuleId(0), measures: chase() }]),
+        Batch::Functions(&[FunctionMeasures {
+            file: None,
+            function,
+            module: ModuleId(0),
+            measures: chase(),
+        }]),
     ] {
         writer.accept(batch).unwrap();
     }

@@ -3,7 +3,7 @@
 use crate::sample::{self, add_run, empty_store, select, session};
 use memlens_rows::*;
 use memlens_store::sql::{Session, VIEWS};
-use memlens_store::{Filter, RunFile, RunWriter};
+use memlens_store::{Filter, RunFile, RunWriter, ThreadCell};
 
 /// The rows of the sample as run 1. The committed files of old formats must give these too.
 pub fn assert_shows_the_sample(session: &Session) {
@@ -91,9 +91,12 @@ fn typed_reads_give_back_the_rows() {
     assert_eq!(file.sites().unwrap(), sample::sites());
     assert_eq!(file.locations().unwrap(), sample::locations());
     assert_eq!(file.sites_at(&[LocationId(0)], 1).unwrap()[0].measures, sample::chase());
+    // The sample has no cells, so its bursts' weights stand in: 2 × 2.5 and 96.
     let sums = |filter| {
-        let rows = file.site_samples(&filter).unwrap();
-        rows.iter().map(|row| (row.thread, row.inside, row.samples, row.weight)).collect::<Vec<_>>()
+        let figures = |it: ThreadCell| {
+            (it.thread.unwrap().1, it.is_inside, it.cell.samples, (it.cell.cost.0 * 101.0).round())
+        };
+        Vec::from_iter(file.cells(&filter).unwrap().into_iter().map(figures))
     };
     let (first, second) =
         ([(10, true, 2, 5.0), (11, false, 1, 96.0)], [(10, false, 2, 5.0), (11, true, 1, 96.0)]);

@@ -53,8 +53,12 @@ fn a_recording_has_every_part_and_they_answer_to_the_mouse() {
         return;
     }
 
-    let loads = "#hotspots th:nth-child(4)";
-    let first = evaluate("document.querySelector('#hotspots tbody tr').cells[3].textContent");
+    let titles = sandbox.browse("report.html", json!([texts("#hotspots th")])).results.remove(0);
+    let column = titles.as_array().unwrap().iter().position(|title| title == "loads").unwrap();
+    let loads = format!("#hotspots th:nth-child({})", column + 1);
+    let first = evaluate(&format!(
+        "document.querySelector('#hotspots tbody tr').cells[{column}].textContent"
+    ));
     let frame = "document.querySelector('.flame g:last-of-type')";
     let steps = json!([
         texts("h1"),

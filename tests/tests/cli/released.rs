@@ -71,6 +71,13 @@ fn a_store_of_release_0_1_opens_whole() {
         sql("select loads, pattern, stride from lines where file like '%/sum.c' and line = 7"),
         [json!({"loads": 8 << 16, "pattern": "strided", "stride": 8})]
     );
+    let unknown =
+        "select count(library_cost_ns) + count(total_cost_ns) as known from project_lines";
+    assert_eq!(sql(unknown), [json!({"known": 0})]);
+    for by in ["line", "caller", "object", "context", "thread"] {
+        let rows = json(&sandbox, &["report", "--run", "1", "--from", "0", "--by", by]);
+        assert!(rows.iter().any(|row| row["loads"].as_u64() > Some(6 << 16)), "{by}: {rows:?}");
+    }
     assert_eq!(
         sql("select name, duration_ns from zones order by start_ns"),
         [("outer", 10_000), ("inner", 3000)]

@@ -10,7 +10,11 @@ const MOST_LISTED: usize = 8;
 
 pub fn file(catalog: &Catalog, run: RunId, wanted: &str) -> Result<IndexedFile> {
     let files = catalog.files(run)?;
-    match &matches(&files, Path::new(wanted))[..] {
+    let mut found = matches(&files, Path::new(wanted));
+    if found.iter().any(|file| file.is_project) {
+        found.retain(|file| file.is_project);
+    }
+    match &found[..] {
         [file] => Ok((*file).clone()),
         [] => bail!("run {run} has no lines in {wanted}. {}", advice(catalog, &files, wanted)?),
         several => bail!(

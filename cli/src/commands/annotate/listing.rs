@@ -9,13 +9,14 @@ use memlens_rows::{Counts, LineMeasures, Measures, Totals};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-const TITLES: [&str; 6] = ["cost", "share", "loads", "stores", "accesses", "pattern"];
-const WIDTHS: [usize; 6] = [7, 5, 7, 7, 8, 8];
-
+const TITLES: [&str; 7] = ["cost", "share", "total", "loads", "stores", "accesses", "pattern"];
+const WIDTHS: [usize; 7] = [7, 5, 7, 7, 7, 8, 8];
+/// This column is left out if no line has a total that differs from its cost.
+const TOTAL: usize = 2;
 /// A narrower terminal gets a smaller margin, and keeps its room for the code.
 const ROOMY: usize = 110;
-const ROOMY_COLUMNS: &[usize] = &[0, 1, 2, 3, 5];
-const NARROW_COLUMNS: &[usize] = &[0, 4, 5];
+const ROOMY_COLUMNS: &[usize] = &[0, 1, TOTAL, 3, 4, 6];
+const NARROW_COLUMNS: &[usize] = &[0, TOTAL, 5, 6];
 
 pub struct Listing<'a> {
     pub source: &'a [&'a str],
@@ -32,7 +33,10 @@ impl Listing<'_> {
         let digits = shown.last().map_or(1, |last| last.to_string().len());
         let is_narrow = output.width.is_some_and(|width| width < ROOMY);
         let columns = if is_narrow { NARROW_COLUMNS } else { ROOMY_COLUMNS };
-        let margin = |cells: [String; 6], number: &str| {
+        let has_totals = measures.values().any(|row| row.distinct_total_ns().is_some());
+        let columns =
+            Vec::from_iter(columns.iter().copied().filter(|&at| at != TOTAL || has_totals));
+        let margin = |cells: [String; 7], number: &str| {
             let cells: Vec<_> =
                 columns.iter().map(|&at| format!("{:>1$}", cells[at], WIDTHS[at])).collect();
             format!("{}  {number:>digits$} │", cells.join(" "))
@@ -78,12 +82,14 @@ impl Listing<'_> {
         (1..=self.source.len()).filter(is_near).chain(measures.keys().copied()).collect()
     }
 
-    fn cells(&self, row: &Measures) -> [String; 6] {
+    fn cells(&self, row: &Measures) -> [String; 7] {
+        let total = row.distinct_total_ns().map(wording::duration).unwrap_or_default();
+        let row = row.charged();
         let [cost, loads, stores, pattern] =
             [COST, LOADS, STORES, PATTERN].map(|it| text_of(&it, row));
         let share = Cell::share(row.cost_ns, self.whole.cost_ns).text(Kind::Share);
         let accesses = Cell::from(row.counts.map(Counts::accesses)).text(Kind::Count);
-        [cost, share, loads, stores, accesses, pattern]
+        [cost, share, total, loads, stores, accesses, pattern]
     }
 
     fn explanation(&self, row: &Measures, room: Option<usize>) -> Vec<String> {

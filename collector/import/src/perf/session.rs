@@ -169,7 +169,7 @@ impl RecordingState {
         for ip in callers.into_iter().flatten().take(MAX_DEPTH + 1) {
             self.callers.push(self.tasks.site(sample.pid, ip, code)?);
         }
-        rows.count(Stat::StacksNotUnwound, sample.has_stack.into());
+        rows.count(Stat::StacksNotUnwound, (!sample.stack.is_empty()).into());
         rows.count(Stat::SamplesWithoutPeriod, sample.period.is_none().into());
         self.list_thread(moment(sample));
         let place = (site, has_chain.then_some(&self.callers[..]));

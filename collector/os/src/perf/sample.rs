@@ -28,8 +28,8 @@ pub struct Sample<'a> {
     pub user_registers: &'a [[u8; 8]],
     pub raw: &'a [u8],
     pub aux: &'a [u8],
-    /// It holds a copy of the stack, as from `--call-graph dwarf`.
-    pub has_stack: bool,
+    /// A copy of the top of the stack, as from `--call-graph dwarf`.
+    pub stack: &'a [u8],
     /// Each member of the event's group, as from `-e '{a,b}:S'`: its count so far, its id, and
     /// perhaps one more word.
     members: Option<std::slice::Chunks<'a, [u8; 8]>>,
@@ -85,8 +85,8 @@ impl<'a> Sample<'a> {
             sample.user_registers = fields.words(event.user_registers.count_ones().into())?;
         }
         if let Some(length @ 1..) = word(&mut fields, has::STACK_USER)? {
-            fields.bytes(length)?;
-            sample.has_stack = fields.u64()? > 0;
+            let room = fields.bytes(length)?;
+            sample.stack = &room[..fields.u64()?.min(length) as usize];
         }
         // Of the structure, the low half is the cache's latency and the rest the pipeline's.
         let mask = if event.has(has::WEIGHT_STRUCT) { u32::MAX.into() } else { u64::MAX };

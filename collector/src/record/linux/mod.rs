@@ -2,6 +2,7 @@
 
 mod data;
 mod doctor;
+mod function_names;
 mod rows;
 mod sanitizers;
 mod watcher;
@@ -26,6 +27,7 @@ pub fn record(
         (Target::Process(_), Mode::Default) => Mode::Light,
         (_, mode) => mode,
     };
+    function_names::check(&options.target, &options.functions)?;
     let monitor = Monitor::prepare(options, true)?;
     let hardware = BesideTracer::new(options);
     let follower = data::Follower::new(&options.allocators);
@@ -47,7 +49,7 @@ pub fn record(
     let mut warnings = std::mem::take(&mut trace.warnings);
     for name in &seen.missing_functions {
         warnings.push(format!(
-            "no function named `{name}` was found. If it was inlined, name its caller."
+            "no function named `{name}` ran. If it was inlined, build with debug info (-g)."
         ));
     }
     warnings.extend(follower.warnings(mode));

@@ -7,7 +7,7 @@ use crate::record::hardware::BesideTracer;
 use memlens_os::lock;
 use memlens_rows::{AnalysisInput, FileOffset, Sink, SinkError};
 use memlens_symbols::{
-    Contents, Loader, ModuleImage, ModuleSymbols, Snapshot, functions_named, perf_map,
+    Contents, Loader, ModuleImage, ModuleSymbols, Snapshot, code_named, perf_map,
 };
 use memlens_tracer::{self as tracer, Observer};
 use std::error::Error;
@@ -124,7 +124,7 @@ impl Observer for Watcher<'_> {
     fn module(&self, module: tracer::Module) -> Option<Vec<Range<FileOffset>>> {
         let named = match &module.contents {
             _ if self.functions.is_empty() => None,
-            tracer::Contents::File(file) => Some(functions_named(file, self.functions)),
+            tracer::Contents::File(file) => Some(code_named(file, self.functions)),
             _ => Some(Vec::new()),
         };
         // Modules are announced in the order of their ids.

@@ -4,6 +4,7 @@
 //! doubles the memory that libc's debug info takes, and gives up a whole file for one bad header.
 
 mod entry;
+mod inlined;
 mod lines;
 mod scopes;
 mod split;
@@ -113,6 +114,7 @@ impl DebugInfo {
         for (scope, position) in tables.scopes.chain(scope, position) {
             let name = self.name(unit, tables, scope);
             resolved.function = name.filter(|name| name.is_qualified).map(|name| &*name.text);
+            resolved.function_file = name.and_then(|name| self.file(name.file?));
             resolved.frames.push(tables.frame(name, position));
         }
         resolved
@@ -132,11 +134,30 @@ impl DebugInfo {
     fn name<'a>(&self, unit: usize, tables: &'a UnitTables, scope: usize) -> Option<&'a Name> {
         let scope = &tables.scopes.all[scope];
         let read = || {
-            let name = self.entry(unit, Some(scope.entry))?.function_name()?;
+            let entry = self.entry(unit, Some(scope.entry))?;
+            let name = entry.function_name()?;
+            let file = scope.caller.is_none().then(|| self.declaring_file(unit, entry)).flatten();
             let is_qualified = is_mangled(&name);
-            Some(Name { text: if is_qualified { demangle(&name) } else { name }, is_qualified })
+            Some(Name {
+                text: if is_qualified { demangle(&name) } else { name },
+                is_qualified,
+                file,
+            })
         };
         scope.name.get_or_init(read).as_ref()
+    }
+
+    /// The unit and the number of the file that declares an entry of `unit`.
+    fn declaring_file(&self, unit: usize, entry: Entry<'_>) -> Option<(usize, u32)> {
+        let (holder, index) = entry.attribute(gimli::DW_AT_decl_file)?;
+        let gimli::AttributeValue::FileIndex(index) = index else { return None };
+        // After link-time optimization the declaration is in another unit.
+        let unit = if std::ptr::eq(holder.units, &self.units) { holder.unit } else { unit };
+        Some((unit, index.try_into().ok()?))
+    }
+
+    fn file(&self, (unit, number): (usize, u32)) -> Option<&str> {
+        self.tables(unit).lines.file(number)
     }
 
     fn parse(&self, index: usize) -> UnitTables {

@@ -19,12 +19,14 @@ pub(super) struct Name {
     pub text: String,
     /// It comes from a mangled symbol, and so has its namespace.
     pub is_qualified: bool,
+    /// The unit and the number of the file that defines it, unless the scope was inlined.
+    pub file: Option<(usize, u32)>,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Scopes {
     pub all: Vec<Scope>,
-    innermost: RangeMap<u64, usize>,
+    pub innermost: RangeMap<u64, usize>,
 }
 
 impl Scopes {

@@ -4,7 +4,7 @@ use super::entry::Entry;
 use super::scopes::code_ranges;
 use super::types::{Shape, Type};
 use super::{DebugInfo, Position};
-use gimli::{AttributeValue, Operation, Section};
+use gimli::{Operation, Section};
 use memlens_rows::ModuleAddress;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -81,11 +81,13 @@ impl<'a> Variables<'a> {
             || is_raw && declaration.children().into_iter().any(is_number)
     }
 
-    /// The type of what `name` means in a frame, and whether it is a global.
+    /// The type of what `name` means on a `line` of a frame, and whether it is a global. With
+    /// `is_target`, one that the line declares is meant, though its scope begins only afterwards.
     pub fn find(
         &mut self,
         address: ModuleAddress,
         outer: usize,
+        (line, is_target): (u32, bool),
         name: &str,
     ) -> Option<(Type<'a>, bool)> {
         let (unit, scope, function) = self.function(address, outer)?;
@@ -101,7 +103,12 @@ impl<'a> Variables<'a> {
         });
         let named = locals.iter().filter(|local| local.name == name);
         let covers = |local: &&Local| local.code.iter().any(|code| code.contains(&address.0));
-        if let Some(local) = named.max_by_key(|local| (covers(local), local.code.is_empty())) {
+        let likelihood = |local: &&Local| {
+            let declared = local.entry.number(gimli::DW_AT_decl_line).unwrap_or(0);
+            let is_new = is_target && declared == u64::from(line);
+            (is_new, declared <= line.into(), covers(local), local.code.is_empty(), declared)
+        };
+        if let Some(local) = named.max_by_key(likelihood) {
             return Some((Type::of(local.entry)?, false));
         }
         Some((Type::of(*self.globals(unit).by_name.get(name)?)?, true))
@@ -122,12 +129,7 @@ impl<'a> Variables<'a> {
         });
         let unit = *self.defined_in.insert(defined_in).get(&address)?;
         let entry = self.globals(unit).by_address[&address];
-        let file = entry.attribute(gimli::DW_AT_decl_file).and_then(|(holder, index)| {
-            let AttributeValue::FileIndex(index) = index else { return None };
-            // After link-time optimization the declaration is in another unit.
-            let unit = if std::ptr::eq(holder.units, &debug.units) { holder.unit } else { unit };
-            debug.tables(unit).lines.file(index.try_into().ok()?)
-        });
+        let file = debug.declaring_file(unit, entry).and_then(|file| debug.file(file));
         Some(Declaration {
             name: entry.name(),
             type_name: Type::of(entry).map(Type::name),
@@ -153,7 +155,9 @@ fn add_locals<'a>(
     for (tag, entry) in parent.children() {
         match tag {
             gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter => {
-                locals.extend(entry.name().map(|name| Local { name, entry, code: code.to_vec() }));
+                // Go marks a variable that it has moved to the heap.
+                let name = entry.name().map(|name| name.trim_start_matches('&').to_owned());
+                locals.extend(name.map(|name| Local { name, entry, code: code.to_vec() }));
             }
             gimli::DW_TAG_lexical_block if depth < MAX_NESTING => {
                 let unit = entry.units.get(entry.unit);

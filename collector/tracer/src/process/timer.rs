@@ -1,5 +1,8 @@
 //! Samples where one thread spends its CPU time, with perf_event's software clock.
 
+use crate::FrameRegisters;
+use crate::space::{Tick, Window};
+use crate::x86::abi::SAMPLED_FRAME_REGISTERS;
 use memlens_os::perf::{
     Attr, Descriptor, HEADER_BYTES, Notice, Ring, Sample, flag, has, kind, records, software,
 };
@@ -9,46 +12,78 @@ use std::io;
 const DENSE_PERIOD_NS: u64 = 250_000;
 const DENSE_SAMPLES: u64 = 4000;
 const SPARSE_PERIOD_NS: u64 = 1_000_000;
-/// A quarter of a second of dense samples. It counts against the limit on locked memory.
+/// A sixth of a second of dense samples. It counts against the limit on locked memory.
 const BUFFER_BYTES: usize = 16 << 10;
+/// Some tens of frames. The rest of a stack is known from the bursts.
+const STACK_BYTES: u32 = 4096;
+/// An eighth of a second of samples with stacks.
+pub const STACK_BUFFER_BYTES: usize = 512 << 10;
 
 pub struct Timer {
     ring: Ring,
-    period_ns: u64,
+    attr: Attr,
     samples: u64,
-}
-
-fn attr() -> Attr {
-    let clock = Attr::software(software::CPU_CLOCK).with(flag::DISABLED, false);
-    Attr { period: DENSE_PERIOD_NS, sample_type: has::IP, ..clock }
 }
 
 impl Timer {
     pub fn start(thread: u32) -> io::Result<Self> {
-        let ring = Ring::map(Descriptor::open(attr(), thread, None, None)?, BUFFER_BYTES, false)?;
-        Ok(Self { ring, period_ns: DENSE_PERIOD_NS, samples: 0 })
+        Self::open(thread, clock(DENSE_PERIOD_NS), BUFFER_BYTES)
     }
 
-    /// Appends each new sample's address and nanoseconds; returns how many the kernel lost.
-    pub fn drain(&mut self, samples: &mut Vec<(u64, f64)>) -> u64 {
-        let (mut lost, mut bytes, attr) = (0, Vec::new(), attr());
+    /// A second timer, so that a recorder which falls behind loses only stacks, and no time.
+    pub fn with_stacks(thread: u32) -> io::Result<Self> {
+        let mut attr = clock(SPARSE_PERIOD_NS);
+        attr.sample_type |= has::REGS_USER | has::STACK_USER;
+        (attr.user_registers, attr.user_stack_bytes) = (SAMPLED_FRAME_REGISTERS, STACK_BYTES);
+        Self::open(thread, attr, STACK_BUFFER_BYTES)
+    }
+
+    fn open(thread: u32, attr: Attr, bytes: usize) -> io::Result<Self> {
+        let ring = Ring::map(Descriptor::open(attr, thread, None, None)?, bytes, false)?;
+        Ok(Self { ring, attr, samples: 0 })
+    }
+
+    /// The new samples, and how many the kernel has said that it lost. Their instants count from
+    /// `start_ns` on the monotonic clock.
+    pub fn drain(&mut self, start_ns: u64) -> (Vec<Tick>, u64) {
+        let (mut ticks, mut lost, mut bytes) = (Vec::new(), 0, Vec::new());
         self.ring.take(&mut bytes);
         for (kind, flags, record) in records(&bytes) {
             let body = &record[HEADER_BYTES..];
             if kind == kind::SAMPLE {
-                let ip = Sample::parse(&attr, body).and_then(|sample| sample.ip);
-                samples.extend(ip.map(|ip| (ip, self.period_ns as f64)));
-                self.samples += 1;
+                ticks.extend(self.tick(body, start_ns));
             } else if let Some(Notice::Lost(count)) = Notice::parse(kind, flags, body) {
                 lost += count;
             }
         }
-        let is_due = self.samples >= DENSE_SAMPLES && self.period_ns == DENSE_PERIOD_NS;
+        self.samples += ticks.len() as u64;
+        let is_due = self.samples >= DENSE_SAMPLES && self.attr.period == DENSE_PERIOD_NS;
         if is_due && self.ring.event.set_period(SPARSE_PERIOD_NS).is_ok() {
-            self.period_ns = SPARSE_PERIOD_NS;
+            self.attr.period = SPARSE_PERIOD_NS;
         }
-        lost
+        (ticks, lost)
     }
+
+    fn tick(&self, body: &[u8], start_ns: u64) -> Option<Tick> {
+        let sample = Sample::parse(&self.attr, body)?;
+        let (address, time_ns) = (sample.ip?, sample.time_ns?.saturating_sub(start_ns));
+        let stack = sample.user_registers.first_chunk().map(|registers| {
+            let [bp, sp] = registers.map(u64::from_le_bytes);
+            (FrameRegisters { ip: address, sp, bp }, Window::copied(sp, sample.stack.to_vec()))
+        });
+        Some(Tick { address, nanoseconds: self.attr.period as f64, time_ns, stack })
+    }
+}
+
+fn clock(period: u64) -> Attr {
+    let clock = Attr::software(software::CPU_CLOCK).with(flag::DISABLED, false).monotonic();
+    Attr { period, sample_type: has::IP | has::TIME, ..clock }
+}
+
+/// Whether so many samples with stacks may have filled their buffer. The kernel says so only later.
+pub fn may_have_overflowed(samples: usize) -> bool {
+    const OTHER_FIELDS_BYTES: usize = 64;
+    (samples + 1) * (STACK_BYTES as usize + OTHER_FIELDS_BYTES) > STACK_BUFFER_BYTES
 }
 
 /// Whether timer samples can come from perf_event. Without it they come from interrupting threads.

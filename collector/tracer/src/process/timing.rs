@@ -1,11 +1,12 @@
 //! Finds where threads spend their CPU time: from perf_event, or else by interrupting them.
 
 use super::Session;
-use super::timer::Timer;
-use crate::Mode;
+use super::timer::{STACK_BUFFER_BYTES, Timer, may_have_overflowed};
 use crate::space::visits::Covered;
+use crate::space::{Tick, Window};
 use crate::x86::registers::Registers;
-use memlens_os::procfs;
+use crate::{FrameRegisters, Mode};
+use memlens_os::{clock, limits, procfs};
 use memlens_rows::Stat;
 use std::time::{Duration, Instant};
 
@@ -15,12 +16,19 @@ const DENSE_INTERRUPTS: u64 = 1000;
 const DENSE_INTERVAL: Duration = Duration::from_micros(500);
 const SPARSE_INTERVAL: Duration = Duration::from_millis(2);
 const LOOKS_PER_ROUND: usize = 32;
+/// A thread has its stacks sampled while it runs for so long between two drains.
+const BUSY_NS: f64 = 5e6;
+/// On a small machine, more threads than this are seldom busy at once.
+const USUAL_STACK_TIMERS: usize = 16;
 
 /// One thread's source of timer samples.
 #[derive(Default)]
 pub struct ThreadTiming {
     is_running: bool,
     timer: Option<Timer>,
+    stack_timer: Option<Timer>,
+    /// Its CPU time since the stack timers were last dealt out.
+    recent_ns: f64,
     /// It has been interrupted for a sample.
     sampling: bool,
     cpu_time_ns: Option<u64>,
@@ -57,7 +65,7 @@ impl Session<'_, '_> {
     pub(super) fn stop_clock(&mut self, thread: u32) {
         self.drain_clock(thread);
         let clock = &mut self.task_mut(thread).clock;
-        (clock.timer, clock.is_running) = (None, false);
+        (clock.timer, clock.stack_timer, clock.is_running) = (None, None, false);
     }
 
     pub(super) fn start_clock(&mut self, thread: u32) {
@@ -90,6 +98,7 @@ impl Session<'_, '_> {
         if self.timing.next_drain.is_none_or(|due| now >= due) {
             self.timing.next_drain = Some(now + DRAIN_EVERY);
             self.drain_clocks();
+            self.deal_stack_timers();
         }
         if self.timing.interrupted.is_empty() {
             return DRAIN_EVERY;
@@ -99,6 +108,28 @@ impl Session<'_, '_> {
             self.interrupt_running();
         }
         self.timing.next_round.map_or(DRAIN_EVERY, |due| due - now)
+    }
+
+    /// Their buffers take at most half of the memory that may be locked, which leaves room for
+    /// every thread's first timer.
+    fn deal_stack_timers(&mut self) {
+        let by_limit = limits::soft(0, libc::RLIMIT_MEMLOCK as _).unwrap_or(u64::MAX) as usize / 2;
+        // The kernel allows about one such buffer for each processor beside that limit.
+        let mut free =
+            (by_limit / STACK_BUFFER_BYTES).min(USUAL_STACK_TIMERS).max(self.recorder.cpus / 2);
+        let mut waiting = Vec::new();
+        for (&thread, task) in &mut self.tasks {
+            let recent_ns = std::mem::take(&mut task.clock.recent_ns);
+            task.clock.stack_timer.take_if(|_| recent_ns == 0.0);
+            if task.clock.stack_timer.is_some() {
+                free = free.saturating_sub(1);
+            } else if recent_ns >= BUSY_NS && task.clock.timer.is_some() {
+                waiting.push(thread);
+            }
+        }
+        for thread in waiting.into_iter().take(free) {
+            self.task_mut(thread).clock.stack_timer = Timer::with_stacks(thread).ok();
+        }
     }
 
     fn interval(&self) -> Duration {
@@ -132,7 +163,13 @@ impl Session<'_, '_> {
             now.map_or(interval.as_nanos() as u64, |now| now.saturating_sub(before.unwrap_or(0)));
         let in_syscall = registers.is_in_call();
         if !in_syscall {
-            self.book(thread, &[(registers.position(), used as f64)]);
+            let (address, sp, bp) =
+                (registers.position(), registers.stack_pointer(), registers.frame_pointer());
+            let stack = Some((FrameRegisters { ip: address, sp, bp }, Window::live()));
+            let time_ns = self.recorder.start.elapsed().as_nanos() as u64;
+            let ticks = vec![Tick { address, nanoseconds: used as f64, time_ns, stack }];
+            self.book(thread, &ticks);
+            self.keep(thread, ticks);
         } else if self.recorder.options.mode == Mode::Light {
             self.book_call(thread, registers.position(), used);
         }
@@ -158,21 +195,35 @@ impl Session<'_, '_> {
     }
 
     pub(super) fn drain_clock(&mut self, thread: u32) {
-        let Some(timer) = self.tasks.get_mut(&thread).and_then(|task| task.clock.timer.as_mut())
+        let Some(ThreadTiming { timer: Some(timer), stack_timer, recent_ns, .. }) =
+            self.tasks.get_mut(&thread).map(|task| &mut task.clock)
         else {
             return;
         };
-        let mut samples = Vec::new();
-        self.recorder.count(Stat::LostTimerSamples, timer.drain(&mut samples));
-        if !samples.is_empty() {
-            self.book(thread, &samples);
+        let start_ns = clock::ns_at(self.recorder.start);
+        let (ticks, lost) = timer.drain(start_ns);
+        let with_stacks = stack_timer.as_mut().map(|timer| timer.drain(start_ns).0);
+        *recent_ns += ticks.iter().map(|tick| tick.nanoseconds).sum::<f64>();
+        self.recorder.count(Stat::LostTimerSamples, lost);
+        if !ticks.is_empty() {
+            self.book(thread, &ticks);
+            self.keep(
+                thread,
+                with_stacks.filter(|it| !may_have_overflowed(it.len())).unwrap_or(ticks),
+            );
         }
     }
 
-    fn book(&mut self, thread: u32, samples: &[(u64, f64)]) {
+    fn keep(&mut self, thread: u32, ticks: Vec<Tick>) {
+        if let Some((mut space, handle)) = self.space_of(thread) {
+            ticks.into_iter().for_each(|tick| _ = space.keep_time_sample(handle, tick));
+        }
+    }
+
+    fn book(&mut self, thread: u32, samples: &[Tick]) {
         let (mut total, mut native, mut dropped) = (0.0, 0.0, 0);
         let mut space = self.space_of(thread);
-        for &(address, nanoseconds) in samples {
+        for &Tick { address, nanoseconds, .. } in samples {
             let cached = space.as_mut().map_or(Some(false), |(space, handle)| {
                 space.add_time(*handle, address, nanoseconds)
             });

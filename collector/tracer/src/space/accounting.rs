@@ -3,6 +3,7 @@
 use super::own_time::Time;
 use super::visits::Covered;
 use super::{Space, ThreadHandle};
+use crate::layout::CodeOffset;
 use crate::x86::cache::Counter;
 use crate::x86::marks::{NO_BLOCK, SETTLED, State};
 use crate::x86::pacing;
@@ -167,18 +168,21 @@ impl Space<'_> {
             self.thread_mut(handle).stretch.native_ns += nanoseconds;
             return Some(false);
         };
-        let is_stub = self.cache.links.stub_at(position).is_some();
-        let state =
-            self.cache.marks.at(position).filter(|state| !is_stub && state.block != NO_BLOCK)?;
-        let block = &self.cache.blocks[state.block as usize];
-        if block.logs || !block.recorded {
-            return None;
-        }
-        let instruction = state.done.min(block.instructions - 1);
+        let (state, instruction) = self.timed_instruction(position)?;
         let time = self.figures.cached_time.entry((state.block, instruction)).or_default();
         time.add(nanoseconds, self.cache.marks.follows_own_instruction(position));
         self.thread_mut(handle).stretch.cached_ns += nanoseconds;
         Some(true)
+    }
+
+    /// The state at a position, and the index in its block of the instruction whose time that is.
+    /// `None` if the time is the tracer's.
+    pub(super) fn timed_instruction(&self, position: CodeOffset) -> Option<(State, u8)> {
+        let is_stub = self.cache.links.stub_at(position).is_some();
+        let state =
+            self.cache.marks.at(position).filter(|state| !is_stub && state.block != NO_BLOCK)?;
+        let block = &self.cache.blocks[state.block as usize];
+        (block.recorded && !block.logs).then(|| (state, state.done.min(block.instructions - 1)))
     }
 
     fn added_instructions(&self, block: u32) -> f64 {
@@ -194,9 +198,10 @@ impl Space<'_> {
             block_times.entry(block).or_default().merge(time);
         }
         for ((index, instruction), time) in cached_time {
-            let nanoseconds = time.own_ns(&block_times[&index], self.added_instructions(index));
-            let site = self.site(index, instruction);
-            lock(&self.recorder.profile).add_time(site, nanoseconds, time.samples);
+            let own_share = block_times[&index].own_share(self.added_instructions(index));
+            let (site, mut profile) = (self.site(index, instruction), lock(&self.recorder.profile));
+            profile.add_time(site, time.own_ns(own_share), time.samples);
+            profile.own_shares.insert(site, own_share);
         }
         let mut profile = lock(&self.recorder.profile);
         for (place, time) in self.figures.native_time.drain() {

@@ -12,6 +12,7 @@ mod sampling;
 pub mod servers;
 mod syscalls;
 mod text;
+mod time_samples;
 pub mod visits;
 
 use crate::layout::{CodeOffset, Flavor};
@@ -28,7 +29,8 @@ use std::io;
 use std::sync::Arc;
 use text::ProgramText;
 
-pub use data::BlockMap;
+pub use data::{BlockMap, Window};
+pub use time_samples::Tick;
 
 /// A thread that has a block in the shared memory.
 struct CachedThread {

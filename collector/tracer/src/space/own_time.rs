@@ -32,10 +32,14 @@ impl Time {
         self.after_own_ns + self.after_added_ns
     }
 
-    /// The program's part of this, which is some of the time of a `block` that ran `added` instructions.
-    pub fn own_ns(&self, block: &Self, added: f64) -> f64 {
-        let ours = added * ADDED_NS + STRAY_SAMPLES * block.total_ns() / f64::from(block.samples);
-        self.after_own_ns + self.after_added_ns * (1.0 - ours / block.after_added_ns).max(0.0)
+    /// For a whole block that ran `added` instructions: the program's share of the time after those.
+    pub fn own_share(&self, added: f64) -> f64 {
+        let ours = added * ADDED_NS + STRAY_SAMPLES * self.total_ns() / f64::from(self.samples);
+        (1.0 - ours / self.after_added_ns).max(0.0)
+    }
+
+    pub fn own_ns(&self, own_share: f64) -> f64 {
+        self.after_own_ns + self.after_added_ns * own_share
     }
 }
 
@@ -47,10 +51,10 @@ mod tests {
     fn added_code_keeps_only_what_it_cannot_have_cost() {
         let mut time = Time::default();
         (0..10).for_each(|_| time.add(100.0, true));
-        assert_eq!(time.own_ns(&time, 1e9), 1000.0);
+        assert_eq!(time.own_ns(time.own_share(1e9)), 1000.0);
         (0..10).for_each(|_| time.add(100.0, false));
-        assert_eq!(time.own_ns(&time, 1e9), 1000.0);
+        assert_eq!(time.own_ns(time.own_share(1e9)), 1000.0);
         // Of the second thousand, 200 can be the added instructions' and 300 chance.
-        assert_eq!(time.own_ns(&time, 400.0), 1500.0);
+        assert_eq!(time.own_ns(time.own_share(400.0)), 1500.0);
     }
 }

@@ -194,11 +194,7 @@ impl Space<'_> {
         }
         let budget = cached.block.get(slot::BUDGET) as i64;
         if follows_long_copies && budget > 0 {
-            burst.accesses.truncate(RARE_LENGTH);
-            if bursts.may_take_extra(time) {
-                bursts.add_rare(burst);
-            }
-            return;
+            return bursts.add_long_copy(burst);
         }
         if length > 0 {
             let overdraft = budget.clamp(-MAX_OVERDRAFT, 0);

@@ -38,7 +38,9 @@ impl Origin {
     pub fn is_recorded(&self, address: u64) -> bool {
         let ranges = self.module.recorded.as_ref();
         ranges.is_none_or(|ranges| {
-            ranges.iter().any(|range| range.contains(&self.place(address).offset))
+            let offset = self.place(address).offset;
+            let range = ranges.get(ranges.partition_point(|range| range.end <= offset));
+            range.is_some_and(|range| range.contains(&offset))
         })
     }
 }

@@ -19,6 +19,8 @@ pub const SIGNAL_FRAME: [u64; 3] = [120, 160, SIGNAL_FRAME_IP];
 pub const SIGNAL_FRAME_IP: u64 = 168;
 /// Where it keeps the flags.
 pub const SIGNAL_FRAME_FLAGS: u64 = 176;
+/// bp and sp, in that order, as perf_event numbers them.
+pub const SAMPLED_FRAME_REGISTERS: u64 = 1 << 6 | 1 << 7;
 pub const TRAP_FLAG: u64 = 1 << 8;
 pub const ZERO_FLAG: u64 = 1 << 6;
 pub const USER_CODE_SEGMENT: u16 = 0x33;

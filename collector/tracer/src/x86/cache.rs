@@ -69,6 +69,8 @@ pub struct HookActions {
     pub allocates: Option<Allocator>,
     /// An allocator may return here.
     pub ends_allocation: bool,
+    /// That allocator has the style [`ReturnsSpan`](crate::Style::ReturnsSpan).
+    pub takes_span: bool,
 }
 
 #[derive(Default)]

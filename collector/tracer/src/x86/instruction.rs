@@ -12,21 +12,11 @@ pub struct Shape {
     pub by_element: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Transfer {
-    Call,
-    Return,
-    Other,
-}
-
-impl Transfer {
-    pub fn of(bytes: &[u8]) -> Self {
-        match Decoder::new(64, bytes, 0).decode().flow_control() {
-            FlowControl::Call | FlowControl::IndirectCall => Self::Call,
-            FlowControl::Return => Self::Return,
-            _ => Self::Other,
-        }
-    }
+/// Zero unless it is a call.
+pub fn call_length(bytes: &[u8]) -> u8 {
+    let decoded = Decoder::new(64, bytes, 0).decode();
+    let is_call = matches!(decoded.flow_control(), FlowControl::Call | FlowControl::IndirectCall);
+    if is_call { decoded.len() as u8 } else { 0 }
 }
 
 pub struct Instruction(iced_x86::Instruction);

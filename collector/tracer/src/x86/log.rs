@@ -28,6 +28,9 @@ pub enum Form {
         addend: u64,
     },
     Long(Unusual),
+    /// No access, but where the `ret` of the next record goes. That names a call which was made
+    /// before the log began.
+    ReturnAddress,
 }
 
 /// All operands of an instruction that repeats, has lanes, or is odd in another way.
@@ -52,7 +55,7 @@ impl Probe {
     /// The length of its record, if that starts with a header.
     pub fn long_words(&self) -> usize {
         match &self.form {
-            Form::Short { .. } => 2,
+            Form::Short { .. } | Form::ReturnAddress => 2,
             Form::Long(unusual) => Self::words_for(unusual.operands.len(), unusual.extent),
         }
     }

@@ -21,6 +21,8 @@ struct Packing {
 
 /// Crosses a line wherever it starts, which sends it the slow way.
 const NOT_SHORT: Packing = Packing { addend: 0, site: 0 };
+/// Is no access at all, and is passed over.
+const RETURN_ADDRESS: Packing = Packing { addend: 0, site: u64::MAX };
 const ADDRESS_BITS: u64 = (1 << 48) - 1;
 const LINE_BITS: u64 = (1 << TOUCH_SITE_SHIFT) - 1;
 
@@ -56,6 +58,8 @@ pub struct Reader {
     fs_base: u64,
     /// Logs that ended in nonsense, which takes a stray write by the program.
     pub damaged: u64,
+    /// For each `ret` that was read: the index of its access, and where it went.
+    pub returns: Vec<(usize, u64)>,
 }
 
 fn moved(addend: u64, by: u64) -> u64 {
@@ -72,7 +76,7 @@ fn split<'a>(
         LONG => (header as u32 as usize, probes.get(header as u32 as usize)?.long_words()),
         number => (number as usize, 1),
     };
-    let is_sound = words > 1 || matches!(probes.get(number)?.form, Form::Short { .. });
+    let is_sound = words > 1 || !matches!(probes.get(number)?.form, Form::Long(_));
     log.split_at_checked(words).filter(|_| is_sound).map(|(record, rest)| (number, record, rest))
 }
 
@@ -100,7 +104,11 @@ impl Reader {
             }
         }
         self.shorts.push(short);
-        self.packings.push(packing);
+        self.packings.push(if matches!(probe.form, Form::ReturnAddress) {
+            RETURN_ADDRESS
+        } else {
+            packing
+        });
     }
 
     /// Says whose logs come next.
@@ -139,15 +147,15 @@ impl Reader {
                 return &[];
             };
             let short = self.shorts[number];
-            if let Form::Long(unusual) = &probes[number].form {
-                unusual.expand(short.site, record, self.fs_base, into);
-            } else {
-                let address = record[record.len() - 1]
-                    .load(Relaxed)
-                    .wrapping_add(self.packings[number].addend)
-                    & ADDRESS_BITS;
-                into.extend(short.loads.then(|| short.access(address, true)));
-                into.extend(short.stores.then(|| short.access(address, false)));
+            let value = record[record.len() - 1].load(Relaxed);
+            let address = value.wrapping_add(self.packings[number].addend) & ADDRESS_BITS;
+            match &probes[number].form {
+                Form::Long(unusual) => unusual.expand(short.site, record, self.fs_base, into),
+                Form::ReturnAddress => self.returns.push((into.len(), address)),
+                Form::Short { .. } => {
+                    into.extend(short.loads.then(|| short.access(address, true)));
+                    into.extend(short.stores.then(|| short.access(address, false)));
+                }
             }
             log = rest;
         }
@@ -219,6 +227,11 @@ fn unpack<'a>(
             (*touch, done) = (packed, done + 1);
         }
         (read, count) = (read + done, count + done);
+        let next = log.get(read).and_then(|word| near.get((word.load(Relaxed) >> 48) as usize));
+        if next.is_some_and(|packing| packing.site == RETURN_ADDRESS.site) {
+            read += 1;
+            continue;
+        }
         // In a large program, probes outnumber what one word can hold.
         let far = log[read..].first_chunk().and_then(|[header, value]| {
             let header = header.load(Relaxed);

@@ -34,6 +34,10 @@ impl Registers {
         self.0.rip = address;
     }
 
+    pub fn frame_pointer(&self) -> u64 {
+        self.0.rbp
+    }
+
     pub fn stack_pointer(&self) -> u64 {
         self.0.rsp
     }

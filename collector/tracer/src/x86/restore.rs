@@ -6,6 +6,7 @@ use super::cache::CodeCache;
 use super::marks::{Resume, State, owes};
 use super::registers::Registers;
 use super::thread_block::{SAVED_REGISTERS, ThreadBlock};
+use crate::FrameRegisters;
 use crate::layout::{CodeOffset, mailbox, slot};
 use std::sync::atomic::Ordering;
 
@@ -26,6 +27,19 @@ impl CodeCache {
         let is_walk = self.marks.at(position).is_some_and(|state| state.owes & owes::FLAGS != 0);
         registers.0.eflags |= if is_walk { ZERO_FLAG } else { 0 };
         is_walk
+    }
+
+    /// The program's own frame, from the registers of a timer sample. `None` where that would take
+    /// the thread's slots, which have changed since, and once the thread has left the block.
+    pub fn sampled_frame(&self, state: State, sampled: FrameRegisters) -> Option<FrameRegisters> {
+        let is_inside = state.resume == Resume::InBlock
+            && state.done < self.blocks[state.block as usize].instructions;
+        let pushed = if state.owes & owes::POP != 0 { 8 } else { 0 };
+        is_inside.then(|| FrameRegisters {
+            ip: self.address_in_block(state.block, state.done),
+            sp: sampled.sp.wrapping_add(pushed),
+            ..sampled
+        })
     }
 
     /// `state` is that of the position at which it has stopped.

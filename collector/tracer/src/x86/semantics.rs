@@ -84,7 +84,10 @@ fn operands(
         .map(|memory| MemoryOperand {
             base: register(memory.base()),
             index: register(memory.index()),
-            scale: memory.scale() as u8,
+            scale: match hint {
+                MemoryHint::Repeated => instruction.memory_size().size() as u8,
+                _ => memory.scale() as u8,
+            },
             displacement: memory.displacement() as i64,
             loads: is_read(memory.access()),
             stores: is_write(memory.access()),

@@ -59,7 +59,7 @@ impl CodeCache {
         let may_skip = flavor == Flavor::Counting && !text.is_volatile();
         let skipped_stubs = if may_skip { plt::skip_stubs(&mut found, text) } else { Vec::new() };
         let section = rseq::set_apart(&mut found, root, text);
-        self.split_at_hooks(&mut found);
+        self.split_blocks(&mut found, text);
         if !text.is_volatile() {
             count_plan::look_ahead(&mut found, text);
         }
@@ -113,15 +113,21 @@ impl CodeCache {
         self.regions[region].landings.extend(landings);
     }
 
-    fn split_at_hooks(&self, found: &mut Discovery) {
-        let is_hooked = |index: usize| self.is_hooked(found.instructions[index].instruction.ip());
+    /// At hooks, and where the recorded code begins or ends, as that of an inlined function does.
+    fn split_blocks(&self, found: &mut Discovery, text: &dyn Text) {
+        let address = |index: usize| found.instructions[index].instruction.ip();
+        let is_hooked = |index: usize| self.is_hooked(address(index));
+        let is_edge = |index: usize| {
+            self.settings.is_selective
+                && text.is_recorded(address(index)) != text.is_recorded(address(index - 1))
+        };
         let mut blocks = Vec::with_capacity(found.blocks.len());
         for mut block in found.blocks.iter().cloned() {
             // The hooked instruction stands alone, so that the rest of its block is as any other.
             let mut after_hook = is_hooked(block.start);
             for index in block.clone().skip(1) {
                 let hooked = is_hooked(index);
-                if std::mem::replace(&mut after_hook, hooked) || hooked {
+                if std::mem::replace(&mut after_hook, hooked) || hooked || is_edge(index) {
                     blocks.push(std::mem::replace(&mut block.start, index)..index);
                 }
             }

@@ -1,8 +1,10 @@
 //! The inclusive measures of calling contexts.
 
 use super::Attribution;
-use super::cells::{self, Extent};
+use super::cells;
+use super::extent::Extent;
 use super::objects::whole_lines;
+use crate::measures::Measurer;
 use memlens_rows::{Amount, Context, ContextId, ContextMeasures, ObjectId, Totals};
 use rustc_hash::FxHashMap;
 
@@ -21,23 +23,26 @@ pub fn parent(context: &Context) -> Option<usize> {
 
 /// Data that several sites or callees touch counts once, as far as this can tell: no more is
 /// touched of an object than its own footprint, or than the samples span.
-pub fn measures(of: &Attribution, footprints: &[Option<u64>]) -> Vec<ContextMeasures> {
+pub fn measures(
+    of: &Attribution,
+    footprints: &[Option<u64>],
+    whole: &Totals,
+    measurer: &mut Measurer,
+) -> Vec<ContextMeasures> {
     let mut own = vec![Amount::default(); of.contexts.len()];
     let mut reaches = vec![Reach::default(); own.len()];
     for of_site in of.cells.chunk_by(|a, b| a.site == b.site) {
-        for part in of_site.chunk_by(|a, b| (a.object, a.context) == (b.object, b.context)) {
-            let Some(context) = part[0].context.map(ContextId::index) else { continue };
-            own[context] += cells::total(part);
-            if let Some(bytes) = cells::footprint(of, part, of_site) {
-                widen(&mut reaches[context], part[0].object, (bytes, Extent::of(part)));
+        let lines = measurer.footprint(&[of_site[0].site]);
+        for part in
+            of_site.chunk_by(|a, b| (a.row.object, a.row.context) == (b.row.object, b.row.context))
+        {
+            let Some(context) = part[0].row.context.map(ContextId::index) else { continue };
+            own[context] += of.total(part);
+            if let Some(reach) = of.footprint(part, of_site, lines).zip(cells::extent(part)) {
+                widen(&mut reaches[context], part[0].row.object, reach);
             }
         }
     }
-    let whole: Totals = of
-        .outcomes
-        .iter()
-        .map(|it| Totals { time_ns: it.time_ns, cost_ns: it.cost_ns, ..Totals::default() })
-        .sum();
     let (mut all, mut rows) = (own.clone(), Vec::with_capacity(own.len()));
     // A parent touches at least what its child does.
     let mut least = vec![None; own.len()];
@@ -51,9 +56,9 @@ pub fn measures(of: &Attribution, footprints: &[Option<u64>]) -> Vec<ContextMeas
             reach.iter().map(touched).reduce(|a, b| a + b).map(whole_lines).max(least[index]);
         rows.push(ContextMeasures {
             context: ContextId(index as u32),
-            totals: amount.rounded(&whole),
+            totals: amount.rounded(whole),
             footprint_bytes,
-            self_cost_ns: own[index].rounded(&whole).cost_ns,
+            self_cost_ns: own[index].rounded(whole).cost_ns,
         });
         if let Some(parent) = parent(context) {
             all[parent] += amount;

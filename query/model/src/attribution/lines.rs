@@ -2,6 +2,7 @@
 
 use super::Attribution;
 use super::objects::Use;
+use crate::data_uses::{MOST_NAMED, NOTICEABLE_NS, named_objects};
 use crate::numbering::NumberedMap;
 use crate::run::Run;
 use crate::source::FrameOf;
@@ -10,23 +11,19 @@ use memlens_rows::*;
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 
-const MOST_NAMED: usize = 3;
-const LEAST_PERCENT: f64 = 5.0;
-/// A line that costs less than this has its objects ranked by their accesses.
-const NOTICEABLE_NS: f64 = 10_000.0;
+/// The places that use one object.
+pub type Users = Vec<(LocationId, Amount)>;
 
 pub fn describe(
     of: &Attribution,
     run: &Run,
-    uses: &[Use],
+    (uses, by_object): (&[Use], &[Users]),
     measures: &[ObjectMeasures],
     lines: &mut [LineMeasures],
     frame_of: FrameOf,
 ) {
-    let (mut by_line, mut by_object) =
-        (FxHashMap::<_, Vec<&Use>>::default(), vec![Vec::new(); of.objects.len()]);
+    let mut by_line = FxHashMap::<_, Vec<&Use>>::default();
     for each in uses {
-        by_object[each.object.index()].push(each);
         if let Some(frame) = frame_of(&run.source, run.sites[each.site as usize].location) {
             by_line.entry((frame.file, frame.line)).or_default().push(each);
         }
@@ -51,7 +48,7 @@ pub fn describe(
         }
         let place = row.file.and_then(|file| run.source.path(file)).zip(row.line);
         if let Some(objects) = place.and_then(|place| allocated.get(&place)) {
-            let uses = objects.iter().flat_map(|&index| by_object[index].iter().copied());
+            let uses = objects.iter().flat_map(|&index| &by_object[index]);
             let sum = |value: &dyn Fn(usize) -> Option<u64>| {
                 objects.iter().filter_map(|&at| value(at)).reduce(u64::saturating_add)
             };
@@ -68,14 +65,14 @@ pub fn describe(
 }
 
 /// Sums by key, each with its first use and its percentage, the largest first.
-fn ranked<'u, K: Hash + Eq>(
-    uses: impl Iterator<Item = &'u Use>,
-    key: impl Fn(&Use) -> K,
-) -> Vec<(&'u Use, Amount, f64)> {
+fn ranked<T: Copy, K: Hash + Eq>(
+    uses: impl Iterator<Item = (T, Amount)>,
+    key: impl Fn(T) -> K,
+) -> Vec<(T, Amount, f64)> {
     let (mut sums, mut whole) = (NumberedMap::default(), Amount::default());
-    for each in uses {
-        sums.entry(key(each)).or_insert((each, Amount::default(), 0.0)).1 += each.amount;
-        whole += each.amount;
+    for (each, amount) in uses {
+        sums.entry(key(each)).or_insert((each, Amount::default(), 0.0)).1 += amount;
+        whole += amount;
     }
     let mut sums = sums.into_values().collect_vec();
     for (_, amount, percent) in &mut sums {
@@ -103,26 +100,14 @@ fn telling<'u>(of: &Attribution, uses: &[&'u Use]) -> Vec<&'u Use> {
 }
 
 fn data(of: &Attribution, uses: &[&Use]) -> Vec<DataUse> {
-    let objects = ranked(telling(of, uses).into_iter(), |it| it.object).into_iter().enumerate();
-    let named = objects.filter_map(|(rank, (first, amount, percent))| {
-        let object = &of.objects[first.object.index()];
-        let is_known = object.kind != ObjectKind::Unknown || amount.samples > 0;
-        let brief = || Object {
-            function: None,
-            wrappers: Vec::new(),
-            id: ObjectId::default(),
-            ..object.clone()
-        };
-        (is_known && (rank == 0 || percent >= LEAST_PERCENT))
-            .then(|| DataUse { object: brief(), percent: percent.round() as u8 })
-    });
-    let mut named: Vec<DataUse> = named.take(MOST_NAMED).collect();
-    // A caller is told only where the line does not tell two objects apart.
-    let places: Vec<_> = named.iter().map(|it| (it.object.file.clone(), it.object.line)).collect();
-    for (each, place) in named.iter_mut().zip(&places) {
-        each.object.caller.take_if(|_| places.iter().filter(|other| *other == place).count() == 1);
-    }
-    named
+    let objects =
+        ranked(telling(of, uses).into_iter().map(|it| (it.object, it.amount)), |object| object);
+    let known = objects
+        .into_iter()
+        .map(|(id, amount, percent)| (&of.objects[id.index()], amount.samples, percent));
+    named_objects(
+        known.filter(|it| it.0.kind != ObjectKind::Unknown || it.1 > 0).map(|it| (it.0, it.2)),
+    )
 }
 
 fn expressions(
@@ -135,29 +120,61 @@ fn expressions(
     let own = telling(of, uses)
         .into_iter()
         .filter(|it| of.expressions.contains_key(&location(it)) && is_own(location(it)));
-    let lists: Vec<_> =
-        ranked(own, location).iter().map(|(first, ..)| &of.expressions[&location(first)]).collect();
+    let lists: Vec<_> = ranked(own.map(|it| (location(it), it.amount)), |at| at)
+        .iter()
+        .map(|(at, ..)| &of.expressions[at])
+        .collect();
     let likeliest = lists.iter().filter_map(|list| list.first());
     let all = likeliest.chain(lists.iter().copied().flatten());
     all.unique_by(|it| &it.text).take(MOST_NAMED).cloned().collect()
 }
 
-fn users<'u>(run: &Run, uses: impl Iterator<Item = &'u Use>) -> Vec<DataUser> {
-    let location = |it: &Use| run.sites[it.site as usize].location;
-    let place = |it: &Use| match run.source.project_frame(location(it)) {
+/// By object: where the project uses it, which for library code is where the project calls that.
+pub fn users_by_object(of: &Attribution, run: &Run, uses: &[Use]) -> Vec<Users> {
+    let mut users = NumberedMap::<_, Amount>::default();
+    let is_own =
+        |site: u32| run.source.project_frames(run.sites[site as usize].location).next().is_some();
+    let mut is_placed = vec![false; run.sites.len()];
+    for of_site in of.cells.chunk_by(|a, b| a.site == b.site).filter(|cells| !is_own(cells[0].site))
+    {
+        let site = of_site[0].site as usize;
+        is_placed[site] = true;
+        for same in
+            of_site.chunk_by(|a, b| (a.row.object, a.row.call) == (b.row.object, b.row.call))
+        {
+            let Some(object) = same[0].row.object else { continue };
+            let caller = of.table.chains.own_call(same[0].row.call).map(|call| call.location);
+            *users.entry((object, caller.unwrap_or(run.sites[site].location))).or_default() +=
+                of.total(same);
+        }
+    }
+
+    for each in uses.iter().filter(|it| !is_placed[it.site as usize]) {
+        *users.entry((each.object, run.sites[each.site as usize].location)).or_default() +=
+            each.amount;
+    }
+    let mut by_object = vec![Vec::new(); of.objects.len()];
+    users.into_iter().for_each(|((object, location), amount)| {
+        by_object[object.index()].push((location, amount))
+    });
+    by_object
+}
+
+fn users<'u>(run: &Run, uses: impl Iterator<Item = &'u (LocationId, Amount)>) -> Vec<DataUser> {
+    let place = |location| match run.source.project_frame(location) {
         Some(frame) => (frame.file, frame.line),
-        None => (None, run.source.function_at(location(it))),
+        None => (None, run.source.function_at(location)),
     };
-    let user = |(first, amount, _): (&Use, Amount, f64)| {
-        let frame = run.source.project_frame(location(first));
+    let user = |(location, amount, _): (LocationId, Amount, f64)| {
+        let frame = run.source.project_frame(location);
         DataUser {
             file: frame.and_then(|frame| run.source.path(frame.file?)).map(str::to_owned),
             line: frame.and_then(|frame| frame.line),
-            function: run.source.function_name(location(first), frame),
+            function: run.source.function_name(location, frame),
             loads: amount.loads.round() as u64,
             stores: amount.stores.round() as u64,
             cost_ns: amount.cost_ns.round() as u64,
         }
     };
-    ranked(uses, place).into_iter().take(MOST_NAMED).map(user).collect()
+    ranked(uses.copied(), place).into_iter().take(MOST_NAMED).map(user).collect()
 }

@@ -32,7 +32,7 @@ pub fn objects_inside(rows: &mut Vec<(Object, ObjectMeasures)>, shares: &[BurstS
             samples: sum.samples,
         };
     }
-    rows.retain(|row| row.1.samples > 0);
+    rows.retain(|row| row.1.samples > 0 || row.1.cost_ns > Some(0));
 }
 
 /// Like [`objects_inside`].
@@ -49,5 +49,5 @@ pub fn contexts_inside(rows: &mut Vec<(Context, ContextMeasures)>, shares: &[Bur
         measures.totals = sum.rounded(&measures.totals);
         measures.footprint_bytes = None;
     }
-    rows.retain(|row| row.1.totals.samples > 0);
+    rows.retain(|row| row.1.totals.samples > 0 || row.1.totals.time_ns > Some(0));
 }

@@ -1,12 +1,11 @@
 //! The measures of objects.
 
 use super::Attribution;
-use super::cells::{self, Extent};
+use super::cells;
+use super::extent::Extent;
 use crate::measures::{Measure, Measurer};
 use crate::run::Run;
-use memlens_rows::{
-    Amount, Batch, LINE_BYTES, Object, ObjectId, ObjectKind, ObjectMeasures, Sink, SinkError,
-};
+use memlens_rows::{Amount, LINE_BYTES, Moment, Object, ObjectId, ObjectKind, ObjectMeasures};
 
 /// For the largest objects, what their sites have in common is worked out from the samples, until
 /// so many of those have been looked at.
@@ -24,36 +23,46 @@ pub struct Use {
 }
 
 /// Covers every access of the run: a last object takes those that nothing is known of.
-pub fn uses(of: &mut Attribution, run: &Run, sink: &mut dyn Sink) -> Result<Vec<Use>, SinkError> {
+pub fn uses(of: &mut Attribution, run: &Run, measurer: &mut Measurer) -> Vec<Use> {
     let unsampled = ObjectId(of.objects.len() as u32);
     let stack = of.objects.iter().find(|object| object.kind == ObjectKind::Stack).map(|it| it.id);
-    let (mut uses, mut is_sampled) = (Vec::new(), vec![false; run.sites.len()]);
-    for of_site in of.cells.chunk_by(|a, b| a.site == b.site) {
-        is_sampled[of_site[0].site as usize] = true;
-        uses.extend(of_site.chunk_by(|a, b| a.object == b.object).map(|part| Use {
-            site: part[0].site,
-            object: part[0].object.unwrap_or(unsampled),
-            amount: cells::total(part),
-            footprint: cells::footprint(of, part, of_site),
-            extent: Some(Extent::of(part)),
-        }));
-    }
-    for (number, site) in (0..).zip(&run.sites).filter(|(number, _)| !is_sampled[*number as usize])
-    {
+    let by_code = |number: usize| {
         let is_frame_slot = || {
-            let operands = run.instruction(number as usize).map(|it| it.semantics.operands);
-            run.is_fixed(number as usize)
+            let operands = run.instruction(number).map(|it| it.semantics.operands);
+            run.is_fixed(number)
                 && operands.is_some_and(|all| all.iter().flatten().all(|it| it.base.is_some()))
         };
+        let site = &run.sites[run.split.whole(number as u32) as usize];
         let known = of.site_objects.get(&site.id).copied().filter(|&id| id < unsampled);
-        let object = known.or_else(|| stack.filter(|_| is_frame_slot())).unwrap_or(unsampled);
-        let cost_ns = of.outcome(number).cost_ns.unwrap_or(0) as f64;
-        let (loads, stores) = (site.loads as f64, site.stores as f64);
-        let amount = Amount { loads, stores, cost_ns, ..Amount::default() };
-        let footprint = known.map(|_| LINE_BYTES as f64);
-        if site.accesses() > 0 {
-            uses.push(Use { site: number, object, amount, footprint, extent: None });
-        }
+        (known.or_else(|| stack.filter(|_| is_frame_slot())).unwrap_or(unsampled), known.is_some())
+    };
+    let mut is_counted = vec![false; run.sites.len()];
+    for cell in &mut of.cells {
+        cell.row.object.get_or_insert_with(|| by_code(cell.site as usize).0);
+        is_counted[cell.site as usize] |= !matches!(cell.row.moment, Moment::TimeSample(_));
+    }
+    let mut uses = Vec::new();
+    for of_site in of.cells.chunk_by(|a, b| a.site == b.site) {
+        let (site, lines) = (of_site[0].site, measurer.footprint(&[of_site[0].site]));
+        uses.extend(of_site.chunk_by(|a, b| a.row.object == b.row.object).map(|part| Use {
+            site,
+            object: part[0].row.object.unwrap_or(unsampled),
+            amount: of.total(part),
+            footprint: of.footprint(part, of_site, lines),
+            extent: cells::extent(part),
+        }));
+    }
+    for (number, site) in run
+        .sites
+        .iter()
+        .enumerate()
+        .filter(|(number, site)| !is_counted[*number] && site.accesses() > 0)
+    {
+        let (object, is_named) = by_code(number);
+        let amount =
+            Amount { loads: site.loads as f64, stores: site.stores as f64, ..Amount::default() };
+        let footprint = is_named.then_some(LINE_BYTES as f64);
+        uses.push(Use { site: number as u32, object, amount, footprint, extent: None });
     }
     if uses.iter().any(|it| it.object == unsampled) {
         let row = Object {
@@ -61,21 +70,26 @@ pub fn uses(of: &mut Attribution, run: &Run, sink: &mut dyn Sink) -> Result<Vec<
             name: "accesses that no burst sampled".into(),
             ..Object::default()
         };
-        sink.accept(Batch::Objects(std::slice::from_ref(&row)))?;
+        of.unsampled = Some(row.clone());
         of.objects.push(row);
     }
-    Ok(uses)
+    uses
 }
 
 /// By object.
-pub fn measures(of: &Attribution, uses: &[Use], measurer: &mut Measurer) -> Vec<ObjectMeasures> {
+pub fn measures(
+    of: &Attribution,
+    uses: &[Use],
+    run: &Run,
+    measurer: &mut Measurer,
+) -> Vec<ObjectMeasures> {
     let mut by_object = vec![Vec::<&Use>::new(); of.objects.len()];
     uses.iter().for_each(|it| by_object[it.object.index()].push(it));
     let row = |(id, uses): (u32, &Vec<&Use>)| {
         let mut sum = Amount::default();
         uses.iter().for_each(|it| sum += it.amount);
         let known = |value: f64| (!uses.is_empty()).then_some(value.round() as u64);
-        let has_cost = uses.iter().any(|it| of.outcome(it.site).cost_ns.is_some());
+        let has_cost = uses.iter().any(|it| measurer.has_cost(it.site as usize));
         let footprint = uses.iter().filter_map(|it| it.footprint).reduce(|a, b| a + b);
         let spanned = uses.iter().filter_map(|it| it.extent).reduce(Extent::join);
         let bytes = of.objects[id as usize].bytes.map_or(f64::MAX, |bytes| bytes as f64);
@@ -93,7 +107,7 @@ pub fn measures(of: &Attribution, uses: &[Use], measurer: &mut Measurer) -> Vec<
     let mut largest: Vec<&mut ObjectMeasures> =
         rows.iter_mut().filter(|row| row.samples > 0).collect();
     largest.sort_by_key(|row| std::cmp::Reverse(row.footprint_bytes));
-    let mut of_site = vec![0; of.outcomes.len()];
+    let mut of_site = vec![0; run.sites.len()];
     uses.iter().for_each(|it| of_site[it.site as usize] += it.amount.samples);
     let mut left = CLOSELY_ESTIMATED_SAMPLES;
     for row in largest {

@@ -13,10 +13,11 @@ pub use evolution::{Evolution, Movement};
 pub use loops::Loop;
 
 use crate::parallel::join;
+use crate::source::Source;
 use blocks::Blocks;
 use calls::Calls;
 use loops::Loops;
-use memlens_rows::Instruction;
+use memlens_rows::{Instruction, ModuleAddress, ModuleId};
 
 pub struct Code {
     pub instructions: Vec<Instruction>,
@@ -59,6 +60,15 @@ impl Code {
         code.has_sites = (0..code.loops.loops.len() as u32).map(has_sites).collect();
         code.calls = Calls::new(&code);
         code
+    }
+
+    pub fn of_source(instructions: Vec<Instruction>, source: &Source) -> Self {
+        Self::new(instructions, |instruction| source.function_at(instruction.location?))
+    }
+
+    pub fn find(&self, (module, ip): (ModuleId, ModuleAddress)) -> Option<u32> {
+        let found = self.instructions.binary_search_by_key(&(module, ip), |at| (at.module, at.ip));
+        found.ok().map(|at| at as u32)
     }
 
     pub fn body(&self, block: u32) -> &[Instruction] {

@@ -23,6 +23,8 @@ pub struct Balance {
     pub samples: f64,
     pub work: f64,
     pub stall: f64,
+    /// The variance of the count of executions behind both, where that is estimated.
+    pub count_variance: f64,
 }
 
 /// A part of the time that is memory cost, and a range that holds it nine times in ten.
@@ -39,7 +41,7 @@ impl Balance {
             return MemoryShare::default();
         }
         let work = self.work.max(self.stall * 1e-4);
-        let common = COMMON_ERROR.powi(2) + 1.0 / self.samples.max(1.0);
+        let common = COMMON_ERROR.powi(2) + 1.0 / self.samples.max(1.0) + self.count_variance;
         let (work_variance, stall_variance) =
             (WORK_ERROR.powi(2) + common, STALL_ERROR.powi(2) + common);
         let determinant = work_variance * stall_variance - common * common;
@@ -74,7 +76,7 @@ mod tests {
     use super::*;
 
     fn cost(time: f64, work: f64, stall: f64) -> f64 {
-        time * Balance { time, samples: 1000.0, work, stall }.share().likely
+        time * Balance { time, samples: 1000.0, work, stall, count_variance: 0.0 }.share().likely
     }
 
     #[test]

@@ -4,15 +4,18 @@
 mod balance;
 mod faults;
 mod findings;
+mod pools;
 mod stalls;
 mod stretches;
 
 pub use faults::faults;
 pub use findings::finding;
+pub use pools::shares_of_time;
 pub use stalls::exposed;
 
 use crate::evidence::Evidence;
 use balance::{Balance, WORK_BIAS};
+use pools::Pools;
 
 /// The cycles of an instruction that no replay has timed.
 const USUAL_CYCLES: f64 = 0.4;
@@ -39,6 +42,8 @@ pub struct SiteCost {
 pub struct Costs {
     pub sites: Vec<SiteCost>,
     pub is_measured: bool,
+    /// By block.
+    pub stretches: Vec<u32>,
 }
 
 pub fn costs(evidence: &Evidence) -> Costs {
@@ -47,7 +52,7 @@ pub fn costs(evidence: &Evidence) -> Costs {
     let (stretch_of_block, count) = stretches::stretches(code);
     let stretch_at = |at: usize| stretch_of_block[code.graph.block_of[at] as usize] as usize;
     let mut stretches = vec![Balance::default(); count];
-    let mut events = vec![0.0; count];
+
     for (at, instruction) in code.instructions.iter().enumerate() {
         let cycles = evidence.timing.work[at].mean().unwrap_or(USUAL_CYCLES);
         let stretch = &mut stretches[stretch_at(at)];
@@ -56,20 +61,14 @@ pub fn costs(evidence: &Evidence) -> Costs {
         stretch.samples += f64::from(instruction.time_samples);
     }
     let stalls: Vec<_> = (0..run.sites.len()).map(|site| stalls::stall(evidence, site)).collect();
-    for (site, at) in run.instruction_of.iter().enumerate() {
-        if let Some(at) = at {
-            stretches[stretch_at(*at as usize)].stall += stalls[site].unwrap_or(0.0);
-            events[stretch_at(*at as usize)] += run.events(site) as f64;
-        }
-    }
-    let shares: Vec<_> = stretches.iter().map(Balance::share).collect();
-
+    let Pools { balances, events, of_site: pool_of } =
+        Pools::new(evidence, stretches, |at| stretch_at(at as usize) as u32, &stalls);
+    let shares: Vec<_> = balances.iter().map(Balance::share).collect();
     let of_site = |(site, stall): (usize, Option<f64>)| {
         let range = stall.map_or((0.0, 0.0), |ns| (ns / MODEL_ERROR, ns * MODEL_ERROR));
         let modelled = SiteCost { stall, cost: stall, range, ..SiteCost::default() };
-        let Some(at) = run.instruction_of[site] else { return modelled };
-        let number = stretch_at(at as usize);
-        let (stretch, share) = (&stretches[number], shares[number]);
+        let Some(number) = pool_of[site].map(|pool| pool as usize) else { return modelled };
+        let (stretch, share) = (&balances[number], shares[number]);
         // The time that is not memory cost goes to the sites by how often they ran.
         let busy = run.events(site) as f64 / events[number].max(1.0);
         if !is_measured {
@@ -91,5 +90,6 @@ pub fn costs(evidence: &Evidence) -> Costs {
             stretch_share: share.likely,
         }
     };
-    Costs { sites: stalls.into_iter().enumerate().map(of_site).collect(), is_measured }
+    let sites = stalls.into_iter().enumerate().map(of_site).collect();
+    Costs { sites, is_measured, stretches: stretch_of_block }
 }

@@ -220,8 +220,9 @@ impl<'a> Estimator<'a> {
             let its_loop = self.run.code.loop_by_id(movement.in_loop);
             let entries = its_loop.entries? as f64;
             // The header of a loop that tests at its top runs once more than the body.
-            let steps = self.run.events(site).min(its_loop.iterations) as f64 / entries;
-            Some((steps, entries))
+            let all = self.run.of_whole(site, Run::events);
+            let steps = all.min(its_loop.iterations) as f64 / entries;
+            Some((steps, entries * self.run.events(site) as f64 / all.max(1) as f64))
         });
         let shift = movement.and_then(|movement| movement.outer_step).map(i64::unsigned_abs);
         Sweep { stride, passes, shift }

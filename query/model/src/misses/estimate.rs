@@ -25,6 +25,20 @@ pub enum Known {
     Unsure,
 }
 
+/// An event's chance of a miss at each level. There are millions, so each takes a byte.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Chances([u8; 4]);
+
+impl Chances {
+    pub fn at(self, level: usize) -> f64 {
+        f64::from(self.0[level]) / f64::from(u8::MAX)
+    }
+
+    fn set(&mut self, level: usize, chance: f64) {
+        self.0[level] = (chance * f64::from(u8::MAX)).round() as u8;
+    }
+}
+
 /// By event: what is known at L1 and at L2.
 pub fn simulate_bursts(run: &Run, samples: &Samples) -> Vec<[Known; 2]> {
     let mut caches = [Cache::of(&run.machine.l1), Cache::of(&run.machine.l2)];
@@ -65,16 +79,17 @@ struct Model<'a> {
     tlb: Cache,
     /// By site: over the first and the second halves of bursts.
     sums: Vec<[MissSums; 2]>,
+    chances: Vec<Chances>,
 }
 
-/// By site; `None` where there are no samples.
+/// The misses by site, `None` where there are no samples, and the chances by event.
 pub fn estimate(
     run: &Run,
     samples: &Samples,
     addresses: &[Addresses],
     footprints: &[SiteFootprint],
     known: &[[Known; 2]],
-) -> Vec<Option<Misses>> {
+) -> (Vec<Option<Misses>>, Vec<Chances>) {
     let sites = 0..run.sites.len();
     let mut model = Model {
         tlb: Cache::new(u64::from(run.machine.tlb_entries), TLB_WAYS),
@@ -84,6 +99,7 @@ pub fn estimate(
         known,
         forecaster: Forecaster::new(run, samples, addresses, footprints),
         sums: vec![Default::default(); sites.len()],
+        chances: vec![Chances::default(); samples.events.len()],
     };
     let pages = samples.lines.pages(&samples.events, run.machine.page_bytes.ilog2());
     let popular = [&samples.lines, &pages].map(|units| model.forecaster.popularity(units));
@@ -94,7 +110,8 @@ pub fn estimate(
         model.judge(burst, &samples.lines, &popular[0], 0..TLB, &capacities);
         model.judge(burst, &pages, &popular[1], TLB..TLB + 1, &capacities);
     }
-    sites.map(|site| model.conclude(site, [samples.lines.bits, pages.bits])).collect()
+    let misses = sites.map(|site| model.conclude(site, [samples.lines.bits, pages.bits])).collect();
+    (misses, model.chances)
 }
 
 impl Model<'_> {
@@ -102,11 +119,6 @@ impl Model<'_> {
     fn elapsed(&self, at: usize) -> f64 {
         let events = &self.samples.bursts[self.samples.events[at].burst as usize].events;
         (at - events.start) as f64 / events.len() as f64
-    }
-
-    fn sums_of(&mut self, at: usize) -> &mut MissSums {
-        let event = &self.samples.events[at];
-        &mut self.sums[event.site as usize][usize::from(event.is_late)]
     }
 
     /// Also counts the misses of lines and pages that the burst brought in and lost again.
@@ -125,6 +137,8 @@ impl Model<'_> {
                 sums.events += 1.0;
                 sums.misses[TLB] += f64::from(walks && !is_page_visit);
                 if !is_visit && self.known[at][0] == Known::Miss {
+                    self.chances[at].set(0, 1.0);
+                    self.chances[at].set(1, f64::from(self.known[at][1] == Known::Miss));
                     sums.misses[0] += 1.0;
                     sums.misses[1] += f64::from(self.known[at][1] == Known::Miss);
                 }
@@ -151,15 +165,17 @@ impl Model<'_> {
         let caches = machine.caches();
         for (visit, outlook) in visits.iter().zip(outlooks) {
             let (at, event) = (visit.event as usize, &samples.events[visit.event as usize]);
-            if !event.counts {
-                continue;
-            }
             let (known, elapsed) = (self.known[at], self.elapsed(at));
-            let sums = self.sums_of(at);
+            let mut uncounted = MissSums::default();
+            let own = &mut self.sums[event.site as usize][usize::from(event.is_late)];
+            let sums = if event.counts { own } else { &mut uncounted };
             if outlook.is_none_or(|outlook| !outlook.is_pooled) {
                 sums.unpooled[usize::from(levels.start == TLB)] += size(event);
             }
-            let Some(outlook) = outlook else { continue };
+            let Some(outlook) = outlook else {
+                levels.clone().for_each(|level| self.chances[at].set(level, 1.0));
+                continue;
+            };
             let mut above = 1.0f64;
             for level in levels.clone() {
                 let is_certain = known.get(level) == Some(&Known::Miss)
@@ -171,6 +187,7 @@ impl Model<'_> {
                     above = above.min(outlook.miss_chance(lifetimes[level], elapsed));
                 }
                 sums.misses[level] += above * size(event);
+                self.chances[at].set(level, above);
             }
         }
     }

@@ -11,7 +11,7 @@ mod simulator;
 mod sweeps;
 mod windows;
 
-pub use estimate::{Known, estimate, simulate_bursts};
+pub use estimate::{Chances, Known, estimate, simulate_bursts};
 pub use forecast::Forecaster;
 pub use simulation::Simulation;
 pub use simulator::Simulator;

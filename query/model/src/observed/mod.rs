@@ -142,7 +142,9 @@ impl Observed {
         if run.code.instructions.is_empty() && measures.samples == 0 {
             self.stand_in(&seen, &mut measures);
         } else {
-            let sampled: f64 = seen.iter().map(|s| s.loads as f64 + s.stores as f64).sum();
+            let numbers = seen.iter().filter_map(|site| run.numbers.get(site.id));
+            let sampled: f64 =
+                numbers.map(|site| run.of_whole(site as usize, Run::accesses) as f64).sum();
             if sums.with_level < ENOUGH_SAMPLES || sampled < LEAST_COVERAGE * accesses as f64 {
                 return measures;
             }

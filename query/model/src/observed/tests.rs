@@ -41,7 +41,13 @@ fn measure(samples: &[HardwareSample], time_ns: Option<u64>) -> Measures {
     for batch in [
         Batch::HardwareSamples(samples),
         Batch::Sites(&[site]),
-        Batch::Locations(&[Location { id: location, module, function: None, frames: Vec::new() }]),
+        Batch::Locations(&[Location {
+            id: location,
+            module,
+            function: None,
+            function_file: None,
+            frames: Vec::new(),
+        }]),
         Batch::Metrics(&[Metric { name: CLOCK_METRIC.into(), value: 2.0, unit: None }]),
     ] {
         analysis.accept(batch).unwrap();

@@ -27,6 +27,27 @@ pub struct Delays {
     pub walking: f64,
 }
 
+/// By channel: the last address and step.
+pub struct Prefetchers(Vec<(u64, i64)>);
+
+impl Prefetchers {
+    pub fn new(sites: usize) -> Self {
+        Self(vec![(0, 0); sites * 2])
+    }
+
+    /// Whether the hardware has seen this event coming.
+    #[inline]
+    pub fn predict(&mut self, event: &Event) -> bool {
+        let (address, step) = &mut self.0[event.channel()];
+        let new_step = event.address as i64 - *address as i64;
+        let is_predicted = line_key(event.address).abs_diff(line_key(*address)) == 1
+            || (new_step == *step && new_step.unsigned_abs() <= LONGEST_PREFETCHED_STRIDE)
+            || event.lines() > 4;
+        (*address, *step) = (event.address, if new_step == 0 { *step } else { new_step });
+        is_predicted
+    }
+}
+
 pub struct Memory {
     /// By the number of levels missed.
     latency: [f64; 4],
@@ -38,8 +59,7 @@ pub struct Memory {
     /// By line: the burst that fetched it last, whether by a software prefetch that no access has
     /// used yet, and when it arrives.
     arrival: Vec<(u32, bool, f64)>,
-    /// By channel: the last address and step.
-    last: Vec<(u64, i64)>,
+    prefetchers: Prefetchers,
     /// By site: where it is in the sequence that stands in for random numbers.
     draws: Vec<u32>,
     pub delays: Vec<Delays>,
@@ -54,7 +74,7 @@ impl Memory {
             in_flight: vec![0.0; machine.parallel_misses as usize],
             stream: 0.0,
             arrival: vec![(u32::MAX, false, 0.0); lines],
-            last: vec![(0, 0); sites * 2],
+            prefetchers: Prefetchers::new(sites),
             draws: (0..sites as u32).map(|site| site.wrapping_mul(0x85eb_ca6b)).collect(),
             delays: vec![Delays::default(); sites],
         }
@@ -75,13 +95,7 @@ impl Memory {
         odds: Option<&Odds>,
         bypasses: bool,
     ) -> f64 {
-        let (address, step) = &mut self.last[event.channel()];
-        let new_step = event.address as i64 - *address as i64;
-        let is_predicted = line_key(event.address).abs_diff(line_key(*address)) == 1
-            || (new_step == *step && new_step.unsigned_abs() <= LONGEST_PREFETCHED_STRIDE)
-            || event.lines() > 4;
-        (*address, *step) = (event.address, if new_step == 0 { *step } else { new_step });
-
+        let is_predicted = self.prefetchers.predict(event);
         let hit = start + self.hit_time(event);
         let (burst, is_prefetched, arrival) = self.arrival[event.line as usize];
         let is_here = burst == event.burst;

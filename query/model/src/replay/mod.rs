@@ -5,10 +5,12 @@ mod dependence;
 mod memory;
 mod paths;
 mod pipeline;
+mod waits;
 
 pub use dependence::Dependence;
 pub use memory::{Delays, LONGEST_PREFETCHED_STRIDE};
 pub use pipeline::Timed;
+pub use waits::waits;
 
 use crate::footprint::SiteFootprint;
 use crate::lists::Lists;
@@ -132,7 +134,7 @@ fn list_steps(
             let first = &samples.events[last.first_event as usize];
             let per_execution = || {
                 let executions = run.code.instructions[instruction as usize].executions;
-                run.events(event.site as usize).div_ceil(executions.max(1)).min(64)
+                run.of_whole(event.site as usize, Run::events).div_ceil(executions.max(1)).min(64)
             };
             if first.site == event.site
                 && last.events().end == at

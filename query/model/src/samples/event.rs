@@ -53,7 +53,10 @@ impl Event {
 #[derive(Debug, Clone)]
 pub struct BurstEvents {
     pub events: Range<usize>,
+    pub id: u32,
+
     pub thread: u32,
+
     /// Counts the weighted bursts of its thread.
     pub ordinal: u32,
     pub weight: f64,

@@ -21,6 +21,8 @@ const ENOUGH_EVENTS: u32 = 4;
 
 pub struct Samples {
     pub events: Vec<Event>,
+    /// By event: the index of its access in its burst.
+    pub places: Vec<u32>,
     /// In order of time.
     pub bursts: Vec<BurstEvents>,
     /// By site: the events that count.
@@ -36,6 +38,7 @@ impl Samples {
         bursts.sort_by_key(|burst| burst.id);
         let mut events: Vec<Event> =
             Vec::with_capacity(bursts.iter().map(|b| b.accesses.len()).sum());
+        let mut places = Vec::with_capacity(events.capacity());
         let mut spans = Vec::with_capacity(bursts.len());
         let mut weighted_events = vec![0u32; sites];
         let mut ordinals = rustc_hash::FxHashMap::default();
@@ -43,7 +46,7 @@ impl Samples {
         for burst in bursts {
             let (first, space) = (events.len(), spaces.of(burst.pid));
             let weight = if burst.weight > 0.0 { burst.weight.clamp(1.0, 1e15) } else { 0.0 };
-            for access in burst.accesses {
+            for (place, access) in (0..).zip(&burst.accesses) {
                 let Some(site) = numbers.get(access.site) else {
                     strays += 1;
                     continue;
@@ -60,6 +63,7 @@ impl Samples {
                     }
                     _ => {
                         weighted_events[site as usize] += u32::from(weight > 0.0);
+                        places.push(place);
                         events.push(Event {
                             address,
                             site,
@@ -79,8 +83,8 @@ impl Samples {
             events[middle..].iter_mut().for_each(|event| event.is_late = true);
             let ordinal: &mut u32 = ordinals.entry((burst.pid, burst.thread)).or_default();
             *ordinal += u32::from(weight > 0.0);
-            let (thread, ordinal) = (burst.thread, *ordinal);
-            spans.push(BurstEvents { events: first..events.len(), thread, ordinal, weight });
+            let (Burst { id, thread, .. }, ordinal) = (burst, *ordinal);
+            spans.push(BurstEvents { events: first..events.len(), id, thread, ordinal, weight });
         }
         let lines = Units::of_lines(&mut events, &spans);
         for event in &mut events {
@@ -89,7 +93,7 @@ impl Samples {
         let counted = (0..).zip(&events).filter(|(_, event)| event.counts);
         let by_site = Lists::group(sites, counted.map(|(at, event)| (event.site, at)));
         let occupied = Occupied::new(&lines, &events);
-        Self { events, bursts: spans, by_site, lines, occupied, strays }
+        Self { events, places, bursts: spans, by_site, lines, occupied, strays }
     }
 
     pub fn of_site(&self, site: usize) -> impl Iterator<Item = &Event> + Clone {

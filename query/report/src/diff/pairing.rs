@@ -120,6 +120,10 @@ pub fn functions([old, new]: [&Profile; 2]) -> Links {
 /// For entries without a line. The last step allows for a program that was built under another name.
 fn by_function(matcher: &mut Matcher, sides: [&[Entry]; 2]) {
     let entry = |side: usize, at: usize| Some(&sides[side][at]).filter(|it| it.place.is_none());
+    matcher.by(|side, at| entry(side, at).and_then(|it| Some((&it.function, it.file.as_ref()?))));
+    matcher.by(|side, at| {
+        entry(side, at).and_then(|it| Some((&it.function, suffix(it.file.as_ref()?, 1))))
+    });
     matcher.by(|side, at| entry(side, at).map(|it| (&it.function, &it.module)));
     matcher.by(|side, at| entry(side, at).map(|it| (&it.function, suffix(&it.module, 1))));
     matcher.by(|side, at| entry(side, at).map(|it| &it.function));

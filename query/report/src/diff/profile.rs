@@ -19,6 +19,8 @@ pub struct Entry {
     pub place: Option<(usize, u32)>,
     pub function: Option<String>,
     pub module: String,
+    /// Of a function: the path of the file that defines it.
+    pub file: Option<String>,
     pub measures: Measures,
 }
 
@@ -47,13 +49,16 @@ impl Profile {
             catalog.modules(run.id)?.into_iter().map(|it| (it.id, it.path)).collect();
         let entry = |place, function, module, measures| {
             let module = modules.get(&module).cloned().unwrap_or_default();
-            Entry { place, function, module, measures }
+            Entry { place, function, module, file: None, measures }
         };
         let lines = catalog.lines(run.id, Scope::Project)?.into_iter().map(|it| {
             let source = it.file.and_then(|file| positions.get(&file).copied());
             entry(source.zip(it.line), it.function, it.module, it.measures)
         });
-        let functions = catalog.functions(run.id)?.into_iter();
+        let functions = Vec::from_iter(catalog.functions(run.id)?.into_iter().map(|it| {
+            let file = it.file.and_then(|file| Some(sources[*positions.get(&file)?].path.clone()));
+            Entry { file, ..entry(None, it.function, it.module, it.measures) }
+        }));
         let file = RunFile::open(catalog.store(), run.id)?;
         let mut metrics = file.table::<Metric>()?;
         metrics.retain(|metric| metric.value.is_finite());
@@ -71,12 +76,15 @@ impl Profile {
             stats,
             sources,
             lines: lines.collect(),
-            functions: functions
-                .map(|it| entry(None, it.function, it.module, it.measures))
-                .collect(),
+            functions,
             footprint_bytes: file.footprint_bytes()?,
             metrics,
         })
+    }
+
+    /// Whether its lines know the cost of the library code that they call.
+    pub fn has_library_costs(&self) -> bool {
+        self.lines.iter().any(|line| line.measures.detail.library_cost_ns.is_some())
     }
 
     /// The source text of a line, if the run kept it.

@@ -38,11 +38,7 @@ pub fn of_lines(run: &Selection, lines: &[&LineMeasures], most: usize) -> Result
     let ids: Vec<_> = locations.iter().map(|location| location.id).collect();
     let source = crate::stored::source(run.files.values().cloned(), locations);
     let line_of = |id| {
-        let location = source.location(id)?;
-        let place = match source.project_frame(id).and_then(|frame| frame.file.zip(frame.line)) {
-            Some((file, line)) => Place::Line(file, line),
-            None => Place::Unlined(location.module, location.function.as_deref().map(String::from)),
-        };
+        let [place, _] = Place::of_location(source.location(id)?, &source);
         Some((id, *wanted.get(&place)?))
     };
     let mut lines_of: FxHashMap<_, _> =

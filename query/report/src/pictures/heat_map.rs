@@ -78,7 +78,10 @@ fn description(region: &Region, has_processes: bool) -> [String; 3] {
     let (start, last) = (*region.addresses.start(), *region.addresses.end());
     let process = if has_processes { format!("pid {} · ", region.pid) } else { String::new() };
     let share = percent((region.share * 1e9) as u64, 1_000_000_000);
-    let user = region.function.as_ref().map(|name| format!("most by {}", trim_end(name, 24)));
+    let user = region
+        .function
+        .as_ref()
+        .map(|name| format!("most by {}", trim_end(&memlens_rows::names::short_name(name), 24)));
     [
         format!("{process}from {start:#x}"),
         format!("{} · {share} of accesses", bytes((last - start).saturating_add(1))),

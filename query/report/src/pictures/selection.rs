@@ -2,6 +2,7 @@
 
 use crate::slice::Slice;
 use crate::wording::file_and_line;
+use memlens_rows::names::short_name;
 use memlens_rows::{FileId, FunctionMeasures, LineMeasures, ModuleId, Totals};
 use memlens_store::{Catalog, Filter, IndexedFile, Result, RunFile, RunId, Scope, ZoneFilter};
 use std::collections::HashMap;
@@ -55,7 +56,8 @@ impl Selection {
     /// As the tables name a line: by its place, or else by its function.
     pub fn line_name(&self, row: &LineMeasures) -> String {
         let (path, line) = self.place(row).unzip();
-        let function = || self.function_name(row.function.as_deref(), Some(row.module));
+        let function =
+            || short_name(&self.function_name(row.function.as_deref(), Some(row.module)));
         file_and_line(path, line).unwrap_or_else(function)
     }
 

@@ -6,8 +6,10 @@ use super::assembly::{self, Assembly};
 use crate::error::Result;
 use crate::ranking::is_notable;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use memlens_rows::{Measures, Totals};
 use memlens_store::IndexedFile;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 const MOST_EXPLAINED: usize = 200;
@@ -33,7 +35,10 @@ impl<'a> Sources<'a> {
         // Beside the first lines, as many more that have text: start-up code in libraries would
         // otherwise crowd out a small program's own.
         let has_text = |&rank: &usize| file_of(rank).is_some_and(|file| file.has_text);
-        let later = (MOST_EXPLAINED..run.lines.len()).filter(has_text).take(MOST_EXPLAINED);
+        let later = (MOST_EXPLAINED..run.lines.len()).filter(has_text);
+        let later = later
+            .sorted_by_key(|&rank| Reverse(run.lines[rank].measures.distinct_total_ns()))
+            .take(MOST_EXPLAINED);
         let ranks = Vec::from_iter((0..run.lines.len().min(MOST_EXPLAINED)).chain(later));
         let rows = Vec::from_iter(ranks.iter().map(|&rank| &run.lines[rank]));
         let assembly = assembly::of_lines(run, &rows, MOST_INSTRUCTIONS)?;
@@ -45,7 +50,7 @@ impl<'a> Sources<'a> {
         }
         let files = files.into_values().filter(|it| explained.contains_key(&it.1[0])).collect();
         let (heat, shade) = heat(run);
-        let heats = run.lines.iter().map(|row| heat(&row.measures)).collect();
+        let heats = run.lines.iter().map(|row| heat(row.measures.charged())).collect();
         Ok(Self { explained, heats, shade, files })
     }
 }

@@ -18,7 +18,8 @@ pub fn sheet<'a>(
         .with(data("line"), |row| row.line)
         .with(data("function"), |row| row.function.clone())
         .with(data("text"), |row| source.get((row.line? as usize).checked_sub(1)?).copied())
-        .with_measures(|row| &row.measures);
+        .with_measures(|row| &row.measures)
+        .with_call_costs(true, |row| &row.measures);
     let heading = vec![short_path(path).into(), run_title(run)];
     Ok(Sheet::new(heading, table.finish().only_for(Audience::Data))
         .with_provenance(provenance(lines.iter().map(|row| &row.measures)))

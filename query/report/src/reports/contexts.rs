@@ -8,6 +8,7 @@ use crate::sheet::Kind::{Path, Text};
 use crate::sheet::{Audience, Note, Sheet, Table, data, people};
 use crate::wording::{UNKNOWN, file_and_line, percent};
 use memlens_model::attribution::contexts_inside;
+use memlens_rows::names::short_name;
 use memlens_rows::{Context, ContextId, ContextMeasures, Totals};
 use memlens_store::{Filter, RunFile};
 use std::collections::{BinaryHeap, HashMap, HashSet};
@@ -43,7 +44,7 @@ pub fn sheet(request: &Request<'_>, file: &RunFile, filter: &Filter) -> Result<S
     let mut rows = file.contexts()?;
     let has_none = rows.is_empty();
     if !filter.is_all() {
-        contexts_inside(&mut rows, &file.burst_shares(filter)?);
+        contexts_inside(&mut rows, &crate::slice::shares(file, filter)?);
     }
     let tree = Rc::new(Tree::new(rows.into_iter().map(Rc::new).collect()));
     let (roots, most) = (tree.children(None), request.limit.rows());
@@ -80,7 +81,9 @@ fn is_start_up(function: &str) -> bool {
 
 fn indented(depth: usize, row: &Row) -> String {
     let number = if depth > MAX_INDENT { format!("{depth} ") } else { String::new() };
-    "· ".repeat(depth.min(MAX_INDENT)) + &number + row.0.function.as_deref().unwrap_or(UNKNOWN)
+    "· ".repeat(depth.min(MAX_INDENT))
+        + &number
+        + &short_name(row.0.function.as_deref().unwrap_or(UNKNOWN))
 }
 
 impl Tree {

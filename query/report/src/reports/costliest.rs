@@ -4,6 +4,7 @@ use crate::error::Result;
 use crate::slice::Slice;
 use crate::wording::{UNKNOWN, count, duration, fault_lines, file_and_line};
 use itertools::Itertools;
+use memlens_rows::names::short_name;
 use memlens_rows::{LineMeasures, Measures, ZoneKind};
 use memlens_store::{Catalog, Filter, Run, RunFile};
 use std::collections::HashMap;
@@ -25,7 +26,7 @@ impl Costliest {
             catalog.files(run.id)?.into_iter().map(|file| (file.id, file.path)).collect();
         let describe = |row: LineMeasures| {
             let path = row.file.and_then(|file| files.get(&file)).map(String::as_str);
-            let place = file_and_line(path, row.line).or(row.function);
+            let place = file_and_line(path, row.line).or(row.function.as_deref().map(short_name));
             (place.unwrap_or(UNKNOWN.into()), figures(&row.measures))
         };
         let file = RunFile::open(catalog.store(), run.id)?;

@@ -7,7 +7,7 @@ use crate::measures::{COST_FIRST, MINOR_FAULTS, READ, SELF_COST, SHARE};
 use crate::ranking::{MOST_FINDINGS, NOTABLE_PERCENT_WITH_FINDING};
 use crate::sheet::Kind::{Bytes, Count, Nanoseconds, Path, Text};
 use crate::sheet::{Cell, Column, Limit, Sheet, Table, both};
-use crate::wording::{counted, file_name, totals_text, warnings};
+use crate::wording::{counted, file_name, short_path, totals_text, warnings};
 use memlens_store::fleet::{FleetRun, Folder};
 use memlens_store::queries::fleet::{self, Ranking, SharedFinding};
 use memlens_store::sql::{self, Session, Stream, Value};
@@ -107,7 +107,7 @@ fn table(columns: &[sql::Column], rows: Vec<Vec<Value>>, cost: Option<u64>) -> T
     let [file, line, module, own_cost] = ["file", "line", "module", "cost_ns"].map(find);
     // The line, or the module for code that has none.
     let place = move |row: &Vec<Value>| {
-        let line = || Some(format!("{}:{}", row[file?].text()?, row[line?]));
+        let line = || Some(format!("{}:{}", short_path(row[file?].text()?), row[line?]));
         line().or_else(|| Some(file_name(row[module?].text()?).into()))
     };
     let known = || COLUMNS.into_iter().chain(MEASURES.iter().map(|entry| entry.column().clone()));
@@ -116,6 +116,8 @@ fn table(columns: &[sql::Column], rows: Vec<Vec<Value>>, cost: Option<u64>) -> T
         let Some(column) = known().find(|known| known.name == *name) else { continue };
         table = if Some(at) == line.or(module) {
             table.with(column, place)
+        } else if name == "function" {
+            table.with(column, move |row| Cell::function(row[at].text()))
         } else {
             table.with(column.shown_if(Some(at) != module), move |row| row[at].clone())
         };

@@ -1,6 +1,7 @@
 //! The reports, and the choice among them. Each is a function that returns a [`Sheet`].
 
 pub mod annotate;
+pub mod callers;
 pub mod code;
 mod contexts;
 pub mod costliest;
@@ -30,7 +31,7 @@ use crate::wording::{duration, modelled_for, warnings};
 use costliest::Costliest;
 use memlens_model::repricing::Repricing;
 use memlens_rows::{Machine, Totals, ZoneKind};
-use memlens_store::{RunFile, Scope, ZoneFilter};
+use memlens_store::{Filter, RunFile, Scope, ZoneFilter};
 
 /// `each_call` gives zones and operators a row for each call.
 pub fn of_run<'a>(
@@ -51,6 +52,15 @@ pub fn of_run<'a>(
         By::Line | By::Function => of_code(request, by, subset, None)?,
         By::Object => objects::sheet(request, &file()?, &accesses()?)?,
         By::Context => contexts::sheet(request, &file()?, &accesses()?)?,
+        By::Caller => {
+            let filter = accesses()?;
+            callers::sheet(
+                request,
+                &file()?,
+                &Slice::read(catalog, run.id, filter.clone())?,
+                &filter,
+            )?
+        }
         By::Thread | By::Process => {
             let slice = Slice::read(catalog, run.id, accesses()?)?;
             tasks::sheet(request, &slice, by).caveats(slice.unplaced_note(&run.totals))
@@ -103,7 +113,13 @@ fn of_code<'a>(
     let sheet = if by == By::Line {
         let all = || catalog.lines(run.id, Scope::Project);
         let mut rows = slice.map_or_else(all, |slice| Ok(slice.lines()))?;
-        repricing.inspect(|repricing| repricing.lines(&mut rows));
+        if let Some(repricing) = repricing {
+            repricing.lines(&mut rows);
+            match slice {
+                Some(slice) => slice.charge(&mut rows),
+                None => Slice::read(catalog, run.id, Filter::default())?.charge(&mut rows),
+            }
+        }
         code::lines(request, rows)?
     } else {
         let mut rows = slice.map_or_else(|| catalog.functions(run.id), |it| Ok(it.functions()))?;

@@ -29,7 +29,7 @@ pub fn sheet(request: &Request<'_>, file: &RunFile, filter: &Filter) -> Result<S
     let mut rows = file.objects()?;
     let has_none = rows.is_empty();
     if !filter.is_all() {
-        objects_inside(&mut rows, &file.burst_shares(filter)?);
+        objects_inside(&mut rows, &crate::slice::shares(file, filter)?);
     }
     rows.sort_by_key(|it| Reverse((it.1.cost_ns.unwrap_or(0), totals(it).accesses(), it.0.bytes)));
     let whole: Totals = rows.iter().map(totals).sum();
@@ -41,7 +41,14 @@ pub fn sheet(request: &Request<'_>, file: &RunFile, filter: &Filter) -> Result<S
     let usage = |name, title| both(name, title, Bytes).optional(5).only_if(is_heap_profile);
     let mut table = Table::of(rows)
         .with(both("kind", "kind", Word).optional(8), |row| row.0.kind.as_str())
-        .with(both("name", "name", Text), |(it, _)| Cell::worded(&*it.name, short_path(&it.name)))
+        .with(both("name", "name", Text), |(it, _)| {
+            let is_function = it.function.as_ref() == Some(&it.name);
+            if is_function {
+                Cell::function(Some(&it.name))
+            } else {
+                Cell::worded(&*it.name, short_path(&it.name))
+            }
+        })
         .with(data("file"), |row| row.0.file.clone())
         .with(data("line"), |row| row.0.line)
         .with(people("line", Path), |row| file_and_line(row.0.file.as_deref(), row.0.line))

@@ -12,6 +12,7 @@ pub enum By {
     Function,
     Object,
     Context,
+    Caller,
     Thread,
     Process,
     Phase,

@@ -31,6 +31,6 @@ pub fn sheet(request: &Request<'_>, slice: &Slice, by: By) -> Sheet<'static> {
         .order(COST_FIRST, &[]);
     request.ranking(table.finish(), &whole).with_provenance(format!(
         "Loads and stores {counts}. Cost (the time saved if every access hit L1) is modelled for \
-         each line, and shared out by its sampled accesses."
+         each instruction, and shared out by what its sampled accesses waited."
     ))
 }

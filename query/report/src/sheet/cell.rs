@@ -2,6 +2,7 @@
 
 use super::column::Kind;
 use crate::wording::{UNKNOWN, bytes, count, duration, fine_percent, percent};
+use memlens_rows::names::short_name;
 use memlens_store::sql::Value;
 
 #[derive(Debug, Clone)]
@@ -14,6 +15,11 @@ pub struct Cell {
 impl Cell {
     pub fn worded(value: impl Into<Self>, words: impl Into<String>) -> Self {
         Self { value: value.into().value, words: Some(words.into()) }
+    }
+
+    /// People see the short name.
+    pub fn function(name: Option<&str>) -> Self {
+        name.map(|name| Self::worded(name, short_name(name))).into()
     }
 
     /// To the nearest percent. It is unknown if the part or the whole is.

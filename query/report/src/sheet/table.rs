@@ -105,6 +105,10 @@ impl<'a, R: 'a> Builder<'a, R> {
         self
     }
 
+    pub fn any(&self, test: impl Fn(&R) -> bool) -> bool {
+        self.rows.iter().any(test)
+    }
+
     /// People see the columns with these titles first and last, and the others between them.
     pub fn order(mut self, first: &'static [&'static str], last: &'static [&'static str]) -> Self {
         self.table.order = [first, last];

@@ -2,6 +2,7 @@
 
 use super::{bytes, count, duration, file_name, percent};
 use itertools::Itertools;
+use memlens_rows::names::{short_name, short_type};
 use memlens_rows::{Allocation, DataUse, DataUser, Detail, Expression, Object, ObjectKind};
 
 /// The percentage of a line's accesses from which an object is named without its share.
@@ -52,15 +53,20 @@ pub fn object_text(object: &Object) -> String {
             let verb = if object.kind == ObjectKind::Heap { "allocated" } else { "mapped" };
             let amount = amount.unwrap_or_else(|| "memory".into());
             let text = match (place, type_name) {
-                (Some(place), Some(of)) => format!("{amount} {verb} at {place} ({name}: {of})"),
-                (Some(place), None) => format!("{amount} {verb} at {place} (in {name})"),
-                (None, _) => format!("{amount} {verb} in {name}"),
+                (Some(place), Some(of)) => {
+                    format!("{amount} {verb} at {place} ({name}: {})", short_type(of))
+                }
+                (Some(place), None) => {
+                    format!("{amount} {verb} at {place} (in {})", short_name(name))
+                }
+                (None, _) => format!("{amount} {verb} in {}", short_name(name)),
             };
             let caller = object.caller.as_ref().map(|caller| format!(", called from {caller}"));
             return text + &caller.unwrap_or_default();
         }
         ObjectKind::Global => {
-            let typed = type_name.as_ref().map(|of| format!(": {of}")).unwrap_or_default();
+            let typed =
+                type_name.as_ref().map(|of| format!(": {}", short_type(of))).unwrap_or_default();
             [Some(format!("global {name}{typed}")), amount, place.map(|at| format!("from {at}"))]
         }
         ObjectKind::File => {
@@ -73,10 +79,11 @@ pub fn object_text(object: &Object) -> String {
 
 /// `node->next: Node *, field next of Node (8 B at offset 0 of 64 B)`
 fn expression_text(Expression { text, type_name, field }: &Expression) -> String {
+    let type_name = short_type(type_name);
     let Some(field) = field else { return format!("{text}: {type_name}") };
     let own = field.bytes.map(|own| format!("{} ", bytes(own))).unwrap_or_default();
     let whole = field.of_bytes.map(|whole| format!(" of {}", bytes(whole))).unwrap_or_default();
-    let (name, of, offset) = (&field.name, &field.of, field.offset);
+    let (name, of, offset) = (&field.name, short_type(&field.of), field.offset);
     format!("{text}: {type_name}, field {name} of {of} ({own}at offset {offset}{whole})")
 }
 
@@ -96,11 +103,16 @@ fn allocation_text(allocation: &Allocation, total_cost_ns: u64) -> String {
     parts.join(" · ")
 }
 
-fn user_text(user: &DataUser) -> String {
-    let who = match (place(&user.file, user.line), &user.function) {
+/// `list.c:88 in chase`
+pub(super) fn user_name(user: &DataUser) -> String {
+    match (place(&user.file, user.line), user.function.as_deref().map(short_name)) {
         (Some(place), Some(function)) => format!("{place} in {function}"),
-        (place, function) => place.or(function.clone()).unwrap_or_else(|| "unnamed code".into()),
-    };
+        (place, function) => place.or(function).unwrap_or_else(|| "unnamed code".into()),
+    }
+}
+
+fn user_text(user: &DataUser) -> String {
+    let who = user_name(user);
     let verb = if user.stores > user.loads { "writes" } else { "reads" };
     match user.cost_ns {
         0 => format!("{who} ({verb})"),

@@ -1,13 +1,16 @@
 //! The text of a hover, in plain parts that each surface lays out in its own way.
 
+use super::calls::{callee_lines, caller_lines, pattern_text};
 use super::faults::{FAULT_PROVENANCE, fault_hint, fault_lines, fault_remedy};
 use super::observed::{self, event_figure, lead_figure};
 use super::units::fractional_duration;
 use super::{bytes, counted, data_lines, duration, finding_text, finding_title, percent};
-use memlens_rows::{Basis, Counts, Measures, Pattern};
+use memlens_rows::{Basis, Counts, Detail, Measures, Pattern};
 
 /// Below this many, sampled addresses or timer samples say little.
 const FEW_SAMPLES: u64 = 5;
+/// A hint leaves out a line's own cost below one such part of its total.
+const NEGLIGIBLE_PARTS: u64 = 20;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Explanation {
@@ -17,7 +20,8 @@ pub struct Explanation {
     pub figures: String,
     /// `L1 0 % · L2 0 % · L3 9 % · DRAM 91 % · TLB miss 98 %`
     pub levels: Option<String>,
-    /// `Data: 256 MiB allocated at kernels.c:99`, and more on variables and allocations. A line each.
+    /// A line each for the callees, the data (`Data: 256 MiB allocated at kernels.c:99`), the
+    /// variables, the allocations and the callers.
     pub data: Vec<String>,
     /// The evidence and the remedy.
     pub finding: Option<String>,
@@ -33,16 +37,17 @@ impl Explanation {
 }
 
 /// Explains a site, line or function. `total_cost_ns` is the memory cost of the whole run.
-pub fn explain(measures: &Measures, total_cost_ns: u64) -> Explanation {
+pub fn explain(row: &Measures, total_cost_ns: u64) -> Explanation {
+    let measures = row.explained();
     let mut words = Explanation {
         headline: headline(measures, total_cost_ns),
         figures: figures(measures),
         levels: levels(measures),
-        data: data_lines(&measures.detail, total_cost_ns),
+        data: circumstances(row, total_cost_ns),
         finding: measures.detail.finding.as_ref().map(finding_text),
         provenance: provenance(measures),
     };
-    let Some(faults) = &measures.detail.faults else { return words };
+    let Some(faults) = &row.detail.faults else { return words };
     let mut lines = fault_lines(faults);
     if measures.counts.is_none() && measures.detail.observer.is_none() && !lines.is_empty() {
         (words.headline, words.provenance) = (lines.remove(0), FAULT_PROVENANCE.into());
@@ -53,8 +58,35 @@ pub fn explain(measures: &Measures, total_cost_ns: u64) -> Explanation {
     words
 }
 
-/// About a dozen characters for the end of a line: `780 ms chase`, or `134 M loads` if they are free.
-pub fn inlay_hint(measures: &Measures) -> String {
+/// The callees, the data and the callers of a row. A line each.
+pub fn circumstances(row: &Measures, total_cost_ns: u64) -> Vec<String> {
+    let explained = row.explained();
+    let is_mostly_own = row.cost_ns.unwrap_or(0) >= explained.cost_ns.unwrap_or(0) / 2;
+    let has_data = is_mostly_own && explained.detail.data.is_empty();
+    let data = Detail {
+        data: if has_data { &row.detail.data } else { &explained.detail.data }.clone(),
+        expressions: if is_mostly_own { row.detail.expressions.clone() } else { Vec::new() },
+        allocation: row.detail.allocation.clone(),
+        ..Detail::default()
+    };
+    callee_lines(row)
+        .into_iter()
+        .chain(data_lines(&data, total_cost_ns))
+        .chain(caller_lines(row))
+        .collect()
+}
+
+/// About a dozen characters for the end of a line: `780 ms chase`, or `134 M loads` if they are
+/// free. A line that calls the project's own code has its total instead of a pattern.
+pub fn inlay_hint(row: &Measures) -> String {
+    let measures = row.charged();
+    if let Some(total) = row.distinct_total_ns().filter(|_| fault_hint(measures).is_none()) {
+        let own = measures
+            .cost_ns
+            .filter(|&ns| ns > total / NEGLIGIBLE_PARTS)
+            .map(|ns| duration(ns) + ", ");
+        return format!("{}{} total", own.unwrap_or_default(), duration(total));
+    }
     if let Some(hint) = fault_hint(measures) {
         return hint;
     }
@@ -106,13 +138,7 @@ fn figures(measures: &Measures) -> String {
     } else {
         parts.push("loads and stores unknown".to_owned());
     }
-    parts.extend(measures.pattern.map(|pattern| match measures.stride {
-        Some(stride) => {
-            let sign = if stride < 0 { "-" } else { "" };
-            format!("{}, stride {sign}{}", pattern.as_str(), bytes(stride.unsigned_abs()))
-        }
-        None => pattern.as_str().to_owned(),
-    }));
+    parts.extend(measures.pattern.map(|pattern| pattern_text(pattern, measures.stride)));
     let accesses = measures.accesses().max(1);
     let each = measures.cost_ns.map(|cost| cost as f64 / accesses as f64).filter(|&ns| ns >= 0.01);
     parts.extend(each.map(|ns| format!("{} each", fractional_duration(ns))));

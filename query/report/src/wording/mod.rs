@@ -1,5 +1,6 @@
 //! Every figure and finding is worded here, once, so that the report and the editor agree.
 
+mod calls;
 mod data;
 mod explanation;
 mod faults;
@@ -12,8 +13,9 @@ mod runs;
 mod units;
 mod zone_lines;
 
+pub use calls::caller_lines;
 pub use data::{allocation_lines, data_lines, object_text};
-pub use explanation::{Explanation, explain, inlay_hint};
+pub use explanation::{Explanation, circumstances, explain, inlay_hint};
 pub use faults::fault_lines;
 pub use findings::{WithFindingTexts, finding_text, finding_title};
 pub use machine::{machine_origin, modelled_for};

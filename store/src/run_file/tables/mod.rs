@@ -29,6 +29,7 @@ const FORM: &[&str] = &["module", "instruction", "basis"];
 pub(crate) fn all() -> Vec<Table> {
     let mut all = vec![run(None), Table::of::<Burst>(&[]), accesses(&[])];
     all.extend([Table::of::<LineMeasures>(&[]), project_lines(&[]), run_footprint(&[])]);
+    all.push(Table::of::<BurstShare>(&[]).with_ids("burst", Vec::new()));
     let shared = &mut Shared::default();
     let pairs = [locations(&[]), sites(&[], shared), outcomes(&[], shared)];
     all.extend(pairs.into_iter().flatten().chain(ZoneForms::default().split(&[])));

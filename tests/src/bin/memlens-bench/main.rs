@@ -3,6 +3,7 @@
 mod accuracy;
 mod allocations;
 mod analysis;
+mod callers;
 mod editor;
 mod estimates;
 mod fleet;
@@ -60,6 +61,11 @@ const SECTIONS: &[Section] = &[
         name: "estimates",
         about: "footprints and misses against --exact",
         run: estimates::run,
+    },
+    Section {
+        name: "callers",
+        about: "top lines against perf; or of -- COMMAND",
+        run: callers::run,
     },
     Section { name: "regressions", about: "diff on 20 repeats", run: regressions::run },
     Section { name: "twins", about: "what each remedy wins", run: twins::run },

@@ -13,18 +13,24 @@ const PARTS_OF_ACCURACY: [&str; 6] =
 #[derive(Debug, PartialEq)]
 pub struct Plan {
     pub runs: usize,
+    /// For a section that can measure any program.
+    pub command: Option<Vec<String>>,
     sections: Vec<String>,
     workloads: Vec<String>,
 }
 
 impl Plan {
     pub fn parse(arguments: &[String]) -> Result<Self, String> {
-        let mut plan = Self { runs: DEFAULT_RUNS, sections: Vec::new(), workloads: Vec::new() };
+        let mut plan =
+            Self { runs: DEFAULT_RUNS, command: None, sections: Vec::new(), workloads: Vec::new() };
         let mut arguments = arguments.iter();
         while let Some(argument) = arguments.next() {
             if argument == "--runs" {
                 let runs = arguments.next().and_then(|text| text.parse().ok());
                 plan.runs = runs.filter(|&runs| runs > 0).ok_or("--runs needs a number above 0")?;
+            } else if argument == "--" {
+                plan.command =
+                    Some(Vec::from_iter(arguments.by_ref().cloned())).filter(|it| !it.is_empty());
             } else if argument == ACCURACY {
                 plan.sections.extend(PARTS_OF_ACCURACY.map(String::from));
             } else if SECTIONS.iter().any(|section| section.name == argument) {
@@ -60,7 +66,7 @@ pub fn usage() -> String {
     let sections = sections + &entry(ACCURACY, &PARTS_OF_ACCURACY.join(", "));
     let workloads: String = WORKLOADS.iter().map(|w| entry(w.name, w.about)).collect();
     format!(
-        "usage: cargo xtask bench [--runs N] [SECTION]... [WORKLOAD]...\n\n\
+        "usage: cargo xtask bench [--runs N] [SECTION]... [WORKLOAD]... [-- COMMAND]\n\n\
          sections:\n{sections}\nworkloads:\n{workloads}\n\
          With no names, all is measured, which takes most of an hour. With only workloads, their\n\
          overhead is. Each time is the least of N runs ({DEFAULT_RUNS} by default)."

@@ -7,6 +7,7 @@ use memlens_report::pictures::sources::Sources;
 use memlens_report::ranking::is_notable;
 use memlens_report::text::{expand_tabs, trim_end};
 use memlens_report::wording::{counted, inlay_hint};
+use memlens_rows::names::short_name;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 const OPEN_LINES: usize = 3;
@@ -64,7 +65,7 @@ impl<'a> Listing<'a> {
             let code = code.map(|code| expand_tabs(&trim_end(code, LONGEST_LINE)));
             self.texts.extend(rank.zip(code.clone()));
             let function = || rank.and_then(|rank| self.run.lines[rank].function.clone());
-            let code = code.or_else(|| function().map(|name| format!("in {name}")));
+            let code = code.or_else(|| function().map(|name| format!("in {}", short_name(&name))));
             html += &self.row(rank, &number.to_string(), &code.unwrap_or_default());
         }
         html

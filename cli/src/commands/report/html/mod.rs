@@ -14,7 +14,7 @@ mod timeline;
 
 use anyhow::Result;
 use markup::{note, tabs};
-use memlens_report::pictures::flame::{Flame, picture};
+use memlens_report::pictures::flame::{Flame, Stacks, picture};
 use memlens_report::pictures::{Inline, Selection, curves, heat_map};
 use memlens_report::ranking::code_rank;
 use memlens_report::reports::{By, Request};
@@ -58,12 +58,15 @@ pub fn page(request: Request<'_>, by: By, subset: &Subset) -> Result<String> {
 }
 
 fn flames(run: &Selection) -> Result<String> {
-    let mut panels = Vec::new();
-    for flame in Flame::all(run) {
-        let flame = flame?;
+    let mut flames = Flame::all(run).collect::<Result<Vec<_>, _>>()?;
+    flames
+        .extend(flames.first().filter(|flame| flame.stacks == Stacks::Calls).map(Flame::inverted));
+    let panel = |flame: Flame| {
         let Inline { svg, caption, .. } = picture::inline(&flame);
-        panels.push((flame.measure, format!("<div class=\"tower\">{svg}</div>{}", note(&caption))));
-    }
+        let title = flame.measure + if flame.is_inverted { ", inverted" } else { "" };
+        (title, format!("<div class=\"tower\">{svg}</div>{}", note(&caption)))
+    };
+    let panels = flames.into_iter().map(panel).collect();
     Ok(tabs("flame", panels, ""))
 }
 

@@ -10,6 +10,7 @@ use memlens_report::reports::overview;
 use memlens_report::text::{trim_end, trim_start};
 use memlens_report::wording::{bytes, count, duration, provenance, warnings};
 use memlens_rows::Totals;
+use memlens_rows::names::short_name;
 
 pub fn draw(report: &Report<'_>, zones: u64) -> Result<String> {
     let Report { request, run, .. } = report;
@@ -73,8 +74,9 @@ pub fn findings(report: &Report<'_>, source: &SourcePart) -> String {
         let place = report.run.line_name(row);
         let shown = if row.line.is_some() { trim_start(&place, 50) } else { trim_end(&place, 60) };
         let function = row.function.as_ref().filter(|_| row.line.is_some());
-        let function =
-            function.map(|name| format!(" in {}", trim_end(name, 60))).unwrap_or_default();
+        let function = function
+            .map(|name| format!(" in {}", trim_end(&short_name(name), 60)))
+            .unwrap_or_default();
         let code = source.texts.get(&rank).map(|line| format!("<pre>{}</pre>", text(line.trim())));
         let link = linked(text(&shown), &place, &source.links);
         let place =

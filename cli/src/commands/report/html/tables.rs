@@ -4,7 +4,7 @@ use super::markup::{self, Links, note, sheet, tabs};
 use super::report::Report;
 use anyhow::Result;
 use memlens_report::reports::zones::Zones;
-use memlens_report::reports::{By, code, loads, objects, overview, phases, tasks};
+use memlens_report::reports::{By, callers, code, loads, objects, overview, phases, tasks};
 use memlens_report::sheet::{Note, Sheet, Table};
 use memlens_report::slice::Slice;
 use memlens_report::text::expand_tabs;
@@ -16,6 +16,7 @@ const MOST_PATCH_LINES: usize = 400;
 fn title(by: By) -> &'static str {
     match by {
         By::Function => "functions",
+        By::Caller => "callers",
         By::Thread => "threads",
         By::Process => "processes",
         By::Phase => "phases",
@@ -36,11 +37,20 @@ pub fn hotspots(report: &Report<'_>, links: &Links) -> Result<String> {
         (By::Line, code::lines(request, run.lines.clone())?),
         (By::Function, code::functions(request, run.functions.clone())?),
     ];
-    if run.totals.samples > 0 && request.catalog.threads(request.run.id)?.len() > 1 {
-        let slice = match &run.slice {
-            Some(slice) => slice,
-            None => &Slice::read(request.catalog, request.run.id, Filter::default())?,
-        };
+    let has_threads = run.totals.samples > 0 && request.catalog.threads(request.run.id)?.len() > 1;
+    let has_callers = report.by == By::Caller
+        || run.lines.iter().any(|row| row.measures.detail.library_cost_ns.is_some());
+    let slice = match &run.slice {
+        Some(slice) => slice,
+        None if has_threads || has_callers => {
+            &Slice::read(request.catalog, request.run.id, Filter::default())?
+        }
+        None => return Ok(switched("hotspots", report, &sheets, links)),
+    };
+    if has_callers {
+        sheets.push((By::Caller, callers::sheet(request, &run.file, slice, &run.filter)?));
+    }
+    if has_threads {
         sheets.push((By::Thread, tasks::sheet(request, slice, By::Thread)));
         if slice.processes().len() > 1 {
             sheets.push((By::Process, tasks::sheet(request, slice, By::Process)));

@@ -1,6 +1,6 @@
 //! Knows allocators, and the functions that only allocate for others, by their symbols.
 
-use memlens_tracer::Size::{Argument, Product};
+use memlens_tracer::Size::{Argument, GoArgument, Product};
 use memlens_tracer::{Allocator, Style};
 
 /// Of jemalloc, its Rust crate, tcmalloc, mimalloc, snmalloc, rpmalloc and TBB.
@@ -23,6 +23,13 @@ pub(super) fn allocator(symbol: &[u8]) -> Option<Allocator> {
     }
     if is_rust(b"__rust_realloc") {
         return returns(Argument(3));
+    }
+    if symbol == b"runtime.mallocgc" {
+        return returns(GoArgument(0));
+    }
+    // A large block often begins a collection, and `mallocgc` may then return on another thread.
+    if symbol == b"runtime.(*mcache).allocLarge" {
+        return Some(Allocator { size: GoArgument(1), style: Style::ReturnsSpan });
     }
     let prefixed = PREFIXES.iter().find_map(|prefix| symbol.strip_prefix(*prefix));
     match prefixed.unwrap_or(symbol) {
@@ -83,6 +90,12 @@ pub(super) fn is_allocation_helper(symbol: &str) -> bool {
         || symbol.contains("alloc")
         || symbol.contains("Alloc")
         || symbol.len() > RUST_HASH_BYTES && RUST.iter().any(|part| symbol.contains(part))
+}
+
+/// The paths of other packages begin with a host's name, or at least mostly do.
+pub(super) fn is_of_go_standard_library(symbol: &str) -> bool {
+    let path = symbol.split(['(', '[']).next().unwrap_or_default();
+    !path.starts_with("main.") && path.split_once('/').is_none_or(|(first, _)| !first.contains('.'))
 }
 
 #[cfg(test)]

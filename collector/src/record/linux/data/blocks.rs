@@ -1,9 +1,12 @@
 //! Names heap blocks after the user's own line that wanted them.
 
 use super::places::{LocatedIp, Places};
-use memlens_rows::{Frame, LocationId, Object, ObjectKind};
+use memlens_rows::names::short_name;
+use memlens_rows::{Frame, LocationId, ModuleAddress, Object, ObjectKind};
+use memlens_symbols::receiver::{Binding, Receiver};
 use memlens_tracer::{Allocation, BlockKind, Callers, Data};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
 
 /// A frame of a call stack, inlined or not.
 #[derive(Clone, Copy)]
@@ -24,6 +27,8 @@ enum Identity {
 struct Namer<'r, 'a> {
     places: &'r mut Places<'a>,
     is_wrapper: FxHashMap<(LocationId, usize), bool>,
+    /// The calls on each line that lead to allocations.
+    calls_at: FxHashMap<LocationId, BTreeSet<ModuleAddress>>,
 }
 
 /// The frames of a call stack that matter.
@@ -31,13 +36,21 @@ struct NamingFrames {
     /// Those of the project that only hand the memory on.
     wrappers: Vec<StackLevel>,
     naming: StackLevel,
+    variable: Option<Receiver>,
+    /// The field of that variable which holds the memory.
+    field: Option<Receiver>,
     /// The nearest other function that led there.
     caller: Option<StackLevel>,
 }
 
 /// The objects, and for each allocation the index of its own. One that never succeeded has none.
 pub fn name_blocks(data: &Data, places: &mut Places<'_>) -> (Vec<Object>, Vec<Option<usize>>) {
-    let mut namer = Namer { places, is_wrapper: Default::default() };
+    let mut namer = Namer { places, is_wrapper: Default::default(), calls_at: Default::default() };
+    for allocation in data.allocations.iter().filter(|it| it.blocks > 0) {
+        for StackLevel { spot, .. } in namer.levels(data, allocation) {
+            namer.calls_at.entry(spot.location).or_default().insert(spot.ip);
+        }
+    }
     let choose =
         |allocation: &Allocation| (allocation.blocks > 0).then(|| namer.choose(data, allocation));
     let choices: Vec<_> = data.allocations.iter().map(choose).collect();
@@ -48,13 +61,26 @@ pub fn name_blocks(data: &Data, places: &mut Places<'_>) -> (Vec<Object>, Vec<Op
         let known = only_caller.entry(namer.identity(choice.naming)).or_insert(Some(caller));
         *known = known.filter(|&known| namer.identity(known) == namer.identity(caller));
     }
+    // A container has one buffer, which goes by the container's name. Others need their fields.
+    let mut fields = FxHashMap::<Identity, FxHashSet<Option<String>>>::default();
+    for choice in choices.iter().flatten() {
+        let field = choice.field.as_ref().map(|field| field.name.clone());
+        fields.entry(namer.identity(choice.naming)).or_default().insert(field);
+    }
     let (mut objects, mut indices) = (Vec::<Object>::new(), FxHashMap::default());
     let mut place = |(allocation, choice): (&Allocation, Option<NamingFrames>)| {
-        let NamingFrames { wrappers, naming, caller } = choice?;
-        let caller = caller.or_else(|| *only_caller.get(&namer.identity(naming))?);
-        let key = (allocation.kind, namer.identity(naming), caller.map(|at| namer.identity(at)));
+        let NamingFrames { wrappers, naming, variable, field, caller } = choice?;
+        let identity = namer.identity(naming);
+        let caller = caller.or_else(|| *only_caller.get(&identity)?);
+        let variable =
+            variable.map(|variable| match field.filter(|_| fields[&identity].len() > 1) {
+                Some(field) => member(variable, field),
+                None => variable,
+            });
+        let name = variable.as_ref().map(|variable| variable.name.clone());
+        let key = (allocation.kind, identity, name, caller.map(|at| namer.identity(at)));
         let index = *indices.entry(key).or_insert_with(|| {
-            objects.push(namer.object(allocation.kind, naming, caller));
+            objects.push(namer.object(allocation.kind, naming, variable, caller));
             objects.len() - 1
         });
         let object = &mut objects[index];
@@ -70,9 +96,31 @@ pub fn name_blocks(data: &Data, places: &mut Places<'_>) -> (Vec<Object>, Vec<Op
     (objects, indices)
 }
 
+/// `graph.edges`
+fn member(holder: Receiver, field: Receiver) -> Receiver {
+    let is_pointer = holder.type_name.as_ref().is_some_and(|name| name.ends_with('*'));
+    Receiver {
+        name: format!("{}{}{}", holder.name, if is_pointer { "->" } else { "." }, field.name),
+        type_name: field.type_name.or(holder.field_type),
+        field_type: None,
+        ..holder
+    }
+}
+
+/// As C++ names one, or as Rust and Go do by custom.
+fn is_constructor(function: &str) -> bool {
+    let short = short_name(function);
+    let mut segments = short.rsplit([':', '.']).filter(|segment| !segment.is_empty());
+    let (own, scope) = (segments.next().unwrap_or_default(), segments.next());
+    let first_word = own.split('_').next().unwrap_or_default();
+    scope == Some(own)
+        || own.starts_with("New")
+        || ["new", "with", "from", "default"].contains(&first_word)
+}
+
 fn is_standard(function: &str) -> bool {
     let scope = function.trim_start_matches("void ").trim_start_matches('<');
-    ["std::", "alloc::", "core::", "hashbrown::", "__gnu_cxx::"]
+    ["std::", "alloc::", "core::", "hashbrown::", "__gnu_cxx::", "runtime."]
         .iter()
         .any(|it| scope.starts_with(it))
 }
@@ -128,7 +176,8 @@ impl Namer<'_, '_> {
         *self.is_wrapper.entry(key).or_insert(is_wrapper)
     }
 
-    fn choose(&mut self, data: &Data, allocation: &Allocation) -> NamingFrames {
+    /// Innermost first.
+    fn levels(&mut self, data: &Data, allocation: &Allocation) -> Vec<StackLevel> {
         let (mut levels, mut next) = (Vec::new(), Callers::Some(allocation.call));
         while let Callers::Some(call) = next {
             let call = data.calls[call.0 as usize];
@@ -137,6 +186,11 @@ impl Namer<'_, '_> {
             levels.extend(depths.map(|depth| StackLevel { spot, depth }));
             next = call.caller;
         }
+        levels
+    }
+
+    fn choose(&mut self, data: &Data, allocation: &Allocation) -> NamingFrames {
+        let mut levels = self.levels(data, allocation);
         if levels.iter().any(|&level| self.is_project(level)) {
             levels.retain(|&level| self.is_project(level));
         } else {
@@ -146,27 +200,73 @@ impl Namer<'_, '_> {
         }
         let at =
             levels.iter().position(|&level| !self.is_wrapper(level)).unwrap_or(levels.len() - 1);
+        let (at, variable, field) = self.holder(&levels, at);
         let is_other = |&caller: &StackLevel| self.function(caller) != self.function(levels[at]);
         let wrappers =
             levels[..at].iter().copied().filter(|&level| self.is_project(level)).collect();
-        NamingFrames {
-            wrappers,
-            naming: levels[at],
-            caller: levels[at..].iter().copied().find(is_other),
-        }
+        let caller = levels[at..].iter().copied().find(is_other);
+        NamingFrames { wrappers, naming: levels[at], variable, field, caller }
     }
 
-    fn object(&mut self, kind: BlockKind, level: StackLevel, caller: Option<StackLevel>) -> Object {
-        let receiver =
-            self.is_project(level).then(|| self.places.receiver(level.spot, level.depth)).flatten();
+    /// Goes out from the level `first`, past constructors and members, to a variable of the user's.
+    /// Returns its level, the variable and its field. Failing that, it stays at `first`.
+    fn holder(
+        &mut self,
+        levels: &[StackLevel],
+        first: usize,
+    ) -> (usize, Option<Receiver>, Option<Receiver>) {
+        let (mut field, mut innermost) = (None::<Receiver>, None);
+        // What a method adds to its own object is no part of its result.
+        let mut is_in_result = true;
+        for (at, &level @ StackLevel { spot, depth }) in levels.iter().enumerate().skip(first) {
+            let wanted = field.as_ref().map(|field| &*field.name);
+            let turn = self
+                .calls_at
+                .get(&spot.location)
+                .map(|calls| (calls.range(..spot.ip).count(), calls.len()));
+            let receiver =
+                self.is_project(level).then(|| self.places.receiver(spot, depth, wanted, turn));
+            let is_constructor = self.function(level).is_some_and(is_constructor);
+            match receiver.flatten() {
+                Some(variable) if variable.binding != Binding::Used && !is_in_result => break,
+                Some(variable) if !variable.is_member => return (at, Some(variable), field),
+                // A container that a method adds to has a name of its own.
+                Some(own) if own.binding == Binding::Used && !is_constructor => {
+                    return (at, Some(own), field);
+                }
+                Some(own) => {
+                    innermost.get_or_insert_with(|| (at, own.clone()));
+                    is_in_result = is_constructor || own.binding == Binding::InLiteral;
+                    field = Some(field.into_iter().fold(own, member));
+                }
+                None if is_constructor => {}
+                None if self.is_project(level) && self.places.is_return(spot, depth) => {}
+                None => break,
+            }
+        }
+        let (at, variable) = innermost.unzip();
+        (at.unwrap_or(first), variable, None)
+    }
+
+    fn object(
+        &mut self,
+        kind: BlockKind,
+        level: StackLevel,
+        variable: Option<Receiver>,
+        caller: Option<StackLevel>,
+    ) -> Object {
         let function = self.function(level).map(str::to_owned);
-        let (name, type_name) = receiver.map(|it| (it.text, it.type_name)).unzip();
+        let (name, type_name) = variable.map(|it| (it.name, it.type_name)).unzip();
         let module = || self.places.modules[level.spot.module.index()].file_name();
         let words = |level: StackLevel| {
             let place = self.line(level).map(|(path, line)| {
                 format!(" at {}:{line}", path.rsplit('/').next().unwrap_or_default())
             });
-            format!("{}{}", self.function(level).unwrap_or("?"), place.unwrap_or_default())
+            format!(
+                "{}{}",
+                short_name(self.function(level).unwrap_or("?")),
+                place.unwrap_or_default()
+            )
         };
         let (file, line) = self.line(level).unzip();
         Object {
@@ -176,8 +276,8 @@ impl Namer<'_, '_> {
                 BlockKind::File => ObjectKind::File,
                 BlockKind::Stack => ObjectKind::Stack,
             },
-            name: name.or(function.clone()).unwrap_or_else(module),
-            type_name,
+            name: name.or(function.as_deref().map(short_name)).unwrap_or_else(module),
+            type_name: type_name.flatten(),
             file,
             line,
             function,

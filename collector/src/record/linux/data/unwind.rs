@@ -1,7 +1,7 @@
 //! What is needed of a module while the program waits: its unwind tables and its allocators.
 //! Neither takes debug info, which is slow to load.
 
-use super::allocators::{allocator, is_allocation_helper};
+use super::allocators::{allocator, is_allocation_helper, is_of_go_standard_library};
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
 use memlens_rows::{FileOffset, ModuleAddress};
@@ -59,10 +59,11 @@ impl ModuleFrames {
     fn is_allocation_helper(&mut self, offset: FileOffset) -> bool {
         let ranges = self.allocation_helpers.take().unwrap_or_else(|| {
             let mut ranges = Vec::new();
+            let is_go = self.code.is_go();
+            let is_helper =
+                |name: &str| is_allocation_helper(name) || is_go && is_of_go_standard_library(name);
             self.code.each_function(|name, offsets| {
-                ranges.extend(
-                    str::from_utf8(name).is_ok_and(is_allocation_helper).then_some(offsets),
-                );
+                ranges.extend(str::from_utf8(name).is_ok_and(is_helper).then_some(offsets));
             });
             ranges.sort_unstable_by_key(|range| range.start);
             ranges
@@ -96,7 +97,8 @@ impl ModuleFrames {
         const SP: u64 = 1 << 40;
         const BP: u64 = 2 << 40;
         if !self.tables().has_rules {
-            return None;
+            // Go always keeps frame pointers.
+            return self.code.is_go().then_some(FrameRule { from_bp: true, bytes: 16, bp_at: -16 });
         }
         if let Some(&rule) = self.rules.get(&offset) {
             return rule;

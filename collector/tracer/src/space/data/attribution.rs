@@ -4,6 +4,7 @@
 
 use super::rings::{EARLIER_LOG, Record, Taken};
 use super::stack::Stack;
+use super::stack_window::Window;
 use crate::layout::slot;
 use crate::space::{Space, ThreadHandle};
 use crate::{Attribution, BlockKind, FrameRegisters, Owner};
@@ -46,7 +47,7 @@ impl Space<'_> {
         let stack = frame.zip(self.recorder.observer.unwinder());
         ThreadSnapshot {
             stack: stack
-                .map(|(frame, unwinder)| self.unwind(handle, frame, unwinder))
+                .map(|(frame, unwinder)| self.unwind(handle, frame, unwinder, Window::live()))
                 .unwrap_or_default(),
             stack_pointer: frame.map(|frame| frame.sp),
             filling: frame.and_then(|frame| self.filling(handle, frame.sp)),
@@ -86,6 +87,7 @@ impl Space<'_> {
         log: &[AtomicU64],
     ) {
         let pieces = std::mem::take(&mut self.data.pieces);
+        self.reader.returns.clear();
         let Some(first) = pieces.first() else { return self.apply_all(snapshot.taken) };
         let ThreadSnapshot { stack, stack_pointer, filling, taken, cursor } = snapshot;
         let words_left = |record: &Record| match record.cursor {
@@ -125,7 +127,7 @@ impl Space<'_> {
         for (owner, access) in owners.iter_mut().zip(&accesses) {
             *owner = filling.filter(|_| access.kind == AccessKind::Store).unwrap_or(*owner);
         }
-        let callers = self.callers(stack, &accesses, wanted.min(accesses.len()));
+        let callers = self.callers(handle, stack, &accesses, wanted.min(accesses.len()));
         let all: Vec<_> = owners.into_iter().zip(callers).collect();
         for (piece, start) in pieces.iter().zip(starts) {
             piece.attribution.extend(all.get(start..start + piece.accesses).unwrap_or_default());

@@ -8,7 +8,7 @@ use crate::layout::allocations::{IS_CLOSED, NODES, TABLE};
 use crate::layout::{CodeOffset, slot};
 use crate::space::{Space, ThreadHandle};
 use crate::x86::abi::ARGUMENTS;
-use crate::x86::emitter::allocators::{ROOTS, first_node};
+use crate::x86::emitter::allocators::{ROOTS, SPAN_ROOT, first_node};
 use crate::x86::registers::Registers;
 use crate::{Allocator, Call, Callers, CodePlace, ENOUGH_TO_NAME, FrameRule, Size};
 use memlens_os::lock;
@@ -138,7 +138,9 @@ impl Space<'_> {
         let goes_on = !is_closed && worth < ENOUGH_TO_NAME && frames + 1 < MAX_FRAMES;
         let rule = goes_on.then(|| unwinder.rule(place)).flatten();
         if inside.is_none() {
-            self.cache.hook(address, |actions| actions.ends_allocation = true);
+            self.cache.hook(address, |actions| {
+                (actions.ends_allocation, actions.takes_span) = (true, inner == SPAN_ROOT)
+            });
         }
         let key = address ^ u64::from(inner) << 48;
         self.data.call_sites.count += 1;
@@ -175,7 +177,7 @@ impl Space<'_> {
     fn number_allocation(&self, mut index: u32) -> AllocationId {
         let (mut data, mut caller) = (lock(&self.recorder.data), Callers::None);
         while let Some(Some(node)) = self.data.call_sites.nodes.get(index as usize) {
-            caller = Callers::Some(data.call(Call { caller, place: node.place, is_exact: true }));
+            caller = Callers::Some(data.call(Call { caller, place: node.place }));
             index = node.inner;
         }
         match (caller, ROOTS.get(index.wrapping_sub(NODES) as usize)) {

@@ -10,9 +10,11 @@ mod call_sites;
 mod regions;
 mod rings;
 mod stack;
+mod stack_window;
 
 pub use block_map::BlockMap;
 pub use rings::Ring;
+pub use stack_window::Window;
 
 #[derive(Default)]
 pub struct Tracker {
@@ -21,7 +23,8 @@ pub struct Tracker {
     pub(super) regions: regions::Regions,
     pieces: Vec<attribution::Piece>,
     /// By site, as far as they have been looked at.
-    transfers: Vec<Option<crate::x86::instruction::Transfer>>,
+    call_lengths: Vec<Option<u8>>,
+    seen_frames: stack::SeenFrames,
     /// Whether each return address leads out of a signal handler.
     sigreturns: rustc_hash::FxHashMap<u64, bool>,
 }

@@ -1,28 +1,30 @@
 //! Unwinds a waiting thread's stack, and follows it through the calls and returns of a log.
 
+use super::stack_window::Window;
 use crate::space::{Space, ThreadHandle};
 use crate::x86::abi::{SIGNAL_FRAME, SIGRETURN};
-use crate::x86::instruction::Transfer;
+use crate::x86::instruction::call_length;
 use crate::{Call, Callers, CodePlace, Data, FrameRegisters, Unwinder};
 use memlens_os::lock;
 use memlens_rows::{Access, AccessKind};
-use std::fs::File;
-use std::os::unix::fs::FileExt;
+use rustc_hash::FxHashMap;
 
 const MAX_FRAMES: usize = 1024;
-const WINDOW_BYTES: usize = 8192;
+/// Generated code and damaged stacks have no end of addresses.
+const MAX_REMEMBERED: usize = 1 << 16;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Frame {
     place: CodePlace,
-    is_exact: bool,
     /// Where the return address of its call lies.
     slot: u64,
 }
 
+/// What lay beyond each frame when it was last seen. That completes a stack of which only the top
+/// was copied.
+pub type SeenFrames = FxHashMap<Frame, Callers>;
+
 pub struct Stack {
-    /// Where the thread stands.
-    here: Option<CodePlace>,
     beyond: Callers,
     /// Outermost first.
     frames: Vec<Frame>,
@@ -30,44 +32,46 @@ pub struct Stack {
 
 impl Default for Stack {
     fn default() -> Self {
-        Self { here: None, beyond: Callers::Unknown, frames: Vec::new() }
-    }
-}
-
-/// Reads a stack a few pages at a time.
-struct Window {
-    start: u64,
-    bytes: Vec<u8>,
-}
-
-impl Window {
-    fn word(&mut self, memory: &File, address: u64) -> Option<u64> {
-        if address.wrapping_sub(self.start) >= (self.bytes.len() as u64).saturating_sub(7) {
-            self.bytes.resize(WINDOW_BYTES - address as usize % 4096, 0);
-            let length = memory.read_at(&mut self.bytes, address).unwrap_or(0);
-            self.bytes.truncate(length);
-            self.start = address;
-        }
-        Some(u64::from_le_bytes(*self.bytes[(address - self.start) as usize..].first_chunk()?))
+        Self { beyond: Callers::Unknown, frames: Vec::new() }
     }
 }
 
 impl Space<'_> {
+    /// The callers of a thread that had these registers and this stack.
+    pub fn callers_at(
+        &mut self,
+        handle: ThreadHandle,
+        frame: FrameRegisters,
+        window: Window,
+    ) -> Callers {
+        let Some(unwinder) = self.recorder.observer.unwinder() else { return Callers::Unknown };
+        let mut stack = self.unwind(handle, frame, unwinder, window);
+        let seen = &mut self.data.seen_frames;
+        if stack.beyond == Callers::Unknown {
+            let Some(&beyond) = stack.frames.first().and_then(|frame| seen.get(frame)) else {
+                return Callers::Unknown;
+            };
+            stack.beyond = beyond;
+        }
+        stack.innermost(&mut Vec::new(), &mut lock(&self.recorder.data), seen)
+    }
+
     pub(super) fn unwind(
         &mut self,
         handle: ThreadHandle,
         mut frame: FrameRegisters,
         unwinder: &dyn Unwinder,
+        mut window: Window,
     ) -> Stack {
-        let mut stack = Stack { here: self.code_place(handle, frame.ip), ..Stack::default() };
-        let Some(mut place) = stack.here else { return stack };
-        let (mut window, mut is_innermost) = (Window { start: 0, bytes: Vec::new() }, true);
+        let (mut stack, mut is_innermost) = (Stack::default(), true);
+        let Some(mut place) = self.code_place(handle, frame.ip) else { return stack };
         while stack.frames.len() < MAX_FRAMES {
+            window.has_run_out = false;
             let memory = &self.text.memory;
             let read = &mut |address| window.word(memory, address);
             let caller = unwinder.caller(place, frame, is_innermost, read);
             let Some(mut caller) = caller.filter(|caller| caller.sp > frame.sp) else {
-                stack.beyond = Callers::None;
+                stack.beyond = if window.has_run_out { Callers::Unknown } else { Callers::None };
                 break;
             };
             let slot = caller.sp - 8;
@@ -80,7 +84,7 @@ impl Space<'_> {
             }
             let back = u64::from(!is_innermost);
             let Some(call) = self.code_place(handle, caller.ip.wrapping_sub(back)) else { break };
-            stack.frames.push(Frame { place: call, is_exact: true, slot });
+            stack.frames.push(Frame { place: call, slot });
             (place, frame) = (call.plus(back), caller);
         }
         stack.frames.reverse();
@@ -90,8 +94,7 @@ impl Space<'_> {
     fn is_sigreturn(&mut self, address: u64) -> bool {
         let text = &self.text;
         let known = &mut self.data.sigreturns;
-        // Generated code and damaged stacks have no end of addresses.
-        if known.len() > 1 << 16 {
+        if known.len() > MAX_REMEMBERED {
             known.clear();
         }
         *known.entry(address).or_insert_with(|| text.read_word(address) == Some(SIGRETURN))
@@ -100,49 +103,52 @@ impl Space<'_> {
     /// The callers of the first `wanted` of `accesses`, after the last of which `stack` was taken.
     pub(super) fn callers(
         &mut self,
+        handle: ThreadHandle,
         mut stack: Stack,
         accesses: &[Access],
         wanted: usize,
     ) -> Vec<Callers> {
         // Where only some functions are recorded, the log lacks the others' calls and returns.
         let is_whole = !self.cache.settings.is_selective;
-        let transfers = if is_whole { self.transfers(accesses, stack.here) } else { Vec::new() };
+        let transfers = if is_whole { self.transfers(handle, accesses) } else { Vec::new() };
         for &(_, is_call, frame) in transfers.iter().rev() {
             stack.step(!is_call, frame);
         }
-        let mut data = lock(&self.recorder.data);
+        let (mut data, seen) = (lock(&self.recorder.data), &mut self.data.seen_frames);
         let (mut ids, mut callers) = (Vec::new(), Vec::with_capacity(wanted));
         for &(index, is_call, frame) in transfers.iter().take_while(|step| step.0 < wanted) {
-            callers.resize(index + 1, stack.innermost(&mut ids, &mut data));
+            callers.resize(index + 1, stack.innermost(&mut ids, &mut data, seen));
             ids.truncate(stack.step(is_call, frame));
         }
-        callers.resize(wanted, stack.innermost(&mut ids, &mut data));
+        callers.resize(wanted, stack.innermost(&mut ids, &mut data, seen));
         callers
     }
 
     /// The index of each call and return, whether it is a call, and the frame that it makes or ends.
     fn transfers(
         &mut self,
+        handle: ThreadHandle,
         accesses: &[Access],
-        end: Option<CodePlace>,
     ) -> Vec<(usize, bool, Frame)> {
-        let profile = lock(&self.recorder.profile);
-        self.data.transfers.resize(profile.instructions.len(), None);
-        let place = |access: &Access| profile.instructions[access.site.index()].place;
         let mut steps = Vec::new();
-        for (index, access) in accesses.iter().enumerate() {
-            let site = access.site.index();
-            let transfer = self.data.transfers[site]
-                .get_or_insert_with(|| Transfer::of(profile.instructions[site].bytes()));
-            let (is_call, place) = match *transfer {
-                Transfer::Call if access.kind == AccessKind::Store => (true, Some(place(access))),
-                // The caller is the function that makes the next access.
-                Transfer::Return => (false, accesses.get(index + 1).map(place).or(end)),
-                _ => continue,
-            };
-            let frame = place.map(|place| Frame { place, is_exact: is_call, slot: access.addr.0 });
-            steps.extend(frame.map(|frame| (index, is_call, frame)));
+        for (index, address) in std::mem::take(&mut self.reader.returns) {
+            let place = self.code_place(handle, address.wrapping_sub(1));
+            let frame = |(place, access): (_, &Access)| Frame { place, slot: access.addr.0 };
+            steps.extend(place.zip(accesses.get(index)).map(|it| (index, false, frame(it))));
         }
+        let profile = lock(&self.recorder.profile);
+        self.data.call_lengths.resize(profile.instructions.len(), None);
+        let stores = accesses.iter().enumerate().filter(|(_, it)| it.kind == AccessKind::Store);
+        for (index, access) in stores {
+            let instruction = &profile.instructions[access.site.index()];
+            let known = &mut self.data.call_lengths[access.site.index()];
+            if let length @ 1.. = *known.get_or_insert_with(|| call_length(instruction.bytes())) {
+                // Its last byte, as a return address gives it.
+                let place = instruction.place.plus(u64::from(length) - 1);
+                steps.push((index, true, Frame { place, slot: access.addr.0 }));
+            }
+        }
+        steps.sort_by_key(|step| step.0);
         steps
     }
 }
@@ -158,10 +164,16 @@ impl Stack {
     }
 
     /// `ids` are those of the outer frames, as far as they are known.
-    fn innermost(&self, ids: &mut Vec<Callers>, data: &mut Data) -> Callers {
-        for &Frame { place, is_exact, .. } in &self.frames[ids.len()..] {
+    fn innermost(&self, ids: &mut Vec<Callers>, data: &mut Data, seen: &mut SeenFrames) -> Callers {
+        if seen.len() > MAX_REMEMBERED {
+            seen.clear();
+        }
+        for &frame in &self.frames[ids.len()..] {
             let caller = ids.last().copied().unwrap_or(self.beyond);
-            ids.push(Callers::Some(data.call(Call { caller, place, is_exact })));
+            if self.beyond != Callers::Unknown {
+                seen.insert(frame, caller);
+            }
+            ids.push(Callers::Some(data.call(Call { caller, place: frame.place })));
         }
         ids.last().copied().unwrap_or(self.beyond)
     }

@@ -8,7 +8,7 @@ use super::Emitter;
 use crate::layout::allocations::*;
 use crate::layout::slot;
 use crate::x86::abi::ARGUMENTS;
-use crate::x86::assembler::{Condition, Gpr, R8, R11, RAX, RCX, RDI, RDX, RSI, RSP, at, own};
+use crate::x86::assembler::{Condition, Gpr, R8, R11, RAX, RBX, RCX, RDI, RDX, RSI, RSP, at, own};
 use crate::x86::links::Purpose;
 use crate::x86::marks::owes;
 use crate::x86::thread_block::saved;
@@ -122,8 +122,12 @@ pub fn first_node(key: u64) -> u32 {
 }
 
 /// The kinds of block, by the number of their root less `NODES`.
-pub const ROOTS: [BlockKind; 4] =
-    [BlockKind::Heap, BlockKind::Anonymous, BlockKind::File, BlockKind::Stack];
+pub const ROOTS: [BlockKind; 5] =
+    [BlockKind::Heap, BlockKind::Anonymous, BlockKind::File, BlockKind::Stack, BlockKind::Heap];
+/// The last of them is for allocators that return a span.
+pub const SPAN_ROOT: u32 = NODES + 4;
+/// Where Go's `mspan` has its `startAddr`.
+const SPAN_START: i32 = 24;
 
 fn root(kind: BlockKind) -> u64 {
     u64::from(NODES) + kind as u64
@@ -159,6 +163,16 @@ impl Emitter<'_> {
         let argument = |number: u8| Gpr(ARGUMENTS[usize::from(number) % ARGUMENTS.len()]);
         match size {
             Size::Argument(number) => self.asm.lea(RDX, at(argument(number), 0)),
+            Size::GoArgument(number) => {
+                if number == 0 {
+                    self.asm.load(RDX, own(saved(RAX)))
+                } else {
+                    self.asm.lea(RDX, at(RBX, 0))
+                }
+                // One that seems to be under way was given up, when its stack was moved or its
+                // goroutine set aside. Or it leaves the block to this one.
+                self.asm.store_constant(false, own(slot::PENDING_KEY), 0);
+            }
             Size::Product(first, second) => {
                 self.asm.lea(RAX, at(argument(first), 0));
                 let factor = argument(second).0;
@@ -173,11 +187,12 @@ impl Emitter<'_> {
             _ => self.asm.constant(RSI, 0),
         }
         let kind = match style {
-            Style::Returns | Style::Stores => BlockKind::Heap,
-            Style::Remaps => BlockKind::Anonymous,
-            Style::Maps => BlockKind::File,
+            Style::Returns | Style::Stores => root(BlockKind::Heap),
+            Style::ReturnsSpan => SPAN_ROOT.into(),
+            Style::Remaps => root(BlockKind::Anonymous),
+            Style::Maps => root(BlockKind::File),
         };
-        self.asm.constant(RDI, root(kind));
+        self.asm.constant(RDI, kind);
         let flags =
             [(libc::MAP_ANONYMOUS, BlockKind::Anonymous), (libc::MAP_STACK, BlockKind::Stack)];
         for (flag, kind) in flags.into_iter().filter(|_| style == Style::Maps) {
@@ -191,7 +206,7 @@ impl Emitter<'_> {
 
     /// Changes no flag. One store both appends the record and ends the pending allocation, so a
     /// signal can neither lose nor repeat it.
-    pub(super) fn emit_allocator_return(&mut self) {
+    pub(super) fn emit_allocator_return(&mut self, takes_span: bool) {
         let field = |word: u32| own(word * 8).plus(R11, 1);
         self.borrow_rcx();
         self.asm.op(false, &[0x8b], RCX.0, own(slot::PENDING_KEY));
@@ -202,7 +217,11 @@ impl Emitter<'_> {
         self.borrow(R11);
         self.asm.op(false, &[0x8b], R11.0, own(slot::RING_HEAD));
         self.asm.store(field(ADDRESS), RAX);
-        self.emit_stored_result();
+        if takes_span {
+            self.emit_span_start()
+        } else {
+            self.emit_stored_result()
+        }
         self.asm.load(RCX, own(slot::PENDING_SIZE));
         self.asm.store(field(SIZE), RCX);
         self.asm.op(false, &[0x8b], RCX.0, own(slot::PENDING_CURSOR));
@@ -217,6 +236,13 @@ impl Emitter<'_> {
         self.enter(only_rcx);
         self.return_rcx();
         self.charge(20.0);
+    }
+
+    fn emit_span_start(&mut self) {
+        let start = self.asm.here();
+        self.asm.load(RCX, at(RAX, SPAN_START));
+        self.asm.store(own(ADDRESS * 8).plus(R11, 1), RCX);
+        self.cache.hooks.may_fault.push(start..self.asm.here());
     }
 
     /// After a status of zero, replaces it by what the allocator stored, if it does that.

@@ -15,7 +15,7 @@ impl Emitter<'_> {
         let actions = self.cache.hooks.actions.get(&address).filter(|_| self.copying.is_none());
         let Some(&actions) = actions else { return };
         if actions.ends_allocation {
-            self.emit_allocator_return();
+            self.emit_allocator_return(actions.takes_span);
         }
         let guesses = actions.allocates.is_some_and(|allocator| allocator.size == Size::Guess);
         if let Some(allocator) = actions.allocates.filter(|_| !guesses) {

@@ -81,10 +81,14 @@ impl Emitter<'_> {
             }
             return;
         }
-        for (number, operand) in operands.into_iter().enumerate() {
-            let run = self.run.unwrap_or_else(|| self.open_run(code, index));
-            let words = self.emit_short_record(operand, number as u8, run.words);
-            self.run = Some(Run { words: run.words + words, ..run });
+        if code[index].flow == Flow::Return {
+            self.emit_short_record(code, index, Self::emit_return_address);
+        }
+        for (number, operand) in (0..).zip(operands) {
+            self.emit_short_record(code, index, |this, value| {
+                let addend = this.emit_operand(operand.address, value);
+                Form::Short { operand, number, addend }
+            });
         }
     }
 
@@ -128,14 +132,34 @@ impl Emitter<'_> {
         self.run.map_or(0, |run| run.words)
     }
 
-    /// Returns the number of words.
-    fn emit_short_record(&mut self, operand: Operand, number: u8, offset: i8) -> i8 {
+    /// `emit_value` stores the record's value at the place that it is given.
+    fn emit_short_record(
+        &mut self,
+        code: &[Decoded],
+        index: usize,
+        emit_value: impl FnOnce(&mut Self, Mem) -> Form,
+    ) {
+        let run = self.run.unwrap_or_else(|| self.open_run(code, index));
         let cursor = self.state.cursor.expect("a run is open");
         let probe = self.cache.probes.len() as u32;
         let is_near = probe < LONG;
-        let record = i32::from(offset) * 8;
-        let value = at(cursor, if is_near { record } else { record + 8 });
-        let addend = match operand.address {
+        let record = i32::from(run.words) * 8;
+        let form = emit_value(self, at(cursor, if is_near { record } else { record + 8 }));
+        if is_near {
+            self.asm.raw(&[0x66]);
+            self.asm.op(false, &[0xc7], 0, at(cursor, record + 6)); // mov word
+            self.asm.raw(&(probe as u16).to_le_bytes());
+        } else {
+            self.emit_long_header(at(cursor, record));
+        }
+        let (block, instruction) = (self.state.block, self.state.done);
+        self.cache.probes.push(Probe { block, instruction, form });
+        self.run = Some(Run { words: run.words + if is_near { 1 } else { 2 }, ..run });
+    }
+
+    /// Returns what has to be added to the value.
+    fn emit_operand(&mut self, address: Address, value: Mem) -> u64 {
+        match address {
             Address::Fixed(address) => {
                 self.asm.store_constant(true, value, 0);
                 address
@@ -151,25 +175,23 @@ impl Emitter<'_> {
                 i64::from(displacement) as u64
             }
             Address::Computed(mem) | Address::ByteIndexed(mem) => {
-                let scratch = if cursor == R11 { RCX } else { R11 };
-                self.borrow(scratch);
-                self.asm.lea(scratch, mem);
-                self.asm.store(value, scratch);
-                self.return_scratch();
+                self.emit_through_scratch(value, |this, scratch| this.asm.lea(scratch, mem));
                 0
             }
-        };
-        if is_near {
-            self.asm.raw(&[0x66]);
-            self.asm.op(false, &[0xc7], 0, at(cursor, record + 6)); // mov word
-            self.asm.raw(&(probe as u16).to_le_bytes());
-        } else {
-            self.emit_long_header(at(cursor, record));
         }
-        let (block, instruction) = (self.state.block, self.state.done);
-        let form = Form::Short { operand, number, addend };
-        self.cache.probes.push(Probe { block, instruction, form });
-        if is_near { 1 } else { 2 }
+    }
+
+    fn emit_return_address(&mut self, value: Mem) -> Form {
+        self.emit_through_scratch(value, |this, scratch| this.asm.load(scratch, at(RSP, 0)));
+        Form::ReturnAddress
+    }
+
+    fn emit_through_scratch(&mut self, value: Mem, fill: impl FnOnce(&mut Self, Gpr)) {
+        let scratch = if self.state.cursor == Some(R11) { RCX } else { R11 };
+        self.borrow(scratch);
+        fill(self, scratch);
+        self.asm.store(value, scratch);
+        self.return_scratch();
     }
 
     /// For the probe that is added next.

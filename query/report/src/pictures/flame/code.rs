@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 pub fn by_calls(run: &Selection, weight: Weight, total: u64) -> Result<Option<Tree>> {
     let mut contexts = run.file.contexts()?;
     if !run.filter.is_all() {
-        contexts_inside(&mut contexts, &run.file.burst_shares(&run.filter)?);
+        contexts_inside(&mut contexts, &crate::slice::shares(&run.file, &run.filter)?);
     }
     let mut tree = Tree::default();
     let (mut rows, mut frames, mut own) = (FxHashMap::default(), Vec::new(), Vec::<u64>::new());

@@ -46,6 +46,8 @@ pub struct Flame {
     /// `measured`, `modelled`, `counted` or `estimated`.
     pub basis: &'static str,
     pub stacks: Stacks,
+    /// Whether a frame stands under its callers.
+    pub is_inverted: bool,
     pub tree: Tree,
 }
 
@@ -123,6 +125,15 @@ impl Flame {
         Err(Error::lacks(id, lacked))
     }
 
+    pub fn inverted(&self) -> Self {
+        Self {
+            is_inverted: true,
+            tree: self.tree.inverted(),
+            measure: self.measure.clone(),
+            ..*self
+        }
+    }
+
     /// `None` if the run has nothing of this weight.
     fn read(run: &Selection, weight: Weight) -> Result<Option<Self>> {
         let total = match weight {
@@ -142,6 +153,13 @@ impl Flame {
             },
         };
         let tree = tree.summed();
-        Ok((tree.total() > 0).then_some(Self { weight, measure, basis, stacks, tree }))
+        Ok((tree.total() > 0).then_some(Self {
+            weight,
+            measure,
+            basis,
+            stacks,
+            is_inverted: false,
+            tree,
+        }))
     }
 }

@@ -5,6 +5,7 @@ use super::{Flame, Stacks, Weight};
 use crate::pictures::canvas::{Canvas, Inline, MARGIN, PLAIN, fill};
 use crate::text::{escaped, printable, trim_end};
 use crate::wording::{count, counted, duration};
+use memlens_rows::names::short_name;
 use std::cmp::Reverse;
 use unicode_width::UnicodeWidthChar;
 
@@ -19,6 +20,9 @@ const THINNEST_PARTS: u64 = 20_000;
 
 pub fn stacks_text(flame: &Flame) -> &'static str {
     match (flame.stacks, flame.weight) {
+        (Stacks::Calls, _) if flame.is_inverted => {
+            "The lowest frames are functions by what they have of their own, each under its callers, by sampled stacks."
+        }
         (Stacks::Calls, _) => "Each frame is a function, above its caller, by sampled stacks.",
         (Stacks::Code, Weight::Faults) => {
             "Faults have no call stacks, so the frames are module, function and line."
@@ -56,7 +60,11 @@ fn draw(flame: &Flame) -> (Canvas, String) {
     let too_thin = first_left_out.map_or(0, |frame| frame.total).max(tree.total() / THINNEST_PARTS);
     let shown: Vec<_> = tree.walk().filter(|(_, frame)| frame.total > too_thin).collect();
     let rows = shown.iter().map(|(_, frame)| frame.depth + 1).max().unwrap_or(1);
-    let most_own = shown.iter().map(|(_, frame)| frame.own).max().unwrap_or(0).max(1);
+    // In an inverted graph, it is the first frame of a stack that does the work.
+    let own_of = |frame: &Frame| {
+        if flame.is_inverted { frame.total * u64::from(frame.depth == 1) } else { frame.own }
+    };
+    let most_own = shown.iter().map(|(_, frame)| own_of(frame)).max().unwrap_or(0).max(1);
 
     let mut canvas = Canvas { decimals: 3, ..Canvas::new(WIDTH) };
     for &(left, frame) in &shown {
@@ -65,7 +73,7 @@ fn draw(flame: &Flame) -> (Canvas, String) {
             ((rows - 1 - frame.depth) as f64 * ROW, trim_end(&frame.name, LONGEST_NAME));
         // An edge would wash out a thin frame.
         let edge = if width > 3.0 { " stroke=\"white\" stroke-width=\"0.5\"" } else { "" };
-        let own = match frame.own {
+        let own = match own_of(frame) {
             own if own == 0 || own == frame.total => String::new(),
             own => format!(", {} of its own", amount(flame, own)),
         };
@@ -75,20 +83,26 @@ fn draw(flame: &Flame) -> (Canvas, String) {
             canvas.rectangle(
                 x..x + width,
                 y..y + ROW - 1.0,
-                &(fill(&colour(frame, most_own)) + edge),
+                &(fill(&colour(frame, own_of(frame) as f64 / most_own as f64)) + edge),
             );
-            if let Some(label) = fitted(&printable(&name), width - 7.0) {
+            let is_function =
+                matches!(flame.stacks, Stacks::Calls | Stacks::Code) && !frame.is_group;
+            let label = if is_function { short_name(&frame.name) } else { name.clone() };
+            if let Some(label) = fitted(&printable(&label), width - 7.0) {
                 canvas.text(x + 4.0, y + ROW - 5.0, PLAIN, &label);
             }
         });
     }
     let mut caption = format!(
-        "Width is {}: {} in all, {}. {} Redder frames have more of their own.",
+        "Width is {}: {} in all, {}. {}",
         flame.measure,
         amount(flame, tree.total()),
         flame.basis,
         stacks_text(flame)
     );
+    if !flame.is_inverted {
+        caption += " Redder frames have more of their own.";
+    }
     if all.len() > shown.len() {
         let thin = counted((all.len() - shown.len()) as u64, "frame");
         caption += &format!(" Too thin to draw: {thin}.");
@@ -116,13 +130,13 @@ pub fn document(flame: &Flame, title: &str, only: Option<&str>) -> String {
 }
 
 /// From pale to red with its own weight. The name shifts the shade, to tell neighbours apart.
-fn colour(frame: &Frame, most_own: u64) -> String {
+fn colour(frame: &Frame, own_share: f64) -> String {
     let hash = frame
         .name
         .bytes()
         .fold(7u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(16_777_619));
     let shift = f64::from(hash >> 16 & 0xff) / 255.0;
-    let heat = (frame.own as f64 / most_own as f64).sqrt();
+    let heat = own_share.sqrt();
     let mix = |from: f64, to: f64, part: f64| from + (to - from) * part;
     let [red, green, blue] = if frame.is_group {
         [mix(200.0, 220.0, shift) as u8; 3]

@@ -71,6 +71,21 @@ impl Tree {
         self
     }
 
+    /// The same stacks, each from its innermost frame outwards.
+    pub fn inverted(&self) -> Self {
+        let mut inverted = Self { is_cut: self.is_cut, ..Self::default() };
+        for (index, frame) in self.frames.iter().enumerate().filter(|(_, frame)| frame.own > 0) {
+            let (mut outer, mut place) = (index, ROOT);
+            while outer != ROOT {
+                let Frame { name, is_group, parent, .. } = &self.frames[outer];
+                place = inverted.child(place, name);
+                (inverted.frames[place].is_group, outer) = (*is_group, *parent);
+            }
+            inverted.add(place, frame.own);
+        }
+        inverted.summed()
+    }
+
     pub fn total(&self) -> u64 {
         self.frames[ROOT].total
     }

@@ -5,6 +5,7 @@ use crate::pictures::canvas::Canvas;
 use crate::pictures::chart::{BarColumn, COLOURS};
 use crate::sheet::Kind::{Bytes, Count, Nanoseconds};
 use crate::wording::{UNKNOWN, file_name, provenance};
+use memlens_rows::names::short_name;
 use memlens_rows::{LineMeasures, Measures, Phase, Totals, ZoneKind};
 use memlens_store::{Catalog, Run, RunFile, Scope, ZoneFilter};
 use std::cmp::Reverse;
@@ -17,6 +18,7 @@ const SMALLEST_BAR: u64 = 200;
 pub fn lines(canvas: &mut Canvas, catalog: &Catalog, run: &Run) -> Result<bool> {
     let mut rows = catalog.lines(run.id, Scope::Project)?;
     let provenance = provenance(rows.iter().map(|row| &row.measures));
+    rows.iter_mut().for_each(|row| row.measures = row.measures.charged().clone());
     let weight = |it: &Measures| {
         let waited = Totals::of([it]).fault_time_ns;
         [it.cost_ns, it.l1_misses, it.time_ns, Some(waited), it.loads()].map(|it| it.unwrap_or(0))
@@ -37,7 +39,9 @@ pub fn lines(canvas: &mut Canvas, catalog: &Catalog, run: &Run) -> Result<bool> 
             Some((file, line)) => format!("{}:{line}", file_name(&file.path)),
             None => module.map_or(UNKNOWN, |module| file_name(&module.path)).into(),
         };
-        row.function.as_ref().map_or(place.clone(), |function| format!("{place} · {function}"))
+        row.function
+            .as_ref()
+            .map_or(place.clone(), |function| format!("{place} · {}", short_name(function)))
     };
     let labels: Vec<_> = rows.iter().map(label).collect();
     let rows: Vec<_> = rows.into_iter().map(|row| row.measures).collect();

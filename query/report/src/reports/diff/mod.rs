@@ -57,7 +57,9 @@ pub fn sheet<'a>(
         }
         (Some(_), None) => return Err(Error::RowsOfMetric(chosen.name.clone())),
         (by, Some(measure)) => {
-            let changes = rows::Changes { diff, by_line: by != Some(DiffBy::Function), measure };
+            let by_line = by != Some(DiffBy::Function);
+            let is_charged = by_line && diff.profiles.iter().all(|it| it.has_library_costs());
+            let changes = rows::Changes { diff, by_line, measure, is_charged };
             sheet = changes.add_to(sheet, request.limit);
         }
     }

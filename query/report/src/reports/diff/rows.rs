@@ -2,9 +2,11 @@
 
 use super::amounts::{amount, with_change};
 use crate::diff::{Change, Diff, Entry, Measure, Pair, Total, Verdict};
-use crate::sheet::Kind::{Path, Text, Word};
-use crate::sheet::{Audience, Cell, Limit, Sheet, Table, both, data};
+use crate::sheet::Kind::{Nanoseconds, Path, Text, Word};
+use crate::sheet::{Audience, Cell, Limit, Sheet, Table, both, data, people};
 use crate::wording::{counted, file_and_line, file_name, finding_title};
+use memlens_rows::Measures;
+use memlens_rows::names::short_name;
 
 /// People are not shown real changes that are less than this share of the whole run.
 const LEAST_SHARE: f64 = 0.001;
@@ -18,6 +20,8 @@ pub struct Changes<'a> {
     pub diff: &'a Diff<'a>,
     pub by_line: bool,
     pub measure: Measure,
+    /// Whether a line counts with the library code that it calls.
+    pub is_charged: bool,
 }
 
 fn is_real(change: &Change) -> bool {
@@ -38,12 +42,19 @@ impl<'a> Changes<'a> {
     /// Data has every row. People have the real changes that matter, unless they ask for all.
     pub fn add_to(self, mut sheet: Sheet<'a>, limit: Limit) -> Sheet<'a> {
         let pairs = if self.by_line { self.diff.lines.clone() } else { self.diff.functions() };
-        let rows = ranked(pairs.iter().copied(), self.measure);
+        let rows = self.ranked(pairs.iter().copied(), self.measure);
         let least = LEAST_SHARE * self.whole(self.measure);
         let matters = |(_, it): &&Row<'_>| {
             limit == Limit::All || is_real(&it.change) && size(&it.change) >= least
         };
-        let (shown, rest) = rows.split_at(limit.first(&rows).iter().take_while(matters).count());
+        // Shares of library code are sampled, and their noise can hide a change in its exact counts.
+        let is_own = |row: &&Row<'_>| !self.is_passed_on(row.0);
+        let shows_libraries =
+            limit == Limit::All || !rows.iter().filter(is_own).any(|row| matters(&row));
+        let listed =
+            Vec::from_iter(rows.iter().filter(|row| shows_libraries || is_own(row)).cloned());
+        let (shown, rest) =
+            listed.split_at(limit.first(&listed).iter().take_while(matters).count());
         let (noun, name) = (if self.by_line { "line" } else { "function" }, self.measure.name());
         if shown.is_empty() {
             sheet = sheet.remarks([format!(
@@ -57,6 +68,34 @@ impl<'a> Changes<'a> {
         sheet = sheet.remarks(omission(rest, noun)).remarks(findings).remarks(self.costs(&rows));
         sheet.tables.push(self.table(rows).limited(limit.rows()).only_for(Audience::Data));
         sheet
+    }
+
+    /// Whether it is a library's line, and lines of the project have taken on some of it.
+    fn is_passed_on(self, pair: Pair<'a>) -> bool {
+        let is_it =
+            |row: &&Measures| row.detail.library_cost_ns.is_none() && row.detail.charged.is_some();
+        self.is_charged && pair.measures().iter().flatten().any(is_it)
+    }
+
+    /// The real changes first, each kind by size and with the libraries' lines last.
+    fn ranked(self, pairs: impl Iterator<Item = Pair<'a>>, measure: Measure) -> Vec<Row<'a>> {
+        let change = |pair: Pair<'a>| {
+            // A slight share of library code would only blur a line's exact counts.
+            let calls_much = |row: &&Measures| {
+                row.detail.library_cost_ns.is_some() && row.charged().detail.estimated_counts
+            };
+            let is_charged = self.is_charged && pair.measures().iter().flatten().any(calls_much);
+            let rows = pair
+                .measures()
+                .map(|row| row.map(|row| if is_charged { row.charged() } else { row }));
+            (pair, Total::of(measure, Change::of_rows(measure, rows)))
+        };
+        let mut rows = Vec::from_iter(pairs.map(change));
+        rows.sort_by(|a, b| {
+            let class = |(pair, it): &Row<'a>| (!is_real(&it.change), self.is_passed_on(*pair));
+            class(a).cmp(&class(b)).then(size(&b.1.change).total_cmp(&size(&a.1.change)))
+        });
+        rows
     }
 
     /// The larger of the two runs' totals.
@@ -80,7 +119,7 @@ impl<'a> Changes<'a> {
     /// The line, or the function for code that has none.
     fn name(self, pair: Pair<'a>) -> String {
         let entry = latest(pair).1;
-        let function = entry.function.clone().filter(|_| entry.place.is_none());
+        let function = entry.function.as_deref().filter(|_| entry.place.is_none()).map(short_name);
         function.unwrap_or_else(|| self.label(pair))
     }
 
@@ -90,8 +129,10 @@ impl<'a> Changes<'a> {
             return Vec::new();
         };
         let least = LEAST_COST_SHARE * self.whole(cost);
-        let mut rows = ranked(rows.iter().map(|row| row.0), cost);
-        rows.retain(|(_, it)| is_real(&it.change) && size(&it.change) > least);
+        let mut rows = self.ranked(rows.iter().map(|row| row.0), cost);
+        rows.retain(|(pair, it)| {
+            is_real(&it.change) && size(&it.change) > least && !self.is_passed_on(*pair)
+        });
         let sentence = |(pair, cost): &Row<'a>| {
             let [before, after] =
                 [cost.change.before, cost.change.after].map(|it| amount(cost, it));
@@ -135,7 +176,7 @@ impl<'a> Changes<'a> {
             .with(data("file_before").only_if(by_line), move |row| self.place(row.0, 0).0)
             .with(data("line_before").only_if(by_line), move |row| self.place(row.0, 0).1)
             .with(if by_line { function.optional(3) } else { function }, |row| {
-                latest(row.0).1.function.clone()
+                Cell::function(latest(row.0).1.function.as_deref())
             })
             .with(both("module", "module", Text).optional(3).shown_if(!by_line), move |row| {
                 Cell::worded(&*latest(row.0).1.module, self.label(row.0))
@@ -148,20 +189,27 @@ impl<'a> Changes<'a> {
                 table = table.with(column, move |row| measure.of(row.0.measures()[side]?));
             }
         }
+        for (side, when) in ["before", "after"].into_iter().enumerate() {
+            let detail = move |row: &Row<'a>| row.0.measures()[side].map(|it| &it.detail);
+            let column = |name: &str| data("").named(&format!("{name}_{when}")).only_if(by_line);
+            table = table
+                .with(column("library_cost_ns"), move |row| detail(row)?.library_cost_ns)
+                .with(column("total_cost_ns"), move |row| detail(row)?.total_cost_ns);
+        }
+        let totals = |row: &Row<'a>| {
+            let sides = row.0.measures();
+            let text = |it: Option<&Measures>| {
+                Cell::from(it.and_then(|it| it.detail.total_cost_ns)).text(Nanoseconds)
+            };
+            let differs = sides.iter().flatten().any(|it| it.distinct_total_ns().is_some());
+            if differs { sides.map(text).join(" → ") } else { String::new() }
+        };
         table
+            .with(people("total cost", Word).optional(1), totals)
             .order(&["A", "B", "change", "noise", "verdict"], &[])
             .hide_empty_columns(true)
             .finish()
     }
-}
-
-/// The real changes first, each kind by size.
-fn ranked<'a>(pairs: impl Iterator<Item = Pair<'a>>, measure: Measure) -> Vec<Row<'a>> {
-    let mut rows = Vec::from_iter(pairs.map(|it| (it, Total::of(measure, it.change(measure)))));
-    rows.sort_by(|(_, Total { change: a, .. }), (_, Total { change: b, .. })| {
-        is_real(b).cmp(&is_real(a)).then(size(b).total_cmp(&size(a)))
-    });
-    rows
 }
 
 fn omission(rest: &[Row<'_>], noun: &str) -> Option<String> {

@@ -6,6 +6,7 @@ use crate::text::trim_end;
 use crate::wording::{bytes, file_name, real};
 use memlens_model::locality::{Label, Locality};
 use memlens_rows::Module;
+use memlens_rows::names::short_name;
 
 pub const REAL: Kind = Real(real);
 pub const FUNCTIONS: &str = "Functions, without their callees";
@@ -88,7 +89,8 @@ impl<'a> Question<'a> {
     /// People see the module of a function that has no name, and a context's depth.
     pub fn function(self, label: &Label) -> Cell {
         let module = || format!("? in {}", file_name(self.module(label).unwrap_or("?")));
-        let name = trim_end(&label.function.clone().unwrap_or_else(module), LONGEST_NAME);
+        let name =
+            trim_end(&label.function.as_deref().map_or_else(module, short_name), LONGEST_NAME);
         let indent = "· ".repeat(label.depth.min(MAX_INDENT) as usize);
         Cell::worded(label.function.clone(), indent + &name)
     }

@@ -3,6 +3,7 @@
 use crate::wording::{file_and_line, verdict_text};
 use memlens_plan::prefetch::{Prefetch, Verdict};
 use memlens_rows::LineMeasures;
+use memlens_rows::names::short_name;
 use memlens_store::IndexedFile;
 
 pub struct Load {
@@ -24,7 +25,8 @@ impl Load {
 
     pub fn place(&self) -> String {
         let line = file_and_line(self.file.as_ref().map(|file| &*file.path), self.row.line);
-        line.or(self.row.function.clone()).unwrap_or("code without symbols".into())
+        line.or(self.row.function.as_deref().map(short_name))
+            .unwrap_or("code without symbols".into())
     }
 
     pub fn reason(&self) -> String {

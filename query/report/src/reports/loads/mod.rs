@@ -12,6 +12,7 @@ use crate::sheet::{Cell, Sheet, Table, both, data};
 use crate::text::trim_end;
 use crate::wording::{counted, paragraphs, run_title, verdict_name};
 use memlens_plan::prefetch::{Hint, Prefetch, advise, is_worth_a_verdict};
+use memlens_rows::names::short_name;
 use memlens_rows::{LineMeasures, Machine, Pattern};
 use memlens_store::{Catalog, Run, Scope};
 
@@ -61,7 +62,10 @@ pub fn table(loads: &[Load], shows_reasons: bool) -> Table<'_> {
         .with(data("file"), |load| load.file.as_ref().map(|file| file.path.clone()))
         .with(both("line", "line", Path), |load| Cell::worded(load.row.line, load.place()))
         .with(both("function", "function", Text).optional(1), |load| {
-            load.row.function.as_deref().map(|name| Cell::worded(name, trim_end(name, 40)))
+            load.row
+                .function
+                .as_deref()
+                .map(|name| Cell::worded(name, trim_end(&short_name(name), 40)))
         })
         .with(PATTERN.titled(""), |load| load.row.measures.pattern.map(Pattern::as_str))
         .with(LOADS.titled(""), |load| load.row.measures.loads())
