@@ -99,7 +99,8 @@ impl RunFile {
     pub fn cells(&self, filter: &Filter) -> Result<Vec<ThreadCell>> {
         let query = format!(
             "SELECT {SUMS}, pid, thread, inside
-             FROM (SELECT *, coalesce({}, false) AS inside FROM {}) GROUP BY ALL ORDER BY ALL",
+             FROM (SELECT *, coalesce({}, false) AS inside FROM {})
+             GROUP BY ALL ORDER BY part, thread, inside, \"call\", context, object",
             filter.time_condition("time_ns"),
             self.cell_table()?
         );
