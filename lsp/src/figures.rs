@@ -170,8 +170,9 @@ fn rows_of(catalog: &Catalog, file: &IndexedFile) -> Result<Rows> {
 
 /// What lines are ranked by. A run too short to have costs is ranked by its accesses.
 pub fn weight(totals: &Totals, run: &Run, settings: &Settings) -> u64 {
-    match (settings.metric, run.totals.cost_ns) {
-        (Metric::Cost, Some(1..)) => totals.cost_ns.unwrap_or(0),
+    let time = |totals: &Totals| totals.cost_ns.unwrap_or(0).saturating_add(totals.other_ns);
+    match (settings.metric, time(&run.totals)) {
+        (Metric::Cost, 1..) => time(totals),
         _ => totals.accesses(),
     }
 }

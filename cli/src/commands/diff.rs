@@ -46,7 +46,11 @@ pub struct Args {
 pub fn run(args: Args, store: &Store) -> Result<ExitCode> {
     let catalog = args.sharing.catalog_for(&args.output, store)?;
     let runs = [catalog.run(Some(&args.before))?, catalog.run(args.after.as_deref())?];
-    let profiles = [Profile::read(&catalog, &runs[0])?, Profile::read(&catalog, &runs[1])?];
+    let [mut old, mut new] =
+        [Profile::read(&catalog, &runs[0])?, Profile::read(&catalog, &runs[1])?];
+    old.drop_faults_unknown_to(&new);
+    new.drop_faults_unknown_to(&old);
+    let profiles = [old, new];
     let diff = Diff::new(profiles.each_ref());
     let request = DiffRequest {
         runs: &runs,

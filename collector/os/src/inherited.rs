@@ -1,13 +1,14 @@
 //! What memlens inherited and does not keep. Rust's runtime ignores SIGPIPE and opens `/dev/null` in
-//! place of a closed standard descriptor, and ignored signals get handlers. A launched program gets
-//! the originals.
+//! place of a closed standard descriptor, and ignored signals get handlers. DuckDB reads some files
+//! through descriptors that would outlive an `exec`. A launched program gets the originals.
 
 use std::ptr::null;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// By number, from 1.
 static WAS_IGNORED: [AtomicBool; 64] = [const { AtomicBool::new(false) }; 64];
-static WAS_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
+/// By descriptor. New ones get the lowest numbers, so this covers all that are open at a launch.
+static WAS_CLOSED: [AtomicBool; 128] = [const { AtomicBool::new(false) }; 128];
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -42,7 +43,7 @@ pub fn restore() {
         };
     }
     for (_, descriptor) in WAS_CLOSED.iter().zip(0..).filter(|it| it.0.load(Relaxed)) {
-        // SAFETY: nothing uses the descriptor before the `exec`.
-        unsafe { libc::close(descriptor) };
+        // SAFETY: the call only changes the descriptor's flags.
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
     }
 }

@@ -253,6 +253,12 @@ pub fn cpu_time_ns(thread: u32) -> Option<u64> {
     read(thread, "schedstat")?.split(' ').next()?.parse().ok().filter(|&time| time > 0)
 }
 
+/// Minor and major ones.
+pub fn page_faults(thread: u32) -> Option<u64> {
+    let stat = read(thread, "stat")?;
+    Some(parse_stat_field::<u64>(&stat, 10)? + parse_stat_field::<u64>(&stat, 12)?)
+}
+
 pub fn thread_name(thread: u32) -> Option<String> {
     Some(read(thread, "comm")?.trim_end_matches('\n').into())
 }

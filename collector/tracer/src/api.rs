@@ -165,6 +165,10 @@ pub struct Instruction {
     /// The program's own CPU time.
     pub time_ns: f64,
     pub time_samples: u32,
+    /// Estimated from samples.
+    pub page_faults: u32,
+    /// How many instructions of ours ran after it, in all.
+    pub added: f32,
 }
 
 impl Instruction {
@@ -192,6 +196,8 @@ pub struct Trace {
     pub attributions: Vec<Vec<(Owner, Callers)>>,
     /// They say when and for whom the time was spent. The instructions have its amount.
     pub time_samples: Vec<TimeSample>,
+    /// Whether the instructions know their page faults.
+    pub has_fault_samples: bool,
     pub data: Data,
     pub threads: Vec<Thread>,
     pub huge_pages: Vec<HugePages>,

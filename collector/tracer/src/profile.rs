@@ -107,6 +107,15 @@ impl Profile {
         instruction.time_samples += samples;
     }
 
+    pub fn add_added(&mut self, index: u32, instructions: f64) {
+        self.instructions[index as usize].added += instructions as f32;
+    }
+
+    pub fn add_faults(&mut self, index: u32, count: u64) {
+        let faults = &mut self.instructions[index as usize].page_faults;
+        *faults = faults.saturating_add(count as u32);
+    }
+
     pub fn add_time(&mut self, index: u32, nanoseconds: f64, samples: u32) {
         let instruction = &mut self.instructions[index as usize];
         instruction.time_ns += nanoseconds;

@@ -57,6 +57,7 @@ pub struct Recorder<'a> {
     pub profile: Mutex<Profile>,
     pub bursts: Mutex<Bursts>,
     pub time_samples: Mutex<TimeSamples>,
+    pub samples_faults: std::sync::atomic::AtomicBool,
     pub data: Mutex<Data>,
     pub notes: Mutex<Notes>,
 }
@@ -77,6 +78,7 @@ impl<'a> Recorder<'a> {
             profile: Mutex::default(),
             bursts: Mutex::new(Bursts::new(options)),
             time_samples: Mutex::default(),
+            samples_faults: false.into(),
             data: Mutex::default(),
             notes: Mutex::default(),
         }
@@ -191,6 +193,7 @@ impl<'a> Recorder<'a> {
             bursts,
             attributions,
             time_samples,
+            has_fault_samples: self.samples_faults.load(std::sync::atomic::Ordering::Relaxed),
             data,
             threads,
             huge_pages: huge_pages.0,

@@ -3,7 +3,7 @@
 use super::View;
 use crate::{figures::Placed, settings::Metric};
 use memlens_report::wording::{inlay_hint, zone_hint};
-use memlens_rows::Measures;
+use memlens_rows::{Detail, Measures};
 use std::collections::BTreeMap;
 use tower_lsp_server::ls_types::{InlayHint, InlayHintLabel, Range};
 
@@ -40,6 +40,10 @@ pub(super) fn label(view: &View<'_>, placed: &Placed<'_>) -> String {
     let (cost_ns, pattern) = (cost_ns.filter(|_| shows_cost), pattern.filter(|_| !placed.is_stale));
     let mut bare = Measures { counts, cost_ns, pattern, ..Measures::default() };
     bare.detail.total_cost_ns = row.detail.total_cost_ns.filter(|_| shows_cost);
+    if shows_cost {
+        let Detail { fault_ns, locked_ns, forwarding_ns, .. } = row.charged().detail;
+        bare.detail = Detail { fault_ns, locked_ns, forwarding_ns, ..bare.detail };
+    }
     bare.detail.faults = row.detail.faults;
     let label = inlay_hint(&bare);
     if placed.is_stale { format!("{label} stale") } else { label }

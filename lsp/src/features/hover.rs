@@ -43,7 +43,7 @@ pub fn hover(view: &View<'_>, position: Position) -> Option<Hover> {
         // The columns know only the line's own instructions.
         let is_call = view.figures.rows.get(&origin.line).is_some_and(|row| {
             let row = row.measures();
-            row.explained().cost_ns > row.cost_ns.map(|own| own.saturating_mul(2)).or(Some(0))
+            Totals::of([row.explained()]).waited_ns() / 2 > Totals::of([row]).waited_ns()
         });
         let expression = (!is_call).then(|| expression_at(view, origin, position)).flatten();
         range = expression.as_ref().map_or(range, |expression| expression.range);
@@ -105,7 +105,7 @@ fn mere_allocation(view: &View<'_>, measures: &Measures) -> Option<Vec<String>> 
     let accesses = measures.accesses();
     let is_mere = accesses <= allocation.blocks.max(1).saturating_mul(ACCESSES_OF_A_CALL)
         && measures.explained().cost_ns.unwrap_or(0)
-            <= allocation.cost_ns.unwrap_or(0) / DATA_OUTWEIGHS;
+            <= allocation.cost_ns.unwrap_or(0).saturating_add(allocation.fault_ns) / DATA_OUTWEIGHS;
     let detail = Detail { allocation: Some(allocation.clone()), ..Detail::default() };
     is_mere.then(|| data_lines(&detail, view.figures.run.totals.cost_ns.unwrap_or(0)))
 }

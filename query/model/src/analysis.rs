@@ -119,6 +119,7 @@ impl Analysis {
         let weights = event_weights(&run, &samples);
         share_counts(&mut run, &samples, &weights);
         (run.huge_shares, run.timed) = (huge_shares, attribution.timed_callers(&run, &chains));
+        run.running = crate::sharing::Running::new(&attribution.time_samples);
         let (misses, footprints) =
             self.simulator.map(|simulator| simulator.end().finish(&run)).unzip();
         let sum_bursts = |chances| attribution.sum_bursts(&run, &samples, weights, chances);

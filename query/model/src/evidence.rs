@@ -35,7 +35,7 @@ impl<'a> Evidence<'a> {
     ) -> Self {
         let addresses = addresses(samples);
         let ((script, sharing), (footprints, known, misses, chances)) = join(
-            || (replay::script(run, samples), sharing(samples)),
+            || (replay::script(run, samples), sharing(run, samples)),
             || {
                 let footprints = footprint::estimate(run, samples, &addresses);
                 let known = misses::simulate_bursts(run, samples);

@@ -1,7 +1,7 @@
 //! The measures of a group of sites: one site, a line or a function.
 
 use crate::code::Movement;
-use crate::cost::{self, Costs};
+use crate::cost::{self, Costs, OtherTime, SiteCost};
 use crate::evidence::Evidence;
 use crate::footprint::{ExactFootprints, Union};
 use crate::misses::{L1, L2, LLC, TLB};
@@ -12,6 +12,7 @@ use itertools::Itertools;
 use memlens_rows::{
     Amount, Basis, Detail, Finding, LINE_BYTES, Measures, MemoryHint, Pattern, SitePart,
 };
+use std::cell::OnceCell;
 
 /// A stall of less than this many cycles for each access does not make a site the costliest.
 const NOTICEABLE_CYCLES: f64 = 0.02;
@@ -26,17 +27,40 @@ const NEGLIGIBLE_LINES: u64 = 64;
 pub struct Verdicts {
     costs: Costs,
     findings: Vec<Option<Finding>>,
-    faults: Vec<Option<f64>>,
+    others: Vec<OtherTime>,
+    /// Whether the timer left the time of the page faults out.
+    has_fault_samples: bool,
     exact: Option<ExactFootprints>,
     pub observed: Observed,
 }
 
 impl Verdicts {
     pub fn new(evidence: &Evidence, exact: Option<ExactFootprints>, observed: Observed) -> Self {
-        let costs = cost::costs(evidence);
-        let findings = costs.sites.iter().enumerate();
-        let findings = findings.map(|(site, cost)| cost::finding(evidence, site, cost)).collect();
-        Self { costs, findings, faults: cost::faults(evidence), exact, observed }
+        let (run, mut costs) = (evidence.run, cost::costs(evidence));
+        let (others, has_fault_samples) = cost::other_times(evidence, &mut costs);
+        let run_ns = costs.sites.iter().filter_map(|cost| cost.time).sum();
+        let at_locations = OnceCell::new();
+        let finding = |(site, cost): (usize, &SiteCost)| {
+            let neighbours = || {
+                let strided = (0..)
+                    .zip(&run.sites)
+                    .filter(|it| evidence.shapes[it.0 as usize].stride.is_some());
+                let all = at_locations
+                    .get_or_init(|| strided.map(|(site, it)| (it.location, site)).into_group_map());
+                all.get(&run.sites[site].location).cloned().unwrap_or_default()
+            };
+            let of_misses = cost::finding(evidence, site, cost, neighbours);
+            // A lock that is fought over is slow for that reason.
+            let is_shared = matches!(
+                of_misses,
+                Some(Finding::FalseSharing { .. } | Finding::TrueSharing { .. })
+            );
+            cost::other_finding(evidence, site, others[site], cost, run_ns)
+                .filter(|_| !is_shared)
+                .or(of_misses)
+        };
+        let findings = costs.sites.iter().enumerate().map(finding).collect();
+        Self { costs, findings, others, has_fault_samples, exact, observed }
     }
 }
 
@@ -71,6 +95,16 @@ impl<'a> Measurer<'a> {
         self.verdicts.costs.is_measured
     }
 
+    /// What to add to the timer's samples in some sites' function: their faults, less their excess.
+    pub fn time_correction(&self, group: &[u32]) -> f64 {
+        let Verdicts { costs, others, has_fault_samples, .. } = self.verdicts;
+        let of_site = |site: usize| {
+            f64::from(others[site].times[0]) * f64::from(*has_fault_samples)
+                - costs.sites[site].excess
+        };
+        group.iter().map(|&site| of_site(site as usize)).sum()
+    }
+
     pub fn stretch_at(&self, instruction: u32) -> u32 {
         self.verdicts.costs.stretches
             [self.evidence.run.code.graph.block_of[instruction as usize] as usize]
@@ -95,6 +129,8 @@ impl<'a> Measurer<'a> {
                 time_ns: cost.time.unwrap_or(0.0),
                 time_samples: cost.samples.unwrap_or(0.0),
                 cost_ns: cost.cost.unwrap_or(0.0),
+                page_faults: self.verdicts.others[site].page_faults.unwrap_or(0.0).into(),
+                other_ns: self.verdicts.others[site].times.map(f64::from),
                 samples: self.evidence.addresses[site].events.into(),
             },
             pattern: if shapes[site].follows_chase {
@@ -126,6 +162,11 @@ impl<'a> Measurer<'a> {
         };
         let cost = sum(costs().map(|cost| cost.cost)).filter(|_| is_known);
         let time_samples = sum(costs().map(|cost| cost.samples));
+        let others = || sites().map(|site| &self.verdicts.others[site]);
+        let other_ns = |kind: usize| {
+            Some(others().map(|it| f64::from(it.times[kind])).sum::<f64>() as u64)
+                .filter(|&ns| ns > 0)
+        };
         let costliest = self.costliest(group);
         let finding = costliest.and_then(|site| self.verdicts.findings[site].clone());
         let lead = costliest.map(|site| {
@@ -148,6 +189,8 @@ impl<'a> Measurer<'a> {
                 None => total(&|site| u64::from(evidence.addresses[site].events)),
             },
             basis: if self.verdicts.exact.is_some() { Basis::Exact } else { Basis::Sampled },
+            page_faults: sum(others().map(|it| it.page_faults.map(f64::from)))
+                .map(|count| count.round() as u64),
             detail: Detail {
                 finding,
                 pace: costliest
@@ -161,7 +204,9 @@ impl<'a> Measurer<'a> {
                     let high: f64 = costs().map(|cost| cost.range.1).sum();
                     ((low / chance) as u64, (high * chance).ceil() as u64)
                 }),
-                fault_ns: sum(sites().map(|site| self.verdicts.faults[site])).map(|ns| ns as u64),
+                fault_ns: other_ns(0),
+                locked_ns: other_ns(1),
+                forwarding_ns: other_ns(2),
                 estimated_counts: sites().any(|site| run.sites[site].basis != Basis::Exact),
                 ..Detail::default()
             },
@@ -212,8 +257,10 @@ impl<'a> Measurer<'a> {
             let pattern = shapes[site].pattern;
             let least =
                 (NOTICEABLE_CYCLES * run.machine.cycle_ns * accesses as f64).max(NOTICEABLE_NS);
-            let noticeable = cost.stall.filter(|&stall| stall > least);
-            let costs = noticeable.map(|stall| (cost.cost.unwrap_or(0.0) as u64, stall as u64));
+            let other = self.verdicts.others[site].total_ns();
+            let noticeable = Some(cost.stall.unwrap_or(0.0) + other).filter(|&stall| stall > least);
+            let costs =
+                noticeable.map(|stall| ((cost.cost.unwrap_or(0.0) + other) as u64, stall as u64));
             let moves = pattern.is_some_and(|pattern| pattern != Pattern::Constant);
             (costs, moves, accesses.checked_ilog(4), pattern, accesses, std::cmp::Reverse(site))
         };

@@ -116,6 +116,9 @@ pub fn functions(run: &Run, measurer: &mut Measurer) -> Vec<FunctionMeasures> {
         *ns = ns.saturating_add(instruction.time_ns.unwrap_or(0));
         *samples += u64::from(instruction.time_samples);
     }
+    for (group, (ns, _)) in groups.iter().zip(&mut timed) {
+        *ns = (*ns as f64 + measurer.time_correction(group)) as u64;
+    }
     for (FunctionMeasures { measures, .. }, (ns, samples)) in rows.iter_mut().zip(timed) {
         measures.time_ns = Some(ns);
         measures.cost_ns = measures.cost_ns.map(|cost| cost.min(ns));

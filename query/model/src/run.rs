@@ -1,6 +1,7 @@
 //! A run's rows, indexed for the analyses. Sites are numbered by their place in the list.
 
 use crate::code::{Code, Movement};
+use crate::sharing::Running;
 use crate::source::Source;
 use crate::split::Split;
 use memlens_rows::{Instruction, LoadClass, Machine, MemoryHint, Site, SiteClass, SiteId};
@@ -16,6 +17,7 @@ pub struct Run {
     pub split: Split,
     /// The timer samples that have a stack.
     pub timed: Vec<TimedCaller>,
+    pub running: Running,
     /// By site: its place in the code. Imported traces have none.
     pub instruction_of: Vec<Option<u32>>,
     pub numbers: SiteNumbers,
@@ -103,6 +105,7 @@ impl Run {
             sites,
             split,
             timed,
+            running: Running::new(&[]),
             instruction_of,
             numbers,
             huge_shares,
@@ -192,6 +195,12 @@ impl Run {
     /// Whether the site touches only frame slots and globals.
     pub fn is_fixed(&self, site: usize) -> bool {
         self.facts[site].is_fixed
+    }
+
+    pub fn is_frame_slot(&self, site: usize) -> bool {
+        let has_bases =
+            |it: &Instruction| it.semantics.operands.iter().flatten().all(|it| it.base.is_some());
+        self.is_fixed(site) && self.instruction(site).is_some_and(has_bases)
     }
 
     pub fn hint(&self, site: usize) -> MemoryHint {

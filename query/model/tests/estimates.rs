@@ -275,6 +275,7 @@ proptest! {
             executions,
             time_ns,
             time_samples: 9,
+            page_faults: None, added: 0.0,
             site: semantics.operands[0].map(|_| SiteId(ip as u32)),
             location: Some(LocationId(0)),
             semantics,

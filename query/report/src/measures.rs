@@ -12,6 +12,8 @@ pub const SELF_COST: Column = both("self_cost_ns", "self", Nanoseconds).optional
 /// Of a project line. People see them only where some row has one to speak of.
 pub const LIBRARY_COST: Column = both("library_cost_ns", "library", Nanoseconds).optional(5);
 pub const TOTAL_COST: Column = both("total_cost_ns", "total", Nanoseconds).optional(8);
+/// Memory time that is not cache misses.
+pub const OTHER_TIME: Column = people("other", Nanoseconds).optional(9);
 pub const TIME: Column = both("time_ns", "time", Nanoseconds).optional(4);
 pub const LOADS: Column = both("loads", "loads", Count).optional(8);
 pub const STORES: Column = both("stores", "stores", Count).optional(5);
@@ -32,7 +34,7 @@ pub const SYSCALLS: Column = both("syscalls", "syscalls", Count).optional(2);
 pub const ENERGY: Column = both("energy_j", "energy", Real(joules)).optional(6);
 
 /// The titles that lead a ranking by cost.
-pub const COST_FIRST: &[&str] = &["cost", "share", "library", "total", "self", "time"];
+pub const COST_FIRST: &[&str] = &["cost", "share", "other", "library", "total", "self", "time"];
 
 /// What makes an amount differ between two recordings of the same code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,6 +45,7 @@ pub enum Variation {
     InnerMisses,
     OuterMisses,
     TlbMisses,
+    Faults,
     Clock,
 }
 
@@ -80,6 +83,9 @@ pub static MEASURES: &[MeasureColumn] = &[
     Detail(data("cost_high_ns"), |it| it.detail.cost_interval_ns.map(|range| range.1).into()),
     Detail(data("time_samples"), |it| it.detail.time_samples.into()),
     Detail(data("fault_ns"), |it| it.detail.fault_ns.into()),
+    Detail(data("locked_ns"), |it| it.detail.locked_ns.into()),
+    Detail(data("forwarding_ns"), |it| it.detail.forwarding_ns.into()),
+    Amount(data("page_faults"), |it| it.page_faults, Variation::Faults, 5000.0),
 ];
 
 impl MeasureColumn {

@@ -10,10 +10,9 @@ pub const MOST_FINDINGS: usize = 4;
 /// A line from memory takes about as long as this many from the outer caches.
 const MEMORY_MISS_WEIGHT: u64 = 10;
 
-/// Costliest first, page faults included, then the rows whose cost is nothing or unknown, by their accesses.
+/// Costliest first, other memory time included, then the rows whose cost is nothing or unknown, by their accesses.
 pub fn rank(totals: Totals) -> impl Ord {
-    let time = totals.cost_ns.unwrap_or(0).saturating_add(totals.fault_time_ns);
-    Reverse((time, totals.accesses(), totals.time_ns))
+    Reverse((totals.waited_ns(), totals.accesses(), totals.time_ns))
 }
 
 /// The order of lines and functions. Where another tool gave no cost, the nearest thing that it
@@ -26,17 +25,22 @@ pub fn code_rank(row: &Measures) -> impl Ord + use<> {
     let misses = weighed.map(|weighed| weighed.saturating_add(l1_misses.unwrap_or(0)));
     let figures = [*cost_ns, misses, *l1_misses, *time_ns, event].map(Option::unwrap_or_default);
     let totals = Totals::of([measures]);
-    let waited = totals.cost_ns.unwrap_or(0).saturating_add(totals.fault_time_ns);
-    (Reverse((detail.observer.map(|_| figures), waited, row.distinct_total_ns())), rank(totals))
+
+    (
+        Reverse((detail.observer.map(|_| figures), totals.waited_ns(), row.distinct_total_ns())),
+        rank(totals),
+    )
 }
 
 pub fn is_notable(measures: &Measures, whole: &Totals) -> bool {
     let has_finding = measures.detail.finding.is_some();
     let percent = if has_finding { NOTABLE_PERCENT_WITH_FINDING } else { NOTABLE_PERCENT };
-    let least = whole.cost_ns.unwrap_or(0) / 100 * percent;
+    // Microseconds of misses are not notable beside a second of faults.
+    let least = (whole.cost_ns.unwrap_or(0) / 100 * percent).max(whole.other_ns / 100);
     // A line may have the finding of a helper that it calls.
     let cost = if has_finding { measures.explained().cost_ns } else { None };
     cost.max(measures.charged().cost_ns).is_some_and(|cost| cost > least)
+        || measures.charged().other_ns() > whole.waited_ns() / 100 * percent
         || is_slowed_by_faults(measures, whole)
 }
 

@@ -19,5 +19,6 @@ pub struct Caller {
 pub struct Callee {
     /// `None` for the line's own instructions.
     pub function: Option<String>,
+    /// With the memory time that is not cache misses.
     pub cost_ns: u64,
 }

@@ -130,6 +130,11 @@ impl Cell {
             time_ns: whole.time_ns * self.time.real(),
             time_samples: whole.time_samples * self.time.real(),
             cost_ns: whole.cost_ns * self.cost.real(),
+            // A page's first touch is a miss too.
+            page_faults: whole.page_faults * self.cost.real(),
+            other_ns: std::array::from_fn(|at| {
+                whole.other_ns[at] * if at == 0 { self.cost } else { self.accesses }.real()
+            }),
             samples: self.samples.into(),
         }
     }

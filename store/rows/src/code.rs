@@ -15,6 +15,10 @@ row! {
         /// no timer samples.
         pub time_ns: Option<u64> => not_stored,
         pub time_samples: u32 => not_stored,
+        /// Estimated from samples. `None` if the run has none.
+        pub page_faults: Option<u32> => not_stored,
+        /// How many instructions the tracer ran after each execution, while the time was measured.
+        pub added: f32 => not_stored,
         pub site: Option<SiteId>,
         /// Set if the instruction is a site or has timer samples.
         pub location: Option<LocationId>,

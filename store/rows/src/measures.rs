@@ -55,6 +55,8 @@ row! {
         /// Where the addresses come from.
         pub basis: Basis,
         pub detail: Detail,
+        /// Estimated from samples, or else modelled.
+        pub page_faults: Option<u64>,
         // A new measure goes here, so that the views' columns keep their places.
     }
 }
@@ -83,11 +85,15 @@ impl Measures {
 
     /// What a line's explanation is about: the whole call, if it is little else.
     pub fn explained(&self) -> &Self {
-        let cost = |it: &Self| it.cost_ns.unwrap_or(0);
+        let cost = |it: &Self| it.cost_ns.unwrap_or(0).saturating_add(it.other_ns());
         let charged = self.charged();
         match self.detail.total.as_deref() {
             Some(total) if cost(total) / 2 > cost(charged) || charged.accesses() == 0 => total,
-            _ if self.detail.library_cost_ns > Some(cost(self) / SLIGHT_PARTS) => charged,
+            _ if self.detail.library_cost_ns.is_some()
+                && cost(charged) > cost(self) + cost(self) / SLIGHT_PARTS =>
+            {
+                charged
+            }
             _ => self,
         }
     }
@@ -99,6 +105,18 @@ impl Measures {
         self.detail
             .total_cost_ns
             .filter(|&total| total > charged + (charged / SLIGHT_PARTS).max(LEAST_EXCESS_NS))
+    }
+
+    /// The memory time that is not cache misses: in page faults, locked instructions and failed
+    /// store forwarding. Faults that `--io` timed are in [`Detail::faults`] instead.
+    pub fn other_times_ns(&self) -> [u64; 3] {
+        let Detail { fault_ns, faults, locked_ns, forwarding_ns, .. } = &self.detail;
+        [fault_ns.filter(|_| faults.is_none()), *locked_ns, *forwarding_ns]
+            .map(Option::unwrap_or_default)
+    }
+
+    pub fn other_ns(&self) -> u64 {
+        self.other_times_ns().into_iter().fold(0, u64::saturating_add)
     }
 
     pub fn loads(&self) -> Option<u64> {
@@ -140,9 +158,15 @@ pub struct Detail {
     /// The range in which `cost_ns` probably lies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_interval_ns: Option<(u64, u64)>,
-    /// Time that the model puts down to first touches of pages. It is no part of `cost_ns`.
+    /// The modelled time of its page faults. It is no part of `cost_ns`, nor are the next two.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault_ns: Option<u64>,
+    /// What locked instructions take although they hit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub locked_ns: Option<u64>,
+    /// What loads wait for stores that cannot be forwarded to them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forwarding_ns: Option<u64>,
     /// The faults that `--io` saw there. Their time is no part of `cost_ns` either.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub faults: Option<Box<super::FaultTotals>>,
@@ -195,6 +219,8 @@ impl Columns for Detail {
         writer.column("cost_high_ns", each().map(|it| it.cost_interval_ns.unzip().1));
         writer.column("time_samples", each().map(|it| it.time_samples));
         writer.column("fault_ns", each().map(|it| it.fault_ns));
+        writer.column("locked_ns", each().map(|it| it.locked_ns));
+        writer.column("forwarding_ns", each().map(|it| it.forwarding_ns));
         writer.column("library_cost_ns", each().map(|it| it.library_cost_ns));
         writer.column("total_cost_ns", each().map(|it| it.total_cost_ns));
         writer.column("finding", each().map(|it| &it.finding));
@@ -253,6 +279,18 @@ pub enum Finding {
     TrueSharing {
         other: Option<String>,
     },
+    /// Each step is half the one before, and follows from what that one loaded.
+    BinarySearch,
+    /// `is_repeated` if the same addresses fault again and again.
+    PageFaults {
+        is_repeated: bool,
+    },
+    LockedInstructions,
+    /// A load of so many bytes reads what a store of another place or size has just written.
+    FailedForwarding {
+        load_bytes: u32,
+        store_bytes: u32,
+    },
 }
 
 scalars! {
@@ -298,8 +336,8 @@ row! {
 
     #[derive(Debug, Clone, PartialEq)]
     pub struct FunctionMeasures in "functions" {
- /// The file that defines it.
- pub file: Option<FileId>,
+        /// The file that defines it.
+        pub file: Option<FileId>,
         pub function: Option<String>,
         pub module: ModuleId,
         pub measures: Measures,

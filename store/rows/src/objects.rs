@@ -131,6 +131,8 @@ pub struct Allocation {
     pub loads: Option<u64>,
     pub stores: Option<u64>,
     pub cost_ns: Option<u64>,
+    /// In the page faults of its first touches.
+    pub fault_ns: u64,
     /// The lines that use it most, costliest first.
     pub users: Vec<DataUser>,
 }

@@ -43,8 +43,8 @@ row! {
         /// The demangled machine-code function, into which the frames were inlined.
         pub function: Option<Text>,
         /// The file that defines that function, which tells static ones of one name apart.
- pub function_file: Option<FileId>,
- /// Innermost first; empty without debug info.
+        pub function_file: Option<FileId>,
+        /// Innermost first; empty without debug info.
         pub frames: Vec<Frame> => not_stored,
     }
 }

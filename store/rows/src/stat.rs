@@ -144,6 +144,8 @@ stats! {
     LaterLinesOfZoneTexts = "later_lines_of_zone_texts", Nothing, "lines after the first of a zone's text in a CSV file, which are left out";
     LostEvents = "lost_events", Counts, "kernel events that found their buffer full, so faults and I/O are too low",
         "kernel event that found its buffer full, so faults and I/O are too low";
+    LostFaultSamples = "lost_fault_samples", Times, "samples of page faults that the kernel dropped, so fault times are too low",
+        "sample of page faults that the kernel dropped, so fault times are too low";
     LostSamples = "lost_samples", Counts, "samples that found their buffer or the disk full, so counts are too low",
         "sample that found its buffer or the disk full, so counts are too low";
     LostTimerSamples = "lost_timer_samples", Times, "timer samples that the kernel dropped, so times are too low",
@@ -171,6 +173,7 @@ stats! {
     SamplesOfUncountedAccesses = "samples_of_uncounted_accesses", EverySample, "sampled accesses are of an event that counts something else, such as cycles, so loads, misses and cost are unknown; on AMD, record `ibs_op/cnt_ctl=1/`",
         "sampled access is of an event that counts something else, so loads, misses and cost are unknown";
     SamplesTakenForLoads = "samples_taken_for_loads", Nothing, "samples that do not say what they are of, and count as loads";
+    SamplesWithoutFaults = "samples_without_faults", Nothing, "timer samples of threads whose page faults were not sampled meanwhile";
     SamplesWithoutPeriod = "samples_without_period", EverySample, "samples come without their period, so each counts as one access or event",
         "sample comes without its period, so it counts as one access or event";
     ShortenedCallChains = "shortened_call_chains", Nothing, "call chains that were too deep or too many to keep whole";

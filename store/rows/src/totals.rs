@@ -1,6 +1,6 @@
 //! Sums of measures.
 
-use crate::{Counts, Measures, row};
+use crate::{Counts, Detail, Measures, row};
 use serde::{Deserialize, Serialize};
 
 row! {
@@ -17,6 +17,8 @@ row! {
         pub minor_faults: u64 => not_stored,
         pub major_faults: u64 => not_stored,
         pub fault_time_ns: u64 => not_stored,
+        /// As [`Measures::other_ns`].
+        pub other_ns: u64 => not_stored,
     }
 }
 
@@ -25,7 +27,15 @@ impl Totals {
         let totals = |measures: &Measures| {
             let Measures { counts, time_ns, cost_ns, samples, .. } = *measures;
             let Counts { loads, stores } = counts.unwrap_or_default();
-            let mut totals = Self { loads, stores, time_ns, cost_ns, samples, ..Self::default() };
+            let mut totals = Self {
+                loads,
+                stores,
+                time_ns,
+                cost_ns,
+                samples,
+                other_ns: measures.other_ns(),
+                ..Self::default()
+            };
             if let Some(faults) = &measures.detail.faults {
                 (totals.minor_faults, totals.major_faults) = (faults.minor, faults.major);
                 totals.fault_time_ns = faults.time_ns();
@@ -33,6 +43,11 @@ impl Totals {
             totals
         };
         rows.into_iter().map(totals).sum()
+    }
+
+    /// All the time that memory takes, of whatever kind.
+    pub fn waited_ns(&self) -> u64 {
+        self.cost_ns.unwrap_or(0).saturating_add(self.fault_time_ns).saturating_add(self.other_ns)
     }
 
     pub fn faults(&self) -> u64 {
@@ -55,6 +70,7 @@ impl std::ops::AddAssign for Totals {
         self.samples = self.samples.saturating_add(part.samples);
         self.minor_faults = self.minor_faults.saturating_add(part.minor_faults);
         self.major_faults = self.major_faults.saturating_add(part.major_faults);
+        self.other_ns = self.other_ns.saturating_add(part.other_ns);
         self.fault_time_ns = self.fault_time_ns.saturating_add(part.fault_time_ns);
     }
 }
@@ -73,10 +89,12 @@ row! {
     pub struct Amount {
         pub loads: f64,
         pub stores: f64,
- pub misses: [f64; 4] as ["l1_misses", "l2_misses", "llc_misses", "tlb_misses"],
- pub time_ns: f64,
- pub time_samples: f64,
+        pub misses: [f64; 4] as ["l1_misses", "l2_misses", "llc_misses", "tlb_misses"],
+        pub time_ns: f64,
+        pub time_samples: f64,
         pub cost_ns: f64,
+        pub page_faults: f64,
+        pub other_ns: [f64; 3] as ["fault_ns", "locked_ns", "forwarding_ns"],
         pub samples: u64 => narrow,
     }
 }
@@ -93,6 +111,13 @@ impl Amount {
             time_ns: real(measures.time_ns),
             time_samples: real(measures.detail.time_samples),
             cost_ns: real(measures.cost_ns),
+            page_faults: real(measures.page_faults),
+            other_ns: [
+                measures.detail.fault_ns,
+                measures.detail.locked_ns,
+                measures.detail.forwarding_ns,
+            ]
+            .map(real),
             samples: measures.samples,
         }
     }
@@ -106,6 +131,8 @@ impl Amount {
             time_ns: combine(self.time_ns, other.time_ns),
             time_samples: combine(self.time_samples, other.time_samples),
             cost_ns: combine(self.cost_ns, other.cost_ns),
+            page_faults: combine(self.page_faults, other.page_faults),
+            other_ns: std::array::from_fn(|at| combine(self.other_ns[at], other.other_ns[at])),
             samples: self.samples,
         }
     }
@@ -134,6 +161,10 @@ impl Amount {
         set(&mut measures.time_ns, self.time_ns);
         set(&mut measures.detail.time_samples, self.time_samples);
         set(&mut measures.cost_ns, self.cost_ns);
+        let some = |value: f64| (value >= 0.5).then(|| value.round() as u64);
+        measures.page_faults = some(self.page_faults).or(measures.page_faults.map(|_| 0));
+        let Detail { fault_ns, locked_ns, forwarding_ns, .. } = &mut measures.detail;
+        [*fault_ns, *locked_ns, *forwarding_ns] = self.other_ns.map(some);
         measures.samples = self.samples;
     }
 
@@ -147,6 +178,11 @@ impl Amount {
             samples: self.samples,
             ..Totals::default()
         }
+    }
+
+    /// As [`Totals::waited_ns`].
+    pub fn waited_ns(&self) -> f64 {
+        self.cost_ns + self.other_ns.iter().sum::<f64>()
     }
 
     pub fn accesses(&self) -> f64 {

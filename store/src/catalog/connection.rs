@@ -8,7 +8,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Params};
 use std::path::Path;
 use std::time::Duration;
 
-const VERSION: i64 = 4;
+const VERSION: i64 = 5;
 const SCHEMA: &str = include_str!("schema.sql");
 
 /// Readers never wait. A writer waits for another to finish its run.

@@ -45,7 +45,7 @@ impl Catalog {
         file: FileId,
     ) -> Result<Vec<IndexedLine>> {
         let query =
-            "SELECT line, function, loads, stores, cost_ns, total_cost_ns, measures FROM lines
+            "SELECT line, function, loads, stores, cost_ns, other_ns, total_cost_ns, measures FROM lines
                      WHERE run = ? AND file = ? AND line > 0 AND scopes & ?
                      ORDER BY line";
         self.select(query, params![run.0, file.0, scope.bit()], |row| {
@@ -53,6 +53,7 @@ impl Catalog {
                 loads: row.get("loads")?,
                 stores: row.get("stores")?,
                 cost_ns: row.get("cost_ns")?,
+                other_ns: row.get("other_ns")?,
                 ..Totals::default()
             };
             let (line, function) = (row.get("line")?, row.get("function")?);

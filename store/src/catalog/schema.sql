@@ -41,11 +41,12 @@ CREATE TABLE lines (
     scopes INTEGER NOT NULL,
     function TEXT,
     module INTEGER NOT NULL,
-    -- Copies from the measures, so that lines can be ranked without parsing those. The first three
+    -- Copies from the measures, so that lines can be ranked without parsing those. The first four
     -- include the library code that a line calls.
     loads INTEGER NOT NULL,
     stores INTEGER NOT NULL,
     cost_ns INTEGER,
+    other_ns INTEGER NOT NULL,
     total_cost_ns INTEGER,
     measures TEXT NOT NULL
 );

@@ -17,7 +17,7 @@ pub struct TopLine {
 /// Picks the costliest lines, and then the busiest.
 pub(super) fn top_lines(mut rest: Vec<TopLine>) -> Vec<TopLine> {
     let rankings: [fn(&TopLine) -> Reverse<u64>; 2] =
-        [|top| Reverse(top.totals.cost_ns.unwrap_or(0)), |top| Reverse(top.totals.accesses())];
+        [|top| Reverse(top.totals.waited_ns()), |top| Reverse(top.totals.accesses())];
     let mut top = Vec::new();
     for rank in rankings {
         if rest.len() > TOP_LINES {

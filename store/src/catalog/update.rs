@@ -57,7 +57,8 @@ pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rus
         let (name, has_text) = (file_name(&file.path), file.text.is_some());
         add.execute(params![id, file.id.0, file.path, name, file.is_project, has_text, file.text])?;
     }
-    let mut add = catalog.prepare("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut add =
+        catalog.prepare("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     let project = index.files.iter().filter(|file| file.is_project).map(|file| file.id);
     let (project, mut project_lines) = (HashSet::<FileId>::from_iter(project), Vec::new());
     let mut scopes = index.scopes.iter().copied();
@@ -66,11 +67,13 @@ pub(super) fn insert(catalog: &Transaction<'_>, run: &Run, index: &Index) -> rus
         let scopes = scopes.next().unwrap_or(0);
         let own = file.filter(|file| scopes & Scope::Project.bit() != 0 && project.contains(file));
         project_lines.extend(own.zip(line).map(|(file, line)| TopLine { file, line, totals }));
-        let [loads, stores] = [totals.loads, totals.stores].map(u64::cast_signed);
+        let [loads, stores, other] =
+            [totals.loads, totals.stores, totals.other_ns].map(u64::cast_signed);
         let [cost, total] = [totals.cost_ns, total_cost_ns].map(|ns| ns.map(u64::cast_signed));
         let (file, module) = (file.map(|file| file.0), module.0);
-        let row =
-            params![id, file, line, scopes, function, module, loads, stores, cost, total, measures];
+        let row = params![
+            id, file, line, scopes, function, module, loads, stores, cost, other, total, measures
+        ];
         add.execute(row).map(drop)
     })?;
     let mut add = catalog.prepare("INSERT INTO functions VALUES (?, ?, ?, ?, ?)")?;

@@ -6,6 +6,10 @@ use crate::Result;
 use memlens_rows::table::Columns;
 use memlens_rows::{Cell, Share, SitePart, ZoneKind};
 
+/// The figures of an amount that not every run has.
+pub(super) const LATER_FIGURES: [&str; 4] =
+    ["page_faults", "fault_ns", "locked_ns", "forwarding_ns"];
+
 /// The [kinds](memlens_rows::AccessKind) of access that are no prefetch.
 pub(super) const LOADS_AND_STORES: &str = "(0, 1)";
 /// The columns of a [`Cell`] that stands for several.
@@ -81,7 +85,10 @@ impl RunFile {
     /// In order of id.
     pub fn site_parts(&self) -> Result<Vec<SitePart>> {
         if self.has_cells()? {
-            return self.rows("FROM stored.site_parts ORDER BY id");
+            let later =
+                LATER_FIGURES.map(|name| format!("coalesce({name}, 0) AS {name}")).join(", ");
+            return self
+                .rows(&format!("SELECT * REPLACE ({later}) FROM stored.site_parts ORDER BY id"));
         }
         let figures = "s.loads s.stores l1_misses l2_misses llc_misses tlb_misses time_ns time_samples cost_ns";
         let real = |name: &str| {
@@ -92,7 +99,7 @@ impl RunFile {
              FROM {SITES_AS_PARTS} s
              LEFT JOIN stored.site_outcomes m ON m.site = s.id
              LEFT JOIN stored.outcomes o ON o.id = m.outcome ORDER BY part",
-            String::from_iter(figures.split(' ').map(real))
+            String::from_iter(figures.split(' ').chain(LATER_FIGURES).map(real))
         ))
     }
 

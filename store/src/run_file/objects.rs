@@ -27,10 +27,14 @@ impl RunFile {
 
     /// For a run of format 1: the shares of the bursts that lie inside the filter.
     pub fn burst_shares(&self, filter: &Filter) -> Result<Vec<BurstShare>> {
-        let query = "SELECT s.* REPLACE (0.0::DOUBLE AS l1_misses, 0.0::DOUBLE AS l2_misses,
-                0.0::DOUBLE AS llc_misses, 0.0::DOUBLE AS tlb_misses, 0.0::DOUBLE AS time_samples),
-                b.pid, b.thread, b.time_ns AS burst_ns
-            FROM stored.burst_shares s JOIN stored.bursts b ON b.id = s.burst";
+        let later = "l1_misses l2_misses llc_misses tlb_misses time_samples"
+            .split(' ')
+            .chain(super::cells::LATER_FIGURES);
+        let zeroes = Vec::from_iter(later.map(|name| format!("0::DOUBLE AS {name}"))).join(", ");
+        let query = &format!(
+            "SELECT s.* REPLACE ({zeroes}), b.pid, b.thread, b.time_ns AS burst_ns
+             FROM stored.burst_shares s JOIN stored.bursts b ON b.id = s.burst"
+        );
         let shares = self.select(query, |row| {
             let is_inside = filter.has_thread(row.get("pid")?, row.get("thread")?)
                 && filter.has_time(row.get("burst_ns")?);

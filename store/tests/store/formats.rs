@@ -22,7 +22,18 @@ fn every_format_stays_readable() {
         std::io::copy(&mut flate2::read::GzDecoder::new(packed), &mut file).unwrap();
         add_run(&store, "beside a run of today");
         assert_shows_the_sample(&session(&store));
+        let file = memlens_store::RunFile::open(&store, RunId(1)).unwrap();
+        assert!(file.site_parts().unwrap().iter().all(|part| part.amount.other_ns == [0.0; 3]));
     }
+}
+
+#[test]
+fn parts_without_other_times_have_none() {
+    let (_directory, store) = empty_store();
+    add_run(&store, "old");
+    alter(&store, "ALTER TABLE site_parts DROP page_faults; ALTER TABLE site_parts DROP locked_ns");
+    let parts = memlens_store::RunFile::open(&store, RunId(1)).unwrap().site_parts().unwrap();
+    assert!(!parts.is_empty() && parts.iter().all(|part| part.amount.page_faults == 0.0));
 }
 
 #[test]

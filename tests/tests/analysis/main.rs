@@ -1,5 +1,6 @@
 //! What the analyses conclude about programs whose right answers are known by construction.
 
+mod advice;
 mod attribution;
 mod calibration;
 mod findings;

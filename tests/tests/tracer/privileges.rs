@@ -65,6 +65,22 @@ fn without_perf_events_time_is_still_measured() {
 
 /// Sampling then stops threads with ptrace, which they must not notice.
 #[test]
+fn without_perf_events_page_faults_are_still_sampled() {
+    let sandbox = Sandbox::new();
+    let policy = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
+    if policy.is_ok_and(|policy| policy.contains("[always]")) {
+        return memlens_tests::skip_unavoidable(
+            "this machine backs large arrays with huge pages by itself",
+        );
+    }
+    without_perf_events(&sandbox, &[], &[&sandbox.compile("advice/fresh_buffers.c", &[])]);
+    let faults =
+        sandbox.number("select sum(page_faults)::bigint from lines where function = 'serve'");
+    let pages = 60 * (48 << 20) / 4096;
+    assert!(faults.abs_diff(pages) < pages / 4, "{faults}");
+}
+
+#[test]
 fn without_perf_events_programs_are_undisturbed() {
     let sandbox = Sandbox::new();
     for (source, case) in [

@@ -100,7 +100,9 @@ impl Listing<'_> {
     /// What becomes of a line's allocations, if they cost a hundredth of the whole.
     fn allocation(&self, row: &Measures, room: Option<usize>) -> Vec<String> {
         let whole = self.whole.cost_ns.unwrap_or(0);
-        let costly = row.detail.allocation.as_ref().filter(|it| it.cost_ns > Some(whole / 100));
+        let costly = row.detail.allocation.as_ref().filter(|it| {
+            it.cost_ns.unwrap_or(0).saturating_add(it.fault_ns) > self.whole.waited_ns() / 100
+        });
         let lines = costly.map(|it| wording::allocation_lines(it, whole)).unwrap_or_default();
         under_line(lines.iter(), room)
     }

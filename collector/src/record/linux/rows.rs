@@ -91,7 +91,7 @@ fn emit_accesses(
         let (to_sinks, decoded) = sync_channel(BATCHES_AHEAD);
         let (to_decoder, spent) = channel();
         std::thread::Builder::new().name("decoder".into()).spawn_scoped(scope, move || {
-            let mut lifter = Lifter::new(code, basis);
+            let mut lifter = Lifter::new(trace, basis);
             for places in executed(code, modules).chunks(INSTRUCTIONS_PER_BATCH) {
                 let mut batch = spent.try_recv().unwrap_or_default();
                 lifter.fill(&mut batch, places);
@@ -162,14 +162,16 @@ struct Lifter<'a> {
     all: &'a [tracer::Instruction],
     basis: Basis,
     is_timed: bool,
+    has_faults: bool,
     formatter: IntelFormatter,
     spare_texts: Vec<String>,
 }
 
 impl<'a> Lifter<'a> {
-    fn new(all: &'a [tracer::Instruction], basis: Basis) -> Self {
+    fn new(trace: &'a tracer::Trace, basis: Basis) -> Self {
+        let (all, has_faults) = (&trace.instructions[..], trace.has_fault_samples);
         let is_timed = all.iter().any(|instruction| instruction.time_samples > 0);
-        Self { all, basis, is_timed, formatter: formatter(), spare_texts: Vec::new() }
+        Self { all, basis, is_timed, has_faults, formatter: formatter(), spare_texts: Vec::new() }
     }
 
     fn fill(&mut self, batch: &mut CodeBatch, places: &[Executed]) {
@@ -202,6 +204,8 @@ impl<'a> Lifter<'a> {
                 executions: each.executions,
                 time_ns: self.is_timed.then_some(each.time_ns as u64),
                 time_samples: each.time_samples,
+                added: each.added / each.executions.max(1) as f32,
+                page_faults: self.has_faults.then_some(each.page_faults),
                 site: each.is_site.then_some(SiteId(index)),
                 location: None,
                 semantics: describe(&decoded),

@@ -6,6 +6,7 @@ mod abandoned;
 mod admission;
 mod calls;
 mod capture;
+mod fault_sampler;
 mod inject;
 mod job_control;
 mod launch;

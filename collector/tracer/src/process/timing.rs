@@ -1,6 +1,7 @@
 //! Finds where threads spend their CPU time: from perf_event, or else by interrupting them.
 
 use super::Session;
+use super::fault_sampler::{self, FAULTS_PER_SAMPLE, FaultSampler};
 use super::timer::{STACK_BUFFER_BYTES, Timer, may_have_overflowed};
 use crate::space::visits::Covered;
 use crate::space::{Tick, Window};
@@ -8,6 +9,7 @@ use crate::x86::registers::Registers;
 use crate::{FrameRegisters, Mode};
 use memlens_os::{clock, limits, procfs};
 use memlens_rows::Stat;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 const DRAIN_EVERY: Duration = Duration::from_millis(50);
@@ -21,17 +23,25 @@ const BUSY_NS: f64 = 5e6;
 /// On a small machine, more threads than this are seldom busy at once.
 const USUAL_STACK_TIMERS: usize = 16;
 
+/// Among more threads, one has its faults sampled only once it runs while another is idle.
+const MOST_FAULT_SAMPLERS: usize = 64;
+/// With rarer faults, a `rep` instruction that resumes was only interrupted.
+const MOST_NS_PER_FAULT: u64 = 20_000;
+
 /// One thread's source of timer samples.
 #[derive(Default)]
 pub struct ThreadTiming {
     is_running: bool,
     timer: Option<Timer>,
     stack_timer: Option<Timer>,
+    faults: Option<FaultSampler>,
     /// Its CPU time since the stack timers were last dealt out.
     recent_ns: f64,
     /// It has been interrupted for a sample.
     sampling: bool,
     cpu_time_ns: Option<u64>,
+    /// Without perf_event: its count of page faults, when those were last dealt with.
+    page_faults: Option<u64>,
     pub total_ns: Option<f64>,
 }
 
@@ -65,10 +75,14 @@ impl Session<'_, '_> {
     pub(super) fn stop_clock(&mut self, thread: u32) {
         self.drain_clock(thread);
         let clock = &mut self.task_mut(thread).clock;
-        (clock.timer, clock.stack_timer, clock.is_running) = (None, None, false);
+        (clock.timer, clock.stack_timer, clock.faults, clock.is_running) =
+            (None, None, None, false);
     }
 
     pub(super) fn start_clock(&mut self, thread: u32) {
+        // Faults of native code could not be given an instruction.
+        let is_counting = self.recorder.options.mode == Mode::Counting;
+        let samples_faults = is_counting && self.tasks.len() <= self.most_fault_samplers();
         let Some(task) = self.tasks.get_mut(&thread).filter(|task| task.program.is_some()) else {
             return;
         };
@@ -77,7 +91,12 @@ impl Session<'_, '_> {
         }
         if !self.timing.perf_denied {
             match Timer::start(thread) {
-                Ok(timer) => return task.clock.timer = Some(timer),
+                Ok(timer) => {
+                    task.clock.faults =
+                        samples_faults.then(|| FaultSampler::start(thread).ok()).flatten();
+                    self.recorder.samples_faults.fetch_or(task.clock.faults.is_some(), Relaxed);
+                    return task.clock.timer = Some(timer);
+                }
                 Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => return,
                 Err(_) => {
                     self.timing.perf_denied = super::probe_timer().is_err() && self.tasks.len() == 1
@@ -86,7 +105,11 @@ impl Session<'_, '_> {
         }
         let task = self.task_mut(thread);
         task.clock.cpu_time_ns = procfs::cpu_time_ns(thread);
+        task.clock.page_faults = is_counting.then(|| procfs::page_faults(thread)).flatten();
+        let counts_faults = task.clock.page_faults.is_some();
+
         let is_new = task.caches_given_up == 0;
+        self.recorder.samples_faults.fetch_or(counts_faults, Relaxed);
         self.recorder.count(Stat::ThreadsTimedByInterrupts, is_new.into());
         self.timing.interrupted.retain(|&other| other != thread);
         self.timing.interrupted.push(thread);
@@ -98,6 +121,7 @@ impl Session<'_, '_> {
         if self.timing.next_drain.is_none_or(|due| now >= due) {
             self.timing.next_drain = Some(now + DRAIN_EVERY);
             self.drain_clocks();
+            self.deal_fault_samplers();
             self.deal_stack_timers();
         }
         if self.timing.interrupted.is_empty() {
@@ -113,7 +137,7 @@ impl Session<'_, '_> {
     /// Their buffers take at most half of the memory that may be locked, which leaves room for
     /// every thread's first timer.
     fn deal_stack_timers(&mut self) {
-        let by_limit = limits::soft(0, libc::RLIMIT_MEMLOCK as _).unwrap_or(u64::MAX) as usize / 2;
+        let by_limit = lockable_bytes() / 2;
         // The kernel allows about one such buffer for each processor beside that limit.
         let mut free =
             (by_limit / STACK_BUFFER_BYTES).min(USUAL_STACK_TIMERS).max(self.recorder.cpus / 2);
@@ -129,6 +153,37 @@ impl Session<'_, '_> {
         }
         for thread in waiting.into_iter().take(free) {
             self.task_mut(thread).clock.stack_timer = Timer::with_stacks(thread).ok();
+        }
+    }
+
+    /// Their buffers leave most of the memory that may be locked to the timers.
+    fn most_fault_samplers(&self) -> usize {
+        (lockable_bytes() / 4 / fault_sampler::BUFFER_BYTES)
+            .min(MOST_FAULT_SAMPLERS)
+            .max(2 * self.recorder.cpus)
+    }
+
+    /// Moves samplers from idle threads to those that run without one.
+    fn deal_fault_samplers(&mut self) {
+        let clocks = || self.tasks.iter().map(|(&thread, task)| (thread, &task.clock));
+        let waiting = clocks()
+            .filter(|(_, it)| it.recent_ns > 0.0 && it.timer.is_some() && it.faults.is_none());
+        let waiting = Vec::from_iter(waiting.map(|it| it.0));
+        if waiting.is_empty() || !self.recorder.samples_faults.load(Relaxed) {
+            return;
+        }
+        let held = || clocks().filter(|(_, it)| it.faults.is_some());
+        let mut free = self.most_fault_samplers().saturating_sub(held().count());
+        let mut idle = Vec::from_iter(held().filter(|it| it.1.recent_ns == 0.0).map(|it| it.0));
+        for thread in waiting {
+            if free > 0 {
+                free -= 1;
+            } else if let Some(other) = idle.pop() {
+                self.task_mut(other).clock.faults = None;
+            } else {
+                break;
+            }
+            self.task_mut(thread).clock.faults = FaultSampler::start(thread).ok();
         }
     }
 
@@ -162,6 +217,9 @@ impl Session<'_, '_> {
         let used =
             now.map_or(interval.as_nanos() as u64, |now| now.saturating_sub(before.unwrap_or(0)));
         let in_syscall = registers.is_in_call();
+        if self.take_fault_sample(thread, registers, used).is_some() {
+            return;
+        }
         if !in_syscall {
             let (address, sp, bp) =
                 (registers.position(), registers.stack_pointer(), registers.frame_pointer());
@@ -173,6 +231,24 @@ impl Session<'_, '_> {
         } else if self.recorder.options.mode == Mode::Light {
             self.book_call(thread, registers.position(), used);
         }
+    }
+
+    /// A thread that is found in a fault has all its faults since the last such time put on that
+    /// instruction. The model prices them, so this is no timer sample. Those of calls are dropped.
+    fn take_fault_sample(
+        &mut self,
+        thread: u32,
+        registers: &Registers,
+        used_ns: u64,
+    ) -> Option<()> {
+        let known = self.task_mut(thread).clock.page_faults.as_mut();
+        let known = known.filter(|_| registers.is_resuming() || registers.is_in_call())?;
+        let now = procfs::page_faults(thread)?;
+        let count = now.saturating_sub(std::mem::replace(known, now));
+        if registers.is_in_call() || count * MOST_NS_PER_FAULT < used_ns {
+            return None;
+        }
+        self.space_of(thread)?.0.add_faults(registers.position(), None, count)
     }
 
     /// On a busy machine a thread is mostly found where it gave way, in a call. No line is to blame
@@ -194,8 +270,20 @@ impl Session<'_, '_> {
         }
     }
 
+    fn drain_faults(&mut self, thread: u32) -> Option<()> {
+        let (samples, lost) = self.tasks.get_mut(&thread)?.clock.faults.as_mut()?.drain();
+        self.recorder.count(Stat::LostFaultSamples, lost);
+        samples.first()?;
+        let (mut space, _) = self.space_of(thread)?;
+        for sample in samples {
+            space.add_faults(sample.instruction, Some(sample.address), FAULTS_PER_SAMPLE);
+        }
+        Some(())
+    }
+
     pub(super) fn drain_clock(&mut self, thread: u32) {
-        let Some(ThreadTiming { timer: Some(timer), stack_timer, recent_ns, .. }) =
+        self.drain_faults(thread);
+        let Some(ThreadTiming { timer: Some(timer), stack_timer, recent_ns, faults, .. }) =
             self.tasks.get_mut(&thread).map(|task| &mut task.clock)
         else {
             return;
@@ -205,6 +293,9 @@ impl Session<'_, '_> {
         let with_stacks = stack_timer.as_mut().map(|timer| timer.drain(start_ns).0);
         *recent_ns += ticks.iter().map(|tick| tick.nanoseconds).sum::<f64>();
         self.recorder.count(Stat::LostTimerSamples, lost);
+        if faults.is_none() && self.recorder.samples_faults.load(Relaxed) {
+            self.recorder.count(Stat::SamplesWithoutFaults, ticks.len() as u64);
+        }
         if !ticks.is_empty() {
             self.book(thread, &ticks);
             self.keep(
@@ -239,4 +330,8 @@ impl Session<'_, '_> {
             .entry(thread)
             .and_modify(|task| *task.clock.total_ns.get_or_insert(0.0) += total);
     }
+}
+
+fn lockable_bytes() -> usize {
+    limits::soft(0, libc::RLIMIT_MEMLOCK as _).unwrap_or(u64::MAX) as usize
 }

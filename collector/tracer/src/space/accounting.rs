@@ -175,6 +175,21 @@ impl Space<'_> {
         Some(true)
     }
 
+    /// Books the faults of the instruction at `address` on `data`, unless they are the tracer's own.
+    pub fn add_faults(&mut self, address: u64, data: Option<u64>, count: u64) -> Option<()> {
+        let position = self
+            .memory
+            .placement
+            .offset_of(address)
+            .filter(|_| data.is_none_or(|data| !self.memory.placement.contains(data)))?;
+        let state = self.cache.marks.at(position).filter(|state| state.block != NO_BLOCK)?;
+        let block = &self.cache.blocks[state.block as usize];
+        let instruction = block.recorded.then(|| state.done.min(block.instructions - 1))?;
+        let site = self.site(state.block, instruction);
+        lock(&self.recorder.profile).add_faults(site, count);
+        Some(())
+    }
+
     /// The state at a position, and the index in its block of the instruction whose time that is.
     /// `None` if the time is the tracer's.
     pub(super) fn timed_instruction(&self, position: CodeOffset) -> Option<(State, u8)> {
@@ -192,6 +207,18 @@ impl Space<'_> {
 
     /// Moves the timer samples into the profile, once every thread has been removed.
     pub fn finish(&mut self) -> Covered {
+        for block in 0..self.figures.passes.len() as u32 {
+            let (passes, last) = (
+                self.figures.passes[block as usize],
+                self.cache.blocks[block as usize].instructions.checked_sub(1),
+            );
+            if let Some(last) =
+                last.filter(|_| passes > 0 && self.recorder.options.mode == Mode::Counting)
+            {
+                let site = self.site(block, last);
+                lock(&self.recorder.profile).add_added(site, self.added_instructions(block));
+            }
+        }
         let mut block_times = FxHashMap::<u32, Time>::default();
         let cached_time = std::mem::take(&mut self.figures.cached_time);
         for (&(block, _), time) in &cached_time {

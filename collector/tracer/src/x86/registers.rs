@@ -9,6 +9,7 @@ use std::io;
 const COMPATIBILITY_SEGMENT: u64 = 0x23;
 /// In place of the number of a system call.
 const NO_CALL: u64 = u64::MAX;
+const RESUME_FLAG: u64 = 1 << 16;
 
 #[derive(Clone, Copy)]
 pub struct Registers(pub(super) ptrace::Registers);
@@ -88,6 +89,11 @@ impl Registers {
 
     pub fn is_in_call(&self) -> bool {
         self.call().number >= 0
+    }
+
+    /// Whether it has come back from a fault, or from the middle of a `rep` instruction.
+    pub fn is_resuming(&self) -> bool {
+        self.0.eflags & RESUME_FLAG != 0
     }
 
     /// Whether its call will go on once the thread does.

@@ -126,7 +126,7 @@ pub fn parts(run: &Run, measurer: &Measurer, cells: &mut Vec<SiteCell>) -> Vec<(
         let has_caller = || run.source.project_frames(part.location).nth(1).is_some();
         let needs_cell = !is_sampled
             && part.amount.accesses() > 0.0
-            && (part.amount.cost_ns > 0.0 || has_caller());
+            && (part.amount.waited_ns() > 0.0 || has_caller());
         if needs_cell {
             let whole = Share(1.0);
             let row = Cell { accesses: whole, cost: whole, ..Cell::default() };

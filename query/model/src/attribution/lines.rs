@@ -58,6 +58,7 @@ pub fn describe(
                 loads: sum(&|at| measures[at].loads),
                 stores: sum(&|at| measures[at].stores),
                 cost_ns: sum(&|at| measures[at].cost_ns),
+                fault_ns: uses.clone().map(|it| it.1.other_ns[0]).sum::<f64>() as u64,
                 users: users(run, uses),
             }));
         }
@@ -76,8 +77,8 @@ fn ranked<T: Copy, K: Hash + Eq>(
     }
     let mut sums = sums.into_values().collect_vec();
     for (_, amount, percent) in &mut sums {
-        let share = if whole.cost_ns > NOTICEABLE_NS {
-            amount.cost_ns / whole.cost_ns
+        let share = if whole.waited_ns() > NOTICEABLE_NS {
+            amount.waited_ns() / whole.waited_ns()
         } else {
             amount.accesses() / whole.accesses().max(f64::MIN_POSITIVE)
         };

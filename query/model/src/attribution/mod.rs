@@ -150,8 +150,9 @@ impl Attribution {
 
     fn send_table(&self, sink: &mut dyn Sink) -> Result<(), SinkError> {
         sink.accept(Batch::SiteParts(&self.table.parts))?;
-        let is_needed =
-            |cell: &Cell| cell.moment != Moment::Unknown || self.table.amount(cell).cost_ns > 0.0;
+        let is_needed = |cell: &Cell| {
+            cell.moment != Moment::Unknown || self.table.amount(cell).waited_ns() > 0.0
+        };
         let mut rows = Vec::new();
         for cells in self.cells.chunks(CELLS_AT_ONCE) {
             rows.clear();

@@ -27,14 +27,12 @@ pub fn uses(of: &mut Attribution, run: &Run, measurer: &mut Measurer) -> Vec<Use
     let unsampled = ObjectId(of.objects.len() as u32);
     let stack = of.objects.iter().find(|object| object.kind == ObjectKind::Stack).map(|it| it.id);
     let by_code = |number: usize| {
-        let is_frame_slot = || {
-            let operands = run.instruction(number).map(|it| it.semantics.operands);
-            run.is_fixed(number)
-                && operands.is_some_and(|all| all.iter().flatten().all(|it| it.base.is_some()))
-        };
         let site = &run.sites[run.split.whole(number as u32) as usize];
         let known = of.site_objects.get(&site.id).copied().filter(|&id| id < unsampled);
-        (known.or_else(|| stack.filter(|_| is_frame_slot())).unwrap_or(unsampled), known.is_some())
+        (
+            known.or_else(|| stack.filter(|_| run.is_frame_slot(number))).unwrap_or(unsampled),
+            known.is_some(),
+        )
     };
     let mut is_counted = vec![false; run.sites.len()];
     for cell in &mut of.cells {

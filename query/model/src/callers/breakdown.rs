@@ -29,9 +29,9 @@ impl<'a> Breakdown<'a> {
     /// For a cell whose amount is added apart.
     pub(super) fn note(&mut self, cell: &Cell, amount: Amount) {
         let (cost, accesses) = self.parts.entry(cell.part).or_default();
-        (*cost, *accesses) = (*cost + amount.cost_ns, *accesses + amount.accesses());
-        if let Some(object) = cell.object.filter(|_| amount.cost_ns > 0.0 && cell.samples > 0) {
-            *self.objects.entry(object).or_default() += amount.cost_ns;
+        (*cost, *accesses) = (*cost + amount.waited_ns(), *accesses + amount.accesses());
+        if let Some(object) = cell.object.filter(|_| amount.waited_ns() > 0.0 && cell.samples > 0) {
+            *self.objects.entry(object).or_default() += amount.waited_ns();
         }
     }
 
@@ -43,7 +43,7 @@ impl<'a> Breakdown<'a> {
     fn lead<'t>(&self, table: &'t CellTable) -> Option<(&'t SitePart, bool)> {
         let parts = || self.parts.iter().map(|(&id, &sums)| (&table.parts[id as usize], sums));
         let kind = |part: &SitePart| part.finding.as_ref().map(discriminant);
-        let is_costly = self.amount.cost_ns > NOTICEABLE_NS;
+        let is_costly = self.amount.waited_ns() > NOTICEABLE_NS;
         let rank = |(part, (cost, accesses)): &(&SitePart, (f64, f64))| {
             let moves = part.pattern.is_some_and(|pattern| pattern != Pattern::Constant);
             (if is_costly { *cost as u64 } else { 0 }, moves, *accesses as u64, part.id)
@@ -54,7 +54,8 @@ impl<'a> Breakdown<'a> {
         let cost =
             |parts: &Vec<(&SitePart, (f64, f64))>| parts.iter().map(|it| it.1.0).sum::<f64>();
         let costliest = by_kind.into_values().max_by(|a, b| cost(a).total_cmp(&cost(b)));
-        match costliest.filter(|parts| cost(parts) >= LEAST_FINDING_SHARE * self.amount.cost_ns) {
+        match costliest.filter(|parts| cost(parts) >= LEAST_FINDING_SHARE * self.amount.waited_ns())
+        {
             Some(parts) => Some((parts.into_iter().max_by_key(rank)?.0, true)),
             None => Some((parts().max_by_key(rank)?.0, false)),
         }
@@ -73,7 +74,7 @@ impl<'a> Breakdown<'a> {
         let mut measures = like.clone();
         self.amount.fill(&mut measures);
         self.judge(table, &mut measures);
-        let whole = self.amount.cost_ns;
+        let whole = self.amount.waited_ns();
         if whole > NOTICEABLE_NS {
             let known = self
                 .objects
@@ -91,7 +92,7 @@ impl<'a> Breakdown<'a> {
     fn callees(&self) -> Vec<Callee> {
         let named = self.callees.iter().map(|(name, &cost)| (name.map(names::short_name), cost));
         let sums = named.into_grouping_map().sum().into_iter();
-        let large = sums.filter(|it| it.1 >= LEAST_CALLEE_SHARE * self.amount.cost_ns);
+        let large = sums.filter(|it| it.1 >= LEAST_CALLEE_SHARE * self.amount.waited_ns());
         let ranked =
             large.sorted_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))).take(MOST_NAMED);
         ranked.map(|(function, cost)| Callee { function, cost_ns: cost.round() as u64 }).collect()
@@ -105,6 +106,7 @@ pub fn blank<'r>(rows: impl Iterator<Item = &'r Measures> + Clone) -> Measures {
         counts: Some(Counts::default()),
         time_ns: known(|it| it.time_ns),
         cost_ns: known(|it| it.cost_ns),
+        page_faults: known(|it| it.page_faults),
         detail: Detail { time_samples: known(|it| it.detail.time_samples), ..Detail::default() },
         ..Measures::default()
     }

@@ -139,9 +139,9 @@ fn sum<'a>(
             line.total.amount += all;
             (line.function, line.is_total_sampled) =
                 (Some(link.function), line.is_total_sampled || !link.is_inlined);
-            if all.cost_ns > slight || link.is_inlined {
+            if all.waited_ns() > slight || link.is_inlined {
                 amounts.iter().for_each(|(cell, amount)| line.total.note(cell, *amount));
-                line.total.note_callee(link.callee, all.cost_ns);
+                line.total.note_callee(link.callee, all.waited_ns());
             }
         }
         if all.cost_ns > 0.0 {
@@ -162,7 +162,7 @@ fn charge<'a>(sums: &mut [LineSums<'a>], stack: &Stack<'a>, cells: &[(Cell, Amou
     }
     let line = &mut sums[holder.line as usize];
     cells.iter().for_each(|(cell, amount)| line.charged.add(cell, *amount));
-    line.charged.note_callee(holder.callee, all.cost_ns);
+    line.charged.note_callee(holder.callee, all.waited_ns());
     if let Some(caller) = stack.caller().filter(|caller| caller.line != holder.line) {
         let sum = line.callers.entry(caller.line).or_default();
         cells.iter().for_each(|(cell, amount)| sum.add(cell, *amount));
@@ -207,14 +207,15 @@ impl Describer<'_> {
             measures.detail.total = Some(Box::new(whole));
         }
         let has_many_accesses = library.accesses() > SLIGHT_SHARE * own.accesses();
-        if library.cost_ns < 1.0 && !has_many_accesses {
+        if library.waited_ns() < 1.0 && !has_many_accesses {
             return;
         }
         let mut sum = sums.charged.clone();
         sum.amount = [own, library].into_iter().sum();
         let mut charged = sum.measures(self.table, self.objects, self.blank);
         charged.cost_ns = Some(charged_ns).filter(|&ns| ns > 0 || measures.cost_ns.is_some());
-        let has_much_cost = library.cost_ns > (SLIGHT_SHARE * own.cost_ns).max(NOTICEABLE_NS);
+        let has_much_cost =
+            library.waited_ns() > (SLIGHT_SHARE * own.waited_ns()).max(NOTICEABLE_NS);
         charged.detail.estimated_counts =
             has_many_accesses || has_much_cost || measures.detail.estimated_counts;
         charged.detail.faults = measures.detail.faults.clone();
@@ -244,7 +245,7 @@ fn library_line(measures: &mut Measures, sums: &LineSums) {
     let mut kept = all.zip_with(sums.passed_on, |all, passed| (all - passed).max(0.0));
     kept.samples =
         if sums.keeps_some { all.samples.saturating_sub(sums.passed_on.samples) } else { 0 };
-    measures.detail.finding.take_if(|_| kept.cost_ns < sums.passed_on.cost_ns);
+    measures.detail.finding.take_if(|_| kept.waited_ns() < sums.passed_on.waited_ns());
     let Detail { faults, finding, time_samples, .. } = measures.detail.clone();
     let estimated_counts = kept.accesses() >= 1.0;
     let detail = Detail { faults, finding, time_samples, estimated_counts, ..Detail::default() };

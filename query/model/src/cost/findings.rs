@@ -4,6 +4,7 @@ use super::SiteCost;
 use super::stalls::{contention, exposed};
 use crate::evidence::Evidence;
 use crate::misses::{L1, LLC, conflicts, early_return};
+use crate::pattern::source_stride;
 use itertools::Itertools;
 use memlens_rows::{Finding, LINE_BYTES, Pattern};
 
@@ -14,6 +15,8 @@ const LEAST_COST_NS: f64 = 200_000.0;
 const LEAST_STALL: f64 = 0.25;
 /// Such a stride leaves a page after four steps, which is too soon for the prefetchers.
 const LARGE_STRIDE_BYTES: u64 = 1024;
+/// Padding is enough for a sweep that takes at most one such part of L2.
+const NEARBY_PARTS: u64 = 8;
 /// Packing data that uses no more of each line would save well over half of the traffic.
 const MOST_PARTIAL_BYTES: u32 = 24;
 /// Memory is so much slower than the caches that this share of the misses makes most of the wait.
@@ -21,7 +24,13 @@ const LEAST_MEMORY_SHARE: f64 = 0.25;
 /// With so many misses in flight, a prefetch has little left to hide.
 const GOOD_OVERLAP: f64 = 4.0;
 
-pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Finding> {
+/// `neighbours` gives the sites of the same location.
+pub fn finding(
+    evidence: &Evidence,
+    site: usize,
+    cost: &SiteCost,
+    neighbours: impl FnOnce() -> Vec<u32>,
+) -> Option<Finding> {
     let (run, machine) = (evidence.run, &evidence.run.machine);
     let (stall, misses) = (cost.stall?, evidence.misses[site]?);
     let events = run.events(site) as f64;
@@ -45,14 +54,21 @@ pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Find
     }
 
     let (shape, footprint) = (evidence.shapes[site], &evidence.footprints[site]);
+    if evidence.addresses[site].is_bisection() {
+        return Some(Finding::BinarySearch);
+    }
+    // The advice is for the source's loop, however that was unrolled.
+    let stride = source_stride(run, &evidence.shapes, &evidence.addresses, site, &neighbours());
+    let copies = shape.stride.zip(stride).map_or(1, |(own, source)| own / source) as f64;
     let delays = evidence.timing.delays[site];
-    if let (Some(sweep), Some(stride)) = (footprint.sweep, shape.stride)
+    if let (Some(sweep), Some(stride)) = (footprint.sweep, stride)
         && sweep.stride > LINE_BYTES
         && let Some(early) = early_return(sweep, None, LINE_BYTES as f64)
     {
         let caches = machine.caches();
         let conflict = caches.iter().any(|cache| conflicts(sweep.stride, early.steps, cache));
-        let fits_nearby = early.steps <= (machine.l2.bytes / LINE_BYTES / 4) as f64;
+        let fits_nearby =
+            early.steps * copies <= (machine.l2.bytes / LINE_BYTES / NEARBY_PARTS) as f64;
         if conflict && fits_nearby {
             return Some(Finding::SetConflicts { stride });
         }
@@ -60,8 +76,8 @@ pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Find
             return Some(Finding::LargeStride { stride });
         }
     }
-    if delays.walking > delays.fetching + delays.streaming {
-        let pages = footprint.blocks(run.page_bits(site)) as u64;
+    let pages = footprint.blocks(run.page_bits(site)) as u64;
+    if delays.walking > delays.fetching + delays.streaming && pages >= machine.tlb_entries.into() {
         return Some(Finding::TlbBound { pages });
     }
     if shape.pattern == Some(Pattern::Chase) || shape.follows_chase {
@@ -69,13 +85,17 @@ pub fn finding(evidence: &Evidence, site: usize, cost: &SiteCost) -> Option<Find
     }
     let is_from_memory = misses[LLC] > LEAST_MEMORY_SHARE * misses[L1];
     if shape.pattern == Some(Pattern::Strided) && footprint.sweep.is_some() {
-        return match (used_bytes(evidence, site), shape.stride) {
+        return match (used_bytes(evidence, site), stride) {
             (_, Some(stride)) if stride.unsigned_abs() >= LARGE_STRIDE_BYTES => {
                 Some(Finding::LargeStride { stride })
             }
             (used_bytes @ 1..=MOST_PARTIAL_BYTES, _) => Some(Finding::PartialLines { used_bytes }),
             _ => is_from_memory.then_some(Finding::BandwidthBound),
         };
+    }
+    // Nothing says that the addresses are scattered.
+    if shape.pattern != Some(Pattern::Indirect) && evidence.addresses[site].is_orderly() {
+        return None;
     }
     let overlap = exposed(evidence, site, misses) / stall;
     let is_load = run.sites[site].loads > 0;

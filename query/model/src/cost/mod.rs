@@ -4,12 +4,14 @@
 mod balance;
 mod faults;
 mod findings;
+mod forwarding;
+mod other_time;
 mod pools;
 mod stalls;
 mod stretches;
 
-pub use faults::faults;
 pub use findings::finding;
+pub use other_time::{OtherTime, other_finding, other_times};
 pub use pools::shares_of_time;
 pub use stalls::exposed;
 
@@ -21,6 +23,8 @@ use pools::Pools;
 const USUAL_CYCLES: f64 = 0.4;
 /// Without a clock to check it, a cost may be this far out.
 const MODEL_ERROR: f64 = 3.0;
+/// Beyond this, the replay has too few stalls to compare.
+const MOST_SLOWDOWN: f64 = 4.0;
 /// More than a miss of every cache and of the TLB takes in a virtual machine.
 const SLOWEST_ACCESS_NS: f64 = 1000.0;
 
@@ -31,6 +35,8 @@ pub struct SiteCost {
     pub stall: Option<f64>,
     pub time: Option<f64>,
     pub cost: Option<f64>,
+    /// What the timer saw beyond `time`, because fewer misses overlap under the tracer.
+    pub excess: f64,
     /// Its part of the timer samples in its stretch. `None` if time is modelled.
     pub samples: Option<f64>,
     /// The range of the cost, had there been any number of timer samples.
@@ -63,7 +69,11 @@ pub fn costs(evidence: &Evidence) -> Costs {
     let stalls: Vec<_> = (0..run.sites.len()).map(|site| stalls::stall(evidence, site)).collect();
     let Pools { balances, events, of_site: pool_of } =
         Pools::new(evidence, stretches, |at| stretch_at(at as usize) as u32, &stalls);
-    let shares: Vec<_> = balances.iter().map(Balance::share).collect();
+    let slowdowns = slowdowns(evidence, &pool_of, balances.len());
+    // The clock saw the stalls as they were among the tracer's instructions.
+    let as_seen =
+        |(it, slowdown): (&Balance, &f64)| Balance { stall: it.stall * slowdown, ..*it }.share();
+    let shares: Vec<_> = balances.iter().zip(&slowdowns).map(as_seen).collect();
     let of_site = |(site, stall): (usize, Option<f64>)| {
         let range = stall.map_or((0.0, 0.0), |ns| (ns / MODEL_ERROR, ns * MODEL_ERROR));
         let modelled = SiteCost { stall, cost: stall, range, ..SiteCost::default() };
@@ -79,11 +89,13 @@ pub fn costs(evidence: &Evidence) -> Costs {
         let blame = stall.filter(|&stall| stall > 0.0).map_or(0.0, |stall| stall / stretch.stall);
         // One timer sample in code that ran a few times would give each access microseconds.
         let most = run.accesses(site).max(run.events(site)) as f64 * SLOWEST_ACCESS_NS;
-        let cost = |share: f64| (stretch.time * (share * blame)).min(most);
+        let cost = |share: f64| (stretch.time * (share * blame) / slowdowns[number]).min(most);
         let part = share.likely * blame + (1.0 - share.likely) * busy;
+        let excess = stretch.time * share.likely * blame * (1.0 - 1.0 / slowdowns[number]);
         SiteCost {
             stall,
-            time: Some(stretch.time * part),
+            time: Some(stretch.time * part - excess),
+            excess,
             cost: stall.map(|_| cost(share.likely)),
             samples: Some(stretch.samples * part),
             range: (cost(share.low), cost(share.high)),
@@ -92,4 +104,23 @@ pub fn costs(evidence: &Evidence) -> Costs {
     };
     let sites = stalls.into_iter().enumerate().map(of_site).collect();
     Costs { sites, is_measured, stretches: stretch_of_block }
+}
+
+/// By pool: how many times longer its stalls are in the replay with the tracer's instructions.
+fn slowdowns(evidence: &Evidence, pool_of: &[Option<u32>], pools: usize) -> Vec<f64> {
+    let (timing, mut sums) = (&evidence.timing, vec![[0.0; 2]; pools]);
+    for (site, (own, translated)) in timing.stalls.iter().zip(&timing.translated_stalls).enumerate()
+    {
+        let Some(pool) = pool_of[site] else { continue };
+        for (sum, timed) in sums[pool as usize].iter_mut().zip([own, translated]) {
+            *sum += timed.mean().unwrap_or(0.0) * evidence.run.events(site) as f64;
+        }
+    }
+    sums.into_iter()
+        .map(
+            |[own, translated]| {
+                if own > 0.0 { (translated / own).clamp(1.0, MOST_SLOWDOWN) } else { 1.0 }
+            },
+        )
+        .collect()
 }

@@ -58,5 +58,9 @@ pub fn contention(evidence: &Evidence, site: usize, sharing: Sharing) -> f64 {
     let per_transfer =
         if run.hint(site) == MemoryHint::Atomic { 2.0 } else { ACCESSES_PER_TRANSFER };
     // The request goes out through the shared cache, and the line comes back through it.
-    sharing.share * run.events(site) as f64 / per_transfer * 2.0 * run.machine.llc.latency_ns
+    sharing.share
+        * run.events(site) as f64
+        * sharing.written.min(1.0 / per_transfer)
+        * 2.0
+        * run.machine.llc.latency_ns
 }

@@ -52,8 +52,14 @@ pub struct Memory {
     /// By the number of levels missed.
     latency: [f64; 4],
     line_time: [f64; 4],
-    /// When each of the misses in flight completes.
-    in_flight: Vec<f64>,
+    /// When each of the misses in flight completes, and its site.
+    in_flight: Vec<(f64, u32)>,
+    /// How long the latest access waited for one of those to end, and a site that kept it waiting.
+    pub queued: Option<(f64, u32)>,
+    /// How long the latest access was in flight itself.
+    pub occupied: f64,
+    /// Goes round the misses in flight, so that sites are blamed by how long they stay there.
+    next_blamed: usize,
     /// When the prefetchers have delivered all that was asked of them.
     stream: f64,
     /// By line: the burst that fetched it last, whether by a software prefetch that no access has
@@ -71,7 +77,10 @@ impl Memory {
         Self {
             latency: cycles(machine.latencies_ns()),
             line_time: cycles(machine.stream_times_ns()),
-            in_flight: vec![0.0; machine.parallel_misses as usize],
+            in_flight: vec![(0.0, 0); machine.parallel_misses as usize],
+            queued: None,
+            occupied: 0.0,
+            next_blamed: 0,
             stream: 0.0,
             arrival: vec![(u32::MAX, false, 0.0); lines],
             prefetchers: Prefetchers::new(sites),
@@ -96,6 +105,7 @@ impl Memory {
         bypasses: bool,
     ) -> f64 {
         let is_predicted = self.prefetchers.predict(event);
+        (self.queued, self.occupied) = (None, 0.0);
         let hit = start + self.hit_time(event);
         let (burst, is_prefetched, arrival) = self.arrival[event.line as usize];
         let is_here = burst == event.burst;
@@ -141,10 +151,14 @@ impl Memory {
         }
         self.delays[site].fetching += self.latency[missed] - self.latency[0];
         self.delays[site].walking += walk;
-        let Some(slot) = self.in_flight.iter_mut().min_by(|a, b| a.total_cmp(b)) else {
+        self.next_blamed = (self.next_blamed + 1) % self.in_flight.len().max(1);
+        let Some(&(_, blamed)) = self.in_flight.get(self.next_blamed) else { return start };
+        let Some(slot) = self.in_flight.iter_mut().min_by(|a, b| a.0.total_cmp(&b.0)) else {
             return start;
         };
-        *slot = slot.max(start) + self.latency[missed] + walk;
-        *slot
+        self.queued = (slot.0 > start).then_some((slot.0 - start, blamed));
+        self.occupied = self.latency[missed] + walk;
+        *slot = (slot.0.max(start) + self.occupied, event.site);
+        slot.0
     }
 }

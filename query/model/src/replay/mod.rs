@@ -1,6 +1,7 @@
 //! Replays bursts through the machine code. That shows what no single function's code can: which
 //! loads feed which addresses across calls, and how far misses overlap.
 
+mod blame;
 mod dependence;
 mod memory;
 mod paths;
@@ -15,6 +16,7 @@ pub use waits::waits;
 use crate::footprint::SiteFootprint;
 use crate::lists::Lists;
 use crate::misses::{Known, Misses, TLB};
+use crate::parallel::join;
 use crate::run::Run;
 use crate::samples::Samples;
 use memory::Odds;
@@ -58,6 +60,8 @@ pub struct Script {
 pub struct Timing {
     /// By site.
     pub stalls: Vec<Timed>,
+    /// The same among the tracer's instructions, as the timer saw them. Empty if there were none.
+    pub translated_stalls: Vec<Timed>,
     pub delays: Vec<Delays>,
     /// By instruction.
     pub work: Vec<Timed>,
@@ -72,9 +76,15 @@ pub fn time(
     footprints: &[SiteFootprint],
 ) -> Timing {
     let odds = odds(run, samples, known, misses, footprints);
-    let mut pipeline = pipeline::Pipeline::new(run, samples, known, &odds);
-    script.steps.iter().for_each(|steps| pipeline.replay(steps));
-    Timing { stalls: pipeline.stalls, delays: pipeline.memory.delays, work: pipeline.work }
+    let replay = |is_translated| {
+        let mut pipeline = pipeline::Pipeline::new(run, samples, known, &odds, is_translated);
+        script.steps.iter().for_each(|steps| pipeline.replay(steps));
+        (pipeline.stalls, pipeline.memory.delays, pipeline.work)
+    };
+    let was_translated = run.code.instructions.iter().any(|it| it.added > 0.0);
+    let (translated, (stalls, delays, work)) =
+        join(|| was_translated.then(|| replay(true).0), || replay(false));
+    Timing { stalls, translated_stalls: translated.unwrap_or_default(), delays, work }
 }
 
 pub fn script(run: &Run, samples: &Samples) -> Script {

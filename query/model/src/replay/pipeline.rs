@@ -1,6 +1,7 @@
 //! Times a replayed burst on a simple out-of-order core, twice at once: with every access hitting
 //! L1, and with its modelled misses. The difference is what the misses cost after all overlap.
 
+use super::blame::Blame;
 use super::memory::{Memory, Odds};
 use super::{SLOTS, Step, slot_of};
 use crate::misses::Known;
@@ -53,6 +54,8 @@ pub struct Pipeline<'a> {
     samples: &'a Samples,
     known: &'a [[Known; 2]],
     odds: &'a [Odds],
+    /// Whether the tracer's instructions run too.
+    is_translated: bool,
     pub memory: Memory,
     /// Where the next burst starts on both timelines, so that nothing earlier holds it up.
     epoch: f64,
@@ -72,8 +75,10 @@ impl<'a> Pipeline<'a> {
         samples: &'a Samples,
         known: &'a [[Known; 2]],
         odds: &'a [Odds],
+        is_translated: bool,
     ) -> Self {
         Self {
+            is_translated,
             run,
             samples,
             known,
@@ -97,14 +102,15 @@ impl<'a> Pipeline<'a> {
         let (mut oldest, mut stores, mut last_store) = (0, 0, (0.0, 0u32));
         // An empty pipeline and untrained prefetchers are the burst's, not the program's.
         let warm_up = steps.len() / 6;
-        let mut blame: Vec<(u32, f64)> = Vec::new();
+        let (mut blame, mut owed_slots) = (Blame::default(), 0.0);
 
         for (number, step) in steps.iter().enumerate() {
             if number == warm_up {
                 warm = retired;
-                blame.clear();
+                blame = Blame::default();
             }
-            let semantics = &self.run.code.instructions[step.instruction as usize].semantics;
+            let instruction = &self.run.code.instructions[step.instruction as usize];
+            let semantics = &instruction.semantics;
             issue = issue.plus(ISSUE).max(window[oldest]);
             let is_call = semantics.flow.is_call();
             let ready = |set: Registers, from: Times| {
@@ -113,6 +119,12 @@ impl<'a> Pipeline<'a> {
             let mut inputs = if is_call { issue } else { ready(semantics.reads, issue) };
             if semantics.hint == MemoryHint::Atomic {
                 inputs = inputs.max(retired);
+                // It waits for all earlier stores, which is the fault of the one that misses.
+                let (drained, culprit) = last_store;
+                if drained > inputs.real {
+                    blame.stores.push((culprit, drained - inputs.real));
+                    inputs.real = drained;
+                }
             }
             for at in step.events() {
                 let event = &self.samples.events[at];
@@ -133,11 +145,20 @@ impl<'a> Pipeline<'a> {
                     if is_late {
                         let exposed =
                             (arrival - retired.real.max(address.real + hit_time)).max(0.0);
-                        blame.push((event.site, exposed + 0.01));
+                        // The wait for room is the fault of the misses that take it up.
+                        let (queued, culprit) = self.memory.queued.unwrap_or((0.0, event.site));
+                        let queued = exposed * queued / (arrival - address.real);
+                        blame
+                            .loads
+                            .extend([(event.site, exposed - queued + 0.01), (culprit, queued)]);
                     }
                 }
                 if event.stores {
                     *slot = (event.address, inputs.max(address).plus(f64::from(semantics.latency)));
+                    if is_late && !event.loads {
+                        let slots = f64::from(self.run.machine.parallel_misses);
+                        blame.store_misses.push((event.site, self.memory.occupied / slots));
+                    }
                     if is_late && arrival > last_store.0 {
                         last_store = (arrival, event.site);
                     }
@@ -145,6 +166,7 @@ impl<'a> Pipeline<'a> {
                     stores = (stores + 1) % STORE_BUFFER;
                     if free > issue.real {
                         blame
+                            .stores
                             .push((culprit, (free - issue.real.max(retired.real)).max(0.0) + 0.01));
                         issue.real = free;
                     }
@@ -178,15 +200,22 @@ impl<'a> Pipeline<'a> {
                     cycles: work.cycles + (retired.hot - before) as f32,
                 };
             }
-            window[oldest] = retired;
-            oldest = if oldest + 1 == window.len() { 0 } else { oldest + 1 };
+            // Added instructions are quick, but take up room in the window.
+            owed_slots += if self.is_translated { instruction.added } else { 0.0 };
+            loop {
+                window[oldest] = retired;
+                oldest = if oldest + 1 == window.len() { 0 } else { oldest + 1 };
+                if owed_slots < 1.0 {
+                    break;
+                }
+                issue = issue.plus(ISSUE).max(window[oldest]);
+                (retired, owed_slots) = (retired.max(issue), owed_slots - 1.0);
+            }
         }
-
         // Work in the shadow of a miss makes up for some of the wait, so only the total is known.
-        let lost = ((retired.real - warm.real) - (retired.hot - warm.hot)).max(0.0);
-        let total: f64 = blame.iter().map(|blamed| blamed.1).sum();
-        for (site, weight) in blame {
-            self.stalls[site as usize].cycles += (lost * weight / total) as f32;
+        let (real, hot) = (retired.real - warm.real, retired.hot - warm.hot);
+        for (site, cycles) in blame.shares((real - hot).max(0.0), hot) {
+            self.stalls[site as usize].cycles += cycles as f32;
         }
         self.epoch = retired.real.max(last_store.0) + 1e5;
     }

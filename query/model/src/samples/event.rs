@@ -56,6 +56,7 @@ pub struct BurstEvents {
     pub id: u32,
 
     pub thread: u32,
+    pub time_ns: Option<u64>,
 
     /// Counts the weighted bursts of its thread.
     pub ordinal: u32,

@@ -83,8 +83,15 @@ impl Samples {
             events[middle..].iter_mut().for_each(|event| event.is_late = true);
             let ordinal: &mut u32 = ordinals.entry((burst.pid, burst.thread)).or_default();
             *ordinal += u32::from(weight > 0.0);
-            let (Burst { id, thread, .. }, ordinal) = (burst, *ordinal);
-            spans.push(BurstEvents { events: first..events.len(), id, thread, ordinal, weight });
+            let (Burst { id, thread, time_ns, .. }, ordinal) = (burst, *ordinal);
+            spans.push(BurstEvents {
+                events: first..events.len(),
+                id,
+                thread,
+                time_ns,
+                ordinal,
+                weight,
+            });
         }
         let lines = Units::of_lines(&mut events, &spans);
         for event in &mut events {

@@ -15,11 +15,17 @@ pub struct Addresses {
     pub stride: Option<i64>,
     /// The moves that went no further than the next line or two, in the usual direction.
     pub creeps: u32,
+    /// The moves that went half as far as the one before.
+    pub halvings: u32,
     /// An address and its burst. Sites of one loop have theirs from about the same iteration.
     pub anchor: Option<(u32, u64)>,
 }
 
 impl Addresses {
+    pub fn is_bisection(&self) -> bool {
+        self.moves >= 16 && self.halvings * 2 > self.moves
+    }
+
     /// Whether the site goes through memory in order, even if not in equal steps.
     pub fn is_orderly(&self) -> bool {
         self.stride.is_some() || (self.moves >= 4 && self.creeps * 10 >= self.moves * 9)
@@ -68,6 +74,12 @@ fn summarize<'a>(events: impl Iterator<Item = &'a Event>, moves: &mut Vec<i64>) 
     let forward = moves.iter().filter(|step| (1..=128).contains(*step)).count();
     let backward = moves.iter().filter(|step| (-128..0).contains(*step)).count();
     found.creeps = forward.max(backward) as u32;
+    let is_half = |pair: &&[i64]| {
+        let [before, now] = [pair[0], pair[1]].map(i64::unsigned_abs);
+        // Rounding moves the middle by an element.
+        now < before && before.abs_diff(now.saturating_mul(2)) <= before / 8 + 16
+    };
+    found.halvings = moves.windows(2).filter(is_half).count() as u32;
     found.stride = usual_step(moves);
     found
 }

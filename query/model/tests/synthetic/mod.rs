@@ -162,6 +162,8 @@ pub fn nest(passes: u64, shift: u64, steps: u64, stride: u64) -> (Vec<Access>, V
         executions,
         time_ns: None,
         time_samples: 0,
+        page_faults: None,
+        added: 0.0,
         site: semantics.operands[0].map(|_| SiteId(0)),
         location: None,
         semantics,

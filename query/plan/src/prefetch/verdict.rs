@@ -29,6 +29,8 @@ pub enum Verdict {
     Prefetched,
     /// Each address comes from the load before it.
     Chain,
+    /// A binary search, whose next address is one of two.
+    Search,
     /// The line is taken away by another thread.
     Shared,
     /// The misses are exposed, but the loop has only so many iterations, or there is none.
@@ -83,6 +85,9 @@ pub fn is_worth_a_verdict(measures: &Measures, whole: &Totals) -> bool {
 /// The verdict on a row of `project_lines`. `machine` is the one that the run was priced with.
 pub fn advise(measures: &Measures, machine: &Machine) -> Verdict {
     let pace = measures.detail.pace.as_deref();
+    if measures.detail.finding == Some(Finding::BinarySearch) {
+        return Verdict::Search;
+    }
     if measures.pattern == Some(Pattern::Chase) || pace.is_some_and(|pace| pace.follows_chase) {
         return Verdict::Chain;
     }

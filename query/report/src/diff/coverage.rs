@@ -67,17 +67,20 @@ impl Diff<'_> {
         // Timer samples are too few to say which lines should have had one.
         let is_steady = |measure: &Measure| measure.variation() != Variation::Clock;
         let measure = measure.filter(is_steady).unwrap_or(Measure::Work);
+        // Without samples of them, only the line first seen to write a region knows its faults.
+        let parts = || measure.parts().filter(|it| it.0.variation() != Variation::Faults);
         let (mut unknown, mut whole) = (0.0, 0.0);
         for pair in &self.lines {
             let [Some(before), after] = pair.measures() else { continue };
-            whole += measure.of(before).unwrap_or(0.0);
+            let priced = |(part, price): (Measure, f64)| Some(price * part.of(before)?);
+            whole += parts().filter_map(priced).sum::<f64>();
             // A line that became cold needs no samples.
             let is_still_busy = |after: &&Measures| {
                 after.counts.is_none() || after.accesses() >= before.accesses() / 2
             };
             let Some(after) = after.filter(is_still_busy) else { continue };
-            let lost = measure.parts().filter(|(part, _)| part.of(after).is_none());
-            unknown += lost.filter_map(|(part, price)| Some(price * part.of(before)?)).sum::<f64>();
+            unknown +=
+                parts().filter(|it| it.0.of(after).is_none()).filter_map(priced).sum::<f64>();
         }
         (unknown > UNKNOWN_BY_CHANCE * whole).then(|| {
             let share = percent(unknown as u64, whole as u64);

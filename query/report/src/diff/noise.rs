@@ -1,7 +1,7 @@
 //! How far two recordings of the same code can differ.
 
 use super::measure::Measure;
-use crate::measures::Variation::{Clock, Counted, Footprint, OuterMisses, TlbMisses};
+use crate::measures::Variation::{Clock, Counted, Faults, Footprint, OuterMisses, TlbMisses};
 use memlens_rows::{Basis, LINE_BYTES, Measures, Observer, Pattern};
 
 /// Standard deviations.
@@ -23,6 +23,8 @@ const CLOCK: f64 = 0.5;
 const BURST_DRAWS: f64 = 64.0;
 /// A stack or a block that lies elsewhere straddles other cache lines.
 const STRADDLED_LINES: f64 = 4.0;
+/// As the tracer samples them.
+const FAULTS_PER_SAMPLE: f64 = 127.0;
 /// About what one such line costs, if it comes from memory.
 const MISS_NS: f64 = 100.0;
 
@@ -86,6 +88,10 @@ impl Noise {
                 let part = (value / row.time_ns.unwrap_or(0).max(1) as f64).min(1.0);
                 sampled(samples as f64, 1.0 - (1.0 - CLOCK) * part)
             }
+            (Faults, _) => Self {
+                chance: CONFIDENCE * (FAULTS_PER_SAMPLE * value).sqrt(),
+                drift: value * ESTIMATE,
+            },
             (Clock, None) if is_exact => simulated(MISS_NS),
             (Clock, None) => sampled(draws, CLOCK),
             _ if row.detail.estimated_counts => sampled(draws / BURST_DRAWS, CLOCK),

@@ -82,6 +82,18 @@ impl Profile {
         })
     }
 
+    /// Sampled faults add to time and work, which is no change if the other run knows of none.
+    pub fn drop_faults_unknown_to(&mut self, other: &Self) {
+        let mut details = self.lines.iter().map(|line| &line.measures.detail);
+        let is_sampled = details.any(|it| it.time_samples.is_some() && !it.estimated_counts);
+        if is_sampled && other.lines.iter().all(|line| line.measures.page_faults.is_none()) {
+            self.lines
+                .iter_mut()
+                .chain(&mut self.functions)
+                .for_each(|it| drop_faults(&mut it.measures));
+        }
+    }
+
     /// Whether its lines know the cost of the library code that they call.
     pub fn has_library_costs(&self) -> bool {
         self.lines.iter().any(|line| line.measures.detail.library_cost_ns.is_some())
@@ -92,4 +104,10 @@ impl Profile {
         let (source, line) = entry.place?;
         self.sources[source].lines.get((line as usize).checked_sub(1)?).map(String::as_str)
     }
+}
+
+fn drop_faults(row: &mut Measures) {
+    let fault_ns = row.page_faults.take().and(row.detail.fault_ns).unwrap_or(0);
+    row.time_ns = row.time_ns.map(|ns| ns.saturating_sub(fault_ns));
+    row.detail.charged.iter_mut().chain(&mut row.detail.total).for_each(|it| drop_faults(it));
 }

@@ -126,3 +126,26 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn faults_that_only_one_run_sampled_are_no_change() {
+    let [mut old, mut new] = [(); 2].map(|()| profile(&[("a.c", "fill")]));
+    old.lines[0].measures = Measures {
+        counts: Some(Counts { loads: 0, stores: 1_000_000 }),
+        time_ns: Some(1_000_000),
+        ..Measures::default()
+    };
+    old.lines[0].measures.detail.time_samples = Some(400);
+    let row = &mut new.lines[0].measures;
+    *row = Measures {
+        time_ns: Some(9_000_000),
+        page_faults: Some(8000),
+        ..old.lines[0].measures.clone()
+    };
+    row.detail.fault_ns = Some(8_000_000);
+    new.drop_faults_unknown_to(&old);
+    for name in ["work", "time_ns"] {
+        let change = Diff::new([&old, &new]).total(Measure::named(name).unwrap());
+        assert_eq!(change.verdict(), Verdict::Same, "{name}");
+    }
+}

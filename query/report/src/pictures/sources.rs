@@ -73,8 +73,14 @@ fn heat(run: &Selection) -> Heat {
         |figure: &dyn Fn(&Measures) -> u64| run.lines.iter().any(|row| figure(&row.measures) > 0);
     let figures: [Heat; 6] = [
         (
-            |it| it.cost_ns.unwrap_or(0).saturating_add(Totals::of([it]).fault_time_ns),
-            if has(&in_faults) { "memory cost and fault time" } else { "memory cost" },
+            |it| Totals::of([it]).waited_ns(),
+            if has(&in_faults) {
+                "memory cost and fault time"
+            } else if has(&Measures::other_ns) {
+                "memory cost and other memory time"
+            } else {
+                "memory cost"
+            },
         ),
         (|it| it.l1_misses.unwrap_or(0), "L1 misses"),
         (|it| it.time_ns.unwrap_or(0), "CPU time"),

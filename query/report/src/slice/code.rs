@@ -107,7 +107,6 @@ fn scaled(row: &Measures, shares: Amount, has_all_samples: bool) -> Measures {
     part.basis = if row.basis == Basis::Hardware { Basis::Hardware } else { Basis::Sampled };
     part.detail = Detail {
         estimated_counts: true,
-        fault_ns: part.detail.fault_ns.map(of_accesses),
         event: part.detail.event.map(|(name, value)| (name, of_accesses(value))),
         cost_interval_ns: None,
         faults: None,

@@ -97,6 +97,10 @@ fn allocation_text(allocation: &Allocation, total_cost_ns: u64) -> String {
             format!("its data costs {}, {share} of memory cost", duration(cost))
         }
     });
+    parts.extend(
+        (allocation.fault_ns > 0)
+            .then(|| format!("its page faults take {}", duration(allocation.fault_ns))),
+    );
     if let Some((loads, stores)) = allocation.loads.zip(allocation.stores) {
         parts.push(format!("about {} loads and {} stores", count(loads), count(stores)));
     }

@@ -3,6 +3,7 @@
 use super::calls::{callee_lines, caller_lines, pattern_text};
 use super::faults::{FAULT_PROVENANCE, fault_hint, fault_lines, fault_remedy};
 use super::observed::{self, event_figure, lead_figure};
+use super::other_time;
 use super::units::fractional_duration;
 use super::{bytes, counted, data_lines, duration, finding_text, finding_title, percent};
 use memlens_rows::{Basis, Counts, Detail, Measures, Pattern};
@@ -44,7 +45,12 @@ pub fn explain(row: &Measures, total_cost_ns: u64) -> Explanation {
         figures: figures(measures),
         levels: levels(measures),
         data: circumstances(row, total_cost_ns),
-        finding: measures.detail.finding.as_ref().map(finding_text),
+        finding: measures
+            .detail
+            .finding
+            .as_ref()
+            .map(finding_text)
+            .or_else(|| no_cause(measures, total_cost_ns)),
         provenance: provenance(measures),
     };
     let Some(faults) = &row.detail.faults else { return words };
@@ -56,6 +62,14 @@ pub fn explain(row: &Measures, total_cost_ns: u64) -> Explanation {
     words.finding =
         words.finding.into_iter().chain(fault_remedy(faults)).reduce(|a, b| format!("{a} {b}"));
     words
+}
+
+/// For a row that has a tenth of the cost, and no finding.
+pub fn no_cause(measures: &Measures, total_cost_ns: u64) -> Option<String> {
+    const LEAST_NS: u64 = 1_000_000;
+    let is_large = measures.cost_ns > Some((total_cost_ns / 10).max(LEAST_NS));
+    (is_large && measures.detail.observer.is_none())
+        .then(|| "No single cause with a known remedy was found.".into())
 }
 
 /// The callees, the data and the callers of a row. A line each.
@@ -80,6 +94,11 @@ pub fn circumstances(row: &Measures, total_cost_ns: u64) -> Vec<String> {
 /// free. A line that calls the project's own code has its total instead of a pattern.
 pub fn inlay_hint(row: &Measures) -> String {
     let measures = row.charged();
+    if let Some((_, word, ns)) =
+        other_time::leading(measures).filter(|it| Some(it.2) > row.distinct_total_ns())
+    {
+        return format!("{} {word}", duration(ns));
+    }
     if let Some(total) = row.distinct_total_ns().filter(|_| fault_hint(measures).is_none()) {
         let own = measures
             .cost_ns
@@ -105,6 +124,13 @@ pub fn inlay_hint(row: &Measures) -> String {
 }
 
 fn headline(measures: &Measures, total_cost_ns: u64) -> String {
+    if let Some((title, _, ns)) = other_time::leading(measures) {
+        let cost = measures
+            .cost_ns
+            .filter(|&ns| ns > 0)
+            .map(|ns| format!(" · cache misses {} more", duration(ns)));
+        return format!("{title} · {}{}", duration(ns), cost.unwrap_or_default());
+    }
     let title = match (&measures.detail.finding, measures.pattern) {
         (Some(finding), _) => finding_title(finding),
         (None, Some(Pattern::Constant)) => "Constant address",
@@ -145,8 +171,7 @@ fn figures(measures: &Measures) -> String {
     parts.extend(measures.detail.latency_cycles.map(|mean| format!("latency {mean} cycles")));
     parts.extend(event_figure(measures));
     parts.extend(measures.footprint_bytes.map(|size| format!("footprint {}", bytes(size))));
-    let faults = measures.detail.fault_ns.filter(|_| measures.detail.faults.is_none());
-    parts.extend(faults.map(|ns| format!("page faults about {} more", duration(ns))));
+    parts.extend(other_time::figures(measures));
     parts.join(" · ")
 }
 

@@ -34,6 +34,10 @@ pub fn finding_title(finding: &Finding) -> &'static str {
         Finding::ScatteredMisses => "Scattered misses",
         Finding::FalseSharing { .. } => "False sharing",
         Finding::TrueSharing { .. } => "True sharing",
+        Finding::BinarySearch => "Binary search",
+        Finding::PageFaults { .. } => "Page faults",
+        Finding::LockedInstructions => "Locked instructions",
+        Finding::FailedForwarding { .. } => "Failed store forwarding",
     }
 }
 
@@ -74,6 +78,24 @@ pub fn finding_text(finding: &Finding) -> String {
         Finding::ScatteredMisses => "The addresses are scattered and the misses overlap already, \
             so a prefetch gains little. Sort or partition the accesses, or shrink the data."
             .to_owned(),
+        Finding::BinarySearch => "Each probe waits for the comparison before it, but has only two \
+            places to go. Prefetch both possible next probes, or lay the keys out as a B-tree."
+            .to_owned(),
+        Finding::PageFaults { is_repeated: true } => "The same memory goes back to the kernel and \
+            is mapped again, and each time its pages are cleared anew. Keep the buffer, and reuse it."
+            .to_owned(),
+        Finding::PageFaults { is_repeated: false } => "The first touch of each page goes to the \
+            kernel. Reuse memory that is mapped already, or ask for huge pages (madvise with \
+            MADV_HUGEPAGE)."
+            .to_owned(),
+        Finding::LockedInstructions => "Each atomic operation holds up the core, although it hits \
+            the cache. Work on a plain local copy, and publish the result once."
+            .to_owned(),
+        Finding::FailedForwarding { load_bytes, store_bytes } => format!(
+            "A load of {load_bytes} bytes reads what a store of {store_bytes} has just written in \
+             part, and must wait until that is in the cache. Read the data as it was written, or \
+             write it whole."
+        ),
         Finding::FalseSharing { other } => format!(
             "Another thread uses other bytes of the same cache line{}, and each write takes the \
              line from the other core. Align each thread's data to 64 bytes.",

@@ -7,6 +7,7 @@ mod faults;
 mod findings;
 mod machine;
 mod observed;
+mod other_time;
 mod paths;
 mod prefetch;
 mod runs;
@@ -15,7 +16,7 @@ mod zone_lines;
 
 pub use calls::caller_lines;
 pub use data::{allocation_lines, data_lines, object_text};
-pub use explanation::{Explanation, circumstances, explain, inlay_hint};
+pub use explanation::{Explanation, circumstances, explain, inlay_hint, no_cause};
 pub use faults::fault_lines;
 pub use findings::{WithFindingTexts, finding_text, finding_title};
 pub use machine::{machine_origin, modelled_for};

@@ -14,6 +14,7 @@ pub fn verdict_name(verdict: &Verdict) -> &'static str {
         Verdict::Overlapped(_) => "overlapped",
         Verdict::Prefetched => "prefetched",
         Verdict::Chain => "chain",
+        Verdict::Search => "search",
         Verdict::Shared => "shared",
         Verdict::NoRoom(_) => "no room",
         Verdict::Minor => "minor",
@@ -40,6 +41,7 @@ pub fn verdict_text(verdict: &Verdict, line: &Measures) -> String {
             )
         }
         Verdict::Prefetched => "The loop prefetches already, and little is left to hide.".into(),
+        Verdict::Search => super::finding_text(&Finding::BinarySearch),
         Verdict::Chain => {
             "A dependent chain cannot be prefetched: each address comes from the previous \
             load. Store the nodes in visiting order, or walk several chains at once."

@@ -31,6 +31,8 @@ pub fn totals_text(totals: &Totals) -> String {
     };
     parts.extend(totals.time_ns.map(|time| format!("CPU time {}", duration(time))));
     parts.extend(totals.cost_ns.map(|cost| format!("memory cost {}", duration(cost))));
+    let is_much = totals.other_ns > totals.waited_ns() / 100;
+    parts.extend(is_much.then(|| format!("other memory time {}", duration(totals.other_ns))));
     parts.extend((totals.faults() > 0).then(|| {
         let (major, time) = (count(totals.major_faults), duration(totals.fault_time_ns));
         format!("{} ({major} major) in {time}", counted(totals.faults(), "fault"))
@@ -58,10 +60,13 @@ pub fn provenance<'a>(rows: impl Iterator<Item = &'a Measures> + Clone) -> Strin
     let samples = format!("{} sampled accesses", count(Totals::of(rows.clone()).samples));
     let source = if is_exact { "every access" } else { &samples };
     let measured = " Where hardware sampled enough accesses, misses are measured instead.";
+    let other = " Other memory time (page faults, locked instructions and failed store forwarding) is modelled from samples.";
+    let whole = Totals::of(rows.clone());
+    let other = if whole.other_ns > whole.waited_ns() / 100 { other } else { "" };
     let hardware = if any(|row| row.basis == Basis::Hardware) { measured } else { "" };
     format!(
         "Loads and stores are {counts}, and time is {time}. Misses, footprints and cost (the time \
-         saved if every access hit L1) are modelled from {source}.{hardware}"
+         saved if every access hit L1) are modelled from {source}.{hardware}{other}"
     )
 }
 

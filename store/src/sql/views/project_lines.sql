@@ -5,7 +5,8 @@ SELECT
     {measures}, m.basis,
     o.path AS module,
     m.cost_low_ns, m.cost_high_ns, m.time_samples, m.fault_ns, m.finding_kind,
-    m.library_cost_ns, m.total_cost_ns {added_measures}
+    m.library_cost_ns, m.total_cost_ns,
+    m.locked_ns, m.forwarding_ns {added_measures}
 FROM stored.project_lines m
 LEFT JOIN stored.files f ON f.run = m.run AND f.id = m.file
 LEFT JOIN stored.modules o ON o.run = m.run AND o.id = m.module

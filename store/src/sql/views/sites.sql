@@ -6,7 +6,8 @@ SELECT
     if(m.unknown_counts, NULL, s.loads) AS loads, if(m.unknown_counts, NULL, s.stores) AS stores,
     {measures}, coalesce(m.basis, t.basis) AS basis,
     l.function AS symbol,
-    m.cost_low_ns, m.cost_high_ns, m.time_samples, m.fault_ns, m.finding_kind {added_measures}
+    m.cost_low_ns, m.cost_high_ns, m.time_samples, m.fault_ns, m.finding_kind,
+    m.locked_ns, m.forwarding_ns {added_measures}
 FROM stored.sites s
 LEFT JOIN stored.forms t ON t.run = s.run AND t.id = s.form
 LEFT JOIN stored.site_outcomes x ON x.run = s.run AND x.site = s.id

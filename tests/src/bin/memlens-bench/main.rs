@@ -24,6 +24,7 @@ mod table;
 mod timing;
 mod twins;
 mod workloads;
+mod yardstick;
 
 use memlens_tests::memory;
 use plan::Plan;
@@ -56,6 +57,8 @@ const SECTIONS: &[Section] = &[
     Section { name: "fleet", about: "a billion accesses in 4 GB", run: fleet::run },
     Section { name: "perf", about: "importing perf's files", run: perf::run },
     Section { name: "costs", about: "costs against the stopwatch", run: accuracy::run },
+    Section { name: "tuning", about: "costs of ordinary code, to tune on", run: yardstick::tuning },
+    Section { name: "yardstick", about: "the other half of that code", run: yardstick::held_out },
     Section { name: "profile", about: "times against perf", run: profile::run },
     Section {
         name: "estimates",

@@ -19,6 +19,7 @@ pub fn draw(report: &Report<'_>, zones: u64) -> Result<String> {
     let footprint = run.file.footprint_bytes()?.filter(|&size| size > 0 && run.filter.is_all());
     let figures = [
         ("memory cost", totals.cost_ns.map(duration)),
+        ("other memory time", (totals.other_ns > 0).then(|| duration(totals.other_ns))),
         ("CPU time", totals.time_ns.map(duration)),
         (
             if info.source == "trace" { "wall time, traced" } else { "wall time" },

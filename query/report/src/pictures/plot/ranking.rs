@@ -21,7 +21,14 @@ pub fn lines(canvas: &mut Canvas, catalog: &Catalog, run: &Run) -> Result<bool> 
     rows.iter_mut().for_each(|row| row.measures = row.measures.charged().clone());
     let weight = |it: &Measures| {
         let waited = Totals::of([it]).fault_time_ns;
-        [it.cost_ns, it.l1_misses, it.time_ns, Some(waited), it.loads()].map(|it| it.unwrap_or(0))
+        [
+            it.cost_ns.map(|ns| ns.saturating_add(it.other_ns())),
+            it.l1_misses,
+            it.time_ns,
+            Some(waited),
+            it.loads(),
+        ]
+        .map(|it| it.unwrap_or(0))
     };
     rows.sort_by_key(|row| Reverse(weight(&row.measures)));
     let largest = |at: usize| rows.iter().map(|row| weight(&row.measures)[at]).max().unwrap_or(0);
@@ -52,6 +59,9 @@ pub fn lines(canvas: &mut Canvas, catalog: &Catalog, run: &Run) -> Result<bool> 
         vec![
             BarColumn::of("Memory cost", COLOURS[1], Nanoseconds, &rows, |it| it.cost_ns),
             BarColumn::of("CPU time", COLOURS[0], Nanoseconds, &rows, |it| it.time_ns),
+            BarColumn::of("Other memory time", COLOURS[1], Nanoseconds, &rows, |it| {
+                Some(it.other_ns()).filter(|&ns| ns > 0)
+            }),
             BarColumn::of("In page faults", COLOURS[1], Nanoseconds, &rows, in_faults),
             BarColumn::of("Loads", COLOURS[3], Count, &rows, |it| it.loads()),
             BarColumn::of("L1 misses", COLOURS[4], Count, &rows, |it| it.l1_misses),

@@ -6,7 +6,7 @@ mod row;
 
 use super::request::Request;
 use crate::error::Result;
-use crate::measures::{COST_FIRST, MAJOR_FAULTS, MINOR_FAULTS, SHARE};
+use crate::measures::{COST_FIRST, MAJOR_FAULTS, MINOR_FAULTS, OTHER_TIME, SHARE};
 use crate::ranking::code_rank;
 use crate::sheet::Kind::{Count, Nanoseconds, Path, Real, Text};
 use crate::sheet::{Audience, Cell, Limit, Note, Sheet, Table, both, data, people};
@@ -155,6 +155,11 @@ impl Layout {
             .with(minor, |row| row.totals().minor_faults)
             .with(major, |row| row.totals().major_faults)
             .with(fault_time, |row| row.totals().fault_time_ns)
+            .with(OTHER_TIME.shown_if(whole.other_ns > whole.waited_ns() / 100), |row| {
+                Some(row.totals().other_ns)
+                    .filter(|&ns| ns > 0)
+                    .map_or(Cell::worded(0u64, ""), Cell::from)
+            })
             .with_call_costs(by_line, |row| &row.measures)
             .with(data("file").only_if(!by_line), path)
             .with(people("which", Text).optional(7).shown_if(has_namesakes), which)

@@ -2,7 +2,9 @@
 
 use super::row::Row;
 use crate::ranking::{MOST_FINDINGS, is_notable, is_slowed_by_faults};
-use crate::wording::{circumstances, fault_lines, file_name, finding_text, finding_title, percent};
+use crate::wording::{
+    circumstances, fault_lines, file_name, finding_text, finding_title, no_cause, percent,
+};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use memlens_rows::{Module, Totals};
@@ -49,6 +51,8 @@ pub fn explanations(shown: &[Row], whole: &Totals) -> Vec<String> {
                 }
             }
         });
+        let finding =
+            finding.or_else(|| no_cause(row.measures.explained(), whole.cost_ns.unwrap_or(0)));
         let rest = circumstances(&row.measures, whole.cost_ns.unwrap_or(0)).into_iter();
         let text =
             finding.into_iter().chain(rest.map(|line| line.replace(" · ", ", ") + ".")).join(" ");

@@ -43,7 +43,7 @@ impl Row {
     /// Such as the lines that start a program, which would fill the table of a small one.
     pub fn is_negligible(&self, whole: &Totals, by_line: bool) -> bool {
         let [part, whole] = [&self.totals(), whole]
-            .map(|it| [it.accesses(), it.cost_ns.unwrap_or(0), it.time_ns.unwrap_or(0)]);
+            .map(|it| [it.accesses(), it.waited_ns(), it.time_ns.unwrap_or(0)]);
         (by_line || self.is_loader())
             && !self.is_project()
             && self.measures.detail.faults.is_none()
