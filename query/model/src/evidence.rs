@@ -9,6 +9,7 @@ use crate::replay::{self, Timing};
 use crate::run::Run;
 use crate::samples::{Addresses, Samples, addresses};
 use crate::sharing::{Sharing, sharing};
+use crate::spinning::spinning;
 use memlens_rows::MemoryHint;
 
 /// Most vectors are by site.
@@ -22,6 +23,7 @@ pub struct Evidence<'a> {
     pub timing: Timing,
     pub shapes: Vec<Shape>,
     pub sharing: Vec<Option<Sharing>>,
+    pub is_spinning: Vec<bool>,
 }
 
 impl<'a> Evidence<'a> {
@@ -68,7 +70,17 @@ impl<'a> Evidence<'a> {
             },
             || replay::time(run, samples, &script, &known, &misses, &footprints),
         );
-        Self { run, samples, addresses, footprints, misses, timing, shapes, sharing }
+        Self {
+            run,
+            samples,
+            addresses,
+            footprints,
+            misses,
+            timing,
+            shapes,
+            sharing,
+            is_spinning: spinning(run),
+        }
     }
 }
 

@@ -40,6 +40,7 @@ mod run;
 mod samples;
 mod sharing;
 pub mod source;
+mod spinning;
 mod split;
 mod stored;
 #[cfg(test)]

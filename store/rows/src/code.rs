@@ -157,4 +157,6 @@ pub enum MemoryHint {
     Atomic,
     /// A string instruction, whose one access covers a whole range.
     Repeated,
+    /// Says that the loop waits for another thread.
+    Pause,
 }

@@ -119,6 +119,11 @@ impl Measures {
         self.other_times_ns().into_iter().fold(0, u64::saturating_add)
     }
 
+    /// The time of a row that does little but wait for another thread.
+    pub fn spinning_ns(&self) -> Option<u64> {
+        self.time_ns.filter(|_| self.detail.finding == Some(Finding::SpinWait))
+    }
+
     pub fn loads(&self) -> Option<u64> {
         Some(self.counts?.loads)
     }
@@ -286,6 +291,8 @@ pub enum Finding {
         is_repeated: bool,
     },
     LockedInstructions,
+    /// The thread waits for another. That time is no memory cost.
+    SpinWait,
     /// A load of so many bytes reads what a store of another place or size has just written.
     FailedForwarding {
         load_bytes: u32,

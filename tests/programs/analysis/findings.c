@@ -1,5 +1,7 @@
 // Each finding, in a function named after it, and in a twin that follows the remedy.
 // Run: ./findings NAME      prints the seconds of NAME and of NAME_repaired
+#define _GNU_SOURCE
+#include "apart.h"
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -106,12 +108,14 @@ GATHER(scattered_misses_repaired, 2 * i + mix(i) % 2)
 
 #define COUNTERS(name, distance)                                                       \
     __attribute__((noipa)) static void *name##_left(void *counter) {                   \
+        move_to_processor(1);                                                          \
         for (long i = 0; i < 8 * STEPS; i++) __sync_fetch_and_add((long *)counter, 1); \
         return NULL;                                                                   \
     }                                                                                  \
     KERNEL name(void) {                                                                \
         pthread_t other;                                                               \
         pthread_create(&other, NULL, name##_left, words);                              \
+        move_to_processor(0);                                                          \
         for (long i = 0; i < 8 * STEPS; i++) __sync_fetch_and_add(&words[distance], 2); \
         return pthread_join(other, NULL);                                              \
     }

@@ -47,8 +47,20 @@ fn work_that_moves_between_threads_is_not_shared() {
 
 #[test]
 fn a_local_is_shared_with_a_thread_that_points_beside_it() {
+    if !crate::runs_threads_at_once() {
+        return;
+    }
     let [worker] = lines(&Sandbox::new(), "gcc", "shared_frame.c", &["-pthread"], ["worker"]);
     assert_eq!(worker["finding_kind"], "false_sharing", "{worker}");
+}
+
+#[test]
+fn a_thread_that_spins_is_waiting_and_has_no_cost() {
+    let sandbox = Sandbox::new();
+    let [spin] = lines(&sandbox, "gcc", "spin_wait.c", &["-pthread"], ["spin"]);
+    assert!(spin["finding_kind"] == "spin_wait" && number(&spin, "cost_ns") == 0, "{spin}");
+    let report = sandbox.memlens(&["report"]).success().stdout;
+    assert!(report.contains("spin_wait.c:10: Spin-wait."), "{report}");
 }
 
 #[test]

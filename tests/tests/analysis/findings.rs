@@ -72,13 +72,17 @@ fn scattered_misses() {
 
 #[test]
 fn true_sharing() {
-    check("true_sharing", "True sharing", "the same bytes");
+    if crate::runs_threads_at_once() {
+        check("true_sharing", "True sharing", "the same bytes");
+    }
 }
 
 #[test]
 fn false_sharing_names_the_other_line() {
     let other = format!("same cache line at findings.c:{}", mark(SOURCE, "false_sharing"));
-    check("false_sharing", "False sharing", &other);
+    if crate::runs_threads_at_once() {
+        check("false_sharing", "False sharing", &other);
+    }
 }
 
 #[test]

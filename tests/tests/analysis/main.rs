@@ -33,3 +33,11 @@ fn machine(sandbox: &Sandbox) -> Value {
     let output = sandbox.memlens(&["calibrate", "--show", "--format", "json"]).success();
     serde_json::from_str(&output.stdout).expect("a machine in JSON")
 }
+
+fn runs_threads_at_once() -> bool {
+    let has_two = std::thread::available_parallelism().is_ok_and(|count| count.get() > 1);
+    if !has_two {
+        memlens_tests::skip_unavoidable("sharing needs two processors");
+    }
+    has_two
+}

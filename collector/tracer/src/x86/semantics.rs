@@ -166,6 +166,7 @@ fn hint(instruction: &Instruction) -> MemoryHint {
         _ if is_prefetch(instruction) => MemoryHint::Prefetch,
         Movnti | Movntq | Movntdq | Movntps | Movntpd | Movntss | Movntsd | Vmovntdq | Vmovntps
         | Vmovntpd => MemoryHint::NonTemporal,
+        Pause => MemoryHint::Pause,
         _ if instruction.has_lock_prefix() || exchanges_memory => MemoryHint::Atomic,
         _ if extent(instruction) == Extent::Repeated => MemoryHint::Repeated,
         _ => MemoryHint::None,

@@ -48,7 +48,7 @@ pub fn finding(
         });
     }
 
-    // Sharing needs no such proof: it costs nothing in a run whose threads took turns on one core.
+    // Sharing needs no such proof: it costs little in a run whose threads seldom ran at once.
     if cost.stretch_share < LEAST_SHARE {
         return None;
     }

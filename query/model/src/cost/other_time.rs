@@ -36,7 +36,8 @@ impl OtherTime {
 pub fn other_times(evidence: &Evidence, costs: &mut Costs) -> (Vec<OtherTime>, bool) {
     let (run, (faults, is_sampled)) = (evidence.run, faults(evidence));
     let of_site = |(site, (faults, cost)): (usize, (Option<f64>, &SiteCost))| {
-        let each = run.events(site) as f64 * run.machine.cycle_ns;
+        let events = if evidence.is_spinning[site] { 0 } else { run.events(site) };
+        let each = events as f64 * run.machine.cycle_ns;
         let is_atomic = run.hint(site) == MemoryHint::Atomic;
         let blocked = (!is_atomic && each * FORWARDING_CYCLES > LEAST_NS)
             .then(|| unforwarded(evidence.samples, site))
@@ -95,7 +96,7 @@ fn by_the_clock(evidence: &Evidence, site: usize, cost: &SiteCost, modelled_ns: 
     (landed as f64 * share - cost.cost.unwrap_or(0.0)).clamp(0.0, MODEL_ERROR * modelled_ns)
 }
 
-/// For a site that loses more time so than to cache misses. `run_ns` is the time of all sites.
+/// For a site that loses more time so than to cache misses, or that spins. `run_ns` is the time of all sites.
 pub fn other_finding(
     evidence: &Evidence,
     site: usize,
@@ -103,9 +104,13 @@ pub fn other_finding(
     cost: &SiteCost,
     run_ns: f64,
 ) -> Option<Finding> {
+    let least_ns = LEAST_FINDING.0.max(LEAST_FINDING.1 * run_ns);
+    if evidence.is_spinning[site] {
+        return (cost.time? >= least_ns).then_some(Finding::SpinWait);
+    }
     let [faults, locked, forwarding] = other.times.map(f64::from);
     let longest = faults.max(locked).max(forwarding);
-    if longest < cost.cost.unwrap_or(0.0).max(LEAST_FINDING.0).max(LEAST_FINDING.1 * run_ns) {
+    if longest < cost.cost.unwrap_or(0.0).max(least_ns) {
         return None;
     }
     Some(if longest == faults {

@@ -15,6 +15,10 @@ const ACCESSES_PER_TRANSFER: f64 = 8.0;
 
 /// In nanoseconds; `None` if the site's misses are unknown.
 pub fn stall(evidence: &Evidence, site: usize) -> Option<f64> {
+    // A faster access would only make it spin more often.
+    if evidence.is_spinning[site] {
+        return Some(0.0);
+    }
     let run = evidence.run;
     let timed = evidence.timing.stalls[site];
     let misses = evidence.misses[site]?;

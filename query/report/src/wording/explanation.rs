@@ -6,7 +6,7 @@ use super::observed::{self, event_figure, lead_figure};
 use super::other_time;
 use super::units::fractional_duration;
 use super::{bytes, counted, data_lines, duration, finding_text, finding_title, percent};
-use memlens_rows::{Basis, Counts, Detail, Measures, Pattern};
+use memlens_rows::{Basis, Counts, Detail, Finding, Measures, Pattern};
 
 /// Below this many, sampled addresses or timer samples say little.
 const FEW_SAMPLES: u64 = 5;
@@ -130,6 +130,13 @@ fn headline(measures: &Measures, total_cost_ns: u64) -> String {
             .filter(|&ns| ns > 0)
             .map(|ns| format!(" · cache misses {} more", duration(ns)));
         return format!("{title} · {}{}", duration(ns), cost.unwrap_or_default());
+    }
+    if let Some(ns) = measures.spinning_ns() {
+        return format!(
+            "{} · {} waiting for another thread",
+            finding_title(&Finding::SpinWait),
+            duration(ns)
+        );
     }
     let title = match (&measures.detail.finding, measures.pattern) {
         (Some(finding), _) => finding_title(finding),

@@ -37,6 +37,7 @@ pub fn finding_title(finding: &Finding) -> &'static str {
         Finding::BinarySearch => "Binary search",
         Finding::PageFaults { .. } => "Page faults",
         Finding::LockedInstructions => "Locked instructions",
+        Finding::SpinWait => "Spin-wait",
         Finding::FailedForwarding { .. } => "Failed store forwarding",
     }
 }
@@ -87,6 +88,9 @@ pub fn finding_text(finding: &Finding) -> String {
         Finding::PageFaults { is_repeated: false } => "The first touch of each page goes to the \
             kernel. Reuse memory that is mapped already, or ask for huge pages (madvise with \
             MADV_HUGEPAGE)."
+            .to_owned(),
+        Finding::SpinWait => "The thread waits here for another, so faster memory would not help. \
+            Share the work more evenly, or use fewer threads or fewer barriers."
             .to_owned(),
         Finding::LockedInstructions => "Each atomic operation holds up the core, although it hits \
             the cache. Work on a plain local copy, and publish the result once."

@@ -74,11 +74,12 @@ fn sheet(request: &Request<'_>, rows: Vec<LineMeasures>, by_line: bool) -> Resul
     let busiest = remarks::busiest(&shown.split_off(all.min(limit.rows())), &whole);
     shown.retain(|row| limit != Limit::Screenful || !row.is_negligible(&whole, by_line));
     let has_callers = !by_line && rows.iter().any(Row::is_project) && run.info.source == "trace";
-    let remarks = if has_callers {
+    let mut remarks = if has_callers {
         remarks::of_own_functions(&shown, &whole)
     } else {
         remarks::explanations(&shown, &whole)
     };
+    remarks.extend(remarks::spin_waits(&rows, &whole));
     let mut table = layout.table(shown, |row| row.measures.charged()).only_for(Audience::People);
     table.left_out = all - table.row_count;
     table.notes.extend(busiest.map(Note::remark).into_iter().chain(hint.clone()));

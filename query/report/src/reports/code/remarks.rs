@@ -7,7 +7,7 @@ use crate::wording::{
 };
 use indexmap::IndexMap;
 use itertools::Itertools;
-use memlens_rows::{Module, Totals};
+use memlens_rows::{Finding, Module, Totals};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
@@ -28,6 +28,17 @@ pub fn busiest(rest: &[Row], whole: &Totals) -> Option<String> {
     let name = |&(time, row): &(u64, &Row)| format!("{} ({})", row.name(), percent(time, whole));
     let names = hot.iter().take(MOST_HINTS).map(name).join(", ");
     (!names.is_empty()).then(|| format!("Much CPU time, but less memory cost: {names}."))
+}
+
+/// Spinning costs no memory time, so its rows may rank too low to be shown.
+pub fn spin_waits(rows: &[Row], whole: &Totals) -> Option<String> {
+    let spins = || rows.iter().filter_map(|row| Some((row.measures.spinning_ns()?, row)));
+    let (longest, ns) = (spins().max_by_key(|it| it.0)?.1, spins().map(|it| it.0).sum());
+    let (share, advice) = (percent(ns, whole.time_ns?), finding_text(&Finding::SpinWait));
+    Some(format!(
+        "{}: Spin-wait. Such loops take {share} of the CPU time. {advice}",
+        longest.name()
+    ))
 }
 
 /// Paragraphs on the faults of the notable rows, and then one for each with its finding and its data.
