@@ -114,6 +114,7 @@ impl Executables {
             self.mapped.insert(image);
             return Some(image);
         }
+        let file = file.filter(|file| !was_created_since(file, mapped));
         let snapshot = file.map(Snapshot::of);
         let has_changed = file.is_none_or(|file| has_changed_since(file, id.inode, mapped));
         let image = match snapshot {
@@ -188,6 +189,12 @@ impl Executables {
         }
         by_path
     }
+}
+
+/// A successor can have the inode, and with `cp -p` the time of the last write too.
+fn was_created_since(file: &File, mapped: SystemTime) -> bool {
+    let created = file.metadata().and_then(|file| file.created());
+    created.is_ok_and(|created| mapped < created && created <= SystemTime::now())
 }
 
 /// Deleting a file changes its stamp, but nobody can open it for writing afterwards.
