@@ -76,10 +76,10 @@ fn run(plan: &Plan, is_held_out: bool) {
         phases.push(phase);
     }
     println!();
-    let tests: [(&str, fn(&Phase) -> bool); 2] =
-        [("costs", Phase::has_right_cost), ("times", Phase::has_right_time)];
-    for (figures, is_right) in tests {
-        let right = phases.iter().filter(|phase| is_right(phase)).count();
+    let count = |is_right: fn(&Phase) -> bool| phases.iter().filter(|it| is_right(it)).count();
+    for (figures, right) in
+        [("costs", count(Phase::has_right_cost)), ("times", count(Phase::has_right_time))]
+    {
         let verdict = if right * 10 >= phases.len() * 9 { "met" } else { "MISSED" };
         println!("  {verdict:7}{right} of {} {figures} right (≥ 90 %)", phases.len());
     }
