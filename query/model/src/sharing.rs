@@ -9,6 +9,8 @@ use rustc_hash::FxHashMap;
 const ALTERNATIONS: u32 = 3;
 /// A thread runs at an instant if it has timer samples this close before and after.
 const NEAR_NS: u64 = 3_000_000;
+/// How many timer samples around a burst are asked whether another thread ran.
+const LOOKS: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Sharing {
@@ -61,10 +63,22 @@ impl Running {
         Self(instants)
     }
 
-    /// It is taken to, if the run has no timer samples.
+    /// Whether it runs beside the burst's thread at about that time. The very instant says little,
+    /// since on a busy machine the recorder has just taken a core. Without timer samples it does.
     fn runs_during(&self, thread: u32, burst: &BurstEvents) -> bool {
         let (Some(time), false) = (burst.time_ns, self.0.is_empty()) else { return true };
-        let instants = self.0.get(&thread).map_or(&[][..], Vec::as_slice);
+        let others = self.instants(burst.thread);
+        let first = others.partition_point(|&it| it < time).saturating_sub(LOOKS / 2);
+        let looks = others[first..].iter().take(LOOKS);
+        looks.filter(|&&time| self.runs_at(thread, time)).nth(LOOKS / 8).is_some()
+    }
+
+    fn instants(&self, thread: u32) -> &[u64] {
+        self.0.get(&thread).map_or(&[], Vec::as_slice)
+    }
+
+    fn runs_at(&self, thread: u32, time: u64) -> bool {
+        let instants = self.instants(thread);
         let later = instants.partition_point(|&it| it < time);
         let around = instants.get(later.wrapping_sub(1)..later + 1);
         // A long run keeps only some of its samples.

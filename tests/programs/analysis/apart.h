@@ -14,3 +14,10 @@ static void move_to_processor(int nth) {
         if (CPU_ISSET(cpu, &allowed) && nth-- == 0) CPU_SET(cpu, &own);
     sched_setaffinity(0, sizeof own, &own);
 }
+
+// Two threads that meet here often get on only while both run.
+__attribute__((noinline, unused)) static void meet(void) {
+    static volatile long arrivals;
+    long all = (__sync_fetch_and_add(&arrivals, 1) | 1) + 1;
+    while (arrivals < all) __builtin_ia32_pause();
+}

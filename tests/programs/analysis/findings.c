@@ -106,17 +106,21 @@ PROBE(exposed_misses_repaired, 16)
 GATHER(scattered_misses, mix(i) % WORDS)
 GATHER(scattered_misses_repaired, 2 * i + mix(i) % 2)
 
+enum { LAP = 1 << 16, LAPS = 8 * STEPS / LAP };
+
 #define COUNTERS(name, distance)                                                       \
     __attribute__((noipa)) static void *name##_left(void *counter) {                   \
         move_to_processor(1);                                                          \
-        for (long i = 0; i < 8 * STEPS; i++) __sync_fetch_and_add((long *)counter, 1); \
+        for (long lap = 0; lap < LAPS; lap++, meet())                                  \
+            for (long i = 0; i < LAP; i++) __sync_fetch_and_add((long *)counter, 1);   \
         return NULL;                                                                   \
     }                                                                                  \
     KERNEL name(void) {                                                                \
         pthread_t other;                                                               \
         pthread_create(&other, NULL, name##_left, words);                              \
         move_to_processor(0);                                                          \
-        for (long i = 0; i < 8 * STEPS; i++) __sync_fetch_and_add(&words[distance], 2); \
+        for (long lap = 0; lap < LAPS; lap++, meet())                                  \
+            for (long i = 0; i < LAP; i++) __sync_fetch_and_add(&words[distance], 2);  \
         return pthread_join(other, NULL);                                              \
     }
 COUNTERS(false_sharing, 1) // @false_sharing
