@@ -114,7 +114,6 @@ impl Executables {
             self.mapped.insert(image);
             return Some(image);
         }
-        let file = file.filter(|file| !was_created_since(file, mapped));
         let snapshot = file.map(Snapshot::of);
         let has_changed = file.is_none_or(|file| has_changed_since(file, id.inode, mapped));
         let image = match snapshot {
@@ -125,8 +124,10 @@ impl Executables {
             }
             // Only its name or mode changed, if it is as it was at an earlier mapping.
             Some(Ok(snapshot)) => {
-                let stamp = file.and_then(|file| FileStamp::of(file).ok());
-                let is_unwritten = |it: FileStamp| it.inode.1 == id.inode && it.modified <= mapped;
+                let stamp = file.and_then(|file| Some((file, FileStamp::of(file).ok()?)));
+                let is_unwritten = |(file, it): (&File, FileStamp)| {
+                    it.inode.1 == id.inode && latest_write(file, it) <= mapped
+                };
                 let same = self.numbers.get(&(Some(snapshot.id()), path.clone()));
                 same.copied().filter(|_| stamp.is_some_and(is_unwritten))
             }
@@ -191,10 +192,10 @@ impl Executables {
     }
 }
 
-/// A successor can have the inode, and with `cp -p` the time of the last write too.
-fn was_created_since(file: &File, mapped: SystemTime) -> bool {
+/// A time of writing before the file's creation was set, as by `cp -p`, and may hide a rewrite.
+fn latest_write(file: &File, stamp: FileStamp) -> SystemTime {
     let created = file.metadata().and_then(|file| file.created());
-    created.is_ok_and(|created| mapped < created && created <= SystemTime::now())
+    if created.is_ok_and(|it| stamp.modified < it) { stamp.changed } else { stamp.modified }
 }
 
 /// Deleting a file changes its stamp, but nobody can open it for writing afterwards.
@@ -203,7 +204,8 @@ fn has_changed_since(file: &File, inode: u64, mapped: SystemTime) -> bool {
     let is_same = file.metadata().is_ok_and(|file| file.ino() == inode);
     let time = if is_same { mapped } else { mapped - MAX_CLOCK_LAG };
     let is_deleted = file.metadata().is_ok_and(|file| file.nlink() == 0);
-    let latest = |stamp: FileStamp| if is_deleted { stamp.modified } else { stamp.changed };
+    let latest =
+        |stamp: FileStamp| if is_deleted { latest_write(file, stamp) } else { stamp.changed };
     // A time in the future is that of a file server's clock, and says nothing.
     let is_since = |latest| time < latest && latest <= SystemTime::now();
     FileStamp::of(file).ok().map(latest).is_none_or(is_since)
