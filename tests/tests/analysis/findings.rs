@@ -9,7 +9,14 @@ const SOURCE: &str = "analysis/findings.c";
 /// Returns the annotated source, with its explanations each on one line.
 fn check_in(sandbox: &Sandbox, name: &str, title: &str) -> String {
     let binary = sandbox.compile(SOURCE, &["-fno-tree-vectorize"]);
-    sandbox.record(&[], &[&binary, name]).success();
+    // On an overloaded machine two threads may seldom have run at once.
+    for _ in 0..3 {
+        sandbox.record(&[], &[&binary, name]).success();
+        let shared = "select count(*) from findings where kind like '%sharing'";
+        if !name.ends_with("sharing") || sandbox.number(shared) > 0 {
+            break;
+        }
+    }
     let report = sandbox.memlens(&["report", "--by", "function", "--format", "json"]).success();
     let rows: Vec<Value> = serde_json::from_str(&report.stdout).expect("rows in JSON");
     let row =
