@@ -169,6 +169,13 @@ pub fn signal_info(thread: u32) -> io::Result<SignalInfo> {
     unsafe { get(libc::PTRACE_GETSIGINFO as _, thread, 0) }
 }
 
+/// SIGKILL moves a stopped thread on to the stop at its exit, which is then still to be reported.
+pub fn is_exiting(thread: u32) -> bool {
+    signal_info(thread).is_ok_and(|info| {
+        (info.number, info.code) == (libc::SIGTRAP, libc::PTRACE_EVENT_EXIT << 8 | libc::SIGTRAP)
+    })
+}
+
 pub fn set_signal_info(thread: u32, info: &SignalInfo) -> io::Result<()> {
     // SAFETY: the request reads 128 bytes, the size of the type.
     unsafe { request(libc::PTRACE_SETSIGINFO as _, thread, 0, std::ptr::from_ref(info) as usize) }

@@ -1,7 +1,7 @@
 //! What the tracer is asked, and what it reports.
 
 use crate::{Callers, CodePlace, Data, Hit, Hook, Owner, Placed, TimeSample, Unwinder};
-use memlens_rows::{Burst, FileOffset, HugePages, ModuleId, Stat, Thread};
+use memlens_rows::{Burst, FileOffset, HugePages, ModuleId, Stat, StreamPiece, Thread};
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::ffi::OsString;
@@ -19,7 +19,7 @@ pub enum Target {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
-    /// Exact counts, and bursts of addresses.
+    /// Exact counts, with bursts and windows of addresses.
     Counting,
     /// Every address goes to [`Observer::stream`].
     Exact,
@@ -139,9 +139,8 @@ pub trait Observer: Sync {
         None
     }
 
-    /// The 64-byte lines that a thread's next accesses touch, in [`Mode::Exact`]. Each is a
-    /// [`memlens_rows::touch`]. Prefetches are left out.
-    fn stream(&self, _pid: u32, _thread: u32, _touches: &[u64]) {}
+    /// Gets every access in [`Mode::Exact`], and windows of them in [`Mode::Counting`].
+    fn stream(&self, _piece: StreamPiece<'_>) {}
 }
 
 #[derive(Debug, Clone, Copy, Default)]

@@ -89,6 +89,8 @@ pub mod slot {
     pub const CALL_BEGAN: u32 = 400;
     /// The signals that the recorder has blocked for a moment, as a mask.
     pub const POSTPONED: u32 = 408;
+    /// The elements of the string instructions that the tracing copy has run.
+    pub const LOGGED_ELEMENTS: u32 = 416;
     /// One byte for each low byte of a system call number: non-zero if the server must look.
     pub const HOOKS: u32 = 512;
     /// Three tables of the set bits in the low 2, 4 and 8 bits of a byte. `popcnt` would change flags.

@@ -24,6 +24,7 @@ mod shared_memory;
 mod space;
 mod system_calls;
 mod time_samples;
+mod window_ration;
 mod x86;
 
 pub use api::*;

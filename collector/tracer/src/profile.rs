@@ -1,12 +1,14 @@
 //! The counts of every instruction, summed over threads, processes and translations.
 
 use crate::x86::instruction::{self, Shape, ShapeFinder};
-use crate::{CodePlace, Instruction};
+use crate::{CodePlace, Instruction, TimeSample};
 use memlens_rows::ModuleId;
 use rustc_hash::FxHashMap;
 
 const LINE: usize = 32;
 const NONE: u32 = u32::MAX;
+/// A few timed executions say too little about many more that were not timed.
+const MOST_TIME_SCALE: f64 = 4.0;
 
 /// Loads and stores. A correction may come before the count that it corrects, so sums wrap.
 #[derive(Debug, Clone, Copy, Default)]
@@ -22,6 +24,8 @@ pub struct Profile {
     pub unvisited: FxHashMap<CodePlace, Instruction>,
     /// By instruction: the program's share of the time of the samples that follow counting code.
     pub own_shares: FxHashMap<u32, f64>,
+    /// By instruction: its executions in the tracing copy, whose timer samples are dropped.
+    untimed: FxHashMap<u32, u64>,
     shapes: Vec<Shape>,
     /// The latest instruction at each offset of each module; generated code may have had others.
     /// Neighbours share an entry of `lines`, because a million single ones would all miss the cache.
@@ -111,6 +115,13 @@ impl Profile {
         self.instructions[index as usize].added += instructions as f32;
     }
 
+    pub fn add_untimed(&mut self, index: u32, executions: u64) {
+        // String instructions are timed in both copies.
+        if !self.shapes[index as usize].by_element {
+            *self.untimed.entry(index).or_default() += executions;
+        }
+    }
+
     pub fn add_faults(&mut self, index: u32, count: u64) {
         let faults = &mut self.instructions[index as usize].page_faults;
         *faults = faults.saturating_add(count as u32);
@@ -120,5 +131,24 @@ impl Profile {
         let instruction = &mut self.instructions[index as usize];
         instruction.time_ns += nanoseconds;
         instruction.time_samples += samples;
+    }
+
+    /// Clears the samples of counting code, and gives untimed executions the time of the others.
+    pub fn settle_times(&self, instructions: &mut [Instruction], samples: &mut Vec<TimeSample>) {
+        let scale = |(&index, &untimed): (&u32, &u64)| {
+            let instruction = &mut instructions[index as usize];
+            let timed = instruction.executions.saturating_sub(untimed).max(1);
+            let scale = (1.0 + untimed as f64 / timed as f64).min(MOST_TIME_SCALE);
+            instruction.time_ns *= scale;
+            instruction.added *= scale as f32;
+            (index, scale)
+        };
+        let scales = FxHashMap::from_iter(self.untimed.iter().map(scale));
+        samples.retain_mut(|sample| {
+            let own_share = self.own_shares.get(&sample.instruction).unwrap_or(&0.0);
+            sample.nanoseconds *= if sample.follows_own { 1.0 } else { *own_share };
+            sample.nanoseconds *= scales.get(&sample.instruction).unwrap_or(&1.0);
+            sample.nanoseconds > 0.0
+        });
     }
 }

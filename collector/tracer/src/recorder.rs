@@ -6,6 +6,7 @@ use crate::bursts::Bursts;
 use crate::modules::Modules;
 use crate::profile::Profile;
 use crate::time_samples::TimeSamples;
+use crate::window_ration::WindowRation;
 use crate::{Data, Mode, Observer, Options, Target, Trace};
 use memlens_os::lock;
 use memlens_rows::{Stat, Thread};
@@ -56,6 +57,7 @@ pub struct Recorder<'a> {
     pub modules: Mutex<Modules>,
     pub profile: Mutex<Profile>,
     pub bursts: Mutex<Bursts>,
+    pub windows: Mutex<WindowRation>,
     pub time_samples: Mutex<TimeSamples>,
     pub samples_faults: std::sync::atomic::AtomicBool,
     pub data: Mutex<Data>,
@@ -77,6 +79,7 @@ impl<'a> Recorder<'a> {
             modules: Mutex::default(),
             profile: Mutex::default(),
             bursts: Mutex::new(Bursts::new(options)),
+            windows: Mutex::default(),
             time_samples: Mutex::default(),
             samples_faults: false.into(),
             data: Mutex::default(),
@@ -155,6 +158,8 @@ impl<'a> Recorder<'a> {
             [each.executions, each.loads, each.stores] =
                 [each.executions, each.loads, each.stores].map(settled);
         }
+        let mut time_samples = std::mem::take(&mut lock(&self.time_samples).kept);
+        lock(&self.profile).settle_times(&mut instructions, &mut time_samples);
         // Threads' samples still hold the counting code, which only the instructions are cleared of.
         let own: f64 = instructions.iter().map(|instruction| instruction.time_ns).sum();
         let sampled: u64 = threads.iter().filter_map(|thread| thread.time_ns).sum();
@@ -165,12 +170,6 @@ impl<'a> Recorder<'a> {
                 *count = count.filter(|_| has_counts).map(settled);
             }
         }
-        let mut time_samples = std::mem::take(&mut lock(&self.time_samples).kept);
-        let own_shares = std::mem::take(&mut lock(&self.profile).own_shares);
-        for sample in time_samples.iter_mut().filter(|sample| !sample.follows_own) {
-            sample.nanoseconds *= own_shares.get(&sample.instruction).unwrap_or(&0.0);
-        }
-        time_samples.retain(|sample| sample.nanoseconds > 0.0);
         let accesses = instructions
             .iter()
             .fold(0u64, |sum, i| sum.saturating_add(i.loads).saturating_add(i.stores));

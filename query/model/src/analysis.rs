@@ -9,7 +9,7 @@ use crate::hot_code::hot_code;
 use crate::huge_pages;
 use crate::kept_bursts::KeptBursts;
 use crate::measures::{Measurer, Verdicts};
-use crate::misses::Simulation;
+use crate::misses::{Simulation, Simulator};
 use crate::observed::Observed;
 use crate::parallel::join;
 use crate::profile::send_profile;
@@ -18,6 +18,7 @@ use crate::run::{Run, SiteNumbers};
 use crate::samples::Samples;
 use crate::source::Source;
 use crate::split::{Split, event_weights, share_counts};
+use crate::windows::{WindowSimulator, Windows};
 use crate::zones::ZoneBursts;
 use memlens_rows::*;
 
@@ -42,7 +43,8 @@ pub struct Analysis {
     zones: ZoneBursts,
     attribution: Attribution,
     /// Set once a complete stream has begun to arrive.
-    simulator: Option<Simulation>,
+    simulator: Option<Simulation<Simulator>>,
+    windows: Option<Simulation<WindowSimulator>>,
 }
 
 impl Analysis {
@@ -65,7 +67,7 @@ impl Analysis {
 
     /// Takes the figures of a later calibration, but for the sizes that a simulation has used.
     pub fn recalibrate(&mut self, mut machine: Machine) {
-        if self.simulator.is_some() {
+        if self.simulator.is_some() || self.windows.is_some() {
             let Machine { l1, l2, llc, tlb_entries, .. } = self.machine;
             (machine.l1.bytes, machine.l2.bytes, machine.llc.bytes) =
                 (l1.bytes, l2.bytes, llc.bytes);
@@ -123,7 +125,8 @@ impl Analysis {
         let (misses, footprints) =
             self.simulator.map(|simulator| simulator.end().finish(&run)).unzip();
         let sum_bursts = |chances| attribution.sum_bursts(&run, &samples, weights, chances);
-        let evidence = Evidence::gather(&run, &samples, misses, sum_bursts);
+        let windows = || self.windows.map(|it| Windows::new(it.end(), &run, &samples));
+        let evidence = Evidence::gather(&run, &samples, misses, windows, sum_bursts);
         let verdicts = Verdicts::new(&evidence, footprints, self.observed.settle(&run));
         let measurer = || Measurer::new(&evidence, &verdicts);
         let ((mut lines, mut project_lines, uses), rest) = join(
@@ -224,10 +227,14 @@ impl Sink for Analysis {
             AnalysisInput::Instructions(instructions) => {
                 self.instructions.extend_from_slice(instructions)
             }
-            AnalysisInput::Stream { pid, thread, touches } => self
-                .simulator
-                .get_or_insert_with(|| Simulation::start(&self.machine))
-                .feed(pid, thread, touches),
+            AnalysisInput::Stream(piece) if piece.window.is_some() => {
+                let start = || Simulation::start(|| WindowSimulator::new(&self.machine));
+                self.windows.get_or_insert_with(start).feed(piece)
+            }
+            AnalysisInput::Stream(piece) => {
+                let start = || Simulation::start(|| Simulator::new(&self.machine));
+                self.simulator.get_or_insert_with(start).feed(piece)
+            }
             other => self.observed.analyze(other),
         }
         Ok(())

@@ -10,6 +10,7 @@ use crate::run::Run;
 use crate::samples::{Addresses, Samples, addresses};
 use crate::sharing::{Sharing, sharing};
 use crate::spinning::spinning;
+use crate::windows::Windows;
 use memlens_rows::MemoryHint;
 
 /// Most vectors are by site.
@@ -19,7 +20,7 @@ pub struct Evidence<'a> {
     pub addresses: Vec<Addresses>,
     pub footprints: Vec<SiteFootprint>,
     pub misses: Vec<Option<Misses>>,
-
+    pub windows: Option<Windows>,
     pub timing: Timing,
     pub shapes: Vec<Shape>,
     pub sharing: Vec<Option<Sharing>>,
@@ -27,41 +28,43 @@ pub struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    /// `simulated` are the misses of a complete stream. Estimates then only share them out.
+    /// `simulated` are the misses of a complete stream. The bursts' estimates then only share them
+    /// out, as they do those of `windows`.
     /// `use_chances` gets those of each event, and runs beside the replay.
     pub fn gather(
         run: &'a Run,
         samples: &'a Samples,
         simulated: Option<Vec<Option<Misses>>>,
+        windows: impl FnOnce() -> Option<Windows> + Send,
         use_chances: impl FnOnce(Vec<Chances>) + Send,
     ) -> Self {
         let addresses = addresses(samples);
-        let ((script, sharing), (footprints, known, misses, chances)) = join(
-            || (replay::script(run, samples), sharing(run, samples)),
+        let ((script, sharing, windows), (footprints, known, (mut misses, chances))) = join(
+            || (replay::script(run, samples), sharing(run, samples), windows()),
             || {
                 let footprints = footprint::estimate(run, samples, &addresses);
                 let known = misses::simulate_bursts(run, samples);
-                let is_estimated = simulated.is_none();
-                let (mut misses, chances) =
-                    misses::estimate(run, samples, &addresses, &footprints, &known);
-                if let Some(simulated) = simulated {
-                    misses = among_parts(run, simulated, &misses);
-                }
-                for (site, misses) in misses.iter_mut().enumerate() {
-                    if let Some([.., walks]) = misses {
-                        *walks = huge_pages::tlb_misses(run, site, &footprints[site], *walks);
-                    }
-                    // Frame slots and globals are used too often to leave L1, and a burst cannot
-                    // show the rare time that one does.
-                    if (is_estimated && run.is_fixed(site))
-                        || run.hint(site) == MemoryHint::Prefetch
-                    {
-                        *misses = Some(Misses::default());
-                    }
-                }
-                (footprints, known, misses, chances)
+                let estimates = misses::estimate(run, samples, &addresses, &footprints, &known);
+                (footprints, known, estimates)
             },
         );
+        let is_estimated = simulated.is_none();
+        if let Some(simulated) = simulated {
+            misses = among_parts(run, simulated, &misses);
+        } else if let Some(windows) = &windows {
+            let measured = among_parts(run, windows.misses(), &misses);
+            misses::correct(&mut misses, measured, &footprints);
+        }
+        for (site, misses) in misses.iter_mut().enumerate() {
+            if let Some([.., walks]) = misses {
+                *walks = huge_pages::tlb_misses(run, site, &footprints[site], *walks);
+            }
+            // Frame slots and globals are used too often to leave L1, and a burst cannot show the
+            // rare time that one does.
+            if (is_estimated && run.is_fixed(site)) || run.hint(site) == MemoryHint::Prefetch {
+                *misses = Some(Misses::default());
+            }
+        }
         let shape_of = |site| shape(run, site, &addresses[site], script.dependence[site]);
         let (shapes, timing) = join(
             || {
@@ -76,6 +79,7 @@ impl<'a> Evidence<'a> {
             addresses,
             footprints,
             misses,
+            windows,
             timing,
             shapes,
             sharing,
@@ -84,7 +88,7 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// The simulator knows only whole sites.
+/// The simulators know only whole sites.
 fn among_parts(
     run: &Run,
     mut simulated: Vec<Option<Misses>>,

@@ -2,7 +2,8 @@
 //!
 //! [`Analysis`] gathers a run's rows. `code` finds loops and data flow in the machine code, `split`
 //! tells the callers of a site apart, and `samples` indexes the bursts. `evidence` takes these
-//! through `footprint`, `misses`, `replay` and `pattern`. `cost` then shares out the measured time,
+//! through `footprint`, `misses`, `replay` and `pattern`, and `windows` corrects the first
+//! two where the run has any. `cost` then shares out the measured time,
 //! and `rollup` makes the rows. `attribution` makes the cells, and `callers` sums them up the stacks.
 
 mod address_space;
@@ -45,6 +46,7 @@ mod split;
 mod stored;
 #[cfg(test)]
 mod testing;
+mod windows;
 mod zones;
 
 pub use analysis::Analysis;

@@ -216,7 +216,12 @@ impl<'a> Measurer<'a> {
     /// The bytes that all sites touch between them.
     pub fn whole_footprint(&mut self) -> Option<u64> {
         let all: Vec<u32> = (0..self.evidence.run.sites.len() as u32).collect();
-        self.footprint(&all).map(|lines| lines.saturating_mul(LINE_BYTES))
+        // Bursts are more than windows, and so reach more of the run's phases.
+        let lines = match self.verdicts.exact {
+            Some(_) => self.footprint(&all),
+            None => self.union.lines(&all).map(|lines| lines.round() as u64),
+        };
+        lines.map(|lines| lines.saturating_mul(LINE_BYTES))
     }
 
     /// A line's frame slots must not make it look free when nothing is known of its real load.
@@ -239,14 +244,32 @@ impl<'a> Measurer<'a> {
 
     /// In lines.
     pub fn footprint(&mut self, group: &[u32]) -> Option<u64> {
-        let split = &self.evidence.run.split;
-        match &self.verdicts.exact {
-            Some(exact) => exact
-                .lines(&group.iter().map(|&part| split.whole(part)).sorted().dedup().collect_vec()),
-            None => self.union.lines(group).map(|lines| lines.round() as u64).or_else(|| {
-                group.iter().any(|&site| self.evidence.run.is_fixed(site as usize)).then_some(1)
-            }),
+        let Evidence { run, footprints, windows, .. } = self.evidence;
+        let wholes =
+            || group.iter().map(|&part| run.split.whole(part)).sorted().dedup().collect_vec();
+        if let Some(exact) = &self.verdicts.exact {
+            return exact.lines(&wholes());
         }
+        let by_windows = windows.as_ref().and_then(|windows| {
+            let wholes = wholes();
+            let parts: usize = wholes.iter().map(|site| run.split.parts_of(site).len()).sum();
+            Some((windows.lines(run, &wholes)?, parts == group.len()))
+        });
+        let lines = match by_windows {
+            // A sweep's loops tell how far it goes, which a few windows in it do not.
+            Some((lines, true)) => {
+                let is_swept = |site: &u32| footprints[*site as usize].is_swept_whole();
+                let swept = self.union.lines(&group.iter().copied().filter(is_swept).collect_vec());
+                Some(lines.max(swept.unwrap_or(0.0)))
+            }
+            // Windows do not tell a site's callers apart.
+            Some((of_all_callers, false)) => {
+                self.union.lines(group).map(|it| it.min(of_all_callers))
+            }
+            None => self.union.lines(group),
+        };
+        let is_fixed = |&site: &u32| run.is_fixed(site as usize);
+        lines.map(|lines| lines.round() as u64).or_else(|| group.iter().any(is_fixed).then_some(1))
     }
 
     /// Where no site costs anything, the busiest one that moves says most about the group.

@@ -102,7 +102,7 @@ fn follow(known: u64, own: f64, other: f64) -> u64 {
 }
 
 fn model(run: &Run, samples: &Samples) -> FxHashMap<Place, Measures> {
-    let evidence = Evidence::gather(run, samples, None, drop);
+    let evidence = Evidence::gather(run, samples, None, || None, drop);
     let verdicts = Verdicts::new(&evidence, None, Observed::default());
     let mut measurer = Measurer::new(&evidence, &verdicts);
     let functions = rollup::functions(run, &mut measurer).into_iter();

@@ -4,7 +4,9 @@ use crate::code::{Code, Movement};
 use crate::sharing::Running;
 use crate::source::Source;
 use crate::split::Split;
-use memlens_rows::{Instruction, LoadClass, Machine, MemoryHint, Site, SiteClass, SiteId};
+use memlens_rows::{
+    Instruction, LINE_BYTES, LoadClass, Machine, MemoryHint, Site, SiteClass, SiteId,
+};
 
 pub const HUGE_PAGE_BITS: u32 = 21;
 
@@ -214,6 +216,13 @@ impl Run {
     /// How many [events](crate::samples::Event) the site had in the whole run.
     pub fn events(&self, site: usize) -> u64 {
         self.facts[site].events
+    }
+
+    /// How many lines a string instruction went through in the whole run. `None` for other sites.
+    pub fn range_lines(&self, site: usize) -> Option<f64> {
+        let operand = self.instruction(site)?.semantics.operands[0]?;
+        let bytes = self.accesses(site) as f64 * f64::from(operand.scale);
+        (self.hint(site) == MemoryHint::Repeated).then_some(bytes / LINE_BYTES as f64)
     }
 }
 

@@ -141,7 +141,8 @@ proptest! {
 fn processes_do_not_share_memory() {
     let accesses: Vec<_> = (0..100).map(|line| load(0, line * 64)).collect();
     let touches = &touches(&accesses);
-    let stream = |pid| AnalysisInput::Stream { pid, thread: pid, touches };
+    let stream =
+        |pid| AnalysisInput::Stream(StreamPiece { pid, thread: pid, window: None, touches });
     let found = &analyse(&[Batch::Sites(&[site(0, 200)])], &[stream(1), stream(2)]).sites[0];
     assert_eq!((found.footprint_bytes, found.llc_misses), (Some(200 * 64), Some(200)));
     assert_eq!(found.basis, Basis::Exact);

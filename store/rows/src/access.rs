@@ -94,5 +94,28 @@ row! {
     }
 }
 
+/// The lines that some consecutive accesses of one thread touch. Prefetches are left out.
+#[derive(Debug, Clone, Copy)]
+pub struct StreamPiece<'a> {
+    pub pid: u32,
+    pub thread: u32,
+    /// `None` if the pieces hold every access of the run.
+    pub window: Option<StreamWindow>,
+    /// Each is packed as by [`touch`]. A piece without any ends its window.
+    pub touches: &'a [u64],
+}
+
+/// A long run of one thread's accesses. All its pieces come before those of the next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct StreamWindow {
+    /// Roughly how many accesses the run had made before it. No two have the same.
+    pub start: u64,
+    /// Roughly how many touches it has, unless it is cut short.
+    pub length: u64,
+}
+
+/// In a window, it stands for every site that touches a frame slot or a global.
+pub const FIXED_SITE: SiteId = SiteId((1 << (u64::BITS - TOUCH_SITE_SHIFT)) - 1);
+
 /// A string instruction that goes through so much begins a burst of its own.
 pub const LONG_COPY_BYTES: u32 = 2 << 20;

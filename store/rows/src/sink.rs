@@ -94,13 +94,7 @@ pub enum AnalysisInput<'a> {
         parents: &'a [Option<ContextId>],
         shares: &'a [ContextShare],
     },
-    /// The lines that some consecutive accesses of one thread touch, each packed as by [`touch`].
-    /// Together these pieces hold every load and store.
-    Stream {
-        pid: u32,
-        thread: u32,
-        touches: &'a [u64],
-    },
+    Stream(StreamPiece<'a>),
     BurstOrigins(&'a BurstOrigins),
     TimeSamples(&'a [TimeSample]),
     SiteObjects(&'a [SiteObject]),

@@ -93,6 +93,7 @@ macro_rules! stats {
 }
 
 stats! {
+    AccessesInWindows = "accesses_in_windows", Nothing, "accesses that were simulated in windows, to measure reuse";
     AccessesOfUnknownClass = "accesses_of_unknown_class", Nothing, "sampled accesses by instructions that no .binanlys lists";
     AccessesOfUnknownOperand = "accesses_of_unknown_operand", EverySample, "accesses have no row in a .binanlys beside the file, so their scale and displacement are missing",
         "access has no row in a .binanlys beside the file, so its scale and displacement are missing";

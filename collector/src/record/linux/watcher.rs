@@ -5,7 +5,7 @@ use super::sanitizers;
 use crate::monitor::Monitor;
 use crate::record::hardware::BesideTracer;
 use memlens_os::lock;
-use memlens_rows::{AnalysisInput, FileOffset, Sink, SinkError};
+use memlens_rows::{AnalysisInput, FileOffset, Sink, SinkError, StreamPiece};
 use memlens_symbols::{
     Contents, Loader, ModuleImage, ModuleSymbols, Snapshot, code_named, perf_map,
 };
@@ -145,10 +145,10 @@ impl Observer for Watcher<'_> {
         ))
     }
 
-    fn stream(&self, pid: u32, thread: u32, touches: &[u64]) {
+    fn stream(&self, piece: StreamPiece<'_>) {
         let Stream { sink, outcome } = &mut *lock(&self.stream);
         if outcome.is_ok() {
-            *outcome = sink.analyze(AnalysisInput::Stream { pid, thread, touches });
+            *outcome = sink.analyze(AnalysisInput::Stream(piece));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Samples where one thread spends its CPU time, with perf_event's software clock.
 
 use crate::FrameRegisters;
-use crate::space::{Tick, Window};
+use crate::space::{StackWindow, Tick};
 use crate::x86::abi::SAMPLED_FRAME_REGISTERS;
 use memlens_os::perf::{
     Attr, Descriptor, HEADER_BYTES, Notice, Ring, Sample, flag, has, kind, records, software,
@@ -69,7 +69,7 @@ impl Timer {
         let (address, time_ns) = (sample.ip?, sample.time_ns?.saturating_sub(start_ns));
         let stack = sample.user_registers.first_chunk().map(|registers| {
             let [bp, sp] = registers.map(u64::from_le_bytes);
-            (FrameRegisters { ip: address, sp, bp }, Window::copied(sp, sample.stack.to_vec()))
+            (FrameRegisters { ip: address, sp, bp }, StackWindow::copied(sp, sample.stack.to_vec()))
         });
         Some(Tick { address, nanoseconds: self.attr.period as f64, time_ns, stack })
     }

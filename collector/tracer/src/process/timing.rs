@@ -4,7 +4,7 @@ use super::Session;
 use super::fault_sampler::{self, FAULTS_PER_SAMPLE, FaultSampler};
 use super::timer::{STACK_BUFFER_BYTES, Timer, may_have_overflowed};
 use crate::space::visits::Covered;
-use crate::space::{Tick, Window};
+use crate::space::{StackWindow, Tick};
 use crate::x86::registers::Registers;
 use crate::{FrameRegisters, Mode};
 use memlens_os::{clock, limits, procfs};
@@ -223,7 +223,7 @@ impl Session<'_, '_> {
         if !in_syscall {
             let (address, sp, bp) =
                 (registers.position(), registers.stack_pointer(), registers.frame_pointer());
-            let stack = Some((FrameRegisters { ip: address, sp, bp }, Window::live()));
+            let stack = Some((FrameRegisters { ip: address, sp, bp }, StackWindow::live()));
             let time_ns = self.recorder.start.elapsed().as_nanos() as u64;
             let ticks = vec![Tick { address, nanoseconds: used as f64, time_ns, stack }];
             self.book(thread, &ticks);

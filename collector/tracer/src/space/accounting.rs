@@ -5,7 +5,7 @@ use super::visits::Covered;
 use super::{Space, ThreadHandle};
 use crate::layout::CodeOffset;
 use crate::x86::cache::Counter;
-use crate::x86::marks::{NO_BLOCK, SETTLED, State};
+use crate::x86::marks::{NO_BLOCK, SETTLED, State, owes};
 use crate::x86::pacing;
 use crate::{CodePlace, Mode};
 use memlens_os::lock;
@@ -197,7 +197,9 @@ impl Space<'_> {
         let state =
             self.cache.marks.at(position).filter(|state| !is_stub && state.block != NO_BLOCK)?;
         let block = &self.cache.blocks[state.block as usize];
-        (block.recorded && !block.logs).then(|| (state, state.done.min(block.instructions - 1)))
+        // Logging adds next to nothing to a string instruction, and the long ones are all logged.
+        let is_timed = !block.logs || state.owes & owes::REPEATS != 0;
+        (block.recorded && is_timed).then(|| (state, state.done.min(block.instructions - 1)))
     }
 
     fn added_instructions(&self, block: u32) -> f64 {
@@ -205,19 +207,24 @@ impl Space<'_> {
         passes as f64 * f64::from(self.cache.blocks[block as usize].added)
     }
 
+    /// Notes what a block's translation has added to its time, or that it had no timer samples.
+    fn note_distortion(&mut self, block: u32) {
+        let passes = self.figures.passes[block as usize];
+        let sites = if passes > 0 { self.sites(block) } else { 0..0 };
+        let sites = &self.figures.sites[sites];
+        let Some(&last) = sites.last() else { return };
+        let mut profile = lock(&self.recorder.profile);
+        if self.cache.blocks[block as usize].logs {
+            sites.iter().for_each(|&site| profile.add_untimed(site, passes));
+        } else {
+            profile.add_added(last, self.added_instructions(block));
+        }
+    }
+
     /// Moves the timer samples into the profile, once every thread has been removed.
     pub fn finish(&mut self) -> Covered {
-        for block in 0..self.figures.passes.len() as u32 {
-            let (passes, last) = (
-                self.figures.passes[block as usize],
-                self.cache.blocks[block as usize].instructions.checked_sub(1),
-            );
-            if let Some(last) =
-                last.filter(|_| passes > 0 && self.recorder.options.mode == Mode::Counting)
-            {
-                let site = self.site(block, last);
-                lock(&self.recorder.profile).add_added(site, self.added_instructions(block));
-            }
+        if self.recorder.options.mode == Mode::Counting {
+            (0..self.figures.passes.len() as u32).for_each(|block| self.note_distortion(block));
         }
         let mut block_times = FxHashMap::<u32, Time>::default();
         let cached_time = std::mem::take(&mut self.figures.cached_time);

@@ -14,6 +14,7 @@ mod syscalls;
 mod text;
 mod time_samples;
 pub mod visits;
+mod windows;
 
 use crate::layout::{CodeOffset, Flavor};
 use crate::profile::AccessCounts;
@@ -29,7 +30,7 @@ use std::io;
 use std::sync::Arc;
 use text::ProgramText;
 
-pub use data::{BlockMap, Window};
+pub use data::{BlockMap, StackWindow};
 pub use time_samples::Tick;
 
 /// A thread that has a block in the shared memory.
@@ -104,7 +105,7 @@ impl<'a> Space<'a> {
             _ => Pacing::Estimated,
         };
         let memory = Arc::new(memory);
-        let streams = options.mode == Mode::Exact;
+        let streams = options.mode != Mode::Light;
         let settings = Settings { pacing, requests_are_cheap: true, is_selective: false, streams };
         Ok(Self {
             recorder,

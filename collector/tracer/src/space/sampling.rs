@@ -1,13 +1,15 @@
 //! Empties threads' logs into bursts and, in exact mode, into the stream of all accesses.
 
+use super::windows::WindowLog;
 use super::{CachedThread, Space, ThreadHandle};
 use crate::bursts::{Burst, RARE_LENGTH};
 use crate::layout::{Flavor, slot};
 use crate::recorder::Recorder;
+use crate::window_ration::Window;
 use crate::x86::thread_block::ThreadBlock;
 use crate::{Attribution, Mode, Period};
 use memlens_os::lock;
-use memlens_rows::{Access, SiteId, Stat, TOUCH_SITE_SHIFT};
+use memlens_rows::{Access, SiteId, Stat, StreamPiece, TOUCH_SITE_SHIFT};
 use std::sync::atomic::AtomicU64;
 
 /// Under the time clock the budget never runs out by itself; it only measures the work done.
@@ -29,6 +31,7 @@ pub struct Sampler {
     skip: u64,
     /// During an extra burst, the budget that was left for the regular one.
     set_aside: Option<u64>,
+    pub window: Option<Window>,
 }
 
 impl Sampler {
@@ -42,6 +45,7 @@ impl Sampler {
             stretch: 0,
             skip: 0,
             set_aside: None,
+            window: None,
         };
         let mut bursts = lock(&recorder.bursts);
         let (first, usual) = (bursts.first_period(), bursts.next_period());
@@ -70,8 +74,9 @@ impl Sampler {
     }
 
     fn open_log(&mut self, block: &ThreadBlock, recorder: &Recorder) {
-        let wanted = match recorder.options.mode {
-            Mode::Exact => u64::MAX,
+        let wanted = match (recorder.options.mode, self.window) {
+            (Mode::Exact, _) => u64::MAX,
+            (_, Some(window)) => window.words_left,
             // Most accesses take one word, and in a large program two.
             _ => (self.length(recorder) - self.burst.len()) as u64 * 5 / 4 + 16,
         };
@@ -84,6 +89,7 @@ impl Space<'_> {
     pub(super) fn current_flavor(&self, handle: ThreadHandle) -> Flavor {
         let cached = self.thread(handle);
         let in_burst = !cached.sampler.burst.is_empty()
+            || cached.sampler.window.is_some()
             || !cached.block.log(cached.sampler.log_start).is_empty();
         if in_burst || self.recorder.options.mode == Mode::Exact {
             Flavor::Tracing
@@ -101,16 +107,19 @@ impl Space<'_> {
         cached.sampler.half ^= 1;
         let exact = recorder.options.mode == Mode::Exact;
         let may_hold_burst = !exact || cached.sampler.skip < words.len() as u64;
-        let snapshot = self.snapshot(handle, may_hold_burst);
-        if exact {
-            // Reading takes longer than writing, and a thread that spun meanwhile would slow it.
-            block.set(slot::SPINS, 1);
-            self.final_answers += 1;
+        let window = self.end_window_log(handle, words);
+        let snapshot = self.snapshot(handle, window.map_or(may_hold_burst, |it| it.has_long_copy));
+        if exact || window.is_some() {
+            // Without a pause the simulator falls behind, and a thread that spun would slow it.
+            if self.thread(handle).sampler.window.is_none() {
+                block.set(slot::SPINS, 1);
+                self.final_answers += 1;
+            }
             self.thread_mut(handle).sampler.open_log(&block, recorder);
-            self.send(handle, target, Flavor::Tracing, false);
-            self.read_log(handle, words);
+            self.send(handle, target, self.current_flavor(handle), false);
+            self.read_log(handle, words, window);
         } else {
-            self.read_log(handle, words);
+            self.read_log(handle, words, None);
             self.thread_mut(handle).sampler.open_log(&block, recorder);
             self.send(handle, target, self.current_flavor(handle), false);
         }
@@ -122,8 +131,10 @@ impl Space<'_> {
         let cached = self.thread(handle);
         let block = cached.block.clone();
         let words = block.log(cached.sampler.log_start);
-        let snapshot = self.snapshot(handle, !words.is_empty());
-        self.read_log(handle, words);
+        let window = self.end_window_log(handle, words);
+        let snapshot =
+            self.snapshot(handle, window.map_or(!words.is_empty(), |it| it.has_long_copy));
+        self.read_log(handle, words, window);
         self.attribute_bursts(handle, snapshot, words);
         if !self.thread(handle).sampler.burst.is_empty() {
             self.end_burst(handle);
@@ -132,10 +143,16 @@ impl Space<'_> {
         self.thread_mut(handle).sampler.open_log(&block, recorder);
     }
 
-    fn read_log(&mut self, handle: ThreadHandle, mut words: &[AtomicU64]) {
+    fn read_log(
+        &mut self,
+        handle: ThreadHandle,
+        mut words: &[AtomicU64],
+        window: Option<WindowLog>,
+    ) {
         if words.is_empty() {
             return;
         }
+        let (recorder, exact) = (self.recorder, self.recorder.options.mode == Mode::Exact);
         for index in self.reader.known()..self.cache.probes.len() {
             let probe = &self.cache.probes[index];
             let site = self.site(probe.block, probe.instruction);
@@ -143,14 +160,18 @@ impl Space<'_> {
                 Stat::SitesBeyondExactLimit,
                 u64::from(site >> (64 - TOUCH_SITE_SHIFT) != 0),
             );
-            self.reader.learn(&self.cache.probes[index], SiteId(site));
+            self.reader.learn(&self.cache.probes[index], SiteId(site), exact);
         }
-        let (recorder, exact) = (self.recorder, self.recorder.options.mode == Mode::Exact);
         let CachedThread { pid, id: thread, fs_base, .. } = *self.thread(handle);
         self.reader.set_fs_base(fs_base);
+        if let Some(window) = window {
+            return self.read_window_log(handle, words, window);
+        }
         if exact {
-            let stream = &mut |touches: &[u64]| recorder.observer.stream(pid, thread, touches);
-            self.reader.read_touches(words, &self.cache.probes, stream);
+            let stream = &mut |touches: &[u64]| {
+                recorder.observer.stream(StreamPiece { pid, thread, window: None, touches })
+            };
+            self.reader.read_touches(words, &self.cache.probes, u64::MAX, stream);
         }
         let length = self.thread(handle).sampler.length(recorder);
         while !words.is_empty() {
@@ -196,14 +217,21 @@ impl Space<'_> {
         if follows_long_copies && budget > 0 {
             return bursts.add_long_copy(burst);
         }
+        let stretch =
+            cached.sampler.stretch.max(length) + budget.clamp(-MAX_OVERDRAFT, 0).unsigned_abs();
         if length > 0 {
-            let overdraft = budget.clamp(-MAX_OVERDRAFT, 0);
-            burst.weight = cached.sampler.stretch.max(length) as f64 - overdraft as f64;
+            burst.weight = stretch as f64;
             bursts.add(burst);
         }
         // The period runs from the start of one burst to the start of the next.
         let period = bursts.next_period();
         cached.sampler.grant(&cached.block, recorder, period.saturating_sub(length), period);
+        drop(bursts);
+        if recorder.options.mode == Mode::Counting && length == u64::from(recorder.options.burst) {
+            cached.sampler.window = lock(&recorder.windows).advance(stretch, time);
+            // A window takes nothing off the budget, so the next burst stands for it too.
+            cached.sampler.stretch += cached.sampler.window.map_or(0, |it| it.words_left);
+        }
     }
 
     /// Has a waiting thread take a short extra burst in the loop that it is about to reach. Late
@@ -256,6 +284,7 @@ impl Space<'_> {
     /// Undoes `evict` for a thread that is about to enter the cache again.
     pub(super) fn reset_budget(&mut self, handle: ThreadHandle) {
         let recorder = self.recorder;
+        self.thread_mut(handle).sampler.window.iter_mut().for_each(|it| it.words_left = 0);
         self.close_log(handle);
         let mut bursts = lock(&recorder.bursts);
         let (first, usual) = (bursts.first_period(), bursts.next_period());

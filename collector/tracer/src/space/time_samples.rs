@@ -1,6 +1,6 @@
 //! Gives timer samples their instruction and their callers.
 
-use super::data::Window;
+use super::data::StackWindow;
 use super::{Space, ThreadHandle};
 use crate::{Callers, FrameRegisters, Mode, TimeSample};
 use memlens_os::lock;
@@ -11,7 +11,7 @@ pub struct Tick {
     /// The CPU time that it stands for.
     pub nanoseconds: f64,
     pub time_ns: u64,
-    pub stack: Option<(FrameRegisters, Window)>,
+    pub stack: Option<(FrameRegisters, StackWindow)>,
 }
 
 impl Space<'_> {

@@ -1,7 +1,10 @@
 //! Turns a log into accesses. In exact mode its speed is the recording's.
 
 use super::log::{Form, LONG, Probe};
-use memlens_rows::{Access, AccessKind, RuntimeAddress, SiteId, TOUCH_SITE_SHIFT, touch};
+use memlens_rows::{
+    Access, AccessKind, FIXED_SITE, LONG_COPY_BYTES, RuntimeAddress, SiteId, TOUCH_SITE_SHIFT,
+    touch,
+};
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -85,7 +88,8 @@ impl Reader {
         self.shorts.len()
     }
 
-    pub fn learn(&mut self, probe: &Probe, site: SiteId) {
+    /// Unless the stream `is_whole`, the touches of frame slots and globals lose their sites.
+    pub fn learn(&mut self, probe: &Probe, site: SiteId, is_whole: bool) {
         let (mut short, mut packing) = (Short { site, ..Short::default() }, NOT_SHORT);
         packing.site = touch(site, 0);
         if let Form::Short { operand, number, addend } = probe.form {
@@ -96,6 +100,9 @@ impl Reader {
                 loads: operand.loads,
                 stores: operand.stores,
             };
+            if !is_whole && operand.address.is_fixed() {
+                packing.site = touch(FIXED_SITE, 0);
+            }
             let crosses_from = (4 * (65 - u64::from(operand.size))).min(255);
             packing.addend = moved(crosses_from << 56, addend);
             if operand.thread_local {
@@ -162,11 +169,32 @@ impl Reader {
         log
     }
 
+    /// The log from its first long copy on.
+    pub fn find_long_copy<'a>(
+        &self,
+        mut log: &'a [AtomicU64],
+        probes: &[Probe],
+    ) -> Option<&'a [AtomicU64]> {
+        let mut accesses = Vec::new();
+        loop {
+            let (number, record, rest) = split(log, probes)?;
+            if let Form::Long(unusual) = &probes[number].form {
+                unusual.expand(SiteId::default(), record, self.fs_base, &mut accesses);
+            }
+            if accesses.drain(..).any(|access| access.size >= LONG_COPY_BYTES) {
+                return Some(log);
+            }
+            log = rest;
+        }
+    }
+
     /// Hands on every line that the log's accesses touch, as [`crate::Observer::stream`] takes them.
+    /// It stops once ranges have given `most` of them.
     pub fn read_touches(
         &mut self,
         mut log: &[AtomicU64],
         probes: &[Probe],
+        mut most: u64,
         stream: &mut dyn FnMut(&[u64]),
     ) {
         let (mut touches, mut count, mut accesses) = ([0; PIECE], 0, Vec::new());
@@ -184,11 +212,14 @@ impl Reader {
                             stream(&touches[..std::mem::take(&mut count)]);
                         }
                         touches[count] = touch(access.site, line);
-                        count += 1;
+                        (count, most) = (count + 1, most - 1);
+                        if most == 0 {
+                            return stream(&touches[..count]);
+                        }
                     }
                 }
             }
-            if count == PIECE || log.is_empty() {
+            if count == PIECE || log.is_empty() && count > 0 {
                 stream(&touches[..std::mem::take(&mut count)]);
             }
         }

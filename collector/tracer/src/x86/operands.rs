@@ -1,6 +1,6 @@
 //! Which memory an instruction touches.
 
-use super::assembler::{Gpr, Mem};
+use super::assembler::{Gpr, Mem, RSP};
 use iced_x86::{
     CodeSize, Instruction, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, OpAccess,
     OpKind, Register,
@@ -13,6 +13,13 @@ pub enum Address {
     Computed(Mem),
     /// `xlat`: a base plus al.
     ByteIndexed(Mem),
+}
+
+impl Address {
+    /// Whether it is a global, or at a constant distance from the stack pointer.
+    pub fn is_fixed(self) -> bool {
+        matches!(self, Self::Fixed(_) | Self::Computed(Mem { base: Some(RSP), index: None, .. }))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

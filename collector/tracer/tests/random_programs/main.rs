@@ -20,8 +20,8 @@ type Seen = (u64, u64, u64, bool);
 struct Log(Mutex<Vec<u64>>);
 
 impl Observer for Log {
-    fn stream(&self, _: u32, _: u32, touches: &[u64]) {
-        self.0.lock().unwrap().extend_from_slice(touches);
+    fn stream(&self, piece: memlens_rows::StreamPiece<'_>) {
+        self.0.lock().unwrap().extend_from_slice(piece.touches);
     }
 }
 

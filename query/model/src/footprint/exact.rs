@@ -99,7 +99,8 @@ impl Recorder {
     }
 
     fn file_all(&mut self) {
-        self.displaced.extend(self.recent.iter_mut().map(std::mem::take));
+        let used = self.recent.iter_mut().filter(|lines| lines.bitmap != 0);
+        self.displaced.extend(used.map(std::mem::take));
         self.file_displaced();
     }
 
@@ -111,9 +112,19 @@ impl Recorder {
         }
     }
 
-    pub fn finish(mut self, run: &Run) -> ExactFootprints {
+    /// By site and page: the bitmaps of the lines touched since the last time.
+    pub fn take(&mut self) -> FxHashMap<(u32, u64), u64> {
         self.file_all();
-        let known = self.pages.iter().filter_map(|(&(site, page), &lines)| {
+        let next = FxHashMap::with_capacity_and_hasher(
+            self.pages.len().min(1 << RECENT_BITS),
+            Default::default(),
+        );
+        std::mem::replace(&mut self.pages, next)
+    }
+
+    pub fn finish(mut self, run: &Run) -> ExactFootprints {
+        let pages = self.take();
+        let known = pages.iter().filter_map(|(&(site, page), &lines)| {
             Some((run.numbers.get(SiteId(site))?, (page, lines)))
         });
         ExactFootprints(Lists::group(run.sites.len(), known))

@@ -32,6 +32,10 @@ impl SiteFootprint {
         self.regions.iter().map(|region| region.lines).sum()
     }
 
+    pub fn is_swept_whole(&self) -> bool {
+        self.sweep.is_some() && self.regions.iter().any(|region| region.is_whole)
+    }
+
     pub fn region_at(&self, address: u64) -> Option<&Region> {
         let after = self.regions.partition_point(|region| region.seen.start <= address);
         self.regions.get(after.checked_sub(1)?)

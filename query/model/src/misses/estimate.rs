@@ -65,6 +65,7 @@ pub fn simulate_bursts(run: &Run, samples: &Samples) -> Vec<[Known; 2]> {
 #[derive(Clone, Copy, Default)]
 struct MissSums {
     events: f64,
+    lines: f64,
     misses: [f64; 4],
     /// Visits to units of which the weighted bursts know nothing, or which a sweep makes.
     unpooled: [f64; 2],
@@ -135,6 +136,7 @@ impl Model<'_> {
             if event.counts && !event.is_prefetch() {
                 let sums = &mut self.sums[event.site as usize][usize::from(event.is_late)];
                 sums.events += 1.0;
+                sums.lines += f64::from(event.lines());
                 sums.misses[TLB] += f64::from(walks && !is_page_visit);
                 if !is_visit && self.known[at][0] == Known::Miss {
                     self.chances[at].set(0, 1.0);
@@ -198,7 +200,12 @@ impl Model<'_> {
             return None;
         }
         let early_weight = f64::from(late.events < ENOUGH_LATE_EVENTS);
-        let scale = self.run.events(site) as f64 / (late.events + early_weight * early.events);
+        let events = self.run.events(site) as f64;
+        // The few ranges that bursts meet may be far longer or shorter than the others.
+        let scale = match self.run.range_lines(site) {
+            Some(lines) => lines.max(events) / (late.lines + early_weight * early.lines),
+            None => events / (late.events + early_weight * early.events),
+        };
         let total = |early: f64, late: f64| (late + early_weight * early) * scale;
         Some(std::array::from_fn(|level| {
             // Each unit misses once, unless another site has brought it in.

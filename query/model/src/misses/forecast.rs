@@ -1,9 +1,9 @@
 //! When the lines or pages that a burst touches first were last used, which the burst cannot show.
 
+use super::drift::{Drift, drifts};
 use super::popularity::{Popularity, popularity};
 use super::reuse::{ReuseTime, Traffic};
 use super::sweeps::{early_return, lags};
-use super::windows::{Window, windows};
 use crate::footprint::SiteFootprint;
 use crate::run::Run;
 use crate::samples::{Addresses, Event, Samples, Units, Visit};
@@ -37,7 +37,7 @@ pub struct Forecaster<'a> {
     samples: &'a Samples,
     footprints: &'a [SiteFootprint],
     lags: Vec<Option<f64>>,
-    windows: Vec<Option<Window>>,
+    drifts: Vec<Option<Drift>>,
     /// By site: the bursts between those in which a sweep appears.
     spacing: Vec<f64>,
     /// By site: its events in the burst at hand.
@@ -68,7 +68,7 @@ impl<'a> Forecaster<'a> {
             samples,
             footprints,
             lags: lags(run, addresses, footprints),
-            windows: windows(samples, footprints),
+            drifts: drifts(samples, footprints),
             spacing: (0..footprints.len()).map(spacing).collect(),
             pace: vec![0.0; footprints.len()],
             visits: vec![0.0; footprints.len()],
@@ -147,15 +147,12 @@ impl<'a> Forecaster<'a> {
                     .max(rate_of(self.visits[site] * f64::from(region.pieces) / self.pieces[site]));
             }
             let mut first_share = f64::from(first_share);
-            let (share, near_rate) = self.windows[site].map_or((0.0, rate), |window| {
-                let firsts = window.first_share(unit);
-                let firsts = if window.is_orderly && !is_repeated {
-                    firsts
-                } else {
-                    firsts.min(first_share)
-                };
-                first_share += window.share * (firsts - first_share);
-                (window.share, window.rate(unit).max(rate))
+            let (share, near_rate) = self.drifts[site].map_or((0.0, rate), |drift| {
+                let firsts = drift.first_share(unit);
+                let firsts =
+                    if drift.is_orderly && !is_repeated { firsts } else { firsts.min(first_share) };
+                first_share += drift.share * (firsts - first_share);
+                (drift.share, drift.rate(unit).max(rate))
             });
             let reuses =
                 [(1.0 - share, ReuseTime::Rate(rate)), (share, ReuseTime::Rate(near_rate))];

@@ -1,6 +1,8 @@
 //! Cache and TLB misses: simulated where every access is seen, estimated where bursts are.
 
 mod cache;
+mod correction;
+mod drift;
 mod estimate;
 mod first_level;
 mod forecast;
@@ -9,12 +11,14 @@ mod reuse;
 mod simulation;
 mod simulator;
 mod sweeps;
-mod windows;
 
+pub use cache::{Cache, TLB_WAYS, geometry, tlb_key};
+pub use correction::correct;
 pub use estimate::{Chances, Known, estimate, simulate_bursts};
+pub use first_level::FirstLevel;
 pub use forecast::Forecaster;
-pub use simulation::Simulation;
-pub use simulator::Simulator;
+pub use simulation::{Simulate, Simulation};
+pub use simulator::{CORES, Simulator};
 pub use sweeps::{conflicts, early_return};
 
 pub const L1: usize = 0;

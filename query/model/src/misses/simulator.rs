@@ -1,17 +1,17 @@
 //! Runs the complete access stream through the caches. It sees site ids only: the sites themselves
 //! are described after the program has ended.
 
-use super::Misses;
 use super::cache::{Cache, TLB_WAYS, tlb_key};
 use super::first_level::FirstLevel;
+use super::{Misses, Simulate};
 use crate::address_space::{LINE_BITS, Spaces, line_key};
 use crate::footprint::{ExactFootprints, Recorder};
 use crate::run::Run;
-use memlens_rows::{LINE_BYTES, Machine, SiteId, TOUCH_SITE_SHIFT};
+use memlens_rows::{LINE_BYTES, Machine, SiteId, StreamPiece, TOUCH_SITE_SHIFT};
 use rustc_hash::FxHashMap;
 
 /// Threads take turns on this many cores, which bounds the memory however many there are.
-const CORES: usize = 16;
+pub const CORES: usize = 16;
 /// About as many reads as a processor has in flight.
 const OVERLAPPED: usize = 16;
 
@@ -60,7 +60,23 @@ impl Simulator {
         }
     }
 
-    pub fn feed(&mut self, pid: u32, thread: u32, touches: &[u64]) {
+    /// The misses by site, and the footprints.
+    pub fn finish(self, run: &Run) -> (Vec<Option<Misses>>, ExactFootprints) {
+        let footprints = self.footprints.finish(run);
+        let misses = (0..).zip(&run.sites).map(|(number, site)| {
+            let counts = self.outer.misses.get(site.id.index()).copied().unwrap_or_default();
+            footprints.lines(&[number]).map(|_| counts.map(|count| count as f64))
+        });
+        (misses.collect(), footprints)
+    }
+}
+
+impl Simulate for Simulator {
+    /// Waking a thread takes tens of microseconds in a VM, and simulating so many touches far longer.
+    const CHUNK_TOUCHES: usize = 32 << 10;
+    const CHUNKS_AHEAD: usize = 16;
+
+    fn feed(&mut self, StreamPiece { pid, thread, touches, .. }: StreamPiece<'_>) {
         let space = line_key(self.spaces.of(pid).place(0));
         let next = self.core_of.len() % CORES;
         let number = *self.core_of.entry(thread).or_insert(next);
@@ -93,16 +109,6 @@ impl Simulator {
         }
         self.outer.serve(core);
         self.clock += touches.len() as u64;
-    }
-
-    /// The misses by site, and the footprints.
-    pub fn finish(self, run: &Run) -> (Vec<Option<Misses>>, ExactFootprints) {
-        let footprints = self.footprints.finish(run);
-        let misses = (0..).zip(&run.sites).map(|(number, site)| {
-            let counts = self.outer.misses.get(site.id.index()).copied().unwrap_or_default();
-            footprints.lines(&[number]).map(|_| counts.map(|count| count as f64))
-        });
-        (misses.collect(), footprints)
     }
 }
 

@@ -126,7 +126,9 @@ pub fn touches(accesses: &[Access]) -> Vec<u64> {
 }
 
 pub fn exact(accesses: &[Access]) -> Results {
-    let stream = AnalysisInput::Stream { pid: 1, thread: 1, touches: &touches(accesses) };
+    let touches = touches(accesses);
+    let stream =
+        AnalysisInput::Stream(StreamPiece { pid: 1, thread: 1, window: None, touches: &touches });
     analyse(&[Batch::Sites(&sites_of(accesses))], &[stream])
 }
 

@@ -4,7 +4,7 @@
 
 use super::rings::{EARLIER_LOG, Record, Taken};
 use super::stack::Stack;
-use super::stack_window::Window;
+use super::stack_window::StackWindow;
 use crate::layout::slot;
 use crate::space::{Space, ThreadHandle};
 use crate::{Attribution, BlockKind, FrameRegisters, Owner};
@@ -47,7 +47,7 @@ impl Space<'_> {
         let stack = frame.zip(self.recorder.observer.unwinder());
         ThreadSnapshot {
             stack: stack
-                .map(|(frame, unwinder)| self.unwind(handle, frame, unwinder, Window::live()))
+                .map(|(frame, unwinder)| self.unwind(handle, frame, unwinder, StackWindow::live()))
                 .unwrap_or_default(),
             stack_pointer: frame.map(|frame| frame.sp),
             filling: frame.and_then(|frame| self.filling(handle, frame.sp)),

@@ -14,7 +14,7 @@ mod stack_window;
 
 pub use block_map::BlockMap;
 pub use rings::Ring;
-pub use stack_window::Window;
+pub use stack_window::StackWindow;
 
 #[derive(Default)]
 pub struct Tracker {

@@ -1,6 +1,6 @@
 //! Unwinds a waiting thread's stack, and follows it through the calls and returns of a log.
 
-use super::stack_window::Window;
+use super::stack_window::StackWindow;
 use crate::space::{Space, ThreadHandle};
 use crate::x86::abi::{SIGNAL_FRAME, SIGRETURN};
 use crate::x86::instruction::call_length;
@@ -42,7 +42,7 @@ impl Space<'_> {
         &mut self,
         handle: ThreadHandle,
         frame: FrameRegisters,
-        window: Window,
+        window: StackWindow,
     ) -> Callers {
         let Some(unwinder) = self.recorder.observer.unwinder() else { return Callers::Unknown };
         let mut stack = self.unwind(handle, frame, unwinder, window);
@@ -61,7 +61,7 @@ impl Space<'_> {
         handle: ThreadHandle,
         mut frame: FrameRegisters,
         unwinder: &dyn Unwinder,
-        mut window: Window,
+        mut window: StackWindow,
     ) -> Stack {
         let (mut stack, mut is_innermost) = (Stack::default(), true);
         let Some(mut place) = self.code_place(handle, frame.ip) else { return stack };

@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 
 const LIVE_BYTES: usize = 8192;
 
-pub struct Window {
+pub struct StackWindow {
     start: u64,
     bytes: Vec<u8>,
     /// The thread stands still, so more can be read. Otherwise this is a copy from earlier.
@@ -14,7 +14,7 @@ pub struct Window {
     pub has_run_out: bool,
 }
 
-impl Window {
+impl StackWindow {
     pub fn live() -> Self {
         Self { is_live: true, ..Self::copied(0, Vec::new()) }
     }

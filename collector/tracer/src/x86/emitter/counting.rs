@@ -101,6 +101,7 @@ impl Emitter<'_> {
         self.emit_add_rcx(Counter::Elements { block, instruction: done });
         if tracing {
             self.asm.store(own(slot::AMOUNT), RCX);
+            self.emit_add_rcx_to(own(slot::LOGGED_ELEMENTS));
         }
         self.return_both();
         if tracing {
@@ -123,11 +124,15 @@ impl Emitter<'_> {
 
     fn emit_add_rcx(&mut self, counter: Counter) {
         let counter = self.add_counter(counter);
-        self.asm.load(R11, counter);
-        self.asm.lea(R11, at(R11, 0).plus(RCX, 1));
-        self.asm.store(counter, R11);
+        self.emit_add_rcx_to(counter);
         self.settle(owes::REPEATS | owes::ELEMENTS);
         self.charge(10.0);
+    }
+
+    fn emit_add_rcx_to(&mut self, sum: Mem) {
+        self.asm.load(R11, sum);
+        self.asm.lea(R11, at(R11, 0).plus(RCX, 1));
+        self.asm.store(sum, R11);
     }
 
     pub(super) fn emit_masked(&mut self, decoded: &Decoded, lanes: Lanes, tracing: bool) {

@@ -7,14 +7,15 @@ use crate::samples::Samples;
 use memlens_rows::LINE_BYTES;
 
 const ENOUGH_STEPS: usize = 8;
-/// A window is at most this part of the site's memory. Chance would seldom put the median there.
+/// The part in use is at most this share of the site's memory. Chance would seldom put the median there.
 const LARGEST_PART: f64 = 1.0 / 8.0;
 /// Among v points that are spread evenly over a length, the nearest to any place is typically
 /// that length over so many times v away.
 const SPREAD: f64 = 2.9;
 
+/// The part of a site's memory that is in use, and how it moves.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Window {
+pub struct Drift {
     /// The part of the site's rarely seen lines that lie in it.
     pub share: f64,
     /// How far it moves from one burst of the site to its next, in bytes.
@@ -26,7 +27,7 @@ pub struct Window {
     pub visits: f64,
 }
 
-impl Window {
+impl Drift {
     /// The rate at which one of its units is visited.
     pub fn rate(&self, unit: f64) -> f64 {
         if self.is_orderly { 1.0 } else { self.pace / (SPREAD * self.step / unit).max(1.0) }
@@ -39,7 +40,7 @@ impl Window {
 }
 
 /// By site.
-pub fn windows(samples: &Samples, footprints: &[SiteFootprint]) -> Vec<Option<Window>> {
+pub fn drifts(samples: &Samples, footprints: &[SiteFootprint]) -> Vec<Option<Drift>> {
     let bursts_of_line = samples.lines.visit_counts();
     let mut rare = Vec::new();
     let of_site = |(site, footprint): (usize, &SiteFootprint)| {
@@ -54,13 +55,13 @@ pub fn windows(samples: &Samples, footprints: &[SiteFootprint]) -> Vec<Option<Wi
         }));
         rare.sort_unstable();
         rare.dedup();
-        window(samples, &rare, footprint.regions.iter().map(|region| region.extent).sum())
+        drift(samples, &rare, footprint.regions.iter().map(|region| region.extent).sum())
     };
     footprints.iter().enumerate().map(of_site).collect()
 }
 
 /// From the sorted thread, burst and line of each visit.
-fn window(samples: &Samples, visits: &[(u32, u32, u64)], extent: f64) -> Option<Window> {
+fn drift(samples: &Samples, visits: &[(u32, u32, u64)], extent: f64) -> Option<Drift> {
     let bursts: Vec<_> = visits.chunk_by(|a, b| a.1 == b.1).collect();
     // For each visit: the signed distance from the burst before, times that burst's visits.
     let mut steps = Vec::new();
@@ -91,7 +92,7 @@ fn window(samples: &Samples, visits: &[(u32, u32, u64)], extent: f64) -> Option<
     let forward = inside.iter().filter(|&&step| step > 0.0).count() as f64 / inside.len() as f64;
     let spacing = samples.spacing(bursts.iter().map(|burst| burst[0].1)).max(1.0);
     let weight = visits.iter().map(|visit| samples.bursts[visit.1 as usize].weight).sum::<f64>();
-    Some(Window {
+    Some(Drift {
         share: inside.len() as f64 / steps.len() as f64,
         step,
         is_orderly: (forward - 0.5).abs() >= 0.5 / (inside.len() as f64).sqrt() + 0.25,
