@@ -15,6 +15,15 @@ const ACCESS_ISSUE: f64 = 0.15;
 const TAKEN_BRANCH: f64 = 1.0;
 const MISPREDICTION: f64 = 15.0;
 const STORE_BUFFER: usize = 56;
+/// One in so many wrong guesses holds later misses up until its own data has come. Most wrong paths
+/// join the right one again, and have begun its misses by then.
+const GUESSES_PER_BARRIER: u32 = 6;
+/// Calibration's loop is held up by instructions that wait for a miss. In ordinary code about half
+/// do not, so the core looks so many times as far ahead.
+const REACH_IN_WINDOWS: usize = 2;
+/// The places in that reach that one of the tracer's instructions takes. Many of them store, and the
+/// store queue fills long before the window does.
+const PLACES_PER_ADDED: f32 = 2.0;
 /// How often an indirect jump on loaded data is taken to be mispredicted.
 const INDIRECT_MISS_RATE: f32 = 0.1;
 
@@ -63,6 +72,7 @@ pub struct Pipeline<'a> {
     stored: Vec<(u64, Times)>,
     /// By instruction: the mispredictions that a branch has run up and not yet suffered.
     owed: Vec<f32>,
+    wrong_guesses: u32,
     /// By instruction: the time that it adds when everything hits.
     pub work: Vec<Timed>,
     /// By site: the time that its events lose.
@@ -87,6 +97,7 @@ impl<'a> Pipeline<'a> {
             epoch: 0.0,
             stored: vec![Default::default(); SLOTS],
             owed: vec![0.0; run.code.instructions.len()],
+            wrong_guesses: 0,
             work: vec![Timed::default(); run.code.instructions.len()],
             stalls: vec![Timed::default(); run.sites.len()],
         }
@@ -96,7 +107,7 @@ impl<'a> Pipeline<'a> {
         let start = Times { hot: self.epoch, real: self.epoch };
         let (mut issue, mut retired, mut last_taken, mut warm) = (start, start, start, start);
         let mut registers = [start; Register::COUNT];
-        let mut window = vec![start; self.run.machine.window as usize];
+        let mut window = vec![start; self.run.machine.window as usize * REACH_IN_WINDOWS];
         // Stores leave in order. Each entry has the time, and the site that it waits for.
         let mut store_buffer = [(0.0, 0u32); STORE_BUFFER];
         let (mut oldest, mut stores, mut last_store) = (0, 0, (0.0, 0u32));
@@ -181,7 +192,12 @@ impl<'a> Pipeline<'a> {
             }
             if semantics.flow != Flow::Next {
                 if step.uses_data && self.mispredicts(step.instruction) {
-                    issue = issue.max(done.plus(MISPREDICTION));
+                    self.wrong_guesses += 1;
+                    issue = if self.wrong_guesses.is_multiple_of(GUESSES_PER_BARRIER) {
+                        issue.max(done.plus(MISPREDICTION))
+                    } else {
+                        issue.plus((done.hot + MISPREDICTION - issue.hot).max(0.0))
+                    };
                 }
                 if steps
                     .get(number + 1)
@@ -201,14 +217,14 @@ impl<'a> Pipeline<'a> {
                 };
             }
             // Added instructions are quick, but take up room in the window.
-            owed_slots += if self.is_translated { instruction.added } else { 0.0 };
+            owed_slots += if self.is_translated { instruction.added * PLACES_PER_ADDED } else { 0.0 };
             loop {
                 window[oldest] = retired;
                 oldest = if oldest + 1 == window.len() { 0 } else { oldest + 1 };
                 if owed_slots < 1.0 {
                     break;
                 }
-                issue = issue.plus(ISSUE).max(window[oldest]);
+                issue = issue.plus(ISSUE / f64::from(PLACES_PER_ADDED)).max(window[oldest]);
                 (retired, owed_slots) = (retired.max(issue), owed_slots - 1.0);
             }
         }

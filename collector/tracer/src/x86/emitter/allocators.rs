@@ -121,6 +121,9 @@ pub fn first_node(key: u64) -> u32 {
     spread.wrapping_sub((key >> 48) as u32) % NODES
 }
 
+/// Those of an allocator's entry, with a walk of three frames.
+const ENTRY_INSTRUCTIONS: f32 = 130.0;
+
 /// The kinds of block, by the number of their root less `NODES`.
 pub const ROOTS: [BlockKind; 5] =
     [BlockKind::Heap, BlockKind::Anonymous, BlockKind::File, BlockKind::Stack, BlockKind::Heap];
@@ -157,6 +160,7 @@ impl Emitter<'_> {
         let length = (self.asm.here().0 - again.0) as u16;
         let stub = self.cache.links.add_stub(address, Purpose::Allocation(again, length));
         self.asm.close(to_server, stub);
+        self.charge(ENTRY_INSTRUCTIONS);
     }
 
     fn emit_arguments(&mut self, Allocator { size, style }: Allocator) {
