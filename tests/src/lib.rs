@@ -13,6 +13,7 @@
 mod binary;
 mod browser;
 mod compile;
+mod deny_perf;
 pub mod host;
 mod lsp;
 pub mod memory;
@@ -28,6 +29,7 @@ mod tracy_client;
 
 pub use binary::memlens_binary;
 pub use browser::Visit;
+pub use deny_perf::denies_perf;
 pub use lsp::{LspClient, Prompts, file_uri};
 pub use perf_file::{PerfFile, words};
 pub use process::{Output, Running, eventually, run};

@@ -253,6 +253,12 @@ pub fn cpu_time_ns(thread: u32) -> Option<u64> {
     read(thread, "schedstat")?.split(' ').next()?.parse().ok().filter(|&time| time > 0)
 }
 
+/// To the clock tick, which is usually 10 ms.
+pub fn system_time_ns(thread: u32) -> Option<u64> {
+    let ticks: u64 = parse_stat_field(&read(thread, "stat")?, 15)?;
+    Some(ticks * (1_000_000_000 / rustix::param::clock_ticks_per_second()))
+}
+
 /// Minor and major ones.
 pub fn page_faults(thread: u32) -> Option<u64> {
     let stat = read(thread, "stat")?;

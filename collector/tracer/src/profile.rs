@@ -1,5 +1,6 @@
 //! The counts of every instruction, summed over threads, processes and translations.
 
+use crate::x86::abi::SYSCALL;
 use crate::x86::instruction::{self, Shape, ShapeFinder};
 use crate::{CodePlace, Instruction, TimeSample};
 use memlens_rows::ModuleId;
@@ -116,8 +117,9 @@ impl Profile {
     }
 
     pub fn add_untimed(&mut self, index: u32, executions: u64) {
-        // String instructions are timed in both copies.
-        if !self.shapes[index as usize].by_element {
+        // String instructions and calls are timed in both copies.
+        let is_call = self.instructions[index as usize].bytes() == SYSCALL;
+        if !self.shapes[index as usize].by_element && !is_call {
             *self.untimed.entry(index).or_default() += executions;
         }
     }

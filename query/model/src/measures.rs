@@ -125,6 +125,7 @@ impl<'a> Measurer<'a> {
             amount: Amount {
                 loads: run.sites[site].loads as f64,
                 stores: run.sites[site].stores as f64,
+                repeated_accesses: run.repeated_accesses(site) as f64,
                 misses: self.evidence.misses[site].unwrap_or_default(),
                 time_ns: cost.time.unwrap_or(0.0),
                 time_samples: cost.samples.unwrap_or(0.0),
@@ -207,6 +208,8 @@ impl<'a> Measurer<'a> {
                 fault_ns: other_ns(0),
                 locked_ns: other_ns(1),
                 forwarding_ns: other_ns(2),
+                repeated_accesses: Some(total(&|site| run.repeated_accesses(site)))
+                    .filter(|&it| it > 0),
                 estimated_counts: sites().any(|site| run.sites[site].basis != Basis::Exact),
                 ..Detail::default()
             },

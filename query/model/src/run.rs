@@ -220,9 +220,15 @@ impl Run {
 
     /// How many lines a string instruction went through in the whole run. `None` for other sites.
     pub fn range_lines(&self, site: usize) -> Option<f64> {
+        (self.hint(site) == MemoryHint::Repeated).then_some(())?;
         let operand = self.instruction(site)?.semantics.operands[0]?;
         let bytes = self.accesses(site) as f64 * f64::from(operand.scale);
-        (self.hint(site) == MemoryHint::Repeated).then_some(bytes / LINE_BYTES as f64)
+        Some((bytes / LINE_BYTES as f64).max(self.events(site) as f64))
+    }
+
+    /// Those that a string instruction made beyond one for each line.
+    pub fn repeated_accesses(&self, site: usize) -> u64 {
+        self.range_lines(site).map_or(0, |lines| self.accesses(site).saturating_sub(lines as u64))
     }
 }
 

@@ -126,6 +126,7 @@ impl Cell {
         Amount {
             loads: whole.loads * self.accesses.real(),
             stores: whole.stores * self.accesses.real(),
+            repeated_accesses: whole.repeated_accesses * self.accesses.real(),
             misses: whole.misses.map(|misses| misses * self.cost.real()),
             time_ns: whole.time_ns * self.time.real(),
             time_samples: whole.time_samples * self.time.real(),

@@ -159,4 +159,6 @@ pub enum MemoryHint {
     Repeated,
     /// Says that the loop waits for another thread.
     Pause,
+    /// Its time is the kernel's.
+    SystemCall,
 }

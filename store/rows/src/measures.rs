@@ -175,6 +175,9 @@ pub struct Detail {
     /// The faults that `--io` saw there. Their time is no part of `cost_ns` either.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub faults: Option<Box<super::FaultTotals>>,
+    /// The loads and stores that string instructions made beyond one for each cache line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeated_accesses: Option<u64>,
     /// Whether `loads` and `stores` are estimates rather than counts.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub estimated_counts: bool,

@@ -9,13 +9,14 @@ const WORDS: Layout = Layout::of(&[
     "reads", "writes", "form", "first", "second", "target", "factors", "inputs", "addend",
 ]);
 
-const HINTS: [MemoryHint; 6] = [
+const HINTS: [MemoryHint; 7] = [
     MemoryHint::None,
     MemoryHint::Prefetch,
     MemoryHint::NonTemporal,
     MemoryHint::Atomic,
     MemoryHint::Repeated,
     MemoryHint::Pause,
+    MemoryHint::SystemCall,
 ];
 /// Registers are stored plus one, so that zero is none.
 const MEMORY_INPUT: u8 = 0xff;

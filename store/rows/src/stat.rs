@@ -198,6 +198,7 @@ stats! {
     ThinnedBursts = "thinned_bursts", Nothing, "bursts dropped evenly to bound the run's size";
     ThreadsTimedByInterrupts = "threads_timed_by_interrupts", Nothing, "threads timed by interrupting them, because perf_event was not available";
     ThreadsWithUnknownEnd = "threads_with_unknown_end", Nothing, "threads whose last position was lost, so a few counts may be off by one";
+    ThreadsWithoutSystemTime = "threads_without_system_time", Nothing, "threads whose time in system calls is left out, because of the mode or because the kernel may not be sampled";
     ThrottledSampling = "throttled_sampling", Counts, "times that the kernel paused sampling because it was too frequent, so counts are too low",
         "time that the kernel paused sampling because it was too frequent, so counts are too low";
     TimerSamplesInTracer = "timer_samples_in_tracer", Nothing, "timer samples left out because they fell in bursts, in the tracer or outside --function";

@@ -89,6 +89,8 @@ row! {
     pub struct Amount {
         pub loads: f64,
         pub stores: f64,
+        /// As in [`Detail`].
+        pub repeated_accesses: f64,
         pub misses: [f64; 4] as ["l1_misses", "l2_misses", "llc_misses", "tlb_misses"],
         pub time_ns: f64,
         pub time_samples: f64,
@@ -107,6 +109,7 @@ impl Amount {
         Self {
             loads: real(measures.loads()),
             stores: real(measures.stores()),
+            repeated_accesses: real(measures.detail.repeated_accesses),
             misses: [l1_misses, l2_misses, llc_misses, tlb_misses].map(real),
             time_ns: real(measures.time_ns),
             time_samples: real(measures.detail.time_samples),
@@ -127,6 +130,7 @@ impl Amount {
         Self {
             loads: combine(self.loads, other.loads),
             stores: combine(self.stores, other.stores),
+            repeated_accesses: combine(self.repeated_accesses, other.repeated_accesses),
             misses: std::array::from_fn(|at| combine(self.misses[at], other.misses[at])),
             time_ns: combine(self.time_ns, other.time_ns),
             time_samples: combine(self.time_samples, other.time_samples),
@@ -165,6 +169,7 @@ impl Amount {
         measures.page_faults = some(self.page_faults).or(measures.page_faults.map(|_| 0));
         let Detail { fault_ns, locked_ns, forwarding_ns, .. } = &mut measures.detail;
         [*fault_ns, *locked_ns, *forwarding_ns] = self.other_ns.map(some);
+        measures.detail.repeated_accesses = some(self.repeated_accesses);
         measures.samples = self.samples;
     }
 

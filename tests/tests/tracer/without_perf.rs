@@ -1,42 +1,29 @@
-//! With `MEMLENS_DENY_PERF=1`, this whole suite runs with perf_event denied, as most users have it.
+//! What holds with perf_event and without. `MEMLENS_DENY_PERF=1` runs this whole suite without.
 
-use libc::*;
-
-#[used]
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = deny;
-
-fn is_asked_for() -> bool {
-    std::env::var_os("MEMLENS_DENY_PERF").is_some_and(|value| value == "1")
-}
-
-/// Threads and children inherit the filter.
-extern "C" fn deny() {
-    if !is_asked_for() {
-        return;
-    }
-    let rule = |code: u32, jf, k| sock_filter { code: code as u16, jt: 0, jf, k };
-    let mut rules = [
-        rule(BPF_LD | BPF_W | BPF_ABS, 0, 0),
-        rule(BPF_JMP | BPF_JEQ | BPF_K, 1, SYS_perf_event_open as u32),
-        rule(BPF_RET | BPF_K, 0, SECCOMP_RET_ERRNO | EACCES as u32),
-        rule(BPF_RET | BPF_K, 0, SECCOMP_RET_ALLOW),
-    ];
-    let filter = sock_fprog { len: rules.len() as u16, filter: rules.as_mut_ptr() };
-    // SAFETY: the filter is valid for the calls. Root need not give up set-user-id programs for it.
-    unsafe {
-        if prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0 {
-            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
-        }
-    }
-}
+use memlens_tests::{Sandbox, denies_perf, skip_unavoidable};
 
 #[test]
 fn threads_are_timed_by_interrupts_when_doctor_finds_no_perf_event() {
-    let sandbox = memlens_tests::Sandbox::new();
+    let sandbox = Sandbox::new();
     let is_denied = sandbox.memlens(&["doctor"]).stdout.contains("by interrupting threads");
-    assert!(is_denied || !is_asked_for());
+    assert!(is_denied || !denies_perf());
     sandbox.record(&[], &["true"]).success();
     assert_eq!(sandbox.stat("threads_timed_by_interrupts"), u64::from(is_denied));
+}
+
+#[test]
+fn the_time_of_a_system_call_is_its_callers() {
+    let sandbox = Sandbox::new();
+    sandbox.record(&[], &[&sandbox.compile("tracer/system_time.c", &[])]).success();
+    if sandbox.stat("threads_without_system_time") > 0 {
+        return skip_unavoidable("this user may sample only the program's own code");
+    }
+    let time = |function: &str| {
+        sandbox.number(&format!(
+            "select coalesce(sum(time_ns), 0)::bigint from contexts where function = '{function}'"
+        ))
+    };
+    // Each takes 300 ms, by the program's own clocks.
+    assert!(time("busy_in_kernel") > 150_000_000, "{}", time("busy_in_kernel"));
+    assert!(time("asleep_in_kernel") < 50_000_000, "{}", time("asleep_in_kernel"));
 }

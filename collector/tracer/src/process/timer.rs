@@ -2,7 +2,7 @@
 
 use crate::FrameRegisters;
 use crate::space::{StackWindow, Tick};
-use crate::x86::abi::SAMPLED_FRAME_REGISTERS;
+use crate::x86::abi::{SAMPLED_FRAME_REGISTERS, SAMPLED_POSITION};
 use memlens_os::perf::{
     Attr, Descriptor, HEADER_BYTES, Notice, Ring, Sample, flag, has, kind, records, software,
 };
@@ -26,15 +26,18 @@ pub struct Timer {
 }
 
 impl Timer {
-    pub fn start(thread: u32) -> io::Result<Self> {
-        Self::open(thread, clock(DENSE_PERIOD_NS), BUFFER_BYTES)
+    /// `with_kernel` asks for the time of system calls too, which only some users may have.
+    pub fn start(thread: u32, with_kernel: bool) -> io::Result<Self> {
+        let bytes = if with_kernel { 2 * BUFFER_BYTES } else { BUFFER_BYTES };
+        Self::open(thread, clock(DENSE_PERIOD_NS, with_kernel), bytes)
     }
 
     /// A second timer, so that a recorder which falls behind loses only stacks, and no time.
-    pub fn with_stacks(thread: u32) -> io::Result<Self> {
-        let mut attr = clock(SPARSE_PERIOD_NS);
+    pub fn with_stacks(thread: u32, with_kernel: bool) -> io::Result<Self> {
+        let mut attr = clock(SPARSE_PERIOD_NS, with_kernel);
         attr.sample_type |= has::REGS_USER | has::STACK_USER;
-        (attr.user_registers, attr.user_stack_bytes) = (SAMPLED_FRAME_REGISTERS, STACK_BYTES);
+        attr.user_registers |= SAMPLED_FRAME_REGISTERS;
+        attr.user_stack_bytes = STACK_BYTES;
         Self::open(thread, attr, STACK_BUFFER_BYTES)
     }
 
@@ -66,27 +69,45 @@ impl Timer {
 
     fn tick(&self, body: &[u8], start_ns: u64) -> Option<Tick> {
         let sample = Sample::parse(&self.attr, body)?;
-        let (address, time_ns) = (sample.ip?, sample.time_ns?.saturating_sub(start_ns));
+        let (ip, time_ns) = (sample.ip?, sample.time_ns?.saturating_sub(start_ns));
+        let address = match self.attr.user_registers & SAMPLED_POSITION {
+            0 => ip,
+            _ => u64::from_le_bytes(*sample.user_registers.last()?),
+        };
         let stack = sample.user_registers.first_chunk().map(|registers| {
             let [bp, sp] = registers.map(u64::from_le_bytes);
             (FrameRegisters { ip: address, sp, bp }, StackWindow::copied(sp, sample.stack.to_vec()))
         });
-        Some(Tick { address, nanoseconds: self.attr.period as f64, time_ns, stack })
+        let nanoseconds = self.attr.period as f64;
+        Some(Tick { address, is_in_kernel: address != ip, nanoseconds, time_ns, stack })
     }
 }
 
-fn clock(period: u64) -> Attr {
+fn clock(period: u64, with_kernel: bool) -> Attr {
     let clock = Attr::software(software::CPU_CLOCK).with(flag::DISABLED, false).monotonic();
-    Attr { period, sample_type: has::IP | has::TIME, ..clock }
+    let clock = Attr { period, sample_type: has::IP | has::TIME, ..clock };
+    if !with_kernel {
+        return clock;
+    }
+    let sample_type = clock.sample_type | has::REGS_USER;
+    Attr {
+        sample_type,
+        user_registers: SAMPLED_POSITION,
+        ..clock.with(flag::EXCLUDE_KERNEL, false)
+    }
 }
 
 /// Whether so many samples with stacks may have filled their buffer. The kernel says so only later.
 pub fn may_have_overflowed(samples: usize) -> bool {
-    const OTHER_FIELDS_BYTES: usize = 64;
+    const OTHER_FIELDS_BYTES: usize = 72;
     (samples + 1) * (STACK_BYTES as usize + OTHER_FIELDS_BYTES) > STACK_BUFFER_BYTES
 }
 
 /// Whether timer samples can come from perf_event. Without it they come from interrupting threads.
 pub fn probe_timer() -> io::Result<()> {
-    Timer::start(0).map(drop)
+    Timer::start(0, false).map(drop)
+}
+
+pub fn may_sample_kernel() -> bool {
+    Timer::start(0, true).is_ok()
 }

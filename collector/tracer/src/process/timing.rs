@@ -2,13 +2,14 @@
 
 use super::Session;
 use super::fault_sampler::{self, FAULTS_PER_SAMPLE, FaultSampler};
-use super::timer::{STACK_BUFFER_BYTES, Timer, may_have_overflowed};
+use super::timer::{STACK_BUFFER_BYTES, Timer, may_have_overflowed, may_sample_kernel};
 use crate::space::visits::Covered;
 use crate::space::{StackWindow, Tick};
 use crate::x86::registers::Registers;
 use crate::{FrameRegisters, Mode};
 use memlens_os::{clock, limits, procfs};
 use memlens_rows::Stat;
+use std::cell::OnceCell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -42,6 +43,8 @@ pub struct ThreadTiming {
     cpu_time_ns: Option<u64>,
     /// Without perf_event: its count of page faults, when those were last dealt with.
     page_faults: Option<u64>,
+    /// Without perf_event: the system time up to which samples in calls have been booked.
+    system_ns: Option<u64>,
     pub total_ns: Option<f64>,
 }
 
@@ -49,6 +52,7 @@ pub struct ThreadTiming {
 pub struct Timing {
     running: bool,
     perf_denied: bool,
+    samples_kernel: OnceCell<bool>,
     /// Threads without a timer, in the order in which they are looked at.
     interrupted: Vec<u32>,
     interrupts: u64,
@@ -83,6 +87,7 @@ impl Session<'_, '_> {
         // Faults of native code could not be given an instruction.
         let is_counting = self.recorder.options.mode == Mode::Counting;
         let samples_faults = is_counting && self.tasks.len() <= self.most_fault_samplers();
+        let with_kernel = self.samples_kernel();
         let Some(task) = self.tasks.get_mut(&thread).filter(|task| task.program.is_some()) else {
             return;
         };
@@ -90,8 +95,9 @@ impl Session<'_, '_> {
             return;
         }
         if !self.timing.perf_denied {
-            match Timer::start(thread) {
+            match Timer::start(thread, with_kernel) {
                 Ok(timer) => {
+                    self.recorder.count(Stat::ThreadsWithoutSystemTime, (!with_kernel).into());
                     task.clock.faults =
                         samples_faults.then(|| FaultSampler::start(thread).ok()).flatten();
                     self.recorder.samples_faults.fetch_or(task.clock.faults.is_some(), Relaxed);
@@ -106,6 +112,7 @@ impl Session<'_, '_> {
         let task = self.task_mut(thread);
         task.clock.cpu_time_ns = procfs::cpu_time_ns(thread);
         task.clock.page_faults = is_counting.then(|| procfs::page_faults(thread)).flatten();
+        task.clock.system_ns = is_counting.then(|| procfs::system_time_ns(thread)).flatten();
         let counts_faults = task.clock.page_faults.is_some();
 
         let is_new = task.caches_given_up == 0;
@@ -113,6 +120,12 @@ impl Session<'_, '_> {
         self.recorder.count(Stat::ThreadsTimedByInterrupts, is_new.into());
         self.timing.interrupted.retain(|&other| other != thread);
         self.timing.interrupted.push(thread);
+    }
+
+    /// Light mode scales its counts by the time of the program's own code.
+    fn samples_kernel(&self) -> bool {
+        self.recorder.options.mode == Mode::Counting
+            && *self.timing.samples_kernel.get_or_init(may_sample_kernel)
     }
 
     /// Returns how long it can wait for its next call.
@@ -152,7 +165,8 @@ impl Session<'_, '_> {
             }
         }
         for thread in waiting.into_iter().take(free) {
-            self.task_mut(thread).clock.stack_timer = Timer::with_stacks(thread).ok();
+            let timer = Timer::with_stacks(thread, self.samples_kernel());
+            self.task_mut(thread).clock.stack_timer = timer.ok();
         }
     }
 
@@ -220,17 +234,41 @@ impl Session<'_, '_> {
         if self.take_fault_sample(thread, registers, used).is_some() {
             return;
         }
-        if !in_syscall {
-            let (address, sp, bp) =
-                (registers.position(), registers.stack_pointer(), registers.frame_pointer());
-            let stack = Some((FrameRegisters { ip: address, sp, bp }, StackWindow::live()));
-            let time_ns = self.recorder.start.elapsed().as_nanos() as u64;
-            let ticks = vec![Tick { address, nanoseconds: used as f64, time_ns, stack }];
+        if in_syscall && self.recorder.options.mode == Mode::Light {
+            return self.book_call(thread, registers.position(), used);
+        }
+        let used = if in_syscall { self.take_system_time(thread, used).unwrap_or(0) } else { used };
+        let (address, sp, bp) =
+            (registers.position(), registers.stack_pointer(), registers.frame_pointer());
+        let stack = Some((FrameRegisters { ip: address, sp, bp }, StackWindow::live()));
+        let (nanoseconds, time_ns) = (used as f64, self.recorder.start.elapsed().as_nanos() as u64);
+        let mut ticks =
+            vec![Tick { address, is_in_kernel: in_syscall, nanoseconds, time_ns, stack }];
+        self.drop_other_kernel_time(thread, &mut ticks);
+        if used > 0 && !ticks.is_empty() {
             self.book(thread, &ticks);
             self.keep(thread, ticks);
-        } else if self.recorder.options.mode == Mode::Light {
-            self.book_call(thread, registers.position(), used);
         }
+    }
+
+    /// A thread that has just woken is in a call too, though it has used its time elsewhere. So calls
+    /// get no more in all than the kernel has counted for itself.
+    fn take_system_time(&mut self, thread: u32, wanted_ns: u64) -> Option<u64> {
+        let booked = self.task_mut(thread).clock.system_ns.as_mut()?;
+        let taken = procfs::system_time_ns(thread)?.saturating_sub(*booked).min(wanted_ns);
+        *booked += taken;
+        Some(taken)
+    }
+
+    /// Keeps that of the program's calls. The rest is the tracer's, or in faults, which the model prices.
+    fn drop_other_kernel_time(&self, thread: u32, ticks: &mut Vec<Tick>) {
+        let space = ticks.iter().any(|it| it.is_in_kernel).then(|| self.space_of(thread)).flatten();
+        let is_call = |address| {
+            space
+                .as_ref()
+                .is_some_and(|(space, handle)| space.call_began(*handle, address).is_some())
+        };
+        ticks.retain(|tick| !tick.is_in_kernel || is_call(tick.address));
     }
 
     /// A thread that is found in a fault has all its faults since the last such time put on that
@@ -289,19 +327,21 @@ impl Session<'_, '_> {
             return;
         };
         let start_ns = clock::ns_at(self.recorder.start);
-        let (ticks, lost) = timer.drain(start_ns);
+        let (mut ticks, lost) = timer.drain(start_ns);
         let with_stacks = stack_timer.as_mut().map(|timer| timer.drain(start_ns).0);
+        let mut with_stacks = with_stacks.filter(|it| !may_have_overflowed(it.len()));
         *recent_ns += ticks.iter().map(|tick| tick.nanoseconds).sum::<f64>();
         self.recorder.count(Stat::LostTimerSamples, lost);
         if faults.is_none() && self.recorder.samples_faults.load(Relaxed) {
             self.recorder.count(Stat::SamplesWithoutFaults, ticks.len() as u64);
         }
+        with_stacks
+            .iter_mut()
+            .chain([&mut ticks])
+            .for_each(|it| self.drop_other_kernel_time(thread, it));
         if !ticks.is_empty() {
             self.book(thread, &ticks);
-            self.keep(
-                thread,
-                with_stacks.filter(|it| !may_have_overflowed(it.len())).unwrap_or(ticks),
-            );
+            self.keep(thread, with_stacks.unwrap_or(ticks));
         }
     }
 

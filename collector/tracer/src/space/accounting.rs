@@ -197,8 +197,8 @@ impl Space<'_> {
         let state =
             self.cache.marks.at(position).filter(|state| !is_stub && state.block != NO_BLOCK)?;
         let block = &self.cache.blocks[state.block as usize];
-        // Logging adds next to nothing to a string instruction, and the long ones are all logged.
-        let is_timed = !block.logs || state.owes & owes::REPEATS != 0;
+        // Logging adds next to nothing to a string instruction or a call, and one can be very long.
+        let is_timed = !block.logs || state.owes & (owes::REPEATS | owes::SYSCALL_RCX) != 0;
         (block.recorded && is_timed).then(|| (state, state.done.min(block.instructions - 1)))
     }
 

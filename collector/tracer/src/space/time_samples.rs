@@ -7,7 +7,9 @@ use memlens_os::lock;
 
 /// A timer sample, as the kernel or an interruption gives it.
 pub struct Tick {
+    /// Where the thread is, or will go on once the kernel is done.
     pub address: u64,
+    pub is_in_kernel: bool,
     /// The CPU time that it stands for.
     pub nanoseconds: f64,
     pub time_ns: u64,
@@ -17,7 +19,7 @@ pub struct Tick {
 impl Space<'_> {
     /// `None` if it is not the program's, or is thinned out.
     pub fn keep_time_sample(&mut self, handle: ThreadHandle, tick: Tick) -> Option<()> {
-        let Tick { address, nanoseconds, time_ns, mut stack } = tick;
+        let Tick { address, nanoseconds, time_ns, mut stack, .. } = tick;
         let (pid, thread) = (self.thread(handle).pid, self.thread(handle).id);
         let (instruction, follows_own) = match self.memory.placement.offset_of(address) {
             Some(position) => {

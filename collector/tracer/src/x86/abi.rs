@@ -21,6 +21,8 @@ pub const SIGNAL_FRAME_IP: u64 = 168;
 pub const SIGNAL_FRAME_FLAGS: u64 = 176;
 /// bp and sp, in that order, as perf_event numbers them.
 pub const SAMPLED_FRAME_REGISTERS: u64 = 1 << 6 | 1 << 7;
+/// It comes after those.
+pub const SAMPLED_POSITION: u64 = 1 << 8;
 pub const TRAP_FLAG: u64 = 1 << 8;
 pub const ZERO_FLAG: u64 = 1 << 6;
 pub const USER_CODE_SEGMENT: u16 = 0x33;

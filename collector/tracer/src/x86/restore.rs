@@ -33,7 +33,8 @@ impl CodeCache {
     /// the thread's slots, which have changed since, and once the thread has left the block.
     pub fn sampled_frame(&self, state: State, sampled: FrameRegisters) -> Option<FrameRegisters> {
         let is_inside = state.resume == Resume::InBlock
-            && state.done < self.blocks[state.block as usize].instructions;
+            && (state.done < self.blocks[state.block as usize].instructions
+                || state.owes & owes::SYSCALL_RCX != 0);
         let pushed = if state.owes & owes::POP != 0 { 8 } else { 0 };
         is_inside.then(|| FrameRegisters {
             ip: self.address_in_block(state.block, state.done),

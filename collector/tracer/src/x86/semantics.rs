@@ -167,6 +167,7 @@ fn hint(instruction: &Instruction) -> MemoryHint {
         Movnti | Movntq | Movntdq | Movntps | Movntpd | Movntss | Movntsd | Vmovntdq | Vmovntps
         | Vmovntpd => MemoryHint::NonTemporal,
         Pause => MemoryHint::Pause,
+        Syscall => MemoryHint::SystemCall,
         _ if instruction.has_lock_prefix() || exchanges_memory => MemoryHint::Atomic,
         _ if extent(instruction) == Extent::Repeated => MemoryHint::Repeated,
         _ => MemoryHint::None,

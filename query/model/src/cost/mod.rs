@@ -17,6 +17,7 @@ pub use stalls::exposed;
 
 use crate::evidence::Evidence;
 use balance::{Balance, WORK_BIAS};
+use memlens_rows::MemoryHint;
 use pools::Pools;
 
 /// The cycles of an instruction that no replay has timed.
@@ -25,6 +26,10 @@ const USUAL_CYCLES: f64 = 0.4;
 const MODEL_ERROR: f64 = 3.0;
 /// Beyond this, the replay has too few stalls to compare.
 const MOST_SLOWDOWN: f64 = 4.0;
+/// Nine times in ten, stalls that seem as long under the tracer as alone are so within this factor.
+const CLOCK_ERROR: f64 = 1.25;
+/// The replay's slowdown widens that by this power of itself.
+const SLOWDOWN_ERROR: f64 = 0.3;
 /// More than a miss of every cache and of the TLB takes in a virtual machine.
 const SLOWEST_ACCESS_NS: f64 = 1000.0;
 
@@ -64,6 +69,9 @@ pub fn costs(evidence: &Evidence) -> Costs {
         let stretch = &mut stretches[stretch_at(at)];
         stretch.work += WORK_BIAS * cycles * run.machine.cycle_ns * instruction.executions as f64;
         stretch.time += instruction.time_ns.unwrap_or(0) as f64;
+        if instruction.semantics.hint == MemoryHint::SystemCall {
+            stretch.work += instruction.time_ns.unwrap_or(0) as f64;
+        }
         stretch.samples += f64::from(instruction.time_samples);
     }
     let stalls: Vec<_> = (0..run.sites.len()).map(|site| stalls::stall(evidence, site)).collect();
@@ -90,6 +98,7 @@ pub fn costs(evidence: &Evidence) -> Costs {
         // One timer sample in code that ran a few times would give each access microseconds.
         let most = run.accesses(site).max(run.events(site)) as f64 * SLOWEST_ACCESS_NS;
         let cost = |share: f64| (stretch.time * (share * blame) / slowdowns[number]).min(most);
+        let doubt = CLOCK_ERROR * slowdowns[number].powf(SLOWDOWN_ERROR);
         let part = share.likely * blame + (1.0 - share.likely) * busy;
         let excess = stretch.time * share.likely * blame * (1.0 - 1.0 / slowdowns[number]);
         SiteCost {
@@ -98,7 +107,7 @@ pub fn costs(evidence: &Evidence) -> Costs {
             excess,
             cost: stall.map(|_| cost(share.likely)),
             samples: Some(stretch.samples * part),
-            range: (cost(share.low), cost(share.high)),
+            range: (cost(share.low) / doubt, cost(share.high) * doubt),
             stretch_share: share.likely,
         }
     };

@@ -200,11 +200,10 @@ impl Model<'_> {
             return None;
         }
         let early_weight = f64::from(late.events < ENOUGH_LATE_EVENTS);
-        let events = self.run.events(site) as f64;
         // The few ranges that bursts meet may be far longer or shorter than the others.
         let scale = match self.run.range_lines(site) {
-            Some(lines) => lines.max(events) / (late.lines + early_weight * early.lines),
-            None => events / (late.events + early_weight * early.events),
+            Some(lines) => lines / (late.lines + early_weight * early.lines),
+            None => self.run.events(site) as f64 / (late.events + early_weight * early.events),
         };
         let total = |early: f64, late: f64| (late + early_weight * early) * scale;
         Some(std::array::from_fn(|level| {

@@ -124,7 +124,11 @@ impl Change {
 fn evidence(measure: Measure, rows: [Option<&Measures>; 2]) -> f64 {
     match measure.variation() {
         _ if measure == Measure::Work => {
-            measure.parts().map(|(part, price)| price * Change::of_rows(part, rows).harm).sum()
+            let [before, after] = rows.map(|row| row.map_or(0.0, Measure::unpriced_accesses));
+            let of_parts =
+                measure.parts().map(|(part, price)| price * Change::of_rows(part, rows).harm);
+            let is_counted = rows.iter().flatten().all(|row| !row.detail.estimated_counts);
+            of_parts.sum::<f64>() - if is_counted { after - before } else { 0.0 }
         }
         Variation::Footprint => 0.0,
         // A few timer samples will do, where the work has plainly changed in the same direction.

@@ -70,6 +70,11 @@ impl Measure {
             return amount(row).map(|amount| amount as f64);
         }
         let known = self.parts().filter_map(|(part, price)| Some(part.of(row)? * price));
-        row.counts.map(|_| known.sum())
+        row.counts.map(|_| known.sum::<f64>() - Self::unpriced_accesses(row))
+    }
+
+    /// Those that work leaves out. A string instruction moves whole lines, whatever its elements.
+    pub(super) fn unpriced_accesses(row: &Measures) -> f64 {
+        row.detail.repeated_accesses.unwrap_or(0).min(row.accesses()) as f64
     }
 }

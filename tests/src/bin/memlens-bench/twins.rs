@@ -23,7 +23,12 @@ pub fn run(plan: &Plan) {
     }
     let sandbox = Sandbox::new();
     let program = sandbox.compile("analysis/findings.c", &["-fno-tree-vectorize"]);
-    let columns = [("as found", Milliseconds), ("repaired", Milliseconds), ("faster", Ratio)];
+    let columns = [
+        ("as found", Milliseconds),
+        ("repaired", Milliseconds),
+        ("faster", Ratio),
+        ("won / cost", Ratio),
+    ];
     let mut table = Table::new("Each finding's program and its repaired twin, alone", columns);
     for name in TWINS {
         let mut least = [f64::MAX; 2];
@@ -33,8 +38,14 @@ pub fn run(plan: &Plan) {
                 output.stdout.split_whitespace().filter_map(|word| word.parse::<f64>().ok());
             least.iter_mut().zip(times).for_each(|(least, time)| *least = least.min(time));
         }
-        table.add(name, [least[0], least[1], least[0] / least[1]]);
+        sandbox.record(&[], &[&program, name]).success();
+        let cost =
+            sandbox.number(&format!("select cost_ns from functions where function = '{name}'"));
+        let [found, repaired] = least;
+        table
+            .add(name, [found, repaired, found / repaired, (found - repaired) * 1e9 / cost as f64]);
     }
     table.print();
     table.column("faster").target_each_at_least(1.1);
+    table.column("won / cost").target_each_at_least(0.5);
 }
