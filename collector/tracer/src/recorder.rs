@@ -30,6 +30,7 @@ pub struct Notes {
     pub stats: BTreeMap<Stat, u64>,
     pub warnings: Vec<String>,
     pub threads: Vec<Thread>,
+    pub resident_bytes: u64,
     pub releases: Vec<Release>,
     pub huge_pages: crate::huge_pages::Advice,
 }
@@ -178,7 +179,8 @@ impl<'a> Recorder<'a> {
             .map(|(id, burst)| burst.into_row(id))
             .unzip();
         self.count(Stat::ThinnedBursts, lock(&self.bursts).thinned);
-        let Notes { stats, warnings, huge_pages, .. } = std::mem::take(&mut *lock(&self.notes));
+        let Notes { stats, warnings, huge_pages, resident_bytes, .. } =
+            std::mem::take(&mut *lock(&self.notes));
         let _roots = std::mem::take(&mut lock(&self.modules).roots);
         let data = std::mem::take(&mut *lock(&self.data));
         Trace {
@@ -193,6 +195,7 @@ impl<'a> Recorder<'a> {
             attributions,
             time_samples,
             has_fault_samples: self.samples_faults.load(std::sync::atomic::Ordering::Relaxed),
+            resident_bytes,
             data,
             threads,
             huge_pages: huge_pages.0,

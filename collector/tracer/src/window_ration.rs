@@ -13,8 +13,8 @@ const PARTS_OF_TIME: u32 = 16;
 const PARTS_OF_ACCESSES: u64 = 8;
 /// A longer wait for a log was mostly the thread's sleep.
 const LONGEST_CHARGE: Duration = Duration::from_millis(20);
-/// A window is one such part of the run so far, which gives each doubling of the run about a hundred.
-const PARTS_OF_RUN: u64 = 4096;
+/// A window is one such part of all before it, so each doubling of the run adds about ninety.
+const PARTS_OF_EARLIER: u64 = 128;
 /// In words of the log.
 const SHORTEST: u64 = 128 << 10;
 
@@ -30,6 +30,8 @@ pub struct Window {
 #[derive(Default)]
 pub struct WindowRation {
     accesses: u64,
+    /// Of all windows.
+    words: u64,
     /// Of the latest window.
     start: u64,
     /// The time by which the windows so far have been earned.
@@ -40,7 +42,7 @@ impl WindowRation {
     /// Notes that the run has gone on by so many `accesses`, and begins a window if one is due.
     pub fn advance(&mut self, accesses: u64, now: Duration) -> Option<Window> {
         self.accesses = self.accesses.saturating_add(accesses);
-        let words = (self.accesses / PARTS_OF_RUN).max(SHORTEST);
+        let words = (self.words / PARTS_OF_EARLIER).max(SHORTEST);
         if now < self.earned || self.accesses - self.start < words * PARTS_OF_ACCESSES {
             return None;
         }
@@ -56,6 +58,7 @@ impl WindowRation {
     pub fn charge(&mut self, window: &mut Window, words: u64, now: Duration) -> bool {
         let time = now.saturating_sub(std::mem::replace(&mut window.charged, now));
         self.earned += time.min(LONGEST_CHARGE) * PARTS_OF_TIME;
+        self.words += words;
         let is_latest = window.row.start == self.start;
         window.words_left = if is_latest { window.words_left.saturating_sub(words) } else { 0 };
         is_latest

@@ -40,6 +40,7 @@ pub struct Analysis {
     classes: Vec<SiteClass>,
     bursts: KeptBursts,
     huge_pages: Vec<HugePages>,
+    resident_bytes: Option<u64>,
     zones: ZoneBursts,
     attribution: Attribution,
     /// Set once a complete stream has begun to arrive.
@@ -121,6 +122,7 @@ impl Analysis {
         let weights = event_weights(&run, &samples);
         share_counts(&mut run, &samples, &weights);
         (run.huge_shares, run.timed) = (huge_shares, attribution.timed_callers(&run, &chains));
+        run.resident_bytes = self.resident_bytes;
         run.running = crate::sharing::Running::new(&attribution.time_samples);
         let (misses, footprints) =
             self.simulator.map(|simulator| simulator.end().finish(&run)).unzip();
@@ -148,13 +150,10 @@ impl Analysis {
                 sink.accept(Batch::HotCode(&hot_code(&evidence)))?;
                 rollup::sites(&run, &mut measurer(), sink)?;
                 sink.accept(Batch::Columns(&crate::columns::columns(&run, &mut measurer())))?;
-                Ok::<_, SinkError>((
-                    rollup::functions(&run, &mut measurer()),
-                    measurer().whole_footprint(),
-                ))
+                Ok::<_, SinkError>(rollup::functions(&run, &mut measurer()))
             },
         );
-        let (mut functions, footprint) = rest?;
+        let (mut functions, footprint) = (rest?, verdicts.whole_footprint());
         self.faults.charge_functions(&run.source, &mut functions);
         attribution.finish(&run, &uses, &mut measurer(), [&mut lines, &mut project_lines], sink)?;
         sink.accept(Batch::Lines(&lines))?;
@@ -227,6 +226,7 @@ impl Sink for Analysis {
             AnalysisInput::Instructions(instructions) => {
                 self.instructions.extend_from_slice(instructions)
             }
+            AnalysisInput::ResidentBytes(bytes) => self.resident_bytes = Some(bytes),
             AnalysisInput::Stream(piece) if piece.window.is_some() => {
                 let start = || Simulation::start(|| WindowSimulator::new(&self.machine));
                 self.windows.get_or_insert_with(start).feed(piece)

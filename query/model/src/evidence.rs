@@ -53,7 +53,7 @@ impl<'a> Evidence<'a> {
             misses = among_parts(run, simulated, &misses);
         } else if let Some(windows) = &windows {
             let measured = among_parts(run, windows.misses(), &misses);
-            misses::correct(&mut misses, measured, &footprints);
+            misses::correct(&mut misses, measured, &footprints, &run.machine);
         }
         for (site, misses) in misses.iter_mut().enumerate() {
             if let Some([.., walks]) = misses {
@@ -76,6 +76,7 @@ impl<'a> Evidence<'a> {
         Self {
             run,
             samples,
+            is_spinning: spinning(run, &addresses),
             addresses,
             footprints,
             misses,
@@ -83,7 +84,6 @@ impl<'a> Evidence<'a> {
             timing,
             shapes,
             sharing,
-            is_spinning: spinning(run),
         }
     }
 }

@@ -19,6 +19,7 @@ mod data_uses;
 mod evidence;
 pub mod faults;
 mod footprint;
+mod group_footprints;
 mod hot_code;
 mod huge_pages;
 mod kept_bursts;

@@ -3,7 +3,8 @@
 use crate::code::Movement;
 use crate::cost::{self, Costs, OtherTime, SiteCost};
 use crate::evidence::Evidence;
-use crate::footprint::{ExactFootprints, Union};
+use crate::footprint::ExactFootprints;
+use crate::group_footprints::GroupFootprints;
 use crate::misses::{L1, L2, LLC, TLB};
 use crate::observed::Observed;
 use crate::pace::pace;
@@ -31,6 +32,7 @@ pub struct Verdicts {
     /// Whether the timer left the time of the page faults out.
     has_fault_samples: bool,
     exact: Option<ExactFootprints>,
+    whole_lines: Option<u64>,
     pub observed: Observed,
 }
 
@@ -38,7 +40,10 @@ impl Verdicts {
     pub fn new(evidence: &Evidence, exact: Option<ExactFootprints>, observed: Observed) -> Self {
         let (run, mut costs) = (evidence.run, cost::costs(evidence));
         let (others, has_fault_samples) = cost::other_times(evidence, &mut costs);
-        let run_ns = costs.sites.iter().filter_map(|cost| cost.time).sum();
+        let times = || costs.sites.iter().map(|cost| cost.time.unwrap_or(0.0));
+        let spinning_ns =
+            times().zip(&evidence.is_spinning).filter(|it| *it.1).map(|it| it.0).sum();
+        let run_ns = times().sum();
         let at_locations = OnceCell::new();
         let finding = |(site, cost): (usize, &SiteCost)| {
             let neighbours = || {
@@ -55,12 +60,21 @@ impl Verdicts {
                 of_misses,
                 Some(Finding::FalseSharing { .. } | Finding::TrueSharing { .. })
             );
-            cost::other_finding(evidence, site, others[site], cost, run_ns)
+            cost::other_finding(evidence, site, others[site], cost, [run_ns, spinning_ns])
                 .filter(|_| !is_shared)
                 .or(of_misses)
         };
         let findings = costs.sites.iter().enumerate().map(finding).collect();
-        Self { costs, findings, others, has_fault_samples, exact, observed }
+        let whole_lines = match &exact {
+            Some(exact) => exact.lines(&Vec::from_iter(0..run.whole_sites().len() as u32)),
+            None => GroupFootprints::new(evidence).whole_lines().map(|lines| lines.round() as u64),
+        };
+        Self { costs, findings, others, has_fault_samples, exact, whole_lines, observed }
+    }
+
+    /// The bytes that all sites touch between them.
+    pub fn whole_footprint(&self) -> Option<u64> {
+        self.whole_lines.map(|lines| lines.saturating_mul(LINE_BYTES))
     }
 }
 
@@ -78,7 +92,7 @@ impl Measure for Measurer<'_> {
 pub struct Measurer<'a> {
     evidence: &'a Evidence<'a>,
     verdicts: &'a Verdicts,
-    union: Union<'a>,
+    estimator: GroupFootprints<'a>,
 }
 
 /// The sum of what is known, or `None` if nothing is.
@@ -88,7 +102,7 @@ fn sum(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
 
 impl<'a> Measurer<'a> {
     pub fn new(evidence: &'a Evidence<'a>, verdicts: &'a Verdicts) -> Self {
-        Self { evidence, verdicts, union: Union::new(evidence.samples, &evidence.footprints) }
+        Self { evidence, verdicts, estimator: GroupFootprints::new(evidence) }
     }
 
     pub fn is_time_measured(&self) -> bool {
@@ -169,7 +183,13 @@ impl<'a> Measurer<'a> {
                 .filter(|&ns| ns > 0)
         };
         let costliest = self.costliest(group);
-        let finding = costliest.and_then(|site| self.verdicts.findings[site].clone());
+        let time = sum(costs().map(|cost| cost.time));
+        let spinning =
+            sites().filter(|&site| self.verdicts.findings[site] == Some(Finding::SpinWait));
+        let finding = match sum(spinning.map(|site| self.verdicts.costs.sites[site].time)) {
+            Some(spinning) if Some(spinning * 2.0) > time => Some(Finding::SpinWait),
+            _ => costliest.and_then(|site| self.verdicts.findings[site].clone()),
+        };
         let lead = costliest.map(|site| {
             self.chase_behind(site, group).or_else(|| self.loop_behind(site, group)).unwrap_or(site)
         });
@@ -183,7 +203,7 @@ impl<'a> Measurer<'a> {
             l2_misses: misses(L2),
             llc_misses: misses(LLC),
             tlb_misses: misses(TLB),
-            time_ns: sum(costs().map(|cost| cost.time)).map(|ns| ns as u64),
+            time_ns: time.map(|ns| ns as u64),
             cost_ns: cost.map(|ns| ns as u64),
             samples: match self.verdicts.exact {
                 Some(_) => total(&|site| run.accesses(site)),
@@ -216,17 +236,6 @@ impl<'a> Measurer<'a> {
         }
     }
 
-    /// The bytes that all sites touch between them.
-    pub fn whole_footprint(&mut self) -> Option<u64> {
-        let all: Vec<u32> = (0..self.evidence.run.sites.len() as u32).collect();
-        // Bursts are more than windows, and so reach more of the run's phases.
-        let lines = match self.verdicts.exact {
-            Some(_) => self.footprint(&all),
-            None => self.union.lines(&all).map(|lines| lines.round() as u64),
-        };
-        lines.map(|lines| lines.saturating_mul(LINE_BYTES))
-    }
-
     /// A line's frame slots must not make it look free when nothing is known of its real load.
     fn is_mostly_known(&self, group: &[u32]) -> bool {
         let (run, misses) = (self.evidence.run, &self.evidence.misses);
@@ -247,32 +256,15 @@ impl<'a> Measurer<'a> {
 
     /// In lines.
     pub fn footprint(&mut self, group: &[u32]) -> Option<u64> {
-        let Evidence { run, footprints, windows, .. } = self.evidence;
-        let wholes =
-            || group.iter().map(|&part| run.split.whole(part)).sorted().dedup().collect_vec();
-        if let Some(exact) = &self.verdicts.exact {
-            return exact.lines(&wholes());
+        let (run, most) = (self.evidence.run, self.verdicts.whole_lines.unwrap_or(u64::MAX));
+        match &self.verdicts.exact {
+            Some(exact) => exact.lines(&run.split.wholes_of(group)),
+            None => self
+                .estimator
+                .lines(group)
+                .map(|lines| (lines.round() as u64).min(most))
+                .or_else(|| group.iter().any(|&site| run.is_fixed(site as usize)).then_some(1)),
         }
-        let by_windows = windows.as_ref().and_then(|windows| {
-            let wholes = wholes();
-            let parts: usize = wholes.iter().map(|site| run.split.parts_of(site).len()).sum();
-            Some((windows.lines(run, &wholes)?, parts == group.len()))
-        });
-        let lines = match by_windows {
-            // A sweep's loops tell how far it goes, which a few windows in it do not.
-            Some((lines, true)) => {
-                let is_swept = |site: &u32| footprints[*site as usize].is_swept_whole();
-                let swept = self.union.lines(&group.iter().copied().filter(is_swept).collect_vec());
-                Some(lines.max(swept.unwrap_or(0.0)))
-            }
-            // Windows do not tell a site's callers apart.
-            Some((of_all_callers, false)) => {
-                self.union.lines(group).map(|it| it.min(of_all_callers))
-            }
-            None => self.union.lines(group),
-        };
-        let is_fixed = |&site: &u32| run.is_fixed(site as usize);
-        lines.map(|lines| lines.round() as u64).or_else(|| group.iter().any(is_fixed).then_some(1))
     }
 
     /// Where no site costs anything, the busiest one that moves says most about the group.

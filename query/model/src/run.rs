@@ -25,6 +25,8 @@ pub struct Run {
     pub numbers: SiteNumbers,
     /// By site: the share of its accesses that go to the program's own huge pages. Often empty.
     pub huge_shares: Vec<f32>,
+    /// The peaks of all processes together.
+    pub resident_bytes: Option<u64>,
     /// By site. They are asked for all the time, and instructions are large and far apart.
     facts: Vec<Facts>,
 }
@@ -111,6 +113,7 @@ impl Run {
             instruction_of,
             numbers,
             huge_shares,
+            resident_bytes: None,
             facts,
         }
     }

@@ -280,6 +280,8 @@ pub enum Finding {
     ExposedMisses,
     /// Independent misses that overlap already.
     ScatteredMisses,
+    /// The address comes from another load that has missed too, as in a table of pointers.
+    DependentMisses,
     /// Threads use different bytes of one line. `other` is the `file:line` on the other side.
     FalseSharing {
         other: Option<String>,

@@ -95,6 +95,8 @@ pub enum AnalysisInput<'a> {
         shares: &'a [ContextShare],
     },
     Stream(StreamPiece<'a>),
+    /// The sum of the peak resident sizes of the processes.
+    ResidentBytes(u64),
     BurstOrigins(&'a BurstOrigins),
     TimeSamples(&'a [TimeSample]),
     SiteObjects(&'a [SiteObject]),

@@ -138,3 +138,13 @@ fn page_faults_lead_the_report_and_fail_a_diff() {
     sandbox.record(&[], &[&sandbox.path("case"), "reused"]).success();
     sandbox.memlens(&["diff", "2", "1", "--fail-above", "50%"]).exits(1);
 }
+
+#[test]
+fn a_miss_that_waits_for_another_is_not_called_independent() {
+    let marks = ["boxed", "pointer", "flat"];
+    let [boxed, pointer, flat] = lines(&Sandbox::new(), "gcc", "boxed_values.c", &[], marks);
+    assert_eq!(boxed["finding_kind"], "dependent_misses", "{boxed}");
+    for first in [pointer, flat] {
+        assert_ne!(first["finding_kind"], "dependent_misses", "{first}");
+    }
+}

@@ -130,3 +130,14 @@ fn a_gain_beside_a_gap_that_both_runs_have_does_not_pass() {
     let report = sandbox.memlens(&["diff", "late", "early", "--fail-above", "5%"]).exits(1).stdout;
     assert!(report.contains("B lost coverage: both runs went partly unrecorded"), "{report}");
 }
+
+#[test]
+fn a_fill_is_as_much_work_by_bytes_as_by_words() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("cli/fill.c", &[]);
+    for unit in ["words", "bytes"] {
+        sandbox.record(&[], &[&program, unit]).success();
+    }
+    sandbox.memlens(&["diff", "1", "2", "--fail-above", "50%"]).success();
+    sandbox.memlens(&["diff", "1", "2", "--fail-above", "50%", "--measure", "stores"]).exits(1);
+}

@@ -40,6 +40,9 @@ pub fn emit(
     if !trace.huge_pages.is_empty() && are_granted() {
         sink.accept(Batch::HugePages(&trace.huge_pages))?;
     }
+    if trace.resident_bytes > 0 {
+        sink.analyze(AnalysisInput::ResidentBytes(trace.resident_bytes))?;
+    }
     sink.accept(Batch::Threads(&trace.threads))?;
     let counted = trace.stats.iter().filter(|(_, value)| **value > 0);
     stats.extend(counted.map(|(&name, &value)| StatCount { name, value }));

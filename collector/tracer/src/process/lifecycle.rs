@@ -163,7 +163,10 @@ impl Session<'_, '_> {
         {
             space.leave(handle, &mut registers);
         }
-        let pid = self.tasks[&thread].pid;
+        let Task { pid, space, .. } = self.tasks[&thread];
+        if self.spaces[&space].tasks == 1 {
+            lock(&self.recorder.notes).resident_bytes += peak_private_bytes(thread).unwrap_or(0);
+        }
         self.retire(thread, procfs::thread_name(thread));
         if !self.launched && pid == self.root && !self.has_threads(pid) {
             self.exit_code =
@@ -252,4 +255,10 @@ impl<'a> Session<'_, 'a> {
         self.spaces.insert(self.spaces_made, space);
         self.spaces_made
     }
+}
+
+/// Shared memory is left out, since most of it is the code cache.
+fn peak_private_bytes(thread: u32) -> Option<u64> {
+    let status = procfs::Status::of(thread)?;
+    Some(status.bytes("VmHWM")?.saturating_sub(status.bytes("RssShmem")?))
 }

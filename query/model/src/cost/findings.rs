@@ -19,7 +19,7 @@ const LARGE_STRIDE_BYTES: u64 = 1024;
 const NEARBY_PARTS: u64 = 8;
 /// Packing data that uses no more of each line would save well over half of the traffic.
 const MOST_PARTIAL_BYTES: u32 = 24;
-/// Memory is so much slower than the caches that this share of the misses makes most of the wait.
+/// Memory is so much slower than the caches that this share of a stream makes most of the wait.
 const LEAST_MEMORY_SHARE: f64 = 0.25;
 /// With so many misses in flight, a prefetch has little left to hide.
 const GOOD_OVERLAP: f64 = 4.0;
@@ -97,15 +97,19 @@ pub fn finding(
     if shape.pattern != Some(Pattern::Indirect) && evidence.addresses[site].is_orderly() {
         return None;
     }
-    let overlap = exposed(evidence, site, misses) / stall;
+    let exposed = exposed(evidence, site, misses);
+    let in_memory = misses[LLC] * machine.memory_latency_ns;
+    if in_memory * 2.0 < exposed || delays.fetching <= delays.streaming {
+        return None;
+    }
     let is_load = run.sites[site].loads > 0;
-    (is_from_memory && delays.fetching > delays.streaming).then_some(
-        if overlap < GOOD_OVERLAP && is_load {
-            Finding::ExposedMisses
-        } else {
-            Finding::ScatteredMisses
-        },
-    )
+    Some(if is_load && delays.dependent * 2.0 > delays.fetching {
+        Finding::DependentMisses
+    } else if is_load && exposed / stall < GOOD_OVERLAP {
+        Finding::ExposedMisses
+    } else {
+        Finding::ScatteredMisses
+    })
 }
 
 /// How many bytes of the lines that a site touches are used by anything in the same burst.

@@ -96,17 +96,20 @@ fn by_the_clock(evidence: &Evidence, site: usize, cost: &SiteCost, modelled_ns: 
     (landed as f64 * share - cost.cost.unwrap_or(0.0)).clamp(0.0, MODEL_ERROR * modelled_ns)
 }
 
-/// For a site that loses more time so than to cache misses, or that spins. `run_ns` is the time of all sites.
+/// For a site that loses more time so than to cache misses, or that spins. `run_ns` is the time of
+/// all sites, and `spinning_ns` that of those that spin.
 pub fn other_finding(
     evidence: &Evidence,
     site: usize,
     other: OtherTime,
     cost: &SiteCost,
-    run_ns: f64,
+    [run_ns, spinning_ns]: [f64; 2],
 ) -> Option<Finding> {
     let least_ns = LEAST_FINDING.0.max(LEAST_FINDING.1 * run_ns);
     if evidence.is_spinning[site] {
-        return (cost.time? >= least_ns).then_some(Finding::SpinWait);
+        // A loop's time is spread over all its sites.
+        return (spinning_ns >= least_ns && cost.time? >= LEAST_FINDING.0)
+            .then_some(Finding::SpinWait);
     }
     let [faults, locked, forwarding] = other.times.map(f64::from);
     let longest = faults.max(locked).max(forwarding);

@@ -2,6 +2,7 @@
 
 use super::{L1, L2, LLC, Misses, TLB};
 use crate::footprint::SiteFootprint;
+use memlens_rows::{LINE_BYTES, Machine};
 
 const PAGE_BITS: u32 = 12;
 
@@ -11,6 +12,7 @@ pub fn correct(
     estimates: &mut [Option<Misses>],
     measured: Vec<Option<Misses>>,
     footprints: &[SiteFootprint],
+    machine: &Machine,
 ) {
     let mut sums = [[0.0; 2]; 4];
     for (estimated, measured) in estimates.iter().zip(&measured).filter_map(|(a, b)| a.zip(*b)) {
@@ -19,14 +21,18 @@ pub fn correct(
         }
     }
     let ratios = sums.map(|[before, after]| if after < before { after / before } else { 1.0 });
+    let llc_lines = (machine.llc.bytes / LINE_BYTES) as f64;
     for ((misses, measured), footprint) in estimates.iter_mut().zip(measured).zip(footprints) {
         *misses = match (measured, *misses) {
-            // A sweep's loops tell when it comes back to a line, which is beyond a window.
-            (Some(mut measured), Some(estimated))
-                if footprint.is_swept_whole() && estimated[L2] > 0.0 =>
+            // A sweep through more than the cache holds always misses. Windows meet its parts in no
+            // order, and so would find some still there.
+            (Some(measured), Some(estimated))
+                if footprint.is_swept_whole()
+                    && footprint.lines() > llc_lines
+                    && estimated[L2] > 0.0 =>
             {
-                measured[LLC] = measured[L2] * estimated[LLC] / estimated[L2];
-                Some(measured)
+                let [l1, l2, _, tlb] = measured;
+                Some([l1, l2, l2 * estimated[LLC] / estimated[L2], tlb])
             }
             (None, Some(estimated)) => Some(scaled(estimated, ratios, footprint)),
             _ => measured,

@@ -25,6 +25,8 @@ pub struct Delays {
     pub streaming: f64,
     pub fetching: f64,
     pub walking: f64,
+    /// The part of `fetching` whose address had waited for a fetch from memory.
+    pub dependent: f64,
 }
 
 /// By channel: the last address and step.
@@ -58,6 +60,8 @@ pub struct Memory {
     pub queued: Option<(f64, u32)>,
     /// How long the latest access was in flight itself.
     pub occupied: f64,
+    /// What it added to [`Delays::fetching`].
+    fetched: f64,
     /// Goes round the misses in flight, so that sites are blamed by how long they stay there.
     next_blamed: usize,
     /// When the prefetchers have delivered all that was asked of them.
@@ -80,6 +84,7 @@ impl Memory {
             in_flight: vec![(0.0, 0); machine.parallel_misses as usize],
             queued: None,
             occupied: 0.0,
+            fetched: 0.0,
             next_blamed: 0,
             stream: 0.0,
             arrival: vec![(u32::MAX, false, 0.0); lines],
@@ -87,6 +92,16 @@ impl Memory {
             draws: (0..sites as u32).map(|site| site.wrapping_mul(0x85eb_ca6b)).collect(),
             delays: vec![Delays::default(); sites],
         }
+    }
+
+    /// Notes that the latest access had its address from one that was fetched from memory.
+    pub fn note_dependent(&mut self, event: &Event) {
+        self.delays[event.site as usize].dependent += self.fetched;
+    }
+
+    /// Whether the latest access went to memory, and no prefetcher had seen it coming.
+    pub fn was_from_memory(&self) -> bool {
+        self.fetched >= self.latency[3] - self.latency[0]
     }
 
     /// The time of a hit in L1, for a whole range if the event is one.
@@ -105,7 +120,7 @@ impl Memory {
         bypasses: bool,
     ) -> f64 {
         let is_predicted = self.prefetchers.predict(event);
-        (self.queued, self.occupied) = (None, 0.0);
+        (self.queued, self.occupied, self.fetched) = (None, 0.0, 0.0);
         let hit = start + self.hit_time(event);
         let (burst, is_prefetched, arrival) = self.arrival[event.line as usize];
         let is_here = burst == event.burst;
@@ -149,7 +164,8 @@ impl Memory {
         if missed == 0 && walk == 0.0 {
             return start;
         }
-        self.delays[site].fetching += self.latency[missed] - self.latency[0];
+        self.fetched = self.latency[missed] - self.latency[0];
+        self.delays[site].fetching += self.fetched;
         self.delays[site].walking += walk;
         self.next_blamed = (self.next_blamed + 1) % self.in_flight.len().max(1);
         let Some(&(_, blamed)) = self.in_flight.get(self.next_blamed) else { return start };

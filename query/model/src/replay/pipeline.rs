@@ -107,6 +107,8 @@ impl<'a> Pipeline<'a> {
         let start = Times { hot: self.epoch, real: self.epoch };
         let (mut issue, mut retired, mut last_taken, mut warm) = (start, start, start, start);
         let mut registers = [start; Register::COUNT];
+        // The registers whose values come from a load that went to memory.
+        let mut fetched = Registers(0);
         let mut window = vec![start; self.run.machine.window as usize * REACH_IN_WINDOWS];
         // Stores leave in order. Each entry has the time, and the site that it waits for.
         let mut store_buffer = [(0.0, 0u32); STORE_BUFFER];
@@ -137,16 +139,23 @@ impl<'a> Pipeline<'a> {
                     inputs.real = drained;
                 }
             }
+            let mut is_fetched = semantics.reads.0 & fetched.0 != 0;
             for at in step.events() {
                 let event = &self.samples.events[at];
                 issue = issue.plus(ACCESS_ISSUE);
                 let operand = semantics.operands[usize::from(event.is_second_operand)];
-                let address = ready(operand.map(|o| o.registers()).unwrap_or_default(), issue);
+                let bases = operand.map(|o| o.registers()).unwrap_or_default();
+                let address = ready(bases, issue);
                 let may_miss = self.known[at][0] != Known::Hit || event.is_prefetch();
                 let odds = may_miss.then(|| &self.odds[event.site as usize]);
                 let bypasses = may_miss && semantics.hint == MemoryHint::NonTemporal;
                 let hit_time = self.memory.hit_time(event);
                 let arrival = self.memory.access(event, address.real, odds, bypasses);
+                if bases.0 & fetched.0 != 0 && address.real > issue.real + hit_time {
+                    self.memory.note_dependent(event);
+                }
+                is_fetched |=
+                    event.loads && (self.memory.was_from_memory() || bases.0 & fetched.0 != 0);
                 let is_late = arrival > address.real + hit_time;
                 let slot = &mut self.stored[slot_of(event.address)];
                 if event.loads && slot.0 == event.address && slot.1.hot > start.hot {
@@ -189,6 +198,8 @@ impl<'a> Pipeline<'a> {
                 for register in semantics.writes.iter() {
                     registers[register.index()] = done;
                 }
+                fetched.0 = fetched.0 & !semantics.writes.0
+                    | if is_fetched { semantics.writes.0 } else { 0 };
             }
             if semantics.flow != Flow::Next {
                 if step.uses_data && self.mispredicts(step.instruction) {

@@ -10,6 +10,7 @@ use crate::chains::Chains;
 use crate::run::SiteNumbers;
 use crate::source::Source;
 use groups::Groups;
+use itertools::Itertools;
 use memlens_rows::{Burst, BurstOrigins, CallId, Site, SiteId};
 use rustc_hash::FxHashMap;
 
@@ -88,6 +89,11 @@ impl Split {
     pub fn whole(&self, part: u32) -> u32 {
         let other = (part as usize).checked_sub(self.group_of.len() - self.wholes.len());
         other.and_then(|other| self.wholes.get(other)).map_or(part, |&whole| whole)
+    }
+
+    /// The sites that these are parts of, in order.
+    pub fn wholes_of(&self, parts: &[u32]) -> Vec<u32> {
+        parts.iter().map(|&part| self.whole(part)).sorted_unstable().dedup().collect()
     }
 
     pub fn parts_of<'a>(&'a self, site: &'a u32) -> &'a [u32] {

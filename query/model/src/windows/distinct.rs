@@ -4,6 +4,7 @@
 //! fast windows still met new lines as they went on, how often two windows met the same line, and
 //! the pages that lie between those that were met.
 
+use crate::samples::Occupied;
 use rustc_hash::FxHashSet;
 
 const LINES_PER_PAGE: f64 = 64.0;
@@ -139,13 +140,14 @@ impl Area {
         self.pages_to = seen[0].page + 1;
     }
 
-    fn conclude(&self, page_share: f64) -> AreaUse {
+    fn conclude(&self, page_share: f64, occupied: &Occupied) -> AreaUse {
         let Self { pages, lines, lines_of_repeated: repeated, .. } = self;
         // Beyond each end there is on average as much as between two windows' pages.
         let windows = self.windows.len() as f64;
         let is_open = (2..AREA_WINDOWS).contains(&self.windows.len());
         let widened = if is_open { (windows + 1.0) / (windows - 1.0) } else { 1.0 };
-        let between = (self.pages_to - self.pages_from) as f64 * page_share - pages.distinct;
+        let [from, to] = [self.pages_from, self.pages_to].map(|page| page as f64 * LINES_PER_PAGE);
+        let between = occupied.lines((from, to)) / LINES_PER_PAGE * page_share - pages.distinct;
         let room = pages.distinct + between.max(0.0) * widened;
 
         let repeated_pages = pages.distinct - pages.by[0];
@@ -172,7 +174,7 @@ pub fn total_lines(areas: &[AreaUse]) -> f64 {
 }
 
 /// `seen` are of one page in two to the power `level`. Several may be of one page and window.
-pub fn areas(mut seen: Vec<Seen>, level: u32) -> Vec<AreaUse> {
+pub fn areas(mut seen: Vec<Seen>, level: u32, occupied: &Occupied) -> Vec<AreaUse> {
     let page_share = 0.5f64.powi(level as i32);
     seen.sort_unstable_by_key(|it| (it.page, it.window));
     seen.dedup_by(|next, last| {
@@ -197,7 +199,7 @@ pub fn areas(mut seen: Vec<Seen>, level: u32) -> Vec<AreaUse> {
         let page = of_page[0].page;
         let ended =
             area.take_if(|it| page - it.pages_to > WIDEST_GAP || it.is_complete_before(page));
-        found.extend(ended.as_ref().map(|ended| ended.conclude(page_share)));
+        found.extend(ended.as_ref().map(|ended| ended.conclude(page_share, occupied)));
         let pages_from = ended.map(|it| it.pages_to).filter(|end| page - end <= WIDEST_GAP);
         area.get_or_insert_with(|| Area {
             pages_from: pages_from.unwrap_or(page),
@@ -205,6 +207,6 @@ pub fn areas(mut seen: Vec<Seen>, level: u32) -> Vec<AreaUse> {
         })
         .add_page(of_page);
     }
-    found.extend(area.map(|area| area.conclude(page_share)));
+    found.extend(area.map(|area| area.conclude(page_share, occupied)));
     found
 }

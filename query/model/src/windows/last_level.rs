@@ -7,6 +7,7 @@
 use super::distinct::{self, AreaUse, Seen, total_lines};
 use super::sightings::Sightings;
 use super::simulator::WindowOutcome;
+use crate::samples::Occupied;
 use memlens_rows::{LINE_BYTES, Machine};
 use std::ops::Range;
 
@@ -22,6 +23,7 @@ pub fn misses(
     machine: &Machine,
     windows: &[WindowOutcome],
     of_misses: &Sightings,
+    occupied: &Occupied,
     sites: usize,
     scale: impl Fn(u32) -> Option<f64>,
 ) -> Vec<f64> {
@@ -35,7 +37,7 @@ pub fn misses(
             ..seen
         };
         let seen = &of_misses.kept()[before(span.start)..before(span.end)];
-        distinct::areas(seen.iter().map(weighed).collect(), of_misses.level(0))
+        distinct::areas(seen.iter().map(weighed).collect(), of_misses.level(0), occupied)
     };
     let capacity = (machine.llc.bytes / LINE_BYTES) as f64;
     let (mut found, mut last, mut last_lines) = (vec![0.0; sites], 0..0, 0.0);

@@ -15,7 +15,7 @@ use crate::lists::Lists;
 use crate::misses::{L1, L2, LLC, Misses, TLB};
 use crate::parallel::join;
 use crate::run::Run;
-use crate::samples::Samples;
+use crate::samples::{Occupied, Samples};
 use distinct::Seen;
 use itertools::Itertools;
 use memlens_rows::{MemoryHint, SiteId};
@@ -48,7 +48,16 @@ impl Windows {
             is_plain.then(|| run.of_whole(site, Run::events) as f64 / touches)
         };
         let (last_level, seen) = join(
-            || last_level::misses(&run.machine, &outcomes, &of_misses, sums.len(), scale),
+            || {
+                last_level::misses(
+                    &run.machine,
+                    &outcomes,
+                    &of_misses,
+                    &samples.occupied,
+                    sums.len(),
+                    scale,
+                )
+            },
             || {
                 by_site(run, &of_sites, |id, window| {
                     Some(scale(id)? * outcomes[window as usize].weight)
@@ -78,12 +87,17 @@ impl Windows {
         self.misses.clone()
     }
 
+    /// Whether enough of them have met a whole site to show where its lines lie.
+    pub fn have_met(&self, site: u32) -> bool {
+        are_enough(self.seen.get(site as usize).iter())
+    }
+
     /// The lines that some whole sites touch between them. `None` if windows saw too little of them.
-    pub fn lines(&self, run: &Run, sites: &[u32]) -> Option<f64> {
+    pub fn lines(&self, run: &Run, sites: &[u32], occupied: &Occupied) -> Option<f64> {
         let seen_of = |site: &u32| self.seen.get(*site as usize);
         let level = sites.iter().map(|&site| self.levels[site as usize]).max()?;
         let seen = || sites.iter().flat_map(seen_of).filter(|it| is_kept(it.page, level));
-        seen().map(|it| it.window).unique().nth(ENOUGH_WINDOWS - 1)?;
+        are_enough(seen()).then_some(())?;
         if level > 0 {
             seen().map(|it| it.page).unique().nth(ENOUGH_PAGES - 1)?;
         }
@@ -92,9 +106,14 @@ impl Windows {
             let events = run.of_whole(*site as usize, Run::events) as f64;
             (met, all) = (met + if seen_of(site).is_empty() { 0.0 } else { events }, all + events);
         }
-        (met >= ENOUGH_ACCESSES * all)
-            .then(|| distinct::total_lines(&distinct::areas(seen().copied().collect(), level)))
+        (met >= ENOUGH_ACCESSES * all).then(|| {
+            distinct::total_lines(&distinct::areas(seen().copied().collect(), level, occupied))
+        })
     }
+}
+
+fn are_enough<'a>(seen: impl Iterator<Item = &'a Seen>) -> bool {
+    seen.map(|it| it.window).unique().nth(ENOUGH_WINDOWS - 1).is_some()
 }
 
 fn by_site(

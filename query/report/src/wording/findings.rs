@@ -32,6 +32,7 @@ pub fn finding_title(finding: &Finding) -> &'static str {
         Finding::BandwidthBound => "Bandwidth-bound",
         Finding::ExposedMisses => "Exposed misses",
         Finding::ScatteredMisses => "Scattered misses",
+        Finding::DependentMisses => "Dependent misses",
         Finding::FalseSharing { .. } => "False sharing",
         Finding::TrueSharing { .. } => "True sharing",
         Finding::BinarySearch => "Binary search",
@@ -78,6 +79,10 @@ pub fn finding_text(finding: &Finding) -> String {
             .to_owned(),
         Finding::ScatteredMisses => "The addresses are scattered and the misses overlap already, \
             so a prefetch gains little. Sort or partition the accesses, or shrink the data."
+            .to_owned(),
+        Finding::DependentMisses => "The address comes from a load that misses too, so one miss \
+            follows the other. Store the data in place of the pointer to it, as a flat hash table \
+            or an array of values does."
             .to_owned(),
         Finding::BinarySearch => "Each probe waits for the comparison before it, but has only two \
             places to go. Prefetch both possible next probes, or lay the keys out as a B-tree."

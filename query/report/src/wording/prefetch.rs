@@ -65,7 +65,10 @@ pub fn verdict_text(verdict: &Verdict, line: &Measures) -> String {
     let has_remedy = |finding: &&Finding| {
         !matches!(
             finding,
-            Finding::PointerChase | Finding::ExposedMisses | Finding::ScatteredMisses
+            Finding::PointerChase
+                | Finding::DependentMisses
+                | Finding::ExposedMisses
+                | Finding::ScatteredMisses
         )
     };
     match line.detail.finding.as_ref().filter(has_remedy) {

@@ -36,6 +36,7 @@ pub struct Results {
     pub lines: Vec<LineMeasures>,
     pub project_lines: Vec<LineMeasures>,
     pub functions: Vec<FunctionMeasures>,
+    pub footprint_bytes: Option<u64>,
 }
 
 impl Sink for Results {
@@ -47,6 +48,7 @@ impl Sink for Results {
             Batch::Lines(rows) => self.lines.extend_from_slice(rows),
             Batch::ProjectLines(rows) => self.project_lines.extend_from_slice(rows),
             Batch::Functions(rows) => self.functions.extend_from_slice(rows),
+            Batch::RunFootprint(bytes) => self.footprint_bytes = Some(bytes),
             _ => {}
         }
         Ok(())
@@ -130,6 +132,19 @@ pub fn exact(accesses: &[Access]) -> Results {
     let stream =
         AnalysisInput::Stream(StreamPiece { pid: 1, thread: 1, window: None, touches: &touches });
     analyse(&[Batch::Sites(&sites_of(accesses))], &[stream])
+}
+
+/// With bursts, and a window of `length` accesses at a random place in each of `count` equal parts.
+pub fn windowed(accesses: &[Access], count: usize, length: usize, seed: u64) -> Results {
+    let (period, touches) = (accesses.len() / count, touches(accesses));
+    let piece = |number: usize| {
+        let start = number * period + mix(!seed ^ number as u64) as usize % (period - length);
+        let window = Some(StreamWindow { start: start as u64, length: length as u64 });
+        let touches = &touches[start..start + length];
+        AnalysisInput::Stream(StreamPiece { pid: 1, thread: 1, window, touches })
+    };
+    let (sites, bursts) = (sites_of(accesses), bursts_of(accesses, count, seed));
+    analyse(&[Batch::Bursts(&bursts), Batch::Sites(&sites)], &Vec::from_iter((0..count).map(piece)))
 }
 
 /// `passes` times: `steps` loads, `stride` apart, starting `shift` further on than the last time.

@@ -1,6 +1,7 @@
 //! The estimates from bursts against the values of the whole run, and rows that make no sense.
 
 mod synthetic;
+mod windows;
 
 use memlens_rows::*;
 use proptest::prelude::*;
