@@ -2,12 +2,11 @@
 
 use crate::render::tell;
 use memlens_collector::machine::Attempt;
-use memlens_model::Analysis;
 use std::process::{Command, Stdio};
 
-/// Call it when the program has ended, so that the two do not disturb each other. Whatever goes
-/// wrong, the analysis keeps the machine that it has.
-pub fn calibrate(analysis: &mut Analysis) {
+/// Call it before the program starts: the simulation needs the sizes of the caches, and the two must
+/// not disturb each other. Whatever goes wrong, there is still the machine as it reports itself.
+pub fn calibrate() {
     if std::env::var_os("MEMLENS_CALIBRATE").is_some_and(|value| value == "0") {
         return;
     }
@@ -21,7 +20,6 @@ pub fn calibrate(analysis: &mut Analysis) {
     });
     if measured.is_ok_and(|status| status.success()) {
         attempt.succeed();
-        analysis.recalibrate(memlens_collector::machine::current());
     } else {
         tell(
             "that did not finish, so costs use typical latencies; `memlens calibrate` tries again",

@@ -169,6 +169,9 @@ pub fn record(
     tracy: Option<Server>,
     store: &Store,
 ) -> Result<Run> {
+    if options.source != memlens_collector::Source::None {
+        crate::first_use::calibrate();
+    }
     let machine = memlens_collector::machine::current();
     let mut sinks = (RunWriter::create(store)?, Analysis::new(machine));
     let mut status = StatusLine::new();
@@ -180,9 +183,6 @@ pub fn record(
         })?;
 
     let (mut writer, mut analysis) = sinks;
-    if recording.info.source != "none" {
-        crate::first_use::calibrate(&mut analysis);
-    }
     let description = serde_json::to_value(analysis.machine())?;
     if let Some(server) = tracy {
         recording.warnings.extend(server.finish(&recording.info, &mut writer, &mut analysis)?);

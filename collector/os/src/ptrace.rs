@@ -103,7 +103,12 @@ pub enum Order {
     Listen = 0x4208,
 }
 
+/// A thread that was killed while it was stopped is not resumed, so that its exit is still reported.
 pub fn order(order: Order, thread: u32, data: i32) -> io::Result<()> {
+    let resumes = matches!(order, Order::Continue | Order::Step | Order::ToSyscall);
+    if resumes && is_exiting(thread) {
+        return Err(io::Error::from_raw_os_error(libc::ESRCH));
+    }
     // SAFETY: none of these requests takes a pointer.
     unsafe { request(order as u32, thread, 0, data as usize) }
 }
@@ -169,8 +174,8 @@ pub fn signal_info(thread: u32) -> io::Result<SignalInfo> {
     unsafe { get(libc::PTRACE_GETSIGINFO as _, thread, 0) }
 }
 
-/// SIGKILL moves a stopped thread on to the stop at its exit, which is then still to be reported.
-pub fn is_exiting(thread: u32) -> bool {
+/// SIGKILL moves a stopped thread on to the stop at its exit.
+fn is_exiting(thread: u32) -> bool {
     signal_info(thread).is_ok_and(|info| {
         (info.number, info.code) == (libc::SIGTRAP, libc::PTRACE_EVENT_EXIT << 8 | libc::SIGTRAP)
     })

@@ -197,8 +197,8 @@ pub struct Trace {
     pub time_samples: Vec<TimeSample>,
     /// Whether the instructions know their page faults.
     pub has_fault_samples: bool,
-    /// The sum of the peaks of the processes that were seen to exit, without the code caches.
-    pub resident_bytes: u64,
+    /// The sum of the processes' peaks, without shared memory. `None` unless all were seen to exit.
+    pub resident_bytes: Option<u64>,
     pub data: Data,
     pub threads: Vec<Thread>,
     pub huge_pages: Vec<HugePages>,

@@ -119,7 +119,7 @@ impl Profile {
     pub fn add_untimed(&mut self, index: u32, executions: u64) {
         // String instructions and calls are timed in both copies.
         let is_call = self.instructions[index as usize].bytes() == SYSCALL;
-        if !self.shapes[index as usize].by_element && !is_call {
+        if !self.shapes[index as usize].repeats && !is_call {
             *self.untimed.entry(index).or_default() += executions;
         }
     }

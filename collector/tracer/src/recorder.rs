@@ -181,6 +181,12 @@ impl<'a> Recorder<'a> {
         self.count(Stat::ThinnedBursts, lock(&self.bursts).thinned);
         let Notes { stats, warnings, huge_pages, resident_bytes, .. } =
             std::mem::take(&mut *lock(&self.notes));
+        let has_gaps =
+            [Stat::UntracedProcesses, Stat::DetachedProcesses, Stat::ThreadsWithUnknownEnd]
+                .iter()
+                .any(|stat| stats.contains_key(stat));
+        let resident_bytes =
+            Some(resident_bytes).filter(|&it| it > 0 && exit_code.is_some() && !has_gaps);
         let _roots = std::mem::take(&mut lock(&self.modules).roots);
         let data = std::mem::take(&mut *lock(&self.data));
         Trace {

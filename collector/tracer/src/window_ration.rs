@@ -11,12 +11,13 @@ use std::time::Duration;
 const PARTS_OF_TIME: u32 = 16;
 /// And at most one such part of the accesses, so that the timer sees enough counting code.
 const PARTS_OF_ACCESSES: u64 = 8;
-/// A longer wait for a log was mostly the thread's sleep.
+/// A log that took longer, and in which the thread made a system call, was mostly its sleep.
 const LONGEST_CHARGE: Duration = Duration::from_millis(20);
 /// A window is one such part of all before it, so each doubling of the run adds about ninety.
 const PARTS_OF_EARLIER: u64 = 128;
 /// In words of the log.
 const SHORTEST: u64 = 128 << 10;
+const LONGEST: u64 = 16 << 20;
 
 /// A thread's window.
 #[derive(Debug, Clone, Copy)]
@@ -42,7 +43,7 @@ impl WindowRation {
     /// Notes that the run has gone on by so many `accesses`, and begins a window if one is due.
     pub fn advance(&mut self, accesses: u64, now: Duration) -> Option<Window> {
         self.accesses = self.accesses.saturating_add(accesses);
-        let words = (self.words / PARTS_OF_EARLIER).max(SHORTEST);
+        let words = (self.words / PARTS_OF_EARLIER).clamp(SHORTEST, LONGEST);
         if now < self.earned || self.accesses - self.start < words * PARTS_OF_ACCESSES {
             return None;
         }
@@ -55,9 +56,15 @@ impl WindowRation {
     }
 
     /// Books so many `words` of a window. False if another window has begun since, which ends it.
-    pub fn charge(&mut self, window: &mut Window, words: u64, now: Duration) -> bool {
+    pub fn charge(
+        &mut self,
+        window: &mut Window,
+        words: u64,
+        has_called: bool,
+        now: Duration,
+    ) -> bool {
         let time = now.saturating_sub(std::mem::replace(&mut window.charged, now));
-        self.earned += time.min(LONGEST_CHARGE) * PARTS_OF_TIME;
+        self.earned += if has_called { time.min(LONGEST_CHARGE) } else { time } * PARTS_OF_TIME;
         self.words += words;
         let is_latest = window.row.start == self.start;
         window.words_left = if is_latest { window.words_left.saturating_sub(words) } else { 0 };
@@ -81,7 +88,7 @@ mod tests {
             let (length, took) =
                 (window.words_left, Duration::from_micros(window.words_left / tracing));
             (now, time, words) = (now + took, time + took, words + length);
-            assert!(ration.charge(&mut window, length, now) && window.words_left == 0);
+            assert!(ration.charge(&mut window, length, false, now) && window.words_left == 0);
         }
         (time.div_duration_f64(now), words as f64 / ration.accesses as f64)
     }
@@ -99,6 +106,8 @@ mod tests {
         let mut ration = WindowRation::default();
         let mut first = ration.advance(1 << 21, Duration::ZERO).unwrap();
         assert!(ration.advance(1 << 21, Duration::from_secs(1)).is_some());
-        assert!(!ration.charge(&mut first, 1, Duration::from_secs(2)) && first.words_left == 0);
+        assert!(
+            !ration.charge(&mut first, 1, true, Duration::from_secs(2)) && first.words_left == 0
+        );
     }
 }

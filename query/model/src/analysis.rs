@@ -66,19 +66,6 @@ impl Analysis {
         &self.machine
     }
 
-    /// Takes the figures of a later calibration, but for the sizes that a simulation has used.
-    pub fn recalibrate(&mut self, mut machine: Machine) {
-        if self.simulator.is_some() || self.windows.is_some() {
-            let Machine { l1, l2, llc, tlb_entries, .. } = self.machine;
-            (machine.l1.bytes, machine.l2.bytes, machine.llc.bytes) =
-                (l1.bytes, l2.bytes, llc.bytes);
-            machine.tlb_entries = tlb_entries;
-        }
-        if machine.is_plausible() {
-            self.machine = machine;
-        }
-    }
-
     /// A sink for zones, once the bursts have come. `threads` gives the thread of each track.
     pub fn zone_bursts(&self, threads: impl Iterator<Item = (Text, u32)>) -> ZoneBursts {
         ZoneBursts::new(self.bursts.kept(), &self.attribution.time_samples, threads)

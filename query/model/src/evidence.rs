@@ -53,7 +53,13 @@ impl<'a> Evidence<'a> {
             misses = among_parts(run, simulated, &misses);
         } else if let Some(windows) = &windows {
             let measured = among_parts(run, windows.misses(), &misses);
-            misses::correct(&mut misses, measured, &footprints, &run.machine);
+            misses::correct(
+                &mut misses,
+                measured,
+                windows.show_all_memory,
+                &footprints,
+                &run.machine,
+            );
         }
         for (site, misses) in misses.iter_mut().enumerate() {
             if let Some([.., walks]) = misses {

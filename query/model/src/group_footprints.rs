@@ -20,7 +20,7 @@ impl<'a> GroupFootprints<'a> {
 
     /// `None` if none of the sites has samples.
     pub fn lines(&mut self, group: &[u32]) -> Option<f64> {
-        let footprints = &self.evidence.footprints;
+        let Evidence { run, footprints, windows, .. } = self.evidence;
         let Some((lines, has_all_parts)) = self.by_windows(group) else {
             return self.by_bursts.lines(group);
         };
@@ -28,9 +28,11 @@ impl<'a> GroupFootprints<'a> {
         if !has_all_parts {
             return self.by_bursts.lines(group).map(|own| own.min(lines));
         }
-        // A sweep's loops tell how far it goes.
-        let is_told =
-            |site: &u32| footprints[*site as usize].is_swept_whole() || self.is_unseen_sweep(*site);
+        // A sweep's loops tell how far it goes, and only bursts know the sites that windows passed by.
+        let is_told = |&site: &u32| {
+            let is_met = windows.as_ref().is_some_and(|it| it.have_met(run.split.whole(site)));
+            footprints[site as usize].is_swept_whole() || !is_met
+        };
         let told = group.iter().copied().filter(is_told).collect_vec();
         Some(lines.max(self.by_bursts.lines(&told).unwrap_or(0.0)))
     }
@@ -43,11 +45,11 @@ impl<'a> GroupFootprints<'a> {
         let by_bursts = self.by_bursts.lines(&all)?;
         let resident = run.resident_bytes.map_or(f64::MAX, |bytes| (bytes / LINE_BYTES) as f64);
         let by_windows = (by_bursts > resident).then(|| self.by_windows(&all)).flatten();
-        Some(
-            by_windows.map_or(by_bursts, |(lines, _)| {
-                (lines * WINDOWS_SHORTFALL).clamp(resident, by_bursts)
-            }),
-        )
+        let Some((by_windows, _)) = by_windows else { return Some(by_bursts) };
+        // Windows leave string instructions out.
+        let ranges = all.into_iter().filter(|&site| run.range_lines(site as usize).is_some());
+        let in_ranges = self.by_bursts.lines(&ranges.collect_vec()).unwrap_or(0.0);
+        Some((by_windows * WINDOWS_SHORTFALL).max(in_ranges).clamp(resident, by_bursts))
     }
 
     /// For all callers of the group's sites. Also says whether the group has all of those.
@@ -56,11 +58,5 @@ impl<'a> GroupFootprints<'a> {
         let (windows, wholes) = (windows.as_ref()?, run.split.wholes_of(group));
         let parts: usize = wholes.iter().map(|site| run.split.parts_of(site).len()).sum();
         Some((windows.lines(run, &wholes, &samples.occupied)?, parts == group.len()))
-    }
-
-    fn is_unseen_sweep(&self, site: u32) -> bool {
-        let Evidence { run, footprints, windows, .. } = self.evidence;
-        footprints[site as usize].sweep.is_some()
-            && windows.as_ref().is_none_or(|it| !it.have_met(run.split.whole(site)))
     }
 }

@@ -7,8 +7,8 @@ use memlens_rows::table::Columns;
 use memlens_rows::{Cell, Share, SitePart, ZoneKind};
 
 /// The figures of an amount that not every run has.
-pub(super) const LATER_FIGURES: [&str; 4] =
-    ["page_faults", "fault_ns", "locked_ns", "forwarding_ns"];
+pub(super) const LATER_FIGURES: [&str; 5] =
+    ["repeated_accesses", "page_faults", "fault_ns", "locked_ns", "forwarding_ns"];
 
 /// The [kinds](memlens_rows::AccessKind) of access that are no prefetch.
 pub(super) const LOADS_AND_STORES: &str = "(0, 1)";
@@ -98,7 +98,8 @@ impl RunFile {
             "SELECT part AS id, location, NULL::BIGINT AS stretch, {} 0 AS samples, pattern, stride, finding
              FROM {SITES_AS_PARTS} s
              LEFT JOIN stored.site_outcomes m ON m.site = s.id
-             LEFT JOIN stored.outcomes o ON o.id = m.outcome ORDER BY part",
+             LEFT JOIN stored.outcomes o ON o.id = m.outcome,
+             (SELECT 0 AS repeated_accesses) ORDER BY part",
             String::from_iter(figures.split(' ').chain(LATER_FIGURES).map(real))
         ))
     }

@@ -40,8 +40,8 @@ pub fn emit(
     if !trace.huge_pages.is_empty() && are_granted() {
         sink.accept(Batch::HugePages(&trace.huge_pages))?;
     }
-    if trace.resident_bytes > 0 {
-        sink.analyze(AnalysisInput::ResidentBytes(trace.resident_bytes))?;
+    if let Some(bytes) = trace.resident_bytes {
+        sink.analyze(AnalysisInput::ResidentBytes(bytes))?;
     }
     sink.accept(Batch::Threads(&trace.threads))?;
     let counted = trace.stats.iter().filter(|(_, value)| **value > 0);

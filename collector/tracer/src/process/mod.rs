@@ -241,10 +241,7 @@ impl<'a> Session<'_, 'a> {
         if is_wanted_now || self.is_due_for_release(thread) {
             self.interrupt(thread);
         }
-        // Its counts are exact only if its last position is seen.
-        if !ptrace::is_exiting(thread) {
-            let _ = ptrace::order(order, thread, signal);
-        }
+        let _ = ptrace::order(order, thread, signal);
     }
 
     fn task_mut(&mut self, thread: u32) -> &mut Task {

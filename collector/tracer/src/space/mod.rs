@@ -4,6 +4,7 @@ mod accounting;
 mod data;
 mod hooks;
 mod liveness;
+mod long_copies;
 mod own_time;
 mod polling;
 mod recovery;

@@ -32,6 +32,10 @@ pub struct Sampler {
     /// During an extra burst, the budget that was left for the regular one.
     set_aside: Option<u64>,
     pub window: Option<Window>,
+    /// The words of windows since the last burst. They took nothing off the budget.
+    pub windowed: u64,
+    /// When its latest system call began, as of its last log.
+    pub last_call: u64,
 }
 
 impl Sampler {
@@ -46,6 +50,8 @@ impl Sampler {
             skip: 0,
             set_aside: None,
             window: None,
+            windowed: 0,
+            last_call: 0,
         };
         let mut bursts = lock(&recorder.bursts);
         let (first, usual) = (bursts.first_period(), bursts.next_period());
@@ -107,8 +113,9 @@ impl Space<'_> {
         cached.sampler.half ^= 1;
         let exact = recorder.options.mode == Mode::Exact;
         let may_hold_burst = !exact || cached.sampler.skip < words.len() as u64;
-        let window = self.end_window_log(handle, words);
-        let snapshot = self.snapshot(handle, window.map_or(may_hold_burst, |it| it.has_long_copy));
+        let has_long_copy = self.has_logged_long_copy(handle);
+        let window = self.end_window_log(handle, words, has_long_copy);
+        let snapshot = self.snapshot(handle, has_long_copy || may_hold_burst && window.is_none());
         if exact || window.is_some() {
             // Without a pause the simulator falls behind, and a thread that spun would slow it.
             if self.thread(handle).sampler.window.is_none() {
@@ -117,9 +124,9 @@ impl Space<'_> {
             }
             self.thread_mut(handle).sampler.open_log(&block, recorder);
             self.send(handle, target, self.current_flavor(handle), false);
-            self.read_log(handle, words, window);
+            self.read_log(handle, words, window, has_long_copy);
         } else {
-            self.read_log(handle, words, None);
+            self.read_log(handle, words, None, has_long_copy);
             self.thread_mut(handle).sampler.open_log(&block, recorder);
             self.send(handle, target, self.current_flavor(handle), false);
         }
@@ -131,10 +138,11 @@ impl Space<'_> {
         let cached = self.thread(handle);
         let block = cached.block.clone();
         let words = block.log(cached.sampler.log_start);
-        let window = self.end_window_log(handle, words);
+        let has_long_copy = self.has_logged_long_copy(handle);
+        let window = self.end_window_log(handle, words, has_long_copy);
         let snapshot =
-            self.snapshot(handle, window.map_or(!words.is_empty(), |it| it.has_long_copy));
-        self.read_log(handle, words, window);
+            self.snapshot(handle, has_long_copy || !words.is_empty() && window.is_none());
+        self.read_log(handle, words, window, has_long_copy);
         self.attribute_bursts(handle, snapshot, words);
         if !self.thread(handle).sampler.burst.is_empty() {
             self.end_burst(handle);
@@ -148,6 +156,7 @@ impl Space<'_> {
         handle: ThreadHandle,
         mut words: &[AtomicU64],
         window: Option<WindowLog>,
+        has_long_copy: bool,
     ) {
         if words.is_empty() {
             return;
@@ -165,7 +174,7 @@ impl Space<'_> {
         let CachedThread { pid, id: thread, fs_base, .. } = *self.thread(handle);
         self.reader.set_fs_base(fs_base);
         if let Some(window) = window {
-            return self.read_window_log(handle, words, window);
+            self.stream_window_log(handle, words, window);
         }
         if exact {
             let stream = &mut |touches: &[u64]| {
@@ -174,7 +183,7 @@ impl Space<'_> {
             self.reader.read_touches(words, &self.cache.probes, u64::MAX, stream);
         }
         let length = self.thread(handle).sampler.length(recorder);
-        while !words.is_empty() {
+        while window.is_none() && !words.is_empty() {
             let sampler = &mut self.threads[handle.0].as_mut().expect("looked at above").sampler;
             if exact {
                 let rest = self.reader.skip(words, &self.cache.probes, sampler.skip);
@@ -192,6 +201,9 @@ impl Space<'_> {
                     break;
                 }
             }
+        }
+        if has_long_copy {
+            self.keep_long_copies(handle, words);
         }
         recorder.count(Stat::DamagedLogs, std::mem::take(&mut self.reader.damaged));
     }
@@ -217,8 +229,9 @@ impl Space<'_> {
         if follows_long_copies && budget > 0 {
             return bursts.add_long_copy(burst);
         }
-        let stretch =
-            cached.sampler.stretch.max(length) + budget.clamp(-MAX_OVERDRAFT, 0).unsigned_abs();
+        let stretch = cached.sampler.stretch.max(length)
+            + std::mem::take(&mut cached.sampler.windowed)
+            + budget.clamp(-MAX_OVERDRAFT, 0).unsigned_abs();
         if length > 0 {
             burst.weight = stretch as f64;
             bursts.add(burst);
@@ -229,8 +242,6 @@ impl Space<'_> {
         drop(bursts);
         if recorder.options.mode == Mode::Counting && length == u64::from(recorder.options.burst) {
             cached.sampler.window = lock(&recorder.windows).advance(stretch, time);
-            // A window takes nothing off the budget, so the next burst stands for it too.
-            cached.sampler.stretch += cached.sampler.window.map_or(0, |it| it.words_left);
         }
     }
 

@@ -10,6 +10,8 @@ pub struct Shape {
     pub loads: u8,
     pub stores: u8,
     pub by_element: bool,
+    /// It is a string instruction.
+    pub repeats: bool,
 }
 
 /// Zero unless it is a call.
@@ -47,6 +49,7 @@ impl ShapeFinder {
         (!operands.is_empty()).then(|| Shape {
             loads: operands.iter().filter(|operand| operand.loads).count() as u8,
             stores: operands.iter().filter(|operand| operand.stores).count() as u8,
+            repeats: extent(decoded) == Extent::Repeated,
             by_element: extent(decoded) != Extent::Once,
         })
     }

@@ -26,6 +26,8 @@ pub enum Form {
         operand: Operand,
         number: u8,
         addend: u64,
+        /// Whether all operands of the instruction are frame slots or globals.
+        is_fixed: bool,
     },
     Long(Unusual),
     /// No access, but where the `ret` of the next record goes. That names a call which was made

@@ -92,7 +92,7 @@ impl Reader {
     pub fn learn(&mut self, probe: &Probe, site: SiteId, is_whole: bool) {
         let (mut short, mut packing) = (Short { site, ..Short::default() }, NOT_SHORT);
         packing.site = touch(site, 0);
-        if let Form::Short { operand, number, addend } = probe.form {
+        if let Form::Short { operand, number, addend, is_fixed } = probe.form {
             short = Short {
                 site,
                 size: operand.size as u8,
@@ -100,7 +100,7 @@ impl Reader {
                 loads: operand.loads,
                 stores: operand.stores,
             };
-            if !is_whole && operand.address.is_fixed() {
+            if !is_whole && is_fixed {
                 packing.site = touch(FIXED_SITE, 0);
             }
             let crosses_from = (4 * (65 - u64::from(operand.size))).min(255);

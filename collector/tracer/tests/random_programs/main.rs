@@ -21,7 +21,9 @@ struct Log(Mutex<Vec<u64>>);
 
 impl Observer for Log {
     fn stream(&self, piece: memlens_rows::StreamPiece<'_>) {
-        self.0.lock().unwrap().extend_from_slice(piece.touches);
+        if piece.window.is_none() {
+            self.0.lock().unwrap().extend_from_slice(piece.touches);
+        }
     }
 }
 

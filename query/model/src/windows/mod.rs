@@ -28,7 +28,14 @@ const ENOUGH_PAGES: usize = 32;
 /// And its windows must have met the sites that make this share of its moving accesses.
 const ENOUGH_ACCESSES: f64 = 0.8;
 
+/// The last level and footprints need so many windows in a process, and such processes to hold this
+/// share of all windows. A build's many short ones leave most of their memory unseen.
+const PROCESS_WINDOWS: usize = 8;
+const LASTING_SHARE: f64 = 0.7;
+
 pub struct Windows {
+    /// If not, they give no footprints, and their misses of the last level mean nothing.
+    pub show_all_memory: bool,
     /// By site: its misses, if windows say more about them than bursts do.
     misses: Vec<Option<Misses>>,
     /// By site: its sightings, and the level at which their pages [are kept](is_kept).
@@ -79,7 +86,10 @@ impl Windows {
         let mut misses = Vec::from_iter((0..).zip(run.whole_sites()).map(of_site));
         misses.resize(run.sites.len(), None);
         let levels = run.sites.iter().map(|site| of_sites.level(site.id.0)).collect();
-        Self { misses, seen, levels }
+        let by_process = outcomes.iter().map(|window| window.pid).counts().into_values();
+        let lasting: usize = by_process.filter(|&count| count >= PROCESS_WINDOWS).sum();
+        let show_all_memory = lasting as f64 > LASTING_SHARE * outcomes.len() as f64;
+        Self { show_all_memory, misses, seen, levels }
     }
 
     /// By whole site.
@@ -97,7 +107,7 @@ impl Windows {
         let seen_of = |site: &u32| self.seen.get(*site as usize);
         let level = sites.iter().map(|&site| self.levels[site as usize]).max()?;
         let seen = || sites.iter().flat_map(seen_of).filter(|it| is_kept(it.page, level));
-        are_enough(seen()).then_some(())?;
+        (self.show_all_memory && are_enough(seen())).then_some(())?;
         if level > 0 {
             seen().map(|it| it.page).unique().nth(ENOUGH_PAGES - 1)?;
         }

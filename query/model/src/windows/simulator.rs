@@ -40,6 +40,7 @@ pub struct SiteMisses {
 }
 
 pub struct WindowOutcome {
+    pub pid: u32,
     /// How many of the run's accesses each touch stands for, by the tracer's estimate.
     pub weight: f64,
     /// Of the sites that missed L2.
@@ -49,6 +50,7 @@ pub struct WindowOutcome {
 /// The window at hand.
 struct Current {
     row: StreamWindow,
+    pid: u32,
     /// The start of the one before.
     previous: u64,
     core: usize,
@@ -96,7 +98,7 @@ impl WindowSimulator {
         }
     }
 
-    fn begin_window(&mut self, row: StreamWindow, thread: u32) {
+    fn begin_window(&mut self, row: StreamWindow, pid: u32, thread: u32) {
         let previous = self.current.as_ref().map_or(0, |it| it.row.start);
         self.end_window_before(Some(row.start));
         let next = self.core_of.len() % CORES;
@@ -112,7 +114,7 @@ impl WindowSimulator {
         let Core { l2, tlb, .. } = &mut self.cores[core];
         [l2, tlb].into_iter().for_each(|cache| cache.begin_window(self.clock + 1));
         let warm_at = self.clock + (row.length / WARM_UP_PARTS).max(1);
-        self.current = Some(Current { row, previous, core, warm_at });
+        self.current = Some(Current { row, pid, previous, core, warm_at });
     }
 
     pub(super) fn end_window(&mut self) {
@@ -121,7 +123,7 @@ impl WindowSimulator {
 
     /// A window stands for the run from halfway to the one before, to halfway to the `next`.
     fn end_window_before(&mut self, next: Option<u64>) {
-        let Some(Current { row, previous, warm_at, .. }) = self.current.take() else { return };
+        let Some(Current { row, pid, previous, warm_at, .. }) = self.current.take() else { return };
         // One that was cut short would give a few touches a large weight.
         let measured = self.clock.saturating_sub(warm_at);
         let is_kept = measured > 0 && measured >= row.length / WARM_UP_PARTS / 4;
@@ -130,11 +132,11 @@ impl WindowSimulator {
         if is_kept {
             let next = next.unwrap_or(row.start.saturating_add(row.start.saturating_sub(previous)));
             let stretch = (next.saturating_sub(previous) / 2).max(measured);
-            self.add_to_sums(stretch as f64 / measured as f64);
+            self.add_to_sums(pid, stretch as f64 / measured as f64);
         }
     }
 
-    fn add_to_sums(&mut self, weight: f64) {
+    fn add_to_sums(&mut self, pid: u32, weight: f64) {
         self.sums.resize(self.touches.len(), SiteSums::default());
         for (site, &touches) in self.touches.iter().enumerate().filter(|it| *it.1 > 0) {
             self.sums[site].samples += u64::from(touches);
@@ -148,7 +150,7 @@ impl WindowSimulator {
             sums.tlb.add(tlb, weight);
             misses.extend((own.l2 > 0).then_some(SiteMisses { site, ..*own }));
         }
-        self.outcomes.push(WindowOutcome { weight, misses });
+        self.outcomes.push(WindowOutcome { pid, weight, misses });
     }
 
     fn simulate(&mut self, core: usize, space: u64, touches: &[u64]) {
@@ -190,7 +192,7 @@ impl Simulate for WindowSimulator {
             // Another thread's log may be read just after a new window has begun.
             Some(current) if row.start < current.row.start => return,
             Some(current) if row.start == current.row.start => {}
-            _ => self.begin_window(row, thread),
+            _ => self.begin_window(row, pid, thread),
         }
         let Some(Current { core, warm_at, .. }) = self.current else { return };
         let space = line_key(self.spaces.of(pid).place(0));

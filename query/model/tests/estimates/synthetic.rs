@@ -143,7 +143,7 @@ pub fn windowed(accesses: &[Access], count: usize, length: usize, seed: u64) -> 
         let touches = &touches[start..start + length];
         AnalysisInput::Stream(StreamPiece { pid: 1, thread: 1, window, touches })
     };
-    let (sites, bursts) = (sites_of(accesses), bursts_of(accesses, count, seed));
+    let (sites, bursts) = (sites_of(accesses), bursts_of(accesses, 4 * count, seed));
     analyse(&[Batch::Bursts(&bursts), Batch::Sites(&sites)], &Vec::from_iter((0..count).map(piece)))
 }
 

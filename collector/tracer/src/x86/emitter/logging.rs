@@ -84,10 +84,11 @@ impl Emitter<'_> {
         if code[index].flow == Flow::Return {
             self.emit_short_record(code, index, Self::emit_return_address);
         }
+        let is_fixed = operands.iter().all(|operand| operand.address.is_fixed());
         for (number, operand) in (0..).zip(operands) {
             self.emit_short_record(code, index, |this, value| {
                 let addend = this.emit_operand(operand.address, value);
-                Form::Short { operand, number, addend }
+                Form::Short { operand, number, addend, is_fixed }
             });
         }
     }
