@@ -26,6 +26,9 @@ const USUAL_CYCLES: f64 = 0.4;
 const MODEL_ERROR: f64 = 3.0;
 /// Beyond this, the replay has too few stalls to compare.
 const MOST_SLOWDOWN: f64 = 4.0;
+/// Even a chase, which overlaps nothing, takes this much longer while it is recorded: the timer
+/// interrupts it, and the recorder shares its caches.
+const DISTURBANCE: f64 = 1.15;
 /// Nine times in ten, stalls that seem as long under the tracer as alone are so within this factor.
 const CLOCK_ERROR: f64 = 1.25;
 /// The replay's slowdown widens that by this power of itself.
@@ -115,7 +118,7 @@ pub fn costs(evidence: &Evidence) -> Costs {
     Costs { sites, is_measured, stretches: stretch_of_block }
 }
 
-/// By pool: how many times longer its stalls are in the replay with the tracer's instructions.
+/// By pool: how many times longer its stalls are under the tracer, by the replay with its instructions.
 fn slowdowns(evidence: &Evidence, pool_of: &[Option<u32>], pools: usize) -> Vec<f64> {
     let (timing, mut sums) = (&evidence.timing, vec![[0.0; 2]; pools]);
     for (site, (own, translated)) in timing.stalls.iter().zip(&timing.translated_stalls).enumerate()
@@ -125,10 +128,11 @@ fn slowdowns(evidence: &Evidence, pool_of: &[Option<u32>], pools: usize) -> Vec<
             *sum += timed.mean().unwrap_or(0.0) * evidence.run.events(site) as f64;
         }
     }
+    let disturbance = if timing.translated_stalls.is_empty() { 1.0 } else { DISTURBANCE };
     sums.into_iter()
         .map(
             |[own, translated]| {
-                if own > 0.0 { (translated / own).clamp(1.0, MOST_SLOWDOWN) } else { 1.0 }
+                if own > 0.0 { (translated / own).clamp(1.0, MOST_SLOWDOWN) * disturbance } else { 1.0 }
             },
         )
         .collect()

@@ -21,9 +21,6 @@ const GUESSES_PER_BARRIER: u32 = 6;
 /// Calibration's loop is held up by instructions that wait for a miss. In ordinary code about half
 /// do not, so the core looks so many times as far ahead.
 const REACH_IN_WINDOWS: usize = 2;
-/// The places in that reach that one of the tracer's instructions takes. Many of them store, and the
-/// store queue fills long before the window does.
-const PLACES_PER_ADDED: f32 = 2.0;
 /// How often an indirect jump on loaded data is taken to be mispredicted.
 const INDIRECT_MISS_RATE: f32 = 0.1;
 
@@ -229,14 +226,14 @@ impl<'a> Pipeline<'a> {
             }
             // Added instructions are quick, but take up room in the window.
             owed_slots +=
-                if self.is_translated { instruction.added * PLACES_PER_ADDED } else { 0.0 };
+                if self.is_translated { instruction.added } else { 0.0 };
             loop {
                 window[oldest] = retired;
                 oldest = if oldest + 1 == window.len() { 0 } else { oldest + 1 };
                 if owed_slots < 1.0 {
                     break;
                 }
-                issue = issue.plus(ISSUE / f64::from(PLACES_PER_ADDED)).max(window[oldest]);
+                issue = issue.plus(ISSUE).max(window[oldest]);
                 (retired, owed_slots) = (retired.max(issue), owed_slots - 1.0);
             }
         }
