@@ -2,7 +2,7 @@
 //! A burst is too short to show reuse at the distance of L2 or the TLB.
 //!
 //! Windows are rationed by the time that they take, which includes translating their code and
-//! waiting for a processor. So their overhead is the same for any program on any machine.
+//! waiting for a processor. So their overhead is much the same for any program on any machine.
 
 use memlens_rows::StreamWindow;
 use std::time::Duration;
@@ -11,6 +11,8 @@ use std::time::Duration;
 const PARTS_OF_TIME: u32 = 16;
 /// And at most one such part of the accesses, so that the timer sees enough counting code.
 const PARTS_OF_ACCESSES: u64 = 8;
+/// However long they take, they get one such part, so that a busy machine gives like figures.
+const LEAST_PARTS_OF_ACCESSES: u64 = 512;
 /// A log that took longer, and in which the thread made a system call, was mostly its sleep.
 const LONGEST_CHARGE: Duration = Duration::from_millis(20);
 /// A window is one such part of all before it, so each doubling of the run adds about ninety.
@@ -44,7 +46,8 @@ impl WindowRation {
     pub fn advance(&mut self, accesses: u64, now: Duration) -> Option<Window> {
         self.accesses = self.accesses.saturating_add(accesses);
         let words = (self.words / PARTS_OF_EARLIER).clamp(SHORTEST, LONGEST);
-        if now < self.earned || self.accesses - self.start < words * PARTS_OF_ACCESSES {
+        let parts = if now < self.earned { LEAST_PARTS_OF_ACCESSES } else { PARTS_OF_ACCESSES };
+        if self.accesses - self.start < words * parts {
             return None;
         }
         (self.start, self.earned) = (self.accesses, now);
@@ -99,6 +102,8 @@ mod tests {
         assert!((0.06..0.065).contains(&time), "{time}");
         let (_, accesses) = shares(10, 1000);
         assert!((0.12..0.126).contains(&accesses), "{accesses}");
+        let (_, accesses) = shares(1000, 1);
+        assert!((0.0019..0.002).contains(&accesses), "{accesses}");
     }
 
     #[test]

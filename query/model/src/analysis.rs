@@ -114,7 +114,7 @@ impl Analysis {
         let (misses, footprints) =
             self.simulator.map(|simulator| simulator.end().finish(&run)).unzip();
         let sum_bursts = |chances| attribution.sum_bursts(&run, &samples, weights, chances);
-        let windows = || self.windows.map(|it| Windows::new(it.end(), &run, &samples));
+        let windows = || self.windows.and_then(|it| Windows::new(it.end(), &run, &samples));
         let evidence = Evidence::gather(&run, &samples, misses, windows, sum_bursts);
         let verdicts = Verdicts::new(&evidence, footprints, self.observed.settle(&run));
         let measurer = || Measurer::new(&evidence, &verdicts);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TILE_LINES = 2048, TILES = 512, STEPS_PER_TILE = 400000, LINE_WORDS = 8 };
+enum { TILE_LINES = 2048, TILES = 512, STEPS_PER_TILE = 1200000, LINE_WORDS = 8 };
 
 __attribute__((noipa)) static long tiles(const long *words) {
     unsigned long state = 1, sum = 0;

@@ -49,7 +49,7 @@ fn estimated_from_bursts() {
     check(&["--period", "100000"], &[("l1_misses", 0.2)]);
 }
 
-/// Each of a million lines misses L2 once, and is then used two hundred times more.
+/// Each of a million lines misses L2 once, and is then used six hundred times more.
 #[test]
 fn reuse_beyond_a_burst_is_measured_in_windows() {
     const LINES: u64 = 2048 * 512;
@@ -57,7 +57,7 @@ fn reuse_beyond_a_burst_is_measured_in_windows() {
     sandbox.record(&[], &[&sandbox.compile(source, &[])]).success();
     assert!(sandbox.stat("accesses_in_windows") > 0);
     let row = crate::line(&sandbox, source, "tile");
-    // On a busy machine windows are few, and may all miss the tiles' starts, or all meet one.
-    assert!(number(&row, "l2_misses") < 4 * LINES, "{row}");
-    assert!(number(&row, "l1_misses") > 100 * LINES, "{row}");
+    // On a busy machine windows are few, and several may meet a tile's start.
+    assert!(number(&row, "l2_misses") < 10 * LINES, "{row}");
+    assert!(number(&row, "l1_misses") > 300 * LINES, "{row}");
 }

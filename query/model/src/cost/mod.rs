@@ -130,10 +130,8 @@ fn slowdowns(evidence: &Evidence, pool_of: &[Option<u32>], pools: usize) -> Vec<
     }
     let disturbance = if timing.translated_stalls.is_empty() { 1.0 } else { DISTURBANCE };
     sums.into_iter()
-        .map(
-            |[own, translated]| {
-                if own > 0.0 { (translated / own).clamp(1.0, MOST_SLOWDOWN) * disturbance } else { 1.0 }
-            },
-        )
+        .map(|[own, translated]| {
+            if own > 0.0 { (translated / own).clamp(1.0, MOST_SLOWDOWN) * disturbance } else { 1.0 }
+        })
         .collect()
 }

@@ -225,8 +225,7 @@ impl<'a> Pipeline<'a> {
                 };
             }
             // Added instructions are quick, but take up room in the window.
-            owed_slots +=
-                if self.is_translated { instruction.added } else { 0.0 };
+            owed_slots += if self.is_translated { instruction.added } else { 0.0 };
             loop {
                 window[oldest] = retired;
                 oldest = if oldest + 1 == window.len() { 0 } else { oldest + 1 };

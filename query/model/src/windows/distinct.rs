@@ -17,7 +17,9 @@ const DENSE_AREA: f64 = 8.0;
 const WIDEST_GAP: u64 = 1 << 16;
 /// So many pages that several windows met show how much of a page is in use.
 const ENOUGH_PAGES: f64 = 4.0;
-/// As [`unseen`] takes it, for units that are all equally popular.
+/// So many windows that come to new pages show how fast that happens.
+const ENOUGH_MOVES: usize = 3;
+/// The skew of units that are all equally popular.
 const EVEN: f64 = 1e-3;
 
 /// The lines of one page that one window touched.
@@ -105,6 +107,10 @@ struct Area {
     visits: f64,
     /// Those that alone met some line.
     windows: FxHashSet<u32>,
+    /// The sum of their weights.
+    weights: f64,
+    /// Those of them that came to a new page once they were warm.
+    moving: FxHashSet<u32>,
 }
 
 impl Area {
@@ -122,7 +128,7 @@ impl Area {
         let by = std::array::from_fn(|times| count(bitmaps[times] & !bitmaps[times + 1]));
         let mut lines = Met { distinct: count(bitmaps[0]), by, most: 0.0 };
         for seen in seen.iter().filter(|seen| seen.lines & !bitmaps[1] != 0) {
-            self.windows.insert(seen.window);
+            self.weights += f64::from(self.windows.insert(seen.window)) * f64::from(seen.weight);
             lines.most += f64::from(seen.weight) * count(seen.lines & !seen.early & !bitmaps[1]);
         }
         self.lines.add(&lines);
@@ -130,7 +136,10 @@ impl Area {
             seen.iter().map(|it| f64::from(it.weight) * count(it.lines & !it.early)).sum::<f64>();
         let by = std::array::from_fn(|times| f64::from(seen.len() == times + 1));
         let most = match seen {
-            [only] if only.early == 0 => only.weight.into(),
+            [only] if only.early == 0 => {
+                self.moving.insert(only.window);
+                only.weight.into()
+            }
             _ => 0.0,
         };
         self.pages.add(&Met { distinct: 1.0, by, most });
@@ -141,9 +150,16 @@ impl Area {
     }
 
     fn conclude(&self, page_share: f64, occupied: &Occupied) -> AreaUse {
-        let Self { pages, lines, lines_of_repeated: repeated, .. } = self;
-        // Beyond each end there is on average as much as between two windows' pages.
+        let Self { mut pages, mut lines, lines_of_repeated: repeated, .. } = *self;
         let windows = self.windows.len() as f64;
+        // Work that stays in one place for longer than a window is seldom caught moving on. The
+        // next window might have caught it.
+        if self.moving.len() < ENOUGH_MOVES && self.windows.len() >= ENOUGH_MOVES {
+            let weight = self.weights / windows;
+            pages.most += weight * pages.by[0] / windows;
+            lines.most += weight * (lines.by[0] - repeated.by[0]) / windows;
+        }
+        // Beyond each end there is on average as much as between two windows' pages.
         let is_open = (2..AREA_WINDOWS).contains(&self.windows.len());
         let widened = if is_open { (windows + 1.0) / (windows - 1.0) } else { 1.0 };
         let [from, to] = [self.pages_from, self.pages_to].map(|page| page as f64 * LINES_PER_PAGE);

@@ -21,6 +21,8 @@ use itertools::Itertools;
 use memlens_rows::{MemoryHint, SiteId};
 use sightings::{Sightings, is_kept};
 
+/// Fewer may all lie in one phase of the run.
+const LEAST_WINDOWS: usize = 6;
 /// A footprint needs so many windows to show where its lines lie.
 const ENOUGH_WINDOWS: usize = 4;
 /// And so many pages, if only a sample of them was kept.
@@ -44,9 +46,13 @@ pub struct Windows {
 }
 
 impl Windows {
-    pub fn new(mut simulator: WindowSimulator, run: &Run, samples: &Samples) -> Self {
+    /// `None` if there are too few to stand for the run.
+    pub fn new(mut simulator: WindowSimulator, run: &Run, samples: &Samples) -> Option<Self> {
         simulator.end_window();
         let WindowSimulator { sums, outcomes, of_sites, of_misses, .. } = simulator;
+        if outcomes.len() < LEAST_WINDOWS {
+            return None;
+        }
         // The weights follow only a guess at the accesses, which each site's count corrects.
         let scale = |id: u32| {
             let site = run.numbers.get(SiteId(id))? as usize;
@@ -89,7 +95,7 @@ impl Windows {
         let by_process = outcomes.iter().map(|window| window.pid).counts().into_values();
         let lasting: usize = by_process.filter(|&count| count >= PROCESS_WINDOWS).sum();
         let show_all_memory = lasting as f64 > LASTING_SHARE * outcomes.len() as f64;
-        Self { show_all_memory, misses, seen, levels }
+        Some(Self { show_all_memory, misses, seen, levels })
     }
 
     /// By whole site.

@@ -23,6 +23,7 @@ proptest! {
         let accesses = run(|i| i / 30_000 * tile + mix(seed ^ i) % tile);
         let found = &windowed(&accesses, WINDOWS, LENGTH, seed).sites[0];
         assert_same_misses(found, &exact(&accesses).sites[0], 0.05);
+        assert_near(found.footprint_bytes, footprint(&accesses), 0.3);
     }
 
     #[test]
