@@ -16,7 +16,7 @@ use memlens_rows::{
 use std::cell::OnceCell;
 
 /// A stall of less than this many cycles for each access does not make a site the costliest.
-const NOTICEABLE_CYCLES: f64 = 0.02;
+const NOTICEABLE_CYCLES: f64 = 0.25;
 /// Nor does a stall that is shorter than this in all.
 const NOTICEABLE_NS: f64 = 1e4;
 /// If copies that no burst caught went through so many times the footprint, it is unknown.
