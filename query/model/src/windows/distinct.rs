@@ -192,7 +192,7 @@ pub fn total_lines(areas: &[AreaUse]) -> f64 {
 /// `seen` are of one page in two to the power `level`. Several may be of one page and window.
 pub fn areas(mut seen: Vec<Seen>, level: u32, occupied: &Occupied) -> Vec<AreaUse> {
     let page_share = 0.5f64.powi(level as i32);
-    seen.sort_unstable_by_key(|it| (it.page, it.window));
+    seen.sort_by_key(|it| (it.page, it.window));
     seen.dedup_by(|next, last| {
         let is_same = (next.page, next.window) == (last.page, last.window);
         if is_same {

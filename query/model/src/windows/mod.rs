@@ -49,7 +49,7 @@ impl Windows {
     /// `None` if there are too few to stand for the run.
     pub fn new(mut simulator: WindowSimulator, run: &Run, samples: &Samples) -> Option<Self> {
         simulator.end_window();
-        let WindowSimulator { sums, outcomes, of_sites, of_misses, .. } = simulator;
+        let WindowSimulator { sums, outcomes, mut of_sites, of_misses, .. } = simulator;
         if outcomes.len() < LEAST_WINDOWS {
             return None;
         }
@@ -72,6 +72,7 @@ impl Windows {
                 )
             },
             || {
+                of_sites.sort_by_site();
                 by_site(run, &of_sites, |id, window| {
                     Some(scale(id)? * outcomes[window as usize].weight)
                 })

@@ -41,12 +41,15 @@ impl Sightings {
         let (mut all, early) = (self.recorder.take(), std::mem::take(&mut self.early));
         let Some(window) = number else { return };
         early.iter().for_each(|(&key, lines)| *all.entry(key).or_default() |= lines);
+        let first = self.kept.len();
         for (key @ (site, page), lines) in all {
             if is_kept(page, self.level(site)) {
                 let early = early.get(&key).copied().unwrap_or(0);
                 self.kept.push((site, Seen { page, window, lines, early, weight: 0.0 }));
             }
         }
+        // While the program runs. Later sorts then have only to merge.
+        self.kept[first..].sort_unstable_by_key(|(site, seen)| (*site, seen.page));
         if self.kept.len() > self.room {
             self.make_room();
         }
@@ -54,7 +57,7 @@ impl Sightings {
 
     fn make_room(&mut self) {
         if self.repeats == Repeats::Dropped {
-            self.kept.sort_by_key(|(site, seen)| (*site, seen.page));
+            self.sort_by_site();
             let (mut last, mut times) = (None, TimesSeen::default());
             self.kept.retain(|(site, seen)| {
                 if last.replace((*site, seen.page)) != Some((*site, seen.page)) {
@@ -72,6 +75,11 @@ impl Sightings {
             let level = |site: &u32| self.levels.get(site).copied().unwrap_or(0);
             self.kept.retain(|(site, seen)| is_kept(seen.page, level(site)));
         }
+    }
+
+    /// Then by page, and then by window.
+    pub fn sort_by_site(&mut self) {
+        self.kept.sort_by_key(|(site, seen)| (*site, seen.page));
     }
 
     /// In order of their windows, if repeats are kept.
